@@ -1,0 +1,73 @@
+"""Checks the token, and then the body's size, before any route or parser sees a request."""
+
+from typing import Annotated
+
+from fastapi import Depends, Request
+from fastapi.security import HTTPBearer
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import MutableHeaders
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from functionz import limits
+from functionz.api.responses import problem
+from functionz.errors import FunctionzError, TooLarge, Unauthenticated
+from functionz.library import Library
+
+OPEN_PATHS = ("/healthz", "/openapi.json")
+_TOO_LARGE = f"The body is larger than {limits.BODY_BYTES // limits.MIB} MiB."
+
+
+class Gate:
+    def __init__(self, app: ASGIApp, library: Library):
+        self._app = app
+        self._library = library
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http" or scope["path"].removeprefix(scope.get("root_path", "")) in OPEN_PATHS:
+            return await self._app(scope, receive, send)
+        request = Request(scope, receive)
+        try:
+            request.state.library = await run_in_threadpool(self._library.as_token, _token(request))
+            pending: list[Message] = [{"type": "http.request", "body": await _body(request)}]
+        except FunctionzError as error:
+            return await problem(error)(scope, receive, send)
+        except ClientDisconnect:
+            return None
+        # Every body is JSON, whatever `curl -d` calls it. No browser sends a bearer token unasked.
+        MutableHeaders(scope=scope)["content-type"] = "application/json"
+
+        async def replay() -> Message:
+            return pending.pop() if pending else await receive()
+
+        return await self._app(scope, replay, send)
+
+
+def _token(request: Request) -> str:
+    scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    if scheme.lower() != "bearer" or not token.strip():
+        raise Unauthenticated(
+            "Send `Authorization: Bearer <token>`. `functionz token create NAME --role caller` makes one."
+        )
+    return token.strip()
+
+
+async def _body(request: Request) -> bytes:
+    declared = request.headers.get("content-length", "")
+    if declared.isdecimal() and int(declared) > limits.BODY_BYTES:
+        raise TooLarge(_TOO_LARGE)
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > limits.BODY_BYTES:
+            raise TooLarge(_TOO_LARGE)
+    return bytes(body)
+
+
+async def _library(request: Request, _: Annotated[object, Depends(HTTPBearer(auto_error=False))]) -> Library:
+    library: Library = request.state.library
+    return library
+
+
+Acting = Annotated[Library, Depends(_library)]
+"""The library, acting as the request's token."""

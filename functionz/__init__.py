@@ -1,0 +1,20 @@
+"""A function library that grows. Importing it opens nothing and loads no model."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from functionz.authoring import call, function
+from functionz.errors import FunctionzError
+
+if TYPE_CHECKING:
+    from functionz.library import Library
+
+__version__ = "0.1.0"
+__all__ = ["FunctionzError", "Library", "call", "function"]
+
+
+def __getattr__(name: str) -> Any:
+    # Library brings SQLAlchemy with it, which workers and `--help` can do without.
+    if name == "Library":
+        return import_module("functionz.library").Library
+    raise AttributeError(f"module 'functionz' has no attribute {name!r}")

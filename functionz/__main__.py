@@ -1,0 +1,3 @@
+from functionz.cli.main import main
+
+main()

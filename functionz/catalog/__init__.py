@@ -1,0 +1,1 @@
+"""Which functions exist, and who may see, call and change them."""

@@ -1,0 +1,92 @@
+"""The steps of a version's life, each with its audit event. They belong inside `Database.change`."""
+
+from collections.abc import Iterable, Mapping
+
+from functionz.catalog.access import Caller
+from functionz.catalog.closure import dependents
+from functionz.errors import Conflict
+from functionz.spec.definition import Definition
+from functionz.spec.names import Reference
+from functionz.store import versions
+from functionz.store.database import Connection
+from functionz.store.versions import Origin, StoredVersion
+
+
+def unchanged(connection: Connection, definition: Definition) -> StoredVersion | None:
+    """The version that adding this content would merely repeat: the active one or the newest.
+
+    The newest counts, so that running a script again does not undo a rollback.
+    """
+    name = definition.name
+    for known in (versions.find(connection, Reference(name)), versions.latest(connection, name)):
+        if known and known.definition.content_hash == definition.content_hash:
+            superseded = known.status == "approved" and not versions.is_retired(connection, name)
+            if known.live or superseded:
+                return known
+    return None
+
+
+def in_dependency_order(definitions: Iterable[Definition]) -> list[Definition]:
+    waiting, ordered = {definition.name: definition for definition in definitions}, []
+
+    def take(name: str) -> None:
+        if definition := waiting.pop(name, None):
+            for dependency in definition.dependencies:
+                take(dependency.name)
+            ordered.append(definition)
+
+    for name in list(waiting):
+        take(name)
+    return ordered
+
+
+def tested_with(definition: Definition, drafts: Mapping[str, int]) -> dict[str, int]:
+    return {needed.name: drafts[needed.name] for needed in definition.dependencies if needed.name in drafts}
+
+
+def draft(connection: Connection, caller: Caller, definition: Definition, origin: Origin) -> int:
+    number = versions.insert_draft(connection, definition, origin, caller.name)
+    details = {"content_hash": definition.content_hash, "request_id": origin.request_id}
+    caller.record(connection, "added", Reference(definition.name, number), **details)
+    return number
+
+
+def approve(
+    connection: Connection,
+    caller: Caller,
+    definition: Definition,
+    number: int,
+    note: str | None,
+    forced: bool,
+) -> None:
+    reference = Reference(definition.name, number)
+    versions.decide(connection, reference, "approved", caller.name, note)
+    versions.set_active(connection, definition.name, number)
+    caller.record(
+        connection, "approved", reference, content_hash=definition.content_hash, note=note, forced=forced
+    )
+
+
+def reject(connection: Connection, caller: Caller, reference: Reference, note: str | None) -> None:
+    versions.decide(connection, reference, "rejected", caller.name, note)
+    caller.record(connection, "rejected", reference, note=note)
+
+
+def activate(
+    connection: Connection, caller: Caller, reference: Reference, note: str | None, forced: bool
+) -> None:
+    versions.set_active(connection, reference.name, reference.version)
+    caller.record(connection, "activated", reference, note=note, forced=forced)
+
+
+def retire(connection: Connection, caller: Caller, name: str, note: str | None) -> None:
+    if users := sorted(user.name for user in dependents(connection, name, pinned_too=True)):
+        named = ", ".join(user if caller.sees(user) else "another" for user in users[:10])
+        raise Conflict(f"{name} cannot be retired while active functions depend on it: {named}.")
+    pending = versions.draft_numbers(connection, name)
+    if versions.is_retired(connection, name) and not pending:
+        return
+    for number in pending:
+        reject(connection, caller, Reference(name, number), "The function was retired.")
+    versions.set_active(connection, name, None)
+    caller.record(connection, "retired", name, note=note)

@@ -1,0 +1,92 @@
+"""Reads the records. Auditors and admins see everyone's; any other token sees its own."""
+
+from typing import get_args
+
+from functionz.catalog import inputs
+from functionz.catalog.access import Caller
+from functionz.catalog.paging import Items, bad_cursor, number_cursor
+from functionz.errors import NotFound
+from functionz.spec.names import Reference
+from functionz.spec.values import brief
+from functionz.store import audit, executions, requests
+from functionz.store.audit import AuditEvent
+from functionz.store.database import Database
+from functionz.store.executions import Execution
+from functionz.store.ids import is_id
+from functionz.store.requests import ModelCall, Request
+
+
+class History:
+    def __init__(self, database: Database):
+        self._database = database
+
+    def executions(
+        self,
+        caller: Caller,
+        *,
+        function: str | None = None,
+        since: inputs.When | None = None,
+        until: inputs.When | None = None,
+        limit: int | None = None,
+        **equal: str | None,
+    ) -> Items[Execution]:
+        for name, choices in (("status", executions.Status), ("kind", executions.Kind)):
+            if equal.get(name) is not None:
+                inputs.choice(equal[name], get_args(choices), name)
+        for name in ("id", "parent_id"):
+            if equal.get(name) is not None and not is_id(equal[name]):
+                raise _no_record("execution", equal[name])
+        columns: dict[str, object] = {**equal, "token_id": None if caller.can("audit") else caller.token_id}
+        if function is not None:
+            reference = Reference.parse(function)
+            columns |= {"function": reference.name, "version": reference.version}
+        given = {name: value for name, value in columns.items() if value is not None}
+        wanted = executions.Filter(given, inputs.moment(since), inputs.moment(until))
+
+        def fetch(cursor: str | None, size: int) -> list[Execution]:
+            if cursor and not is_id(cursor):
+                raise bad_cursor(cursor)
+            with self._database.connect() as connection:
+                return executions.page(connection, wanted, cursor, size)
+
+        def visible(execution: Execution) -> bool:
+            # A token's own refused call tells it nothing new. A hidden dependency's arguments would.
+            own_call = execution.token_id == caller.token_id and execution.parent_id is None
+            return own_call or caller.sees(execution.function)
+
+        return Items(fetch, lambda execution: execution.id, visible, limit)
+
+    def execution(self, caller: Caller, key: str) -> Execution:
+        for execution in self.executions(caller, id=str(key)):
+            return execution
+        raise _no_record("execution", key)
+
+    def request(self, caller: Caller, key: str) -> Request:
+        with self._database.connect() as connection:
+            request = requests.find(connection, key) if is_id(key) else None
+        if request and (request.token_id == caller.token_id or (caller.can("audit") and not caller.allow)):
+            return request
+        # Its reviewers may read the request that a draft came from.
+        if request and request.outcome == "generated" and caller.can("review") and not caller.allow:
+            return request
+        raise _no_record("request", key)
+
+    def model_calls(self, caller: Caller, key: str) -> list[ModelCall]:
+        request = self.request(caller, key)
+        with self._database.connect() as connection:
+            return requests.model_calls_of(connection, request.id)
+
+    def audit(self, caller: Caller) -> Items[AuditEvent]:
+        caller.require_whole("audit")
+
+        def fetch(cursor: str | None, size: int) -> list[AuditEvent]:
+            with self._database.connect() as connection:
+                return audit.page(connection, number_cursor(cursor), size)
+
+        return Items(fetch, lambda event: str(event.id))
+
+
+def _no_record(kind: str, key: object) -> NotFound:
+    return NotFound(
+        f"There is no {kind} {brief(key)} that you may read. An identifier has 24 hexadecimal digits."
+    )

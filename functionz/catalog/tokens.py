@@ -1,0 +1,113 @@
+"""Issues, checks and revokes tokens."""
+
+import datetime as dt
+import hashlib
+import re
+import secrets
+from collections.abc import Sequence
+from dataclasses import replace
+
+from functionz import limits
+from functionz.catalog import inputs
+from functionz.catalog.access import DENIABLE, ROLES, Caller
+from functionz.catalog.paging import Items, number_cursor
+from functionz.errors import Conflict, InvalidInput, NotFound, Unauthenticated
+from functionz.spec.values import brief, to_json
+from functionz.store import tokens
+from functionz.store.database import Connection, Database
+from functionz.store.ids import now
+from functionz.store.tokens import Token
+
+_NAME = re.compile(rf"\w[\w.@+-]{{0,{limits.NAME_CHARS - 1}}}")
+_PATTERN = re.compile(rf"[\w.*?]{{1,{limits.NAME_CHARS}}}")
+_REFUSED = "The token is unknown, expired or revoked. An admin makes one with `functionz token create`."
+
+
+def _digest(secret: str) -> str:
+    # A token is 256 random bits, so a slow or salted hash would add nothing.
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+def _listed(value: Sequence[str] | str) -> list[str]:
+    return [value] if isinstance(value, str) else list(value)
+
+
+def check_unexpired(caller: Caller) -> None:
+    if caller.expires_at and caller.expires_at <= now():
+        raise Unauthenticated(_REFUSED)
+
+
+def check_unrevoked(connection: Connection, caller: Caller) -> None:
+    if caller.token_id is not None and tokens.by_id(connection, caller.token_id) is None:
+        raise Unauthenticated(_REFUSED)
+
+
+class Tokens:
+    def __init__(self, database: Database):
+        self._database = database
+
+    def authenticate(self, secret: str) -> Caller:
+        with self._database.connect() as connection:
+            token = tokens.by_digest(connection, _digest(secret))
+        if token is None:
+            raise Unauthenticated(_REFUSED)
+        caller = Caller(
+            token.name, token.role, tuple(token.allow), tuple(token.deny), token.id, token.expires_at
+        )
+        check_unexpired(caller)
+        return caller
+
+    def create(
+        self,
+        caller: Caller,
+        name: str,
+        role: str,
+        allow: Sequence[str],
+        deny: Sequence[str],
+        expires: inputs.When | None,
+    ) -> str:
+        caller.require_whole("administer")
+        allow, deny, expires_at = _listed(allow), _listed(deny), inputs.moment(expires, ahead=True)
+        _check(name, role, allow, deny, expires_at)
+        secret = "fz_" + secrets.token_urlsafe(32)
+        with self._database.change() as connection:
+            if tokens.by_name(connection, name):
+                raise Conflict(f"There is already a token named {name}. Revoke it, or choose another name.")
+            rights = {"role": role, "allow": allow, "deny": deny, "expires_at": expires_at}
+            tokens.insert(connection, name=name, digest=_digest(secret), **rights)
+            caller.record(connection, "token_created", name, **to_json(rights))
+        return secret
+
+    def revoke(self, caller: Caller, name: str) -> Token:
+        caller.require_whole("administer")
+        with self._database.change() as connection:
+            token = tokens.by_name(connection, name) if _NAME.fullmatch(name) else None
+            if token is None:
+                raise NotFound(f"There is no token named {brief(name)} in use. See `functionz token list`.")
+            tokens.revoke(connection, token.id, moment := now())
+            caller.record(connection, "token_revoked", name)
+        return replace(token, revoked_at=moment)
+
+    def all(self, caller: Caller) -> Items[Token]:
+        caller.require_whole("administer")
+
+        def fetch(cursor: str | None, size: int) -> list[Token]:
+            with self._database.connect() as connection:
+                return tokens.page(connection, number_cursor(cursor), size)
+
+        return Items(fetch, lambda token: str(token.id))
+
+
+def _check(name: str, role: str, allow: list[str], deny: list[str], expires_at: dt.datetime | None) -> None:
+    if not _NAME.fullmatch(name):
+        raise InvalidInput(
+            f"A token's name has up to {limits.NAME_CHARS} letters, digits and . @ + - _; not {brief(name)}."
+        )
+    inputs.choice(role, tuple(ROLES), "role")
+    for denied in deny:
+        inputs.choice(denied, tuple(DENIABLE), "thing that a token can be denied")
+    for pattern in allow:
+        if not _PATTERN.fullmatch(pattern):
+            raise InvalidInput(f"{brief(pattern)} is not a name pattern. Write one like crm.* or parse_*.")
+    if expires_at and expires_at <= now():
+        raise InvalidInput(f"The token would have expired already, at {expires_at:%Y-%m-%d %H:%M} UTC.")

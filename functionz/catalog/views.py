@@ -1,0 +1,88 @@
+"""Versions and functions as users see them, on every surface."""
+
+import datetime as dt
+from dataclasses import dataclass
+from typing import Any
+
+from functionz.spec.examples import Example
+from functionz.spec.values import Schema
+from functionz.store.versions import Status, StoredVersion
+
+
+@dataclass(frozen=True, repr=False)
+class Version:
+    name: str
+    version: int
+    status: Status
+    active: bool
+    signature: str
+    description: str
+    code: str
+    input_schema: Schema
+    output_schema: Schema
+    imports: list[str]
+    dependencies: list[str]
+    examples: list[Example]
+    timeout: float
+    memory_mb: int
+    fresh: bool
+    labels: list[str]
+    content_hash: str
+    created_by: str
+    created_at: dt.datetime
+    request_id: str | None
+    model: str | None
+    evidence: str
+    tested_with: list[str]
+    """The drafts that it was tested with. Approving it approves those that are still needed."""
+    decided_by: str | None
+    decided_at: dt.datetime | None
+    note: str | None
+
+    def __repr__(self) -> str:
+        return f"<{self.name}@{self.version}, {'active' if self.active else self.status}: {self.signature}>"
+
+
+@dataclass(frozen=True, repr=False)
+class Function(Version):
+    """A function, with the fields of one version: the one asked for, or else the active or the newest."""
+
+    active_version: int | None
+    drafts: list[int]
+    retired: bool
+
+
+@dataclass(frozen=True, repr=False)
+class Change(Version):
+    """A version, after an operation on it."""
+
+    changed: bool
+    also_approved: list[str]
+    unresolved: list[str]
+    """Dependencies that no active function provides yet. Calls are refused until they do."""
+    warnings: list[str]
+
+
+def version_fields(stored: StoredVersion) -> dict[str, Any]:
+    definition, origin = stored.definition, stored.origin
+    as_defined = (
+        "name",
+        "signature",
+        "description",
+        "input_schema",
+        "output_schema",
+        "timeout",
+        "memory_mb",
+        "fresh",
+    )
+    as_stored = ("status", "active", "created_by", "created_at", "decided_by", "decided_at", "note")
+    return {
+        **{name: getattr(definition, name) for name in (*as_defined, "content_hash")},
+        **{name: list(getattr(definition, name)) for name in ("imports", "examples", "labels")},
+        **{name: getattr(stored, name) for name in as_stored},
+        **{name: getattr(origin, name) for name in ("request_id", "model", "evidence")},
+        "version": stored.number,
+        "code": definition.source,
+        "dependencies": list(map(str, definition.dependencies)),
+        "tested_with": [f"{name}@{number}" for name, number in origin.tested_with.items()],
+    }

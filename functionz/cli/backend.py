@@ -1,0 +1,79 @@
+"""Chooses between the local library and a server, and reads what several commands take."""
+
+import os
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from functionz import limits
+from functionz.errors import InvalidArguments, Unsupported
+from functionz.spec.literals import parse_literal
+from functionz.spec.values import Json, brief, record_to_json
+
+if TYPE_CHECKING:
+    from functionz.catalog.paging import Items
+    from functionz.cli.remote import Remote, RemoteItems
+    from functionz.library import Library
+
+Arguments = Annotated[
+    str | None, typer.Option("--args", metavar="JSON", help='Arguments by name: {"width": 2}.')
+]
+Examples = Annotated[
+    list[str] | None, typer.Option("--example", "-e", help="Such as '100 -> 212'. Repeatable.")
+]
+Force = Annotated[
+    bool, typer.Option("--force", help="Go ahead even if examples or dependent functions break.")
+]
+Files = Annotated[list[str] | None, typer.Option("--file", hidden=True)]
+
+
+def server_url() -> str:
+    return os.environ.get("FUNCTIONZ_URL", "").strip()
+
+
+@contextmanager
+def opened(**settings: Any) -> "Iterator[Library | Remote]":
+    """Imported here, so that `--help` needs no database and a remote command no SQLAlchemy."""
+    library: Library | Remote
+    if url := server_url():
+        from functionz.cli import remote
+
+        library = remote.Remote(url, os.environ.get("FUNCTIONZ_TOKEN", "").strip())
+    else:
+        import functionz
+
+        library = functionz.Library(**settings)
+    with closing(library):
+        yield library
+
+
+def whole(items: "Items[Any] | RemoteItems") -> Json:
+    """Every page of a list, as one."""
+    result = record_to_json(items.page(limits.PAGE_ITEMS))
+    while result["next"]:
+        page = record_to_json(items.page(limits.PAGE_ITEMS, result["next"]))
+        result = {"items": result["items"] + page["items"], "next": page["next"]}
+    return result
+
+
+def read_arguments(text: str | None) -> dict[str, Any] | None:
+    if text is None:
+        return None
+    try:
+        arguments = parse_literal(text.lstrip("\ufeff"))
+    except ValueError as error:
+        raise InvalidArguments(f"""--args is not JSON ({error}). Write it as '{{"width": 2}}'.""") from None
+    if not isinstance(arguments, dict):
+        raise InvalidArguments(
+            f"""--args takes arguments by name, as in '{{"width": 2}}', not {brief(arguments, 60)}."""
+        )
+    return arguments
+
+
+def refuse_files(*given: object) -> None:
+    if any(given):
+        raise Unsupported(
+            "--file and --out are not available in this release. Pass the contents as an argument."
+        )

@@ -1,0 +1,50 @@
+"""The `functionz` command. Errors become a message and an exit code here."""
+
+import io
+import sys
+from typing import Annotated
+
+import typer
+
+from functionz import __version__
+from functionz.cli import operating, records, reviewing, using
+from functionz.cli.console import note, program
+from functionz.errors import FunctionzError
+
+app = typer.Typer(
+    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+)
+for module in (using, reviewing, records, operating):
+    app.add_typer(module.app)
+app.add_typer(records.audit, name="audit")
+app.add_typer(operating.token, name="token")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"functionz {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _functionz(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """A function library that grows: ask for a capability, get a tested function, approve it, call it.
+
+    Set FUNCTIONZ_URL and FUNCTIONZ_TOKEN to use a server instead of the local library.
+    """
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A result that the terminal's encoding lacks characters for is still printed.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        app(prog_name="functionz")
+    except FunctionzError as error:
+        details = f"\nTraceback: {program()} execution {error.execution_id}" if error.traceback else ""
+        note(f"Error: {error}{details}", "red")
+        sys.exit(1)

@@ -1,0 +1,232 @@
+"""Records as a person reads them. Each takes the JSON that REST gives, so it serves a remote library too."""
+
+from functionz.cli.console import code, fields, local_time, note, program, say, table, value_text
+from functionz.spec.examples import Example
+from functionz.spec.values import Json, brief, shorten
+
+_EVIDENCE = {
+    "examples": "the examples that were given",
+    "model_tests": "the model's own tests only; give examples for better evidence",
+    "none": "none; nothing has checked its results",
+}
+
+
+def _reference(version: Json) -> str:
+    return f"{version['name']}@{version['version']}"
+
+
+def _state(version: Json) -> str:
+    if version.get("retired") and version["status"] != "draft":
+        return "retired"
+    return "active" if version["active"] else str(version["status"])
+
+
+def _summary(version: Json) -> str:
+    return shorten(version["description"].split("\n")[0], 80)
+
+
+def step_text(step: Json) -> str:
+    return f"{step['seconds']:6.1f}s  {step['step']:<9}{step['message']}"
+
+
+def request(record: Json) -> None:
+    if record["function"] is None:
+        return
+    reference = f"{record['function']}@{record['version']}"
+    say()
+    for function in record["functions"]:
+        say(f"# {_reference(function)} ({function['status']})", "bold")
+        code(function["code"])
+        say()
+    say(f"Evidence: {_EVIDENCE[record['evidence']]}")
+    for check in record["checks"]:
+        outcome = check["error"] or f"gives {brief(check['actual'])}"
+        by = " (the model's test)" if check["written_by"] == "model" else ""
+        expected = "" if check["passed"] else f", not {brief(check['expected'])}"
+        say(
+            f"  {'pass' if check['passed'] else 'FAIL'}  {check['call']} {outcome}{expected}{by}",
+            "" if check["passed"] else "yellow",
+        )
+    calls = f"{record['model_calls']} model call{'s' * (record['model_calls'] != 1)}"
+    cost = f", ${record['cost']:.4f}" if record["cost"] else ""
+    say(f"{record['outcome'].capitalize()} {reference} with {calls}{cost}.")
+    say()
+    if record["execution_id"] and not record["error"]:
+        call = Example(kwargs=record["arguments"]).call_text(record["function"])
+        marker = "" if record["approved"] else " (preview, not approved)"
+        say(
+            f"Result{marker}: {value_text(record['result'])}",
+            "bold green" if record["approved"] else "bold yellow",
+        )
+        say(f"  from {call}")
+    elif record["missing"]:
+        given = [*record["arguments"], *record["missing"]]
+        pairs = " ".join(f"{name}=..." for name in given) + " --preview" * (not record["approved"])
+        say(f"No value was given for {', '.join(record['missing'])}.")
+        say(f"Run it with: {program()} call {record['function']} {pairs}")
+    if not record["approved"]:
+        say(f"Read the code, then approve it with: {program()} approve {reference}")
+
+
+def change(version: Json) -> None:
+    state = "approved and active" if version["active"] else version["status"].replace("draft", "a draft")
+    say(f"{_reference(version)} is {'unchanged, and ' * (not version['changed'])}{state}.")
+    if version["status"] == "draft":
+        say(f"A reviewer approves it with: {program()} approve {_reference(version)}")
+    if version["also_approved"]:
+        say(f"Approved with it: {', '.join(version['also_approved'])}.")
+    for warning in version["warnings"]:
+        note(f"Warning: {warning}", "yellow")
+
+
+def function(version: Json) -> None:
+    say(f"# {_reference(version)} ({_state(version)})", "bold")
+    code(version["code"])
+    say()
+    examples = (Example(**example) for example in version["examples"])
+    origin = f" with {version['model']}, request {version['request_id']}" if version["request_id"] else ""
+    limits = f"{version['timeout']:g} s, {version['memory_mb']} MB" + ", a fresh process" * version["fresh"]
+    decision = version["decided_by"] and f"by {version['decided_by']}, {local_time(version['decided_at'])}"
+    fields(
+        [
+            ("Description", version["description"] if version["description"] not in version["code"] else ""),
+            ("Depends on", ", ".join(version["dependencies"])),
+            ("Tested with", ", ".join(version["tested_with"])),
+            ("Imports", ", ".join(version["imports"])),
+            ("Examples", "\n".join(f"{e.call_text(version['name'])} -> {brief(e.result)}" for e in examples)),
+            ("Evidence", _EVIDENCE[version["evidence"]]),
+            ("Limits", limits),
+            ("Labels", ", ".join(version["labels"])),
+            ("Added", f"by {version['created_by']}{origin}, {local_time(version['created_at'])}"),
+            (version["status"].capitalize(), decision),
+            ("Note", version["note"]),
+            (
+                "Drafts",
+                ", ".join(
+                    f"{version['name']}@{n}" for n in version.get("drafts", ()) if n != version["version"]
+                ),
+            ),
+        ]
+    )
+
+
+def review(page: Json) -> None:
+    if not page["items"]:
+        note("No draft is waiting for review.")
+    for draft in page["items"]:
+        function(draft)
+        say(f"Approve with: {program()} approve {_reference(draft)}")
+        say(f"Reject with:  {program()} reject {_reference(draft)} --note WHY")
+        say()
+
+
+def functions(page: Json) -> None:
+    rows = ((f["name"], f["version"], _state(f), _summary(f)) for f in page["items"])
+    table(
+        ("Name", "Version", "State", "Description"),
+        rows,
+        "The library is empty. Start with `functionz request` or `functionz add`.",
+    )
+
+
+def versions(page: Json) -> None:
+    rows = (
+        (v["version"], _state(v), local_time(v["created_at"]), v["created_by"], v["signature"])
+        for v in page["items"]
+    )
+    table(("Version", "State", "Added", "By", "Signature"), rows, "")
+
+
+def hits(page: Json) -> None:
+    rows = (
+        (h["name"], f"{h['score']:.2f}", "active" if h["approved"] else "draft", _summary(h))
+        for h in page["items"]
+    )
+    table(("Name", "Score", "State", "Description"), rows, "There is nothing to search yet.")
+
+
+def executions(page: Json) -> None:
+    def row(run: Json) -> tuple[object, ...]:
+        name = run["function"] + (f"@{run['version']}" if run["version"] else "")
+        ending = (
+            value_text(run["result"], 60)
+            if run["status"] == "succeeded"
+            else shorten(run["error"] or "", 100)
+        )
+        call = f"{value_text(run['arguments'], 60)} -> {ending}"
+        return run["id"], local_time(run["started_at"]), name, run["kind"], run["status"], run["caller"], call
+
+    headings = ("Execution", "Started", "Function", "Kind", "Status", "Caller", "Call")
+    table(headings, map(row, page["items"]), "No execution matches.")
+
+
+def execution(run: Json) -> None:
+    shown = {
+        key: value_text(run[key])
+        for key in ("arguments", "result", "environment", "unlisted_calls")
+        if run[key] is not None
+    }
+    plain = (
+        "id",
+        "function",
+        "version",
+        "kind",
+        "status",
+        "caller",
+        "error",
+        "output",
+        "traceback",
+        "parent_id",
+        "request_id",
+    )
+    pairs = {**{key: run[key] for key in plain}, **shown, "confinement": run["confinement"]}
+    pairs |= {"dependencies": ", ".join(run["dependencies"] or ()), "started": local_time(run["started_at"])}
+    pairs["duration"] = run["duration_ms"] and f"{run['duration_ms']:.1f} ms"
+    fields((key.replace("_calls", "").replace("_", " ").capitalize(), value) for key, value in pairs.items())
+
+
+def audit(page: Json) -> None:
+    rows = (
+        (local_time(e["at"]), e["actor"], e["action"], e["subject"], value_text(e["details"]))
+        for e in page["items"]
+    )
+    table(("Time", "Actor", "Action", "Subject", "Details"), rows, "Nothing has been changed yet.")
+
+
+def tokens(page: Json) -> None:
+    def row(token: Json) -> tuple[object, ...]:
+        ending = (
+            f"revoked {local_time(token['revoked_at'])}"
+            if token["revoked_at"]
+            else local_time(token["expires_at"])
+        )
+        restrictions = [*token["allow"], *(f"no {denied}" for denied in token["deny"])]
+        return (
+            token["name"],
+            token["role"],
+            local_time(token["created_at"]),
+            ending or "never",
+            ", ".join(restrictions),
+        )
+
+    table(
+        ("Name", "Role", "Created", "Expires", "Limited to"), map(row, page["items"]), "There are no tokens."
+    )
+
+
+def diagnosis(found: Json) -> None:
+    if found["confined"]:
+        say(f"The sandbox is enforced by Landlock and seccomp ({found['confinement']}).", "bold green")
+    else:
+        say(f"Functions are NOT confined here: {found['problem'] or 'a check below failed'}.", "bold red")
+        refused = "are refused, unless FUNCTIONZ_ALLOW_UNCONFINED=1"
+        say(f"Drafts {'run anyway' if found['drafts_allowed'] else refused}.")
+    for what, denied in found["denied"].items():
+        say(f"  {'denied ' if denied else 'ALLOWED'}  {what}", "" if denied else "red")
+    say()
+    fields(
+        (key.split("_")[0].capitalize(), found[key])
+        for key in ("home", "database", "model", "embedding_model", "python")
+    )
+    for line in found["notes"]:
+        say(line)

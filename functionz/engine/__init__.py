@@ -1,0 +1,1 @@
+"""Runs functions, and tests versions before they become active."""

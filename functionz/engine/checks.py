@@ -1,0 +1,38 @@
+"""Runs examples."""
+
+from dataclasses import dataclass
+
+from functionz.catalog.access import Caller
+from functionz.engine.engine import Context, Engine, Target
+from functionz.errors import ExecutionError, InvalidInput, MissingDependency, MissingImport
+from functionz.spec.examples import Example, same
+from functionz.spec.values import Json, brief
+
+
+@dataclass(frozen=True, slots=True)
+class Attempt:
+    """What a function did with an example's arguments."""
+
+    example: Example
+    actual: Json = None
+    error: ExecutionError | InvalidInput | None = None
+
+    @property
+    def passed(self) -> bool:
+        return self.error is None and same(self.actual, self.example.result)
+
+    @property
+    def could_not_run(self) -> bool:
+        """Whether something is absent from the library or the machine, rather than wrong in the code."""
+        return isinstance(self.error, MissingDependency | MissingImport)
+
+    def describe(self, name: str) -> str:
+        happened = f"but: {self.error}" if self.error else f"but gives {brief(self.actual, 200)}"
+        return f"{self.example.call_text(name)} should give {brief(self.example.result, 200)}, {happened}"
+
+
+def attempt(engine: Engine, caller: Caller, target: Target, example: Example, context: Context) -> Attempt:
+    try:
+        return Attempt(example, engine.run(caller, target, example.kwargs, context, example.args).result)
+    except (ExecutionError, InvalidInput) as error:
+        return Attempt(example, error=error)

@@ -1,0 +1,223 @@
+"""Adding, approving, rejecting, activating and retiring: whatever decides which code is active."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from functionz.catalog import changes, inputs
+from functionz.catalog.access import Caller
+from functionz.catalog.closure import Resolver, Trial
+from functionz.catalog.functions import function_view, look_up, look_up_draft
+from functionz.catalog.views import Change, Function, version_fields
+from functionz.engine import impact
+from functionz.engine.checks import attempt
+from functionz.engine.engine import Context, Engine
+from functionz.engine.runnable import lacking
+from functionz.errors import Conflict, ExampleFailed, InvalidInput, MissingImport, NotApproved, Unconfined
+from functionz.sandbox import packages
+from functionz.spec.definition import Definition
+from functionz.spec.names import Reference
+from functionz.store import versions
+from functionz.store.database import Connection, Database
+from functionz.store.versions import Origin, StoredVersion
+
+T = TypeVar("T")
+# A round is lost only when another change to the same functions wins, so the library as a whole advances.
+_ROUNDS = 50
+
+
+class Release:
+    def __init__(self, database: Database, engine: Engine):
+        self._database = database
+        self._engine = engine
+
+    def add(self, caller: Caller, definitions: Sequence[Definition], force: bool) -> list[Change]:
+        """Store all of them or none. An admin's are approved at once; anyone else's are drafts."""
+        caller.require("add")
+        for definition in definitions:
+            caller.require_name(definition.name)
+        at_once = caller.can("administer")
+        batch = {definition.name: definition for definition in definitions}
+
+        def to_activate(connection: Connection) -> list[Definition]:
+            known = ((new, changes.unchanged(connection, new)) for new in definitions if at_once)
+            return [new for new, old in known if old is None or old.status == "draft"]
+
+        with self._database.snapshot() as connection:
+            novel = [new for new in definitions if not changes.unchanged(connection, new)]
+        untested = {
+            new.name: why for new in novel if (why := self._test(caller, Trial(new, batch, vouched=at_once)))
+        }
+
+        def write(connection: Connection, warnings: list[str]) -> list[Change]:
+            numbers, changed, drafts = {}, set(), dict[str, int]()
+            for new in changes.in_dependency_order(definitions):
+                old = changes.unchanged(connection, new)
+                evidence = "examples" if new.examples and new.name not in untested else "none"
+                origin = Origin(evidence=evidence, tested_with=changes.tested_with(new, drafts))
+                number = numbers[new.name] = (
+                    old.number if old else changes.draft(connection, caller, new, origin)
+                )
+                if old is None or old.status == "draft":
+                    if at_once:
+                        changes.approve(connection, caller, new, number, None, force)
+                    else:
+                        drafts[new.name] = number
+                    if at_once or old is None:
+                        changed.add(new.name)
+            notes = {name: [*warnings, *filter(None, [untested.get(name)])] for name in batch}
+            return [
+                _change(connection, caller, Reference(n, numbers[n]), n in changed, notes[n]) for n in batch
+            ]
+
+        return self._activating(caller, force, to_activate, write, just_tested=True)
+
+    def _test(self, caller: Caller, trial: Trial) -> str | None:
+        """Raise if an example fails. If they cannot be run yet, say so."""
+        definition = trial.definition
+        for example in definition.examples:
+            try:
+                tried = attempt(self._engine, caller, trial, example, Context("test"))
+            except Unconfined as error:
+                return f"Its examples were not run. {error}"
+            if tried.could_not_run:
+                return "Its examples were not run, because something that it needs is missing."
+            if not tried.passed:
+                raise ExampleFailed(
+                    f"Nothing was stored, because an example fails: {tried.describe(definition.name)}",
+                    execution_id=tried.error.execution_id if tried.error else None,
+                )
+        return None
+
+    def approve(self, caller: Caller, reference: Reference, note: str | None, force: bool) -> Change:
+        """Approve a draft, with the drafts that it was tested with and still needs."""
+        note = _review(caller, note)
+
+        def group(connection: Connection) -> list[StoredVersion]:
+            version = look_up_draft(connection, caller, reference)
+            if version.active:
+                return []
+            if version.status != "draft":
+                raise Conflict(_decided(version))
+            root = Resolver(connection).stored(version)
+            for needed in root.all_unresolved():
+                if needed.name in version.origin.tested_with:
+                    raise Conflict(f"{version.reference} needs {needed}, which has been rejected or retired.")
+            pending = (
+                Reference(node.definition.name, node.number) for node in root.closure() if not node.approved
+            )
+            return [look_up(connection, caller, member) for member in pending]
+
+        def write(connection: Connection, warnings: list[str]) -> Change:
+            members = group(connection)
+            for member in members:
+                changes.approve(connection, caller, member.definition, member.number, note, force)
+            also = [str(member.reference) for member in members[:-1]]
+            return _change(connection, caller, reference, bool(members), warnings, also)
+
+        return self._activating(
+            caller, force, lambda connection: [m.definition for m in group(connection)], write
+        )
+
+    def activate(self, caller: Caller, reference: Reference, note: str | None, force: bool) -> Change:
+        note, reference = _review(caller, note), reference.numbered()
+
+        def to_activate(connection: Connection) -> list[Definition]:
+            version = look_up(connection, caller, reference)
+            if version.status != "approved":
+                raise NotApproved(
+                    f"Only an approved version can be made active, and {reference} is {version.status}."
+                )
+            return [] if version.active else [version.definition]
+
+        def write(connection: Connection, warnings: list[str]) -> Change:
+            if changed := bool(to_activate(connection)):
+                changes.activate(connection, caller, reference, note, force)
+            return _change(connection, caller, reference, changed, warnings)
+
+        return self._activating(caller, force, to_activate, write)
+
+    def reject(self, caller: Caller, reference: Reference, note: str | None) -> Change:
+        note = _review(caller, note)
+        with self._database.change() as connection:
+            version = look_up_draft(connection, caller, reference)
+            if version.status == "approved":
+                raise Conflict(_decided(version))
+            if version.status == "draft":
+                changes.reject(connection, caller, version.reference, note)
+            return _change(connection, caller, version.reference, version.status == "draft", [])
+
+    def retire(self, caller: Caller, reference: Reference, note: str | None) -> Function:
+        note = _review(caller, note)
+        if reference.version is not None:
+            raise InvalidInput(f"A function is retired whole. Leave the version out: {reference.name}.")
+        with self._database.change() as connection:
+            changes.retire(connection, caller, look_up(connection, caller, reference).name, note)
+            return function_view(connection, look_up(connection, caller, reference))
+
+    def _activating(
+        self,
+        caller: Caller,
+        force: bool,
+        select: Callable[[Connection], list[Definition]],
+        write: Callable[[Connection, list[str]], T],
+        just_tested: bool = False,
+    ) -> T:
+        """Replay outside any transaction, then write only if what was replayed is still what is at stake."""
+
+        def assess(connection: Connection) -> impact.Impact:
+            return impact.assess(connection, {new.name: new for new in select(connection)}, just_tested)
+
+        for _ in range(_ROUNDS):
+            with self._database.snapshot() as connection:
+                expected = assess(connection)
+            warnings = [] if force else impact.check(self._engine, caller, expected)
+            with self._database.change() as connection:
+                if assess(connection) == expected:
+                    return write(connection, warnings)
+        raise Conflict(
+            "Others kept changing the same functions while this change was being tested. Try again."
+        )
+
+
+def _review(caller: Caller, note: str | None) -> str | None:
+    caller.require("review")
+    return inputs.words(note, "note") if note else None
+
+
+def _decided(version: StoredVersion) -> str:
+    remedy = "Add it again as a new version."
+    if version.status == "approved":
+        remedy = "Use `activate` to choose the active version, or `retire` to withdraw the function."
+    return f"{version.reference} is not a draft: {version.decided_by} {version.status} it. {remedy}"
+
+
+def _change(
+    connection: Connection,
+    caller: Caller,
+    reference: Reference,
+    changed: bool,
+    warnings: list[str],
+    also_approved: Sequence[str] = (),
+) -> Change:
+    version = look_up(connection, caller, reference)
+    unresolved = [] if version.status == "rejected" else Resolver(connection).stored(version).all_unresolved()
+    warnings = [*(lacking(version.name, needed) for needed in unresolved), *warnings]
+    try:
+        packages.check_installed(version.name, version.definition.imports)
+    except MissingImport as error:
+        warnings.insert(0, str(error))
+    if (
+        version.status == "approved"
+        and not version.active
+        and versions.find(connection, Reference(version.name))
+    ):
+        warnings.append(
+            f"Another version is active. `functionz activate {version.reference}` makes this one so."
+        )
+    return Change(
+        **version_fields(version),
+        changed=changed,
+        also_approved=list(also_approved),
+        unresolved=list(map(str, unresolved)),
+        warnings=warnings,
+    )

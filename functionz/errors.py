@@ -1,0 +1,200 @@
+"""Every error that functionz raises. `code` is stable, and `status` is the one that REST answers with."""
+
+from typing import ClassVar
+
+_BY_CODE: dict[str, type["FunctionzError"]] = {}
+
+
+class FunctionzError(Exception):
+    """The base of all errors. `execution_id` names the record of the call, where there is one."""
+
+    code: ClassVar[str] = "internal"
+    status: ClassVar[int] = 500
+    retryable: ClassVar[bool] = False
+
+    def __init__(self, message: str, *, execution_id: str | None = None, traceback: str | None = None):
+        super().__init__(message)
+        self.execution_id = execution_id
+        self.traceback = traceback
+
+    def __init_subclass__(cls) -> None:
+        _BY_CODE.setdefault(cls.code, cls)
+
+    @staticmethod
+    def for_code(code: str) -> type["FunctionzError"]:
+        """The class with this code, for an error that arrived as JSON."""
+        return _BY_CODE.get(code, FunctionzError)
+
+
+class InvalidInput(FunctionzError):
+    """An option, setting or field is wrong."""
+
+    code = "invalid_input"
+    status = 422
+
+
+class InvalidSource(InvalidInput):
+    """The text is not a function that can be stored."""
+
+    code = "invalid_source"
+
+
+class InvalidArguments(InvalidInput):
+    """The arguments do not fit the function."""
+
+    code = "invalid_arguments"
+
+
+class ExampleFailed(InvalidInput):
+    """The function does not give what one of its own examples says."""
+
+    code = "example_failed"
+
+
+class Unsupported(InvalidInput):
+    """This release does not have the feature."""
+
+    code = "unsupported"
+
+
+class TooLarge(InvalidInput):
+    """The input is past a size or nesting limit."""
+
+    code = "too_large"
+    status = 413
+
+
+class Unauthenticated(FunctionzError):
+    """The token is absent, unknown, expired or revoked."""
+
+    code = "unauthenticated"
+    status = 401
+
+
+class Forbidden(FunctionzError):
+    """The caller's role or name patterns do not allow it."""
+
+    code = "forbidden"
+    status = 403
+
+
+class NotFound(FunctionzError):
+    """There is no such function, version, execution, request or token."""
+
+    code = "not_found"
+    status = 404
+
+
+class Conflict(FunctionzError):
+    """The library's present state does not allow it."""
+
+    code = "conflict"
+    status = 409
+
+
+class NotApproved(Conflict):
+    """The version is a draft or was rejected, or the function is retired."""
+
+    code = "not_approved"
+
+
+class Regression(Conflict):
+    """Making the version active would break an example or a dependent function."""
+
+    code = "regression"
+
+
+class Unconfined(Conflict):
+    """The kernel cannot confine a draft, and the operator has not opted in."""
+
+    code = "unconfined"
+
+
+class ExecutionError(FunctionzError):
+    """The function could not run, or ran and did not return. This class itself means that it raised."""
+
+    code = "function_raised"
+    status = 422
+
+
+class MissingImport(ExecutionError):
+    """A module that the function imports is not installed."""
+
+    code = "missing_import"
+
+
+class MissingDependency(ExecutionError):
+    """A name that the function uses is no active function."""
+
+    code = "missing_dependency"
+
+
+class TimedOut(ExecutionError):
+    """The function ran past its time limit."""
+
+    code = "timed_out"
+
+
+class LimitExceeded(ExecutionError):
+    """The function went past its limit on memory, output, result size or call depth."""
+
+    code = "limit_exceeded"
+
+
+class Crashed(ExecutionError):
+    """The function's process ended without an answer."""
+
+    code = "crashed"
+
+
+class InvalidResult(ExecutionError):
+    """The function returned something that has no JSON form."""
+
+    code = "invalid_result"
+
+
+class Busy(FunctionzError):
+    """Too much is running."""
+
+    code = "busy"
+    status = 429
+    retryable = True
+
+
+class Unavailable(FunctionzError):
+    """The database or the sandbox cannot be used at present."""
+
+    code = "unavailable"
+    status = 503
+    retryable = True
+
+
+class ModelUnavailable(Unavailable):
+    """A model cannot be fetched, loaded or reached, or its provider refuses."""
+
+    code = "model_unavailable"
+
+
+class RequestFailed(FunctionzError):
+    """No function that the model wrote passed its tests. It is reported as a request's `error_code`."""
+
+    code = "unverified"
+    status = 422
+
+
+class NoMatch(RequestFailed):
+    """Nothing could be reused, and no model is configured to write."""
+
+    code = "no_match"
+
+
+class BadReply(RequestFailed):
+    """The model's replies could not be used."""
+
+    code = "bad_reply"
+
+
+class BudgetExceeded(RequestFailed):
+    """The request used up its model calls, tokens, money or time."""
+
+    code = "budget_exceeded"

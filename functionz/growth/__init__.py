@@ -1,0 +1,1 @@
+"""Turns a request into a reused function or a tested draft."""

@@ -1,0 +1,51 @@
+"""Stores a request's new functions as drafts: step 6."""
+
+from functionz.catalog import changes
+from functionz.growth import naming
+from functionz.growth.building import Solution
+from functionz.growth.work import Work
+from functionz.growth.writing import Written
+from functionz.spec.definition import define
+from functionz.spec.names import Reference, local_name
+from functionz.spec.slicing import rename
+from functionz.store.database import Connection
+from functionz.store.requests import Evidence
+from functionz.store.versions import Origin
+
+
+def evidence_of(written: Written) -> Evidence:
+    return "examples" if written.examples else "model_tests" if written.passed else "none"
+
+
+def _in_use(solution: Solution) -> list[Written]:
+    """The helpers that the entry point really calls, each after its own, and the entry point last."""
+    ordered: dict[str, Written] = {}
+
+    def take(written: Written) -> None:
+        for needed in written.trial.definition.dependencies:
+            if needed.name in solution.helpers and needed.name not in ordered:
+                take(solution.helpers[needed.name])
+        ordered[written.trial.definition.name] = written
+
+    take(solution.entry)
+    return list(ordered.values())
+
+
+def store(connection: Connection, work: Work, solution: Solution) -> Reference:
+    """Within one transaction. A name that was taken while the code was being written gives way."""
+    group = _in_use(solution)
+    names = {written.trial.definition.name: written.trial.definition.name for written in group}
+    drafts = dict(solution.entry.trial.drafts)
+    for written in group:
+        tested = written.trial.definition
+        others = {name for old, name in names.items() if old != tested.name}
+        name = names[tested.name] = naming.free_name(connection, work.caller, tested.name, others)
+        source = rename(tested.source, {**names, tested.entry: local_name(name)})
+        definition = define(
+            source, {"name": name, "description": tested.description, "examples": written.passed}
+        )
+        origin = Origin(
+            work.request.id, work.request.model, evidence_of(written), changes.tested_with(definition, drafts)
+        )
+        drafts[name] = changes.draft(connection, work.caller, definition, origin)
+    return Reference(name, drafts[name])

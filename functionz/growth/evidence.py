@@ -1,0 +1,39 @@
+"""Whether passing some examples is enough to say that a function is the one that was asked for."""
+
+from collections.abc import Sequence
+from itertools import combinations
+
+from functionz.spec.examples import Example, same
+from functionz.spec.values import Json
+
+# Among the integers up to here, unrelated formulas often meet: 2 + 2 = 2 * 2, and 3 * 3 = 3 ** 2.
+_SMALL = 10
+
+
+def _is_small(value: Json) -> bool:
+    return isinstance(value, int | float) and abs(value) <= _SMALL and value == int(value)
+
+
+def _is_degenerate(example: Example) -> bool:
+    """It repeats an argument, or gives its only argument back."""
+    inputs = example.inputs
+    return any(same(a, b) for a, b in combinations(inputs, 2)) or same(inputs, [example.result])
+
+
+def _is_distinctive(example: Example) -> bool:
+    result, inputs = example.result, example.inputs
+    if not result or _is_small(result) or _is_degenerate(example):
+        return False
+    if inputs and all(map(_is_small, inputs)) and isinstance(result, int | float) and result == int(result):
+        return False
+    # The largest item of one list may as well be its first, its last or its commonest.
+    return not any(
+        same(result, part) for value in inputs for part in (value if isinstance(value, list) else [value])
+    )
+
+
+def is_strong(examples: Sequence[Example]) -> bool:
+    if any(map(_is_distinctive, examples)):
+        return True
+    differ = any(not same(example.result, examples[0].result) for example in examples)
+    return differ and not all(map(_is_degenerate, examples))

@@ -1,0 +1,224 @@
+"""`Library` builds the parts, and hands each call to one of them."""
+
+import copy
+import functools
+import os
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Self, overload
+
+from functionz.catalog.access import Caller
+from functionz.catalog.inputs import When
+from functionz.catalog.paging import Items
+from functionz.catalog.views import Change, Function, Version
+from functionz.engine import diagnosis
+from functionz.engine.engine import Context, Result
+from functionz.parts import Parts
+from functionz.settings import Settings
+from functionz.spec.capture import STORED_AS, capture
+from functionz.spec.definition import define
+from functionz.spec.names import Reference
+from functionz.spec.slicing import define_all
+from functionz.spec.values import Json
+from functionz.store.audit import AuditEvent
+from functionz.store.executions import Execution
+from functionz.store.requests import ModelCall, Request, Step
+from functionz.store.tokens import Token
+
+if TYPE_CHECKING:
+    from functionz.search.index import Hit
+
+Stored = Callable[..., Json]
+_CALL, _PREVIEW = Context("call"), Context("preview")
+
+
+def _report_loading(message: str) -> None:
+    """Loading a model takes seconds and fetching one minutes, so neither happens in silence."""
+    print(message, file=sys.stderr)
+
+
+def _default_listener(step: Step) -> None:
+    if step.step == "model":
+        _report_loading(step.message)
+
+
+class Library:
+    """A library of functions. It acts as admin under the user's login name; see `as_token`.
+
+    Any setting can be given by name, and takes the place of its `FUNCTIONZ_*` variable. One library
+    may be shared by threads, and needs no `with`: its processes end with the program.
+    """
+
+    def __init__(
+        self,
+        home: str | os.PathLike[str] | None = None,
+        *,
+        database_url: str | None = None,
+        model: str | None = None,
+        **settings: Any,
+    ):
+        self._parts = Parts(Settings.load(home=home, database_url=database_url, model=model, **settings))
+        self._caller = Caller.local()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """End the workers and the embedded model, and release the database. Further use starts them again."""
+        self._parts.close()
+
+    def as_token(self, token: str) -> Self:
+        """The same library, acting with a token's name and rights."""
+        view = copy.copy(self)
+        view._caller = self._parts.tokens.authenticate(token)
+        return view
+
+    # Adding
+
+    @overload
+    def function(self, target: Callable[..., Any], /, **options: Any) -> Stored: ...
+    @overload
+    def function(self, /, **options: Any) -> Callable[[Callable[..., Any]], Stored]: ...
+    def function(self, target: Callable[..., Any] | None = None, /, **options: Any) -> Any:
+        """A decorator that adds the function. Calling the result goes through the sandbox and the log."""
+        if target is None:
+            return functools.partial(self.function, **options)
+        name = self.add(capture(target), **{"name": target.__name__, **options}).name
+
+        @functools.wraps(target)
+        def stored(*args: Any, **kwargs: Any) -> Json:
+            return self._parts.engine.run(self._caller, name, kwargs, _CALL, args).result
+
+        setattr(stored, STORED_AS, name)
+        return stored
+
+    def add(self, source: str | bytes, *, force: bool = False, **options: Any) -> Change:
+        """Add one function from its source, which is read and never run here."""
+        self._caller.require("add")
+        return self._parts.release.add(self._caller, [define(source, options)], force)[0]
+
+    def add_all(self, source: str | bytes, *, force: bool = False, **options: Any) -> list[Change]:
+        """Add every public function of a source, or none of them."""
+        self._caller.require("add")
+        return self._parts.release.add(self._caller, define_all(source, options), force)
+
+    # Using
+
+    def call(self, name: str, arguments: Mapping[str, Any] | None = None) -> Json:
+        """The result of the active version, or of `name@2`, in its JSON form."""
+        return self.run(name, arguments).result
+
+    def run(self, name: str, arguments: Mapping[str, Any] | None = None, *, preview: bool = False) -> Result:
+        """As `call`, with the execution's identifier, version and output. A preview may run a draft."""
+        return self._parts.engine.run(self._caller, name, arguments, _PREVIEW if preview else _CALL)
+
+    def search(self, text: str, limit: int = 10) -> "list[Hit]":
+        return self._parts.index.search(self._caller, text, limit, _report_loading)
+
+    def request(
+        self,
+        text: str,
+        examples: Sequence[Mapping[str, Any] | str] | None = None,
+        arguments: Mapping[str, Any] | None = None,
+        *,
+        on_step: Callable[[Step], None] = _default_listener,
+    ) -> Request:
+        """Ask for a capability. A request that fails is returned, with `status` and `error` set."""
+        return self._parts.growth.request(self._caller, text, examples, arguments, on_step)
+
+    # Reviewing
+
+    def approve(
+        self, name: str, version: int | None = None, *, note: str | None = None, force: bool = False
+    ) -> Change:
+        return self._parts.release.approve(self._caller, Reference.parse(name, version), note, force)
+
+    def reject(self, name: str, version: int | None = None, *, note: str | None = None) -> Change:
+        return self._parts.release.reject(self._caller, Reference.parse(name, version), note)
+
+    def activate(
+        self, name: str, version: int | None = None, *, note: str | None = None, force: bool = False
+    ) -> Change:
+        return self._parts.release.activate(self._caller, Reference.parse(name, version), note, force)
+
+    def retire(self, name: str, *, note: str | None = None) -> Function:
+        return self._parts.release.retire(self._caller, Reference.parse(name), note)
+
+    # Reading
+
+    def get(self, name: str, version: int | None = None) -> Function:
+        return self._parts.functions.get(self._caller, Reference.parse(name, version))
+
+    def functions(self, *, all: bool = False) -> Items[Function]:
+        """The functions that are active or have a draft; with `all`, the retired and rejected too."""
+        return self._parts.functions.all(self._caller, all)
+
+    def versions(self, name: str) -> Items[Version]:
+        return self._parts.functions.versions(self._caller, name)
+
+    def drafts(self) -> Items[Version]:
+        return self._parts.functions.drafts(self._caller)
+
+    def executions(
+        self,
+        function: str | None = None,
+        *,
+        status: str | None = None,
+        kind: str | None = None,
+        parent_id: str | None = None,
+        since: When | None = None,
+        until: When | None = None,
+        limit: int | None = None,
+    ) -> Items[Execution]:
+        """Newest first."""
+        return self._parts.history.executions(
+            self._caller,
+            function=function,
+            status=status,
+            kind=kind,
+            parent_id=parent_id,
+            since=since,
+            until=until,
+            limit=limit,
+        )
+
+    def get_execution(self, id: str) -> Execution:
+        return self._parts.history.execution(self._caller, id)
+
+    def get_request(self, id: str) -> Request:
+        return self._parts.history.request(self._caller, id)
+
+    def prompts(self, request_id: str) -> list[ModelCall]:
+        """What was said to the model for a request, and what it replied."""
+        return self._parts.history.model_calls(self._caller, request_id)
+
+    def audit(self) -> Items[AuditEvent]:
+        """Newest first."""
+        return self._parts.history.audit(self._caller)
+
+    # Administering
+
+    def create_token(
+        self,
+        name: str,
+        role: str,
+        *,
+        allow: Sequence[str] = (),
+        deny: Sequence[str] = (),
+        expires: When | None = None,
+    ) -> str:
+        """A new token. It cannot be read again."""
+        return self._parts.tokens.create(self._caller, name, role, allow, deny, expires)
+
+    def revoke_token(self, name: str) -> Token:
+        return self._parts.tokens.revoke(self._caller, name)
+
+    def tokens(self) -> Items[Token]:
+        return self._parts.tokens.all(self._caller)
+
+    def doctor(self) -> diagnosis.Diagnosis:
+        """What is enforced here, and which database and models are in use."""
+        return self._parts.diagnose(self._caller)

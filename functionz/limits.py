@@ -1,0 +1,38 @@
+"""Fixed limits, set above real use. docs/reference.md lists them."""
+
+KIB = 1024
+MIB = 1024 * KIB
+
+# Model providers accept tool names up to this length.
+NAME_CHARS = 64
+SOURCE_BYTES = 256 * KIB
+TEXT_CHARS = 8000
+EXAMPLES = 100
+EXAMPLES_BYTES = MIB
+
+ARGUMENT_BYTES = 8 * MIB
+RESULT_BYTES = 8 * MIB
+BODY_BYTES = 10 * MIB
+OUTPUT_BYTES = MIB
+NESTING = 64
+# CPython refuses to read or write longer integers as text.
+INTEGER_DIGITS = 4300
+
+TIMEOUT_SECONDS = 30.0
+MAX_TIMEOUT_SECONDS = 3600.0
+# Address space, not resident memory: pandas needs 192 MB of it, and each thread 8 MB more.
+MEMORY_MB = 1024
+SCRATCH_FILE_BYTES = 256 * MIB
+OPEN_FILES = 256
+
+# Each level of a call through the host holds one worker process.
+CALL_DEPTH = 16
+DEPENDENCY_DEPTH = 100
+LISTED_CALLS = 100
+LISTED_CALL_BYTES = 4 * KIB
+
+IDLE_WORKERS = 32
+RUNNING_REQUESTS = 32
+PAGE_ITEMS = 1000
+# The largest integer that both databases keep in an INTEGER column.
+VERSION_NUMBER = 2**31 - 1

@@ -1,0 +1,1 @@
+"""The language model client, the embedded model and the embedder."""

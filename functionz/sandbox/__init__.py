@@ -1,0 +1,1 @@
+"""Confined worker processes. This package knows no database."""

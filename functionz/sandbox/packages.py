@@ -1,0 +1,46 @@
+"""Which modules a worker can import, found without importing them. Nothing here installs anything."""
+
+import functools
+import importlib.machinery
+import platform
+import shlex
+import sys
+from collections.abc import Iterable
+
+from functionz.errors import MissingImport
+from functionz.sandbox.policy import module_paths
+
+
+def is_installed(module: str) -> bool:
+    if module in sys.builtin_module_names:
+        return True
+    return importlib.machinery.PathFinder.find_spec(module, module_paths()) is not None
+
+
+def check_installed(name: str, modules: Iterable[str]) -> None:
+    if missing := [module for module in modules if not is_installed(module)]:
+        # A module's name is no safe guess at its package's: anyone can publish under it.
+        raise MissingImport(
+            f"{name} imports {', '.join(missing)}, which is not installed, and nothing is installed at run "
+            f"time. The operator can add the package that provides it: {shlex.quote(sys.executable)} -m pip "
+            "install <package>"
+        )
+
+
+@functools.cache
+def _distribution_versions(module: str) -> dict[str, str]:
+    from importlib import metadata
+
+    for distribution in metadata.distributions(name=module, path=module_paths()):
+        return {distribution.name: distribution.version}
+    # Slower, as it reads every package's file list: for a module such as `yaml`, which PyYAML provides.
+    return {name: metadata.version(name) for name in metadata.packages_distributions().get(module, ())}
+
+
+def environment(modules: Iterable[str]) -> dict[str, str]:
+    """The versions of Python and of the packages behind these modules."""
+    versions = {"python": platform.python_version()}
+    for module in modules:
+        if module not in sys.stdlib_module_names:
+            versions |= _distribution_versions(module)
+    return versions

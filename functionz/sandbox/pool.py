@@ -1,0 +1,147 @@
+"""The sandbox: runs a program in a worker, and keeps workers warm for the programs that allow it."""
+
+import os
+import threading
+import time
+import weakref
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from functionz import limits
+from functionz.errors import (
+    Crashed,
+    ExecutionError,
+    InvalidResult,
+    LimitExceeded,
+    MissingImport,
+    Unavailable,
+)
+from functionz.sandbox.forkserver import ForkServer
+from functionz.sandbox.process import OUT_OF_PROTOCOL, Worker
+from functionz.spec.values import Json, NoJsonForm, dumps, to_json
+
+# The failures that a worker may report. Anything else that it claims is recorded as "it raised".
+_REPORTED = {error.code: error for error in (InvalidResult, LimitExceeded, MissingImport)}
+
+Serve = Callable[[dict[str, Json], float], Json]
+"""Answers a running function's call back to the host, within the seconds that it has left."""
+
+
+@dataclass(frozen=True, slots=True)
+class Program:
+    units: str
+    """The JSON message that loads a worker. Two programs share warm workers only if it is the same."""
+    memory_mb: int
+    warm: bool
+
+
+@dataclass(slots=True)
+class Outcome:
+    result: Json = None
+    error: ExecutionError | None = None
+    output: str = ""
+    linked: Json = field(default_factory=dict)
+    """The worker's own account of its linked calls, not yet checked."""
+
+
+class _Processes:
+    """The fork server and its idle workers, least recently used first."""
+
+    def __init__(self) -> None:
+        self.owner = os.getpid()
+        self.server = ForkServer()
+        self.idle: list[tuple[Program, Worker]] = []
+
+    def close(self) -> None:
+        # A forked copy of the host must leave its parent's processes alone.
+        if self.owner == os.getpid():
+            self.server.close()
+            while self.idle:
+                self.idle.pop()[1].end()
+
+
+class Sandbox:
+    """Nothing waits for a worker: when none is idle another is forked, so nested calls cannot deadlock."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._processes: _Processes | None = None
+        self._close_processes: Callable[[], object] = lambda: None
+
+    def run(self, program: Program, arguments: dict[str, Json], seconds: float, serve: Serve) -> Outcome:
+        """Run to an outcome. The seconds count from when a worker is ready."""
+        processes, worker, loaded = self._acquire(program)
+        outcome, reusable = Outcome(), False
+        try:
+            until = time.monotonic() + seconds
+            if not loaded:
+                worker.send(program.units, until)
+            worker.send(dumps({"arguments": arguments}), until)
+            while "reusable" not in (message := worker.receive(until)):
+                worker.send(dumps(serve(message, max(0, until - time.monotonic()))), until)
+            worker.read_output()
+            outcome = _outcome(message)
+            reusable = (
+                program.warm and message["reusable"] is True and not isinstance(outcome.error, LimitExceeded)
+            )
+        except ExecutionError as error:
+            outcome.error = error
+        finally:
+            outcome.output = worker.take_output()
+            self._release(processes, program, worker, reusable)
+        return outcome
+
+    def _acquire(self, program: Program) -> tuple[_Processes, Worker, bool]:
+        try:
+            while True:
+                with self._lock:
+                    processes = self._current()
+                    idle = processes.idle
+                    position = next((i for i in reversed(range(len(idle))) if idle[i][0] == program), None)
+                    if position is None:
+                        break
+                    worker = idle.pop(position)[1]
+                if worker.is_quiet:
+                    return processes, worker, True
+                worker.end()
+            return processes, Worker(processes.server, program.memory_mb), False
+        except (OSError, ExecutionError) as error:
+            raise Unavailable(f"A worker cannot be started: {error}.") from error
+
+    def _current(self) -> _Processes:
+        current = self._processes
+        if current is None or current.owner != os.getpid() or not current.server.alive:
+            self._close_processes()
+            current = self._processes = _Processes()
+            self._close_processes = weakref.finalize(self, current.close)
+        return current
+
+    def _release(self, processes: _Processes, program: Program, worker: Worker, reusable: bool) -> None:
+        with self._lock:
+            if reusable and processes is self._processes:
+                processes.idle.append((program, worker))
+                if len(processes.idle) <= limits.IDLE_WORKERS:
+                    return
+                worker = processes.idle.pop(0)[1]
+        worker.end()
+
+    def close(self) -> None:
+        with self._lock:
+            self._close_processes()
+            self._processes = None
+
+
+def _outcome(message: dict[str, Json]) -> Outcome:
+    match message:
+        case {"result": result}:
+            try:
+                return Outcome(result=to_json(result), linked=message.get("linked"))
+            except NoJsonForm:
+                pass
+        case {"error": {"code": str(code), "message": str(said)} as failure}:
+            traceback = failure.get("traceback")
+            error = _REPORTED.get(code, ExecutionError)(
+                said, traceback=traceback if isinstance(traceback, str) else None
+            )
+            return Outcome(error=error, linked=message.get("linked"))
+    raise Crashed(OUT_OF_PROTOCOL)

@@ -1,0 +1,147 @@
+"""The host's side of one worker. Whatever comes from it is bounded in time and size, and distrusted."""
+
+import json
+import math
+import select
+import signal
+import socket
+import tempfile
+import time
+from contextlib import suppress
+
+from functionz import limits
+from functionz.errors import Crashed, LimitExceeded, TimedOut, Unavailable
+from functionz.sandbox.forkserver import ForkServer
+from functionz.sandbox.worker import scratch, wire
+from functionz.spec.values import Json
+
+# A result, the report of linked calls, and room for the rest.
+_MESSAGE_BYTES = 2 * limits.RESULT_BYTES + limits.MIB
+_CHUNK_BYTES = 64 * limits.KIB
+_START_SECONDS = 30
+OUT_OF_PROTOCOL = "its process sent something that is not an answer"
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(text)
+    return number
+
+
+_decode = json.JSONDecoder(parse_float=_finite, parse_constant=_finite).decode
+
+
+class Worker:
+    def __init__(self, server: ForkServer, memory_mb: int):
+        self._server = server
+        self._received = bytearray()
+        self._printed = bytearray()
+        self._pid: int | None = None
+        self._scratch = tempfile.mkdtemp(dir=server.scratch_root)
+        self._channel, their_channel = socket.socketpair()
+        self._output, their_output = socket.socketpair()
+        try:
+            with their_channel, their_output:
+                descriptors = [their_channel.fileno(), their_output.fileno()]
+                self._pid = server.start(self._scratch, memory_mb, descriptors)
+            self._poll = select.poll()
+            for stream in (self._channel, self._output):
+                stream.setblocking(False)
+                self._poll.register(stream, select.POLLIN)
+            # This message precedes any stored code, so it can be believed.
+            if "ready" not in (greeting := self.receive(time.monotonic() + _START_SECONDS)):
+                raise Unavailable(
+                    f"A worker cannot be confined: {greeting['error']}. See `functionz doctor`."
+                )
+        except BaseException:
+            self.end()
+            raise
+
+    @property
+    def is_quiet(self) -> bool:
+        """Whether it is alive and has sent nothing since its last answer."""
+        return not self._received and not self._poll.poll(0)
+
+    def send(self, text: str, deadline: float) -> None:
+        unsent = memoryview(wire.frame(text))
+        while unsent:
+            try:
+                unsent = unsent[self._channel.send(unsent) :]
+            except BlockingIOError:
+                self._poll.modify(self._channel, select.POLLOUT)
+                self._wait(deadline)
+                self._poll.modify(self._channel, select.POLLIN)
+            except OSError:
+                raise self._crash() from None
+
+    def receive(self, deadline: float) -> dict[str, Json]:
+        while (body := self._take_frame()) is None:
+            self._wait(deadline)
+            try:
+                data = self._channel.recv(_CHUNK_BYTES)
+            except BlockingIOError:
+                continue
+            except OSError:
+                data = b""
+            if not data:
+                raise self._crash()
+            self._received += data
+        with suppress(ValueError, RecursionError):
+            if isinstance(message := _decode(body.decode("ascii")), dict):
+                return message
+        raise Crashed(OUT_OF_PROTOCOL)
+
+    def _take_frame(self) -> bytearray | None:
+        if len(self._received) < wire.HEADER.size:
+            return None
+        end = wire.HEADER.size + wire.HEADER.unpack_from(self._received)[0]
+        if end > _MESSAGE_BYTES:
+            raise LimitExceeded(f"its process sent a message of more than {_MESSAGE_BYTES // limits.MIB} MiB")
+        if len(self._received) < end:
+            return None
+        body = self._received[wire.HEADER.size : end]
+        del self._received[:end]
+        return body
+
+    def _wait(self, deadline: float) -> None:
+        remaining = deadline - time.monotonic()
+        if remaining <= 0:
+            raise TimedOut("it ran past its time limit")
+        if any(descriptor == self._output.fileno() for descriptor, _ in self._poll.poll(remaining * 1000)):
+            self.read_output()
+
+    def read_output(self) -> None:
+        """Collect what has been printed so far. Raises LimitExceeded past the limit."""
+        with suppress(BlockingIOError):
+            while len(self._printed) <= limits.OUTPUT_BYTES:
+                if not (data := self._output.recv(_CHUNK_BYTES)):
+                    with suppress(KeyError):
+                        self._poll.unregister(self._output)
+                    return
+                self._printed += data
+            raise LimitExceeded(f"it printed more than {limits.OUTPUT_BYTES // limits.MIB} MiB of output")
+
+    def take_output(self) -> str:
+        with suppress(LimitExceeded, OSError):
+            self.read_output()
+        printed, self._printed = self._printed, bytearray()
+        return printed[: limits.OUTPUT_BYTES].decode(errors="replace")
+
+    def _kill(self) -> int | None:
+        pid, self._pid = self._pid, None
+        return self._server.end(pid) if pid else None
+
+    def _crash(self) -> Crashed:
+        code = self._kill()
+        if code is None:
+            return Crashed("its process was ended from outside")
+        if code >= 0:
+            return Crashed(f"its process exited with code {code} and no answer")
+        name = signal.Signals(-code).name if -code in set(signal.Signals) else f"signal {-code}"
+        return Crashed(f"its process was killed by {name} ({signal.strsignal(-code)})")
+
+    def end(self) -> None:
+        self._kill()
+        self._channel.close()
+        self._output.close()
+        scratch.remove(self._scratch)

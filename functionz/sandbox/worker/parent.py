@@ -1,0 +1,92 @@
+"""The process that workers fork from. It never sees a key, a database, a function or an argument.
+
+The host sends `start`, with a worker's two descriptors, and `end`. A worker is not reaped before `end`,
+so its process id cannot pass to another process while the host still uses it.
+"""
+
+import gc
+import os
+import signal
+import socket
+import sys
+from contextlib import suppress
+from typing import NoReturn
+
+from functionz.sandbox.worker import confine, runner, scratch, wire
+from functionz.spec.values import Json
+
+_CHANNEL = 3
+
+
+def main() -> None:
+    control = socket.socket(fileno=os.dup(0))
+    workers: set[int] = set()
+    try:
+        policy = wire.receive(control)
+    except (EOFError, ConnectionError):
+        return
+    sys.path[:] = policy["module_paths"]
+    # Keeps the collector from touching, and so copying, the pages that workers share with this process.
+    gc.freeze()
+    try:
+        while True:
+            marker, descriptors, _, _ = socket.recv_fds(control, 1, 2)
+            if not marker:
+                break
+            order = wire.receive(control)
+            if "end" in order:
+                workers.remove(order["end"])
+                wire.send(control, {"exit": _end(order["end"])})
+                continue
+            try:
+                pid = os.fork()
+            except OSError as error:
+                wire.send(control, {"error": error.strerror})
+            else:
+                if pid == 0:
+                    control.detach()
+                    _become_worker(policy, order, *descriptors)
+                workers.add(pid)
+                wire.send(control, {"pid": pid})
+            for descriptor in descriptors:
+                os.close(descriptor)
+    except (EOFError, ConnectionError):
+        pass
+    finally:
+        for pid in workers:
+            _end(pid)
+        scratch.remove(policy["scratch_root"])
+
+
+def _end(pid: int) -> int:
+    # The group holds whatever an unconfined worker has started.
+    for kill in (os.killpg, os.kill):
+        with suppress(ProcessLookupError, PermissionError):
+            kill(pid, signal.SIGKILL)
+    return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+
+
+def _become_worker(policy: Json, order: Json, channel_descriptor: int, output: int) -> NoReturn:
+    try:
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(output, 1)
+        os.dup2(output, 2)
+        os.dup2(channel_descriptor, _CHANNEL, inheritable=False)
+        os.closerange(_CHANNEL + 1, 64)
+        channel = socket.socket(fileno=_CHANNEL)
+        folder = order["scratch"]
+        try:
+            os.setsid()
+            confine.die_with_parent()
+            os.chdir(folder)
+            os.environ.update(HOME=folder, TMPDIR=folder)
+            confine.set_limits(order["memory_mb"])
+            if policy["filter"]:
+                confine.confine(policy["readable"], [folder, os.devnull], bytes.fromhex(policy["filter"]))
+        except OSError as error:
+            wire.send(channel, {"error": str(error)})
+        else:
+            wire.send(channel, {"ready": True})
+            runner.serve(channel, folder, confined=bool(policy["filter"]))
+    finally:
+        os._exit(1)

@@ -1,0 +1,1 @@
+"""Finds functions by meaning."""

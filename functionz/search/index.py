@@ -1,0 +1,125 @@
+"""Vectors of the functions in use, kept in SQL and scanned in memory."""
+
+import hashlib
+import threading
+from dataclasses import dataclass
+
+import numpy as np
+
+from functionz import limits
+from functionz.catalog import inputs
+from functionz.catalog.access import Caller
+from functionz.models.embedder import Vectors, embed
+from functionz.models.hub import Report
+from functionz.spec.values import printable
+from functionz.store import embeddings, versions
+from functionz.store.database import Database, revision
+from functionz.store.versions import Listing
+
+# Texts that are looked up, embedded and saved together: an interrupted first search loses no more.
+_BATCH = 500
+
+
+@dataclass(frozen=True, slots=True)
+class Hit:
+    name: str
+    score: float
+    """Cosine similarity. It says what a function is about, not that it does what was asked."""
+    version: int
+    approved: bool
+    description: str
+
+
+def _text(listing: Listing) -> str:
+    return f"{listing.name.replace('_', ' ').replace('.', ' ')}: {listing.summary}"
+
+
+class Index:
+    def __init__(self, database: Database, model: str):
+        self._database = database
+        self._model = model
+        self._lock = threading.Lock()
+        self._revision = -1
+        self._listings: list[Listing] = []
+        self._rows: dict[str, int] = {}
+        self._stale: set[int] = set()
+        self._matrix: Vectors = np.zeros((0, 0), np.float32)
+
+    def search(self, caller: Caller, text: str, limit: int, report: Report) -> list[Hit]:
+        text, limit = inputs.words(text, "text to search for"), inputs.count(limit, limits.PAGE_ITEMS)
+        return [
+            Hit(listing.name, round(score, 4), listing.number, listing.active, listing.summary)
+            for listing, score in self._nearest(caller, text, limit, report)
+        ]
+
+    def nominate(
+        self, caller: Caller, text: str, limit: int, all_up_to: int, report: Report
+    ) -> list[Listing]:
+        """The nearest functions or, in a library of at most `all_up_to`, all of them with no model loaded."""
+        with self._lock:
+            self._refresh()
+            if len(self._listings) <= all_up_to:
+                return [listing for listing in self._listings if listing.live and caller.sees(listing.name)]
+        return [listing for listing, _ in self._nearest(caller, text, limit, report)]
+
+    def _nearest(self, caller: Caller, text: str, limit: int, report: Report) -> list[tuple[Listing, float]]:
+        with self._lock:
+            self._refresh()
+            if not any(listing.live for listing in self._listings):
+                return []
+            query = embed(self._model, [text], report)[0]
+            self._embed_stale(len(query), report)
+            scores = self._matrix[: len(self._listings)] @ query
+            # Sorting a few times the limit is nearly always enough; hidden functions may call for more.
+            for size in (min(4 * limit, len(scores)), len(scores)):
+                best = np.argpartition(-scores, size - 1)[:size]
+                ranked = (
+                    (self._listings[row], float(scores[row])) for row in best[np.argsort(-scores[best])]
+                )
+                found = [
+                    (listing, score)
+                    for listing, score in ranked
+                    if listing.live and caller.sees(listing.name)
+                ]
+                if len(found) >= limit:
+                    break
+            return found[:limit]
+
+    def _refresh(self) -> None:
+        with self._database.snapshot() as connection:
+            current = revision(connection)
+            changed = versions.changed_since(connection, self._revision) if current != self._revision else []
+        for listing in changed:
+            if listing.live or listing.name in self._rows:
+                row = self._rows.setdefault(listing.name, len(self._listings))
+                self._listings[row : row + 1] = [listing]
+                self._stale.add(row)
+        self._revision = current
+
+    def _embed_stale(self, width: int, report: Report) -> None:
+        if len(self._matrix) < len(self._listings):
+            # With room to spare, so that adding a function does not copy every vector.
+            grown = np.zeros((len(self._listings) * 5 // 4 + 16, width), np.float32)
+            grown[: len(self._matrix), : self._matrix.shape[1]] = self._matrix
+            self._matrix = grown
+        stale = sorted(self._stale)
+        for start in range(0, len(stale), _BATCH):
+            rows = stale[start : start + _BATCH]
+            self._matrix[rows] = self._vectors([_text(self._listings[row]) for row in rows], width, report)
+            self._stale.difference_update(rows)
+
+    def _vectors(self, texts: list[str], width: int, report: Report) -> Vectors:
+        keys = [hashlib.sha256(printable(text).encode()).hexdigest() for text in texts]
+        with self._database.connect() as connection:
+            known = embeddings.load(connection, self._model, keys)
+        # A row of another size is damaged, or from another model that was kept in the same folder.
+        lacking = {
+            key: text for key, text in zip(keys, texts, strict=True) if len(known.get(key, b"")) != 4 * width
+        }
+        if lacking:
+            vectors = embed(self._model, list(lacking.values()), report).astype("<f4")
+            fresh = {key: vector.tobytes() for key, vector in zip(lacking, vectors, strict=True)}
+            with self._database.write() as connection:
+                embeddings.save(connection, self._model, fresh)
+            known |= fresh
+        return np.frombuffer(b"".join(known[key] for key in keys), "<f4").reshape(len(keys), width)

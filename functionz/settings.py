@@ -1,0 +1,55 @@
+"""Settings, from arguments or `FUNCTIONZ_*` variables. Each stands here with its default and its help."""
+
+from pathlib import Path
+from typing import Any, Self
+
+import platformdirs
+from pydantic import Field, SecretStr, ValidationError, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from functionz.errors import InvalidInput
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="FUNCTIONZ_",
+        env_ignore_empty=True,
+        frozen=True,
+        str_strip_whitespace=True,
+        allow_inf_nan=False,
+    )
+
+    home: Path = Field(
+        default_factory=lambda: platformdirs.user_data_path("functionz"), description="The data folder."
+    )
+    database_url: str | None = Field(None, repr=False, description="Default: SQLite in the data folder.")
+    model: str = Field("local", description="local, local:<hub name or path>, a LiteLLM name, or none.")
+    model_base_url: str | None = Field(None, description="The provider's address.")
+    model_api_key: SecretStr | None = Field(None, description="The provider's key.")
+    model_timeout: float = Field(180, gt=0, description="Seconds to wait for one reply.")
+    embedding_model: str = Field(
+        "sentence-transformers/all-MiniLM-L6-v2", description="A sentence-transformers name or folder."
+    )
+    allow_unconfined: bool = Field(False, description="Run drafts where the kernel cannot confine them.")
+    request_model_calls: int = Field(24, ge=0, description="Model calls that one request may make.")
+    request_tokens: int = Field(50_000, ge=0, description="Tokens that one request may use.")
+    request_cost: float = Field(1.0, ge=0, description="US dollars that one request may spend.")
+    request_seconds: float = Field(600, gt=0, description="Seconds that one request may take.")
+
+    @field_validator("home")
+    @classmethod
+    def _absolute(cls, home: Path) -> Path:
+        return home.expanduser().absolute()
+
+    @classmethod
+    def load(cls, **given: Any) -> Self:
+        """Read the environment; an argument that is not None takes its variable's place."""
+        try:
+            return cls(**{name: value for name, value in given.items() if value is not None})
+        except ValidationError as error:
+            problem = error.errors()[0]
+            name = str(problem["loc"][0])
+            if name not in cls.model_fields:
+                known = ", ".join(cls.model_fields)
+                raise InvalidInput(f"There is no setting {name!r}. The settings are: {known}.") from None
+            raise InvalidInput(f"Setting {name} (FUNCTIONZ_{name.upper()}): {problem['msg']}.") from None

@@ -1,0 +1,183 @@
+"""Source for a live Python function, with the imports, constants and helpers that it uses."""
+
+import ast
+import datetime as dt
+import decimal
+import fractions
+import inspect
+import re
+import site
+import sys
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from types import FrameType, ModuleType
+from typing import Any
+
+from functionz.errors import InvalidSource
+from functionz.spec import scope, text
+from functionz.spec.slicing import rename
+
+STORED_AS = "__functionz_name__"
+"""The attribute that marks a callable as standing for a stored function."""
+
+_VALUE_TYPES = (dt.date, dt.time, dt.timedelta, decimal.Decimal, fractions.Fraction)
+
+
+def capture(function: Callable[..., Any]) -> str:
+    plain = inspect.unwrap(function)
+    if not inspect.isfunction(plain) or plain.__name__ == "<lambda>":
+        raise InvalidSource("Only a function written with `def` can be stored.")
+    collector = _Collector()
+    collector.taken[plain.__name__] = None
+    collector.take_source(plain, _defining_locals(plain))
+    if collector.problems:
+        raise InvalidSource(
+            f"{plain.__name__} uses what cannot be stored with it: {'; '.join(collector.problems)}. "
+            "Pass such a value as an argument, or build it inside the function."
+        )
+    imports = ["\n".join(sorted(collector.imports))] if collector.imports else []
+    return "\n\n\n".join([*imports, *collector.blocks]) + "\n"
+
+
+def _defining_locals(function: Callable[..., Any]) -> Mapping[str, Any]:
+    """The variables around a nested `def`. Its closure lacks those that only annotations and defaults use."""
+    frame: FrameType | None = sys._getframe()
+    while frame and not any(constant is function.__code__ for constant in frame.f_code.co_consts):
+        frame = frame.f_back
+    return frame.f_locals if frame else {}
+
+
+def _is_installed(module_name: str) -> bool:
+    top = module_name.partition(".")[0]
+    if top in sys.stdlib_module_names or top == "functionz":
+        return True
+    file = getattr(sys.modules.get(module_name), "__file__", None) or ""
+    return file.startswith((*site.getsitepackages(), site.getusersitepackages()))
+
+
+def _own_text(thing: Any) -> str:
+    """The text that defines a function or class, at the left margin and without `@lib.function`."""
+    source = inspect.getsource(thing)
+    if source[0] in " \t":
+        tree = ast.parse("if True:\n" + source)
+        documentation = {node.value for node in ast.walk(tree) if isinstance(node, ast.Expr)}
+        strings = (n for n in ast.walk(tree) if isinstance(n, ast.Constant | ast.JoinedStr))
+        # Indentation inside a string is data. The numbers are one too high, for the `if` above.
+        source = text.dedent(
+            source, {i for n in strings if n not in documentation for i in text.line_range(n)[:-1]}
+        )
+    definition = ast.parse(source).body[0]
+    ours = [
+        decorator
+        for decorator in getattr(definition, "decorator_list", ())
+        if scope.decorator_name(decorator, {}).rpartition(".")[2] == "function"
+    ]
+    return text.without_lines(source, range(text.line_range(ours[-1]).stop) if ours else ()).rstrip()
+
+
+class _Collector:
+    def __init__(self) -> None:
+        self.imports: set[str] = set()
+        self.blocks: list[str] = []
+        self.problems: list[str] = []
+        self.taken: dict[str, object] = {}
+
+    def take_source(self, thing: Any, nearby: Mapping[str, Any]) -> None:
+        try:
+            source = _own_text(thing)
+        except (OSError, TypeError):
+            self.problems.append(f"{thing.__name__}, whose source Python does not have (add it as text)")
+            return
+        module = sys.modules.get(thing.__module__)
+        visible = {**getattr(thing, "__globals__", vars(module) if module else {}), **nearby}
+        for name, cell in zip(*_closure(thing), strict=True):
+            with suppress(ValueError):
+                visible[name] = cell.cell_contents
+        tree, stored = ast.parse(source), {}
+        # A name that is not defined yet is left free: it is a dependency that will be added later.
+        for name in sorted((scope.free_names(tree) | scope.annotation_names(tree)) & visible.keys()):
+            value = visible[name]
+            if name == thing.__name__ or name.startswith("__"):
+                continue
+            if inspect.isfunction(value) and hasattr(value, STORED_AS):
+                stored[name] = getattr(value, STORED_AS)
+            elif isinstance(value, ModuleType):
+                self._take_module(name, value, tree)
+            elif name not in self.taken:
+                self.taken[name] = value
+                self._take(name, value, nearby)
+            elif self.taken[name] is not value and self.taken[name] is not None:
+                self.problems.append(f"two different things named {name}")
+        self.blocks.append(rename(source, stored))
+
+    def _take_module(self, name: str, module: ModuleType, tree: ast.AST) -> None:
+        if not _is_installed(module.__name__):
+            self.problems.append(f"the module {module.__name__}, which is not an installed package")
+        alias = "" if name == module.__name__ else f" as {name}"
+        self.imports.add(f"import {module.__name__}{alias}")
+        # `urllib.parse.quote` needs `import urllib.parse`.
+        for path in map(scope.dotted, ast.walk(tree)):
+            if path.startswith(f"{name}.") and not alias and path in sys.modules:
+                self.imports.add(f"import {path}")
+
+    def _take(self, name: str, value: Any, nearby: Mapping[str, Any]) -> None:
+        plain = inspect.unwrap(value) if callable(value) else value
+        is_definition = inspect.isfunction(plain) or inspect.isclass(plain)
+        if is_definition and plain.__name__ != "<lambda>" and not _is_installed(plain.__module__):
+            self.take_source(plain, nearby)
+            if name != plain.__name__:
+                self.blocks.append(f"{name} = {plain.__name__}")
+        elif statement := _import_statement(name, value):
+            self.imports.add(statement)
+        else:
+            try:
+                self.blocks.append(f"{name} = {self._expression(value)}")
+            except (ValueError, RecursionError):
+                self.problems.append(f"{name} (of type {type(value).__name__})")
+
+    def _expression(self, value: Any) -> str:
+        kind = type(value)
+        if kind is float and repr(value) in ("inf", "-inf", "nan"):
+            return f"float('{value}')"
+        if value is None or kind in (bool, int, float, complex, str, bytes, range):
+            return repr(value)
+        if kind is dict:
+            pairs = (f"{self._expression(key)}: {self._expression(item)}" for key, item in value.items())
+            return f"{{{', '.join(pairs)}}}"
+        if kind in (list, tuple, set, frozenset):
+            items = [self._expression(item) for item in value]
+            # Sorted, because a set's order changes between runs and would change the content hash.
+            listed = f"[{', '.join(items if kind in (list, tuple) else sorted(items))}]"
+            return listed if kind is list else f"{kind.__name__}({listed})"
+        if kind is re.Pattern:
+            self.imports.add("import re")
+            return f"re.compile({value.pattern!r}, {value.flags})"
+        if isinstance(value, _VALUE_TYPES) and kind.__module__ in ("datetime", "decimal", "fractions"):
+            if not isinstance(getattr(value, "tzinfo", None), dt.timezone | None):
+                raise ValueError(kind)
+            self.imports.add(f"import {kind.__module__} as _{kind.__module__}")
+            # Under an alias, because the function may use `datetime` for the class.
+            written = re.sub(r"(?<![.\w])datetime\.", "_datetime.", repr(value))
+            return written if kind.__module__ == "datetime" else f"_{kind.__module__}.{written}"
+        if kind.__module__ in ("typing", "types") and hasattr(value, "__args__"):
+            # A type alias, in quotes: annotations are read but never evaluated.
+            return repr(repr(value))
+        raise ValueError(kind)
+
+
+def _closure(thing: Any) -> tuple[tuple[str, ...], tuple[Any, ...]]:
+    cells = getattr(thing, "__closure__", None)
+    return (thing.__code__.co_freevars, cells) if cells else ((), ())
+
+
+def _import_statement(name: str, value: Any) -> str | None:
+    """`from module import name`, if an installed module offers this very object."""
+    own_name = getattr(value, "__name__", name)
+    module = getattr(value, "__module__", None) or getattr(type(value), "__module__", "")
+    if not isinstance(own_name, str) or not _is_installed(module):
+        return None
+    # The shortest public path first: `pandas` before `pandas.core.frame`, `functools` before `_functools`.
+    for candidate in (module.partition(".")[0].lstrip("_"), module):
+        if getattr(sys.modules.get(candidate), own_name, _import_statement) is value:
+            return f"from {candidate} import {own_name}" + ("" if own_name == name else f" as {name}")
+    return None

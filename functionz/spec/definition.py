@@ -1,0 +1,212 @@
+"""A definition: everything that a version says about its function, read from source and options."""
+
+import ast
+import hashlib
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+from functionz.errors import InvalidInput, InvalidSource, Unsupported
+from functionz.spec import scope, text
+from functionz.spec.docstrings import Documentation, read_docstring
+from functionz.spec.examples import Example, read_examples
+from functionz.spec.names import Reference, check_name, is_name, local_name
+from functionz.spec.options import declared_options, marker, read_options
+from functionz.spec.schema import Annotations
+from functionz.spec.values import Json, Schema, brief, record_to_json
+
+Kind = Literal["positional", "either", "keyword", "*", "**"]
+
+
+@dataclass(frozen=True, slots=True)
+class Parameter:
+    name: str
+    kind: Kind
+
+
+@dataclass(frozen=True)
+class Definition:
+    name: str
+    entry: str
+    source: str
+    description: str
+    signature: str
+    is_async: bool
+    parameters: tuple[Parameter, ...]
+    input_schema: Schema
+    output_schema: Schema
+    imports: tuple[str, ...]
+    dependencies: tuple[Reference, ...]
+    examples: tuple[Example, ...]
+    timeout: float
+    memory_mb: int
+    fresh: bool
+    labels: tuple[str, ...]
+    content_hash: str
+
+    @property
+    def required(self) -> list[str]:
+        return list(self.input_schema["required"])
+
+    @property
+    def summary(self) -> str:
+        """The description's first paragraph, on one line."""
+        return " ".join(self.description.split("\n\n")[0].split())
+
+    @classmethod
+    def from_json(cls, data: dict[str, Json]) -> Self:
+        rebuilt: dict[str, Any] = {
+            "parameters": tuple(Parameter(**item) for item in data["parameters"]),
+            "dependencies": tuple(Reference(**item) for item in data["dependencies"]),
+            "examples": tuple(Example(**item) for item in data["examples"]),
+            "imports": tuple(data["imports"]),
+            "labels": tuple(data["labels"]),
+        }
+        return cls(**data | rebuilt)
+
+
+def define(source: str | bytes, options: Mapping[str, Any] | None = None) -> Definition:
+    """Read one function. Options given here take the place of those on its decorator."""
+    try:
+        return _define(text.clean(source), {k: v for k, v in (options or {}).items() if v is not None})
+    except RecursionError:
+        raise InvalidSource("The source is nested too deeply to be read.") from None
+
+
+def _define(source: str, given: Mapping[str, Any]) -> Definition:
+    tree = text.parse(source)
+    aliases = scope.import_aliases(tree)
+    function = _entry(tree, given.get("name"))
+    _check_statements(tree, function, aliases)
+    decorator = marker(function, aliases)
+    options = read_options({**declared_options(decorator), **given})
+    name = check_name(options.name or function.name)
+    # The options are stored as fields; left in the text they could contradict them.
+    source = text.trim(text.without_lines(source, text.line_range(decorator) if decorator else ()))
+    runtime = scope.runtime_tree(source)
+    documentation = read_docstring(ast.get_docstring(function))
+    annotations = Annotations(tree)
+    description = documentation.description if options.description is None else options.description
+    dependencies = _dependencies(name, scope.outside_functions(runtime), options.depends)
+    examples = read_examples(options.examples)
+    # Options at their defaults stay out, so that a new option changes no existing hash.
+    content = options.model_dump(exclude_defaults=True, exclude={"examples", "depends"})
+    content |= {"name": name, "source": source, "description": description}
+    content |= {"examples": record_to_json(examples), "depends": list(map(str, dependencies))}
+    returns = f" -> {ast.unparse(function.returns)}" if function.returns else ""
+    return Definition(
+        name=name,
+        entry=function.name,
+        source=source,
+        description=description,
+        signature=f"{name}({ast.unparse(function.args)}){returns}",
+        is_async=isinstance(function, ast.AsyncFunctionDef),
+        parameters=tuple(Parameter(argument.arg, kind) for argument, kind, _ in _parameters(function.args)),
+        input_schema=_input_schema(function.args, annotations, documentation),
+        output_schema=_described(annotations.schema(function.returns), documentation.returns),
+        imports=tuple(sorted(set(scope.required_modules(runtime)) - {"functionz", "__future__"})),
+        dependencies=dependencies,
+        examples=examples,
+        timeout=float(options.timeout),
+        memory_mb=options.memory_mb,
+        fresh=options.fresh,
+        labels=tuple(options.labels),
+        content_hash=hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest(),
+    )
+
+
+def top_functions(tree: ast.Module) -> dict[str, scope.Function]:
+    return {node.name: node for node in tree.body if isinstance(node, scope.Function)}
+
+
+def offered_functions(tree: ast.Module) -> list[scope.Function]:
+    """The functions that a source offers: the decorated ones, or else the public ones."""
+    functions, aliases = list(top_functions(tree).values()), scope.import_aliases(tree)
+    offered = [function for function in functions if marker(function, aliases)]
+    offered = offered or [function for function in functions if not function.name.startswith("_")]
+    if not functions:
+        raise InvalidSource("The source defines no function. It needs a `def` at the top level.")
+    return offered or functions
+
+
+def _entry(tree: ast.Module, name: object) -> scope.Function:
+    if isinstance(name, str) and (named := top_functions(tree).get(local_name(name))):
+        return named
+    offered = offered_functions(tree)
+    if len(offered) > 1:
+        raise InvalidSource(
+            f"The source defines several functions ({', '.join(f.name for f in offered)}). Start the "
+            "helpers' names with an underscore, pick one with the option `name`, or add them all as a batch."
+        )
+    return offered[0]
+
+
+def calls(node: ast.AST, name: str) -> bool:
+    return any(isinstance(part, ast.Call) and scope.dotted(part.func) == name for part in ast.walk(node))
+
+
+def _check_statements(tree: ast.Module, function: scope.Function, aliases: dict[str, str]) -> None:
+    for statement in tree.body:
+        if isinstance(statement, ast.Expr | ast.Assert) and calls(statement, function.name):
+            raise InvalidSource(
+                f"Line {statement.lineno} calls {function.name} at the top level, so it would run on every "
+                'call. Remove it, or put it under `if __name__ == "__main__":`.'
+            )
+    for node in ast.walk(tree):
+        if isinstance(node, ast.ImportFrom) and (node.level or node.names[0].name == "*"):
+            raise InvalidSource(
+                f"Line {node.lineno}: relative imports and `import *` hide what a function depends on. "
+                "Import each name from an installed module."
+            )
+        if isinstance(node, ast.Call):
+            used = scope.full_name(node.func, aliases)
+            if used in ("functionz.secret", "functionz.ask"):
+                raise Unsupported(f"Line {node.lineno}: {used} is not available in this release.")
+
+
+def _dependencies(name: str, read: set[str], declared: list[str]) -> tuple[Reference, ...]:
+    references = {reference.name: reference for reference in map(Reference.parse, declared)}
+    if len(references) < len(set(declared)):
+        raise InvalidInput("Option depends names one function with two different versions.")
+    if name in references:
+        raise InvalidInput(f"{name} cannot depend on itself. It can call itself without that.")
+    namespaces = {dependency.partition(".")[0] for dependency in references}
+    for free in read - namespaces - {name}:
+        if not is_name(free):
+            raise InvalidSource(f"The source uses {brief(free)}, which it does not define.")
+        references.setdefault(free, Reference(free))
+    return tuple(references[key] for key in sorted(references))
+
+
+def _parameters(arguments: ast.arguments) -> Iterator[tuple[ast.arg, Kind, ast.expr | None]]:
+    positional = [*arguments.posonlyargs, *arguments.args]
+    defaults = [None] * (len(positional) - len(arguments.defaults)) + list(arguments.defaults)
+    for argument, default in zip(positional, defaults, strict=True):
+        yield argument, "positional" if argument in arguments.posonlyargs else "either", default
+    if arguments.vararg:
+        yield arguments.vararg, "*", None
+    for argument, default in zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True):
+        yield argument, "keyword", default
+    if arguments.kwarg:
+        yield arguments.kwarg, "**", None
+
+
+def _described(schema: Schema, description: str | None) -> Schema:
+    return {**schema, "description": description} if description else schema
+
+
+def _input_schema(arguments: ast.arguments, annotations: Annotations, documentation: Documentation) -> Schema:
+    result: Schema = {"type": "object", "properties": {}, "required": [], "additionalProperties": False}
+    for argument, kind, default in _parameters(arguments):
+        schema = annotations.field(argument.annotation, default)
+        description = documentation.parameters.get(argument.arg)
+        if kind == "**":
+            result["additionalProperties"] = _described(schema, description)
+            continue
+        if kind == "*":
+            schema = {"type": "array", "items": schema}
+        elif default is None:
+            result["required"].append(argument.arg)
+        result["properties"][argument.arg] = _described(schema, description)
+    return result

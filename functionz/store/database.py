@@ -1,0 +1,164 @@
+"""Connections and transactions. A driver's error goes no further than this module."""
+
+import os
+import threading
+import weakref
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+
+from functionz.errors import InvalidInput, Unavailable
+from functionz.settings import Settings
+from functionz.store import tables
+
+Connection = sa.Connection
+
+_BUSY_SECONDS = 30
+_CONNECT_SECONDS = 10
+# Any number, as long as every process takes the same one: "fz" in ASCII.
+_POSTGRESQL_LOCK = 0x667A
+_REVISION = sa.select(tables.catalog.c.revision)
+
+
+def database_url(settings: Settings) -> sa.URL:
+    if not settings.database_url:
+        return sa.URL.create("sqlite", database=str(settings.home / "functionz.db"))
+    try:
+        url = sa.make_url(settings.database_url)
+    except (sa.exc.ArgumentError, ValueError):
+        url = sa.URL.create("unreadable")
+    if url.drivername in ("postgres", "postgresql", "postgresql+psycopg"):
+        return url.set(drivername="postgresql+psycopg")
+    if url.drivername == "sqlite" and url.database and url.database != ":memory:":
+        return url.set(database=str(Path(url.database).expanduser().absolute()))
+    raise InvalidInput(
+        "FUNCTIONZ_DATABASE_URL must be sqlite:///<file> or postgresql://<user>@<host>/<name>."
+    )
+
+
+class Database:
+    """The driver is in autocommit, and transactions are begun by hand: only so can SQLite be given
+    BEGIN IMMEDIATE, without which a writer that has already read fails instead of waiting."""
+
+    def __init__(self, url: sa.URL):
+        self.file = Path(url.database) if url.drivername == "sqlite" and url.database else None
+        self.label = (
+            str(self.file) if self.file else url.render_as_string(hide_password=True).partition("?")[0]
+        )
+        patience = {"timeout": _BUSY_SECONDS} if self.file else {"connect_timeout": _CONNECT_SECONDS}
+        try:
+            self._engine = sa.create_engine(
+                url,
+                isolation_level="AUTOCOMMIT",
+                connect_args=patience,
+                pool_size=8,
+                max_overflow=32,
+                hide_parameters=True,
+            )
+        except ImportError:
+            raise InvalidInput(
+                "PostgreSQL needs a driver. Install functionz with its `postgresql` extra."
+            ) from None
+        if self.file:
+            sa.event.listen(self._engine, "connect", _configure_sqlite)
+        self._own_by_this_process()
+        weakref.finalize(self, _dispose, self._engine, os.getpid())
+
+    def _own_by_this_process(self) -> None:
+        self._pid = os.getpid()
+        # SQLite waits for a busy database by sleeping. Threads of one process queue here instead.
+        self._turn: AbstractContextManager[Any] = threading.RLock() if self.file else nullcontext()
+
+    def prepare_file(self) -> None:
+        """Create the SQLite file, readable by its owner alone, and put it in WAL mode."""
+        if self.file is None:
+            return
+        try:
+            if not self.file.exists():
+                self.file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            # Outside the lock nothing opens the file: the switch fails, without waiting, if it is in use.
+            with _file_lock(self.file):
+                if not self.file.exists():
+                    self.file.touch(mode=0o600)
+                with self.connect() as connection:
+                    connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+        except OSError as error:
+            raise Unavailable(
+                f"The library cannot be kept at {self.file}: {error.strerror}. Set FUNCTIONZ_HOME."
+            ) from None
+
+    @contextmanager
+    def connect(self) -> Iterator[Connection]:
+        """For reading, one statement at a time."""
+        if self._pid != os.getpid():
+            self._engine.dispose(close=False)
+            self._own_by_this_process()
+        try:
+            with self._engine.connect() as connection:
+                yield connection
+        except (sa.exc.IntegrityError, sa.exc.DataError):
+            raise
+        except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
+            cause = str(getattr(error, "orig", error)).strip().splitlines()[0]
+            raise Unavailable(f"The database at {self.label} cannot be used: {cause}.") from error
+
+    def execute(self, statement: sa.Executable, values: Any) -> None:
+        """One write, which commits by itself."""
+        with self._turn, self.connect() as connection:
+            connection.execute(statement, values)
+
+    @contextmanager
+    def _transaction(self, begin: str) -> Iterator[Connection]:
+        with self.connect() as connection:
+            connection.exec_driver_sql(begin)
+            # On an error, returning the connection to the pool rolls it back.
+            yield connection
+            connection.exec_driver_sql("COMMIT")
+
+    def snapshot(self) -> AbstractContextManager[Connection]:
+        """For several reads that must agree."""
+        return self._transaction("BEGIN" if self.file else "BEGIN ISOLATION LEVEL REPEATABLE READ")
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        with self._turn, self._transaction("BEGIN IMMEDIATE" if self.file else "BEGIN") as connection:
+            yield connection
+
+    @contextmanager
+    def change(self) -> Iterator[Connection]:
+        """A write to the catalog or the schema. These take turns, across all processes."""
+        with self.write() as connection:
+            if self.file is None:
+                connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_POSTGRESQL_LOCK)))
+            yield connection
+
+    def close(self) -> None:
+        _dispose(self._engine, self._pid)
+
+
+def _dispose(engine: sa.Engine, owner: int) -> None:
+    engine.dispose(close=owner == os.getpid())
+
+
+def _file_lock(file: Path) -> AbstractContextManager[Any]:
+    from filelock import FileLock
+
+    return FileLock(file.with_name(file.name + ".lock"), timeout=_BUSY_SECONDS, poll_interval=0.005)
+
+
+def _configure_sqlite(connection: Any, record: object) -> None:
+    connection.execute("PRAGMA synchronous=NORMAL")
+    connection.execute("PRAGMA foreign_keys=ON")
+
+
+def revision(connection: Connection) -> int:
+    return int(connection.execute(_REVISION).scalar_one())
+
+
+def next_revision(connection: Connection) -> int:
+    """Within `Database.change`: mark every cache of the catalog as stale."""
+    connection.execute(tables.catalog.update().values(revision=tables.catalog.c.revision + 1))
+    return revision(connection)

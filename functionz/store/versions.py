@@ -1,0 +1,205 @@
+"""Functions and their versions. Writes belong inside `Database.change`."""
+
+import datetime as dt
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import sqlalchemy as sa
+
+from functionz.spec.definition import Definition
+from functionz.spec.names import Reference
+from functionz.spec.values import record_to_json
+from functionz.store.database import Connection, next_revision
+from functionz.store.ids import now
+from functionz.store.tables import dependencies, functions, versions
+
+Status = Literal["draft", "approved", "rejected"]
+
+_v, _f = versions.c, functions.c
+_SHOWN = versions.join(functions, (_f.name == _v.name) & (_f.shown == _v.number))
+_IS_LIVE = _v.active | (_v.status == "draft")
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """Where a version came from. `tested_with` names the drafts that it needs, by number."""
+
+    request_id: str | None = None
+    model: str | None = None
+    evidence: str = "none"
+    tested_with: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class StoredVersion:
+    id: int
+    number: int
+    definition: Definition
+    origin: Origin
+    status: Status
+    active: bool
+    created_by: str
+    created_at: dt.datetime
+    decided_by: str | None
+    decided_at: dt.datetime | None
+    note: str | None
+
+    @property
+    def name(self) -> str:
+        return self.definition.name
+
+    @property
+    def reference(self) -> Reference:
+        return Reference(self.name, self.number)
+
+    @property
+    def live(self) -> bool:
+        """Whether it is in use or waits for review."""
+        return self.active or self.status == "draft"
+
+
+@dataclass(frozen=True, slots=True)
+class Listing:
+    """What search needs of a function."""
+
+    name: str
+    number: int
+    summary: str
+    active: bool
+    live: bool
+
+
+def _all(connection: Connection, query: sa.Select[Any]) -> list[StoredVersion]:
+    plain = (
+        "id",
+        "number",
+        "status",
+        "active",
+        "created_by",
+        "created_at",
+        "decided_by",
+        "decided_at",
+        "note",
+    )
+    return [
+        StoredVersion(
+            definition=Definition.from_json(row["definition"]),
+            origin=Origin(**row["origin"]),
+            **{name: row[name] for name in plain},
+        )
+        for row in connection.execute(query).mappings()
+    ]
+
+
+def _first(connection: Connection, query: sa.Select[Any]) -> StoredVersion | None:
+    return next(iter(_all(connection, query.limit(1))), None)
+
+
+def find(connection: Connection, reference: Reference) -> StoredVersion | None:
+    """The numbered version or, for a bare name, the active one."""
+    which = _v.active if reference.version is None else _v.number == reference.version
+    return _first(connection, versions.select().where(_v.name == reference.name, which))
+
+
+def latest(connection: Connection, name: str) -> StoredVersion | None:
+    return _first(connection, versions.select().where(_v.name == name).order_by(_v.number.desc()))
+
+
+def shown(connection: Connection, name: str) -> StoredVersion | None:
+    return _first(connection, versions.select().select_from(_SHOWN).where(_f.name == name))
+
+
+def is_retired(connection: Connection, name: str) -> bool:
+    return bool(connection.scalar(sa.select(_f.retired).where(_f.name == name)))
+
+
+def page_of_functions(
+    connection: Connection, after: str, limit: int, everything: bool
+) -> list[StoredVersion]:
+    query = versions.select().select_from(_SHOWN).where(_f.name > after).order_by(_f.name).limit(limit)
+    return _all(connection, query if everything else query.where(_IS_LIVE))
+
+
+def page_of_versions(connection: Connection, name: str, after: int, limit: int) -> list[StoredVersion]:
+    query = versions.select().where(_v.name == name, _v.number > after)
+    return _all(connection, query.order_by(_v.number).limit(limit))
+
+
+def page_of_drafts(connection: Connection, after: Reference, limit: int) -> list[StoredVersion]:
+    later = sa.tuple_(_v.name, _v.number) > (after.name, after.version or 0)
+    query = versions.select().where(_v.status == "draft", later)
+    return _all(connection, query.order_by(_v.name, _v.number).limit(limit))
+
+
+def draft_numbers(connection: Connection, name: str) -> list[int]:
+    return sorted(connection.scalars(sa.select(_v.number).where(_v.status == "draft", _v.name == name)))
+
+
+def names_near(connection: Connection, name: str, limit: int) -> list[str]:
+    """Up to `limit` names in use, from around this one in the alphabet."""
+    query = sa.select(_f.name).select_from(_SHOWN).where(_IS_LIVE).limit(limit // 2)
+    before = connection.scalars(query.where(_f.name < name).order_by(_f.name.desc())).all()
+    return [*before, *connection.scalars(query.where(_f.name > name).order_by(_f.name))]
+
+
+def changed_since(connection: Connection, revision: int) -> list[Listing]:
+    query = sa.select(_f.name, _v.number, _v.summary, _v.active, _IS_LIVE).select_from(_SHOWN)
+    return [Listing(*row) for row in connection.execute(query.where(_f.revision > revision))]
+
+
+def users(connection: Connection, name: str) -> list[tuple[StoredVersion, int | None]]:
+    """The approved versions that depend on the function directly, each with its pin."""
+    needs = sa.select(dependencies.c.version_id).where(dependencies.c.name == name)
+    found = _all(connection, versions.select().where(_v.id.in_(needs)).order_by(_v.id))
+    return [
+        (user, next(needed.version for needed in user.definition.dependencies if needed.name == name))
+        for user in found
+        if user.status == "approved"
+    ]
+
+
+def insert_draft(connection: Connection, definition: Definition, origin: Origin, author: str) -> int:
+    name = definition.name
+    number = (connection.scalar(sa.select(sa.func.max(_v.number)).where(_v.name == name)) or 0) + 1
+    if number == 1:
+        connection.execute(functions.insert().values(name=name, retired=False, shown=1, revision=0))
+    row = {
+        "name": name,
+        "number": number,
+        "content_hash": definition.content_hash,
+        "definition": record_to_json(definition),
+        "summary": definition.summary,
+        "origin": record_to_json(origin),
+        "created_by": author,
+        "created_at": now(),
+        "status": "draft",
+        "active": False,
+    }
+    key = connection.execute(versions.insert().returning(_v.id), row).scalar_one()
+    if edges := [{"version_id": key, "name": d.name, "pin": d.version} for d in definition.dependencies]:
+        connection.execute(dependencies.insert(), edges)
+    touch(connection, name)
+    return number
+
+
+def decide(connection: Connection, draft: Reference, status: Status, actor: str, note: str | None) -> None:
+    update = versions.update().where(_v.name == draft.name, _v.number == draft.version)
+    connection.execute(update.values(status=status, decided_by=actor, decided_at=now(), note=note))
+    touch(connection, draft.name)
+
+
+def set_active(connection: Connection, name: str, number: int | None) -> None:
+    """Make one version active or, with None, retire the function."""
+    connection.execute(versions.update().where(_v.name == name, _v.active).values(active=False))
+    if number is not None:
+        connection.execute(versions.update().where(_v.name == name, _v.number == number).values(active=True))
+    connection.execute(functions.update().where(_f.name == name).values(retired=number is None))
+    touch(connection, name)
+
+
+def touch(connection: Connection, name: str) -> None:
+    """Publish a change. A function is shown by its active version, else its newest draft, else its newest."""
+    order = (_v.active.desc(), (_v.status == "draft").desc(), _v.number.desc())
+    number = sa.select(_v.number).where(_v.name == name).order_by(*order).limit(1).scalar_subquery()
+    update = functions.update().where(_f.name == name)
+    connection.execute(update.values(shown=number, revision=next_revision(connection)))
