@@ -58,7 +58,7 @@ class Library:
         **settings: Any,
     ):
         self._parts = Parts(Settings.load(home=home, database_url=database_url, model=model, **settings))
-        self._caller = Caller.local()
+        self._identity = Caller.local()
 
     def __enter__(self) -> Self:
         return self
@@ -73,8 +73,13 @@ class Library:
     def as_token(self, token: str) -> Self:
         """The same library, acting with a token's name and rights."""
         view = copy.copy(self)
-        view._caller = self._parts.tokens.authenticate(token)
+        view._identity = self._parts.tokens.authenticate(token)
         return view
+
+    @property
+    def _caller(self) -> Caller:
+        """The identity, if it still holds. The engine checks that itself, and records a refusal."""
+        return self._parts.tokens.confirm(self._identity)
 
     # Adding
 
@@ -90,7 +95,7 @@ class Library:
 
         @functools.wraps(target)
         def stored(*args: Any, **kwargs: Any) -> Json:
-            return self._parts.engine.run(self._caller, name, kwargs, _CALL, args).result
+            return self._parts.engine.run(self._identity, name, kwargs, _CALL, args).result
 
         setattr(stored, STORED_AS, name)
         return stored
@@ -113,7 +118,7 @@ class Library:
 
     def run(self, name: str, arguments: Mapping[str, Any] | None = None, *, preview: bool = False) -> Result:
         """As `call`, with the execution's identifier, version and output. A preview may run a draft."""
-        return self._parts.engine.run(self._caller, name, arguments, _PREVIEW if preview else _CALL)
+        return self._parts.engine.run(self._identity, name, arguments, _PREVIEW if preview else _CALL)
 
     def search(self, text: str, limit: int = 10) -> "list[Hit]":
         return self._parts.index.search(self._caller, text, limit, _report_loading)

@@ -15,7 +15,8 @@ from functionz.errors import Unavailable
 from functionz.sandbox import policy
 from functionz.sandbox.pool import Sandbox
 from functionz.settings import Settings
-from functionz.store.schema import open_database
+from functionz.store.database import Database, database_url
+from functionz.store.schema import opened
 
 if TYPE_CHECKING:
     from functionz.growth.growth import Growth
@@ -27,7 +28,9 @@ T = TypeVar("T")
 
 class Parts:
     def __init__(self, settings: Settings):
-        policy.check_private(settings.home)
+        database = Database(database_url(settings))
+        for path in filter(None, (settings.home, database.file)):
+            policy.check_private(path)
         try:
             settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
         except OSError as error:
@@ -35,9 +38,7 @@ class Parts:
                 f"The library cannot be kept in {settings.home}: {error.strerror}. Set FUNCTIONZ_HOME."
             ) from None
         self._settings = settings
-        self._database = database = open_database(settings)
-        if database.file:
-            policy.check_private(database.file)
+        self._database = opened(database)
         self._sandbox = Sandbox()
         self.engine = Engine(database, self._sandbox, settings.allow_unconfined)
         self.release = Release(database, self.engine)

@@ -57,6 +57,13 @@ class Tokens:
         check_unexpired(caller)
         return caller
 
+    def confirm(self, caller: Caller) -> Caller:
+        if caller.token_id is not None:
+            check_unexpired(caller)
+            with self._database.connect() as connection:
+                check_unrevoked(connection, caller)
+        return caller
+
     def create(
         self,
         caller: Caller,

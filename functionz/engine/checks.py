@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from functionz.catalog.access import Caller
 from functionz.engine.engine import Context, Engine, Target
-from functionz.errors import ExecutionError, InvalidInput, MissingDependency, MissingImport
+from functionz.errors import ExecutionError, FunctionzError, InvalidInput, MissingDependency, MissingImport
 from functionz.spec.examples import Example, same
 from functionz.spec.values import Json, brief
 
@@ -15,7 +15,7 @@ class Attempt:
 
     example: Example
     actual: Json = None
-    error: ExecutionError | InvalidInput | None = None
+    error: FunctionzError | None = None
 
     @property
     def passed(self) -> bool:

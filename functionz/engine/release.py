@@ -99,13 +99,14 @@ class Release:
             if version.status != "draft":
                 raise Conflict(_decided(version))
             root = Resolver(connection).stored(version)
-            for needed in root.all_unresolved():
-                if needed.name in version.origin.tested_with:
-                    raise Conflict(f"{version.reference} needs {needed}, which has been rejected or retired.")
             pending = (
                 Reference(node.definition.name, node.number) for node in root.closure() if not node.approved
             )
-            return [look_up(connection, caller, member) for member in pending]
+            members = [look_up(connection, caller, member) for member in pending]
+            for needed in root.all_unresolved():
+                if any(needed.name in member.origin.tested_with for member in members):
+                    raise Conflict(f"{version.reference} needs {needed}, which has been rejected or retired.")
+            return members
 
         def write(connection: Connection, warnings: list[str]) -> Change:
             members = group(connection)
@@ -200,8 +201,8 @@ def _change(
     also_approved: Sequence[str] = (),
 ) -> Change:
     version = look_up(connection, caller, reference)
-    unresolved = [] if version.status == "rejected" else Resolver(connection).stored(version).all_unresolved()
-    warnings = [*(lacking(version.name, needed) for needed in unresolved), *warnings]
+    closure = [] if version.status == "rejected" else Resolver(connection).stored(version).closure()
+    warnings = [*(lacking(node.label, needed) for node in closure for needed in node.unresolved), *warnings]
     try:
         packages.check_installed(version.name, version.definition.imports)
     except MissingImport as error:
@@ -218,6 +219,6 @@ def _change(
         **version_fields(version),
         changed=changed,
         also_approved=list(also_approved),
-        unresolved=list(map(str, unresolved)),
+        unresolved=list(map(str, closure[-1].all_unresolved() if closure else ())),
         warnings=warnings,
     )

@@ -79,7 +79,7 @@ def _check_status(connection: Connection, version: StoredVersion, drafts_allowed
 
 
 def _authorised(caller: Caller, root: Node) -> Runnable:
-    """Approval covers a version's dependencies. Code that nobody approved gets only the caller's own rights."""
+    """Approval covers a version's dependencies. Unapproved code gets only the caller's own rights."""
     runnable = Runnable(root)
     for node in runnable.closure:
         if not node.approved:

@@ -10,8 +10,8 @@ from functionz.spec.values import Json
 _SMALL = 10
 
 
-def _is_small(value: Json) -> bool:
-    return isinstance(value, int | float) and abs(value) <= _SMALL and value == int(value)
+def _is_small(value: Json, bound: int = _SMALL) -> bool:
+    return isinstance(value, int | float) and abs(value) <= bound and value == int(value)
 
 
 def _is_degenerate(example: Example) -> bool:
@@ -24,7 +24,7 @@ def _is_distinctive(example: Example) -> bool:
     result, inputs = example.result, example.inputs
     if not result or _is_small(result) or _is_degenerate(example):
         return False
-    if inputs and all(map(_is_small, inputs)) and isinstance(result, int | float) and result == int(result):
+    if len(inputs) == 1 and _is_small(inputs[0]) and _is_small(result, _SMALL**2):
         return False
     # The largest item of one list may as well be its first, its last or its commonest.
     return not any(

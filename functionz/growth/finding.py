@@ -23,9 +23,11 @@ _DEDUP_ROUNDS = 5
 
 def find(work: Work, fingerprint: str) -> None:
     request = work.request
-    if match := _answered_before(work, fingerprint):
+    with work.means.database.connect() as connection:
+        earlier = requests.last_served(connection, fingerprint)
+    if earlier and (match := _still_serves(work, Reference(str(earlier.function), earlier.version))):
         work.say("try", f"The same request was answered before, by {match.version.reference}.")
-        return _reuse(work, match, "examples" if request.examples else "none")
+        return _reuse(work, match, earlier.evidence)
     nominees = reuse.nominate(work, request.text)
     count = len(nominees)
     work.say(
@@ -51,10 +53,9 @@ def find(work: Work, fingerprint: str) -> None:
     return _reuse(work, built, "model_tests") if isinstance(built, Match) else _keep(work, built)
 
 
-def _answered_before(work: Work, fingerprint: str) -> Match | None:
+def _still_serves(work: Work, reference: Reference) -> Match | None:
     with work.means.database.snapshot() as connection:
-        earlier = requests.last_answer(connection, fingerprint)
-        version = versions.find(connection, earlier) if earlier else None
+        version = versions.find(connection, reference)
         if not version or not version.live or not work.caller.sees(version.name):
             return None
         if Resolver(connection).stored(version).all_unresolved():

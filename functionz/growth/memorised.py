@@ -43,6 +43,8 @@ def _cases(tree: ast.AST) -> Iterator[tuple[list[Json], Json]]:
         if isinstance(node, ast.If | ast.match_case):
             test = node.test if isinstance(node, ast.If) else node.pattern
             branches = [(_tested_values(test), getattr(node.body[-1], "value", None))]
+        elif isinstance(node, ast.Return) and isinstance(node.value, ast.Compare | ast.BoolOp):
+            branches = [(_tested_values(node.value), ast.Constant(True))]
         elif isinstance(node, ast.IfExp):
             branches = [(_tested_values(node.test), node.body)]
         elif isinstance(node, ast.Dict):

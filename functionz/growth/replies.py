@@ -44,11 +44,14 @@ def _first_that_parses(lines: list[str], ends: list[int]) -> tuple[str | Invalid
 def _blocks(reply: str) -> Iterator[str | InvalidSource]:
     """Each fenced block, or why it is not Python. A fence inside a string does not end its block."""
     lines = reply[: limits.SOURCE_BYTES // 4].replace("\r\n", "\n").split("\n")
-    if not any(_FENCE.fullmatch(line) for line in lines):
-        lines = lines[next((i for i, line in enumerate(lines) if _CODE_START.match(line)), 0) :]
+    first = next((i for i, line in enumerate(lines) if _CODE_START.match(line) or _FENCE.fullmatch(line)), 0)
+    if not _FENCE.fullmatch(lines[first]):
+        # Code with no fence before it runs on until prose begins.
+        lines = lines[first:]
         margins = [i for i, line in enumerate(lines) if i and line[:1].strip()]
-        yield _first_that_parses(lines, [len(lines), *reversed(margins[-20:])])[0]
-        return
+        block, end = _first_that_parses(lines, [len(lines), *reversed(margins[:40])])
+        yield block
+        lines = lines[end:] if isinstance(block, str) else lines
     while (start := next((i for i, line in enumerate(lines) if _FENCE.fullmatch(line)), None)) is not None:
         lines = lines[start + 1 :]
         ends = [i for i, line in enumerate(lines) if _FENCE.fullmatch(line)]

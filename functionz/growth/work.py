@@ -8,7 +8,7 @@ from typing import TypeVar
 from functionz.catalog.access import Caller
 from functionz.engine.checks import Attempt, attempt
 from functionz.engine.engine import Context, Engine, Target
-from functionz.errors import BadReply, BudgetExceeded
+from functionz.errors import BadReply, BudgetExceeded, Conflict, Forbidden
 from functionz.growth.prompting import with_repair
 from functionz.models.client import Message, ModelClient, Reply
 from functionz.models.local import Endpoint
@@ -70,7 +70,11 @@ class Work:
 
     def attempt(self, target: Target, example: Example, kind: Kind) -> Attempt:
         context = Context(kind, self.request.id, min(_EXAMPLE_SECONDS, self.seconds_left()))
-        return attempt(self.means.engine, self.caller, target, example, context)
+        try:
+            return attempt(self.means.engine, self.caller, target, example, context)
+        except (Conflict, Forbidden) as error:
+            # A candidate that may not run, such as a draft in a cycle, is no reason for the request to fail.
+            return Attempt(example, error=error)
 
     def ask(
         self,

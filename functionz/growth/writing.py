@@ -103,7 +103,7 @@ class Writer:
         prompt = opening = render("write", **_described(need), uses=list(need.uses.values()), call=call)
         doubted: list[Written] = []
         problems: list[str] = []
-        readable = False
+        readable, independent = False, True
         for turn in range(_TRIES):
             work.say(
                 "write", f"Writing {need.name or 'a function'}" + (f", try {turn + 1}." if turn else ".")
@@ -117,22 +117,20 @@ class Writer:
                 )
             else:
                 readable, verdict = True, self._verify(definition)
-            if isinstance(verdict, Written):
-                # Two tries that agree with each other are believed over the tests that they both fail.
-                seconded = any(_agree(verdict, other) for other in doubted)
-                if not verdict.disputed or (seconded and verdict.passed):
-                    return self._accept(verdict)
-                if seconded and (twin := twin_of(work, verdict.trial, [], nominees)):
-                    return twin
+            if isinstance(verdict, str):
+                # A repair that changed nothing is not worth repeating.
+                problem, afresh = verdict, verdict in problems
+            else:
+                if settled := self._settle(verdict, doubted if independent else [], nominees):
+                    return settled
                 doubted.append(verdict)
-            problem = (
-                verdict
-                if isinstance(verdict, str)
-                else verdict.disputed[0].describe(verdict.trial.definition.entry)
-            )
+                # A model bends right code to a wrong test that it is shown, so that is the last resort.
+                problem, afresh = (
+                    verdict.disputed[0].describe(verdict.trial.definition.entry),
+                    turn < _TRIES - 2,
+                )
+                independent = afresh
             work.say("test", f"Failed: {problem}")
-            # Start afresh when a repair changed nothing, and for a second opinion on the model's own tests.
-            afresh = problem in problems or doubted == [verdict]
             prompt = (
                 opening
                 if afresh
@@ -145,6 +143,15 @@ class Writer:
             raise BadReply(f"The model wrote no usable code in {_TRIES} tries. {problems[-1]}")
         last = problems[-1].rstrip(".")
         raise RequestFailed(f"No code passed its tests in {_TRIES} tries. The last fault: {last}.")
+
+    def _settle(
+        self, written: Written, earlier: list[Written], nominees: Sequence[StoredVersion]
+    ) -> Written | Match | None:
+        """Two independent tries that agree are believed over the model's tests that they both fail."""
+        seconded = any(_agree(written, other) for other in earlier)
+        if not written.disputed or (seconded and written.passed):
+            return self._accept(written)
+        return twin_of(self._work, written.trial, [], nominees) if seconded else None
 
     def _read(self, reply: str) -> Definition:
         need = self._need

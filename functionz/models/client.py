@@ -123,7 +123,9 @@ class ModelClient:
         messages: list[Message],
         *,
         max_tokens: int,
-        temperature: float, deadline: float, shape: Schema | None = None,,
+        temperature: float,
+        deadline: float,
+        shape: Schema | None = None,
     ) -> Reply:
         """One reply. Rate limits, server errors and silence are tried again, but not past `deadline`.
 
@@ -144,7 +146,7 @@ class ModelClient:
                 max_tokens=max_tokens if self._local else 8 * max_tokens,
                 temperature=temperature,
                 response_format=held if shape and self._local else None,
- drop_params=True,
+                drop_params=True,
                 max_retries=0,
                 timeout=max(0.1, min(self._settings.model_timeout, deadline - time.monotonic())),
             )
@@ -185,11 +187,10 @@ def _explain(endpoint: Endpoint, error: Exception, attempts: int) -> ModelUnavai
     said = shorten(said, 300)
     if _status(error) in (401, 403):
         return ModelUnavailable(
-            f"The provider of {endpoint.name} refused the key. Check FUNCTIONZ_MODEL_API_KEY. "
- f"It said: {said}"
+            f"The provider of {endpoint.name} refused the key. Check FUNCTIONZ_MODEL_API_KEY. It said: {said}"
         )
     tries = f" after {attempts} tries" if attempts > 1 else ""
     return ModelUnavailable(
-        f"The model {endpoint.name} gave no reply{tries}. Check FUNCTIONZ_MODEL and FUNCTIONZ_MODEL_BASE_URL, "
-        f"or try again later. The error was: {said}"
+        f"The model {endpoint.name} gave no reply{tries}. Check FUNCTIONZ_MODEL and "
+        f"FUNCTIONZ_MODEL_BASE_URL, or try again later. The error was: {said}"
     )

@@ -7,7 +7,6 @@ from typing import Any, Literal
 import sqlalchemy as sa
 
 from functionz.spec.examples import Example
-from functionz.spec.names import Reference
 from functionz.spec.values import Json, record_to_json
 from functionz.store.database import Connection, Database
 from functionz.store.tables import model_calls, requests
@@ -116,11 +115,11 @@ def find(connection: Connection, key: str) -> Request | None:
     return Request(**{name: row[name] for name in _COLUMNS}, **row["details"] | nested)
 
 
-def last_answer(connection: Connection, fingerprint: str) -> Reference | None:
-    """The version that last served a request with these words and examples."""
-    query = sa.select(_r.function, _r.version).where(_r.fingerprint == fingerprint, _r.version.is_not(None))
-    row = connection.execute(query.order_by(_r.id.desc()).limit(1)).first()
-    return Reference(*row) if row else None
+def last_served(connection: Connection, fingerprint: str) -> Request | None:
+    """The newest request with these words and examples that got a function."""
+    query = sa.select(_r.id).where(_r.fingerprint == fingerprint, _r.version.is_not(None))
+    key = connection.scalar(query.order_by(_r.id.desc()).limit(1))
+    return find(connection, key) if key else None
 
 
 def add_model_call(database: Database, key: str, call: ModelCall) -> None:

@@ -5,8 +5,7 @@ import threading
 import sqlalchemy as sa
 
 from functionz.errors import Conflict
-from functionz.settings import Settings
-from functionz.store.database import Connection, Database, database_url
+from functionz.store.database import Connection, Database
 
 HEAD = "0001"
 """The newest migration. Knowing it here spares every start the import of Alembic."""
@@ -16,8 +15,7 @@ VERSION_TABLE = "fz_alembic_version"
 _ALEMBIC = threading.Lock()
 
 
-def open_database(settings: Settings) -> Database:
-    database = Database(database_url(settings))
+def opened(database: Database) -> Database:
     try:
         database.prepare_file()
         with database.connect() as connection:

@@ -1,0 +1,73 @@
+"""An OpenAI-compatible server on loopback that replays queued replies and records the prompts."""
+
+import json
+import threading
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+@dataclass
+class Status:
+    code: int
+    headers: dict = field(default_factory=dict)
+    body: str = '{"error": {"message": "scripted failure"}}'
+
+
+HANG = object()
+
+
+def fenced(code):
+    return f"```python\n{code}\n```"
+
+
+class ScriptedModel:
+    """A reply is text, a `Status`, `HANG`, or a function of the prompt. An empty queue answers 400."""
+
+    def __init__(self):
+        self.replies, self.received = [], []
+        self._closing = threading.Event()
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), self._handler())
+        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+        self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
+
+    def says(self, *replies):
+        self.replies += replies
+
+    def prompt(self, number):
+        return "\n".join(message["content"] for message in self.received[number]["messages"])
+
+    def close(self):
+        self._closing.set()
+        self._server.shutdown()
+        self._server.server_close()
+
+    def _answer(self, body):
+        self.received.append(body)
+        reply = self.replies.pop(0) if self.replies else Status(400)
+        reply = reply(body["messages"][-1]["content"]) if callable(reply) else reply
+        if reply is HANG:
+            self._closing.wait(30)
+            return None
+        if isinstance(reply, Status):
+            return reply
+        choice = {"index": 0, "finish_reason": "stop", "message": {"role": "assistant", "content": reply}}
+        usage = {"prompt_tokens": 60, "completion_tokens": 40, "total_tokens": 100}
+        completion = {"id": "1", "object": "chat.completion", "created": 0, "model": body["model"]}
+        return Status(200, body=json.dumps({**completion, "choices": [choice], "usage": usage}))
+
+    def _handler(self):
+        model = self
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_POST(self):
+                if answer := model._answer(json.loads(self.rfile.read(int(self.headers["content-length"])))):
+                    self.send_response(answer.code)
+                    for name, value in {"content-type": "application/json", **answer.headers}.items():
+                        self.send_header(name, value)
+                    self.end_headers()
+                    self.wfile.write(answer.body.encode())
+
+            def log_message(self, *arguments):
+                pass
+
+        return Handler

@@ -1,0 +1,89 @@
+"""What several test files share."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+COMMAND = [str(Path(sys.executable).with_name("functionz"))]
+
+AREA = '''def area(width: float, height: float) -> float:
+    """Area of a rectangle."""
+    return width * height
+'''
+TO_FAHRENHEIT = '''def to_fahrenheit(celsius: float) -> float:
+    """Convert Celsius to Fahrenheit."""
+    return celsius * 9 / 5 + 32
+'''
+TO_CELSIUS = '''def to_celsius(fahrenheit: float) -> float:
+    """Convert Fahrenheit to Celsius."""
+    return (fahrenheit - 32) * 5 / 9
+'''
+MAIN_JOB = [
+    "request",
+    "Convert 37 degrees Celsius to Fahrenheit",
+    "--example",
+    "100 -> 212",
+    "--example",
+    "0 -> 32",
+]
+
+
+def returning(expression, name="f", parameters="", before=""):
+    return f"{before}\ndef {name}({parameters}):\n    return {expression}\n"
+
+
+def acting_as(library, role, **rights):
+    return library.as_token(library.create_token(f"{role}-{len(list(library.tokens()))}", role, **rights))
+
+
+def last(library, function=None):
+    return next(iter(library.executions(function)))
+
+
+def cli(*arguments, ok=True, command=COMMAND, env=None, **options):
+    environment = {**os.environ, **(env or {})}
+    done = subprocess.run(
+        [*command, *map(str, arguments)], capture_output=True, text=True, env=environment, **options
+    )
+    assert (done.returncode == 0) == ok, done.stdout + done.stderr
+    assert "Traceback (most recent call last)" not in done.stderr
+    return done
+
+
+def cli_json(*arguments, **options):
+    return json.loads(cli(*arguments, "--json", **options).stdout)
+
+
+@contextmanager
+def serving(command=COMMAND, **options):
+    """The address of a real `functionz serve`."""
+    with subprocess.Popen(
+        [*command, "serve", "--port", "0"], stderr=subprocess.PIPE, text=True, **options
+    ) as server:
+        try:
+            yield next(found[0] for line in server.stderr if (found := re.search(r"http://[\d.:]+", line)))
+        finally:
+            server.terminate()
+            log = server.communicate()[1]
+    assert "Traceback" not in log, log
+
+
+def eventually(condition, seconds=20):
+    deadline = time.monotonic() + seconds
+    while not (outcome := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.01)
+    return outcome
+
+
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return False

@@ -1,0 +1,99 @@
+import dataclasses
+import datetime as dt
+import functools
+import math
+import re
+import threading
+import urllib.parse
+from collections import Counter
+from decimal import Decimal
+from statistics import mean as average
+from typing import Literal
+
+import pytest
+from support import last
+
+import functionz
+from functionz.errors import InvalidArguments, InvalidInput, InvalidSource, Unsupported
+
+RATES = {"de": Decimal("0.19"), "uk": Decimal("0.2")}
+WORD = re.compile(r"[a-z]+", re.I)
+EPOCH = dt.datetime(2000, 1, 1, tzinfo=dt.UTC)
+LOCK = threading.Lock()
+Country = Literal["de", "uk"]
+
+
+@dataclasses.dataclass
+class Price:
+    net: Decimal
+
+
+@functools.cache
+def rate(country):
+    return RATES[country]
+
+
+def test_a_decorated_function_runs_through_the_engine(lib):
+    @lib.function
+    def area(width: float, height: float = 2) -> float:
+        """Area of a rectangle."""
+        return width * height
+
+    assert (area(2, 3), area(height=4, width=1), area(5)) == (6, 4, 10)
+    assert (last(lib).function, last(lib).arguments) == ("area", {"width": 5})
+    assert lib.get("area").code.startswith("def area(")
+    assert (area.__name__, area.__doc__) == ("area", "Area of a rectangle.")
+    with pytest.raises(InvalidArguments, match="at most 2"):
+        area(1, 2, 3)
+    with pytest.raises(InvalidArguments, match="two values for 'width'"):
+        area(1, width=2)
+
+
+def test_it_takes_along_imports_constants_helpers_and_classes(lib):
+    places = 2
+
+    @lib.function(timeout=5, labels=["tax"])
+    def mixed(price: Price, country: Country, text: str):
+        letter = """a
+            b"""
+        words = Counter(WORD.findall(text))
+        gross = round(price.net * (1 + rate(country)), places)
+        return gross, math.floor(average(words.values())), urllib.parse.quote(text), EPOCH.year, letter
+
+    assert mixed({"net": "10"}, "de", "A b") == ["11.90", 1, "A%20b", 2000, "a\n            b"]
+    stored = lib.get("mixed")
+    assert (stored.timeout, stored.labels, stored.dependencies) == (5, ["tax"], [])
+    assert stored.input_schema["properties"]["country"]["enum"] == ["de", "uk"]
+
+
+def test_another_stored_function_becomes_a_dependency(lib):
+    @lib.function(name="numbers.double")
+    def twice(x):
+        return 2 * x
+
+    @lib.function
+    def countdown(n):
+        return [twice(n), *countdown(n - 1)] if n else []
+
+    assert countdown(2) == [4, 2]
+    assert lib.get("countdown").dependencies == ["numbers.double"]
+
+
+def test_what_cannot_be_taken_is_named(lib):
+    with pytest.raises(InvalidSource, match=r"LOCK \(of type lock\)"):
+
+        @lib.function
+        def locked():
+            return LOCK.locked()
+
+    with pytest.raises(InvalidSource, match="def"):
+        lib.function(lambda: 1)
+    with pytest.raises(Unsupported, match="secrets"):
+        lib.function(secrets=["key"])(rate)
+    assert not list(lib.functions())
+
+
+def test_the_decorator_for_files_does_nothing_by_itself():
+    assert functionz.function(rate) is functionz.function(timeout=1)(rate) is rate
+    with pytest.raises(InvalidInput, match="inside a stored function"):
+        functionz.call("rate")
