@@ -23,7 +23,8 @@ for line in sys.stdin:
     seconds = []
     for number in range(int(line)):
         began = time.perf_counter()
-        result = babyagi.add(number, 1)
+        # Not babyagi.add, which after registering is the bare function: neither resolved nor logged.
+        result = babyagi.get_func_instance().execute_function("add", number, 1)
         seconds.append(time.perf_counter() - began)
         assert result == number + 1
     logged = sum(log["log_type"] == "success" for log in babyagi.get_func_instance().get_logs("add"))

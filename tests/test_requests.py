@@ -225,6 +225,14 @@ def test_a_wrong_test_by_the_model_does_not_sink_right_code(growing, model):
     assert len(growing.get(request.function).examples) == 2
 
 
+def test_the_models_rounded_arithmetic_counts_unless_rounding_is_the_point(growing, model):
+    script = ["assert to_km(5) == 8.0", *[fenced(returning("miles * 1.60934", "to_km", "miles"))] * 4]
+    model.says(*script, *script)
+    assert_failed(growing, growing.request("Miles in km, rounded"), "unverified", "tests disagree")
+    assert growing.request("Convert 10 miles to km").result == 16.0934
+    assert [example.result for example in growing.get("to_km").examples] == [8.0467]
+
+
 def test_right_tests_by_the_model_sink_wrong_code(growing, model):
     model.says(TESTS, WRONG, WRONG, WRONG, RIGHT)
     assert growing.request(ASKED[0]).result == 98.6

@@ -7,8 +7,9 @@ from functionz.errors import BudgetExceeded, RequestFailed
 from functionz.growth import planning, reuse
 from functionz.growth.evidence import is_strong
 from functionz.growth.reuse import Match
+from functionz.growth.verifying import Need, Written
 from functionz.growth.work import Work
-from functionz.growth.writing import Need, Writer, Written, with_tests
+from functionz.growth.writing import Disputed, Writer, with_tests
 from functionz.spec.definition import Definition
 from functionz.store.versions import StoredVersion
 
@@ -38,9 +39,10 @@ class Builder:
         first, second = reversed(ways) if planning.has_several_steps(work.request.text) else ways
         try:
             return first()
-        except BudgetExceeded:
-            raise
         except RequestFailed as error:
+            # Smaller steps would be judged by the same tests.
+            if isinstance(error, BudgetExceeded) or (isinstance(error, Disputed) and first == self._alone):
+                raise
             work.say(
                 "plan",
                 f"{error} Trying it as {'one function' if second == self._alone else 'smaller steps'}.",

@@ -3,8 +3,8 @@
 from functionz.catalog import changes
 from functionz.growth import naming
 from functionz.growth.building import Solution
+from functionz.growth.verifying import Written
 from functionz.growth.work import Work
-from functionz.growth.writing import Written
 from functionz.spec.definition import define
 from functionz.spec.names import Reference, local_name
 from functionz.spec.slicing import rename

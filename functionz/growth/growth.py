@@ -65,10 +65,9 @@ class Growth:
             answer(work)
         except FunctionzError as error:
             remedy = " Nothing was stored." if work.request.function is None else ""
-            if type(error) in (RequestFailed, BadReply):
-                remedy += (
-                    " Check the examples, say more exactly what is wanted, or set a stronger FUNCTIONZ_MODEL."
-                )
+            if error.code in (RequestFailed.code, BadReply.code):
+                remedy += " Check the examples" if work.request.examples else " Give examples"
+                remedy += ", say more exactly what is wanted, or set a stronger FUNCTIONZ_MODEL."
             work.request.error, work.request.error_code = f"{str(error).rstrip('.')}.{remedy}", error.code
         except BaseException as error:
             work.request.error = f"The request was stopped by {type(error).__name__}."
