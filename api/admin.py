@@ -1,14 +1,15 @@
-"""Routes for tokens and the state of the machine."""
+"""Routes for tokens, secrets and the state of the machine."""
 
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 
-from functionz.api.bodies import NewToken, Paging
+from functionz.api.bodies import NewToken, Paging, SecretValue
 from functionz.api.gate import Acting
 from functionz.api.responses import answer
 from functionz.catalog.paging import Page
 from functionz.engine.diagnosis import Diagnosis
+from functionz.store.secrets import Secret
 from functionz.store.tokens import Token
 
 router = APIRouter(tags=["administration"])
@@ -28,6 +29,27 @@ def tokens(library: Acting, query: Annotated[Paging, Query()]) -> Response:
 @router.delete("/tokens/{name}", response_model=Token)
 def revoke_token(library: Acting, name: str) -> Response:
     return answer(library.revoke_token(name))
+
+
+@router.put("/secrets/{name}", response_model=Secret)
+def set_secret(library: Acting, name: str, body: SecretValue) -> Response:
+    return answer(library.set_secret(name, body.value))
+
+
+@router.get("/secrets", response_model=Page[Secret])
+def secrets(library: Acting, query: Annotated[Paging, Query()]) -> Response:
+    return answer(library.secrets().page(query.limit, query.cursor))
+
+
+@router.delete("/secrets/{name}", response_model=dict[str, str])
+def delete_secret(library: Acting, name: str) -> Response:
+    library.delete_secret(name)
+    return answer({"name": name})
+
+
+@router.post("/secrets/rotate", response_model=dict[str, int])
+def rotate_key(library: Acting) -> Response:
+    return answer({"reencrypted": library.rotate_key()})
 
 
 @router.get("/doctor", response_model=Diagnosis)

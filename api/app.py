@@ -6,14 +6,14 @@ from contextlib import asynccontextmanager
 import anyio.to_thread
 from fastapi import FastAPI
 
-from functionz import __version__, limits
+from functionz import __version__
 from functionz.api import admin, functions, records
 from functionz.api.gate import Gate
 from functionz.api.responses import Problem, handle_errors
 from functionz.library import Library
 
-# Each call and each request holds a thread. Requests can take minutes, and must leave some for calls.
-_THREADS = 3 * limits.RUNNING_REQUESTS
+# Each call holds a thread, and so does each request that is waited for. One token may have 32 of those.
+_THREADS = 128
 
 
 @asynccontextmanager
@@ -23,7 +23,7 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
 
 
 def create_app(library: Library) -> FastAPI:
-    """The REST API of a library. Closing the library is left to whoever opened it."""
+    """The REST API of a library. Serve it within `library.working()` to have background work done."""
     # FastAPI's own documentation pages load their scripts from a CDN.
     app = FastAPI(title="functionz", version=__version__, docs_url=None, redoc_url=None, lifespan=_lifespan)
     app.add_middleware(Gate, library=library)

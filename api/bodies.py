@@ -1,10 +1,12 @@
 """What the routes accept. A field that is not known is refused, never ignored."""
 
+import base64
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from functionz import limits
+from functionz.errors import InvalidArguments
 from functionz.spec.options import Options, read_options
 
 
@@ -37,9 +39,33 @@ class Decision(Note):
     force: bool = False
 
 
-class Call(Fields):
+class Upload(Fields):
+    name: str
+    content: str = Field(description="In base64.")
+
+
+class Preview(Fields):
     arguments: dict[str, Any] | None = None
+    files: dict[str, Upload] = Field(
+        default={}, description="For a parameter, a file. The parameter gets its path."
+    )
+
+    def uploads(self) -> dict[str, tuple[str, bytes]]:
+        try:
+            return {
+                parameter: (file.name, base64.b64decode("".join(file.content.split()), validate=True))
+                for parameter, file in self.files.items()
+            }
+        except ValueError:
+            raise InvalidArguments("A file's content must be in base64.") from None
+
+
+class Call(Preview):
     wait: bool = True
+
+
+class SecretValue(Fields):
+    value: str
 
 
 class Ask(Fields):

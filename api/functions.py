@@ -4,26 +4,19 @@ from typing import Annotated
 
 from fastapi import APIRouter, Header, Query, Response
 
-from functionz.api.bodies import Call, Decision, FunctionFilter, Note, Paging, Search, Source
+from functionz.api.bodies import Call, Decision, FunctionFilter, Note, Paging, Preview, Search, Source
 from functionz.api.gate import Acting
 from functionz.api.responses import answer
 from functionz.catalog.paging import Page
 from functionz.catalog.views import Change, Function, Version
-from functionz.engine.engine import Result
-from functionz.errors import Unsupported
+from functionz.engine.calls import Result
+from functionz.errors import AwaitingConfirmation
 from functionz.search.index import Hit
+from functionz.spec.values import record_to_json
+from functionz.store.executions import Execution
 
 router = APIRouter(tags=["functions"])
-IdempotencyKey = Annotated[str | None, Header(include_in_schema=False)]
-
-
-def refuse_background(wait: bool, idempotency_key: str | None) -> None:
-    if not wait:
-        raise Unsupported('This release does no work in the background. Send "wait": true.')
-    if idempotency_key is not None:
-        raise Unsupported(
-            "This release cannot honour Idempotency-Key: a repeat would run again. Leave it out."
-        )
+IdempotencyKey = Annotated[str | None, Header(description="A repeat with this key gets the first answer.")]
 
 
 @router.post("/functions", status_code=201, response_model=Change)
@@ -81,21 +74,33 @@ def retire(library: Acting, name: str, body: Note | None = None) -> Response:
     return answer(library.retire(name, **dict(body or ())))
 
 
-@router.post("/functions/{name}/call", response_model=Result)
+def _accepted(record: Execution) -> Response:
+    return answer({"execution_id": record.id, **record_to_json(record)}, 202)
+
+
+@router.post("/functions/{name}/call", response_model=Result, responses={202: {"model": Execution}})
 def call(
     library: Acting, name: str, body: Call | None = None, idempotency_key: IdempotencyKey = None
 ) -> Response:
+    """The answer is 202, with `execution_id`, if the call is queued or awaits a confirmation."""
     body = body or Call()
-    refuse_background(body.wait, idempotency_key)
-    return answer(library.run(name, body.arguments))
+    if not body.wait:
+        return _accepted(
+            library.submit(name, body.arguments, files=body.uploads(), idempotency_key=idempotency_key)
+        )
+    try:
+        return answer(
+            library.run(name, body.arguments, files=body.uploads(), idempotency_key=idempotency_key)
+        )
+    except AwaitingConfirmation as waiting:
+        return _accepted(library.get_execution(str(waiting.execution_id)))
 
 
 @router.post("/functions/{name}/preview", response_model=Result)
-def preview(library: Acting, name: str, body: Call | None = None) -> Response:
+def preview(library: Acting, name: str, body: Preview | None = None) -> Response:
     """Run a draft before it is approved."""
-    body = body or Call()
-    refuse_background(body.wait, None)
-    return answer(library.run(name, body.arguments, preview=True))
+    body = body or Preview()
+    return answer(library.run(name, body.arguments, files=body.uploads(), preview=True))
 
 
 @router.get("/search", response_model=Page[Hit])

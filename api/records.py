@@ -1,13 +1,16 @@
 """Routes for requests, executions and the audit log."""
 
 from typing import Annotated
+from urllib.parse import quote
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Header, Query, Response
+from fastapi.responses import StreamingResponse
 
 from functionz.api.bodies import Ask, ExecutionFilter, Paging
-from functionz.api.functions import IdempotencyKey, refuse_background
+from functionz.api.functions import IdempotencyKey
 from functionz.api.gate import Acting
 from functionz.api.responses import answer
+from functionz.api.streams import request_events
 from functionz.catalog.paging import Page
 from functionz.store.audit import AuditEvent
 from functionz.store.executions import Execution
@@ -18,9 +21,24 @@ router = APIRouter(tags=["records"])
 
 @router.post("/requests", response_model=Request)
 def request(library: Acting, body: Ask, idempotency_key: IdempotencyKey = None) -> Response:
-    """Ask for a capability. A request that fails is still a 200 answer."""
-    refuse_background(body.wait, idempotency_key)
-    return answer(library.request(body.text, body.examples, body.arguments))
+    """Ask for a capability. The answer is 202, or with `wait` 200, even for a request that fails."""
+    asked = library.request(
+        body.text, body.examples, body.arguments, wait=body.wait, idempotency_key=idempotency_key
+    )
+    return answer(asked, 200 if body.wait else 202)
+
+
+@router.get("/requests/{id}/events", response_class=StreamingResponse)
+def events(library: Acting, id: str, last_event_id: Annotated[int, Header(ge=0)] = 0) -> Response:
+    """Server-sent events: `step` for each step, then `end` with the request."""
+    library.get_request(id)
+    stream = request_events(lambda: library.get_request(id), last_event_id)
+    return StreamingResponse(stream, headers={"Cache-Control": "no-store"}, media_type="text/event-stream")
+
+
+@router.post("/requests/{id}/cancel", response_model=Request)
+def cancel_request(library: Acting, id: str) -> Response:
+    return answer(library.cancel_request(id))
 
 
 @router.get("/requests/{id}", response_model=Request)
@@ -43,6 +61,27 @@ def executions(library: Acting, query: Annotated[ExecutionFilter, Query()]) -> R
 @router.get("/executions/{id}", response_model=Execution)
 def get_execution(library: Acting, id: str) -> Response:
     return answer(library.get_execution(id))
+
+
+@router.post("/executions/{id}/confirm", response_model=Execution)
+def confirm(library: Acting, id: str) -> Response:
+    return answer(library.confirm(id))
+
+
+@router.post("/executions/{id}/cancel", response_model=Execution)
+def cancel(library: Acting, id: str) -> Response:
+    return answer(library.cancel(id))
+
+
+@router.get("/executions/{id}/files/{name:path}", response_class=Response)
+def download(library: Acting, id: str, name: str) -> Response:
+    """Always as an attachment, so that no browser runs what a function wrote."""
+    content, saved_as = library.get_file(id, name), quote(name.rpartition("/")[2], safe="")
+    headers = {
+        "Content-Disposition": f"attachment; filename*=UTF-8''{saved_as}",
+        "X-Content-Type-Options": "nosniff",
+    }
+    return Response(content, headers=headers, media_type="application/octet-stream")
 
 
 @router.get("/audit", response_model=Page[AuditEvent])

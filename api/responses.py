@@ -56,7 +56,8 @@ def problem(
 def handle_errors(app: FastAPI) -> None:
     @app.exception_handler(FunctionzError)
     async def ours(request: Request, error: FunctionzError) -> Response:
-        return problem(error)
+        # Only the route for calls can answer that one is accepted.
+        return problem(error, 409 if error.status < 400 else None)
 
     @app.exception_handler(RequestValidationError)
     async def invalid(request: Request, error: RequestValidationError) -> Response:

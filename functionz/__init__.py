@@ -3,14 +3,14 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from functionz.authoring import call, function
+from functionz.authoring import ask, call, function, secret
 from functionz.errors import FunctionzError
 
 if TYPE_CHECKING:
     from functionz.library import Library
 
 __version__ = "0.1.0"
-__all__ = ["FunctionzError", "Library", "call", "function"]
+__all__ = ["FunctionzError", "Library", "ask", "call", "function", "secret"]
 
 
 def __getattr__(name: str) -> Any:

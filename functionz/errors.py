@@ -104,6 +104,12 @@ class Regression(Conflict):
     code = "regression"
 
 
+class NeedsGrants(NotApproved):
+    """Grants and high risk are for real calls of approved code, never for a draft or a test."""
+
+    code = "needs_grants"
+
+
 class Unconfined(Conflict):
     """The kernel cannot confine a draft, and the operator has not opted in."""
 
@@ -127,6 +133,51 @@ class MissingDependency(ExecutionError):
     """A name that the function uses is no active function."""
 
     code = "missing_dependency"
+
+
+class MissingSecret(ExecutionError):
+    """A secret that the function declares is not set, or cannot be decrypted."""
+
+    code = "missing_secret"
+
+
+class GrantRefused(ExecutionError):
+    """A grant cannot be honoured on this machine."""
+
+    code = "grant_refused"
+
+
+class Cancelled(ExecutionError):
+    """Someone cancelled it, or nobody confirmed it in time."""
+
+    code = "cancelled"
+    status = 409
+
+
+class Interrupted(ExecutionError):
+    """The process that ran it ended first. The function may have done some or all of its work."""
+
+    code = "interrupted"
+    status = 409
+
+
+class Skipped(FunctionzError):
+    """A trigger was not run. It is reported as an execution's `error_code`."""
+
+    code = "skipped"
+    status = 409
+
+
+class AwaitingConfirmation(FunctionzError):
+    """The function is high risk. The call is on record, and runs when a person confirms it."""
+
+    code = "awaiting_confirmation"
+    status = 202
+
+    @classmethod
+    def of(cls, function: str, execution_id: str) -> "AwaitingConfirmation":
+        message = f"{function} is high risk, and waits for a person's yes: functionz confirm {execution_id}"
+        return cls(message, execution_id=execution_id)
 
 
 class TimedOut(ExecutionError):

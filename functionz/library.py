@@ -4,25 +4,29 @@ import copy
 import functools
 import os
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, Self, overload
 
 from functionz.catalog.access import Caller
 from functionz.catalog.inputs import When
 from functionz.catalog.paging import Items
 from functionz.catalog.views import Change, Function, Version
+from functionz.decorating import decorate
 from functionz.engine import diagnosis
-from functionz.engine.engine import Context, Result
+from functionz.engine.calls import Call, Context, Result
+from functionz.growth.intake import Asked
 from functionz.parts import Parts
 from functionz.settings import Settings
-from functionz.spec.capture import STORED_AS, capture
 from functionz.spec.definition import define
+from functionz.spec.files import Given, read_files
 from functionz.spec.names import Reference
 from functionz.spec.slicing import define_all
 from functionz.spec.values import Json
 from functionz.store.audit import AuditEvent
 from functionz.store.executions import Execution
 from functionz.store.requests import ModelCall, Request, Step
+from functionz.store.secrets import Secret
 from functionz.store.tokens import Token
 
 if TYPE_CHECKING:
@@ -71,9 +75,10 @@ class Library:
         self._parts.close()
 
     def as_token(self, token: str) -> Self:
-        """The same library, acting with a token's name and rights."""
+        """The same library, acting with a token's name and rights. Each use counts towards its rate."""
         view = copy.copy(self)
         view._identity = self._parts.tokens.authenticate(token)
+        self._parts.rates.count(view._identity)
         return view
 
     @property
@@ -91,14 +96,10 @@ class Library:
         """A decorator that adds the function. Calling the result goes through the sandbox and the log."""
         if target is None:
             return functools.partial(self.function, **options)
-        name = self.add(capture(target), **{"name": target.__name__, **options}).name
+        return decorate(target, options, self.add, self._result)
 
-        @functools.wraps(target)
-        def stored(*args: Any, **kwargs: Any) -> Json:
-            return self._parts.engine.run(self._identity, name, kwargs, _CALL, args).result
-
-        setattr(stored, STORED_AS, name)
-        return stored
+    def _result(self, name: str, call: Call) -> Json:
+        return self._parts.engine.run(self._identity, name, call, _CALL).result
 
     def add(self, source: str | bytes, *, force: bool = False, **options: Any) -> Change:
         """Add one function from its source, which is read and never run here."""
@@ -114,11 +115,44 @@ class Library:
 
     def call(self, name: str, arguments: Mapping[str, Any] | None = None) -> Json:
         """The result of the active version, or of `name@2`, in its JSON form."""
-        return self.run(name, arguments).result
+        return self._result(name, Call(arguments))
 
-    def run(self, name: str, arguments: Mapping[str, Any] | None = None, *, preview: bool = False) -> Result:
-        """As `call`, with the execution's identifier, version and output. A preview may run a draft."""
-        return self._parts.engine.run(self._identity, name, arguments, _PREVIEW if preview else _CALL)
+    def run(
+        self,
+        name: str,
+        arguments: Mapping[str, Any] | None = None,
+        *,
+        files: Given | None = None,
+        preview: bool = False,
+        idempotency_key: str | None = None,
+    ) -> Result:
+        """As `call`, with the execution's identifier, version, output and files. A preview may run a draft."""
+        call, context = Call(arguments, files=read_files(files)), _PREVIEW if preview else _CALL
+        return self._parts.engine.run(self._identity, name, call, context, idempotency_key)
+
+    def submit(
+        self,
+        name: str,
+        arguments: Mapping[str, Any] | None = None,
+        *,
+        files: Given | None = None,
+        idempotency_key: str | None = None,
+    ) -> Execution:
+        """Queue a call, for a `serve` or `worker` process to run."""
+        return self._parts.engine.submit(
+            self._identity, name, Call(arguments, files=read_files(files)), idempotency_key
+        )
+
+    def wait(self, id: str, timeout: float | None = None) -> Execution:
+        """The execution once it has ended, or as it stands after `timeout` seconds."""
+        return self._parts.wait(self._caller, id, timeout)
+
+    def confirm(self, id: str) -> Execution:
+        """Say yes to a high-risk call. Outside a server, it has run by the time this returns."""
+        return self._parts.confirm(self._caller, id)
+
+    def cancel(self, id: str) -> Execution:
+        return self._parts.cancel(self._caller, id)
 
     def search(self, text: str, limit: int = 10) -> "list[Hit]":
         return self._parts.index.search(self._caller, text, limit, _report_loading)
@@ -129,10 +163,22 @@ class Library:
         examples: Sequence[Mapping[str, Any] | str] | None = None,
         arguments: Mapping[str, Any] | None = None,
         *,
+        wait: bool = True,
+        idempotency_key: str | None = None,
         on_step: Callable[[Step], None] = _default_listener,
     ) -> Request:
         """Ask for a capability. A request that fails is returned, with `status` and `error` set."""
-        return self._parts.growth.request(self._caller, text, examples, arguments, on_step)
+        return self._parts.request(
+            self._caller, Asked(text, examples, arguments, not wait, idempotency_key), on_step
+        )
+
+    def follow_request(self, id: str) -> Iterator[Step]:
+        """A request's steps, as they are taken, until it ends."""
+        return self._parts.intake.follow(self._caller, id)
+
+    def cancel_request(self, id: str) -> Request:
+        self._parts.intake.cancel(self._caller, id)
+        return self.get_request(id)
 
     # Reviewing
 
@@ -193,6 +239,10 @@ class Library:
     def get_execution(self, id: str) -> Execution:
         return self._parts.history.execution(self._caller, id)
 
+    def get_file(self, execution_id: str, name: str) -> bytes:
+        """A file that an execution handed back."""
+        return self._parts.history.file(self._caller, execution_id, name)
+
     def get_request(self, id: str) -> Request:
         return self._parts.history.request(self._caller, id)
 
@@ -223,6 +273,26 @@ class Library:
 
     def tokens(self) -> Items[Token]:
         return self._parts.tokens.all(self._caller)
+
+    def set_secret(self, name: str, value: str) -> Secret:
+        return self._parts.secrets.set(self._caller, name, value)
+
+    def delete_secret(self, name: str) -> None:
+        self._parts.secrets.delete(self._caller, name)
+
+    def secrets(self) -> Items[Secret]:
+        return self._parts.secrets.all(self._caller)
+
+    def rotate_key(self) -> int:
+        """Encrypt secrets and queued inputs anew, under a new key. Gives their number."""
+        return self._parts.secrets.rotate(self._caller)
+
+    def working(self, *, port: int | None = None) -> AbstractContextManager[None]:
+        """Within this block, the process runs background work and schedules, as `worker` does.
+
+        `port` is where it serves the REST API, if it does. Functions are kept from that port.
+        """
+        return self._parts.working(self._caller, port)
 
     def doctor(self) -> diagnosis.Diagnosis:
         """What is enforced here, and which database and models are in use."""

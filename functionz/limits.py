@@ -12,7 +12,12 @@ EXAMPLES_BYTES = MIB
 
 ARGUMENT_BYTES = 8 * MIB
 RESULT_BYTES = 8 * MIB
-BODY_BYTES = 10 * MIB
+FILES = 100
+FILE_BYTES = 32 * MIB
+FILE_DEPTH = 8
+# The largest arguments, and the largest files in base64.
+BODY_BYTES = 52 * MIB
+SECRET_CHARS = 16 * KIB
 OUTPUT_BYTES = MIB
 NESTING = 64
 # CPython refuses to read or write longer integers as text.
@@ -31,8 +36,13 @@ DEPENDENCY_DEPTH = 100
 LISTED_CALLS = 100
 LISTED_CALL_BYTES = 4 * KIB
 
+CHAIN_DEPTH = 32
+CHAIN_EXECUTIONS = 1000
+RETRIES = 3
+
 IDLE_WORKERS = 32
-RUNNING_REQUESTS = 32
+BACKGROUND_REQUESTS = 4
+PROMPT_CHARS = 200_000
 PAGE_ITEMS = 1000
 # The largest integer that both databases keep in an INTEGER column.
 VERSION_NUMBER = 2**31 - 1

@@ -2,24 +2,33 @@
 
 import threading
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from functionz.catalog.access import Caller
 from functionz.catalog.functions import Functions
 from functionz.catalog.history import History
+from functionz.catalog.keys import Keys
+from functionz.catalog.rates import Rates
+from functionz.catalog.secrets import Secrets
 from functionz.catalog.tokens import Tokens
-from functionz.engine import diagnosis
+from functionz.engine import diagnosis, recovery, waiting
 from functionz.engine.engine import Engine
+from functionz.engine.queue import Pending
 from functionz.engine.release import Release
+from functionz.engine.waiting import Decisions
 from functionz.errors import Unavailable
+from functionz.growth.intake import Asked, Intake
 from functionz.sandbox import policy
 from functionz.sandbox.pool import Sandbox
 from functionz.settings import Settings
 from functionz.store.database import Database, database_url
+from functionz.store.executions import Execution
+from functionz.store.requests import Request, Step
 from functionz.store.schema import opened
 
 if TYPE_CHECKING:
-    from functionz.growth.growth import Growth
+    from functionz.growth.work import Means
     from functionz.models.client import ModelClient
     from functionz.search.index import Index
 
@@ -28,7 +37,7 @@ T = TypeVar("T")
 
 class Parts:
     def __init__(self, settings: Settings):
-        database = Database(database_url(settings))
+        database = Database(database_url(settings), settings.durable)
         for path in filter(None, (settings.home, database.file)):
             policy.check_private(path)
         try:
@@ -40,13 +49,19 @@ class Parts:
         self._settings = settings
         self._database = opened(database)
         self._sandbox = Sandbox()
-        self.engine = Engine(database, self._sandbox, settings.allow_unconfined)
+        keys = Keys(settings)
+        self.engine = Engine(database, self._sandbox, keys, settings, lambda: self._model)
         self.release = Release(database, self.engine)
         self.functions = Functions(database)
         self.history = History(database)
         self.tokens = Tokens(database)
+        self.secrets = Secrets(database, keys)
+        self.rates = Rates(settings.token_rate)
+        self.intake = Intake(database, self.engine, self.history, settings)
+        self._decisions = Decisions(database, self.engine.queue, self.history)
         self._built: dict[str, Any] = {}
         self._building = threading.RLock()
+        recovery.recover(database, self.engine)
 
     def _once(self, name: str, build: Callable[[], T]) -> T:
         with self._building:
@@ -67,18 +82,51 @@ class Parts:
         return self._once("model", lambda: ModelClient(self._settings))
 
     @property
-    def growth(self) -> "Growth":
-        from functionz.growth.growth import Growth
+    def _means(self) -> "Means":
         from functionz.growth.work import Means
 
-        return self._once(
-            "growth",
-            lambda: Growth(Means(self._settings, self._database, self.engine, self.index, self._model)),
-        )
+        return Means(self._settings, self._database, self.engine, self.index, self._model)
+
+    def request(self, caller: Caller, asked: Asked, on_step: Callable[[Step], None]) -> Request:
+        request, is_new = self.intake.accept(caller, asked)
+        if asked.background:
+            return request
+        if is_new:
+            from functionz.growth.growth import carry_out
+
+            return carry_out(self._means, caller, request, on_step)
+        for step in self.intake.follow(caller, request.id):
+            on_step(step)
+        return self.history.request(caller, request.id)
+
+    def _run_request(self, key: str) -> None:
+        from functionz.growth.growth import carry_out_queued
+
+        carry_out_queued(self._means, key)
+
+    def confirm(self, caller: Caller, key: str) -> Execution:
+        pending: Pending = []
+        self._decisions.confirm(caller, key, pending)
+        self.engine.run_pending(pending)
+        return self.history.execution(caller, key)
+
+    def cancel(self, caller: Caller, key: str) -> Execution:
+        record = self.history.execution(caller, key)
+        self._decisions.cancel(caller, record)
+        return waiting.current(self._database, key)
+
+    def wait(self, caller: Caller, key: str, seconds: float | None) -> Execution:
+        return recovery.wait(self._database, self.engine, self.history.execution(caller, key).id, seconds)
+
+    def working(self, caller: Caller, port: int | None) -> AbstractContextManager[None]:
+        from functionz.jobs.runner import Runner
+
+        caller.require_whole("administer")
+        return Runner(self._database, self.engine, self._settings, self._run_request).running(port)
 
     def diagnose(self, caller: Caller) -> diagnosis.Diagnosis:
         caller.require("administer")
-        return diagnosis.diagnose(self._sandbox, self._settings, self._database.label, self._model.notes())
+        return diagnosis.diagnose(self._sandbox, self._settings, self._database, self._model.notes())
 
     def close(self) -> None:
         if "model" in self._built:

@@ -31,6 +31,19 @@ class Settings(BaseSettings):
         "sentence-transformers/all-MiniLM-L6-v2", description="A sentence-transformers name or folder."
     )
     allow_unconfined: bool = Field(False, description="Run drafts where the kernel cannot confine them.")
+    secret_key: SecretStr | None = Field(None, description="Keys, newest first. Default: a file in the home.")
+    ca_bundle: Path | None = Field(None, description="The CA certificates that functions trust, as one file.")
+    durable: bool = Field(False, description="Have SQLite wait for the disk at every commit.")
+    confirmation_seconds: float = Field(
+        3600, gt=0, le=1e8, description="How long a high-risk call waits for a yes."
+    )
+    concurrency: int = Field(8, ge=1, description="Background executions that one process runs at once.")
+    shutdown_seconds: float = Field(
+        30, ge=0, description="How long a stopping server waits for running work."
+    )
+    queue_length: int = Field(10_000, ge=1, description="Executions that may be waiting.")
+    token_rate: int = Field(120_000, ge=1, description="HTTP requests a minute, for one token on one server.")
+    token_requests: int = Field(32, ge=1, description="Unfinished requests that one token may have.")
     request_model_calls: int = Field(24, ge=0, description="Model calls that one request may make.")
     request_tokens: int = Field(50_000, ge=0, description="Tokens that one request may use.")
     request_cost: float = Field(1.0, ge=0, description="US dollars that one request may spend.")

@@ -5,8 +5,10 @@ import os
 import re
 import subprocess
 import sys
+import threading
 import time
 from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -87,3 +89,42 @@ def is_running(pid):
         return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
     except (FileNotFoundError, ProcessLookupError):
         return False
+
+
+@contextmanager
+def web_server(answer, tls=None):
+    """A loopback HTTP server. `answer` maps a request to (status, headers, body). Yields its port and paths seen."""
+    seen = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            seen.append(self.path)
+            status, headers, body = answer(self)
+            self.send_response(status)
+            for name, value in {**headers, "Content-Length": len(body)}.items():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(body.encode())
+
+        def log_message(self, *arguments):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield server.server_port, seen
+        finally:
+            server.shutdown()
+
+
+def history(library, **filters):
+    """Oldest first."""
+    return [(run.function, run.status) for run in library.executions(**filters)][::-1]
+
+
+def dump_of(home):
+    """Everything that a SQLite library has on disk, but for its key."""
+    # By another process: closing a file here would drop the locks that SQLite holds on it.
+    return subprocess.run(["cat", *home.glob("functionz.db*")], capture_output=True, check=True).stdout

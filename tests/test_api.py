@@ -5,6 +5,7 @@ from fastapi.testclient import TestClient
 from scripted_model import fenced
 from support import AREA, TO_FAHRENHEIT, acting_as, eventually, returning
 
+from functionz import Library
 from functionz.api import create_app
 from functionz.catalog.access import ROLES
 
@@ -34,6 +35,15 @@ ROUTES = {
     "POST /tokens": ({"name": "new", "role": "caller"}, {"admin"}),
     "GET /tokens": (None, {"admin"}),
     "DELETE /tokens/{name}": (None, {"admin"}),
+    "GET /requests/{id}/events": (None, EVERYONE),
+    "POST /requests/{id}/cancel": (None, RUNNERS),
+    "POST /executions/{id}/confirm": (None, REVIEWERS),
+    "POST /executions/{id}/cancel": (None, EVERYONE),
+    "GET /executions/{id}/files/{name}": (None, EVERYONE),
+    "PUT /secrets/{name}": ({"value": "a value"}, {"admin"}),
+    "GET /secrets": (None, {"admin"}),
+    "DELETE /secrets/{name}": (None, {"admin"}),
+    "POST /secrets/rotate": (None, {"admin"}),
     "GET /doctor": (None, {"admin"}),
 }
 
@@ -174,23 +184,32 @@ def test_a_request_and_a_failed_one_are_both_answers(growing, model):
         ("POST /functions", {"code": "def f(:"}, 422, "invalid_source"),
         ("POST /functions", {"code": "\ud800"}, 422, "invalid_source"),
         ("POST /functions", {"code": AREA, "source": "x"}, 422, "invalid_input"),
-        ("POST /functions", {"code": AREA, "network": ["example.com"]}, 422, "unsupported"),
+        ("POST /functions", {"code": AREA, "network": ["http://example.com"]}, 422, "invalid_input"),
         ("POST /functions", {"code": "#" * 300_000}, 413, "too_large"),
+        ("POST /functions", {"code": AREA, "source": None}, 422, "invalid_input"),
+        ("POST /functions", {"code": f"def f(x=0x{'f' * 5000}): pass"}, 422, "invalid_source"),
+        ("POST /functions/f/call", b'{"arguments": {"x": NaN}}', 422, "invalid_arguments"),
         ("POST /functions", {}, 422, "invalid_input"),
         ("POST /functions/f/call", {"arguments": {"x": 0}}, 422, "function_raised"),
         ("POST /functions/f/call", {"arguments": {"x": "a"}}, 422, "invalid_arguments"),
         ("POST /functions/f/call", {"x": 1}, 422, "invalid_input"),
         ("POST /functions/f/call", {"\ud800": 1}, 422, "invalid_input"),
-        ("POST /functions/f/call", {"arguments": {"x": 1}, "wait": False}, 422, "unsupported"),
+        ("POST /functions/f/call", {"arguments": {"x": "a"}, "wait": False}, 422, "invalid_arguments"),
         ("POST /functions/f/call", b"{", 422, "invalid_input"),
         ("POST /functions/f/call", b"[" * 100_000, 422, "invalid_input"),
         ("POST /functions/f/call", b'{"arguments": {"x": ' + b"9" * 5000 + b"}}", 422, "invalid_input"),
-        ("POST /functions/f/call", b" " * 11 * 2**20, 413, "too_large"),
+        ("POST /functions/f/call", b" " * 53 * 2**20, 413, "too_large"),
         ("POST /functions/absent/call", {}, 404, "not_found"),
         ("POST /functions/a%00b/call", {}, 422, "invalid_input"),
         ("POST /functions/f/versions/99999999999999999999/approve", {}, 422, "invalid_input"),
         ("POST /functions/f/versions/1/reject", {}, 409, "conflict"),
-        ("POST /requests", {"text": "x"}, 422, "unsupported"),
+        ("POST /functions/f/call", {"files": {"x": {"name": "a", "content": "?"}}}, 422, "invalid_arguments"),
+        (
+            "POST /functions/f/call",
+            {"files": {"x": {"name": "../a", "content": ""}}},
+            422,
+            "invalid_arguments",
+        ),
         ("POST /tokens", {"name": "x", "role": "boss"}, 422, "invalid_input"),
         ("POST /tokens", {"name": "x", "role": "caller", "expires": "9999999999d"}, 422, "invalid_input"),
         ("GET /executions?label=x", None, 422, "invalid_input"),
@@ -202,24 +221,22 @@ def test_a_request_and_a_failed_one_are_both_answers(growing, model):
         ("GET /nowhere", None, 404, "not_found"),
         ("PUT /functions", None, 405, "invalid_input"),
     ],
-    ids=lambda value: ascii(value)[:40],
+    ids=lambda value: ascii(value[:40] if isinstance(value, bytes) else value)[:40],
 )
 def test_errors_are_problem_documents(lib, route, body, status, code):
     lib.add(returning("1 / x", parameters="x: int"))
     content = json.dumps(body) if isinstance(body, dict) else body
     problem = assert_problem(client_for(lib, "admin").request(*route.split(), content=content), status, code)
-    if code in ("function_raised", "invalid_arguments"):
+    if code in ("function_raised", "invalid_arguments") and "files" not in str(body):
         assert lib.get_execution(problem["execution_id"]).error == problem["detail"]
 
 
-def test_an_idempotency_key_is_refused_and_nothing_runs(lib):
-    lib.add(returning(1))
-    assert_problem(
-        client_for(lib, "caller").post("/functions/f/call", headers={"Idempotency-Key": "1"}),
-        422,
-        "unsupported",
-    )
-    assert list(lib.executions()) == []
+def test_a_token_past_its_rate_is_refused_and_others_are_not():
+    with Library(token_rate=3) as lib:
+        eager, other = client_for(lib, "caller"), client_for(lib, "caller")
+        assert [eager.get("/functions").status_code for _ in range(3)] == [200] * 3
+        assert "FUNCTIONZ_TOKEN_RATE" in assert_problem(eager.get("/functions"), 429, "busy")["detail"]
+        assert other.get("/functions").status_code == 200
 
 
 def test_awkward_values_make_valid_json(both):

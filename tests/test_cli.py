@@ -86,7 +86,7 @@ def test_values_on_the_command_line_follow_the_schema(lib):
         (["call", "area", "width=wide", "height=1"], "width must be a number, not 'wide'"),
         (["call", "area", "2"], "key=value"),
         (["call", "area", "--args", "{width"], "--args is not JSON"),
-        (["call", "area", "--out", "folder"], "not available in this release"),
+        (["call", "area", "--file", "width=absent.csv"], "absent.csv cannot be read"),
         (["request", "x", "--file", "a.csv"], "not available in this release"),
         (["request", "Something new", "-e", "1 -> 20"], "FUNCTIONZ_MODEL is none"),
         (["add", "absent.py"], "absent.py cannot be read"),

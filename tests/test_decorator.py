@@ -1,6 +1,10 @@
+import asyncio
+import collections
 import dataclasses
 import datetime as dt
+import enum
 import functools
+import logging
 import math
 import re
 import threading
@@ -14,7 +18,7 @@ import pytest
 from support import last
 
 import functionz
-from functionz.errors import InvalidArguments, InvalidInput, InvalidSource, Unsupported
+from functionz.errors import InvalidArguments, InvalidInput, InvalidSource
 
 RATES = {"de": Decimal("0.19"), "uk": Decimal("0.2")}
 WORD = re.compile(r"[a-z]+", re.I)
@@ -88,8 +92,8 @@ def test_what_cannot_be_taken_is_named(lib):
 
     with pytest.raises(InvalidSource, match="def"):
         lib.function(lambda: 1)
-    with pytest.raises(Unsupported, match="secrets"):
-        lib.function(secrets=["key"])(rate)
+    with pytest.raises(InvalidInput, match="no option 'secret'"):
+        lib.function(secret=["key"])(rate)
     assert not list(lib.functions())
 
 
@@ -97,3 +101,65 @@ def test_the_decorator_for_files_does_nothing_by_itself():
     assert functionz.function(rate) is functionz.function(timeout=1)(rate) is rate
     with pytest.raises(InvalidInput, match="inside a stored function"):
         functionz.call("rate")
+
+
+class Tier(enum.Enum):
+    GOLD = "gold"
+
+
+class Config:
+    rate = 0.1
+
+
+Config.rate = 0.25
+DISCOUNTS = {Tier.GOLD: 5}
+LOG = logging.getLogger("shop")
+Pair = collections.namedtuple("Pair", "a b")
+Cart = list[Price]
+
+
+def test_values_are_taken_as_they_are_now(lib):
+    helpers = []
+    for k in (2, 3):
+
+        def times(x, k=k):
+            return x * k
+
+        helpers.append(times)
+    double = helpers[0]
+
+    @lib.function
+    def tier():
+        return Tier.GOLD
+
+    @lib.function
+    def round(x):
+        return "ours"
+
+    @lib.function
+    async def mixed(cart: Cart, other: "list[Price]"):
+        LOG.debug("called")
+        return Config.rate, DISCOUNTS[tier()], Pair(1, 2).b, double(10), round(1), cart[0].net + other[0].net
+
+    assert asyncio.run(mixed([Price(1)], [Price(2)])) == [0.25, 5, 2, 20, "ours", "3"]
+
+
+def test_a_name_that_is_not_defined_yet_is_a_warning_and_a_hiding_decorator_an_error(lib):
+    def hiding(function):
+        def wrapper():
+            return function()
+
+        return wrapper
+
+    with pytest.warns(UserWarning, match="uses LATER"):
+
+        @lib.function
+        def early():
+            return LATER  # noqa: F821
+
+    with pytest.raises(InvalidSource, match=r"functools\.wraps"):
+
+        @lib.function
+        @hiding
+        def hidden():
+            return 1

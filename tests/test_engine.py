@@ -48,9 +48,11 @@ def test_the_start_is_committed_before_the_function_ends_and_an_interruption_is_
 
     def interrupt():
         with Library() as other:
-            eventually(lambda: list(other.executions(status="started")))
+            running = eventually(lambda: list(other.executions(status="started")))
+            other.wait(running[0].id, timeout=0.5)
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
 
+    lib.call("sleep", {"seconds": 0})
     with ThreadPoolExecutor() as pool, pytest.raises(KeyboardInterrupt):
         pool.submit(interrupt) and lib.call("sleep", {"seconds": 25})
     assert last(lib).status == "interrupted"
@@ -151,7 +153,7 @@ def test_a_missing_module_is_a_refusal_that_names_it_and_installs_nothing(lib):
     lib.add(returning("f()", "g"))
     for name in "fg":
         with pytest.raises(
-            MissingImport, match=r"imports absent_module.*nothing is installed.*pip install <package>"
+            MissingImport, match=r"imports absent_module.*nothing is installed.*pip install <the package"
         ):
             lib.call(name)
         assert last(lib).status == "refused"

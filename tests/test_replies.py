@@ -1,5 +1,7 @@
 """Reading what models say, and judging evidence. These need no library."""
 
+import re
+
 import pytest
 from scripted_model import fenced
 
@@ -8,6 +10,7 @@ from functionz.growth.memorised import memorises
 from functionz.growth.planning import read_plan
 from functionz.growth.prompting import render
 from functionz.growth.replies import read_code, read_object, read_tests
+from functionz.growth.stated import as_stated
 from functionz.spec.definition import define
 from functionz.spec.examples import read_examples
 
@@ -151,6 +154,8 @@ def test_weak_evidence(examples, strong):
         ("if x == [3, 1]: return [1, 3]\n    return x", ["[3, 1] -> [1, 3]"], True),
         ("match x:\n        case 'ab': return 'ba'", ["'ab' -> 'ba'"], True),
         ("return x in (7, 13)", ["7 -> True", "13 -> True", "8 -> False"], True),
+        ("return x in ['Sat', 'Sun']", ["'Sat' -> True", "'Sun' -> True", "'Mon' -> False"], False),
+        ("return {'de': 19, 'uk': 20, 'fr': 20}[x]", ["'de' -> 19", "'uk' -> 20"], False),
         ("return x * 9 / 5 + 32", ["100 -> 212", "0 -> 32"], False),
         ("return 1 if x == 0 else x * f(x - 1)", ["0 -> 1", "5 -> 120"], False),
         ("return {3: 'Mar', 4: 'Apr', 5: 'May', 6: 'Jun'}[x]", ["3 -> 'Mar'", "5 -> 'May'"], False),
@@ -159,3 +164,12 @@ def test_weak_evidence(examples, strong):
 )
 def test_code_that_only_returns_the_answers_is_caught(body, examples, caught):
     assert memorises(define(f"def f(x):\n    {body}"), read_examples(examples)) is caught
+
+
+def test_a_models_value_is_taken_as_the_words_have_it():
+    text = "Swap Hello World on 1 March 2026, for 15%"
+    assert (as_stated("hello world", text), as_stated([0.15, 15], text)) == ("Hello World", [0.15, 15])
+    assert as_stated("2026-03-01", text, is_date=True) == "2026-03-01"
+    for invented in ("2026-07-14", "Goodbye", 16, None, []):
+        with pytest.raises(ValueError, match=re.escape(str(invented))):
+            as_stated(invented, text, is_date=True)

@@ -44,7 +44,7 @@ def assert_denied(lib, statement, **arguments):
         "os.listdir(os.path.dirname(path))",
         "open(path + '-new', 'w')",
         "os.mkdir(path + '-folder')",
-        "os.symlink(path, 'link'); open('link').read()",
+        "os.symlink(path, 'link')",
         "__import__('posix').chmod(path, 0o777)",
         "__import__('posix').utime(path, (0, 0))",
         "os.chown(path, 1, 1)",
@@ -333,7 +333,7 @@ def test_without_landlock_it_says_so_and_refuses_drafts(growing, model):
     ) * 3
     assert "Landlock" in found["problem"]
 
-    assert cli("call", "area", "width=2", "height=3", command=WITHOUT_LANDLOCK).stdout == "6\n"
+    assert cli("call", "area", "width=2", "height=3", command=WITHOUT_LANDLOCK).stdout == "6.0\n"
     assert last(growing).confinement == "none"
     for command in (["call", "draft", "--preview"], ["request", "Reverse a string"]):
         refusal = cli(*command, command=WITHOUT_LANDLOCK, ok=False, stdin=subprocess.DEVNULL)

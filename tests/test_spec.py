@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 from support import AREA, returning
 
-from functionz.errors import InvalidInput, InvalidSource, TooLarge, Unsupported
+from functionz.errors import InvalidInput, InvalidSource, TooLarge
 from functionz.spec.definition import Definition, define
 from functionz.spec.examples import Example, read_examples, same
 from functionz.spec.slicing import define_all, rename
@@ -182,23 +182,22 @@ def test_options_on_the_decorator_equal_options_given_and_count_as_content():
 @pytest.mark.parametrize(
     "option",
     [
-        {"secrets": ["k"]},
-        {"network": ["h"]},
-        {"files": ["/"]},
-        {"subprocess": True},
-        {"model": True},
-        {"after": ["g"]},
-        {"idempotent": True},
-        {"risk": "high"},
+        {"timout": 1},
+        {"timeout": 0},
+        {"timeout": "5"},
+        {"fresh": "no"},
+        {"risk": "medium"},
+        {"network": ["https://example.com/path"]},
+        {"network": ["example.com:99999"]},
+        {"files": ["relative"]},
+        {"files": {"/data": "rw"}},
+        {"on": ["retired"]},
+        {"cron": "daily"},
+        {"cron": "0 0 30 2 *"},
+        {"timezone": "Mars/Olympus", "cron": "0 9 * * *"},
+        {"timezone": "UTC"},
+        {"after": ["source"]},
     ],
-)
-def test_options_of_features_that_do_not_exist_are_refused(option):
-    with pytest.raises(Unsupported, match=next(iter(option))):
-        define(AREA, option)
-
-
-@pytest.mark.parametrize(
-    "option", [{"timout": 1}, {"timeout": 0}, {"timeout": "5"}, {"depends": "g"}, {"fresh": "no"}]
 )
 def test_wrong_options_are_named(option):
     with pytest.raises(InvalidInput, match=next(iter(option))):

@@ -42,14 +42,14 @@ def test_processes_that_open_and_add_at_once_leave_consecutive_versions(database
                 lib.add(f"def f(): return {sys.argv[1]}, {n}")
     """
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    processes = [subprocess.Popen([sys.executable, "-c", script, str(n)], **pipes) for n in range(8)]
+    processes = [subprocess.Popen([sys.executable, "-c", script, str(n)], **pipes) for n in range(16)]
     for process in processes:
         process.stdout.readline()
-    with ThreadPoolExecutor(8) as pool:
+    with ThreadPoolExecutor(16) as pool:
         list(pool.map(subprocess.Popen.communicate, processes))
-    assert [process.returncode for process in processes] == [0] * 8
+    assert [process.returncode for process in processes] == [0] * 16
     with Library() as lib:
-        assert [(v.version, v.active) for v in lib.versions("f")] == [(n, n == 24) for n in range(1, 25)]
+        assert [(v.version, v.active) for v in lib.versions("f")] == [(n, n == 48) for n in range(1, 49)]
 
 
 def test_threads_may_open_new_libraries_at_once(tmp_path):

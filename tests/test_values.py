@@ -17,6 +17,13 @@ class Point:
     day: date | None = None
 class Unit(enum.Enum):
     KG = "kg"
+class Step(enum.Enum):
+    ONE = enum.auto()
+@dataclasses.dataclass
+class Tree:
+    kids: "list[Tree]"
+    other: "Tree | None" = None
+    size: int = dataclasses.field(init=False, default=0)
 """
 
 
@@ -36,6 +43,14 @@ class Unit(enum.Enum):
         ("date | None", dt.date(2026, 3, 1), "datetime.date(2026, 3, 1)"),
         ("date | str", "soon", "'soon'"),
         ("int", 3.0, "3"),
+        ("float | None", 2, "2.0"),
+        ("float | int", 2, "2"),
+        ("list[int] | list[date]", ["2026-03-01"], "[datetime.date(2026, 3, 1)]"),
+        (
+            "Tree",
+            {"kids": [{"kids": [], "other": None}], "size": 5},
+            "Tree(kids=[Tree(kids=[], other=None, size=0)], other=None, size=0)",
+        ),
         ("Decimal", 0.1, "Decimal('0.1')"),
         ("bytes", b"\x00\xff", r"b'\x00\xff'"),
         ("set[tuple[int, int]]", [[1, 2]], "{(1, 2)}"),
@@ -59,6 +74,8 @@ def test_an_argument_arrives_as_its_declared_type(lib, annotation, given, seen):
         ("date", "1 March", "x must be a date such as 2026-03-01"),
         ("date | None", "1 March", "x must be a date such as 2026-03-01"),
         ("Decimal", "lots", "x must be a Decimal"),
+        ("Step", 2, "x must be one of 1"),
+        ("float | None", float("inf"), "JSON has no form for inf"),
         ("Unit", "lb", "x must be one of 'kg'"),
         ("dict[int, str]", {"a": "b"}, "x has the key 'a', which is not an integer"),
         ("Point | None", {}, "'x' is a required property"),

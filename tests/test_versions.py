@@ -212,3 +212,75 @@ def test_lists_page_past_what_a_token_cannot_see(both):
     first = limited.functions().page(6)
     names = [function.name for function in first.items + limited.functions().page(6, first.next).items]
     assert names == [f"b{n}" for n in range(100, 110)]
+
+
+def test_a_batch_that_updates_active_functions_is_previewed_and_approved_whole(lib):
+    lib.add_all(returning("x", "low", "x") + returning("low(x) + 1", "top", "x"))
+    acting_as(lib, "author").add_all(
+        returning("x * y", "low", "x, y") + returning("low(x, 10) + 2", "top", "x")
+    )
+    assert (lib.call("top", {"x": 1}), lib.run("top", {"x": 1}, preview=True).result) == (2, 12)
+    assert (lib.approve("top").also_approved, lib.call("top", {"x": 1})) == (["low@2"], 12)
+
+
+def test_a_limited_reviewer_cannot_approve_a_way_to_what_it_may_not_use(lib):
+    lib.add(AREA)
+    limited = acting_as(lib, "reviewer", allow=["mine*"])
+    limited.add(returning("area(4, 5)", "mine"))
+    limited.add(returning("len(key)", "mine_too"), secrets=["key"])
+    for name, said in (("mine", "not area"), ("mine_too", "may not approve grants")):
+        with pytest.raises(Forbidden, match=said):
+            limited.approve(name)
+    with pytest.raises(Forbidden, match="not area"):
+        acting_as(lib, "admin", allow=["mine*"]).add(returning("area(4, 5)", "mine"), examples=["-> 0"])
+
+
+def test_a_new_function_under_a_retired_name_does_not_bring_the_old_one_back(both):
+    both.add(returning("'old'"))
+    both.retire("f")
+    both.add(returning("'new'"))
+    with pytest.raises(NotApproved, match="f@1 is retired"):
+        both.call("f@1")
+    assert both.add(returning("f()", "g"), depends=["f@1"]).unresolved == ["f@1"]
+
+
+def test_an_example_that_could_not_run_is_checked_when_its_dependency_arrives(lib):
+    lib.add(returning("low(x) + 1", "top", "x"), examples=["1 -> 99"])
+    with pytest.raises(Regression, match="should give 99, but gives 2"):
+        lib.add(returning("x", "low", "x"))
+
+
+@pytest.mark.parametrize("fresh", [False, True])
+def test_functions_from_one_file_behave_as_they_do_in_python(lib, fresh):
+    source = """
+        from enum import Enum
+        class Tier(Enum):
+            GOLD = "gold"
+        class Bad(Exception): pass
+        BEST = Tier.GOLD
+        RULES, RATES = [], {}
+        def _rule(f):
+            RULES.append(f)
+        @_rule
+        def _short(text):
+            return len(text) < 8
+        def set_rate(country, rate):
+            RATES[country] = rate
+        set_rate("de", 19)
+        def tier() -> Tier:
+            return Tier.GOLD
+        def format(x):
+            return f"${x}"
+        def fail():
+            raise Bad
+        def catch():
+            try:
+                fail()
+            except Bad:
+                return "caught"
+        def top():
+            return tier() == BEST, format(1), [rule("a") for rule in RULES], RATES
+    """
+    lib.add_all(source, fresh=fresh)
+    assert lib.call("top") == [True, "$1", [True], {"de": 19}]
+    assert fresh or lib.call("catch") == "caught"

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from functionz.catalog.access import Caller
 from functionz.catalog.closure import dependents
-from functionz.errors import Conflict
+from functionz.errors import Conflict, Forbidden
 from functionz.spec.definition import Definition
 from functionz.spec.names import Reference
 from functionz.store import versions
@@ -20,7 +20,7 @@ def unchanged(connection: Connection, definition: Definition) -> StoredVersion |
     name = definition.name
     for known in (versions.find(connection, Reference(name)), versions.latest(connection, name)):
         if known and known.definition.content_hash == definition.content_hash:
-            superseded = known.status == "approved" and not versions.is_retired(connection, name)
+            superseded = known.status == "approved" and not versions.is_withdrawn(connection, known)
             if known.live or superseded:
                 return known
     return None
@@ -44,6 +44,17 @@ def tested_with(definition: Definition, drafts: Mapping[str, int]) -> dict[str, 
     return {needed.name: drafts[needed.name] for needed in definition.dependencies if needed.name in drafts}
 
 
+def check_may_vouch(caller: Caller, definition: Definition) -> None:
+    """Approval covers what a version calls and listens to, so the approver must have the right to those."""
+    sources = (trigger.source for trigger in definition.triggers if trigger.kind.startswith("after"))
+    for name in (*(needed.name for needed in definition.dependencies), *sources):
+        caller.require_name(name)
+    if caller.allow and (definition.grants or any(trigger.kind == "on" for trigger in definition.triggers)):
+        raise Forbidden(
+            f"{caller.name} is limited to some names, and so may not approve grants or event triggers."
+        )
+
+
 def draft(connection: Connection, caller: Caller, definition: Definition, origin: Origin) -> int:
     number = versions.insert_draft(connection, definition, origin, caller.name)
     details = {"content_hash": definition.content_hash, "request_id": origin.request_id}
@@ -60,7 +71,7 @@ def approve(
     forced: bool,
 ) -> None:
     reference = Reference(definition.name, number)
-    versions.decide(connection, reference, "approved", caller.name, note)
+    versions.decide(connection, reference, "approved", caller.name, caller.token_id, note)
     versions.set_active(connection, definition.name, number)
     caller.record(
         connection, "approved", reference, content_hash=definition.content_hash, note=note, forced=forced
@@ -68,7 +79,7 @@ def approve(
 
 
 def reject(connection: Connection, caller: Caller, reference: Reference, note: str | None) -> None:
-    versions.decide(connection, reference, "rejected", caller.name, note)
+    versions.decide(connection, reference, "rejected", caller.name, caller.token_id, note)
     caller.record(connection, "rejected", reference, note=note)
 
 

@@ -21,6 +21,8 @@ class Node:
     approved: bool
     dependencies: dict[str, "Node"] = field(default_factory=dict)
     unresolved: list[Reference] = field(default_factory=list)
+    heard: bool = False
+    """Whether another function's trigger listens to it."""
 
     @property
     def label(self) -> str:
@@ -50,7 +52,7 @@ class Trial:
     definition: Definition
     replacing: Mapping[str, Definition] = field(default_factory=dict)
     drafts: Mapping[str, int] = field(default_factory=dict)
-    """Pending drafts that may stand in for dependencies with no active version."""
+    """Pending drafts that stand in for the active versions of their functions."""
     vouched: bool = False
     """A reviewer is making these very definitions active, so the rules for drafts do not bind them."""
 
@@ -93,6 +95,7 @@ class Resolver:
             else:
                 node.unresolved.append(reference)
         self._path.pop()
+        node.heard = bool(versions.listeners(self._connection, None, key.name))
         self._nodes[key] = node
         return node
 
@@ -100,16 +103,13 @@ class Resolver:
         name = reference.name
         if self._trial and reference.version is None and name in self._trial.replacing:
             return self._unstored(self._trial.replacing[name], self._trial)
-        found = versions.find(self._connection, reference)
-        if found and (
-            found.active or (found.status == "approved" and not versions.is_retired(self._connection, name))
-        ):
-            return self.stored(found)
         if reference.version is None and name in drafts:
             draft = versions.find(self._connection, Reference(name, drafts[name]))
             if draft and draft.status == "draft":
                 return self.stored(draft)
-        return None
+        found = versions.find(self._connection, reference)
+        usable = found and found.status == "approved" and not versions.is_withdrawn(self._connection, found)
+        return self.stored(found) if found and usable else None
 
 
 def dependents(connection: Connection, name: str, *, pinned_too: bool = False) -> Iterator[StoredVersion]:

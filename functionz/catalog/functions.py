@@ -6,7 +6,7 @@ from functionz.catalog.access import Caller
 from functionz.catalog.paging import Items, bad_cursor, number_cursor
 from functionz.catalog.views import Function, Version, version_fields
 from functionz.errors import InvalidInput, NotFound
-from functionz.spec.names import Reference, check_name, sole_draft
+from functionz.spec.names import Reference, sole_draft
 from functionz.store import versions
 from functionz.store.database import Connection, Database
 from functionz.store.versions import StoredVersion
@@ -48,7 +48,7 @@ def look_up_draft(connection: Connection, caller: Caller, reference: Reference) 
 def function_view(connection: Connection, stored: StoredVersion) -> Function:
     active = stored if stored.active else versions.find(connection, Reference(stored.name))
     return Function(
-        **version_fields(stored),
+        **version_fields(connection, stored),
         active_version=active.number if active else None,
         drafts=versions.draft_numbers(connection, stored.name),
         retired=not active and versions.is_retired(connection, stored.name),
@@ -81,12 +81,12 @@ class Functions:
         return Items(fetch, lambda function: function.name, lambda function: caller.sees(function.name))
 
     def versions(self, caller: Caller, name: str) -> Items[Version]:
-        name = self.get(caller, Reference(check_name(name))).name
+        name = self.get(caller, Reference.parse(name)).name
 
         def fetch(cursor: str | None, size: int) -> list[Version]:
             with self._database.connect() as connection:
                 found = versions.page_of_versions(connection, name, number_cursor(cursor), size)
-            return [Version(**version_fields(stored)) for stored in found]
+                return [Version(**version_fields(connection, stored)) for stored in found]
 
         return Items(fetch, lambda version: str(version.version))
 
@@ -94,7 +94,7 @@ class Functions:
         def fetch(cursor: str | None, size: int) -> list[Version]:
             with self._database.connect() as connection:
                 found = versions.page_of_drafts(connection, _reference_cursor(cursor), size)
-            return [Version(**version_fields(stored)) for stored in found]
+                return [Version(**version_fields(connection, stored)) for stored in found]
 
         return Items(
             fetch, lambda draft: f"{draft.name}@{draft.version}", lambda draft: caller.sees(draft.name)

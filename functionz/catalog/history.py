@@ -36,7 +36,12 @@ class History:
         for name in ("id", "parent_id"):
             if equal.get(name) is not None and not is_id(equal[name]):
                 raise _no_record("execution", equal[name])
-        columns: dict[str, object] = {**equal, "token_id": None if caller.can("audit") else caller.token_id}
+        # A reviewer also reads the calls that wait for a yes, whoever made them.
+        reviews = caller.can("review") and (equal.get("id") or equal.get("status") == "awaiting_confirmation")
+        columns: dict[str, object] = {
+            **equal,
+            "token_id": None if caller.can("audit") or reviews else caller.token_id,
+        }
         if function is not None:
             reference = Reference.parse(function)
             columns |= {"function": reference.name, "version": reference.version}
@@ -51,8 +56,13 @@ class History:
 
         def visible(execution: Execution) -> bool:
             # A token's own refused call tells it nothing new. A hidden dependency's arguments would.
-            own_call = execution.token_id == caller.token_id and execution.parent_id is None
-            return own_call or caller.sees(execution.function)
+            own = execution.token_id == caller.token_id
+            if execution.kind != "call" and not caller.can("preview") and not caller.can("audit"):
+                return False
+            put_to_it = execution.status == "awaiting_confirmation" or execution.confirmed_by == caller.name
+            if own and execution.parent_id is None:
+                return True
+            return caller.sees(execution.function) and (own or put_to_it or caller.can("audit"))
 
         return Items(fetch, lambda execution: execution.id, visible, limit)
 
@@ -60,6 +70,15 @@ class History:
         for execution in self.executions(caller, id=str(key)):
             return execution
         raise _no_record("execution", key)
+
+    def file(self, caller: Caller, key: str, name: str) -> bytes:
+        names = [file.name for file in self.execution(caller, key).files]
+        if name not in names:
+            raise NotFound(
+                f"The execution handed back no file {brief(name)}. It has: {', '.join(names) or 'none'}."
+            )
+        with self._database.connect() as connection:
+            return executions.file_content(connection, key, name)
 
     def request(self, caller: Caller, key: str) -> Request:
         with self._database.connect() as connection:

@@ -42,20 +42,26 @@ def check_unrevoked(connection: Connection, caller: Caller) -> None:
         raise Unauthenticated(_REFUSED)
 
 
+def _caller(token: Token | None) -> Caller:
+    if token is None:
+        raise Unauthenticated(_REFUSED)
+    caller = Caller(token.name, token.role, tuple(token.allow), tuple(token.deny), token.id, token.expires_at)
+    check_unexpired(caller)
+    return caller
+
+
+def identity(connection: Connection, name: str, token_id: int | None) -> Caller:
+    """Whoever queued some work or approved a trigger, with the rights that they have now."""
+    return Caller(name, "admin") if token_id is None else _caller(tokens.by_id(connection, token_id))
+
+
 class Tokens:
     def __init__(self, database: Database):
         self._database = database
 
     def authenticate(self, secret: str) -> Caller:
         with self._database.connect() as connection:
-            token = tokens.by_digest(connection, _digest(secret))
-        if token is None:
-            raise Unauthenticated(_REFUSED)
-        caller = Caller(
-            token.name, token.role, tuple(token.allow), tuple(token.deny), token.id, token.expires_at
-        )
-        check_unexpired(caller)
-        return caller
+            return _caller(tokens.by_digest(connection, _digest(secret)))
 
     def confirm(self, caller: Caller) -> Caller:
         if caller.token_id is not None:

@@ -4,8 +4,13 @@ import datetime as dt
 from dataclasses import dataclass
 from typing import Any
 
+from functionz.catalog.closure import Resolver
+from functionz.errors import Conflict
 from functionz.spec.examples import Example
+from functionz.spec.grants import Grants
+from functionz.spec.triggers import Trigger
 from functionz.spec.values import Schema
+from functionz.store.database import Connection
 from functionz.store.versions import Status, StoredVersion
 
 
@@ -27,6 +32,12 @@ class Version:
     memory_mb: int
     fresh: bool
     labels: list[str]
+    idempotent: bool
+    risk: str
+    grants: Grants
+    dependency_grants: dict[str, Grants]
+    """The grants of everything that it depends on, which a call of it also puts to use."""
+    triggers: list[Trigger]
     content_hash: str
     created_by: str
     created_at: dt.datetime
@@ -63,7 +74,16 @@ class Change(Version):
     warnings: list[str]
 
 
-def version_fields(stored: StoredVersion) -> dict[str, Any]:
+def _dependency_grants(connection: Connection, stored: StoredVersion) -> dict[str, Grants]:
+    try:
+        needed = Resolver(connection).stored(stored).closure()[:-1] if stored.definition.dependencies else []
+    except Conflict:
+        # An old version or a draft that would now close a cycle. It cannot run, but can still be read.
+        return {}
+    return {node.label: node.definition.grants for node in needed if node.definition.grants}
+
+
+def version_fields(connection: Connection, stored: StoredVersion) -> dict[str, Any]:
     definition, origin = stored.definition, stored.origin
     as_defined = (
         "name",
@@ -77,11 +97,15 @@ def version_fields(stored: StoredVersion) -> dict[str, Any]:
     )
     as_stored = ("status", "active", "created_by", "created_at", "decided_by", "decided_at", "note")
     return {
-        **{name: getattr(definition, name) for name in (*as_defined, "content_hash")},
-        **{name: list(getattr(definition, name)) for name in ("imports", "examples", "labels")},
+        **{
+            name: getattr(definition, name)
+            for name in (*as_defined, "idempotent", "risk", "grants", "content_hash")
+        },
+        **{name: list(getattr(definition, name)) for name in ("imports", "examples", "labels", "triggers")},
         **{name: getattr(stored, name) for name in as_stored},
         **{name: getattr(origin, name) for name in ("request_id", "model", "evidence")},
         "version": stored.number,
+        "dependency_grants": _dependency_grants(connection, stored),
         "code": definition.source,
         "dependencies": list(map(str, definition.dependencies)),
         "tested_with": [f"{name}@{number}" for name, number in origin.tested_with.items()],

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from functionz import limits
-from functionz.errors import InvalidArguments, Unsupported
+from functionz.errors import InvalidArguments
 from functionz.spec.literals import parse_literal
 from functionz.spec.values import Json, brief, record_to_json
 
@@ -26,7 +26,12 @@ Examples = Annotated[
 Force = Annotated[
     bool, typer.Option("--force", help="Go ahead even if examples or dependent functions break.")
 ]
-Files = Annotated[list[str] | None, typer.Option("--file", hidden=True)]
+NoWait = Annotated[
+    bool, typer.Option("--no-wait", help="Queue it for a server or a worker, and print its identifier.")
+]
+Key = Annotated[
+    str | None, typer.Option("--idempotency-key", metavar="KEY", help="A repeat gets the first answer.")
+]
 
 
 def server_url() -> str:
@@ -70,10 +75,3 @@ def read_arguments(text: str | None) -> dict[str, Any] | None:
             f"""--args takes arguments by name, as in '{{"width": 2}}', not {brief(arguments, 60)}."""
         )
     return arguments
-
-
-def refuse_files(*given: object) -> None:
-    if any(given):
-        raise Unsupported(
-            "--file and --out are not available in this release. Pass the contents as an argument."
-        )

@@ -1,6 +1,11 @@
 """Commands for whoever runs the library: tokens, the server and the machine's state."""
 
+import math
+import signal
 import socket
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Annotated
 
 import typer
@@ -62,11 +67,12 @@ def serve(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
 ) -> None:
-    """Serve the REST API."""
+    """Serve the REST API, and run background work."""
     import uvicorn
 
     from functionz.api import create_app
     from functionz.library import Library
+    from functionz.settings import Settings
 
     try:
         listener = socket.create_server(
@@ -83,9 +89,30 @@ def serve(
             note(f"Functions are NOT confined here: {found.problem}. See `functionz doctor`.", "bold red")
         if not library.tokens().page(1).items:
             note("Every route needs a token. Make one with: functionz token create NAME --role caller", "")
-        address = f"[{host}]" if ":" in host else host
-        note(f"Serving http://{address}:{listener.getsockname()[1]}/api/v1 from {found.database}", "")
-        uvicorn.Server(uvicorn.Config(create_app(library), log_level="warning")).run([listener])
+        address, port = f"[{host}]" if ":" in host else host, listener.getsockname()[1]
+        grace = math.ceil(Settings.load().shutdown_seconds)
+        config = uvicorn.Config(create_app(library), log_level="warning", timeout_graceful_shutdown=grace)
+        with _until_signalled(), library.working(port=port):
+            note(f"Serving http://{address}:{port}/api/v1 from {found.database}", "")
+            uvicorn.Server(config).run([listener])
+
+
+@app.command()
+def worker() -> None:
+    """Run queued calls, requests, triggers and schedules, without serving HTTP."""
+    from functionz.library import Library
+
+    with Library() as library, _until_signalled(), library.working():
+        note(f"Working for {library.doctor().database}", "")
+        threading.Event().wait()
+
+
+@contextmanager
+def _until_signalled() -> Iterator[None]:
+    """SIGTERM, like Ctrl-C, leaves the block in good order. uvicorn passes both on when it has stopped."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        yield
 
 
 @app.command()

@@ -44,13 +44,6 @@ def logs(
 
 
 @app.command()
-def execution(id: str, as_json: AsJson = False) -> None:
-    """Show one execution, with its output and traceback."""
-    with opened() as library:
-        emit(library.get_execution(id), as_json, render.execution)
-
-
-@app.command()
 def trace(
     id: Annotated[str, typer.Argument(metavar="REQUEST")],
     prompts: Annotated[

@@ -1,18 +1,24 @@
 """A library behind a server: the methods that the commands use, over REST. Answers stay JSON."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+import json
+import string
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, NoReturn
 from urllib.parse import quote
 
 import httpx
 
 from functionz import limits
-from functionz.errors import FunctionzError, InvalidInput, Unavailable
+from functionz.errors import AwaitingConfirmation, FunctionzError, InvalidInput, Unavailable
+from functionz.spec.files import Given, read_files
 from functionz.spec.names import Reference, sole_draft
 from functionz.spec.text import clean
 from functionz.spec.values import Json, dumps, record_to_json
 
 _CONNECT_SECONDS = 10
+_POLL_SECONDS = 0.25
 
 
 class RemoteItems:
@@ -34,6 +40,17 @@ def _segment(text: str) -> str:
     return quote(text, safe="", errors="replace").replace(".", "%2E") or "%20"
 
 
+def _uploads(files: Given) -> Json:
+    return {
+        parameter: {"name": name, "content": data} for parameter, (name, data) in read_files(files).items()
+    }
+
+
+def _raise(problem: Json) -> NoReturn:
+    details = {key: problem.get(key) for key in ("execution_id", "traceback")}
+    raise FunctionzError.for_code(problem["code"])(problem["detail"], **details)
+
+
 class Remote:
     def __init__(self, url: str, token: str):
         if not url.startswith(("http://", "https://")):
@@ -47,21 +64,21 @@ class Remote:
     def close(self) -> None:
         self._client.close()
 
-    def _send(self, method: str, path: str, **options: Any) -> Json:
+    @contextmanager
+    def _response(self, method: str, path: str, **options: Any) -> Iterator[httpx.Response]:
         try:
-            response = self._client.request(method, f"{self._url}/api/v1{path}", **options)
+            with self._client.stream(method, f"{self._url}/api/v1{path}", **options) as response:
+                if not response.is_success:
+                    _raise(json.loads(response.read()))
+                yield response
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             raise Unavailable(f"The server at {self._url} (FUNCTIONZ_URL) gave no answer: {error}.") from None
-        try:
-            data = response.json()
-            if response.is_success:
-                return data
-            kind = FunctionzError.for_code(data["code"])
-            raise kind(data["detail"], execution_id=data.get("execution_id"), traceback=data.get("traceback"))
         except (ValueError, KeyError, TypeError):
-            raise Unavailable(
-                f"{self._url} (FUNCTIONZ_URL) answered {response.status_code}, and not as functionz does."
-            ) from None
+            raise Unavailable(f"{self._url} (FUNCTIONZ_URL) does not answer as functionz does.") from None
+
+    def _send(self, method: str, path: str, **options: Any) -> Json:
+        with self._response(method, path, **options) as response:
+            return json.loads(response.read())
 
     def _get(self, path: str, **query: Any) -> Json:
         given = {
@@ -71,25 +88,92 @@ class Remote:
         }
         return self._send("GET", path, params=given)
 
-    def _post(self, path: str, /, **body: Any) -> Json:
-        return self._send("POST", path, content=dumps(record_to_json(body)))
+    def _post(self, path: str, key: str | None = None, /, **body: Any) -> Json:
+        headers = (
+            {}
+            if key is None
+            else {"Idempotency-Key": quote(key, safe=string.punctuation + " ", errors="replace")}
+        )
+        return self._send("POST", path, content=dumps(record_to_json(body)), headers=headers)
 
     def add_all(self, source: str | bytes, **options: Any) -> Json:
         return self._post("/functions/batch", code=clean(source), **options)["items"]
 
-    def run(self, name: str, arguments: Mapping[str, Any], *, preview: bool) -> Json:
-        return self._post(f"{_function(name)}/{'preview' if preview else 'call'}", arguments=arguments)
+    def run(
+        self,
+        name: str,
+        arguments: Mapping[str, Any],
+        *,
+        files: Given,
+        preview: bool,
+        idempotency_key: str | None,
+    ) -> Json:
+        path = f"{_function(name)}/{'preview' if preview else 'call'}"
+        answer = self._post(path, idempotency_key, arguments=arguments, files=_uploads(files))
+        if answer.get("status") == "awaiting_confirmation":
+            raise AwaitingConfirmation.of(answer["function"], answer["id"])
+        return answer
+
+    def submit(
+        self, name: str, arguments: Mapping[str, Any], *, files: Given, idempotency_key: str | None
+    ) -> Json:
+        return self._post(
+            f"{_function(name)}/call", idempotency_key, arguments=arguments, files=_uploads(files), wait=False
+        )
+
+    def wait(self, id: str) -> Json:
+        while (record := self.get_execution(id))["finished_at"] is None:
+            time.sleep(_POLL_SECONDS)
+        return record
+
+    def confirm(self, id: str) -> Json:
+        return self._post(f"/executions/{_segment(id)}/confirm")
+
+    def cancel(self, id: str) -> Json:
+        return self._post(f"/executions/{_segment(id)}/cancel")
+
+    def cancel_request(self, id: str) -> Json:
+        return self._post(f"/requests/{_segment(id)}/cancel")
+
+    def get_file(self, execution_id: str, name: str) -> bytes:
+        with self._response("GET", f"/executions/{_segment(execution_id)}/files/{quote(name)}") as response:
+            return response.read()
+
+    def set_secret(self, name: str, value: str) -> Json:
+        return self._send("PUT", f"/secrets/{_segment(name)}", content=dumps({"value": value}))
+
+    def delete_secret(self, name: str) -> None:
+        self._send("DELETE", f"/secrets/{_segment(name)}")
+
+    def secrets(self) -> RemoteItems:
+        return RemoteItems(self._get, "/secrets")
+
+    def rotate_key(self) -> int:
+        return int(self._post("/secrets/rotate")["reencrypted"])
 
     def search(self, text: str, limit: int) -> Json:
         return self._get("/search", q=text, limit=limit)["items"]
 
     def request(
-        self, text: str, examples: Sequence[str], arguments: Json, *, on_step: Callable[[Any], None]
+        self,
+        text: str,
+        examples: Sequence[str],
+        arguments: Json,
+        *,
+        wait: bool,
+        idempotency_key: str | None,
+        on_step: Callable[[Any], None],
     ) -> Json:
-        record = self._post("/requests", text=text, examples=examples, arguments=arguments, wait=True)
-        for step in record["steps"]:
-            on_step(step)
-        return record
+        record = self._post("/requests", idempotency_key, text=text, examples=examples, arguments=arguments)
+        if not wait:
+            return record
+        with self._response("GET", f"/requests/{record['id']}/events") as response:
+            for line in response.iter_lines():
+                if line.startswith("data:") and "seconds" in (
+                    event := json.loads(line.removeprefix("data:"))
+                ):
+                    on_step(event)
+        return self.get_request(record["id"])
 
     def _decide(self, action: str, name: str, **body: Any) -> Json:
         reference = Reference.parse(name)

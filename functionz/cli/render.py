@@ -59,10 +59,10 @@ def request(record: Json) -> None:
             "bold green" if record["approved"] else "bold yellow",
         )
         say(f"  from {call}")
-    elif record["missing"]:
+    elif record["missing"] and not record["error"]:
         given = [*record["arguments"], *record["missing"]]
         pairs = " ".join(f"{name}=..." for name in given) + " --preview" * (not record["approved"])
-        say(f"No value was given for {', '.join(record['missing'])}.")
+        say(f"It was not run, for want of a value for {', '.join(record['missing'])}.")
         say(f"Run it with: {program()} call {record['function']} {pairs}")
     if not record["approved"]:
         say(f"Read the code, then approve it with: {program()} approve {reference}")
@@ -79,6 +79,29 @@ def change(version: Json) -> None:
         note(f"Warning: {warning}", "yellow")
 
 
+def _grants(grants: Json) -> list[str]:
+    return [
+        *(f"the secret {name}" for name in grants["secrets"]),
+        *(f"connections to {destination}" for destination in grants["network"]),
+        *(
+            f"{'writing' if access == 'write' else 'reading'} {folder}"
+            for folder, access in grants["files"].items()
+        ),
+        *(["starting programs"] if grants["subprocess"] else []),
+        *(["the model"] if grants["model"] else []),
+    ]
+
+
+def confirmations(page: Json) -> None:
+    for run in page["items"]:
+        say(f"# A high-risk call by {run['caller']}, waiting until {local_time(run['expires_at'])}", "bold")
+        say(f"{run['function']}@{run['version']} {value_text(run['arguments'])}")
+        fields([("Reached from", " -> ".join(run["ancestry"] or ()))])
+        say(f"Confirm with: {program()} confirm {run['id']}")
+        say(f"Decline with: {program()} cancel {run['id']}")
+        say()
+
+
 def function(version: Json) -> None:
     say(f"# {_reference(version)} ({_state(version)})", "bold")
     code(version["code"])
@@ -92,6 +115,19 @@ def function(version: Json) -> None:
             ("Description", version["description"] if version["description"] not in version["code"] else ""),
             ("Depends on", ", ".join(version["dependencies"])),
             ("Tested with", ", ".join(version["tested_with"])),
+            ("Grants", "\n".join(_grants(version["grants"]))),
+            (
+                "Reaches",
+                "\n".join(
+                    f"{g}, in {n}" for n, held in version["dependency_grants"].items() for g in _grants(held)
+                ),
+            ),
+            (
+                "Triggers",
+                "\n".join(" ".join(filter(None, trigger.values())) for trigger in version["triggers"]),
+            ),
+            ("Risk", "high: a person confirms each call" if version["risk"] == "high" else ""),
+            ("Idempotent", "yes" if version["idempotent"] else ""),
             ("Imports", ", ".join(version["imports"])),
             ("Examples", "\n".join(f"{e.call_text(version['name'])} -> {brief(e.result)}" for e in examples)),
             ("Evidence", _EVIDENCE[version["evidence"]]),
@@ -181,6 +217,8 @@ def execution(run: Json) -> None:
     )
     pairs = {**{key: run[key] for key in plain}, **shown, "confinement": run["confinement"]}
     pairs |= {"dependencies": ", ".join(run["dependencies"] or ()), "started": local_time(run["started_at"])}
+    pairs |= {key: run[key] for key in ("trigger", "triggered_by", "retry_of", "confirmed_by")}
+    pairs |= {"notes": "\n".join(run["notes"]), "files": ", ".join(file["name"] for file in run["files"])}
     pairs["duration"] = run["duration_ms"] and f"{run['duration_ms']:.1f} ms"
     fields((key.replace("_calls", "").replace("_", " ").capitalize(), value) for key, value in pairs.items())
 
@@ -228,5 +266,6 @@ def diagnosis(found: Json) -> None:
         (key.split("_")[0].capitalize(), found[key])
         for key in ("home", "database", "model", "embedding_model", "python")
     )
+    fields([("Background", f"{found['background_processes']} serve or worker processes are running")])
     for line in found["notes"]:
         say(line)

@@ -41,9 +41,11 @@ def versions(name: str, as_json: AsJson = False) -> None:
 
 @app.command()
 def review(as_json: AsJson = False) -> None:
-    """Show the drafts that wait for a decision."""
+    """Show the drafts, and the high-risk calls, that wait for a decision."""
     with opened() as library:
         emit(whole(library.drafts()), as_json, render.review)
+        if not as_json:
+            render.confirmations(whole(library.executions(None, status="awaiting_confirmation")))
 
 
 @app.command()

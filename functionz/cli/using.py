@@ -1,6 +1,7 @@
 """Commands that ask for, add, find and call functions."""
 
 import sys
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,15 +13,16 @@ from functionz.cli import render
 from functionz.cli.backend import (
     Arguments,
     Examples,
-    Files,
     Force,
+    Key,
+    NoWait,
     opened,
     read_arguments,
-    refuse_files,
     server_url,
 )
 from functionz.cli.console import AsJson, emit, note, say, value_text
-from functionz.errors import FunctionzError, InvalidArguments, InvalidInput, Unconfined
+from functionz.cli.deciding import Out, save_files
+from functionz.errors import FunctionzError, InvalidArguments, InvalidInput, Unconfined, Unsupported
 from functionz.spec.names import Reference
 from functionz.spec.values import Json, brief, record_to_json
 
@@ -36,16 +38,26 @@ def request(
     text: Annotated[str, typer.Argument(help="What is wanted, in words.")],
     example: Examples = None,
     args: Arguments = None,
-    file: Files = None,
+    file: Annotated[list[str] | None, typer.Option(hidden=True)] = None,
+    no_wait: NoWait = False,
+    key: Key = None,
     as_json: AsJson = False,
 ) -> None:
     """Ask for a capability: reuse a function, or have one written and tested."""
-    refuse_files(file)
+    if file:
+        raise Unsupported("`request --file` is not available in this release. Use --file with `call`.")
 
     def ask(**settings: Any) -> Json:
         with opened(**settings) as library:
             return record_to_json(
-                library.request(text, example or [], read_arguments(args), on_step=_show_step)
+                library.request(
+                    text,
+                    example or [],
+                    read_arguments(args),
+                    wait=not no_wait,
+                    idempotency_key=key,
+                    on_step=_show_step,
+                )
             )
 
     record = ask()
@@ -53,7 +65,7 @@ def request(
         note(record["error"], "yellow")
         if typer.confirm("Run the model's code unconfined, for this request only?", err=True):
             record = ask(allow_unconfined=True)
-    emit(record, as_json, render.request)
+    emit(record, as_json, _queued if no_wait else render.request)
     if record["error"]:
         raise FunctionzError(record["error"], execution_id=record["execution_id"])
 
@@ -97,14 +109,22 @@ def call(
     pairs: Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...")] = None,
     args: Arguments = None,
     preview: Annotated[bool, typer.Option("--preview", help="Run a draft that is not approved yet.")] = False,
-    file: Files = None,
-    out: Annotated[str | None, typer.Option(hidden=True)] = None,
+    file: Annotated[
+        list[str] | None, typer.Option(metavar="PARAM=PATH", help="Hand in a file. Repeatable.")
+    ] = None,
+    out: Out = None,
+    no_wait: NoWait = False,
+    key: Key = None,
     as_json: AsJson = False,
 ) -> None:
     """Run a function in the sandbox, and print its result."""
     from functionz.spec.arguments import from_text, parameter_schema
 
-    refuse_files(file, out)
+    if no_wait and (preview or out):
+        raise InvalidInput(
+            "--no-wait goes with neither --preview nor --out. Later, use `execution ID --out DIR`."
+        )
+    files = _named(file or [], "--file PARAM=PATH", ())
     arguments = read_arguments(args) or {}
     with opened() as library:
         schema: Json = {"properties": {}, "additionalProperties": False}
@@ -115,15 +135,34 @@ def call(
                 if preview and function["drafts"] and not Reference.parse(name).version:
                     function = record_to_json(library.get(f"{name}@{function['drafts'][-1]}"))
                 schema = function["input_schema"]
-        for pair in pairs or ():
-            key, equals, text = pair.partition("=")
-            if not equals or key in arguments:
-                fault = "is given twice" if equals else "has no name"
-                raise InvalidArguments(
-                    f"The argument {brief(pair, 60)} {fault}. Write each once, as key=value."
-                )
-            arguments[key] = from_text(text, parameter_schema(schema, key))
-        emit(library.run(name, arguments, preview=preview), as_json, _result)
+        for parameter, text in _named(pairs or [], "key=value", arguments).items():
+            arguments[parameter] = from_text(text, parameter_schema(schema, parameter))
+        if no_wait:
+            emit(library.submit(name, arguments, files=files, idempotency_key=key), as_json, _queued)
+        else:
+            run = emit(
+                library.run(name, arguments, files=files, preview=preview, idempotency_key=key),
+                as_json,
+                _result,
+            )
+            save_files(library, run["execution_id"], run["files"], out)
+
+
+def _named(pairs: list[str], form: str, taken: Collection[str]) -> dict[str, str]:
+    named: dict[str, str] = {}
+    for pair in pairs:
+        name, equals, text = pair.partition("=")
+        if not equals or name in named or name in taken:
+            fault = "is given twice" if equals else "has no name"
+            raise InvalidArguments(f"The argument {brief(pair, 60)} {fault}. Write each once, as {form}.")
+        named[name] = text
+    return named
+
+
+def _queued(record: Json) -> None:
+    say(record["id"])
+    if not server_url():
+        note(f"It is {record['status']}. It runs when `functionz serve` or `functionz worker` is running.")
 
 
 def _result(run: Json) -> None:

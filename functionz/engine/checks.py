@@ -3,8 +3,16 @@
 from dataclasses import dataclass
 
 from functionz.catalog.access import Caller
-from functionz.engine.engine import Context, Engine, Target
-from functionz.errors import ExecutionError, FunctionzError, InvalidInput, MissingDependency, MissingImport
+from functionz.engine.calls import Call, Context, Target
+from functionz.engine.engine import Engine
+from functionz.errors import (
+    ExecutionError,
+    FunctionzError,
+    InvalidInput,
+    MissingDependency,
+    MissingImport,
+    NeedsGrants,
+)
 from functionz.spec.examples import Example, same
 from functionz.spec.values import Json, brief
 
@@ -23,8 +31,8 @@ class Attempt:
 
     @property
     def could_not_run(self) -> bool:
-        """Whether something is absent from the library or the machine, rather than wrong in the code."""
-        return isinstance(self.error, MissingDependency | MissingImport)
+        """Whether something is absent or not allowed in a test, rather than wrong in the code."""
+        return isinstance(self.error, MissingDependency | MissingImport | NeedsGrants)
 
     def describe(self, name: str) -> str:
         happened = f"but: {self.error}" if self.error else f"but gives {brief(self.actual, 200)}"
@@ -33,6 +41,8 @@ class Attempt:
 
 def attempt(engine: Engine, caller: Caller, target: Target, example: Example, context: Context) -> Attempt:
     try:
-        return Attempt(example, engine.run(caller, target, example.kwargs, context, example.args).result)
-    except (ExecutionError, InvalidInput) as error:
+        return Attempt(
+            example, engine.run(caller, target, Call(example.kwargs, example.args), context).result
+        )
+    except (ExecutionError, InvalidInput, NeedsGrants) as error:
         return Attempt(example, error=error)

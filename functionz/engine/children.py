@@ -13,19 +13,20 @@ from functionz import limits
 from functionz.catalog.closure import Node
 from functionz.errors import ExecutionError, InvalidArguments
 from functionz.spec.arguments import by_name
+from functionz.spec.masking import Masker
 from functionz.spec.values import Json, NoJsonForm, to_json
 from functionz.store.executions import Execution
 from functionz.store.ids import MICROSECOND, new_id
 
 
 def read_report(
-    parent: Execution, linked: list[Node], report: Json
-) -> tuple[list[Execution], dict[str, int]]:
+    parent: Execution, linked: list[Node], report: Json, masker: Masker
+) -> tuple[list[Execution], dict[str, int] | None]:
     """The records, and for each function how many more calls were only counted."""
     try:
         calls, counts = to_json(report)["calls"], report["counts"]
     except (KeyError, TypeError, NoJsonForm):
-        return [], {}
+        return [], None
     helpers = dict(enumerate(linked[:-1]))
     records: dict[int, Execution] = {}
     listed = Counter[int]()
@@ -42,14 +43,15 @@ def read_report(
                     listed[unit] += 1
                     # Always later than the one before, so that identifiers keep the order of the calls.
                     began = max(began + MICROSECOND, parent.started_at + _within(parent, start))
+                    payload = {key: masker.value(value) for key, value in call.items()}
                     owner = parent if above is None else records.get(above, parent)
-                    records[number] = _record(parent, owner.id, helpers[unit], call, began)
+                    records[number] = _record(parent, owner.id, helpers[unit], payload, began)
     unlisted = {}
     for count in counts if isinstance(counts, list) else ():
         match count:
             case [int(unit), int(total)] if unit in helpers and total > listed[unit]:
                 unlisted[helpers[unit].label] = total - listed[unit]
-    return list(records.values()), unlisted
+    return list(records.values()), unlisted or None
 
 
 def _within(parent: Execution, seconds: object) -> dt.timedelta:
@@ -86,4 +88,12 @@ def _record(
         duration_ms=took.total_seconds() * 1000,
         dependencies=None,
         reported_by_worker=True,
+        chain_id=root.chain_id or root.id,
+        ancestry=[*(root.ancestry or ()), root.function],
+        trigger=None,
+        triggered_by=None,
+        retry_of=None,
+        confirmed_by=None,
+        files=[],
+        notes=[],
     )

@@ -8,6 +8,8 @@ from functionz.sandbox.policy import confinement
 from functionz.sandbox.pool import Sandbox
 from functionz.sandbox.probe import probe
 from functionz.settings import Settings
+from functionz.store import owners
+from functionz.store.database import Database
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,14 +22,18 @@ class Diagnosis:
     drafts_allowed: bool
     home: str
     database: str
+    background_processes: int
+    """How many `serve` and `worker` processes are running. With none, nothing runs in the background."""
     model: str
     embedding_model: str
     python: str
     notes: list[str]
 
 
-def diagnose(sandbox: Sandbox, settings: Settings, database: str, notes: list[str]) -> Diagnosis:
+def diagnose(sandbox: Sandbox, settings: Settings, database: Database, notes: list[str]) -> Diagnosis:
     denied, problem = probe(sandbox)
+    with database.connect() as connection:
+        alive = sum(owners.servers(connection).values())
     return Diagnosis(
         confined=problem is None and all(denied.values()),
         confinement=confinement().label,
@@ -35,7 +41,8 @@ def diagnose(sandbox: Sandbox, settings: Settings, database: str, notes: list[st
         denied=denied,
         drafts_allowed=confinement().problem is None or settings.allow_unconfined,
         home=str(settings.home),
-        database=database,
+        database=database.label,
+        background_processes=alive,
         model=settings.model,
         embedding_model=settings.embedding_model,
         python=f"{platform.python_version()} ({sys.executable})",

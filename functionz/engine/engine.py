@@ -1,195 +1,336 @@
-"""The one door: every surface runs every function through `Engine.run`."""
+"""The one door: every surface, trigger and job runs every function through the engine."""
 
+import socket
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, field
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING
 
 from functionz import limits
+from functionz.catalog import tokens
 from functionz.catalog.access import Caller
 from functionz.catalog.closure import Trial
+from functionz.catalog.keys import Keys
+from functionz.engine import admission, waiting
+from functionz.engine.calls import Call, Context, Result, Target
 from functionz.engine.children import read_report
+from functionz.engine.clock import Clock
+from functionz.engine.ledger import Ledger, close
+from functionz.engine.queue import Once, Pending, Queue, running_until
 from functionz.engine.runnable import Runnable
-from functionz.engine.targets import Targets
-from functionz.errors import (
-    Crashed,
-    FunctionzError,
-    LimitExceeded,
-    TimedOut,
-    Unavailable,
-    Unconfined,
-)
-from functionz.sandbox.policy import confinement
+from functionz.engine.services import Services
+from functionz.engine.targets import State, Targets
+from functionz.errors import Cancelled, Crashed, FunctionzError, Interrupted, LimitExceeded, Unavailable
 from functionz.sandbox.pool import Outcome, Sandbox
 from functionz.sandbox.process import OUT_OF_PROTOCOL
-from functionz.spec.arguments import by_name, json_arguments
+from functionz.settings import Settings
+from functionz.spec.masking import Masker
 from functionz.spec.names import Reference
-from functionz.spec.values import Json, Schema, printable, shorten
-from functionz.store import executions
-from functionz.store.database import Database
-from functionz.store.executions import Execution, Kind, Status
+from functionz.spec.values import Json, printable, shorten
+from functionz.store import executions, owners, work
+from functionz.store.database import Connection, Database
+from functionz.store.executions import Execution, File
 from functionz.store.ids import new_id, now
 
-Target = str | Reference | Trial
+if TYPE_CHECKING:
+    from functionz.models.client import ModelClient
 
 
-@dataclass(frozen=True, slots=True)
-class Context:
-    """Why a function runs. Any kind but `call` may run a draft, though never from within a function."""
+@dataclass(slots=True)
+class _Run:
+    """One execution, from its admission to its end."""
 
-    kind: Kind = "call"
-    request_id: str | None = None
+    record: Execution
+    caller: Caller
+    state: State
+    runnable: Runnable
+    call: Call
+    pending: Pending
+    parent: "_Run | None" = None
     seconds: float = limits.MAX_TIMEOUT_SECONDS
-    """A time limit, which holds where it is shorter than the function's own."""
-    parent_id: str | None = None
-    depth: int = 0
+    clock: Clock = field(init=False)
 
-
-@dataclass(frozen=True, slots=True)
-class Result:
-    execution_id: str
-    version: int | None
-    result: Json
-    output: str
-    approved: bool
+    def line(self) -> list["_Run"]:
+        return [*(self.parent.line() if self.parent else ()), self]
 
 
 class Engine:
-    def __init__(self, database: Database, sandbox: Sandbox, allow_unconfined: bool):
+    def __init__(
+        self,
+        database: Database,
+        sandbox: Sandbox,
+        keys: Keys,
+        settings: Settings,
+        model: "Callable[[], ModelClient]",
+    ):
         self._database = database
         self._sandbox = sandbox
-        self._allow_unconfined = allow_unconfined
-        self._targets = Targets(database)
+        self._settings = settings
+        self._model = model
+        self._targets = Targets(database, keys)
+        self.admission = admission.Admission(settings, database.file)
+        self.queue = Queue(database, keys, settings)
+        self.ledger = Ledger(database, self.queue)
+        self.stopping = False
+        """Set to end whatever is running, as `interrupted`."""
+
+    def masker(self) -> Masker:
+        return self._targets.state().vault.masker
 
     def run(
-        self, caller: Caller, target: Target, arguments: object, context: Context, args: Sequence[Any] = ()
+        self, caller: Caller, target: Target, call: Call, context: Context, key: str | None = None
     ) -> Result:
         """Authorise, record, check and run. An error carries the identifier of its record."""
-        return self._run(caller, target, arguments, context, args)[0]
-
-    def check_drafts_can_run(self) -> None:
-        if (problem := confinement().problem) and not self._allow_unconfined:
-            raise Unconfined(
-                f"Unapproved code cannot be confined here: {problem}. To run it with your own rights "
-                "anyway, set FUNCTIONZ_ALLOW_UNCONFINED=1."
-            )
-
-    def _run(
-        self,
-        caller: Caller,
-        target: Target | Runnable,
-        arguments: object,
-        context: Context,
-        args: Sequence[Any],
-    ) -> tuple[Result, Schema]:
-        began, moment = time.perf_counter(), now()
-        record = Execution(new_id(moment), _name(target), context.kind, "started", caller.name, moment)
-        record.token_id, record.parent_id, record.request_id = (
-            caller.token_id,
-            context.parent_id,
-            context.request_id,
-        )
+        pending: Pending = []
         try:
-            runnable = self._admit(record, caller, target, arguments, context, args)
-        except Unavailable:
+            run = self._admit(caller, target, call, context, pending)
+            if key is None and run.runnable.node.definition.risk == "low":
+                self._start(run)
+                self._perform(run)
+                result = waiting.result_of(run.record, run.runnable.approved)
+            else:
+                record = self._enqueue(run, key, here=True)
+                self._resume(record.id, pending)
+                result = waiting.result_of(waiting.settled(self._database, record.id), approved=True)
+        except FunctionzError:
+            self.run_pending(pending)
             raise
-        except FunctionzError as error:
-            _close(record, began, "refused", error)
-            executions.insert(self._database, record)
-            raise
-        executions.insert(self._database, record)
-        children: list[Execution] = []
-        try:
-            outcome = self._execute(record, caller, runnable, context)
-        except FunctionzError as error:
-            _close(record, began, "failed" if isinstance(error, Unavailable) else "refused", error)
-            raise
-        except BaseException:
-            _close(record, began, "interrupted", FunctionzError("The calling process was interrupted."))
-            raise
-        else:
-            failure = outcome.error
-            record.result, record.output = outcome.result, outcome.output
-            status: Status = (
-                "timed_out" if isinstance(failure, TimedOut) else "failed" if failure else "succeeded"
-            )
-            _close(record, began, status, failure)
-            if outcome.linked:
-                children, unlisted = read_report(record, runnable.linked, outcome.linked)
-                record.unlisted_calls = unlisted or None
-        finally:
-            executions.finish(self._database, record, children)
-        if failure:
-            raise failure
-        result = Result(record.id, record.version, record.result, record.output, runnable.approved)
-        return result, runnable.node.definition.output_schema
+        self.run_pending(pending)
+        return result
+
+    def submit(self, caller: Caller, target: Target, call: Call, key: str | None) -> Execution:
+        """Queue a call for a server or a worker. What is wrong with it now is refused now."""
+        record = self._enqueue(self._admit(caller, target, call, Context(), []), key, here=False)
+        self.queue.wake()
+        return record
+
+    def run_pending(self, pending: Pending) -> None:
+        """See to what has just been queued. A listener's failure is on its record, and goes no further."""
+        if pending and self.queue.server:
+            return self.queue.wake()
+        while pending:
+            self._resume(pending.pop(0), pending)
+        return None
+
+    def run_queued(self, key: str) -> None:
+        pending: Pending = []
+        self._resume(key, pending)
+        self.run_pending(pending)
+
+    @contextmanager
+    def changing(self) -> Iterator[Connection]:
+        """A change to the catalog, which fires the triggers on its events."""
+        pending: Pending = []
+        with self._database.change() as connection, self.ledger.triggers.announcing(connection, pending):
+            yield connection
+        self.run_pending(pending)
 
     def _admit(
         self,
-        record: Execution,
         caller: Caller,
         target: Target | Runnable,
-        arguments: object,
+        call: Call,
         context: Context,
-        args: Sequence[Any],
-    ) -> Runnable:
-        """Fill the record in as far as the call gets, so that a refusal shows what was asked for."""
-        record.arguments = json_arguments(arguments)
-        if context.depth > limits.CALL_DEPTH:
-            raise LimitExceeded(f"Calls through the host are nested more than {limits.CALL_DEPTH} deep.")
-        if not isinstance(target, Runnable):
-            if not isinstance(target, Reference | Trial):
-                target = Reference.parse(target)
-            if isinstance(target, Reference):
-                record.function, record.version = target.name, target.version
-            target = self._targets.resolve(
-                caller, target, context.kind, context.kind != "call" and not context.depth
-            )
-        node = target.node
-        record.version, record.content_hash = node.number, node.definition.content_hash
-        record.dependencies = target.dependencies
-        if args:
-            record.arguments = json_arguments(by_name(node.definition, args, record.arguments))
-        if not target.approved:
-            self.check_drafts_can_run()
-        record.confinement, record.environment = confinement().label, target.environment
-        return target
-
-    def _execute(self, record: Execution, caller: Caller, runnable: Runnable, context: Context) -> Outcome:
-        arguments = runnable.validator.check(record.arguments)
-        runnable.check_complete()
-        seconds = min(runnable.node.definition.timeout, context.seconds)
-        serve = partial(
-            self._serve, caller, runnable, replace(context, parent_id=record.id, depth=context.depth + 1)
+        pending: Pending,
+        parent: _Run | None = None,
+    ) -> _Run:
+        """The record is filled in as far as the call gets, so that a refusal shows what was asked for."""
+        state, moment = self._targets.state(), now()
+        masker = state.vault.masker
+        record = Execution(
+            new_id(moment), masker.text(_name(target)), context.kind, "started", caller.name, moment
         )
-        outcome = self._sandbox.run(runnable.program, arguments, seconds, serve)
-        if error := outcome.error:
-            limit = f" of {seconds:.3g} s (option timeout)" if isinstance(error, TimedOut) else ""
-            outcome.error = type(error)(
-                f"{runnable.node.label} failed: {error}{limit}", traceback=error.traceback
+        record.token_id, record.request_id = caller.token_id, context.request_id
+        if parent:
+            above = parent.record
+            record.parent_id, record.chain_id = above.id, above.chain_id or above.id
+            record.ancestry = [*(above.ancestry or ()), above.function]
+        with self._refusing(record, masker):
+            record.arguments = masker.value(arguments := admission.given_arguments(call))
+            if parent and len(parent.line()) > limits.CALL_DEPTH:
+                raise LimitExceeded(f"Calls through the host are nested more than {limits.CALL_DEPTH} deep.")
+            if not isinstance(target, Runnable):
+                if not isinstance(target, Trial):
+                    target = target if isinstance(target, Reference) else Reference.parse(target)
+                    record.function, record.version = masker.text(target.name), target.version
+                target = self._targets.resolve(
+                    state, caller, target, context.kind, context.kind != "call" and not parent
+                )
+            if context.kind == "preview" and target.approved and not parent:
+                record.kind = "call"
+            self.admission.admit(record, target)
+            named = admission.named(call, arguments, target)
+            if call.args:
+                record.arguments = masker.value(named.arguments)
+            return _Run(record, caller, state, target, named, pending, parent, context.seconds)
+
+    @contextmanager
+    def _refusing(self, record: Execution, masker: Masker) -> Iterator[None]:
+        try:
+            yield
+        except Unavailable:
+            raise
+        except FunctionzError as error:
+            close(record, error, "refused", masker)
+            executions.add_alone(self._database, record)
+            raise
+
+    def _start(self, run: _Run) -> None:
+        record, definition = run.record, run.runnable.node.definition
+        record.expires_at = running_until(definition.timeout)
+        retriable = definition.idempotent and record.kind == "call" and not run.parent
+        executions.add_alone(
+            self._database, record, owner=owners.me(), inputs=self.queue.seal(run.call) if retriable else None
+        )
+
+    def _enqueue(self, run: _Run, key: str | None, here: bool) -> Execution:
+        """The waiting record or, for a key that was seen before, the record that it made then."""
+        record, risky = run.record, run.runnable.node.definition.risk == "high"
+        with self._refusing(record, run.state.vault.masker):
+            once = None if key is None else Once.of(run.caller, key, record.function + run.call.pack())
+            with self._database.connect() as connection:
+                if once and (earlier := once.earlier(connection, "execution")):
+                    return executions.get(connection, earlier)
+                self.queue.check_room(connection)
+            self.admission.prepare(run.runnable, run.call, run.state.vault)
+            inputs = self.queue.seal(run.call)
+            # Two calls with one key take turns, and the second finds the first one's record.
+            with (self._database.change if once else self._database.write)() as connection:
+                if once and (earlier := once.earlier(connection, "execution")):
+                    return executions.get(connection, earlier)
+                self.queue.add(
+                    connection, record, inputs, risky, None, mine=here, **(asdict(once) if once else {})
+                )
+        return record
+
+    def _resume(self, key: str, pending: Pending) -> None:
+        """Run a queued execution, with the rights that its caller has now."""
+        if (claimed := self.queue.claim(key)) is None:
+            return None
+        (record, inputs), state = claimed, self._targets.state()
+        try:
+            with self._database.connect() as connection:
+                caller = tokens.identity(connection, record.caller, record.token_id)
+            runnable = self._targets.resolve(
+                state, caller, Reference(record.function, record.version), "call", False
             )
+            self.admission.admit(record, runnable)
+            run = _Run(record, caller, state, runnable, self.queue.unseal(inputs), pending)
+        except FunctionzError as error:
+            close(record, error, "refused", state.vault.masker)
+            return self.ledger.finish(record, pending)
+        with suppress(FunctionzError):
+            self._perform(run, described=False)
+        return None
+
+    def _perform(self, run: _Run, described: bool = True) -> Outcome:
+        """Steps 3 to 6. `described` is false where the stored record does not yet say what runs."""
+        record, runnable, masker = run.record, run.runnable, run.state.vault.masker
+        definition = runnable.node.definition
+        seconds = min(definition.timeout, run.seconds)
+        run.clock = Clock(
+            seconds, partial(self._check_wanted, record.id), run.parent.clock if run.parent else None
+        )
+        services = Services(self._database, self._settings, definition.grants, run.clock, masker)
+        try:
+            program, inputs = self.admission.prepare(runnable, run.call, run.state.vault)
+            outcome = self._sandbox.run(program, inputs, run.clock, partial(self._serve, run, services))
+        except BaseException as error:
+            ours = (
+                error
+                if isinstance(error, FunctionzError)
+                else Interrupted("The calling program was interrupted.")
+            )
+            close(record, ours, "failed" if isinstance(ours, Unavailable) else "refused", masker)
+            self.ledger.finish(record, run.pending)
+            raise
+        if failure := outcome.error:
+            failure.args = (f"{runnable.node.label} failed: {failure}",)
+        outcome.files = {masker.text(name): masker.data(data) for name, data in outcome.files.items()}
+        record.result, record.output = masker.value(outcome.result), masker.text(outcome.output)
+        record.files, record.notes = (
+            [File(name, len(data)) for name, data in outcome.files.items()],
+            services.notes,
+        )
+        close(record, failure, "failed", masker)
+        children: list[Execution] = []
+        if outcome.linked:
+            children, record.unlisted_calls = read_report(record, runnable.linked, outcome.linked, masker)
+        if children or outcome.files or failure or runnable.node.heard or not described:
+            self.ledger.finish(
+                record, run.pending, children, outcome.files, retry=isinstance(failure, Interrupted)
+            )
+        else:
+            self.ledger.finish_alone(record)
+        if failure:
+            raise failure
         return outcome
 
-    def _serve(
-        self, caller: Caller, runnable: Runnable, context: Context, message: Json, seconds: float
-    ) -> Json:
-        """A running function's call. The worker says what to call, and never who is calling."""
-        target: Target | Runnable
-        match message:
-            case {"hosted": int(number), "args": list(args), "kwargs": arguments} if found := runnable.hosted(
-                number
-            ):
-                target = found
-            case {"dynamic": name, "arguments": arguments}:
-                target, args = name, []
-            case _:
-                raise Crashed(OUT_OF_PROTOCOL)
+    def _check_wanted(self, key: str) -> None:
+        if self.stopping:
+            raise Interrupted("the server stopped before it had finished")
+        # A database that is briefly away is no reason to stop a function.
+        with suppress(Unavailable), self._database.connect() as connection:
+            if who := work.read(connection, "execution", key, "cancelled_by"):
+                raise Cancelled(f"{who} cancelled it")
+
+    def _serve(self, run: _Run, services: Services, message: Json) -> tuple[Json, socket.socket | None]:
+        """What a running function asks for. The worker says what it wants, and never who it is."""
         try:
-            result, schema = self._run(caller, target, arguments, replace(context, seconds=seconds), args)
+            match message:
+                case {"connect": str(host), "port": int(port), "seconds": seconds}:
+                    return services.connect(host, port, seconds)
+                case {"ask": str(prompt)}:
+                    return {"result": services.ask(self._model, prompt), "schema": {}}, None
+                case {"dynamic": name, "arguments": arguments}:
+                    return self._nested(run, name, Call(arguments)), None
+                case {"hosted": int(n), "args": list(args), "kwargs": kwargs} if found := run.runnable.hosted(
+                    n
+                ):
+                    return self._nested(run, found, Call(kwargs, args)), None
         except FunctionzError as error:
-            return {"error": str(error), "code": error.code, "execution_id": error.execution_id}
-        return {"result": result.result, "schema": schema}
+            # If it is the caller's own time that ran out, the caller ends here and cannot catch that.
+            run.clock()
+            return {"error": str(error), "code": error.code, "execution_id": error.execution_id}, None
+        raise Crashed(OUT_OF_PROTOCOL)
+
+    def _nested(self, parent: _Run, target: Target | Runnable, call: Call) -> Json:
+        context = Context(parent.record.kind, parent.record.request_id)
+        run = self._admit(parent.caller, target, call, context, parent.pending, parent)
+        if run.runnable.node.definition.risk == "high":
+            self._enqueue(run, None, here=True)
+            with parent.clock.paused():
+                run.record = self._confirmed(run, parent)
+        else:
+            self._start(run)
+        outcome = self._perform(run)
+        files = {name: data.hex() for name, data in outcome.files.items()}
+        return {
+            "result": run.record.result,
+            "schema": run.runnable.node.definition.output_schema,
+            "files": files,
+        }
+
+    def _confirmed(self, run: _Run, parent: _Run) -> Execution:
+        """Wait for a person's yes, with the callers' workers standing by."""
+        patience = running_until(self._settings.confirmation_seconds + limits.MAX_TIMEOUT_SECONDS)
+        with self._database.write() as connection:
+            for above in parent.line():
+                work.move(connection, "execution", above.record.id, ["started"], expires_at=patience)
+        try:
+            while (
+                record := waiting.current(self._database, run.record.id)
+            ).status == "awaiting_confirmation":
+                parent.clock.check()
+                time.sleep(waiting.POLL_SECONDS)
+        except BaseException:
+            waiting.withdraw(self._database, run.record.id, "Its caller ended before it was confirmed.")
+            raise
+        if claimed := self.queue.claim(record.id):
+            return claimed[0]
+        raise waiting.error_of(waiting.current(self._database, record.id))
 
 
 def _name(target: object) -> str:
@@ -197,19 +338,5 @@ def _name(target: object) -> str:
         return (target.node if isinstance(target, Runnable) else target).definition.name
     if isinstance(target, Reference):
         return target.name
-    text = str(target)
-    return (
-        text
-        if text.isidentifier() and len(text) <= limits.NAME_CHARS
-        else printable(shorten(text, limits.NAME_CHARS))
-    )
-
-
-def _close(record: Execution, began: float, status: Status, error: FunctionzError | None) -> None:
-    record.status, record.finished_at = status, now()
-    record.duration_ms = round((time.perf_counter() - began) * 1000, 3)
-    if error:
-        error.execution_id = record.id
-        record.error, record.error_code, record.traceback = str(error), error.code, error.traceback
-        if status == "interrupted":
-            record.error_code = None
+    text = shorten(str(target), limits.NAME_CHARS)
+    return text if text.isprintable() else printable(text)

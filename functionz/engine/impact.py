@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 
 from functionz.catalog.access import Caller
 from functionz.catalog.closure import Resolver, Trial, dependents
+from functionz.engine.calls import Context
 from functionz.engine.checks import attempt
-from functionz.engine.engine import Context, Engine
-from functionz.errors import Regression
+from functionz.engine.engine import Engine
+from functionz.errors import NeedsGrants, Regression
 from functionz.spec.definition import Definition
 from functionz.spec.examples import Example
 from functionz.spec.names import Reference
@@ -34,12 +35,13 @@ class Impact:
     incoming: Mapping[str, Definition]
     replays: list[Replay]
     incompatible: list[str]
+    warnings: list[str] = field(compare=False)
 
 
 def assess(connection: Connection, incoming: Mapping[str, Definition], just_tested: bool) -> Impact:
     """Raises Conflict if the versions would close a cycle."""
     replays: dict[str, Replay] = {}
-    incompatible = []
+    incompatible, warnings = [], []
     for name, new in incoming.items():
         Resolver(connection).trial(Trial(new, incoming))
         users = [user for user in dependents(connection, name) if user.name not in incoming]
@@ -52,9 +54,15 @@ def assess(connection: Connection, incoming: Mapping[str, Definition], just_test
         if active := versions.find(connection, Reference(name)):
             old = active.definition
             replays[name] = Replay(tuple(e for e in old.examples if e not in new.examples), new, old)
+            if old.examples and not new.examples:
+                warnings.append(
+                    f"The new version of {name} has no examples, so its next change is unchecked."
+                )
             if users:
                 incompatible += [f"other functions call {name}, and {how}" for how in _differences(old, new)]
-    return Impact(incoming, [replay for replay in replays.values() if replay.examples], incompatible)
+    return Impact(
+        incoming, [replay for replay in replays.values() if replay.examples], incompatible, warnings
+    )
 
 
 def _narrower(old: Schema, new: Schema) -> bool:
@@ -85,7 +93,7 @@ def _differences(old: Definition, new: Definition) -> Iterator[str]:
 
 def check(engine: Engine, caller: Caller, impact: Impact) -> list[str]:
     """Raise Regression, or give warnings for what could not be replayed."""
-    problems, warnings, context = list(impact.incompatible), [], Context("replay")
+    problems, warnings, context = list(impact.incompatible), list(impact.warnings), Context("replay")
     for replay in impact.replays:
         name = replay.after.name
         for example in replay.examples:
@@ -94,13 +102,14 @@ def check(engine: Engine, caller: Caller, impact: Impact) -> list[str]:
             )
             if after.passed:
                 continue
-            if replay.before is None and after.could_not_run:
+            if isinstance(after.error, NeedsGrants) or (replay.before is None and after.could_not_run):
                 warnings.append(f"The examples of {name} were not replayed: {after.error}")
                 break
-            if (
-                not replay.before
-                or attempt(engine, caller, Trial(replay.before, vouched=True), example, context).passed
-            ):
+            before = replay.before and attempt(
+                engine, caller, Trial(replay.before, vouched=True), example, context
+            )
+            # An example that could not run until now is being checked for the first time.
+            if not before or before.passed or (before.could_not_run and not after.could_not_run):
                 problems.append(
                     after.describe(name) if caller.sees(name) else "another function's example fails"
                 )

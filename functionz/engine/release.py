@@ -9,14 +9,23 @@ from functionz.catalog.closure import Resolver, Trial
 from functionz.catalog.functions import function_view, look_up, look_up_draft
 from functionz.catalog.views import Change, Function, version_fields
 from functionz.engine import impact
+from functionz.engine.calls import Context
 from functionz.engine.checks import attempt
-from functionz.engine.engine import Context, Engine
+from functionz.engine.engine import Engine
 from functionz.engine.runnable import lacking
-from functionz.errors import Conflict, ExampleFailed, InvalidInput, MissingImport, NotApproved, Unconfined
+from functionz.errors import (
+    Conflict,
+    ExampleFailed,
+    InvalidInput,
+    MissingImport,
+    NeedsGrants,
+    NotApproved,
+    Unconfined,
+)
 from functionz.sandbox import packages
 from functionz.spec.definition import Definition
 from functionz.spec.names import Reference
-from functionz.store import versions
+from functionz.store import secrets, versions
 from functionz.store.database import Connection, Database
 from functionz.store.versions import Origin, StoredVersion
 
@@ -35,6 +44,8 @@ class Release:
         caller.require("add")
         for definition in definitions:
             caller.require_name(definition.name)
+            if caller.can("administer"):
+                self._check_may_vouch(caller, definition)
         at_once = caller.can("administer")
         batch = {definition.name: definition for definition in definitions}
 
@@ -80,7 +91,12 @@ class Release:
             except Unconfined as error:
                 return f"Its examples were not run. {error}"
             if tried.could_not_run:
-                return "Its examples were not run, because something that it needs is missing."
+                why = (
+                    tried.error
+                    if isinstance(tried.error, NeedsGrants)
+                    else "Something that it needs is missing."
+                )
+                return f"Its examples were not run. {why}"
             if not tried.passed:
                 raise ExampleFailed(
                     f"Nothing was stored, because an example fails: {tried.describe(definition.name)}",
@@ -155,6 +171,10 @@ class Release:
             changes.retire(connection, caller, look_up(connection, caller, reference).name, note)
             return function_view(connection, look_up(connection, caller, reference))
 
+    def _check_may_vouch(self, caller: Caller, definition: Definition) -> None:
+        changes.check_may_vouch(caller, definition)
+        self._engine.admission.folders(definition.grants.files)
+
     def _activating(
         self,
         caller: Caller,
@@ -171,8 +191,10 @@ class Release:
         for _ in range(_ROUNDS):
             with self._database.snapshot() as connection:
                 expected = assess(connection)
+            for definition in expected.incoming.values():
+                self._check_may_vouch(caller, definition)
             warnings = [] if force else impact.check(self._engine, caller, expected)
-            with self._database.change() as connection:
+            with self._engine.changing() as connection:
                 if assess(connection) == expected:
                     return write(connection, warnings)
         raise Conflict(
@@ -215,8 +237,10 @@ def _change(
         warnings.append(
             f"Another version is active. `functionz activate {version.reference}` makes this one so."
         )
+    for name in sorted(set(version.definition.grants.secrets) - secrets.ciphertexts(connection).keys()):
+        warnings.append(f"The secret {name} is not set. An admin sets it: functionz secret set {name}")
     return Change(
-        **version_fields(version),
+        **version_fields(connection, version),
         changed=changed,
         also_approved=list(also_approved),
         unresolved=list(map(str, closure[-1].all_unresolved() if closure else ())),

@@ -6,9 +6,10 @@ from functools import cached_property
 from functionz.catalog.closure import Node
 from functionz.errors import MissingDependency
 from functionz.sandbox import packages
-from functionz.sandbox.pool import Program
+from functionz.sandbox.program import Program
 from functionz.spec.arguments import Validator
 from functionz.spec.names import Reference
+from functionz.spec.slicing import shared_classes
 from functionz.spec.values import Json, dumps
 
 
@@ -18,6 +19,7 @@ class Runnable:
         self.closure = node.closure()
         self.approved = all(member.approved for member in self.closure)
         self.dependencies = [member.label for member in self.closure[:-1]] or None
+        self.needs_trust = next((m for m in reversed(self.closure) if not m.definition.harmless), None)
         self.validator = Validator(node.definition)
         self.linked: list[Node] = []
         """What runs in this function's own worker, itself last."""
@@ -26,26 +28,46 @@ class Runnable:
         self._complete = False
         units: list[Json] = []
         self._link(node, units)
-        warm = not node.definition.fresh and all(unit.approved and unit.number for unit in self.linked)
-        self.program = Program(dumps({"units": units}), node.definition.memory_mb, warm)
+        grants = node.definition.grants
+        # A process that has started programs, or holds folders that may since have been replaced, is not kept.
+        once = node.definition.fresh or grants.subprocess or grants.files
+        warm = not once and all(unit.approved and unit.number for unit in self.linked)
+        self.program = Program(
+            dumps({"units": units}),
+            node.definition.memory_mb,
+            warm,
+            subprocess=grants.subprocess,
+            network=bool(grants.network),
+        )
+
+    def _can_link(self, dependency: Node) -> bool:
+        """Only where sharing a process gives neither side more rights, and the host need not see the call."""
+        definition = dependency.definition
+        plain = not (definition.fresh or definition.triggers or dependency.heard) and definition.risk == "low"
+        return plain and definition.grants == self.node.definition.grants
 
     def _link(self, node: Node, units: list[Json]) -> int:
         if node in self.linked:
             return self.linked.index(node)
         bindings: dict[str, Json] = {}
         for name, dependency in node.dependencies.items():
-            if dependency.definition.fresh:
+            if not self._can_link(dependency):
                 bindings[name] = {"hosted": len(self._hosted), "is_async": dependency.definition.is_async}
                 self._hosted.append(dependency)
             else:
                 bindings[name] = {"unit": self._link(dependency, units)}
         definition = node.definition
+        source, classes = shared_classes(
+            definition.source, {n: u.definition.source for n, u in enumerate(self.linked)}
+        )
         self.linked.append(node)
         units.append(
             {
                 "label": node.label,
+                "content_hash": definition.content_hash,
                 "entry": definition.entry,
-                "source": definition.source,
+                "source": source,
+                "classes": classes,
                 "is_async": definition.is_async,
                 "parameters": [[parameter.name, parameter.kind] for parameter in definition.parameters],
                 "input_schema": definition.input_schema,

@@ -4,6 +4,8 @@ from functionz.catalog import tokens
 from functionz.catalog.access import Caller
 from functionz.catalog.closure import Node, Resolver, Trial
 from functionz.catalog.functions import look_up, look_up_draft
+from functionz.catalog.keys import Keys
+from functionz.catalog.secrets import Vault
 from functionz.engine.runnable import Runnable
 from functionz.errors import NotApproved
 from functionz.spec.names import Reference
@@ -16,33 +18,43 @@ from functionz.store.versions import StoredVersion
 _CACHED = 4096
 
 
-class _Cache:
+class State:
     """What is known to hold at one revision of the catalog."""
 
-    def __init__(self, at: int):
+    def __init__(self, at: int, vault: Vault):
         self.revision = at
+        self.vault = vault
         self.runnables: dict[Reference, Runnable] = {}
         self.unrevoked: set[int | None] = {None}
 
 
 class Targets:
-    def __init__(self, database: Database):
+    def __init__(self, database: Database, keys: Keys):
         self._database = database
-        self._cache = _Cache(-1)
+        self._keys = keys
+        self._state: State | None = None
+
+    def state(self) -> State:
+        """One query, when nothing has changed."""
+        state = self._state
+        with self._database.connect() as connection:
+            # A key that was missing may have been put in place, which changes no revision.
+            if state and state.revision == revision(connection) and state.vault.whole:
+                return state
+        with self._database.snapshot() as connection:
+            self._state = State(revision(connection), Vault(connection, self._keys))
+            return self._state
 
     def resolve(
-        self, caller: Caller, target: Reference | Trial, kind: Kind, drafts_allowed: bool
+        self, state: State, caller: Caller, target: Reference | Trial, kind: Kind, drafts_allowed: bool
     ) -> Runnable:
         caller.require("call")
         tokens.check_unexpired(caller)
         if isinstance(target, Reference):
             caller.require_name(target.name)
-            cache = self._cache
-            known = cache.runnables.get(target)
-            if known and caller.token_id in cache.unrevoked and (target.version or not drafts_allowed):
-                with self._database.connect() as connection:
-                    if revision(connection) == cache.revision:
-                        return known
+            known = state.runnables.get(target)
+            if known and caller.token_id in state.unrevoked and (target.version or not drafts_allowed):
+                return known
         with self._database.snapshot() as connection:
             tokens.check_unrevoked(connection, caller)
             if isinstance(target, Trial):
@@ -52,16 +64,12 @@ class Targets:
             if version.status == "draft" and kind == "preview":
                 caller.require("preview")
             runnable = _authorised(caller, Resolver(connection).stored(version))
-            if runnable.approved:
-                self._remember(revision(connection), caller, target, runnable)
+            if runnable.approved and revision(connection) == state.revision:
+                if len(state.runnables) >= _CACHED:
+                    state.runnables.clear()
+                state.runnables[target] = runnable
+                state.unrevoked.add(caller.token_id)
             return runnable
-
-    def _remember(self, at: int, caller: Caller, target: Reference, runnable: Runnable) -> None:
-        cache = self._cache
-        if cache.revision != at or len(cache.runnables) >= _CACHED:
-            cache = self._cache = _Cache(at)
-        cache.runnables[target] = runnable
-        cache.unrevoked.add(caller.token_id)
 
 
 def _check_status(connection: Connection, version: StoredVersion, drafts_allowed: bool) -> None:
@@ -72,8 +80,8 @@ def _check_status(connection: Connection, version: StoredVersion, drafts_allowed
         raise NotApproved(
             f"{reference} is a draft. Approve it with `functionz approve {reference}`, or preview it."
         )
-    if versions.is_retired(connection, version.name):
-        raise NotApproved(f"{version.name} is retired. Activating an approved version brings it back.")
+    if versions.is_withdrawn(connection, version):
+        raise NotApproved(f"{reference} is retired. Activating an approved version brings it back.")
     if version.status == "rejected":
         raise NotApproved(f"{reference} was rejected by {version.decided_by}, and cannot be run.")
 

@@ -1,7 +1,7 @@
 """Runs the function that serves a request: step 7."""
 
 from functionz.catalog.functions import look_up
-from functionz.engine.engine import Context
+from functionz.engine.calls import Call, Context
 from functionz.errors import FunctionzError
 from functionz.growth.extraction import extract
 from functionz.growth.work import Work
@@ -22,13 +22,13 @@ def answer(work: Work) -> None:
     )
     request.missing = [name for name in definition.required if name not in arguments]
     if request.missing and not unknown:
-        return work.say("answer", f"Not run: the request gives no value for {', '.join(request.missing)}.")
+        return work.say("answer", f"Not run, for want of a value for {', '.join(request.missing)}.")
     if not request.approved and not work.caller.can("preview"):
         return work.say("answer", "Not run: this token may not preview drafts.")
     work.say("answer", f"Running {reference}" + ("." if request.approved else " as a preview."))
     context = Context("call" if request.approved else "preview", request.id)
     try:
-        ran = work.means.engine.run(work.caller, reference, arguments, context)
+        ran = work.means.engine.run(work.caller, reference, Call(arguments), context)
     except FunctionzError as error:
         request.execution_id = error.execution_id
         raise

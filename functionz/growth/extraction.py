@@ -1,117 +1,102 @@
 """Takes a call's arguments from the words of a request. A value that is not in the words is never used."""
 
+import ast
 import re
 from contextlib import suppress
 
 from functionz.errors import BadReply, InvalidArguments
 from functionz.growth.prompting import render
 from functionz.growth.replies import read_object
+from functionz.growth.stated import GENERIC, Literal, as_stated, literals
 from functionz.growth.work import Work
 from functionz.spec.arguments import Validator, from_text
 from functionz.spec.definition import Definition
 from functionz.spec.examples import same
-from functionz.spec.literals import parse_literal
 from functionz.spec.restore import TYPE, json_types
-from functionz.spec.values import Json, to_json
+from functionz.spec.values import Json
 
-# A number that stands alone: not the 256 of SHA-256, the 2 of "base-2", or the 2 of "to 2 decimals".
-_NUMBER = re.compile(
-    r"(?<![\w.,/:+-])(?<!base )[-+\u2212]?(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?(?:e[-+]?\d+)?"
-    r"(?![.,/:-]?\d|-[a-z]|s\b| ?(?:decimal|place|significant|dp\b))",
-    re.I,
+_LOOKS_LIKE_A_VALUE = re.compile(r": *\S|\w[@./_]\w|\d{4}|\d,\d|\bnamed\b|\bcalled\b")
+_INTRODUCES_A_SETTING = re.compile(
+    r"\b(add|subtract|nearest|by|using|separator|delimiter|than|every)\s*$", re.I
 )
-_QUOTED = re.compile(r""""([^"]*)"|“([^”]*)”|`([^`]*)`|(?<!\w)['\u2018](.*?)['\u2019](?!\w)""")
-_BRACKETED = re.compile(r"\[.*\]|\{.*\}", re.S)
-_GENERIC = (
-    "number|integer|value|string|text|word|sentence|phrase|list|name|line|date|address|point|vector|item"
+_APPLIED_TO_SOMETHING = re.compile(
+    r"^\s*(%|percent)?( \w+){0,2} (to|from|off|of|on|in|into) (an?|any|each) ", re.I
 )
-_NUMBER_WORD = re.compile(
-    r"\b(zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen|twenty|thirty|forty|"
-    r"fifty|sixty|seventy|eighty|ninety|hundred|thousand|million|dozen|half)\b"
-    rf"(?!( \w+)? ({_GENERIC}|place|decimal))",
-    re.I,
-)
-_LOOKS_LIKE_A_VALUE = re.compile(r": *\S|\w[@./_]\w|\d{4}|\bnamed\b|\bcalled\b")
 
 
-def _numbers(text: str) -> list[Json]:
-    found = (match[0].replace(",", "").replace("\u2212", "-") for match in _NUMBER.finditer(text[:1000]))
-    return [to_json(int(number) if number.lstrip("+-").isdecimal() else float(number)) for number in found]
+def _speaks_in_general(text: str, definition: Definition) -> bool:
+    """Whether it names its input as a kind, such as "a string", rather than giving one."""
+    nouns = "|".join([GENERIC, *(re.escape(p.name) for p in definition.parameters if len(p.name) > 2)])
+    return bool(
+        re.search(rf"\b(an?|any|some|each|given|these|two)( [\w-]+){{0,3}} ({nouns})s?\b", text, re.I)
+    )
 
 
-def _plain_values(text: str) -> list[Json] | None:
-    """The values that are written as literals, or None if one of them cannot be read."""
-    values: list[Json] = []
-    if bracketed := _BRACKETED.search(text):
-        try:
-            values.append(to_json(parse_literal(bracketed[0])))
-        except ValueError:
-            return None
-        text = _BRACKETED.sub(" ", text)
-    values += [match[match.lastindex or 0] for match in _QUOTED.finditer(text)]
-    return values + _numbers(_QUOTED.sub(" ", text))
-
-
-def _may_hold_values(text: str, definition: Definition) -> bool:
-    schemas = definition.input_schema["properties"]
-    types = {kind for schema in schemas.values() for kind in json_types(schema) or ("any",)}
-    if _plain_values(text) != [] or (types & {"integer", "number", "any"} and _NUMBER_WORD.search(text)):
-        return True
+def _may_hold_unmarked_values(text: str, definition: Definition) -> bool:
+    schemas = definition.input_schema["properties"].values()
+    types = {kind for schema in schemas for kind in json_types(schema) or ("any",)}
     if types <= {"integer", "number", "null"}:
         return bool(re.search(r"(?<![\w-])\d+[,/:]\d", text))
-    if _LOOKS_LIKE_A_VALUE.search(text) or re.search(r"\d,\d", text):
-        return True
-    items = {kind for schema in schemas.values() for kind in json_types(schema.get("items", {}))}
-    if not (types | items) & {"string", "any", "boolean"}:
-        return False
-    # Any word could be a text argument, unless the request speaks of its input in general: "a string".
-    nouns = "|".join([_GENERIC, *(re.escape(name) for name in schemas if len(name) > 2)])
-    return not re.search(rf"\b(an?|any|some|each|given|these|two)( [\w-]+){{0,3}} ({nouns})s?\b", text, re.I)
+    items = {kind for schema in schemas for kind in json_types(schema.get("items", {}))}
+    # Any word could be a text argument.
+    takes_words = (types | items) & {"string", "any", "boolean"}
+    return bool(
+        _LOOKS_LIKE_A_VALUE.search(text) or (takes_words and not _speaks_in_general(text, definition))
+    )
 
 
-def _only_reading(text: str, definition: Definition) -> dict[str, Json] | None:
-    """One parameter and one literal: there is nothing for a model to decide."""
-    values = _plain_values(text) or []
-    if len(values) != 1 or len(definition.parameters) != 1 or len(definition.required) != 1:
-        return None
-    # In "multiply a number by 3" the 3 describes the function, and is not its argument.
-    generic = re.search(rf"\b(an?|any|each|every)( [\w-]+)? ({_GENERIC})\b", text, re.I)
-    if generic and not isinstance(values[0], list | dict):
-        return None
-    with suppress(InvalidArguments):
-        return Validator(definition).check({definition.required[0]: values[0]})
-    return None
+def _is_doubtful(literal: Literal, text: str, definition: Definition) -> bool:
+    """Whether it stands where a setting would: "multiply a number by 3", "add 19% to a price"."""
+    placed = _INTRODUCES_A_SETTING.search(literal.before) or _APPLIED_TO_SOMETHING.match(literal.after)
+    return not isinstance(literal.value, list | dict) and bool(placed or _speaks_in_general(text, definition))
 
 
-def _is_stated(value: Json, text: str) -> bool:
-    if isinstance(value, bool):
-        return True
-    if isinstance(value, list | dict):
-        parts = list(value.values()) if isinstance(value, dict) else value
-        return (
-            all(_is_stated(part, text) for part in parts)
-            if parts
-            else bool(re.search(r"\[\s*]|\{\s*}", text))
-        )
-    if isinstance(value, str):
-        return bool(value) and value.casefold() in text.casefold()
-    if value is None:
-        return False
-    digits = [float(number) for number in re.findall(r"\d+(?:\.\d+)?", text)] if "," in text else []
-    stated = [*_numbers(text), *digits]
-    # "15%" may be wanted as 0.15, and a number that is spelt out cannot be checked.
-    stated += [number / 100 for number in stated if number and abs(number) < 1e6] if "%" in text else []
-    return any(same(value, number) for number in stated) or bool(_NUMBER_WORD.search(text))
+def _is_built_in(literal: Literal, definition: Definition) -> bool:
+    """Whether the function's own code or description has the value, or as a percentage is likely to."""
+    constants = (
+        node.value for node in ast.walk(ast.parse(definition.source)) if isinstance(node, ast.Constant)
+    )
+    described = (
+        found.value
+        for found in literals(f"{definition.description} {definition.name.replace('_', ' ')}") or ()
+    )
+    return literal.after.startswith("%") or any(
+        same(literal.value, value) for value in (*constants, *described)
+    )
 
 
 def extract(work: Work, definition: Definition) -> dict[str, Json]:
     text, schemas = work.request.text, definition.input_schema["properties"]
-    if not schemas or not _may_hold_values(text, definition):
+    found = literals(text)
+    numeric = any(
+        json_types(schema) & {"integer", "number"} or not json_types(schema) for schema in schemas.values()
+    )
+    if (
+        found
+        and len(found) == 1
+        and not numeric
+        and isinstance(found[0].value, int)
+        and not re.search(r"\d", text)
+    ):
+        # "Divisible by two" holds no list and no text.
+        found = []
+    if not schemas or (found == [] and not _may_hold_unmarked_values(text, definition)):
         return {}
-    if (only := _only_reading(text, definition)) is not None:
-        return only
+    if found and len(found) == 1 and len(definition.parameters) == len(definition.required) == 1:
+        if not _is_doubtful(found[0], text, definition):
+            # One parameter and one literal: there is nothing for a model to decide.
+            with suppress(InvalidArguments):
+                return Validator(definition).check({definition.required[0]: found[0].value})
+        elif _is_built_in(found[0], definition):
+            return {}
     if not work.means.model.enabled:
+        work.say("answer", "Without a model, values cannot be read from these words. Give them as arguments.")
         return {}
+    return _read_by_model(work, definition)
+
+
+def _read_by_model(work: Work, definition: Definition) -> dict[str, Json]:
+    text, arguments = work.request.text, {}
     work.say("answer", "Reading the arguments from the request.")
     try:
         offered = work.ask_for(
@@ -120,13 +105,11 @@ def extract(work: Work, definition: Definition) -> dict[str, Json]:
     except BadReply as error:
         work.say("answer", str(error))
         return {}
-    arguments = {}
-    for name in schemas.keys() & offered.keys():
-        value, schema = offered[name], schemas[name]
+    for name, schema in definition.input_schema["properties"].items():
+        value = offered.get(name)
         value = from_text(value, schema) if isinstance(value, str) and json_types(schema) else value
-        # A date is rewritten in ISO form, so only its year can be looked for.
-        is_date = isinstance(value, str) and schema.get(TYPE) in ("date", "datetime")
         # The model may offer a parameter's own name: `text` for "count the vowels in a text".
-        if value != name and _is_stated(value[:4] if is_date else value, text):
-            arguments[name] = value
-    return {name: arguments[name] for name in schemas if name in arguments}
+        if value != name:
+            with suppress(ValueError):
+                arguments[name] = as_stated(value, text, schema.get(TYPE) in ("date", "datetime"))
+    return arguments

@@ -47,7 +47,7 @@ def find(work: Work, fingerprint: str) -> None:
         work.say("try", reason := found)
     if not work.means.model.enabled:
         raise NoMatch(f"{reason} No function can be written, because FUNCTIONZ_MODEL is none.")
-    work.means.engine.check_drafts_can_run()
+    work.means.engine.admission.check_drafts_can_run()
     naming.check_can_name(work.caller)
     built = Builder(work, nominees).build()
     return _reuse(work, built, "model_tests") if isinstance(built, Match) else _keep(work, built)
@@ -73,7 +73,8 @@ def _keep(work: Work, solution: Solution) -> None:
         nominees = reuse.nominate(work, f"{definition.name}: {definition.summary} {work.request.text}")
         if twin := reuse.twin_of(work, entry.trial, entry.passed, nominees):
             return _reuse(work, twin, "examples" if entry.examples else "model_tests")
-        with database.change() as connection:
+        work.seconds_left()
+        with work.means.engine.changing() as connection:
             if rounds_left and revision(connection) != compared_at:
                 continue
             reference = drafts.store(connection, work, solution)

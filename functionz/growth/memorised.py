@@ -70,7 +70,7 @@ def memorises(definition: Definition, examples: Sequence[Example]) -> bool:
     others = [
         v for tested, _ in cases for v in tested if not any(is_input(v, example) for example in examples)
     ]
-    if sum(not _among(value, _BASE_CASES) for value in others) >= 2:
+    if sum(2 if isinstance(v, str) else 1 for v in others if not _among(v, _BASE_CASES)) >= 2:
         return False
     looked_up = [
         example
@@ -84,6 +84,9 @@ def memorises(definition: Definition, examples: Sequence[Example]) -> bool:
     ]
     # `if n == 3: return True` is part of many an honest test for primes.
     if all(isinstance(example.result, bool) for example in looked_up):
+        if all(isinstance(given, str) for example in looked_up for given in example.inputs):
+            # A category, such as the days of the weekend, is nothing but a list of its members.
+            return False
         true_ones = [example for example in examples if example.result is True]
         return bool(looked_up) and len(looked_up) >= max(2, len(true_ones))
     return True

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from itertools import islice
 
 from functionz.catalog.closure import Trial
+from functionz.engine.calls import Target
 from functionz.engine.checks import Attempt
-from functionz.engine.engine import Target
 from functionz.errors import InvalidInput, TimedOut
 from functionz.growth.evidence import is_strong
 from functionz.growth.samples import sample_inputs
@@ -22,6 +22,7 @@ from functionz.store.versions import StoredVersion
 _TRIED = 10
 _NOMINATED = 50
 _ENOUGH_AGREEMENTS = 4
+_EXPLAINED = 3
 # A small model works whatever it is shown into its plan, so unrelated functions are kept from it.
 _RELATED = 5
 _RELATED_SCORE = 0.35
@@ -56,6 +57,8 @@ def _load(work: Work, references: list[Reference]) -> list[StoredVersion]:
 
 def _fitting(nominees: Sequence[StoredVersion], examples: Sequence[Example]) -> Iterator[StoredVersion]:
     def fits(version: StoredVersion) -> bool:
+        if not version.definition.harmless:
+            return False
         validator = Validator(version.definition)
         try:
             for example in examples:
@@ -67,22 +70,44 @@ def _fitting(nominees: Sequence[StoredVersion], examples: Sequence[Example]) -> 
     return islice(filter(fits, nominees), _TRIED)
 
 
-def passing(work: Work, version: StoredVersion, examples: Sequence[Example]) -> Match | None:
+def _until_failure(work: Work, version: StoredVersion, examples: Sequence[Example]) -> list[Attempt]:
     attempts = []
     for example in examples:
         attempts.append(work.attempt(version.reference, example, "probe"))
         if not attempts[-1].passed:
-            return None
-    return Match(version, attempts)
+            break
+    return attempts
+
+
+def passing(work: Work, version: StoredVersion, examples: Sequence[Example]) -> Match | None:
+    attempts = _until_failure(work, version, examples)
+    return Match(version, attempts) if all(attempt.passed for attempt in attempts) else None
+
+
+def _why_none(work: Work, nominees: Sequence[StoredVersion], tried: list[Match]) -> str:
+    if not tried:
+        signatures = "; ".join(version.definition.signature for version in nominees[:_EXPLAINED])
+        return f"No function that may be tried takes such arguments. There are: {signatures}."
+    shown = [
+        one
+        for one in tried
+        if not one.attempts[-1].error and (one.version.active or work.caller.can("preview"))
+    ]
+    results = (
+        f" {one.attempts[-1].example.call_text(one.version.name, 60)} is {brief(one.attempts[-1].actual, 60)}."
+        for one in shown[:_EXPLAINED]
+    )
+    return f"No function gives these results.{''.join(results)}"
 
 
 def by_examples(work: Work, nominees: Sequence[StoredVersion], examples: Sequence[Example]) -> Match | str:
     """The function that the examples single out, or else the reason why there is none."""
-    tried = list(_fitting(nominees, examples))
-    matches = [match for version in tried if (match := passing(work, version, examples))]
+    tried = [
+        Match(version, _until_failure(work, version, examples)) for version in _fitting(nominees, examples)
+    ]
+    matches = [one for one in tried if one.attempts[-1].passed]
     if not matches:
-        names = ", ".join(version.name for version in tried)
-        return f"Tried {names}: none gives these results." if tried else "No function takes such arguments."
+        return _why_none(work, nominees, tried)
     best = min(matches, key=lambda match: not match.version.active)
     name = best.version.name
     if not is_strong(examples):

@@ -82,6 +82,8 @@ class Written:
 def verify(work: Work, need: Need, trial: Trial) -> Written | str:
     """The results, or what is wrong whatever the model's own tests say."""
     definition = trial.definition
+    if not definition.harmless or definition.triggers:
+        return "It may not declare grants, triggers or a risk. Write a plain function."
     if memorises(definition, [*need.examples, *need.tests]):
         return "It only returns fixed answers. Compute the result from the parameters."
     if need.arguments:

@@ -6,17 +6,19 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from functionz.catalog.access import Caller
+from functionz.engine.calls import Context, Target
 from functionz.engine.checks import Attempt, attempt
-from functionz.engine.engine import Context, Engine, Target
-from functionz.errors import BadReply, BudgetExceeded, Conflict, Forbidden
+from functionz.engine.engine import Engine
+from functionz.errors import BadReply, Cancelled, Conflict, Forbidden, Interrupted
 from functionz.growth.prompting import with_repair
+from functionz.models.budget import Budget, spent
 from functionz.models.client import Message, ModelClient, Reply
 from functionz.models.local import Endpoint
 from functionz.search.index import Index
 from functionz.settings import Settings
 from functionz.spec.examples import Example
 from functionz.spec.values import Schema
-from functionz.store import requests
+from functionz.store import requests, work
 from functionz.store.database import Database
 from functionz.store.executions import Kind
 from functionz.store.requests import ModelCall, Request, Step
@@ -46,18 +48,29 @@ class Work:
         self._began = time.monotonic()
         self._deadline = self._began + means.settings.request_seconds
         self._endpoint: Endpoint | None = None
-        self._known_cost = 0.0
+        # A request that begins again after a crash has already spent something.
+        self._budget = Budget(means.settings, request.model_calls, request.tokens, request.cost)
 
     def say(self, step: str, message: str) -> None:
-        self.request.steps.append(Step(step, message, round(time.monotonic() - self._began, 2)))
+        """Add a step to the trace, where whoever follows the request sees it at once."""
+        seconds = round(time.monotonic() - self._began, 2)
+        self.request.steps.append(Step(step, self.means.engine.masker().text(message), seconds))
+        with self.means.database.write() as connection:
+            requests.update(connection, self.request)
         self._on_step(self.request.steps[-1])
 
     def report_loading(self, message: str) -> None:
         self.say("model", message)
 
     def seconds_left(self) -> float:
+        """Raises if the request is not to go on."""
+        if self.means.engine.stopping:
+            raise Interrupted("The server stopped before the request had finished.")
+        with self.means.database.connect() as connection:
+            if who := work.read(connection, "request", self.request.id, "cancelled_by"):
+                raise Cancelled(f"{who} cancelled the request.")
         if (left := self._deadline - time.monotonic()) <= 0:
-            raise _spent("seconds", self.means.settings.request_seconds, "SECONDS")
+            raise spent("seconds", self.means.settings.request_seconds, "SECONDS")
         return left
 
     def uncounted(self, load: Callable[[], T]) -> T:
@@ -84,18 +97,15 @@ class Work:
         temperature: float = 0.0,
         shape: Schema | None = None,
     ) -> Reply:
-        request, settings, model = self.request, self.means.settings, self.means.model
-        if request.model_calls >= settings.request_model_calls:
-            raise _spent("model calls", settings.request_model_calls, "MODEL_CALLS")
-        if request.tokens >= settings.request_tokens:
-            raise _spent("tokens", settings.request_tokens, "TOKENS")
-        if self._known_cost > settings.request_cost:
-            raise _spent("US dollars", settings.request_cost, "COST")
+        request, budget, model = self.request, self._budget, self.means.model
+        budget.check()
         if self._endpoint is None:
             self._endpoint = self.uncounted(lambda: model.connect(self.report_loading))
             request.model = self._endpoint.name
         self.seconds_left()
-        request.model_calls += 1
+        masker = self.means.engine.masker()
+        messages = [{**message, "content": masker.text(message["content"])} for message in messages]
+        request.model_calls = budget.calls = budget.calls + 1
         reply = model.complete(
             self._endpoint,
             messages,
@@ -104,13 +114,20 @@ class Work:
             deadline=self._deadline,
             shape=shape,
         )
-        request.tokens += reply.tokens
-        self._known_cost += reply.cost or 0
-        request.cost = None if reply.cost is None or request.cost is None else self._known_cost
+        budget.add(reply.tokens, reply.cost)
+        request.tokens, request.cost = budget.tokens, budget.cost
         call = ModelCall(
-            request.model_calls, purpose, self._endpoint.name, messages, reply.text, reply.tokens, reply.cost
+            budget.calls,
+            purpose,
+            self._endpoint.name,
+            messages,
+            masker.text(reply.text),
+            reply.tokens,
+            reply.cost,
         )
-        requests.add_model_call(self.means.database, request.id, call)
+        with self.means.database.write() as connection:
+            requests.add_model_call(connection, request.id, call)
+            requests.update(connection, request)
         return reply
 
     def ask_for(
@@ -131,9 +148,3 @@ class Work:
                 problem = str(error)
                 prompt = with_repair(messages, reply, problem, "Reply again, in the form that was asked for.")
         raise BadReply(f"The model gave no usable {purpose} in {_READ_TRIES} tries. {problem}")
-
-
-def _spent(what: str, amount: float, setting: str) -> BudgetExceeded:
-    return BudgetExceeded(
-        f"The request used up its budget of {amount:g} {what} (FUNCTIONZ_REQUEST_{setting})."
-    )

@@ -18,6 +18,8 @@ from functionz.spec.values import Schema, shorten
 Message = dict[str, str]
 
 _ATTEMPTS = 3
+# Anything shorter is a placeholder, and masking it would garble the message.
+_SHORTEST_KEY = 8
 _LONGEST_PAUSE_SECONDS = 30.0
 _PROVIDER_KEYS = {
     "ANTHROPIC_API_KEY": "anthropic/<model>",
@@ -182,7 +184,7 @@ class ModelClient:
 
 def _explain(endpoint: Endpoint, error: Exception, attempts: int) -> ModelUnavailable:
     said = " ".join(str(error).split())
-    if endpoint.api_key and endpoint.api_key != "none":
+    if endpoint.api_key and len(endpoint.api_key) >= _SHORTEST_KEY:
         said = said.replace(endpoint.api_key, "[key]")
     said = shorten(said, 300)
     if _status(error) in (401, 403):

@@ -24,7 +24,7 @@ spec.loader.exec_module(sys.modules["functionz"])
 from functionz.sandbox.worker.parent import main
 main()
 """
-# The whole environment of a worker, beside HOME and TMPDIR. Each malloc arena and BLAS thread would
+# What every worker's environment holds. Each malloc arena and BLAS thread would
 # take tens of megabytes of the address space that the memory limit counts.
 _ENVIRONMENT = {
     "LC_CTYPE": "C.UTF-8",
@@ -55,8 +55,6 @@ class ForkServer:
             )
         self.scratch_root = tempfile.mkdtemp(prefix="functionz-")
         settings = {
-            "filter": policy.confinement().seccomp_filter.hex(),
-            "readable": policy.readable_paths(),
             "module_paths": policy.module_paths(),
             "scratch_root": self.scratch_root,
         }
@@ -66,8 +64,8 @@ class ForkServer:
     def alive(self) -> bool:
         return self._process.poll() is None
 
-    def start(self, folder: str, memory_mb: int, descriptors: Sequence[int]) -> int:
-        answer = self._ask({"scratch": folder, "memory_mb": memory_mb}, descriptors)
+    def start(self, order: Json, descriptors: Sequence[int]) -> int:
+        answer = self._ask(order, descriptors)
         if "pid" not in answer:
             raise Unavailable(
                 f"A worker cannot be started: {answer.get('error', 'its parent process ended')}."

@@ -10,6 +10,19 @@ from collections.abc import Iterable
 from functionz.errors import MissingImport
 from functionz.sandbox.policy import module_paths
 
+_PACKAGES = {
+    **{
+        name: name
+        for name in ("pandas", "openpyxl", "requests", "httpx", "scipy", "matplotlib", "lxml", "pg8000")
+    },
+    "bs4": "beautifulsoup4",
+    "dateutil": "python-dateutil",
+    "docx": "python-docx",
+    "PIL": "pillow",
+    "sklearn": "scikit-learn",
+    "yaml": "PyYAML",
+}
+
 
 def is_installed(module: str) -> bool:
     if module in sys.builtin_module_names:
@@ -19,12 +32,19 @@ def is_installed(module: str) -> bool:
 
 def check_installed(name: str, modules: Iterable[str]) -> None:
     if missing := [module for module in modules if not is_installed(module)]:
-        # A module's name is no safe guess at its package's: anyone can publish under it.
-        raise MissingImport(
-            f"{name} imports {', '.join(missing)}, which is not installed, and nothing is installed at run "
-            f"time. The operator can add the package that provides it: {shlex.quote(sys.executable)} -m pip "
-            "install <package>"
-        )
+        raise MissingImport(f"{name} {lacks(missing)}")
+
+
+def lacks(modules: list[str]) -> str:
+    python = shlex.quote(sys.executable)
+    installer = f"{python} -m pip install" if is_installed("pip") else f"uv pip install --python {python}"
+    # For any other, a module's name is no safe guess at its package's: anyone can publish under it.
+    wanted = " ".join(_PACKAGES.get(module, f"<the package that provides {module}>") for module in modules)
+    extra = " (functionz's `data` extra has it too)" if {"pandas", "openpyxl"} & set(modules) else ""
+    return (
+        f"imports {', '.join(modules)}, which is not installed, and nothing is installed at run time. "
+        f"The operator can add it{extra}: {installer} {wanted}"
+    )
 
 
 @functools.cache

@@ -35,7 +35,6 @@ class Confinement:
     """What the kernel offers. `problem` says why it cannot confine, where it cannot."""
 
     landlock_abi: int = 0
-    seccomp_filter: bytes = b""
     problem: str | None = None
 
     @property
@@ -47,7 +46,6 @@ class Confinement:
 def confinement() -> Confinement:
     if sys.platform != "linux":
         return Confinement(problem=f"{sys.platform} has neither Landlock nor seccomp")
-    from functionz.sandbox.syscalls import compile_filter
     from functionz.sandbox.worker.confine import landlock_abi
 
     abi = landlock_abi()
@@ -56,9 +54,17 @@ def confinement() -> Confinement:
             problem="Landlock is off, or blocked by a container's profile; it needs Linux 5.13"
         )
     try:
-        return Confinement(abi, compile_filter())
+        seccomp_filter(abi, programs=False)
     except (RuntimeError, OSError) as error:
         return Confinement(abi, problem=f"seccomp cannot be set up ({error}); install libseccomp2")
+    return Confinement(abi)
+
+
+@functools.cache
+def seccomp_filter(landlock_abi: int, *, programs: bool) -> str:
+    from functionz.sandbox.syscalls import compile_filter
+
+    return compile_filter(programs, signals_are_scoped=landlock_abi >= 6).hex()
 
 
 def site_folders() -> list[str]:
@@ -75,6 +81,31 @@ def _python_folders() -> list[Path]:
 def readable_paths() -> list[str]:
     """Never taken from `sys.path`: an editable install puts a project's root, and its .env, there."""
     return list(dict.fromkeys([*map(str, _python_folders()), *_SYSTEM_PATHS]))
+
+
+def program_paths() -> list[str]:
+    """What the grant `subprocess` lets a function run, with the loaders and data that programs need."""
+    python = Path(sys.executable)
+    own = (python.parent, python.parents[1] / "pyvenv.cfg", python.resolve())
+    system = (
+        "/bin",
+        "/usr/bin",
+        "/usr/local/bin",
+        "/usr/libexec",
+        "/usr/share",
+        "/lib",
+        "/lib64",
+        "/usr/lib",
+    )
+    return [*map(str, own), *system]
+
+
+def trusted_certificates(configured: Path | None) -> str | None:
+    """The file of CA certificates for functions: the configured one, else the host's, else the system's."""
+    import ssl
+
+    found = configured or os.environ.get("REQUESTS_CA_BUNDLE") or ssl.get_default_verify_paths().cafile
+    return os.path.abspath(found) if found else None
 
 
 @functools.cache

@@ -1,10 +1,11 @@
 """The sandbox: runs a program in a worker, and keeps workers warm for the programs that allow it."""
 
 import os
+import socket
 import threading
-import time
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 
 from functionz import limits
@@ -14,25 +15,28 @@ from functionz.errors import (
     InvalidResult,
     LimitExceeded,
     MissingImport,
+    MissingSecret,
     Unavailable,
 )
+from functionz.sandbox.folders import collect
 from functionz.sandbox.forkserver import ForkServer
-from functionz.sandbox.process import OUT_OF_PROTOCOL, Worker
+from functionz.sandbox.packages import lacks
+from functionz.sandbox.process import OUT_OF_PROTOCOL, Deadline, Worker
+from functionz.sandbox.program import Program
 from functionz.spec.values import Json, NoJsonForm, dumps, to_json
 
 # The failures that a worker may report. Anything else that it claims is recorded as "it raised".
-_REPORTED = {error.code: error for error in (InvalidResult, LimitExceeded, MissingImport)}
+_REPORTED = {error.code: error for error in (InvalidResult, LimitExceeded, MissingImport, MissingSecret)}
 
-Serve = Callable[[dict[str, Json], float], Json]
-"""Answers a running function's call back to the host, within the seconds that it has left."""
+Serve = Callable[[dict[str, Json]], tuple[Json, socket.socket | None]]
+"""Answers what a running function asks of the host, perhaps with a connection to pass to it."""
 
 
 @dataclass(frozen=True, slots=True)
-class Program:
-    units: str
-    """The JSON message that loads a worker. Two programs share warm workers only if it is the same."""
-    memory_mb: int
-    warm: bool
+class Inputs:
+    arguments: dict[str, Json]
+    secrets: Mapping[str, str] = field(default_factory=dict)
+    files: Mapping[str, bytes] = field(default_factory=dict)
 
 
 @dataclass(slots=True)
@@ -40,6 +44,7 @@ class Outcome:
     result: Json = None
     error: ExecutionError | None = None
     output: str = ""
+    files: dict[str, bytes] = field(default_factory=dict)
     linked: Json = field(default_factory=dict)
     """The worker's own account of its linked calls, not yet checked."""
 
@@ -68,24 +73,28 @@ class Sandbox:
         self._processes: _Processes | None = None
         self._close_processes: Callable[[], object] = lambda: None
 
-    def run(self, program: Program, arguments: dict[str, Json], seconds: float, serve: Serve) -> Outcome:
-        """Run to an outcome. The seconds count from when a worker is ready."""
+    def run(self, program: Program, inputs: Inputs, deadline: Deadline, serve: Serve) -> Outcome:
+        """Run to an outcome. `deadline` is first asked when a worker is ready."""
         processes, worker, loaded = self._acquire(program)
         outcome, reusable = Outcome(), False
         try:
-            until = time.monotonic() + seconds
+            _hand_in(worker, inputs.files)
             if not loaded:
-                worker.send(program.units, until)
-            worker.send(dumps({"arguments": arguments}), until)
-            while "reusable" not in (message := worker.receive(until)):
-                worker.send(dumps(serve(message, max(0, until - time.monotonic()))), until)
+                worker.send(program.units, deadline)
+            worker.send(dumps({"arguments": inputs.arguments, "secrets": inputs.secrets}), deadline)
+            while "reusable" not in (message := worker.receive(deadline)):
+                reply, connection = serve(message)
+                with connection or nullcontext():
+                    worker.send(dumps(reply), deadline, connection)
             worker.read_output()
             outcome = _outcome(message)
-            reusable = (
-                program.warm and message["reusable"] is True and not isinstance(outcome.error, LimitExceeded)
-            )
+            clean = message["reusable"] is True
+            reusable = program.warm and clean and not isinstance(outcome.error, LimitExceeded)
+            if not clean and outcome.error is None:
+                worker.kill()
+                outcome.files = collect(worker.folder, inputs.files)
         except ExecutionError as error:
-            outcome.error = error
+            outcome.result, outcome.error = None, error
         finally:
             outcome.output = worker.take_output()
             self._release(processes, program, worker, reusable)
@@ -104,7 +113,7 @@ class Sandbox:
                 if worker.is_quiet:
                     return processes, worker, True
                 worker.end()
-            return processes, Worker(processes.server, program.memory_mb), False
+            return processes, Worker(processes.server, program), False
         except (OSError, ExecutionError) as error:
             raise Unavailable(f"A worker cannot be started: {error}.") from error
 
@@ -131,6 +140,14 @@ class Sandbox:
             self._processes = None
 
 
+def _hand_in(worker: Worker, files: Mapping[str, bytes]) -> None:
+    try:
+        for name, data in files.items():
+            (worker.folder / name).write_bytes(data)
+    except OSError as error:
+        raise Unavailable(f"A file cannot be written to the scratch folder: {error.strerror}.") from error
+
+
 def _outcome(message: dict[str, Json]) -> Outcome:
     match message:
         case {"result": result}:
@@ -140,6 +157,8 @@ def _outcome(message: dict[str, Json]) -> Outcome:
                 pass
         case {"error": {"code": str(code), "message": str(said)} as failure}:
             traceback = failure.get("traceback")
+            if code == MissingImport.code and said.isidentifier():
+                said = f"it {lacks([said])}"
             error = _REPORTED.get(code, ExecutionError)(
                 said, traceback=traceback if isinstance(traceback, str) else None
             )

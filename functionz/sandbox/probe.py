@@ -8,7 +8,9 @@ from pathlib import Path
 from functionz import limits
 from functionz.errors import FunctionzError
 from functionz.sandbox.policy import confinement
-from functionz.sandbox.pool import Program, Sandbox
+from functionz.sandbox.pool import Inputs, Sandbox
+from functionz.sandbox.process import within
+from functionz.sandbox.program import Program
 from functionz.spec.values import dumps
 
 _PROBE = """
@@ -42,6 +44,7 @@ _UNIT = {
     "parameters": [],
     "input_schema": {},
     "dependencies": {},
+    "classes": {},
 }
 _SECONDS = 20
 
@@ -60,7 +63,7 @@ def probe(sandbox: Sandbox) -> tuple[dict[str, bool], str | None]:
             "variables": own,
         }
         try:
-            outcome = sandbox.run(program, arguments, _SECONDS, lambda message, seconds: None)
+            outcome = sandbox.run(program, Inputs(arguments), within(_SECONDS), lambda message: (None, None))
         except FunctionzError as error:
             return {}, str(error)
     failure = f"the check failed: {outcome.error}" if outcome.error else None

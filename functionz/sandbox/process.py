@@ -7,11 +7,14 @@ import signal
 import socket
 import tempfile
 import time
+from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 
 from functionz import limits
 from functionz.errors import Crashed, LimitExceeded, TimedOut, Unavailable
 from functionz.sandbox.forkserver import ForkServer
+from functionz.sandbox.program import Program
 from functionz.sandbox.worker import scratch, wire
 from functionz.spec.values import Json
 
@@ -19,7 +22,24 @@ from functionz.spec.values import Json
 _MESSAGE_BYTES = 2 * limits.RESULT_BYTES + limits.MIB
 _CHUNK_BYTES = 64 * limits.KIB
 _START_SECONDS = 30
+# How soon a cancellation is noticed.
+_WAKE_SECONDS = 0.2
 OUT_OF_PROTOCOL = "its process sent something that is not an answer"
+
+
+Deadline = Callable[[], float]
+"""Gives the seconds that are left. It raises an ExecutionError when the worker is to be stopped."""
+
+
+def within(seconds: float) -> Deadline:
+    end = time.monotonic() + seconds
+
+    def left() -> float:
+        if (remaining := end - time.monotonic()) <= 0:
+            raise TimedOut(f"it did not answer in {seconds:g} s")
+        return remaining
+
+    return left
 
 
 def _finite(text: str) -> float:
@@ -32,24 +52,27 @@ _decode = json.JSONDecoder(parse_float=_finite, parse_constant=_finite).decode
 
 
 class Worker:
-    def __init__(self, server: ForkServer, memory_mb: int):
+    def __init__(self, server: ForkServer, program: Program):
         self._server = server
         self._received = bytearray()
         self._printed = bytearray()
         self._pid: int | None = None
         self._scratch = tempfile.mkdtemp(dir=server.scratch_root)
+        self.folder, temporary = Path(self._scratch, "work").resolve(), Path(self._scratch, "tmp")
+        self.folder.mkdir()
+        temporary.mkdir()
         self._channel, their_channel = socket.socketpair()
         self._output, their_output = socket.socketpair()
         try:
             with their_channel, their_output:
                 descriptors = [their_channel.fileno(), their_output.fileno()]
-                self._pid = server.start(self._scratch, memory_mb, descriptors)
+                self._pid = server.start(program.order(self.folder, temporary), descriptors)
             self._poll = select.poll()
             for stream in (self._channel, self._output):
                 stream.setblocking(False)
                 self._poll.register(stream, select.POLLIN)
             # This message precedes any stored code, so it can be believed.
-            if "ready" not in (greeting := self.receive(time.monotonic() + _START_SECONDS)):
+            if "ready" not in (greeting := self.receive(within(_START_SECONDS))):
                 raise Unavailable(
                     f"A worker cannot be confined: {greeting['error']}. See `functionz doctor`."
                 )
@@ -62,11 +85,15 @@ class Worker:
         """Whether it is alive and has sent nothing since its last answer."""
         return not self._received and not self._poll.poll(0)
 
-    def send(self, text: str, deadline: float) -> None:
+    def send(self, text: str, deadline: Deadline, passing: socket.socket | None = None) -> None:
         unsent = memoryview(wire.frame(text))
         while unsent:
             try:
-                unsent = unsent[self._channel.send(unsent) :]
+                if passing:
+                    sent, passing = socket.send_fds(self._channel, [unsent], [passing.fileno()]), None
+                else:
+                    sent = self._channel.send(unsent)
+                unsent = unsent[sent:]
             except BlockingIOError:
                 self._poll.modify(self._channel, select.POLLOUT)
                 self._wait(deadline)
@@ -74,7 +101,7 @@ class Worker:
             except OSError:
                 raise self._crash() from None
 
-    def receive(self, deadline: float) -> dict[str, Json]:
+    def receive(self, deadline: Deadline) -> dict[str, Json]:
         while (body := self._take_frame()) is None:
             self._wait(deadline)
             try:
@@ -103,11 +130,9 @@ class Worker:
         del self._received[:end]
         return body
 
-    def _wait(self, deadline: float) -> None:
-        remaining = deadline - time.monotonic()
-        if remaining <= 0:
-            raise TimedOut("it ran past its time limit")
-        if any(descriptor == self._output.fileno() for descriptor, _ in self._poll.poll(remaining * 1000)):
+    def _wait(self, deadline: Deadline) -> None:
+        ready = self._poll.poll(min(deadline(), _WAKE_SECONDS) * 1000)
+        if any(descriptor == self._output.fileno() for descriptor, _ in ready):
             self.read_output()
 
     def read_output(self) -> None:
@@ -127,12 +152,12 @@ class Worker:
         printed, self._printed = self._printed, bytearray()
         return printed[: limits.OUTPUT_BYTES].decode(errors="replace")
 
-    def _kill(self) -> int | None:
+    def kill(self) -> int | None:
         pid, self._pid = self._pid, None
         return self._server.end(pid) if pid else None
 
     def _crash(self) -> Crashed:
-        code = self._kill()
+        code = self.kill()
         if code is None:
             return Crashed("its process was ended from outside")
         if code >= 0:
@@ -141,7 +166,7 @@ class Worker:
         return Crashed(f"its process was killed by {name} ({signal.strsignal(-code)})")
 
     def end(self) -> None:
-        self._kill()
+        self.kill()
         self._channel.close()
         self._output.close()
         scratch.remove(self._scratch)

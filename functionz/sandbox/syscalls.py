@@ -13,7 +13,7 @@ _ALLOWED = {
     "files": """read readv pread64 preadv preadv2 write writev pwrite64 pwritev pwritev2 lseek close
         close_range dup dup2 dup3 stat lstat fstat newfstatat statx statfs fstatfs access faccessat faccessat2
         readlink readlinkat getdents getdents64 getcwd chdir fchdir mkdir mkdirat rmdir unlink unlinkat rename
-        renameat renameat2 symlink symlinkat link linkat ftruncate fsync fdatasync fadvise64 sendfile umask
+        renameat renameat2 link linkat ftruncate fsync fdatasync fadvise64 sendfile umask
         flock""",
     "memory": "brk mmap munmap mremap mprotect madvise msync",
     "threads": """futex set_robust_list set_tid_address rseq sched_yield sched_getaffinity getcpu exit
@@ -24,17 +24,20 @@ _ALLOWED = {
     "itself": "getpid gettid getppid getuid geteuid getgid getegid getrlimit uname sysinfo getrandom",
     "waiting": """poll ppoll select pselect6 epoll_create epoll_create1 epoll_ctl epoll_wait epoll_pwait
         epoll_pwait2 eventfd2 pipe pipe2""",
-    # Only sockets that are already connected exist: the channel to the host, and asyncio's own pair.
-    "sockets": "sendto recvfrom recvmsg getsockname getpeername getsockopt shutdown",
+    # Only sockets that are already connected exist: those from the host, and asyncio's own pair.
+    "sockets": "recvfrom recvmsg getsockname getpeername getsockopt shutdown",
 }
 # Their arguments are out of the filter's sight. ENOSYS makes the C library fall back to the older call.
 _ABSENT = ("clone3", "openat2")
 _CLONE_THREAD = 0x10000
+_CLONE_NAMESPACES_OR_PARENT = 0x7E028080
+_FOR_PROGRAMS = """execve fork vfork wait4 waitid arch_prctl getpgrp getpgid getsid getgroups getresuid
+    getresgid copy_file_range splice timer_create timer_settime timer_delete"""
 _SOCKET_TYPE_MASK = 0xF
 _INT_MASK = 0xFFFFFFFF
 
 
-def compile_filter() -> bytes:
+def compile_filter(programs: bool, signals_are_scoped: bool) -> bytes:
     """The filter as BPF. Raises RuntimeError where libseccomp is not installed."""
     import pyseccomp as seccomp
 
@@ -57,8 +60,14 @@ def compile_filter() -> bytes:
     # A datagram pair could still send to any socket file.
     allow("socketpair", (0, _INT_MASK, socket.AF_UNIX), (1, _SOCKET_TYPE_MASK, socket.SOCK_STREAM))
     allow("prlimit64", (0, _INT_MASK, 0))
+    # With an address, TCP Fast Open would connect a closed socket to anywhere.
+    allow("sendto", (4, 2**64 - 1, 0))
+    if programs:
+        for name in _FOR_PROGRAMS.split():
+            allow(name)
+        allow("clone", (0, _CLONE_NAMESPACES_OR_PARENT, 0))
     for name in ("kill", "tgkill"):
-        allow(name, (0, _INT_MASK, PID_PLACEHOLDER))
+        allow(name, *([] if programs and signals_are_scoped else [(0, _INT_MASK, PID_PLACEHOLDER)]))
     # Before ABI 3, Landlock lets O_RDONLY | O_TRUNC empty a file that may only be read.
     for name, position in (("open", 1), ("openat", 2)):
         allow(name, (position, os.O_TRUNC, 0))

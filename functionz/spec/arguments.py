@@ -52,7 +52,7 @@ def json_arguments(arguments: object) -> dict[str, Json]:
     if not isinstance(arguments, Mapping):
         raise InvalidArguments(f'Arguments go by name, as in {{"width": 2}}, not as {brief(arguments, 60)}.')
     try:
-        converted: dict[str, Json] = to_json(dict(arguments))
+        converted: dict[str, Json] = to_json(dict(arguments), finite=True)
     except NoJsonForm as error:
         refusal = TooLarge if isinstance(error, TooDeep) else InvalidArguments
         raise refusal(f"The arguments cannot be passed: {error}.") from None

@@ -1,33 +1,50 @@
 """Source for a live Python function, with the imports, constants and helpers that it uses."""
 
 import ast
-import datetime as dt
-import decimal
-import fractions
+import enum
 import inspect
 import re
 import site
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from types import FrameType, ModuleType
 from typing import Any
 
 from functionz.errors import InvalidSource
 from functionz.spec import scope, text
+from functionz.spec.constants import Constants, is_plain_namedtuple
+from functionz.spec.literals import evaluate
 from functionz.spec.slicing import rename
 
 STORED_AS = "__functionz_name__"
 """The attribute that marks a callable as standing for a stored function."""
 
-_VALUE_TYPES = (dt.date, dt.time, dt.timedelta, decimal.Decimal, fractions.Fraction)
 
+def capture(function: Callable[..., Any], secrets: Collection[str]) -> tuple[str, set[str]]:
+    """The source, and the stored functions that it calls.
 
-def capture(function: Callable[..., Any]) -> str:
+    A global that has a secret's name is left behind: its value must not end up in the source.
+    """
     plain = inspect.unwrap(function)
     if not inspect.isfunction(plain) or plain.__name__ == "<lambda>":
         raise InvalidSource("Only a function written with `def` can be stored.")
-    collector = _Collector()
+    try:
+        inspect.getsource(plain)
+    except OSError:
+        raise InvalidSource(
+            f"Python has no source for {plain.__name__}, as at a prompt or on standard input. Put it in a "
+            "file or a notebook, or pass its text to `add`."
+        ) from None
+    for cell in _closure(plain)[1]:
+        with suppress(ValueError, OSError):
+            inner = cell.cell_contents
+            undecorated = inspect.isfunction(inner) and inner is not plain and not hasattr(inner, STORED_AS)
+            if undecorated and re.match(r"\s*@[\w.]*\bfunction\b", inspect.getsource(inner)):
+                raise InvalidSource(
+                    f"A decorator of {inner.__name__} hides it. Give that one functools.wraps."
+                )
+    collector = _Collector(secrets)
     collector.taken[plain.__name__] = None
     collector.take_source(plain, _defining_locals(plain))
     if collector.problems:
@@ -36,7 +53,7 @@ def capture(function: Callable[..., Any]) -> str:
             "Pass such a value as an argument, or build it inside the function."
         )
     imports = ["\n".join(sorted(collector.imports))] if collector.imports else []
-    return "\n\n\n".join([*imports, *collector.blocks]) + "\n"
+    return "\n\n\n".join([*imports, *collector.blocks]) + "\n", collector.stored
 
 
 def _defining_locals(function: Callable[..., Any]) -> Mapping[str, Any]:
@@ -55,9 +72,21 @@ def _is_installed(module_name: str) -> bool:
     return file.startswith((*site.getsitepackages(), site.getusersitepackages()))
 
 
+def _notebook_class(thing: Any) -> str | None:
+    """`inspect` finds a notebook's functions but not its classes, so the cells are searched, newest first."""
+    cells = getattr(sys.modules.get(thing.__module__), "In", ()) if inspect.isclass(thing) else ()
+    for cell in reversed(cells) if isinstance(cells, list) else ():
+        with suppress(SyntaxError):
+            for node in reversed(ast.parse(cell).body):
+                if isinstance(node, ast.ClassDef) and node.name == thing.__name__:
+                    lines = text.line_range(node)
+                    return "\n".join(cell.split("\n")[lines.start - 1 : lines.stop - 1])
+    return None
+
+
 def _own_text(thing: Any) -> str:
     """The text that defines a function or class, at the left margin and without `@lib.function`."""
-    source = inspect.getsource(thing)
+    source = _notebook_class(thing) or inspect.getsource(thing)
     if source[0] in " \t":
         tree = ast.parse("if True:\n" + source)
         documentation = {node.value for node in ast.walk(tree) if isinstance(node, ast.Expr)}
@@ -76,11 +105,14 @@ def _own_text(thing: Any) -> str:
 
 
 class _Collector:
-    def __init__(self) -> None:
+    def __init__(self, secrets: Collection[str]):
+        self._secrets = secrets
         self.imports: set[str] = set()
         self.blocks: list[str] = []
         self.problems: list[str] = []
         self.taken: dict[str, object] = {}
+        self.stored: set[str] = set()
+        self._constants = Constants(self.imports, self._take_class)
 
     def take_source(self, thing: Any, nearby: Mapping[str, Any]) -> None:
         try:
@@ -94,10 +126,11 @@ class _Collector:
             with suppress(ValueError):
                 visible[name] = cell.cell_contents
         tree, stored = ast.parse(source), {}
+        visible |= _defaults(thing, tree.body[0])
         # A name that is not defined yet is left free: it is a dependency that will be added later.
         for name in sorted((scope.free_names(tree) | scope.annotation_names(tree)) & visible.keys()):
             value = visible[name]
-            if name == thing.__name__ or name.startswith("__"):
+            if name == thing.__name__ or name.startswith("__") or name in self._secrets:
                 continue
             if inspect.isfunction(value) and hasattr(value, STORED_AS):
                 stored[name] = getattr(value, STORED_AS)
@@ -109,6 +142,9 @@ class _Collector:
             elif self.taken[name] is not value and self.taken[name] is not None:
                 self.problems.append(f"two different things named {name}")
         self.blocks.append(rename(source, stored))
+        self.stored.update(stored.values())
+        if inspect.isclass(thing):
+            self._take_changed_attributes(thing, tree.body[0])
 
     def _take_module(self, name: str, module: ModuleType, tree: ast.AST) -> None:
         if not _is_installed(module.__name__):
@@ -122,7 +158,9 @@ class _Collector:
 
     def _take(self, name: str, value: Any, nearby: Mapping[str, Any]) -> None:
         plain = inspect.unwrap(value) if callable(value) else value
-        is_definition = inspect.isfunction(plain) or inspect.isclass(plain)
+        is_definition = inspect.isfunction(plain) or (
+            inspect.isclass(plain) and not is_plain_namedtuple(plain)
+        )
         if is_definition and plain.__name__ != "<lambda>" and not _is_installed(plain.__module__):
             self.take_source(plain, nearby)
             if name != plain.__name__:
@@ -131,38 +169,37 @@ class _Collector:
             self.imports.add(statement)
         else:
             try:
-                self.blocks.append(f"{name} = {self._expression(value)}")
+                self.blocks.append(f"{name} = {self._constants.expression(value)}")
             except (ValueError, RecursionError):
                 self.problems.append(f"{name} (of type {type(value).__name__})")
 
-    def _expression(self, value: Any) -> str:
-        kind = type(value)
-        if kind is float and repr(value) in ("inf", "-inf", "nan"):
-            return f"float('{value}')"
-        if value is None or kind in (bool, int, float, complex, str, bytes, range):
-            return repr(value)
-        if kind is dict:
-            pairs = (f"{self._expression(key)}: {self._expression(item)}" for key, item in value.items())
-            return f"{{{', '.join(pairs)}}}"
-        if kind in (list, tuple, set, frozenset):
-            items = [self._expression(item) for item in value]
-            # Sorted, because a set's order changes between runs and would change the content hash.
-            listed = f"[{', '.join(items if kind in (list, tuple) else sorted(items))}]"
-            return listed if kind is list else f"{kind.__name__}({listed})"
-        if kind is re.Pattern:
-            self.imports.add("import re")
-            return f"re.compile({value.pattern!r}, {value.flags})"
-        if isinstance(value, _VALUE_TYPES) and kind.__module__ in ("datetime", "decimal", "fractions"):
-            if not isinstance(getattr(value, "tzinfo", None), dt.timezone | None):
-                raise ValueError(kind)
-            self.imports.add(f"import {kind.__module__} as _{kind.__module__}")
-            # Under an alias, because the function may use `datetime` for the class.
-            written = re.sub(r"(?<![.\w])datetime\.", "_datetime.", repr(value))
-            return written if kind.__module__ == "datetime" else f"_{kind.__module__}.{written}"
-        if kind.__module__ in ("typing", "types") and hasattr(value, "__args__"):
-            # A type alias, in quotes: annotations are read but never evaluated.
-            return repr(repr(value))
-        raise ValueError(kind)
+    def _take_class(self, cls: type) -> None:
+        if cls.__name__ not in self.taken:
+            self.taken[cls.__name__] = cls
+            self._take(cls.__name__, cls, {})
+
+    def _take_changed_attributes(self, cls: type, definition: ast.stmt) -> None:
+        """What was assigned to a class after it was written."""
+        for item in () if issubclass(cls, enum.Enum) else getattr(definition, "body", ()):
+            match item:
+                case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(
+                    ast.Name(name), _, ast.expr() as value
+                ):
+                    with suppress(ValueError):
+                        if name in vars(cls) and name[0] != "_" and vars(cls)[name] != evaluate(value):
+                            self.blocks.append(
+                                f"{cls.__name__}.{name} = {self._constants.expression(vars(cls)[name])}"
+                            )
+
+
+def _defaults(thing: Any, definition: ast.stmt) -> dict[str, Any]:
+    """For `def f(x, k=k)`, the value that k had then, which may not be the one that it has now."""
+    if not isinstance(definition, scope.Function):
+        return {}
+    pairs = list(zip(definition.args.defaults, thing.__defaults__ or (), strict=False))
+    keywords = zip(definition.args.kwonlyargs, definition.args.kw_defaults, strict=True)
+    pairs += [(node, thing.__kwdefaults__[argument.arg]) for argument, node in keywords if node]
+    return {node.id: value for node, value in pairs if isinstance(node, ast.Name)}
 
 
 def _closure(thing: Any) -> tuple[tuple[str, ...], tuple[Any, ...]]:

@@ -7,13 +7,15 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
-from functionz.errors import InvalidInput, InvalidSource, Unsupported
+from functionz.errors import InvalidInput, InvalidSource
 from functionz.spec import scope, text
 from functionz.spec.docstrings import Documentation, read_docstring
 from functionz.spec.examples import Example, read_examples
+from functionz.spec.grants import Grants
 from functionz.spec.names import Reference, check_name, is_name, local_name
 from functionz.spec.options import declared_options, marker, read_options
 from functionz.spec.schema import Annotations
+from functionz.spec.triggers import Trigger
 from functionz.spec.values import Json, Schema, brief, record_to_json
 
 Kind = Literal["positional", "either", "keyword", "*", "**"]
@@ -43,7 +45,16 @@ class Definition:
     memory_mb: int
     fresh: bool
     labels: tuple[str, ...]
+    idempotent: bool
+    risk: str
+    grants: Grants
+    triggers: tuple[Trigger, ...]
     content_hash: str
+
+    @property
+    def harmless(self) -> bool:
+        """Whether it may be run just to see what it does."""
+        return not self.grants and self.risk == "low"
 
     @property
     def required(self) -> list[str]:
@@ -62,6 +73,8 @@ class Definition:
             "examples": tuple(Example(**item) for item in data["examples"]),
             "imports": tuple(data["imports"]),
             "labels": tuple(data["labels"]),
+            "grants": Grants(**data["grants"]),
+            "triggers": tuple(Trigger(**item) for item in data["triggers"]),
         }
         return cls(**data | rebuilt)
 
@@ -69,18 +82,26 @@ class Definition:
 def define(source: str | bytes, options: Mapping[str, Any] | None = None) -> Definition:
     """Read one function. Options given here take the place of those on its decorator."""
     try:
-        return _define(text.clean(source), {k: v for k, v in (options or {}).items() if v is not None})
-    except RecursionError:
-        raise InvalidSource("The source is nested too deeply to be read.") from None
+        return _define(text.clean(source), options or {})
+    except (RecursionError, ValueError) as error:
+        raise unreadable(error) from None
+
+
+def unreadable(error: Exception) -> InvalidSource:
+    """For valid Python that Python's own tools for syntax trees give up on."""
+    cause = "is nested too deeply" if isinstance(error, RecursionError) else "holds too long a number"
+    return InvalidSource(f"The source {cause} to be read.")
 
 
 def _define(source: str, given: Mapping[str, Any]) -> Definition:
     tree = text.parse(source)
     aliases = scope.import_aliases(tree)
     function = _entry(tree, given.get("name"))
-    _check_statements(tree, function, aliases)
+    _check_statements(tree, function)
     decorator = marker(function, aliases)
-    options = read_options({**declared_options(decorator), **given})
+    options = read_options(
+        {**given, **declared_options(decorator), **{k: v for k, v in given.items() if v is not None}}
+    )
     name = check_name(options.name or function.name)
     # The options are stored as fields; left in the text they could contradict them.
     source = text.trim(text.without_lines(source, text.line_range(decorator) if decorator else ()))
@@ -88,14 +109,17 @@ def _define(source: str, given: Mapping[str, Any]) -> Definition:
     documentation = read_docstring(ast.get_docstring(function))
     annotations = Annotations(tree)
     description = documentation.description if options.description is None else options.description
-    dependencies = _dependencies(name, scope.outside_functions(runtime), options.depends)
+    grants = options.grants()
+    _check_declared(tree, aliases, grants)
+    free = {used for used in scope.outside_functions(runtime) if used.partition(".")[0] not in grants.secrets}
+    dependencies = _dependencies(name, free, options.depends)
     examples = read_examples(options.examples)
     # Options at their defaults stay out, so that a new option changes no existing hash.
     content = options.model_dump(exclude_defaults=True, exclude={"examples", "depends"})
     content |= {"name": name, "source": source, "description": description}
     content |= {"examples": record_to_json(examples), "depends": list(map(str, dependencies))}
     returns = f" -> {ast.unparse(function.returns)}" if function.returns else ""
-    return Definition(
+    definition = Definition(
         name=name,
         entry=function.name,
         source=source,
@@ -113,7 +137,24 @@ def _define(source: str, given: Mapping[str, Any]) -> Definition:
         fresh=options.fresh,
         labels=tuple(options.labels),
         content_hash=hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest(),
+        idempotent=options.idempotent,
+        risk=options.risk,
+        grants=grants,
+        triggers=options.triggers(),
     )
+    _check_triggers(definition)
+    return definition
+
+
+def _check_triggers(definition: Definition) -> None:
+    first = [p.name for p in definition.parameters[:1] if p.kind in ("positional", "either")]
+    for trigger in definition.triggers:
+        passed = [] if trigger.kind == "cron" else first
+        if unfilled := [name for name in definition.required if name not in passed]:
+            what = "no argument" if trigger.kind == "cron" else "one argument, the first"
+            raise InvalidInput(
+                f"The trigger `{trigger.kind}` passes {what}, so {unfilled[0]} needs a default."
+            )
 
 
 def top_functions(tree: ast.Module) -> dict[str, scope.Function]:
@@ -146,7 +187,7 @@ def calls(node: ast.AST, name: str) -> bool:
     return any(isinstance(part, ast.Call) and scope.dotted(part.func) == name for part in ast.walk(node))
 
 
-def _check_statements(tree: ast.Module, function: scope.Function, aliases: dict[str, str]) -> None:
+def _check_statements(tree: ast.Module, function: scope.Function) -> None:
     for statement in tree.body:
         if isinstance(statement, ast.Expr | ast.Assert) and calls(statement, function.name):
             raise InvalidSource(
@@ -159,10 +200,25 @@ def _check_statements(tree: ast.Module, function: scope.Function, aliases: dict[
                 f"Line {node.lineno}: relative imports and `import *` hide what a function depends on. "
                 "Import each name from an installed module."
             )
+
+
+def _check_declared(tree: ast.Module, aliases: dict[str, str], grants: Grants) -> None:
+    """Catches a forgotten grant early. The host checks again when the function asks."""
+    for node in ast.walk(tree):
         if isinstance(node, ast.Call):
-            used = scope.full_name(node.func, aliases)
-            if used in ("functionz.secret", "functionz.ask"):
-                raise Unsupported(f"Line {node.lineno}: {used} is not available in this release.")
+            used, first = scope.full_name(node.func, aliases), next(iter(node.args), None)
+            if used == "functionz.ask" and not grants.model:
+                raise InvalidSource(
+                    f"Line {node.lineno} asks the model. Declare that with the option model=True."
+                )
+            if (
+                used == "functionz.secret"
+                and isinstance(first, ast.Constant)
+                and first.value not in grants.secrets
+            ):
+                raise InvalidSource(
+                    f"Line {node.lineno} uses a secret. Declare it: secrets=[{brief(first.value)}]."
+                )
 
 
 def _dependencies(name: str, read: set[str], declared: list[str]) -> tuple[Reference, ...]:

@@ -2,19 +2,27 @@
 
 import ast
 from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, StrictBool, StringConstraints, ValidationError
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    StrictBool,
+    StringConstraints,
+    ValidationError,
+    field_validator,
+)
 
 from functionz import limits
-from functionz.errors import InvalidInput, InvalidSource, Unsupported
+from functionz.errors import InvalidInput, InvalidSource
 from functionz.spec import scope
+from functionz.spec.grants import Access, Destination, Grants, check_secret_name, read_folders
 from functionz.spec.literals import evaluate
+from functionz.spec.names import check_name
+from functionz.spec.triggers import Event, Trigger, schedule
 from functionz.spec.values import brief
 
-# Names that are kept for features to come. Ignoring one would let a function seem to have a right,
-# or a safeguard, that it lacks.
-_RESERVED = ("secrets", "network", "files", "subprocess", "model", "after", "idempotent", "risk")
 _Label = Annotated[str, StringConstraints(min_length=1, max_length=limits.NAME_CHARS)]
 
 
@@ -29,16 +37,58 @@ class Options(BaseModel):
     memory_mb: int = Field(limits.MEMORY_MB, ge=64, le=1024 * 1024, strict=True)
     fresh: StrictBool = Field(False, description="Use a new process for every call.")
     labels: list[_Label] = Field([], max_length=32)
+    idempotent: StrictBool = Field(False, description="Running it twice does no harm, so it may be retried.")
+    risk: Literal["low", "high"] = Field("low", description="With high, a person confirms each call.")
+
+    secrets: list[str] = Field([], description="The secrets that it gets, as globals of those names.")
+    network: list[str] = Field([], description="The hosts that it may connect to, as host or host:port.")
+    files: list[str] | dict[str, Access] = Field(
+        [], description="Folders to read, or {folder: read or write}."
+    )
+    subprocess: StrictBool = Field(False, description="It may start programs, confined as it is.")
+    model: StrictBool = Field(False, description="It may use functionz.ask.")
+
+    after: list[str] = Field([], description="Run it when one of these functions succeeds.")
+    after_failure: list[str] = Field([], description="Run it when one of these functions fails.")
+    on: list[Event] = Field([], description="Run it when a version is added or approved.")
+    cron: str | None = Field(None, max_length=200, description="Run it on this schedule.")
+    timezone: str | None = Field(None, description="The schedule's zone. Default: UTC.")
+
+    @field_validator("depends", "labels", "secrets", "network", "after", "after_failure", "on", mode="before")
+    @classmethod
+    def _one_or_more(cls, given: Any) -> Any:
+        return [given] if isinstance(given, str) else given
+
+    @field_validator("files", mode="before")
+    @classmethod
+    def _paths_as_text(cls, given: Any) -> Any:
+        if isinstance(given, Mapping):
+            return {str(folder): access for folder, access in given.items()}
+        return [str(folder) for folder in (given if isinstance(given, list | tuple) else [given])]
+
+    def grants(self) -> Grants:
+        for destination in self.network:
+            Destination.parse(destination)
+        secrets, network = sorted(set(map(check_secret_name, self.secrets))), sorted(set(self.network))
+        return Grants(secrets, network, read_folders(self.files), self.subprocess, self.model)
+
+    def triggers(self) -> tuple[Trigger, ...]:
+        if self.timezone and not self.cron:
+            raise InvalidInput("Option timezone belongs with the option cron.")
+        listed = [
+            *(Trigger("after", check_name(name)) for name in self.after),
+            *(Trigger("after_failure", check_name(name)) for name in self.after_failure),
+            *(Trigger("on", event) for event in self.on),
+            *([schedule(self.cron, self.timezone)] if self.cron else []),
+        ]
+        return tuple(dict.fromkeys(listed))
 
 
 def read_options(given: Mapping[str, Any]) -> Options:
-    for name in _RESERVED:
-        if given.get(name) and (name, given[name]) != ("risk", "low"):
-            raise Unsupported(f"The option {name!r} is not available in this release. Leave it out.")
     try:
-        return Options(**{k: v for k, v in given.items() if k not in _RESERVED and v is not None})
+        return Options(**{k: v for k, v in given.items() if v is not None or k not in Options.model_fields})
     except ValidationError as error:
-        problem = error.errors()[0]
+        problem = error.errors()[-1]
         name = str(problem["loc"][0]) if problem["loc"] else ""
         if problem["type"] == "extra_forbidden":
             known = ", ".join(Options.model_fields)

@@ -15,6 +15,8 @@ from functionz.spec.values import Json, Schema
 TYPE = "x-python-type"
 CLASS = "x-python-class"
 KEYS = "x-python-keys"
+# Stands, within a class's schema, for that whole schema.
+AGAIN = "x-python-again"
 
 
 def _from(module: str, name: str) -> Callable[[Json], object]:
@@ -75,28 +77,49 @@ def _fits(value: Json, schema: Schema) -> bool:
     return not isinstance(value, dict) or all(key in value for key in schema.get("required", ()))
 
 
-def restore(value: Json, schema: Schema, classes: Mapping[str, Any]) -> Any:
+def _chooses(value: Json, branch: Schema) -> bool:
+    """Whether a branch of a union is the one for this value."""
+    items = value if isinstance(value, list) and "items" in branch else ()
+    return _fits(value, branch) and all(_chooses(item, branch["items"]) for item in items)
+
+
+def restore(value: Json, schema: Schema, classes: Mapping[str, Any], within: tuple[Schema, ...] = ()) -> Any:
     """Rebuild what the schema declares. `classes` holds the classes that the function's source defines."""
-    if type(value) is float and value.is_integer():
-        types = json_types(schema)
-        if "integer" in types and "number" not in types:
+    if AGAIN in schema:
+        schema = next((outer for outer in within if outer[CLASS] == schema[AGAIN]), {})
+    if type(value) in (int, float) and TYPE not in schema and "enum" not in schema:
+        # JSON does not tell 2 from 2.0.
+        numeric = json_types(schema) & {"integer", "number"}
+        if numeric == {"integer"} and value == int(value):
             value = int(value)
+        elif numeric == {"number"} and abs(value) <= 2**53:
+            value = float(value)
+        elif len(numeric) == 2:
+            return value
     for branch in schema.get("anyOf", ()):
-        if _fits(value, branch):
+        if _chooses(value, branch):
             try:
-                return restore(value, branch, classes)
+                return restore(value, branch, classes, within)
             except NOT_RESTORABLE:
                 continue
     if not schema or not _fits(value, schema):
         return value
+    within = (schema, *within) if CLASS in schema else within
     if isinstance(value, list):
         fixed, rest = schema.get("prefixItems", ()), schema.get("items", {})
-        value = [restore(item, fixed[i] if i < len(fixed) else rest, classes) for i, item in enumerate(value)]
+        value = [
+            restore(item, fixed[i] if i < len(fixed) else rest, classes, within)
+            for i, item in enumerate(value)
+        ]
     elif isinstance(value, dict):
-        named, rest = schema.get("properties", {}), schema.get("additionalProperties") or {}
+        named, rest, keys = (
+            schema.get("properties", {}),
+            schema.get("additionalProperties") or {},
+            schema.get(KEYS, {}),
+        )
         value = {
-            restore_key(key, schema.get(KEYS, {}), classes): restore(item, named.get(key, rest), classes)
-            for key, item in value.items()
+            restore_key(k, keys, classes): restore(v, named.get(k, rest), classes, within)
+            for k, v in value.items()
         }
     if TYPE in schema:
         return (SCALARS.get(schema[TYPE]) or _CONTAINERS[schema[TYPE]])(value)
@@ -119,5 +142,10 @@ def _instance(name: str, value: Json, classes: Mapping[str, Any]) -> object:
     cls = classes.get(name)
     if not isinstance(value, dict):
         return cls(value) if cls else value
-    # The result of a function in another process: its class is not here, so one with its fields stands in.
-    return (cls or dataclasses.make_dataclass(name, list(value)))(**value)
+    if cls is None:
+        # The result of a function in another process: its class is not here, so one with its fields stands in.
+        return dataclasses.make_dataclass(name, list(value))(**value)
+    if hasattr(cls, "model_validate"):
+        return cls.model_validate(value, by_name=True)
+    derived = {field.name for field in getattr(cls, "__dataclass_fields__", {}).values() if not field.init}
+    return cls(**{key: item for key, item in value.items() if key not in derived})

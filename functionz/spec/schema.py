@@ -9,7 +9,7 @@ from contextlib import suppress
 from functionz.errors import InvalidSource
 from functionz.spec import scope
 from functionz.spec.literals import evaluate, parse_expression
-from functionz.spec.restore import CLASS, KEYS, TYPE
+from functionz.spec.restore import AGAIN, CLASS, KEYS, TYPE
 from functionz.spec.values import Json, Schema, to_json
 
 _NULL: Schema = {"type": "null"}
@@ -56,6 +56,31 @@ def union(branches: list[Schema]) -> Schema:
 def _choice(values: list[Json]) -> Schema:
     types = list(dict.fromkeys(_TYPE_NAMES.get(type(value), "array") for value in values))
     return {"type": types[0] if len(types) == 1 else types, "enum": values} if values else {}
+
+
+def _members(enumeration: ast.ClassDef, are_text: bool) -> list[Json]:
+    """An enum's values, or none if one of them is computed."""
+    values: list[Json] = []
+    for item in enumeration.body:
+        if isinstance(item, ast.Assign):
+            try:
+                if scope.decorator_name(item.value, {}).endswith("auto"):
+                    values.append(
+                        scope.dotted(item.targets[0]).lower() if are_text else (values or [0])[-1] + 1
+                    )
+                else:
+                    values.append(to_json(evaluate(item.value)))
+            except (ValueError, TypeError):
+                return []
+    return values
+
+
+def _has_default(value: ast.expr | None) -> bool:
+    """`Field(gt=0)` describes a field, and gives it no default."""
+    if isinstance(value, ast.Call) and scope.dotted(value.func).lower().endswith("field"):
+        given = {keyword.arg for keyword in value.keywords} & {"default", "default_factory", "init"}
+        return bool(given or (value.args and ast.unparse(value.args[0]) != "..."))
+    return value is not None
 
 
 class Annotations:
@@ -140,7 +165,7 @@ class Annotations:
 
     def _own(self, name: str) -> Schema:
         if name in self._open:
-            return {}
+            return {"type": "object", AGAIN: name} if isinstance(self._defined[name], ast.ClassDef) else {}
         self._open.add(name)
         try:
             node = self._defined[name]
@@ -158,13 +183,7 @@ class Annotations:
         lineage = self._lineage(node)
         kinds = {self._name(part) for cls in lineage for part in (*cls.bases, *cls.decorator_list)}
         if kinds & _ENUMS:
-            try:
-                members = [
-                    to_json(evaluate(item.value)) for item in node.body if isinstance(item, ast.Assign)
-                ]
-            except ValueError:
-                members = []
-            return {**_choice(members), CLASS: node.name}
+            return {**_choice(_members(node, "StrEnum" in kinds)), CLASS: node.name}
         if not kinds & _RECORDS:
             return {}
         properties, required = {}, {}
@@ -176,7 +195,7 @@ class Annotations:
                     if head != "ClassVar":
                         properties[item.target.id] = self.field(item.annotation, item.value)
                         needed = head == "Required" or (total and head != "NotRequired")
-                        required[item.target.id] = needed and item.value is None
+                        required[item.target.id] = needed and not _has_default(item.value)
         schema: Schema = {
             "type": "object",
             "properties": properties,

@@ -2,6 +2,7 @@
 
 import ast
 import builtins
+import re
 import symtable
 from collections.abc import Iterator
 
@@ -74,18 +75,21 @@ def annotation_names(node: ast.AST) -> set[str]:
     names: set[str] = set()
     for owner in ast.walk(node):
         annotation = getattr(owner, "annotation", None) or getattr(owner, "returns", None)
-        for part in ast.walk(annotation) if annotation else ():
+        parts = list(ast.walk(annotation)) if annotation else []
+        choices = (p for p in parts if isinstance(p, ast.Subscript) and dotted(p.value).endswith("Literal"))
+        literal = {part for choice in choices for part in ast.walk(choice)}
+        for part in parts:
             if isinstance(part, ast.Name):
                 names.add(part.id)
-            elif isinstance(part, ast.Constant) and isinstance(part.value, str) and part.value.isidentifier():
-                names.add(part.value)
+            elif isinstance(part, ast.Constant) and isinstance(part.value, str) and part not in literal:
+                names.update(re.findall(r"[^\W\d]\w*", part.value))
     return names
 
 
 def outside_functions(tree: ast.Module) -> set[str]:
     """The functions that the code needs from the library. `crm.search(...)` needs `crm.search`."""
     free = free_names(tree) - BUILTINS
-    called = [node.func for node in ast.walk(tree) if isinstance(node, ast.Call)]
+    called = [node for node in ast.walk(tree) if isinstance(node, ast.Attribute)]
     qualified = {name for name in map(dotted, called) if name.count(".") == 1 and name.split(".")[0] in free}
     return qualified | (free - {name.split(".")[0] for name in qualified})
 

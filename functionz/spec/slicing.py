@@ -6,9 +6,21 @@ from typing import Any
 
 from functionz.errors import InvalidInput, InvalidSource
 from functionz.spec import scope, text
-from functionz.spec.definition import Definition, calls, define, offered_functions
+from functionz.spec.definition import Definition, calls, define, offered_functions, unreadable
 from functionz.spec.options import declared_options, marker, read_options
 
+_MUTATORS = {
+    "append",
+    "extend",
+    "insert",
+    "add",
+    "update",
+    "setdefault",
+    "pop",
+    "remove",
+    "clear",
+    "register",
+}
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 
@@ -29,48 +41,124 @@ def define_all(source: str | bytes, options: Mapping[str, Any]) -> list[Definiti
         raise InvalidSource("Two functions of the source are given the same name.")
     try:
         parts = {name: extract(source, name, outside=set(names) - {name}) for name in names}
-    except RecursionError:
-        raise InvalidSource("The source is nested too deeply to be read.") from None
-    return [
-        define(
-            rename(part, {old: new for old, new in names.items() if old != name}),
-            {**options, "name": names[name]},
-        )
-        for name, part in parts.items()
-    ]
+    except (RecursionError, ValueError) as error:
+        raise unreadable(error) from None
+    definitions = []
+    for function in offered:
+        others = {old: new for old, new in names.items() if old != function.name}
+        part = parts[function.name]
+        needed = {others[name] for name in scope.free_names(ast.parse(part)) & others.keys()}
+        part = rename(part, {old: new for old, new in others.items() if new in needed})
+        given = {
+            **declared_options(marker(function, aliases)),
+            **{k: v for k, v in options.items() if v is not None},
+        }
+        definitions.append(define(part, {**with_shadowing(given, needed), "name": names[function.name]}))
+    return definitions
+
+
+def with_shadowing(options: Mapping[str, Any], needed: Collection[str]) -> dict[str, Any]:
+    """The options, declaring those needed functions whose names would otherwise be read as builtins."""
+    declared = read_options(options).depends
+    hidden = scope.BUILTINS.intersection(needed) - {name.partition("@")[0] for name in declared}
+    return {**options, "depends": [*declared, *sorted(hidden)]} if hidden else dict(options)
 
 
 def _changed_names(statement: ast.stmt) -> set[str]:
-    """Names whose objects the statement may change, as `TABLE[1] = 2` and `TABLE.update(...)` do."""
-    if isinstance(statement, _DEFINITIONS):
-        return set()
+    """Names whose objects the code may change, as `TABLE[1] = 2` and `TABLE.update(...)` do."""
     nodes = list(ast.walk(statement))
-    targets: list[ast.AST] = [node for node in nodes if isinstance(getattr(node, "ctx", None), ast.Store)]
-    targets += [n.value.func for n in nodes if isinstance(n, ast.Expr) and isinstance(n.value, ast.Call)]
-    changed = (target for target in targets if isinstance(target, ast.Attribute | ast.Subscript))
-    return {part.id for target in changed for part in ast.walk(target.value) if isinstance(part, ast.Name)}
+    stored = (n for n in nodes if isinstance(getattr(n, "ctx", None), ast.Store | ast.Del))
+    changed = [n.value for n in stored if isinstance(n, ast.Attribute | ast.Subscript)]
+    for node in nodes:
+        if (
+            isinstance(node, ast.Call)
+            and isinstance(node.func, ast.Attribute)
+            and node.func.attr in _MUTATORS
+        ):
+            changed.append(node.func.value)
+        elif (
+            not isinstance(statement, _DEFINITIONS)
+            and isinstance(node, ast.Expr)
+            and not calls(node, "print")
+        ):
+            # A call at the top level whose result is dropped is there for what it does to its operands.
+            changed.append(node.value)
+    declared = {name for node in nodes if isinstance(node, ast.Global) for name in node.names}
+    return declared | {
+        part.id for target in changed for part in ast.walk(target) if isinstance(part, ast.Name)
+    }
+
+
+def _run_on_loading(statement: ast.stmt) -> set[str]:
+    """The names that the statement uses as the source is loaded, rather than when something calls it."""
+    parts: list[ast.AST] = [statement]
+    if isinstance(statement, _DEFINITIONS):
+        parts = [
+            *statement.decorator_list,
+            *getattr(statement, "bases", ()),
+            *getattr(statement, "keywords", ()),
+        ]
+    return {node.id for part in parts for node in ast.walk(part) if isinstance(node, ast.Name)}
 
 
 def extract(source: str, entry: str, outside: Collection[str] = ()) -> str:
-    """The source of `entry` and what it needs. Definitions named in `outside` are left as dependencies."""
+    """The source of `entry` and what it needs. Definitions named in `outside` are left as dependencies,
+    unless they change the source's own variables, which a dependency could not share."""
     statements = [
         statement
         for statement in text.parse(source).body
         if not scope.is_main_guard(statement)
-        and getattr(statement, "name", None) not in outside
         and (isinstance(statement, _DEFINITIONS) or not calls(statement, entry))
     ]
-    provides, uses = {}, {}
+    names = {statement: scope.global_names(statement) for statement in statements}
+    uses = {s: bound | read | scope.annotation_names(s) for s, (bound, read) in names.items()}
+    defined = {s.name: s for s in statements if isinstance(s, _DEFINITIONS)}
+    variables = {
+        name for s in statements if isinstance(s, ast.Assign | ast.AnnAssign) for name in names[s][0]
+    }
+
+    def effects(called: set[str], seen: set[str]) -> set[str]:
+        """The variables that running these definitions may change."""
+        fresh = [defined[name] for name in called & defined.keys() - seen]
+        seen |= called
+        return {n for s in fresh for n in (_changed_names(s) & uses[s] & variables) | effects(uses[s], seen)}
+
+    provides = {}
     for statement in statements:
-        bound, read = scope.global_names(statement)
-        # A function that says `global x` needs whatever gives x its first value.
-        own = {statement.name} if isinstance(statement, _DEFINITIONS) else bound | _changed_names(statement)
-        provides[statement], uses[statement] = own, read | bound | scope.annotation_names(statement)
+        provides[statement] = effects(_run_on_loading(statement), set())
+        if not isinstance(statement, _DEFINITIONS):
+            provides[statement] |= names[statement][0] | _changed_names(statement)
+        elif statement.name not in outside or effects({statement.name}, set()):
+            provides[statement].add(statement.name)
     needed, kept = {entry}, set[ast.stmt]()
     while more := [s for s in statements if s not in kept and provides[s] & needed]:
         kept.update(more)
         needed.update(*(uses[statement] for statement in more))
     return _join(source, [statement for statement in statements if statement in kept])
+
+
+def shared_classes(source: str, others: Mapping[int, str]) -> tuple[str, dict[str, int]]:
+    """The source without the classes that one of `others` defines alike, and which of those has each.
+
+    Functions that were cut from one file each hold a copy of its classes. Run together they must use one,
+    or an enum's members would differ and an exception go uncaught. Lines keep their numbers.
+    """
+    lines, taken = source.split("\n"), {}
+    for node in text.parse(source).body if "class " in source else ():
+        for number, other in others.items() if isinstance(node, ast.ClassDef) else ():
+            name = getattr(node, "name", "")
+            if (
+                name not in taken
+                and f"class {name}" in other
+                and _essence(other, name) == _essence(source, name)
+            ):
+                taken[name] = number
+                lines = ["" if n in text.line_range(node) else line for n, line in enumerate(lines, 1)]
+    return "\n".join(lines), taken
+
+
+def _essence(source: str, name: str) -> list[str]:
+    return sorted(map(ast.dump, ast.parse(extract(source, name)).body))
 
 
 def _join(source: str, statements: list[ast.stmt]) -> str:

@@ -33,8 +33,11 @@ class TooDeep(NoJsonForm):
     """The value is nested past the limit, or contains itself."""
 
 
-def to_json(value: object, room: int = limits.NESTING) -> Json:
-    """The value's JSON form, as the table in docs/functions.md gives it. `room` is the nesting left."""
+def to_json(value: object, room: int = limits.NESTING, finite: bool = False) -> Json:
+    """The value's JSON form, as the table in docs/functions.md gives it.
+
+    `room` is the nesting left. With `finite`, a float that would become null is refused instead.
+    """
     if value is None or type(value) is str or type(value) is bool:
         return value
     if type(value) is int:
@@ -42,18 +45,22 @@ def to_json(value: object, room: int = limits.NESTING) -> Json:
             raise NoJsonForm(f"an integer has more than {limits.INTEGER_DIGITS} digits")
         return value
     if type(value) is float:
+        if finite and not math.isfinite(value):
+            raise NoJsonForm(f"JSON has no form for {value}")
         return value if math.isfinite(value) else None
     if room < 0:
         raise TooDeep(f"it is nested more than {limits.NESTING} levels deep, or contains itself")
     if type(value) is list:
-        return [to_json(item, room - 1) for item in value]
+        return [to_json(item, room - 1, finite) for item in value]
     if type(value) is dict:
-        converted = {_key(key): to_json(item, room - 1) for key, item in value.items()}
+        converted = {_key(key): to_json(item, room - 1, finite) for key, item in value.items()}
         if len(converted) != len(value):
             raise NoJsonForm("two keys of one dictionary become the same text, as 1 and '1' do")
         return converted
     simpler = _simplify(value)
-    return to_json(simpler, room if type(simpler) in (list, dict) else room - 1)
+    # In a table, NaN means a missing value, and null says just that.
+    finite = finite and not type(value).__module__.startswith("pandas")
+    return to_json(simpler, room if type(simpler) in (list, dict) else room - 1, finite)
 
 
 def record_to_json(record: object) -> Json:

@@ -3,6 +3,8 @@
 import datetime as dt
 from dataclasses import dataclass
 
+import sqlalchemy as sa
+
 from functionz.spec.values import Json
 from functionz.store.database import Connection
 from functionz.store.ids import now
@@ -25,6 +27,15 @@ def add(
 ) -> None:
     row = {"at": now(), "actor": actor, "token_id": token_id, "action": action, "subject": subject}
     connection.execute(audit.insert(), {**row, "details": details})
+
+
+def last_id(connection: Connection) -> int:
+    return connection.scalar(sa.select(sa.func.max(audit.c.id))) or 0
+
+
+def since(connection: Connection, after: int) -> list[AuditEvent]:
+    rows = connection.execute(audit.select().where(audit.c.id > after).order_by(audit.c.id)).mappings()
+    return [AuditEvent(**row) for row in rows]
 
 
 def page(connection: Connection, before: int | None, limit: int) -> list[AuditEvent]:

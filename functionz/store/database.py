@@ -1,5 +1,6 @@
 """Connections and transactions. A driver's error goes no further than this module."""
 
+import functools
 import os
 import threading
 import weakref
@@ -43,27 +44,26 @@ class Database:
     """The driver is in autocommit, and transactions are begun by hand: only so can SQLite be given
     BEGIN IMMEDIATE, without which a writer that has already read fails instead of waiting."""
 
-    def __init__(self, url: sa.URL):
+    def __init__(self, url: sa.URL, durable: bool = False):
+        self.url = url.render_as_string(hide_password=False)
         self.file = Path(url.database) if url.drivername == "sqlite" and url.database else None
         self.label = (
             str(self.file) if self.file else url.render_as_string(hide_password=True).partition("?")[0]
         )
+        self.port = (
+            None if self.file else int(url.port or str(url.query.get("port", os.environ.get("PGPORT", 5432))))
+        )
         patience = {"timeout": _BUSY_SECONDS} if self.file else {"connect_timeout": _CONNECT_SECONDS}
-        try:
-            self._engine = sa.create_engine(
-                url,
-                isolation_level="AUTOCOMMIT",
-                connect_args=patience,
-                pool_size=8,
-                max_overflow=32,
-                hide_parameters=True,
-            )
-        except ImportError:
-            raise InvalidInput(
-                "PostgreSQL needs a driver. Install functionz with its `postgresql` extra."
-            ) from None
+        self._engine = sa.create_engine(
+            url,
+            isolation_level="AUTOCOMMIT",
+            connect_args=patience,
+            pool_size=8,
+            max_overflow=32,
+            hide_parameters=True,
+        )
         if self.file:
-            sa.event.listen(self._engine, "connect", _configure_sqlite)
+            sa.event.listen(self._engine, "connect", functools.partial(_configure_sqlite, durable))
         self._own_by_this_process()
         weakref.finalize(self, _dispose, self._engine, os.getpid())
 
@@ -135,6 +135,10 @@ class Database:
                 connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_POSTGRESQL_LOCK)))
             yield connection
 
+    def starting_alone(self) -> AbstractContextManager[Any]:
+        """On SQLite, keeps other processes from setting themselves up meanwhile."""
+        return _file_lock(self.file) if self.file else nullcontext()
+
     def close(self) -> None:
         _dispose(self._engine, self._pid)
 
@@ -149,8 +153,8 @@ def _file_lock(file: Path) -> AbstractContextManager[Any]:
     return FileLock(file.with_name(file.name + ".lock"), timeout=_BUSY_SECONDS, poll_interval=0.005)
 
 
-def _configure_sqlite(connection: Any, record: object) -> None:
-    connection.execute("PRAGMA synchronous=NORMAL")
+def _configure_sqlite(durable: bool, connection: Any, record: object) -> None:
+    connection.execute(f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'}")
     connection.execute("PRAGMA foreign_keys=ON")
 
 

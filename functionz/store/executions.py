@@ -1,16 +1,16 @@
 """The record of what ran."""
 
 import datetime as dt
-from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
 import sqlalchemy as sa
 
-from functionz.spec.values import Json
+from functionz.spec.values import Json, to_json
 from functionz.store.database import Connection, Database
 from functionz.store.ids import first_id
-from functionz.store.tables import executions
+from functionz.store.tables import executions, files
 
 Kind = Literal["call", "preview", "probe", "test", "replay"]
 Status = Literal[
@@ -25,6 +25,14 @@ Status = Literal[
     "skipped",
     "refused",
 ]
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    """A file that an execution handed back."""
+
+    name: str
+    size: int
 
 
 @dataclass(slots=True)
@@ -58,6 +66,18 @@ class Execution:
     """True for a linked call, which the host knows of only from its caller's process."""
     unlisted_calls: dict[str, int] | None = None
     """Linked calls that were counted, and have no record of their own."""
+    files: list[File] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    """What the host saw: connections that it refused, and use of the model."""
+    trigger: str | None = None
+    chain_id: str | None = None
+    """The execution that began it all, through nested calls and triggers."""
+    ancestry: list[str] | None = None
+    retry_of: str | None = None
+    attempt: int = 1
+    confirmed_by: str | None = None
+    expires_at: dt.datetime | None = None
+    """While it awaits confirmation, when the wait ends. While it runs, when it is given up for lost."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,38 +88,79 @@ class Filter:
 
 
 _e = executions.c
-_ALL = [field.name for field in fields(Execution)]
-_OUTCOME = ["status", "result", "error", "error_code", "traceback", "output", "unlisted_calls"]
-_AT_FINISH = [*_OUTCOME, "finished_at", "duration_ms"]
+_ALL = [item.name for item in fields(Execution)]
+_OUTCOME = ["status", "result", "output", "finished_at", "duration_ms", "expires_at", "notes"]
+_SELECT = sa.select(*(_e[name] for name in _ALL))
 _INSERT = executions.insert()
-_FINISH = executions.update().where(_e.id == sa.bindparam("key"))
+_FINISH = executions.update().where(_e.id == sa.bindparam("key"), _e.status == "started")
 
 
-def _row(execution: Execution, names: list[str]) -> dict[str, Any]:
-    return {name: getattr(execution, name) for name in names}
+def _row(execution: Execution, names: list[str] = _ALL) -> dict[str, Any]:
+    row = {name: getattr(execution, name) for name in names}
+    return row | {"notes": execution.notes or None, "files": to_json(execution.files) or None}
 
 
-def insert(database: Database, execution: Execution) -> None:
-    database.execute(_INSERT, _row(execution, _ALL))
+def _new_row(execution: Execution, control: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in (_row(execution) | dict(control)).items() if value is not None}
 
 
-def finish(database: Database, execution: Execution, children: list[Execution]) -> None:
-    values = {"key": execution.id, **_row(execution, _AT_FINISH)}
-    if not children:
-        database.execute(_FINISH, values)
-        return
-    with database.write() as connection:
-        connection.execute(_FINISH, values)
-        connection.execute(_INSERT, [_row(child, _ALL) for child in children])
+def _read(row: sa.RowMapping) -> Execution:
+    lists: dict[str, Any] = {
+        "notes": row["notes"] or [],
+        "files": [File(**item) for item in row["files"] or ()],
+    }
+    return Execution(**{**row, **lists})
+
+
+def add(connection: Connection, execution: Execution, **control: Any) -> None:
+    """`control` holds the columns that users never see, such as the owner."""
+    connection.execute(_INSERT, _new_row(execution, control))
+
+
+def add_alone(database: Database, execution: Execution, **control: Any) -> None:
+    database.execute(_INSERT, _new_row(execution, control))
+
+
+def finish_alone(database: Database, execution: Execution) -> None:
+    database.execute(_FINISH, {"key": execution.id, "inputs": None, **_row(execution, _OUTCOME)})
+
+
+def finish(
+    connection: Connection, execution: Execution, children: Sequence[Execution], contents: Mapping[str, bytes]
+) -> bool:
+    """False, with nothing written, if the execution is no longer `started`."""
+    if not connection.execute(
+        _FINISH, {"key": execution.id, "inputs": None, **_row(execution, _ALL[1:])}
+    ).rowcount:
+        return False
+    if children:
+        connection.execute(_INSERT, [_row(child) for child in children])
+    for name, content in contents.items():
+        connection.execute(files.insert().values(execution_id=execution.id, name=name, content=content))
+    return True
+
+
+def get(connection: Connection, key: str) -> Execution:
+    return _read(connection.execute(_SELECT.where(_e.id == key)).mappings().one())
+
+
+def file_content(connection: Connection, key: str, name: str) -> bytes:
+    query = sa.select(files.c.content).where(files.c.execution_id == key, files.c.name == name)
+    return bytes(connection.execute(query).scalar_one())
+
+
+def triggered_in(connection: Connection, chain_id: str) -> int:
+    query = sa.select(sa.func.count(_e.id)).where(_e.chain_id == chain_id, _e.triggered_by.is_not(None))
+    return connection.scalar(query) or 0
 
 
 def page(connection: Connection, wanted: Filter, before: str | None, limit: int) -> list[Execution]:
     """Newest first. Identifiers sort by start time, so the key's index serves the time filters too."""
-    query = executions.select().where(*(_e[name] == value for name, value in wanted.equal.items()))
+    query = _SELECT.where(*(_e[name] == value for name, value in wanted.equal.items()))
     if wanted.since:
         query = query.where(_e.id >= first_id(wanted.since))
     for bound in (before, wanted.until and first_id(wanted.until)):
         if bound:
             query = query.where(_e.id < bound)
     rows = connection.execute(query.order_by(_e.id.desc()).limit(limit)).mappings()
-    return [Execution(**row) for row in rows]
+    return list(map(_read, rows))

@@ -1,14 +1,15 @@
 """Requests, with their traces and what was said to the model."""
 
 import datetime as dt
+import html
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Literal
 
 import sqlalchemy as sa
 
 from functionz.spec.examples import Example
-from functionz.spec.values import Json, record_to_json
-from functionz.store.database import Connection, Database
+from functionz.spec.values import Json, brief, printable, record_to_json
+from functionz.store.database import Connection
 from functionz.store.tables import model_calls, requests
 
 Status = Literal["queued", "running", "awaiting_approval", "done", "failed", "cancelled"]
@@ -56,7 +57,7 @@ class ModelCall:
     cost: float | None
 
 
-@dataclass(slots=True, kw_only=True)
+@dataclass(slots=True, kw_only=True, repr=False)
 class Request:
     id: str
     status: Status = "running"
@@ -83,10 +84,41 @@ class Request:
     tokens: int = 0
     cost: float | None = 0.0
     steps: list[Step] = field(default_factory=list)
+    background: bool = False
+    attempt: int = 1
     caller: str
     token_id: int | None
     created_at: dt.datetime
     finished_at: dt.datetime | None = None
+
+    def can_begin_again(self, retries: int) -> bool:
+        """Until it has a function, a request has changed nothing. One that a caller waited for is not resumed."""
+        return self.background and not self.function and self.attempt <= retries
+
+    def __repr__(self) -> str:
+        if self.function is None:
+            return f"<request {self.id}, {self.status}{f': {self.error}' if self.error else ''}>"
+        label = "result" if self.approved else "preview, not approved"
+        ending = self.error or (
+            f"{label}: {brief(self.result)}" if self.execution_id else f"missing {self.missing}"
+        )
+        return f"<request {self.id}: {self.outcome} {self.function}@{self.version}, {ending}>"
+
+    def _repr_html_(self) -> str:
+        """For notebooks."""
+        checks = [f"{'pass' if c.passed else 'FAIL'}  {c.call} gives {brief(c.actual)}" for c in self.checks]
+        approval = (
+            f"lib.approve({self.function!r}, {self.version})" if self.function and not self.approved else ""
+        )
+        blocks = [
+            ("b", repr(self)[1:-1].split(maxsplit=2)[2]),
+            *(("pre", function.code) for function in self.functions),
+            ("pre", "\n".join([f"Evidence: {self.evidence}", *checks]) if self.function else ""),
+            ("code", approval),
+        ]
+        return "".join(
+            f"<div><{tag}>{html.escape(printable(text))}</{tag}></div>" for tag, text in blocks if text
+        )
 
 
 _r = requests.c
@@ -99,12 +131,18 @@ def _row(request: Request) -> dict[str, Any]:
     return {name: getattr(request, name) for name in _COLUMNS} | {"details": record_to_json(details)}
 
 
-def insert(database: Database, request: Request, fingerprint: str) -> None:
-    database.execute(requests.insert(), {**_row(request), "fingerprint": fingerprint})
+def insert(connection: Connection, request: Request, **control: Any) -> None:
+    connection.execute(requests.insert(), {**_row(request), **control})
 
 
-def update(connection: Connection, request: Request) -> None:
-    connection.execute(requests.update().where(_r.id == request.id), _row(request))
+def update(connection: Connection, request: Request, **control: Any) -> None:
+    connection.execute(requests.update().where(_r.id == request.id), {**_row(request), **control})
+
+
+def get(connection: Connection, key: str) -> Request:
+    request = find(connection, key)
+    assert request is not None
+    return request
 
 
 def find(connection: Connection, key: str) -> Request | None:
@@ -122,8 +160,8 @@ def last_served(connection: Connection, fingerprint: str) -> Request | None:
     return find(connection, key) if key else None
 
 
-def add_model_call(database: Database, key: str, call: ModelCall) -> None:
-    database.execute(model_calls.insert(), {"request_id": key, **asdict(call)})
+def add_model_call(connection: Connection, key: str, call: ModelCall) -> None:
+    connection.execute(model_calls.insert(), {"request_id": key, **asdict(call)})
 
 
 def model_calls_of(connection: Connection, key: str) -> list[ModelCall]:

@@ -48,6 +48,20 @@ def _required(name: str, kind: Any, *constraints: Any) -> sa.Column[Any]:
     return sa.Column(name, kind, *constraints, nullable=False)
 
 
+def _while_unfinished(table: str) -> list[sa.schema.SchemaItem]:
+    """What `store.work` needs of a table whose rows are jobs."""
+    return [
+        sa.Column("owner", sa.Text),
+        sa.Column("dispatched", sa.Boolean),
+        sa.Column("expires_at", Moment),
+        sa.Column("cancelled_by", sa.Text),
+        sa.Column("idempotency_key", sa.Text),
+        sa.Column("idempotency_digest", sa.Text),
+        sa.Index(f"{table}_by_status", "status", "id"),
+        _index(f"{table}_by_key", "idempotency_key", where="idempotency_key IS NOT NULL", unique=True),
+    ]
+
+
 metadata = sa.MetaData(
     naming_convention={
         "pk": "%(table_name)s_pk",
@@ -70,6 +84,8 @@ functions = sa.Table(
     metadata,
     sa.Column("name", sa.Text, primary_key=True),
     _required("retired", sa.Boolean),
+    # Versions up to this one were retired. A new version under the name does not bring them back.
+    _required("withdrawn", sa.Integer),
     # The version that stands for the function in lists and in search; see versions.touch.
     _required("shown", sa.Integer),
     _required("revision", sa.BigInteger),
@@ -92,6 +108,7 @@ versions = sa.Table(
     _required("status", sa.Text),
     _required("active", sa.Boolean),
     sa.Column("decided_by", sa.Text),
+    sa.Column("decided_token_id", sa.Integer),
     sa.Column("decided_at", Moment),
     sa.Column("note", JsonText),
     sa.UniqueConstraint("name", "number"),
@@ -109,6 +126,14 @@ dependencies = sa.Table(
     sa.Column("name", sa.Text, primary_key=True),
     sa.Column("pin", sa.Integer),
     sa.Index("fz_dependencies_by_name", "name"),
+)
+
+triggers = sa.Table(
+    "fz_triggers",
+    metadata,
+    sa.Column("kind", sa.Text, primary_key=True),
+    sa.Column("source", sa.Text, primary_key=True),
+    sa.Column("version_id", sa.Integer, sa.ForeignKey(versions.c.id), primary_key=True),
 )
 
 executions = sa.Table(
@@ -139,10 +164,29 @@ executions = sa.Table(
     sa.Column("dependencies", JsonText),
     _required("reported_by_worker", sa.Boolean),
     sa.Column("unlisted_calls", JsonText),
+    sa.Column("files", JsonText),
+    sa.Column("notes", JsonText),
+    sa.Column("trigger", sa.Text),
+    sa.Column("chain_id", sa.Text),
+    sa.Column("ancestry", JsonText),
+    sa.Column("retry_of", sa.Text),
+    _required("attempt", sa.Integer),
+    sa.Column("confirmed_by", sa.Text),
+    # Encrypted and unmasked, and cleared when the execution ends.
+    sa.Column("inputs", sa.Text),
+    *_while_unfinished("fz_executions"),
     sa.Index("fz_executions_by_function", "function", "id"),
-    sa.Index("fz_executions_by_status", "status", "id"),
+    _index("fz_executions_by_chain", "chain_id", where="triggered_by IS NOT NULL"),
     _index("fz_executions_by_parent", "parent_id", "id", where="parent_id IS NOT NULL"),
     _index("fz_executions_by_token", "token_id", "id", where="token_id IS NOT NULL"),
+)
+
+files = sa.Table(
+    "fz_files",
+    metadata,
+    sa.Column("execution_id", sa.Text, sa.ForeignKey(executions.c.id), primary_key=True),
+    sa.Column("name", sa.Text, primary_key=True),
+    _required("content", sa.LargeBinary),
 )
 
 requests = sa.Table(
@@ -157,6 +201,7 @@ requests = sa.Table(
     _required("details", JsonText),
     _required("created_at", Moment),
     sa.Column("finished_at", Moment),
+    *_while_unfinished("fz_requests"),
     sa.Index("fz_requests_by_fingerprint", "fingerprint", "id"),
 )
 
@@ -199,6 +244,24 @@ tokens = sa.Table(
     sa.Column("revoked_at", Moment),
     sa.UniqueConstraint("digest"),
     _index("fz_tokens_one_live", "name", where="revoked_at IS NULL", unique=True),
+)
+
+secrets = sa.Table(
+    "fz_secrets",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    _required("ciphertext", sa.Text),
+    _required("set_by", sa.Text),
+    _required("set_at", Moment),
+)
+
+# Each running `serve` and `worker`.
+processes = sa.Table(
+    "fz_processes",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("port", sa.Integer),
+    _required("seen_at", Moment),
 )
 
 embeddings = sa.Table(

@@ -1,7 +1,7 @@
 """Functions and their versions. Writes belong inside `Database.change`."""
 
 import datetime as dt
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
 import sqlalchemy as sa
@@ -11,7 +11,7 @@ from functionz.spec.names import Reference
 from functionz.spec.values import record_to_json
 from functionz.store.database import Connection, next_revision
 from functionz.store.ids import now
-from functionz.store.tables import dependencies, functions, versions
+from functionz.store.tables import dependencies, functions, triggers, versions
 
 Status = Literal["draft", "approved", "rejected"]
 
@@ -41,6 +41,7 @@ class StoredVersion:
     created_by: str
     created_at: dt.datetime
     decided_by: str | None
+    decided_token_id: int | None
     decided_at: dt.datetime | None
     note: str | None
 
@@ -70,17 +71,7 @@ class Listing:
 
 
 def _all(connection: Connection, query: sa.Select[Any]) -> list[StoredVersion]:
-    plain = (
-        "id",
-        "number",
-        "status",
-        "active",
-        "created_by",
-        "created_at",
-        "decided_by",
-        "decided_at",
-        "note",
-    )
+    plain = [item.name for item in fields(StoredVersion) if item.name not in ("definition", "origin")]
     return [
         StoredVersion(
             definition=Definition.from_json(row["definition"]),
@@ -111,6 +102,11 @@ def shown(connection: Connection, name: str) -> StoredVersion | None:
 
 def is_retired(connection: Connection, name: str) -> bool:
     return bool(connection.scalar(sa.select(_f.retired).where(_f.name == name)))
+
+
+def is_withdrawn(connection: Connection, version: StoredVersion) -> bool:
+    query = sa.select(_f.withdrawn >= version.number).where(_f.name == version.name)
+    return not version.active and bool(connection.scalar(query))
 
 
 def page_of_functions(
@@ -158,11 +154,21 @@ def users(connection: Connection, name: str) -> list[tuple[StoredVersion, int | 
     ]
 
 
+def listeners(connection: Connection, kind: str | None, source: str | None) -> list[StoredVersion]:
+    """The active versions that have such a trigger. None stands for any kind, or any source."""
+    t = triggers.c
+    of_kind = t.kind == kind if kind else t.kind.in_(("after", "after_failure"))
+    declared = sa.select(t.version_id).where(of_kind, *([t.source == source] if source else []))
+    return _all(connection, versions.select().where(_v.id.in_(declared), _v.active).order_by(_v.name))
+
+
 def insert_draft(connection: Connection, definition: Definition, origin: Origin, author: str) -> int:
     name = definition.name
     number = (connection.scalar(sa.select(sa.func.max(_v.number)).where(_v.name == name)) or 0) + 1
     if number == 1:
-        connection.execute(functions.insert().values(name=name, retired=False, shown=1, revision=0))
+        connection.execute(
+            functions.insert().values(name=name, retired=False, withdrawn=0, shown=1, revision=0)
+        )
     row = {
         "name": name,
         "number": number,
@@ -178,13 +184,24 @@ def insert_draft(connection: Connection, definition: Definition, origin: Origin,
     key = connection.execute(versions.insert().returning(_v.id), row).scalar_one()
     if edges := [{"version_id": key, "name": d.name, "pin": d.version} for d in definition.dependencies]:
         connection.execute(dependencies.insert(), edges)
+    if declared := [{"version_id": key, "kind": t.kind, "source": t.source} for t in definition.triggers]:
+        connection.execute(triggers.insert(), declared)
     touch(connection, name)
     return number
 
 
-def decide(connection: Connection, draft: Reference, status: Status, actor: str, note: str | None) -> None:
+def decide(
+    connection: Connection,
+    draft: Reference,
+    status: Status,
+    actor: str,
+    token_id: int | None,
+    note: str | None,
+) -> None:
     update = versions.update().where(_v.name == draft.name, _v.number == draft.version)
-    connection.execute(update.values(status=status, decided_by=actor, decided_at=now(), note=note))
+    connection.execute(
+        update.values(status=status, decided_by=actor, decided_token_id=token_id, decided_at=now(), note=note)
+    )
     touch(connection, draft.name)
 
 
@@ -193,7 +210,11 @@ def set_active(connection: Connection, name: str, number: int | None) -> None:
     connection.execute(versions.update().where(_v.name == name, _v.active).values(active=False))
     if number is not None:
         connection.execute(versions.update().where(_v.name == name, _v.number == number).values(active=True))
-    connection.execute(functions.update().where(_f.name == name).values(retired=number is None))
+    newest = sa.select(sa.func.max(_v.number)).where(_v.name == name).scalar_subquery()
+    withdrawn = newest if number is None else sa.case((_f.withdrawn >= number, 0), else_=_f.withdrawn)
+    connection.execute(
+        functions.update().where(_f.name == name).values(retired=number is None, withdrawn=withdrawn)
+    )
     touch(connection, name)
 
 

@@ -59,9 +59,39 @@ def upgrade() -> None:
         sa.Column("dependencies", sa.Text(), nullable=True),
         sa.Column("reported_by_worker", sa.Boolean(), nullable=False),
         sa.Column("unlisted_calls", sa.Text(), nullable=True),
+        sa.Column("files", sa.Text(), nullable=True),
+        sa.Column("notes", sa.Text(), nullable=True),
+        sa.Column("trigger", sa.Text(), nullable=True),
+        sa.Column("chain_id", sa.Text(), nullable=True),
+        sa.Column("ancestry", sa.Text(), nullable=True),
+        sa.Column("retry_of", sa.Text(), nullable=True),
+        sa.Column("attempt", sa.Integer(), nullable=False),
+        sa.Column("confirmed_by", sa.Text(), nullable=True),
+        sa.Column("inputs", sa.Text(), nullable=True),
+        sa.Column("owner", sa.Text(), nullable=True),
+        sa.Column("dispatched", sa.Boolean(), nullable=True),
+        sa.Column("expires_at", sa.DateTime(), nullable=True),
+        sa.Column("cancelled_by", sa.Text(), nullable=True),
+        sa.Column("idempotency_key", sa.Text(), nullable=True),
+        sa.Column("idempotency_digest", sa.Text(), nullable=True),
         sa.PrimaryKeyConstraint("id", name="fz_executions_pk"),
     )
+    op.create_index(
+        "fz_executions_by_chain",
+        "fz_executions",
+        ["chain_id"],
+        sqlite_where=sa.text("triggered_by IS NOT NULL"),
+        postgresql_where=sa.text("triggered_by IS NOT NULL"),
+    )
     op.create_index("fz_executions_by_function", "fz_executions", ["function", "id"])
+    op.create_index(
+        "fz_executions_by_key",
+        "fz_executions",
+        ["idempotency_key"],
+        unique=True,
+        sqlite_where=sa.text("idempotency_key IS NOT NULL"),
+        postgresql_where=sa.text("idempotency_key IS NOT NULL"),
+    )
     op.create_index(
         "fz_executions_by_parent",
         "fz_executions",
@@ -81,11 +111,19 @@ def upgrade() -> None:
         "fz_functions",
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("retired", sa.Boolean(), nullable=False),
+        sa.Column("withdrawn", sa.Integer(), nullable=False),
         sa.Column("shown", sa.Integer(), nullable=False),
         sa.Column("revision", sa.BigInteger(), nullable=False),
         sa.PrimaryKeyConstraint("name", name="fz_functions_pk"),
     )
     op.create_index("fz_functions_by_revision", "fz_functions", ["revision"])
+    op.create_table(
+        "fz_processes",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("port", sa.Integer(), nullable=True),
+        sa.Column("seen_at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="fz_processes_pk"),
+    )
     op.create_table(
         "fz_requests",
         sa.Column("id", sa.Text(), nullable=False),
@@ -97,9 +135,32 @@ def upgrade() -> None:
         sa.Column("details", sa.Text(), nullable=False),
         sa.Column("created_at", sa.DateTime(), nullable=False),
         sa.Column("finished_at", sa.DateTime(), nullable=True),
+        sa.Column("owner", sa.Text(), nullable=True),
+        sa.Column("dispatched", sa.Boolean(), nullable=True),
+        sa.Column("expires_at", sa.DateTime(), nullable=True),
+        sa.Column("cancelled_by", sa.Text(), nullable=True),
+        sa.Column("idempotency_key", sa.Text(), nullable=True),
+        sa.Column("idempotency_digest", sa.Text(), nullable=True),
         sa.PrimaryKeyConstraint("id", name="fz_requests_pk"),
     )
     op.create_index("fz_requests_by_fingerprint", "fz_requests", ["fingerprint", "id"])
+    op.create_index(
+        "fz_requests_by_key",
+        "fz_requests",
+        ["idempotency_key"],
+        unique=True,
+        sqlite_where=sa.text("idempotency_key IS NOT NULL"),
+        postgresql_where=sa.text("idempotency_key IS NOT NULL"),
+    )
+    op.create_index("fz_requests_by_status", "fz_requests", ["status", "id"])
+    op.create_table(
+        "fz_secrets",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("ciphertext", sa.Text(), nullable=False),
+        sa.Column("set_by", sa.Text(), nullable=False),
+        sa.Column("set_at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("name", name="fz_secrets_pk"),
+    )
     op.create_table(
         "fz_tokens",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -121,6 +182,14 @@ def upgrade() -> None:
         unique=True,
         sqlite_where=sa.text("revoked_at IS NULL"),
         postgresql_where=sa.text("revoked_at IS NULL"),
+    )
+    op.create_table(
+        "fz_files",
+        sa.Column("execution_id", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("content", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(["execution_id"], ["fz_executions.id"], name="fz_files_execution_id_fk"),
+        sa.PrimaryKeyConstraint("execution_id", "name", name="fz_files_pk"),
     )
     op.create_table(
         "fz_model_calls",
@@ -149,6 +218,7 @@ def upgrade() -> None:
         sa.Column("status", sa.Text(), nullable=False),
         sa.Column("active", sa.Boolean(), nullable=False),
         sa.Column("decided_by", sa.Text(), nullable=True),
+        sa.Column("decided_token_id", sa.Integer(), nullable=True),
         sa.Column("decided_at", sa.DateTime(), nullable=True),
         sa.Column("note", sa.Text(), nullable=True),
         sa.CheckConstraint("NOT active OR status = 'approved'", name="fz_versions_active_ck"),
@@ -175,6 +245,14 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("version_id", "name", name="fz_dependencies_pk"),
     )
     op.create_index("fz_dependencies_by_name", "fz_dependencies", ["name"])
+    op.create_table(
+        "fz_triggers",
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("version_id", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(["version_id"], ["fz_versions.id"], name="fz_triggers_version_id_fk"),
+        sa.PrimaryKeyConstraint("kind", "source", "version_id", name="fz_triggers_pk"),
+    )
     op.execute("INSERT INTO fz_catalog (id, revision) VALUES (1, 0)")
     _make_versions_immutable()
 
@@ -186,7 +264,7 @@ def _make_versions_immutable() -> None:
             "UPDATE OF id, name, number, content_hash, definition, summary, origin, created_by, created_at",
             "TRUE",
         ),
-        "decision": ("UPDATE OF status, decided_by, decided_at", "OLD.status <> 'draft'"),
+        "decision": ("UPDATE OF status, decided_by, decided_token_id, decided_at", "OLD.status <> 'draft'"),
         "history": ("DELETE", "TRUE"),
     }
     action = "BEGIN SELECT RAISE(ABORT, 'versions are immutable'); END"

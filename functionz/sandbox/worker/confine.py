@@ -7,7 +7,7 @@ import signal
 import stat
 import struct
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
 from functionz import limits
@@ -25,21 +25,13 @@ _SECCOMP_MODE_FILTER = 2
 _CAPABILITY_VERSION_3 = 0x20080522
 _BPF_INSTRUCTION_BYTES = 8
 
-_WRITE_FILE, _READ_FILE, _READ_DIR, _REMOVE_DIR, _REMOVE_FILE = (1 << bit for bit in range(1, 6))
-_MAKE_DIR, _MAKE_REGULAR, _MAKE_SYMLINK, _REFER, _TRUNCATE = (1 << bit for bit in (7, 8, 12, 13, 14))
+_EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR, _REMOVE_DIR, _REMOVE_FILE = (1 << bit for bit in range(6))
+_MAKE_DIR, _MAKE_REGULAR, _REFER, _TRUNCATE = (1 << bit for bit in (7, 8, 13, 14))
 _READ = _READ_FILE | _READ_DIR
-_WRITE = (
-    _READ
-    | _WRITE_FILE
-    | _REMOVE_DIR
-    | _REMOVE_FILE
-    | _MAKE_DIR
-    | _MAKE_REGULAR
-    | _MAKE_SYMLINK
-    | _REFER
-    | _TRUNCATE
-)
-_ON_FILES = _READ_FILE | _WRITE_FILE | _TRUNCATE
+# Not symbolic links, by which one function could redirect another's grant, or the host's reading.
+_WRITE = _READ | _WRITE_FILE | _REMOVE_DIR | _REMOVE_FILE | _MAKE_DIR | _MAKE_REGULAR | _REFER | _TRUNCATE
+_RIGHTS = {"read": _READ, "write": _WRITE, "run": _READ | _EXECUTE}
+_ON_FILES = _EXECUTE | _READ_FILE | _WRITE_FILE | _TRUNCATE
 # How many kinds of file access each ABI version knows. All of them are handled, and so denied unless granted.
 _FILE_RIGHTS = {1: 13, 2: 14, 3: 15, 4: 15}
 _TCP_BIND_AND_CONNECT = _ABSTRACT_SOCKETS_AND_SIGNALS = 0b11
@@ -87,9 +79,10 @@ def set_limits(memory_mb: int) -> None:
             resource.setrlimit(kind, (value, value))
 
 
-def confine(readable: Iterable[str], writable: Iterable[str], seccomp_filter: bytes) -> None:
+def confine(paths: Mapping[str, Iterable[str]], seccomp_filter: bytes) -> None:
+    """`paths` lists what may be read, written and run."""
     _prctl("no_new_privs", _PR_SET_NO_NEW_PRIVS, 1)
-    _landlock([*((path, _READ) for path in readable), *((path, _WRITE) for path in writable)])
+    _landlock([(path, _RIGHTS[access]) for access in paths for path in paths[access]])
     # With no_new_privs, empty sets cannot be refilled, even by root.
     header = ctypes.create_string_buffer(struct.pack("Ii", _CAPABILITY_VERSION_3, 0))
     _checked("dropping capabilities", _libc.capset(header, bytes(struct.calcsize("6I"))))

@@ -1,11 +1,10 @@
 """Turns what a function raised into the failure that the host records."""
 
-import errno
 import linecache
 import socket
 import traceback
 
-from functionz.errors import ExecutionError, FunctionzError, LimitExceeded, MissingImport
+from functionz.errors import ExecutionError, LimitExceeded, MissingImport
 from functionz.spec.values import Json, shorten
 
 FILE_PREFIX = "<function "
@@ -34,28 +33,28 @@ def describe(error: BaseException, confined: bool) -> Json:
             "code": LimitExceeded.code,
             "message": "MemoryError: it went past its memory limit (option memory_mb)",
         }
-    code, message = ExecutionError.code, summary(error)
+    failure = {"code": ExecutionError.code, "message": summary(error), "traceback": _traceback(error)}
+    causes = _causes(error)
+    absent = next((cause.name for cause in causes if isinstance(cause, ModuleNotFoundError)), None)
     if isinstance(error, ExecutionError):
-        code, message = error.code, shorten(str(error), _MESSAGE_CHARS)
-    elif isinstance(error, FunctionzError):
-        pass
-    elif isinstance(error, ModuleNotFoundError):
-        code, message = MissingImport.code, f"{message}. Nothing is installed at run time"
-    elif confined and _looks_denied(error):
-        message += (
-            " (the sandbox allows no network, no other programs, and no files outside the scratch folder)"
-        )
-    return {"code": code, "message": message, "traceback": _traceback(error)}
+        failure |= {"code": error.code, "message": shorten(str(error), _MESSAGE_CHARS)}
+    elif isinstance(error, ImportError) and absent:
+        failure |= {"code": MissingImport.code, "message": absent.partition(".")[0]}
+    elif confined and any(map(_looks_denied, causes)) and "network grant" not in failure["message"]:
+        failure["message"] += " (the sandbox allows no network, programs or outside files without a grant)"
+    return failure
+
+
+def _causes(error: BaseException) -> list[BaseException]:
+    """Libraries wrap the system's error in a few layers of their own."""
+    causes = [error]
+    while len(causes) < 8 and (cause := causes[-1].__cause__ or causes[-1].__context__):
+        causes.append(cause)
+    return causes
 
 
 def _looks_denied(error: BaseException) -> bool:
-    cause: BaseException | None = error
-    # Libraries wrap the system's error in a few layers of their own.
-    for _ in range(8):
-        if isinstance(cause, socket.gaierror) or getattr(cause, "errno", None) in (errno.EPERM, errno.EACCES):
-            return True
-        cause = cause and (cause.__cause__ or cause.__context__)
-    return False
+    return isinstance(error, socket.gaierror | PermissionError)
 
 
 def _traceback(error: BaseException) -> str:

@@ -45,7 +45,7 @@ def main() -> None:
             else:
                 if pid == 0:
                     control.detach()
-                    _become_worker(policy, order, *descriptors)
+                    _become_worker(order, *descriptors)
                 workers.add(pid)
                 wire.send(control, {"pid": pid})
             for descriptor in descriptors:
@@ -59,14 +59,14 @@ def main() -> None:
 
 
 def _end(pid: int) -> int:
-    # The group holds whatever an unconfined worker has started.
+    # The group holds every program that the worker has started: the filter lets none leave it.
     for kill in (os.killpg, os.kill):
         with suppress(ProcessLookupError, PermissionError):
             kill(pid, signal.SIGKILL)
     return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
 
 
-def _become_worker(policy: Json, order: Json, channel_descriptor: int, output: int) -> NoReturn:
+def _become_worker(order: Json, channel_descriptor: int, output: int) -> NoReturn:
     try:
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(output, 1)
@@ -74,19 +74,18 @@ def _become_worker(policy: Json, order: Json, channel_descriptor: int, output: i
         os.dup2(channel_descriptor, _CHANNEL, inheritable=False)
         os.closerange(_CHANNEL + 1, 64)
         channel = socket.socket(fileno=_CHANNEL)
-        folder = order["scratch"]
         try:
             os.setsid()
             confine.die_with_parent()
-            os.chdir(folder)
-            os.environ.update(HOME=folder, TMPDIR=folder)
+            os.chdir(order["folders"][0])
+            os.environ.update(order["environment"])
             confine.set_limits(order["memory_mb"])
-            if policy["filter"]:
-                confine.confine(policy["readable"], [folder, os.devnull], bytes.fromhex(policy["filter"]))
+            if order["filter"]:
+                confine.confine(order["paths"], bytes.fromhex(order["filter"]))
         except OSError as error:
             wire.send(channel, {"error": str(error)})
         else:
             wire.send(channel, {"ready": True})
-            runner.serve(channel, folder, confined=bool(policy["filter"]))
+            runner.serve(channel, order["folders"], confined=bool(order["filter"]), network=order["network"])
     finally:
         os._exit(1)

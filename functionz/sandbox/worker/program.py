@@ -10,19 +10,18 @@ from typing import Any
 
 from functionz.errors import InvalidArguments
 from functionz.sandbox.worker.failures import register_source
+from functionz.sandbox.worker.host import Host
 from functionz.sandbox.worker.linked import Recorder
 from functionz.spec.restore import NOT_RESTORABLE, restore
 from functionz.spec.values import Json, to_json
-
-AskHost = Callable[[Json], Any]
 
 
 class Program:
     """`units` are functions in dependency order; the last is the one that is called."""
 
-    def __init__(self, units: list[Json], ask_host: AskHost):
+    def __init__(self, units: list[Json], host: Host):
         self._units = units
-        self._ask_host = ask_host
+        self._host = host
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             # Annotations stay text, as on the host, so one that names an absent type does no harm.
@@ -55,8 +54,11 @@ class Program:
         # A registered module, because dataclasses and pydantic look their classes' modules up.
         module = sys.modules[f"stored_function_{number}"] = ModuleType(f"stored_function_{number}")
         namespace = vars(module)
+        namespace.update(self._host.secrets)
+        for name, owner in self._units[number]["classes"].items():
+            namespace[name] = getattr(sys.modules[f"stored_function_{owner}"], name)
         for name, binding in self._units[number]["dependencies"].items():
-            target = linked[binding["unit"]] if "unit" in binding else self._through_host(binding)
+            target = linked[binding["unit"]] if "unit" in binding else self._through_host(binding, namespace)
             space, dot, short = name.rpartition(".")
             if dot:
                 setattr(namespace.setdefault(space, SimpleNamespace()), short, target)
@@ -65,10 +67,10 @@ class Program:
         exec(self._code[number], namespace)
         return namespace
 
-    def _through_host(self, binding: Json) -> Callable[..., Any]:
+    def _through_host(self, binding: Json, namespace: dict[str, Any]) -> Callable[..., Any]:
         def hosted(*args: Any, **kwargs: Any) -> Any:
-            return self._ask_host(
-                {"hosted": binding["hosted"], "args": to_json(args), "kwargs": to_json(kwargs)}
+            return self._host.result_of(
+                {"hosted": binding["hosted"], "args": to_json(args), "kwargs": to_json(kwargs)}, namespace
             )
 
         async def hosted_async(*args: Any, **kwargs: Any) -> Any:

@@ -31,3 +31,9 @@ def receive(channel: socket.socket) -> Json:
     """Wait for a message from a side that is trusted. The host reads workers through `process.Worker`."""
     (size,) = HEADER.unpack(_exactly(channel, HEADER.size))
     return json.loads(_exactly(channel, size))
+
+
+def receive_with_descriptors(channel: socket.socket) -> tuple[Json, list[int]]:
+    first, descriptors, _, _ = socket.recv_fds(channel, 1, 1)
+    (size,) = HEADER.unpack(first + _exactly(channel, HEADER.size - len(first)))
+    return json.loads(_exactly(channel, size)), descriptors

@@ -1,0 +1,84 @@
+"""The keys that encrypt secrets and queued inputs. They are kept outside the database."""
+
+import os
+import tempfile
+from typing import TYPE_CHECKING
+
+from functionz.errors import InvalidInput, MissingSecret, Unavailable
+from functionz.settings import Settings
+
+if TYPE_CHECKING:
+    from cryptography.fernet import MultiFernet
+
+
+class Keys:
+    """Read anew each time, since another process may have rotated them. The first key encrypts."""
+
+    def __init__(self, settings: Settings):
+        self._file = settings.home / "secret.key"
+        self._given = settings.secret_key.get_secret_value() if settings.secret_key else None
+        self.source = "FUNCTIONZ_SECRET_KEY" if self._given else str(self._file)
+
+    def _keys(self) -> list[str]:
+        try:
+            if self._given is None and self._file.stat().st_mode & 0o077:
+                raise Unavailable(f"Others can read the key. Run: chmod 600 {self._file}")
+            text = self._given or self._file.read_text("utf-8-sig", errors="replace")
+        except FileNotFoundError:
+            return []
+        except OSError as error:
+            raise Unavailable(f"The key in {self._file} cannot be read: {error.strerror}.") from None
+        return text.replace(",", " ").split()
+
+    def _cipher(self) -> "MultiFernet":
+        from cryptography.fernet import Fernet, MultiFernet
+
+        try:
+            return MultiFernet([Fernet(key) for key in self._keys()])
+        except ValueError:
+            raise InvalidInput(
+                f"{self.source} must hold keys of 32 bytes each, in URL-safe base64."
+            ) from None
+
+    def _save_new_key(self, kept: list[str]) -> None:
+        """Whole or not at all, and on the disk before anything is encrypted with it."""
+        from cryptography.fernet import Fernet
+
+        with tempfile.NamedTemporaryFile("w", dir=self._file.parent) as draft:
+            draft.write("\n".join([Fernet.generate_key().decode(), *kept, ""]))
+            draft.flush()
+            os.fsync(draft.fileno())
+            if kept:
+                os.link(draft.name, spare := f"{draft.name}.new")
+                os.replace(spare, self._file)
+            else:
+                try:
+                    os.link(draft.name, self._file)
+                except FileExistsError:
+                    return
+        folder = os.open(self._file.parent, os.O_RDONLY)
+        os.fsync(folder)
+        os.close(folder)
+
+    def encrypt(self, text: str) -> str:
+        if self._given is None and not self._file.exists():
+            self._save_new_key([])
+        return self._cipher().encrypt(text.encode()).decode()
+
+    def decrypt(self, ciphertext: str) -> str:
+        from cryptography.fernet import InvalidToken
+
+        try:
+            if self._keys():
+                return self._cipher().decrypt(ciphertext).decode()
+        except InvalidToken:
+            pass
+        raise MissingSecret(f"{self.source} does not hold the key that it was encrypted with")
+
+    def add_key(self) -> None:
+        """Put a new key first. Where the keys come from a variable, the operator has done that."""
+        if self._given is None:
+            # Older ones stay, so that backups and an interrupted rotation can still be read.
+            self._save_new_key(self._keys())
+        elif len(self._keys()) < 2:
+            raise InvalidInput("To rotate, set FUNCTIONZ_SECRET_KEY to <new key>,<old key> everywhere first.")

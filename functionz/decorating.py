@@ -1,0 +1,39 @@
+"""`@lib.function`: stores a live function, and stands in for it."""
+
+import functools
+import inspect
+import warnings
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from functionz.catalog.views import Change
+from functionz.engine.calls import Call
+from functionz.spec.capture import STORED_AS, capture
+from functionz.spec.options import read_options
+from functionz.spec.slicing import with_shadowing
+from functionz.spec.values import Json
+
+
+def decorate(
+    target: Callable[..., Any],
+    options: Mapping[str, Any],
+    add: Callable[..., Change],
+    run: Callable[[str, Call], Json],
+) -> Callable[..., Json]:
+    given = {key: value for key, value in options.items() if key != "force"}
+    source, calls = capture(target, read_options(given).secrets)
+    added = add(source, **{"name": target.__name__, **options, **with_shadowing(given, calls)})
+    for warning in added.warnings:
+        warnings.warn(warning, stacklevel=3)
+
+    def stored(*args: Any, **kwargs: Any) -> Json:
+        return run(added.name, Call(kwargs, args))
+
+    async def stored_async(*args: Any, **kwargs: Any) -> Json:
+        import asyncio
+
+        return await asyncio.to_thread(stored, *args, **kwargs)
+
+    stand_in = functools.wraps(target)(stored_async if inspect.iscoroutinefunction(target) else stored)
+    setattr(stand_in, STORED_AS, added.name)
+    return stand_in

@@ -1,0 +1,56 @@
+"""A call: what is asked for, why, and what comes back."""
+
+import base64
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from functionz import limits
+from functionz.catalog.closure import Trial
+from functionz.spec.files import Upload
+from functionz.spec.names import Reference
+from functionz.spec.values import Json, dumps
+from functionz.store.executions import File, Kind
+
+Target = str | Reference | Trial
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    arguments: Any = None
+    args: Sequence[Any] = ()
+    files: Mapping[str, Upload] = field(default_factory=dict)
+    """For each of some parameters, a file. The parameter gets its path."""
+
+    def pack(self) -> str:
+        """For the queue. The arguments are already in their JSON form."""
+        files = {key: [name, base64.b64encode(data).decode()] for key, (name, data) in self.files.items()}
+        return dumps([self.arguments, list(self.args), files])
+
+    @classmethod
+    def unpack(cls, text: str) -> Self:
+        arguments, args, files = json.loads(text)
+        return cls(
+            arguments, args, {key: (name, base64.b64decode(data)) for key, (name, data) in files.items()}
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    """Why a function runs. Any kind but `call` may run a draft, and only `call` has grants and triggers."""
+
+    kind: Kind = "call"
+    request_id: str | None = None
+    seconds: float = limits.MAX_TIMEOUT_SECONDS
+    """A time limit, which holds where it is shorter than the function's own."""
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    execution_id: str
+    version: int | None
+    result: Json
+    output: str
+    approved: bool
+    files: list[File]

@@ -1,0 +1,132 @@
+"""Executions and requests that wait: for a process to run them, or for a person to confirm them.
+
+The record itself is the job. A server hands its identifier to DBOS in the same transaction. Without one,
+the process that queued it runs it. Whoever runs it must first claim it, which succeeds once.
+"""
+
+import datetime as dt
+import hashlib
+from dataclasses import dataclass
+from typing import Any, Protocol, Self
+
+from functionz import limits
+from functionz.catalog.access import Caller
+from functionz.catalog.keys import Keys
+from functionz.engine.calls import Call
+from functionz.errors import Busy, InvalidInput
+from functionz.settings import Settings
+from functionz.spec.values import dumps
+from functionz.store import executions, owners, work
+from functionz.store.database import Connection, Database
+from functionz.store.executions import Execution
+from functionz.store.ids import now
+
+Pending = list[str]
+"""The executions that a process has queued and that, with no server, it must run before it returns."""
+
+# Beyond a function's time limit: room to start a worker, to load a model, and for a busy database.
+_GRACE = dt.timedelta(minutes=5)
+# A process on another machine gets this long to run what it queued, before a server takes it over.
+_HEAD_START = dt.timedelta(minutes=1)
+_KEY_CHARS = 255
+
+
+class Server(Protocol):
+    def enqueue(self, connection: Connection, kind: work.Kind, key: str) -> None: ...
+    def wake(self) -> None: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Once:
+    """An idempotency key, scoped to its caller, with a digest of what was asked for under it."""
+
+    idempotency_key: str
+    idempotency_digest: str
+
+    @classmethod
+    def of(cls, caller: Caller | None, key: str, asked: str) -> Self:
+        if not isinstance(key, str) or not 0 < len(key) <= _KEY_CHARS:
+            raise InvalidInput(f"An idempotency key is text of 1 to {_KEY_CHARS} characters.")
+        scope = dumps([caller and (caller.token_id or caller.name), key])
+        return cls(*(hashlib.sha256(text.encode()).hexdigest() for text in (scope, scope + asked)))
+
+    def earlier(self, connection: Connection, kind: work.Kind) -> str | None:
+        found = work.by_key(connection, kind, self.idempotency_key)
+        if found and found[1] != self.idempotency_digest:
+            raise InvalidInput("That idempotency key was used for something else. Send a new key.")
+        return found[0] if found else None
+
+
+def running_until(seconds: float) -> dt.datetime:
+    """When a record that still says `started` is known to be wrong, whatever became of its owner."""
+    return now() + dt.timedelta(seconds=seconds) + _GRACE
+
+
+class Queue:
+    def __init__(self, database: Database, keys: Keys, settings: Settings):
+        self._database = database
+        self._keys = keys
+        self._settings = settings
+        self.server: Server | None = None
+
+    def seal(self, call: Call) -> str:
+        return self._keys.encrypt(call.pack())
+
+    def unseal(self, inputs: str) -> Call:
+        return Call.unpack(self._keys.decrypt(inputs))
+
+    def check_room(self, connection: Connection, kind: work.Kind = "execution") -> None:
+        most = self._settings.queue_length
+        if work.count(connection, kind, ("queued", "awaiting_confirmation")) >= most:
+            raise Busy(f"{most} {kind}s are waiting already (FUNCTIONZ_QUEUE_LENGTH). Try again later.")
+
+    def add(
+        self,
+        connection: Connection,
+        record: Execution,
+        inputs: str,
+        risky: bool,
+        pending: Pending | None,
+        mine: bool = False,
+        **control: Any,
+    ) -> None:
+        """Store it as waiting. It is left to a server unless it is `mine`, or there is a `pending` list."""
+        record.status = "awaiting_confirmation" if risky else "queued"
+        if risky:
+            record.expires_at = now() + dt.timedelta(seconds=self._settings.confirmation_seconds)
+        executions.add(
+            connection, record, inputs=inputs, owner=owners.me() if record.parent_id else None, **control
+        )
+        if mine and not risky:
+            self._keep(connection, record.id)
+        elif not risky:
+            self.dispatch(connection, "execution", record.id, pending)
+
+    def dispatch(self, connection: Connection, kind: work.Kind, key: str, pending: Pending | None) -> None:
+        if self.server:
+            if work.move(connection, kind, key, ["queued"], dispatched=True, owner=None, expires_at=None):
+                self.server.enqueue(connection, kind, key)
+        elif pending is not None:
+            self._keep(connection, key)
+        if pending is not None:
+            pending.append(key)
+
+    def _keep(self, connection: Connection, key: str) -> None:
+        """This process is about to run the queued execution, so servers leave it alone."""
+        work.move(connection, "execution", key, ["queued"], owner=owners.me(), expires_at=now() + _HEAD_START)
+
+    def wake(self) -> None:
+        if server := self.server:
+            server.wake()
+
+    def claim(self, key: str) -> tuple[Execution, str] | None:
+        """The record, now `started`, with its encrypted inputs. None if it is not there for the taking."""
+        started = {
+            "status": "started",
+            "started_at": now(),
+            "expires_at": running_until(limits.MAX_TIMEOUT_SECONDS),
+        }
+        with self._database.write() as connection:
+            if not work.move(connection, "execution", key, ["queued"], owner=owners.me(), **started):
+                return None
+            return executions.get(connection, key), work.read(connection, "execution", key, "inputs")

@@ -1,0 +1,81 @@
+"""Deals with the work of processes that have died. Every library does this on opening, and servers often."""
+
+import math
+import time
+
+from functionz import limits
+from functionz.engine import waiting
+from functionz.engine.engine import Engine
+from functionz.engine.ledger import close
+from functionz.errors import Interrupted
+from functionz.store import owners, requests, work
+from functionz.store.database import Database
+from functionz.store.executions import Execution
+from functionz.store.ids import now
+
+_DIED = "The process that ran it ended first."
+
+
+def recover(database: Database, engine: Engine) -> None:
+    with database.connect() as connection:
+        executions, asked = work.unattended(connection, "execution"), work.unattended(connection, "request")
+        servers = owners.servers(connection) if executions or asked else {}
+
+    def abandoned(item: work.Unfinished) -> bool:
+        overdue = item.expires_at is not None and item.expires_at <= now()
+        return overdue or (
+            item.owner is not None and not servers.get(item.owner, not owners.has_ended(item.owner))
+        )
+
+    for item in executions:
+        if abandoned(item) or (item.status == "queued" and item.owner is None):
+            _recover_execution(database, engine, item)
+    for item in asked:
+        if abandoned(item) or item.status == "queued":
+            _recover_request(database, engine, item)
+    if executions or asked:
+        engine.queue.wake()
+
+
+def wait(database: Database, engine: Engine, key: str, seconds: float | None) -> Execution:
+    """The record once it has ended, or as it stands when the time is up."""
+    deadline = time.monotonic() + (math.inf if seconds is None else seconds)
+    while (
+        record := waiting.current(database, key)
+    ).status in work.UNFINISHED and time.monotonic() < deadline:
+        time.sleep(waiting.POLL_SECONDS)
+        if engine.queue.server is None:
+            recover(database, engine)
+    return record
+
+
+def _recover_execution(database: Database, engine: Engine, item: work.Unfinished) -> None:
+    record = waiting.current(database, item.id)
+    if record.status != item.status:
+        return
+    if record.status == "started":
+        close(
+            record, Interrupted(f"{_DIED} The function may have done some or all of its work."), "interrupted"
+        )
+        record.duration_ms = None
+        engine.ledger.finish(record, None, retry=True)
+    elif record.parent_id:
+        waiting.withdraw(database, record.id, "Its caller ended before it could run.")
+    elif record.status == "queued" and engine.queue.server:
+        with database.write() as connection:
+            engine.queue.dispatch(connection, "execution", record.id, None)
+
+
+def _recover_request(database: Database, engine: Engine, item: work.Unfinished) -> None:
+    if item.status == "queued" and not engine.queue.server:
+        return
+    with database.change() as connection:
+        request = requests.get(connection, item.id)
+        if request.status == "running" and work.read(connection, "request", item.id, "owner") == item.owner:
+            if request.can_begin_again(limits.RETRIES):
+                request.status, request.attempt = "queued", request.attempt + 1
+            else:
+                request.status, request.finished_at = "done" if request.function else "failed", now()
+                request.error, request.error_code = _DIED, Interrupted.code
+            requests.update(connection, request, owner=None, dispatched=None, expires_at=None)
+        engine.queue.dispatch(connection, "request", item.id, None)

@@ -1,0 +1,1 @@
+"""Background work, on DBOS. Only `serve` and `worker` import this."""

@@ -1,0 +1,220 @@
+"""Runs queued work and schedules. DBOS carries only identifiers: the records are the truth.
+
+A workflow may be delivered twice. That is harmless, because its first act is to claim the record.
+"""
+
+import datetime as dt
+import logging
+import secrets
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, get_args
+
+from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer
+
+from functionz import limits
+from functionz.engine.engine import Engine
+from functionz.engine.recovery import recover
+from functionz.errors import Conflict, Unavailable
+from functionz.settings import Settings
+from functionz.store import owners, versions, work
+from functionz.store.database import Connection, Database, revision
+
+_LOG = logging.getLogger("functionz.jobs")
+_APPLICATION = "functionz"
+# DBOS leaves alone the jobs of any other version. Ours hold only identifiers, so this never changes.
+_VERSION = "1"
+_TICK_SECONDS = 1.0
+_PRUNED_AT_ONCE = 500
+_LAST_WORDS_SECONDS = 5
+_ONLY_ONE = threading.Lock()
+
+
+def _queue(kind: str) -> str:
+    return f"functionz-{kind}s"
+
+
+class Runner:
+    def __init__(
+        self, database: Database, engine: Engine, settings: Settings, run_request: Callable[[str], None]
+    ):
+        self._database = database
+        self._engine = engine
+        self._settings = settings
+        self._run = {"execution": engine.run_queued, "request": run_request}
+        self._closing = threading.Event()
+        self._busy: set[int] = set()
+        self._scheduled_at = -1
+
+    def enqueue(self, connection: Connection, kind: work.Kind, key: str) -> None:
+        identity = {"workflow_id": f"{kind}:{key}:{secrets.token_hex(4)}", "app_version": _VERSION}
+        options: Any = {"workflow_name": "run", "queue_name": _queue(kind), **identity}
+        self._client.enqueue_in_transaction(connection, options, kind, key)
+
+    def wake(self) -> None:
+        for kind in () if self._closing.is_set() else get_args(work.Kind):
+            DBOS.wake_queue(_queue(kind))
+
+    @contextmanager
+    def running(self, port: int | None) -> Iterator[None]:
+        if not _ONLY_ONE.acquire(blocking=False):
+            raise Conflict("This process already runs a library's background work, and DBOS allows only one.")
+        upkeep = threading.Thread(target=self._keep_up, args=[port], name="functionz-upkeep", daemon=True)
+        try:
+            self._report_alive(port)
+            self._launch()
+            self._engine.queue.server = self
+            upkeep.start()
+            yield
+        finally:
+            self._closing.set()
+            if upkeep.is_alive():
+                upkeep.join()
+            self._shut_down(port)
+            _ONLY_ONE.release()
+
+    def _launch(self) -> None:
+        url, serializer = self._database.url, DBOSPortableJSONSerializer()
+        DBOS(
+            config={
+                "name": _APPLICATION,
+                "application_version": _VERSION,
+                "executor_id": owners.me(),
+                "system_database_url": url,
+                "serializer": serializer,
+                "log_level": "ERROR",
+                "scheduler_polling_interval_sec": _TICK_SECONDS,
+            }
+        )
+
+        @DBOS.workflow(name="run")
+        def run(kind: work.Kind, key: str) -> None:
+            DBOS.run_step(None, self._work_on, kind, key)
+
+        @DBOS.workflow(name="due")
+        def due(moment: dt.datetime, name: Any) -> None:
+            DBOS.run_step(None, self._fire, name, dt.datetime.fromisoformat(str(moment)))
+
+        self._due = due
+        self._client = DBOSClient(
+            application_name=_APPLICATION, lazy=True, system_database_url=url, serializer=serializer
+        )
+        # DBOS's own migrations on SQLite are not safe for two processes at once.
+        with self._database.starting_alone():
+            DBOS.launch()
+            for kind, size in (
+                ("execution", self._settings.concurrency),
+                ("request", limits.BACKGROUND_REQUESTS),
+            ):
+                DBOS.register_queue(_queue(kind), worker_concurrency=size, on_conflict="always_update")
+
+    def _work_on(self, kind: work.Kind, key: str) -> None:
+        self._busy.add(threading.get_ident())
+        try:
+            if self._closing.is_set():
+                self._give_back(kind, key)
+            else:
+                self._run[kind](key)
+        finally:
+            self._busy.discard(threading.get_ident())
+        # DBOS would otherwise notice the free place only at its next poll.
+        threading.Timer(0.02, self.wake).start()
+
+    def _give_back(self, kind: work.Kind, key: str) -> None:
+        with self._database.write() as connection:
+            work.move(connection, kind, key, ["queued"], dispatched=None)
+
+    def _fire(self, name: str, moment: dt.datetime) -> None:
+        with self._database.change() as connection:
+            self._engine.ledger.triggers.on_schedule(connection, name, moment)
+        self.wake()
+
+    def _report_alive(self, port: int | None) -> None:
+        with self._database.write() as connection:
+            owners.report_alive(connection, port)
+
+    def _keep_up(self, port: int | None) -> None:
+        while not self._closing.is_set():
+            try:
+                self._report_alive(port)
+                recover(self._database, self._engine)
+                self._recover_workflows()
+                self._apply_schedules()
+                self._prune()
+            except Unavailable as error:
+                _LOG.warning("upkeep_postponed: %s", error)
+            except Exception:
+                # This thread is the only one that recovers anything, so it must outlive any fault.
+                _LOG.exception("upkeep_failed")
+            self._closing.wait(_TICK_SECONDS)
+
+    def _recover_workflows(self) -> None:
+        """DBOS does not notice a dead process by itself."""
+        taken = DBOS.list_workflows(status="PENDING", load_input=False, load_output=False)
+        with self._database.connect() as connection:
+            servers = owners.servers(connection)
+        if dead := {w.executor_id for w in taken if w.executor_id and not servers.get(w.executor_id)}:
+            DBOS.recover_workflows(sorted(dead))
+        for owner in (owner for owner, alive in servers.items() if not alive):
+            with self._database.write() as connection:
+                # Its last work, which `recover` found by this row, is ended before the row goes.
+                if all(
+                    item.owner != owner
+                    for k in get_args(work.Kind)
+                    for item in work.unattended(connection, k)
+                ):
+                    owners.forget(connection, owner)
+
+    def _apply_schedules(self) -> None:
+        with self._database.snapshot() as connection:
+            if (current := revision(connection)) == self._scheduled_at:
+                return
+            active = versions.listeners(connection, "cron", None)
+        wanted = {
+            v.name: (t.source, t.timezone) for v in active for t in v.definition.triggers if t.kind == "cron"
+        }
+        present = {s["schedule_name"]: (s["schedule"], s["cron_timezone"]) for s in DBOS.list_schedules()}
+        for name in present.keys() - wanted.keys():
+            DBOS.delete_schedule(name)
+        changed: Any = [
+            {
+                "schedule_name": name,
+                "workflow_fn": self._due,
+                "schedule": cron,
+                "cron_timezone": zone,
+                "context": name,
+            }
+            for name, (cron, zone) in wanted.items()
+            if present.get(name) != (cron, zone)
+        ]
+        if changed:
+            DBOS.apply_schedules(changed)
+        self._scheduled_at = current
+
+    def _prune(self) -> None:
+        ended = ["SUCCESS", "ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
+        workflows = DBOS.list_workflows(
+            status=ended, limit=_PRUNED_AT_ONCE, load_input=False, load_output=False
+        )
+        for workflow in workflows:
+            if workflow.status != "SUCCESS" and workflow.name == "run":
+                kind, key, _ = workflow.workflow_id.split(":")
+                self._give_back("request" if kind == "request" else "execution", key)
+        if workflows:
+            DBOS.delete_workflows([workflow.workflow_id for workflow in workflows])
+
+    def _shut_down(self, port: int | None) -> None:
+        """Let running work finish for a while, then interrupt it. What is queued stays for the next process."""
+        for seconds, stop in ((self._settings.shutdown_seconds, False), (_LAST_WORDS_SECONDS, True)):
+            self._engine.stopping, deadline = stop, time.monotonic() + seconds
+            while self._busy and time.monotonic() < deadline:
+                time.sleep(_TICK_SECONDS / 4)
+                self._report_alive(port)
+        self._engine.queue.server, self._engine.stopping = None, False
+        DBOS.destroy(destroy_registry=True, workflow_completion_timeout_sec=1)
+        if hasattr(self, "_client"):
+            self._client.destroy()
+        with self._database.write() as connection:
+            owners.forget(connection, owners.me())

@@ -1,0 +1,78 @@
+"""Which process is responsible for unfinished work, and whether it still exists."""
+
+import datetime as dt
+import functools
+import hashlib
+import os
+import socket
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from functionz.store.database import Connection
+from functionz.store.ids import now
+from functionz.store.tables import processes
+
+# A server reports every few seconds. This much silence means that it is gone, wherever it ran.
+SILENCE = dt.timedelta(seconds=30)
+_p = processes.c
+
+
+@functools.cache
+def _machine() -> str:
+    """Names the set of processes whose ids can be looked up from here."""
+    try:
+        name = Path("/proc/sys/kernel/random/boot_id").read_text() + os.readlink("/proc/self/ns/pid")
+    except OSError:
+        name = socket.gethostname()
+    return hashlib.sha256(name.encode()).hexdigest()[:12]
+
+
+def _start_time(pid: int) -> str | None:
+    """What tells a process from a later one with its id, or None if there is no such process."""
+    try:
+        state, *fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].decode().split()
+        return None if state == "Z" else fields[18]
+    except OSError:
+        pass
+    try:
+        os.kill(pid, 0)
+    except ProcessLookupError:
+        return None
+    except PermissionError:
+        pass
+    return "unknown"
+
+
+@functools.cache
+def _identity(pid: int) -> str:
+    return f"{_machine()}-{pid}-{_start_time(pid)}"
+
+
+def me() -> str:
+    return _identity(os.getpid())
+
+
+def has_ended(owner: str) -> bool:
+    """True only where it is certain, which it is for a process on this machine."""
+    machine, pid, started = owner.split("-")
+    return machine == _machine() and _start_time(int(pid)) not in (started, "unknown")
+
+
+def report_alive(connection: Connection, port: int | None) -> None:
+    if not connection.execute(processes.update().where(_p.id == me()).values(seen_at=now())).rowcount:
+        connection.execute(processes.insert().values(id=me(), port=port, seen_at=now()))
+
+
+def forget(connection: Connection, owner: str) -> None:
+    connection.execute(processes.delete().where(_p.id == owner))
+
+
+def servers(connection: Connection) -> dict[str, bool]:
+    """Every `serve` and `worker` on record, and whether it is alive."""
+    rows = connection.execute(sa.select(_p.id, _p.seen_at))
+    return {row.id: now() - row.seen_at < SILENCE and not has_ended(row.id) for row in rows}
+
+
+def ports(connection: Connection) -> set[int]:
+    return set(connection.scalars(sa.select(_p.port).where(_p.port.is_not(None))))

@@ -1,0 +1,58 @@
+"""What executions and requests share while they are unfinished: an owner, a claim, a wish to cancel."""
+
+import datetime as dt
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import sqlalchemy as sa
+
+from functionz.store import tables
+from functionz.store.database import Connection
+
+Kind = Literal["execution", "request"]
+_TABLES = {"execution": tables.executions, "request": tables.requests}
+UNFINISHED = ("queued", "awaiting_confirmation", "started", "running")
+
+
+@dataclass(frozen=True, slots=True)
+class Unfinished:
+    id: str
+    status: str
+    owner: str | None
+    expires_at: dt.datetime | None
+
+
+def move(connection: Connection, kind: Kind, key: str, expected: Collection[str], /, **values: Any) -> bool:
+    """Change a record only if its status is one of `expected`. Of several who try, one succeeds."""
+    table = _TABLES[kind]
+    update = table.update().where(table.c.id == key, table.c.status.in_(expected))
+    return bool(connection.execute(update.values(**values)).rowcount)
+
+
+def read(connection: Connection, kind: Kind, key: str, column: str) -> Any:
+    table = _TABLES[kind]
+    return connection.scalar(sa.select(table.c[column]).where(table.c.id == key))
+
+
+def by_key(connection: Connection, kind: Kind, idempotency_key: str) -> tuple[str, str] | None:
+    """The record that was made under this key, and the digest of what was asked for."""
+    c = _TABLES[kind].c
+    row = connection.execute(
+        sa.select(c.id, c.idempotency_digest).where(c.idempotency_key == idempotency_key)
+    ).first()
+    return (row.id, row.idempotency_digest) if row else None
+
+
+def count(connection: Connection, kind: Kind, statuses: Collection[str], token_id: int | None = None) -> int:
+    c = _TABLES[kind].c
+    query = sa.select(sa.func.count(c.id)).where(c.status.in_(statuses))
+    return connection.scalar(query if token_id is None else query.where(c.token_id == token_id)) or 0
+
+
+def unattended(connection: Connection, kind: Kind) -> list[Unfinished]:
+    """Everything unfinished, but for what waits in DBOS's queue."""
+    c = _TABLES[kind].c
+    query = sa.select(c.id, c.status, c.owner, c.expires_at).where(c.status.in_(UNFINISHED))
+    rows = connection.execute(query.where((c.status != "queued") | c.dispatched.is_(None)))
+    return [Unfinished(**row) for row in rows.mappings()]
