@@ -7,7 +7,7 @@ import anyio.to_thread
 from fastapi import FastAPI
 
 from functionz import __version__
-from functionz.api import admin, functions, records
+from functionz.api import admin, functions, growth, records
 from functionz.api.gate import Gate
 from functionz.api.responses import Problem, handle_errors
 from functionz.library import Library
@@ -29,7 +29,7 @@ def create_app(library: Library) -> FastAPI:
     app.add_middleware(Gate, library=library)
     handle_errors(app)
     problem = {"model": Problem, "description": "A problem document, as application/problem+json."}
-    for module in (functions, records, admin):
+    for module in (functions, growth, records, admin):
         app.include_router(module.router, prefix="/api/v1", responses={"4XX": problem, "5XX": problem})
 
     @app.get("/healthz")

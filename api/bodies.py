@@ -43,6 +43,12 @@ class Upload(Fields):
     name: str
     content: str = Field(description="In base64.")
 
+    def decoded(self) -> tuple[str, bytes]:
+        try:
+            return self.name, base64.b64decode("".join(self.content.split()), validate=True)
+        except ValueError:
+            raise InvalidArguments("A file's content must be in base64.") from None
+
 
 class Preview(Fields):
     arguments: dict[str, Any] | None = None
@@ -51,13 +57,7 @@ class Preview(Fields):
     )
 
     def uploads(self) -> dict[str, tuple[str, bytes]]:
-        try:
-            return {
-                parameter: (file.name, base64.b64decode("".join(file.content.split()), validate=True))
-                for parameter, file in self.files.items()
-            }
-        except ValueError:
-            raise InvalidArguments("A file's content must be in base64.") from None
+        return {parameter: file.decoded() for parameter, file in self.files.items()}
 
 
 class Call(Preview):
@@ -72,7 +72,44 @@ class Ask(Fields):
     text: str
     examples: list[Any] | None = None
     arguments: dict[str, Any] | None = None
+    files: list[Upload] = []
+    network: list[str] | None = Field(None, description="The hosts that a new function may reach.")
+    secrets: list[str] | None = Field(None, description="The secrets that a new function may use.")
+    responses: dict[str, Any] | None = Field(None, description="{URL: body}, to test a new function with.")
     wait: bool = False
+
+
+class Repair(Note):
+    execution: str | None = Field(None, description="The call that went wrong. Default: the last one.")
+    expect: Any = Field(
+        None, description="What it should have given. Null is a value; leave it out if unknown."
+    )
+    examples: list[Any] | None = None
+    wait: bool = False
+
+
+class Grow(Fields):
+    person: str
+    count: int = 5
+    wait: bool = False
+
+
+class Describe(Fields):
+    name: str | None = Field(None, description="Default: every function that has no description.")
+
+
+class Teach(Fields):
+    text: str | None = None
+    forget: bool = False
+
+
+class Tidy(Fields):
+    unused_since: str = "90d"
+
+
+class StatsFilter(Fields):
+    since: str | None = None
+    by: str = Field("day", description="day, week or month.")
 
 
 class NewToken(Fields):

@@ -6,8 +6,7 @@ from urllib.parse import quote
 from fastapi import APIRouter, Header, Query, Response
 from fastapi.responses import StreamingResponse
 
-from functionz.api.bodies import Ask, ExecutionFilter, Paging
-from functionz.api.functions import IdempotencyKey
+from functionz.api.bodies import ExecutionFilter, Paging
 from functionz.api.gate import Acting
 from functionz.api.responses import answer
 from functionz.api.streams import request_events
@@ -17,15 +16,6 @@ from functionz.store.executions import Execution
 from functionz.store.requests import ModelCall, Request
 
 router = APIRouter(tags=["records"])
-
-
-@router.post("/requests", response_model=Request)
-def request(library: Acting, body: Ask, idempotency_key: IdempotencyKey = None) -> Response:
-    """Ask for a capability. The answer is 202, or with `wait` 200, even for a request that fails."""
-    asked = library.request(
-        body.text, body.examples, body.arguments, wait=body.wait, idempotency_key=idempotency_key
-    )
-    return answer(asked, 200 if body.wait else 202)
 
 
 @router.get("/requests/{id}/events", response_class=StreamingResponse)

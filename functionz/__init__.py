@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 from functionz.authoring import ask, call, function, secret
 from functionz.errors import FunctionzError
+from functionz.tables import read_table
 
 if TYPE_CHECKING:
     from functionz.library import Library
 
 __version__ = "0.1.0"
-__all__ = ["FunctionzError", "Library", "ask", "call", "function", "secret"]
+__all__ = ["FunctionzError", "Library", "ask", "call", "function", "read_table", "secret"]
 
 
 def __getattr__(name: str) -> Any:

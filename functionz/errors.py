@@ -51,12 +51,6 @@ class ExampleFailed(InvalidInput):
     code = "example_failed"
 
 
-class Unsupported(InvalidInput):
-    """This release does not have the feature."""
-
-    code = "unsupported"
-
-
 class TooLarge(InvalidInput):
     """The input is past a size or nesting limit."""
 

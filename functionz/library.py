@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING, Any, Self, overload
 from functionz.catalog.access import Caller
 from functionz.catalog.inputs import When
 from functionz.catalog.paging import Items
+from functionz.catalog.stats import Stats
 from functionz.catalog.views import Change, Function, Version
 from functionz.decorating import decorate
 from functionz.engine import diagnosis
 from functionz.engine.calls import Call, Context, Result
-from functionz.growth.intake import Asked
+from functionz.growth import asking
 from functionz.parts import Parts
 from functionz.settings import Settings
 from functionz.spec.definition import define
@@ -30,6 +31,7 @@ from functionz.store.secrets import Secret
 from functionz.store.tokens import Token
 
 if TYPE_CHECKING:
+    from functionz.growth.tidying import Proposal
     from functionz.search.index import Hit
 
 Stored = Callable[..., Json]
@@ -163,14 +165,62 @@ class Library:
         examples: Sequence[Mapping[str, Any] | str] | None = None,
         arguments: Mapping[str, Any] | None = None,
         *,
+        files: asking.Files | None = None,
+        network: Sequence[str] | None = None,
+        secrets: Sequence[str] | None = None,
+        responses: Mapping[str, Any] | None = None,
         wait: bool = True,
         idempotency_key: str | None = None,
         on_step: Callable[[Step], None] = _default_listener,
     ) -> Request:
-        """Ask for a capability. A request that fails is returned, with `status` and `error` set."""
-        return self._parts.request(
-            self._caller, Asked(text, examples, arguments, not wait, idempotency_key), on_step
+        """Ask for a capability. A request that fails is returned, with `status` and `error` set.
+
+        `network` and `secrets` are the grants that a new function may have. `responses`, as {URL: body},
+        stand in for the network while it is tested.
+        """
+        caller, handed = self._caller, asking.attached(files)
+        asked = asking.for_capability(
+            caller, text, examples, arguments, handed, network=network, secrets=secrets, responses=responses
         )
+        return self._parts.request(caller, asked, wait, on_step, idempotency_key, handed)
+
+    def repair(
+        self,
+        name: str,
+        examples: Sequence[Mapping[str, Any] | str] | None = None,
+        *,
+        execution: str | None = None,
+        expect: Any = asking.UNSTATED,
+        note: str | None = None,
+        wait: bool = True,
+        on_step: Callable[[Step], None] = _default_listener,
+    ) -> Request:
+        """Ask for a draft that gets a call right, and all the older examples. By default, the last failed call."""
+        caller, parts = self._caller, self._parts
+        asked = asking.for_repair(
+            caller, parts.functions, parts.history, name, execution, expect, examples, note
+        )
+        return parts.request(caller, asked, wait, on_step)
+
+    def describe(
+        self, name: str | None = None, *, on_step: Callable[[Step], None] = _default_listener
+    ) -> list[Request]:
+        """Ask for a draft with a description: of one function, or of each that has none."""
+        caller = self._caller
+        wanted = asking.for_descriptions(caller, self._parts.functions, name)
+        return [self._parts.request(caller, asked, True, on_step) for asked in wanted]
+
+    def grow(
+        self,
+        person: str,
+        count: int = 5,
+        *,
+        wait: bool = True,
+        on_step: Callable[[Step], None] = _default_listener,
+    ) -> Request:
+        """Invent such a person's tasks and request each, all within the budget of one request."""
+        caller = self._caller
+        return self._parts.request(caller, asking.for_tasks(caller, person, count), wait, on_step)
 
     def follow_request(self, id: str) -> Iterator[Step]:
         """A request's steps, as they are taken, until it ends."""
@@ -185,10 +235,14 @@ class Library:
     def approve(
         self, name: str, version: int | None = None, *, note: str | None = None, force: bool = False
     ) -> Change:
-        return self._parts.release.approve(self._caller, Reference.parse(name, version), note, force)
+        return self._parts.after_decision(
+            self._parts.release.approve(self._caller, Reference.parse(name, version), note, force)
+        )
 
     def reject(self, name: str, version: int | None = None, *, note: str | None = None) -> Change:
-        return self._parts.release.reject(self._caller, Reference.parse(name, version), note)
+        return self._parts.after_decision(
+            self._parts.release.reject(self._caller, Reference.parse(name, version), note)
+        )
 
     def activate(
         self, name: str, version: int | None = None, *, note: str | None = None, force: bool = False
@@ -196,7 +250,17 @@ class Library:
         return self._parts.release.activate(self._caller, Reference.parse(name, version), note, force)
 
     def retire(self, name: str, *, note: str | None = None) -> Function:
-        return self._parts.release.retire(self._caller, Reference.parse(name), note)
+        return self._parts.after_decision(
+            self._parts.release.retire(self._caller, Reference.parse(name), note)
+        )
+
+    def teach(self, name: str, text: str | None = None, *, forget: bool = False) -> list[str]:
+        """Tell search that the function serves a request in these words. Gives all that it has learnt."""
+        return self._parts.teach(self._caller, name, text, forget)
+
+    def tidy(self, *, unused_since: When = "90d") -> "list[Proposal]":
+        """Propose merging functions that behave alike, and retiring unused ones. Nothing is changed."""
+        return self._parts.tidy(self._caller, unused_since, _report_loading)
 
     # Reading
 
@@ -249,6 +313,10 @@ class Library:
     def prompts(self, request_id: str) -> list[ModelCall]:
         """What was said to the model for a request, and what it replied."""
         return self._parts.history.model_calls(self._caller, request_id)
+
+    def stats(self, *, since: When | None = None, by: str = "day") -> Stats:
+        """The reuse rate, and model calls and cost per request, by day, week or month."""
+        return self._parts.stats(self._caller, since, by)
 
     def audit(self) -> Items[AuditEvent]:
         """Newest first."""

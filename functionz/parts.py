@@ -1,16 +1,19 @@
 """The parts of one library, wired together. Those that import NumPy or a model are built on first use."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
+from functionz.catalog import teaching
 from functionz.catalog.access import Caller
 from functionz.catalog.functions import Functions
 from functionz.catalog.history import History
+from functionz.catalog.inputs import When
 from functionz.catalog.keys import Keys
 from functionz.catalog.rates import Rates
 from functionz.catalog.secrets import Secrets
+from functionz.catalog.stats import Stats, stats
 from functionz.catalog.tokens import Tokens
 from functionz.engine import diagnosis, recovery, waiting
 from functionz.engine.engine import Engine
@@ -18,16 +21,18 @@ from functionz.engine.queue import Pending
 from functionz.engine.release import Release
 from functionz.engine.waiting import Decisions
 from functionz.errors import Unavailable
-from functionz.growth.intake import Asked, Intake
+from functionz.growth.intake import Intake
 from functionz.sandbox import policy
 from functionz.sandbox.pool import Sandbox
 from functionz.settings import Settings
+from functionz.store import requests
 from functionz.store.database import Database, database_url
 from functionz.store.executions import Execution
 from functionz.store.requests import Request, Step
 from functionz.store.schema import opened
 
 if TYPE_CHECKING:
+    from functionz.growth.tidying import Proposal
     from functionz.growth.work import Means
     from functionz.models.client import ModelClient
     from functionz.search.index import Index
@@ -87,14 +92,23 @@ class Parts:
 
         return Means(self._settings, self._database, self.engine, self.index, self._model)
 
-    def request(self, caller: Caller, asked: Asked, on_step: Callable[[Step], None]) -> Request:
-        request, is_new = self.intake.accept(caller, asked)
-        if asked.background:
+    def request(
+        self,
+        caller: Caller,
+        asked: Request,
+        wait: bool,
+        on_step: Callable[[Step], None],
+        key: str | None = None,
+        files: Mapping[str, bytes] | None = None,
+    ) -> Request:
+        request, is_new = self.intake.accept(caller, asked, files or {}, not wait, key)
+        if not wait:
             return request
         if is_new:
             from functionz.growth.growth import carry_out
+            from functionz.growth.work import Work
 
-            return carry_out(self._means, caller, request, on_step)
+            return carry_out(Work(self._means, caller, request, on_step, files))
         for step in self.intake.follow(caller, request.id):
             on_step(step)
         return self.history.request(caller, request.id)
@@ -103,6 +117,25 @@ class Parts:
         from functionz.growth.growth import carry_out_queued
 
         carry_out_queued(self._means, key)
+
+    def after_decision(self, outcome: T) -> T:
+        """Finish the requests that waited for it. A server's upkeep does that by itself."""
+        with self._database.connect() as connection:
+            resumed = [] if self.engine.queue.server else requests.resumed(connection)
+        for key in resumed:
+            self._run_request(key)
+        return outcome
+
+    def tidy(self, caller: Caller, unused_since: When, report: Callable[[str], None]) -> "list[Proposal]":
+        from functionz.growth.tidying import tidy
+
+        return tidy(self._means, caller, unused_since, report)
+
+    def teach(self, caller: Caller, name: str, text: str | None, forget: bool) -> list[str]:
+        return teaching.teach(self._database, self.engine.masker(), caller, name, text, forget)
+
+    def stats(self, caller: Caller, since: When | None, by: str) -> Stats:
+        return stats(self._database, caller, since, by)
 
     def confirm(self, caller: Caller, key: str) -> Execution:
         pending: Pending = []

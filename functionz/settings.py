@@ -26,6 +26,9 @@ class Settings(BaseSettings):
     model: str = Field("local", description="local, local:<hub name or path>, a LiteLLM name, or none.")
     model_base_url: str | None = Field(None, description="The provider's address.")
     model_api_key: SecretStr | None = Field(None, description="The provider's key.")
+    cheap_model: str | None = Field(None, description="The model for steps that write no code.")
+    cheap_model_base_url: str | None = Field(None, description="Its provider's address.")
+    cheap_model_api_key: SecretStr | None = Field(None, description="Its provider's key.")
     model_timeout: float = Field(180, gt=0, description="Seconds to wait for one reply.")
     embedding_model: str = Field(
         "sentence-transformers/all-MiniLM-L6-v2", description="A sentence-transformers name or folder."
@@ -44,7 +47,7 @@ class Settings(BaseSettings):
     queue_length: int = Field(10_000, ge=1, description="Executions that may be waiting.")
     token_rate: int = Field(120_000, ge=1, description="HTTP requests a minute, for one token on one server.")
     token_requests: int = Field(32, ge=1, description="Unfinished requests that one token may have.")
-    request_model_calls: int = Field(24, ge=0, description="Model calls that one request may make.")
+    request_model_calls: int = Field(40, ge=0, description="Model calls that one request may make.")
     request_tokens: int = Field(50_000, ge=0, description="Tokens that one request may use.")
     request_cost: float = Field(1.0, ge=0, description="US dollars that one request may spend.")
     request_seconds: float = Field(600, gt=0, description="Seconds that one request may take.")

@@ -24,7 +24,7 @@ class ScriptedModel:
     """A reply is text, a `Status`, `HANG`, or a function of the prompt. An empty queue answers 400."""
 
     def __init__(self):
-        self.replies, self.received = [], []
+        self.replies, self.received, self.keys = [], [], []
         self._closing = threading.Event()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), self._handler())
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
@@ -60,6 +60,7 @@ class ScriptedModel:
 
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
+                model.keys.append(self.headers["authorization"])
                 if answer := model._answer(json.loads(self.rfile.read(int(self.headers["content-length"])))):
                     self.send_response(answer.code)
                     for name, value in {"content-type": "application/json", **answer.headers}.items():

@@ -26,6 +26,8 @@ TO_CELSIUS = '''def to_celsius(fahrenheit: float) -> float:
     """Convert Fahrenheit to Celsius."""
     return (fahrenheit - 32) * 5 / 9
 '''
+INVOICES = ROOT / "docs" / "examples" / "invoices.csv"
+TOTALS = {"Acme Paper": 1000.0, "Café Zoë": 38.2, "Harbour; Sons": 410.0}
 MAIN_JOB = [
     "request",
     "Convert 37 degrees Celsius to Fahrenheit",

@@ -83,7 +83,9 @@ def test_calls_triggers_and_confirmations_over_rest(both):
 def test_a_request_in_the_background_streams_its_steps(growing, model):
     model.says(fenced(TO_FAHRENHEIT), lambda prompt: growing.cancel_request(second["id"]) and "no code")
     with rest(growing) as client:
-        queued = client.post("/requests", json={"text": "Convert 37 C to F", "examples": ["100 -> 212"]})
+        queued = client.post(
+            "/requests", json={"text": "Convert 37 C to F", "examples": ["100 -> 212", "0 -> 32"]}
+        )
         assert (queued.status_code, queued.json()["status"]) == (202, "queued")
         path = f"/requests/{queued.json()['id']}/events"
         events = re.findall(r"event: (\w+)\n(?:id: \d+\n)?data: (.*)", client.get(path).text)
@@ -104,7 +106,7 @@ def test_after_a_kill_the_next_process_finishes_what_may_be_finished(database, g
     growing.add(returning(1, "ring"), after=["again"])
     model.says(HANG, fenced(TO_FAHRENHEIT))
     with worker() as process:
-        request = growing.request("Convert 37 C to F", ["100 -> 212"], wait=False)
+        request = growing.request("Convert 37 C to F", ["100 -> 212", "0 -> 32"], wait=False)
         eventually(lambda: model.received, 60)
         growing.submit("sleep", {"seconds": 25})
         growing.submit("ring")

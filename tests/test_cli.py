@@ -8,7 +8,18 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import pytest
 from scripted_model import fenced
-from support import AREA, MAIN_JOB, TO_FAHRENHEIT, acting_as, cli, cli_json, eventually, returning, serving
+from support import (
+    AREA,
+    INVOICES,
+    MAIN_JOB,
+    TO_FAHRENHEIT,
+    acting_as,
+    cli,
+    cli_json,
+    eventually,
+    returning,
+    serving,
+)
 
 
 @pytest.fixture(params=["local", "remote"])
@@ -87,7 +98,8 @@ def test_values_on_the_command_line_follow_the_schema(lib):
         (["call", "area", "2"], "key=value"),
         (["call", "area", "--args", "{width"], "--args is not JSON"),
         (["call", "area", "--file", "width=absent.csv"], "absent.csv cannot be read"),
-        (["request", "x", "--file", "a.csv"], "not available in this release"),
+        (["request", "x", "--file", "a.csv"], "a.csv cannot be read"),
+        (["request", "x", "--response", "https://shop.test/"], "URL=FILE"),
         (["request", "Something new", "-e", "1 -> 20"], "FUNCTIONZ_MODEL is none"),
         (["add", "absent.py"], "absent.py cannot be read"),
         (["logs", "--since", "lately"], "is not a time"),
@@ -144,3 +156,47 @@ def test_the_demo_touches_no_real_library_and_downloads_nothing(home, tmp_path):
     for expected in ("area@1 is approved", "is a draft", "\n2.0\n", "PermissionError", "refused"):
         assert expected in shown
     assert list(tmp_path.iterdir()) == []
+
+
+def test_the_commands_that_grow_and_curate(anywhere, model, tmp_path):
+    rows = fenced(returning("[row['vendor'] for row in functionz.read_table(path)]", "vendors", "path: str"))
+    model.says(rows, rows)
+    assert (
+        'not approved): ["Acme Paper", "Café Zoë"'
+        in cli("request", "List vendors", "--file", INVOICES).stdout
+    )
+
+    (tmp_path / "body.txt").write_text("open", "utf-16")
+    fetch = returning(
+        "urlopen('https://shop.test/?a=1').read().decode()", "state", "", "from urllib.request import urlopen"
+    )
+    model.says(fenced(fetch), fenced(fetch))
+    waiting = cli(
+        "request", "Is it open?", "-e", "-> open", "--response", f"https://shop.test/?a=1={tmp_path}/body.txt"
+    )
+    assert all(
+        said in waiting.stdout
+        for said in ("pass  state()", "runs once it is approved", "access to shop.test")
+    )
+
+    anywhere.add(returning("n * 20", "dozens", "n: int"), examples=["0 -> 0"])
+    anywhere.add(returning("20 * n", "scores", "n: int"), description="Twenty each.")
+    assert "Merge scores into dozens" in cli("tidy").stdout
+    model.says("Count the items in dozens.", fenced(returning("n * 12", "dozens", "n: int")))
+    assert "dozens@2  Count the items in dozens." in cli("describe").stdout
+    cli("call", "dozens", "n=12")
+    assert "pass  dozens(n=12) gives 144" in cli("repair", "dozens", "--expect", "144").stdout
+    assert cli_json("teach", "dozens", "Eggs in boxes")["items"] == ["Eggs in boxes"]
+
+    model.says('{"tasks": ["Celsius to Fahrenheit"]}', *[fenced(TO_FAHRENHEIT)] * 2, "assert f(100) == 212")
+    assert "generated  to_fahrenheit@1  yes" in cli("grow", "a cook", "-n", 1).stdout
+    assert cli("stats", "--by", "week").stdout.split()[-8:] == [
+        "3",
+        "0",
+        "3",
+        "0",
+        "0%",
+        "2.3",
+        "233",
+        "unknown",
+    ]

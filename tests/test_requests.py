@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from scripted_model import HANG, Status, fenced
-from support import AREA, TO_CELSIUS, TO_FAHRENHEIT, acting_as, last, returning
+from support import TO_CELSIUS, TO_FAHRENHEIT, acting_as, last, returning
 
 from functionz import Library
 from functionz.errors import Forbidden, InvalidInput, NotApproved, NotFound
@@ -37,6 +37,7 @@ PLAN = json.dumps(
 STEPS = ("Read the numbers in '4 5 6', then add them up", ["'10 20' -> 30", "'1 2' -> 3"])
 PARSE_TESTS = "assert parse('1 2') == [1, 2]\nassert parse('30') == [30]"
 PARSE = "def parse(line: str):\n    return [int(word) for word in line.split()]\n"
+PARSE_REPLIES = (fenced(PARSE), fenced(PARSE), PARSE_TESTS)
 TOTAL = "def total(line: str):\n    return sum(parse(line))\n"
 
 
@@ -108,10 +109,6 @@ def test_the_main_job(database, growing, model):
             "absent, which is not installed",
         ),
         (fenced(returning("open('/no/such/folder/' + str(c))", parameters="c")), "FileNotFoundError"),
-        (
-            fenced("import functionz\n@functionz.function(network=['x'])\n" + TO_FAHRENHEIT),
-            "may not declare grants",
-        ),
     ],
 )
 def test_a_fault_goes_back_to_the_model(growing, model, reply, complaint):
@@ -129,7 +126,7 @@ def test_a_model_that_never_gets_it_right_stores_nothing(growing, model, reply, 
     model.says(*[reply] * 50)
     request = growing.request(*ASKED)
     assert_failed(growing, request, code, said)
-    assert request.model_calls == len(model.received) == 6
+    assert request.model_calls == len(model.received) == 8
 
 
 def test_passing_failures_of_the_provider_are_retried(growing, model):
@@ -207,80 +204,6 @@ def test_a_request_stops_at_its_budget(model, settings, calls):
     assert len(model.received) == calls
 
 
-def test_without_examples_tests_and_code_are_written_apart(growing, model):
-    model.says(TESTS, RIGHT)
-    request = growing.request(ASKED[0])
-    assert (request.result, request.evidence, request.cost) == (98.6, "model_tests", None)
-    assert [(check.passed, check.written_by) for check in request.checks] == [(True, "model")] * 2
-    assert "9 / 5" not in model.prompt(0)
-    assert "212" not in model.prompt(1)
-
-
-def test_a_wrong_test_by_the_model_does_not_sink_right_code(growing, model):
-    model.says(
-        TESTS + "\nassert to_fahrenheit(5) == 40", RIGHT, fenced(TO_FAHRENHEIT.replace("9 / 5", "1.8"))
-    )
-    request = growing.request(ASKED[0])
-    assert [check.passed for check in request.checks] == [True, True, False]
-    assert len(growing.get(request.function).examples) == 2
-
-
-def test_the_models_rounded_arithmetic_counts_unless_rounding_is_the_point(growing, model):
-    script = ["assert to_km(5) == 8.0", *[fenced(returning("miles * 1.60934", "to_km", "miles"))] * 4]
-    model.says(*script, *script)
-    assert_failed(growing, growing.request("Miles in km, rounded"), "unverified", "tests disagree")
-    assert growing.request("Convert 10 miles to km").result == 16.0934
-    assert [example.result for example in growing.get("to_km").examples] == [8.0467]
-
-
-def test_right_tests_by_the_model_sink_wrong_code(growing, model):
-    model.says(TESTS, WRONG, WRONG, WRONG, RIGHT)
-    assert growing.request(ASKED[0]).result == 98.6
-    assert "212" not in model.prompt(2) + model.prompt(3)
-    assert "should give 212" in model.prompt(4)
-
-
-def test_with_no_usable_tests_the_answer_says_that_there_is_no_evidence(growing, model):
-    model.says("no", "no", fenced(returning("print(c)", parameters="c")), RIGHT)
-    request = growing.request(ASKED[0])
-    assert (request.result, request.evidence, request.checks) == (98.6, "none", [])
-
-
-@pytest.mark.parametrize(
-    "replies",
-    [
-        [TESTS],
-        ["assert f(0) == 1", *[fenced(returning("c * 1.8 + 32", parameters="c"))] * 2],
-        ["no", "no", RIGHT],
-    ],
-    ids=["by its tests", "by its code when its tests are wrong", "by its code alone"],
-)
-def test_without_examples_the_model_gives_independent_evidence_for_reuse(growing, model, replies):
-    growing.add(TO_CELSIUS)
-    growing.add(TO_FAHRENHEIT)
-    model.says(*replies)
-    request = growing.request("What is 20 centigrade in °F?")
-    assert (request.outcome, request.function, request.result, request.evidence) == (
-        "reused",
-        "to_fahrenheit",
-        68,
-        "model_tests",
-    )
-    assert not any("9 / 5" in model.prompt(n) for n in range(len(replies)))
-    assert list(growing.drafts()) == []
-
-
-def test_weak_evidence_is_no_match_and_dedup_then_finds_the_right_function(growing, model):
-    growing.add(returning("a + b", "add", "a: int, b: int"))
-    with Library(model="none") as plain:
-        assert "so would many functions" in plain.request("Multiply", ["2, 2 -> 4"]).error
-    product = ["assert times(3, 5) == 15", fenced(returning("a * b", "times", "a: int, b: int"))]
-    model.says(*product, *product)
-    assert growing.request("Multiply", ["2, 2 -> 4"]).outcome == "generated"
-    again = growing.request("The product", ["2, 2 -> 4"])
-    assert (again.outcome, again.function, len(list(growing.drafts()))) == ("reused", "times", 1)
-
-
 def test_two_functions_that_pass_yet_differ_are_no_match(lib):
     lib.add(returning("max(xs)", "largest", "xs: list[int]"))
     lib.add(returning("sorted(xs)[-1]", "greatest", "xs: list[int]"))
@@ -291,9 +214,7 @@ def test_two_functions_that_pass_yet_differ_are_no_match(lib):
 
 
 def test_a_plan_of_several_functions(database, growing, model):
-    model.says(
-        PLAN.replace('["parse"]', '["nowhere"]'), PLAN, PARSE_TESTS, fenced(PARSE), fenced(PARSE + TOTAL)
-    )
+    model.says(PLAN.replace('["parse"]', '["nowhere"]'), PLAN, *PARSE_REPLIES, fenced(PARSE + TOTAL))
     request = growing.request(*STEPS)
     assert (request.function, request.result, request.approved) == ("total", 15, False)
     assert "nowhere, which is neither planned nor existing" in model.prompt(1)
@@ -307,13 +228,13 @@ def test_a_plan_of_several_functions(database, growing, model):
 
 def test_a_planned_helper_that_exists_is_reused(growing, model):
     growing.add(PARSE.replace("parse", "integers"))
-    model.says(PLAN, PARSE_TESTS, fenced(TOTAL))
+    model.says(PLAN, *PARSE_REPLIES, fenced(TOTAL))
     assert growing.request(*STEPS).result == 15
     assert [(draft.name, draft.dependencies) for draft in growing.drafts()] == [("total", ["integers"])]
 
 
 def test_a_plan_that_fails_half_way_stores_no_helper(growing, model):
-    model.says(PLAN, PARSE_TESTS, fenced(PARSE), *[fenced(TOTAL.replace("sum", "max"))] * 8)
+    model.says(PLAN, *PARSE_REPLIES, *[fenced(TOTAL.replace("sum", "max"))] * 16)
     assert_failed(growing, growing.request(*STEPS), "unverified", "No code passed")
 
 
@@ -323,7 +244,7 @@ def test_a_request_never_adds_a_version_to_a_function_in_use(growing, model):
         return fenced(TOTAL)
 
     growing.add(returning("'mine'", "total"))
-    model.says(PLAN, PARSE_TESTS, fenced(PARSE), taken_meanwhile)
+    model.says(PLAN, *PARSE_REPLIES, taken_meanwhile)
     request = growing.request(*STEPS)
     assert ([function.name for function in request.functions], request.result) == (["parse_2", "total_2"], 15)
     assert (growing.get("total").drafts, growing.get("parse").drafts) == ([], [])
@@ -340,7 +261,7 @@ def test_a_retired_function_is_written_anew_and_keeps_its_history(growing, model
 
 @pytest.mark.parametrize("examples", [ASKED[1], None])
 def test_ten_identical_requests_at_once_yield_one_draft_for_one_requests_cost(growing, model, examples):
-    model.says(*([] if examples else [TESTS]), RIGHT)
+    model.says(RIGHT, RIGHT, TESTS)
     with ThreadPoolExecutor(10) as pool:
         answers = list(pool.map(lambda _: growing.request(ASKED[0], examples), range(10)))
     assert sorted(answer.outcome for answer in answers) == ["generated"] + ["reused"] * 9
@@ -357,56 +278,6 @@ def test_differently_worded_requests_at_once_yield_one_draft(database, growing, 
         answers = list(pool.map(lambda n: growing.request(f"{n} C in F", ASKED[1]), range(4)))
     assert [answer.result for answer in answers] == [32, 33.8, 35.6, 37.4]
     assert len(list(growing.drafts())) == 1
-
-
-@pytest.mark.parametrize(
-    ("parameter", "text", "arguments"),
-    [
-        ("x: float", "Do it for -40.5°C", {"x": -40.5}),
-        ("x: float", "Do it for 1,250, to 2 decimals.", {"x": 1250}),
-        ("x: float", "Multiply a number by 3", {}),
-        ("x: float", "Convert minus 40 degrees", {"x": -40}),
-        ("x: float", "Convert \u201340 degrees", {"x": -40}),
-        ("x: float", "It is 5 degrees below zero", {"x": -5}),
-        ("x: float", "Convert 1.5 million km", {"x": 1_500_000}),
-        ("x: float", "Convert two hundred and sixty-five km", {"x": 265}),
-        *(("x: float", f"Convert {amount} km", {}) for amount in ("10k", "2½", "10²", "2^8", "3 and a half")),
-        ("x: float", "Add 19% VAT to a price", {}),
-        ("x: float", "Round to the nearest 5", {}),
-        ("x: str", 'Make a slug using "-" as separator', {}),
-        ("x: float", "Its base-2 form, as SHA-256 has it", {}),
-        ("x: float", "Do it for 3,5 or so", {}),
-        ("x: str", "Do it for 'it's 90210'", {"x": "it's 90210"}),
-        ("x: list", "Do it for a list [3, 1]", {"x": [3, 1]}),
-    ],
-)
-def test_a_lone_literal_is_taken_without_a_model(lib, parameter, text, arguments):
-    lib.add(returning("[x, x]", parameters=parameter))
-    values = {"float": (5, 6), "str": ("a", "b"), "list": ([5], [6])}[parameter[3:]]
-    request = lib.request(text, [{"args": [value], "result": [value, value]} for value in values])
-    assert (request.status, request.arguments, request.missing) == (
-        "done",
-        arguments,
-        [] if arguments else ["x"],
-    )
-
-
-@pytest.mark.parametrize(
-    ("text", "reply", "result", "missing"),
-    [
-        ("A wall 4 wide and 2.5 high", '{"width": 4, "height": "2.5", "area": 10}', 10, []),
-        ("A wall 4 wide", '{"width": 4, "height": 3}', None, ["height"]),
-        ("A wall 4 wide", '{"width": 4, "height": null}', None, ["height"]),
-        ("A wall five wide", '{"width": 5, "height": 10}', None, ["height"]),
-        ("A wall of 10, -3", '{"width": 10, "height": 3}', None, ["height"]),
-        ("A wall 4 wide and 2 high", "no idea", None, ["width", "height"]),
-    ],
-)
-def test_the_model_reads_arguments_but_cannot_invent_one(growing, model, text, reply, result, missing):
-    growing.add(AREA)
-    model.says(reply, reply)
-    request = growing.request(text, ["5, 7 -> 35"])
-    assert (request.status, request.result, request.missing) == ("done", result, missing)
 
 
 def test_given_arguments_name_the_parameters_and_are_used_as_they_are(growing, model):

@@ -6,10 +6,10 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from support import AREA, TO_FAHRENHEIT, acting_as
+from support import AREA, TO_FAHRENHEIT, acting_as, returning
 
 from functionz import Library
-from functionz.errors import InvalidInput, ModelUnavailable
+from functionz.errors import InvalidInput, ModelUnavailable, NotFound
 
 TWINS = [
     json.loads(line)
@@ -89,3 +89,54 @@ def test_examples_reuse_every_rewording_and_no_near_miss(lib):
             "no value is in the words, so none may be invented"
         )
         assert (near.status, near.function, near.error_code) == ("failed", None, "no_match")
+
+
+def test_a_rare_word_is_found_exactly(lib):
+    for code in ("XK42", "XK43", "XK24"):
+        lib.add(
+            returning("1", f"report_{len(list(lib.functions()))}"), description=f"File the tax form {code}."
+        )
+    assert [names(lib, f"form {code}", 1) for code in ("xk42", "xk43", "xk24")] == [
+        [f"report_{n}"] for n in range(3)
+    ]
+
+
+def test_search_learns_confirmed_requests_and_can_forget_them(both):
+    both.add(AREA)
+    both.add(returning("1", "mix"), description="Mix two colours of paint.")
+    asked = "How much wall paint do I need?"
+    assert names(both, "paint for my walls", 1) == ["mix"]
+    both.request(asked, ["4, 5 -> 20", "3, 7 -> 21"])
+    both.teach("area", "Litres of paint for a room")
+    with Library() as other:
+        assert names(both, "paint for my walls", 1) == names(other, "paint for my walls", 1) == ["area"]
+    for text in both.teach("area", asked.upper()):
+        both.teach("area", text, forget=True)
+    assert names(both, "paint for my walls", 1) == ["mix"]
+    with pytest.raises(NotFound, match="never taught"):
+        both.teach("area", asked, forget=True)
+    assert [both.teach("area", f"request {n}") for n in range(22)][-1] == [
+        f"request {n}" for n in range(2, 22)
+    ]
+
+
+def test_approving_a_draft_confirms_its_request(growing, model):
+    model.says(f"```python\n{AREA}```")
+    growing.request("How much wall is there?", ["4, 5 -> 20", "3, 7 -> 21"])
+    assert growing.teach("area") == []
+    growing.approve("area")
+    assert growing.teach("area") == ["How much wall is there?"]
+
+
+@pytest.mark.timeout(600)  # On a new machine this includes a download.
+def test_a_multilingual_embedder_serves_requests_in_other_languages():
+    with Library(embedding_model="sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2") as lib:
+        for row in TWINS:
+            lib.add(row["code"])
+        for text, name in (
+            ("Zahlen aufsteigend sortieren", "sort_ascending"),
+            ("计算圆的面积", "circle_area"),
+        ):
+            assert names(lib, text, 1) == [name]
+        request = lib.request("Convierte 3 horas en minutos", ["2 -> 120", "1.5 -> 90"])
+        assert (request.function, request.result) == ("hours_to_minutes", 180)

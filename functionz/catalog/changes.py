@@ -7,7 +7,7 @@ from functionz.catalog.closure import dependents
 from functionz.errors import Conflict, Forbidden
 from functionz.spec.definition import Definition
 from functionz.spec.names import Reference
-from functionz.store import versions
+from functionz.store import phrasings, requests, versions
 from functionz.store.database import Connection
 from functionz.store.versions import Origin, StoredVersion
 
@@ -76,11 +76,17 @@ def approve(
     caller.record(
         connection, "approved", reference, content_hash=definition.content_hash, note=note, forced=forced
     )
+    requests.resume(connection, reference)
+    stored = versions.find(connection, reference)
+    request = requests.find(connection, key) if stored and (key := stored.origin.request_id) else None
+    if request and request.kind == "request" and request.function == definition.name:
+        phrasings.add(connection, definition.name, request.text)
 
 
 def reject(connection: Connection, caller: Caller, reference: Reference, note: str | None) -> None:
     versions.decide(connection, reference, "rejected", caller.name, caller.token_id, note)
     caller.record(connection, "rejected", reference, note=note)
+    requests.resume(connection, reference)
 
 
 def activate(

@@ -9,7 +9,7 @@ from functionz.errors import Conflict
 from functionz.spec.examples import Example
 from functionz.spec.grants import Grants
 from functionz.spec.triggers import Trigger
-from functionz.spec.values import Schema
+from functionz.spec.values import Json, Schema
 from functionz.store.database import Connection
 from functionz.store.versions import Status, StoredVersion
 
@@ -37,6 +37,7 @@ class Version:
     grants: Grants
     dependency_grants: dict[str, Grants]
     """The grants of everything that it depends on, which a call of it also puts to use."""
+    responses: dict[str, Json]
     triggers: list[Trigger]
     content_hash: str
     created_by: str
@@ -99,7 +100,7 @@ def version_fields(connection: Connection, stored: StoredVersion) -> dict[str, A
     return {
         **{
             name: getattr(definition, name)
-            for name in (*as_defined, "idempotent", "risk", "grants", "content_hash")
+            for name in (*as_defined, "idempotent", "risk", "grants", "responses", "content_hash")
         },
         **{name: list(getattr(definition, name)) for name in ("imports", "examples", "labels", "triggers")},
         **{name: getattr(stored, name) for name in as_stored},

@@ -1,7 +1,7 @@
 """Chooses between the local library and a server, and reads what several commands take."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -75,3 +75,14 @@ def read_arguments(text: str | None) -> dict[str, Any] | None:
             f"""--args takes arguments by name, as in '{{"width": 2}}', not {brief(arguments, 60)}."""
         )
     return arguments
+
+
+def named(pairs: list[str], form: str, taken: Collection[str]) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for pair in pairs:
+        name, equals, text = pair.partition("=")
+        if not equals or name in found or name in taken:
+            fault = "is given twice" if equals else "has no name"
+            raise InvalidArguments(f"The argument {brief(pair, 60)} {fault}. Write each once, as {form}.")
+        found[name] = text
+    return found

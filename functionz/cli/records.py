@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from functionz.cli import render
+from functionz.cli import answers, render
 from functionz.cli.backend import opened
 from functionz.cli.console import AsJson, emit, note, say
 from functionz.spec.values import Json
@@ -62,8 +62,8 @@ def trace(
 def _trace(record: Json) -> None:
     say(f"{record['text']} ({record['status']})", "bold")
     for step in record["steps"]:
-        say(render.step_text(step))
-    render.request(record)
+        say(answers.step_text(step))
+    answers.request(record)
     if record["error"]:
         say(record["error"], "red")
 

@@ -17,6 +17,8 @@ from functionz.spec.names import Reference, sole_draft
 from functionz.spec.text import clean
 from functionz.spec.values import Json, dumps, record_to_json
 
+OnStep = Callable[[Any], None]
+
 _CONNECT_SECONDS = 10
 _POLL_SECONDS = 0.25
 
@@ -160,11 +162,37 @@ class Remote:
         examples: Sequence[str],
         arguments: Json,
         *,
+        files: Sequence[str] | None,
         wait: bool,
         idempotency_key: str | None,
-        on_step: Callable[[Any], None],
+        on_step: OnStep,
+        **grants: Json,
     ) -> Json:
-        record = self._post("/requests", idempotency_key, text=text, examples=examples, arguments=arguments)
+        uploads = list(_uploads({str(place): path for place, path in enumerate(files or ())}).values())
+        body = {"text": text, "examples": examples, "arguments": arguments, "files": uploads, **grants}
+        return self._follow(self._post("/requests", idempotency_key, **body), wait, on_step)
+
+    def repair(
+        self, name: str, examples: Sequence[str] | None, *, wait: bool, on_step: OnStep, **body: Json
+    ) -> Json:
+        return self._follow(self._post(f"{_function(name)}/repair", examples=examples, **body), wait, on_step)
+
+    def grow(self, person: str, count: int, *, wait: bool, on_step: OnStep) -> Json:
+        return self._follow(self._post("/grow", person=person, count=count), wait, on_step)
+
+    def describe(self, name: str | None, *, on_step: OnStep) -> Json:
+        return self._post("/describe", name=name)["items"]
+
+    def teach(self, name: str, text: str | None, *, forget: bool) -> Json:
+        return self._post(f"{_function(name)}/teach", text=text, forget=forget)["items"]
+
+    def tidy(self, *, unused_since: str) -> Json:
+        return self._post("/tidy", unused_since=unused_since)["items"]
+
+    def stats(self, *, since: str | None, by: str) -> Json:
+        return self._get("/stats", since=since, by=by)
+
+    def _follow(self, record: Json, wait: bool, on_step: OnStep) -> Json:
         if not wait:
             return record
         with self._response("GET", f"/requests/{record['id']}/events") as response:

@@ -1,12 +1,15 @@
 """Records as a person reads them. Each takes the JSON that REST gives, so it serves a remote library too."""
 
+from functionz.cli.backend import server_url
 from functionz.cli.console import code, fields, local_time, note, program, say, table, value_text
 from functionz.spec.examples import Example
 from functionz.spec.values import Json, brief, shorten
 
-_EVIDENCE = {
+EVIDENCE = {
     "examples": "the examples that were given",
     "model_tests": "the model's own tests only; give examples for better evidence",
+    "agreement": "independent tries by the model that behave alike; give examples for better evidence",
+    "model_judgement": "the model's judgement only, since this function cannot be tried",
     "none": "none; nothing has checked its results",
 }
 
@@ -25,47 +28,10 @@ def _summary(version: Json) -> str:
     return shorten(version["description"].split("\n")[0], 80)
 
 
-def step_text(step: Json) -> str:
-    return f"{step['seconds']:6.1f}s  {step['step']:<9}{step['message']}"
-
-
-def request(record: Json) -> None:
-    if record["function"] is None:
-        return
-    reference = f"{record['function']}@{record['version']}"
-    say()
-    for function in record["functions"]:
-        say(f"# {_reference(function)} ({function['status']})", "bold")
-        code(function["code"])
-        say()
-    say(f"Evidence: {_EVIDENCE[record['evidence']]}")
-    for check in record["checks"]:
-        outcome = check["error"] or f"gives {brief(check['actual'])}"
-        by = " (the model's test)" if check["written_by"] == "model" else ""
-        expected = "" if check["passed"] else f", not {brief(check['expected'])}"
-        say(
-            f"  {'pass' if check['passed'] else 'FAIL'}  {check['call']} {outcome}{expected}{by}",
-            "" if check["passed"] else "yellow",
-        )
-    calls = f"{record['model_calls']} model call{'s' * (record['model_calls'] != 1)}"
-    cost = f", ${record['cost']:.4f}" if record["cost"] else ""
-    say(f"{record['outcome'].capitalize()} {reference} with {calls}{cost}.")
-    say()
-    if record["execution_id"] and not record["error"]:
-        call = Example(kwargs=record["arguments"]).call_text(record["function"])
-        marker = "" if record["approved"] else " (preview, not approved)"
-        say(
-            f"Result{marker}: {value_text(record['result'])}",
-            "bold green" if record["approved"] else "bold yellow",
-        )
-        say(f"  from {call}")
-    elif record["missing"] and not record["error"]:
-        given = [*record["arguments"], *record["missing"]]
-        pairs = " ".join(f"{name}=..." for name in given) + " --preview" * (not record["approved"])
-        say(f"It was not run, for want of a value for {', '.join(record['missing'])}.")
-        say(f"Run it with: {program()} call {record['function']} {pairs}")
-    if not record["approved"]:
-        say(f"Read the code, then approve it with: {program()} approve {reference}")
+def queued(record: Json) -> None:
+    say(record["id"])
+    if not server_url():
+        note(f"It is {record['status']}. It runs when `functionz serve` or `functionz worker` is running.")
 
 
 def change(version: Json) -> None:
@@ -130,7 +96,8 @@ def function(version: Json) -> None:
             ("Idempotent", "yes" if version["idempotent"] else ""),
             ("Imports", ", ".join(version["imports"])),
             ("Examples", "\n".join(f"{e.call_text(version['name'])} -> {brief(e.result)}" for e in examples)),
-            ("Evidence", _EVIDENCE[version["evidence"]]),
+            ("Responses", "\n".join(version["responses"])),
+            ("Evidence", EVIDENCE[version["evidence"]]),
             ("Limits", limits),
             ("Labels", ", ".join(version["labels"])),
             ("Added", f"by {version['created_by']}{origin}, {local_time(version['created_at'])}"),

@@ -1,10 +1,9 @@
-"""Commands that ask for, add, find and call functions."""
+"""Commands that add, find and call functions."""
 
 import sys
-from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -16,58 +15,17 @@ from functionz.cli.backend import (
     Force,
     Key,
     NoWait,
+    named,
     opened,
     read_arguments,
-    server_url,
 )
 from functionz.cli.console import AsJson, emit, note, say, value_text
 from functionz.cli.deciding import Out, save_files
-from functionz.errors import FunctionzError, InvalidArguments, InvalidInput, Unconfined, Unsupported
+from functionz.errors import FunctionzError, InvalidInput
 from functionz.spec.names import Reference
-from functionz.spec.values import Json, brief, record_to_json
+from functionz.spec.values import Json, record_to_json
 
 app = typer.Typer()
-
-
-def _show_step(step: object) -> None:
-    note(render.step_text(record_to_json(step)))
-
-
-@app.command()
-def request(
-    text: Annotated[str, typer.Argument(help="What is wanted, in words.")],
-    example: Examples = None,
-    args: Arguments = None,
-    file: Annotated[list[str] | None, typer.Option(hidden=True)] = None,
-    no_wait: NoWait = False,
-    key: Key = None,
-    as_json: AsJson = False,
-) -> None:
-    """Ask for a capability: reuse a function, or have one written and tested."""
-    if file:
-        raise Unsupported("`request --file` is not available in this release. Use --file with `call`.")
-
-    def ask(**settings: Any) -> Json:
-        with opened(**settings) as library:
-            return record_to_json(
-                library.request(
-                    text,
-                    example or [],
-                    read_arguments(args),
-                    wait=not no_wait,
-                    idempotency_key=key,
-                    on_step=_show_step,
-                )
-            )
-
-    record = ask()
-    if record["error_code"] == Unconfined.code and sys.stdin.isatty() and not server_url():
-        note(record["error"], "yellow")
-        if typer.confirm("Run the model's code unconfined, for this request only?", err=True):
-            record = ask(allow_unconfined=True)
-    emit(record, as_json, _queued if no_wait else render.request)
-    if record["error"]:
-        raise FunctionzError(record["error"], execution_id=record["execution_id"])
 
 
 @app.command()
@@ -124,7 +82,7 @@ def call(
         raise InvalidInput(
             "--no-wait goes with neither --preview nor --out. Later, use `execution ID --out DIR`."
         )
-    files = _named(file or [], "--file PARAM=PATH", ())
+    files = named(file or [], "--file PARAM=PATH", ())
     arguments = read_arguments(args) or {}
     with opened() as library:
         schema: Json = {"properties": {}, "additionalProperties": False}
@@ -135,10 +93,10 @@ def call(
                 if preview and function["drafts"] and not Reference.parse(name).version:
                     function = record_to_json(library.get(f"{name}@{function['drafts'][-1]}"))
                 schema = function["input_schema"]
-        for parameter, text in _named(pairs or [], "key=value", arguments).items():
+        for parameter, text in named(pairs or [], "key=value", arguments).items():
             arguments[parameter] = from_text(text, parameter_schema(schema, parameter))
         if no_wait:
-            emit(library.submit(name, arguments, files=files, idempotency_key=key), as_json, _queued)
+            emit(library.submit(name, arguments, files=files, idempotency_key=key), as_json, render.queued)
         else:
             run = emit(
                 library.run(name, arguments, files=files, preview=preview, idempotency_key=key),
@@ -146,23 +104,6 @@ def call(
                 _result,
             )
             save_files(library, run["execution_id"], run["files"], out)
-
-
-def _named(pairs: list[str], form: str, taken: Collection[str]) -> dict[str, str]:
-    named: dict[str, str] = {}
-    for pair in pairs:
-        name, equals, text = pair.partition("=")
-        if not equals or name in named or name in taken:
-            fault = "is given twice" if equals else "has no name"
-            raise InvalidArguments(f"The argument {brief(pair, 60)} {fault}. Write each once, as {form}.")
-        named[name] = text
-    return named
-
-
-def _queued(record: Json) -> None:
-    say(record["id"])
-    if not server_url():
-        note(f"It is {record['status']}. It runs when `functionz serve` or `functionz worker` is running.")
 
 
 def _result(run: Json) -> None:

@@ -52,19 +52,24 @@ class Admission:
         node = runnable.node
         record.version, record.content_hash = node.number, node.definition.content_hash
         record.dependencies = runnable.dependencies
-        if record.kind != "call" and (needy := runnable.needs_trust):
+        # A preview shows a real result, so stand-ins will not do for it.
+        needy = runnable.needs_trust if record.kind == "preview" else runnable.untestable
+        if record.kind != "call" and needy:
             what = "has grants" if needy.definition.grants else "is high risk"
             raise NeedsGrants(f"{needy.label} {what}, so it runs only when approved code is really called.")
         if not runnable.approved:
             self.check_drafts_can_run()
         record.confinement, record.environment = policy.confinement().label, runnable.environment
 
-    def prepare(self, runnable: Runnable, call: Call, vault: Vault) -> tuple[Program, Inputs]:
-        """Check the arguments and everything that the closure needs."""
+    def prepare(self, runnable: Runnable, call: Call, vault: Vault | None) -> tuple[Program, Inputs]:
+        """Check the arguments and everything that the closure needs. A test has no vault."""
         files = dict(call.files.values())
         arguments = runnable.validator.check(given_arguments(call) if files else call.arguments)
         runnable.check_complete()
         program, grants = runnable.program, runnable.node.definition.grants
+        if vault is None:
+            placeholders = {name: f"placeholder-for-{name}" for name in grants.secrets}
+            return program, Inputs(arguments, placeholders, files)
         for node in runnable.closure if runnable.needs_trust else ():
             vault.values_for(node.label, node.definition.grants.secrets)
         if grants.files:

@@ -39,10 +39,16 @@ class Attempt:
         return f"{self.example.call_text(name)} should give {brief(self.example.result, 200)}, {happened}"
 
 
-def attempt(engine: Engine, caller: Caller, target: Target, example: Example, context: Context) -> Attempt:
+def attempt(
+    engine: Engine,
+    caller: Caller,
+    target: Target,
+    example: Example,
+    context: Context,
+    call: Call | None = None,
+) -> Attempt:
     try:
-        return Attempt(
-            example, engine.run(caller, target, Call(example.kwargs, example.args), context).result
-        )
+        call = call or Call(example.kwargs, example.args)
+        return Attempt(example, engine.run(caller, target, call, context).result)
     except (ExecutionError, InvalidInput, NeedsGrants) as error:
         return Attempt(example, error=error)

@@ -235,7 +235,10 @@ class Engine:
         )
         services = Services(self._database, self._settings, definition.grants, run.clock, masker)
         try:
-            program, inputs = self.admission.prepare(runnable, run.call, run.state.vault)
+            real = record.kind == "call"
+            program, inputs = self.admission.prepare(runnable, run.call, run.state.vault if real else None)
+            if not real and definition.grants:
+                program = services.stand_in(program, runnable.responses)
             outcome = self._sandbox.run(program, inputs, run.clock, partial(self._serve, run, services))
         except BaseException as error:
             ours = (
@@ -246,6 +249,8 @@ class Engine:
             close(record, ours, "failed" if isinstance(ours, Unavailable) else "refused", masker)
             self.ledger.finish(record, run.pending)
             raise
+        finally:
+            services.close()
         if failure := outcome.error:
             failure.args = (f"{runnable.node.label} failed: {failure}",)
         outcome.files = {masker.text(name): masker.data(data) for name, data in outcome.files.items()}

@@ -75,7 +75,8 @@ def _recover_request(database: Database, engine: Engine, item: work.Unfinished) 
             if request.can_begin_again(limits.RETRIES):
                 request.status, request.attempt = "queued", request.attempt + 1
             else:
-                request.status, request.finished_at = "done" if request.function else "failed", now()
+                request.status, request.finished_at = "done" if request.has_answer else "failed", now()
                 request.error, request.error_code = _DIED, Interrupted.code
+                requests.update(connection, request, inputs=None)
             requests.update(connection, request, owner=None, dispatched=None, expires_at=None)
         engine.queue.dispatch(connection, "request", item.id, None)

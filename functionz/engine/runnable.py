@@ -20,6 +20,7 @@ class Runnable:
         self.approved = all(member.approved for member in self.closure)
         self.dependencies = [member.label for member in self.closure[:-1]] or None
         self.needs_trust = next((m for m in reversed(self.closure) if not m.definition.harmless), None)
+        self.untestable = next((m for m in reversed(self.closure) if not m.definition.testable), None)
         self.validator = Validator(node.definition)
         self.linked: list[Node] = []
         """What runs in this function's own worker, itself last."""
@@ -81,6 +82,10 @@ class Runnable:
         if number not in self._hosted_runnables and 0 <= number < len(self._hosted):
             self._hosted_runnables[number] = Runnable(self._hosted[number])
         return self._hosted_runnables.get(number)
+
+    @cached_property
+    def responses(self) -> dict[str, Json]:
+        return {url: body for node in self.linked for url, body in node.definition.responses.items()}
 
     @cached_property
     def environment(self) -> dict[str, str]:

@@ -3,6 +3,7 @@
 import socket
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from functionz import limits
@@ -10,15 +11,18 @@ from functionz.engine.clock import Clock
 from functionz.errors import Forbidden, ModelUnavailable, TooLarge
 from functionz.models.budget import Budget
 from functionz.sandbox import network
+from functionz.sandbox.program import Program
 from functionz.settings import Settings
 from functionz.spec.grants import Destination, Grants
 from functionz.spec.masking import Masker
+from functionz.spec.responses import Responses
 from functionz.spec.values import Json, printable, shorten
 from functionz.store import owners
 from functionz.store.database import Database
 
 if TYPE_CHECKING:
     from functionz.models.client import ModelClient
+    from functionz.sandbox.standin import StandIn
 
 _NOTES = 20
 _CONNECT_SECONDS = 30
@@ -35,6 +39,22 @@ class Services:
         self._masker = masker
         self._budget = Budget(settings)
         self._refusals: list[str] = []
+        self._stand_in: StandIn | None = None
+
+    def stand_in(self, program: Program, responses: Responses) -> Program:
+        """From here on, every connection leads to the responses. Gives the program that trusts them."""
+        from functionz.sandbox.standin import StandIn
+
+        self._stand_in = StandIn(responses, self._note)
+        return replace(program, certificates=str(self._stand_in.certificate), warm=False)
+
+    def close(self) -> None:
+        if self._stand_in:
+            self._stand_in.close()
+
+    def _note(self, text: str) -> None:
+        if len(self._refusals) < _NOTES:
+            self._refusals.append(shorten(self._masker.text(text), 400))
 
     @property
     def notes(self) -> list[str]:
@@ -49,12 +69,11 @@ class Services:
         asked = seconds if isinstance(seconds, int | float) and seconds > 0 else _CONNECT_SECONDS
         rules = [Destination.parse(text) for text in self._grants.network]
         try:
+            if self._stand_in:
+                return {}, self._stand_in.connect(network.check_name(rules, host, port, own), port)
             return {}, network.connect(rules, host, port, min(asked, _CONNECT_SECONDS, self._clock()), own)
         except PermissionError as error:
-            if len(self._refusals) < _NOTES:
-                self._refusals.append(
-                    shorten(self._masker.text(f"{error.strerror}."), 400).replace("the", "The", 1)
-                )
+            self._note(f"{error.strerror}.".replace("the", "The", 1))
             return {"errno": error.errno, "error": error.strerror}, None
         except OSError as error:
             return {"errno": error.errno, "error": error.strerror or str(error)}, None

@@ -1,6 +1,6 @@
 """From a request that nothing serves yet to tested code: steps 3 and 4."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from functionz.errors import BudgetExceeded, RequestFailed
@@ -9,9 +9,11 @@ from functionz.growth.evidence import is_strong
 from functionz.growth.reuse import Match
 from functionz.growth.verifying import Need, Written
 from functionz.growth.work import Work
-from functionz.growth.writing import Disputed, Writer, with_tests
+from functionz.growth.writing import Writer
 from functionz.spec.definition import Definition
 from functionz.store.versions import StoredVersion
+
+_PROMISING = 0.5
 
 
 @dataclass(slots=True)
@@ -23,52 +25,40 @@ class Solution:
 
 
 class Builder:
-    def __init__(self, work: Work, nominees: Sequence[StoredVersion]):
+    def __init__(self, work: Work, need: Need, nominees: Sequence[StoredVersion]):
         self._work = work
         self._nominees = nominees
-        self._need = Need(work.request.text, work.request.examples, work.request.arguments)
+        self._need = need
 
     def build(self) -> Solution | Match:
         """Try a plan of one and a plan of several, the likelier first."""
-        work = self._work
-        if not is_strong(self._need.examples):
-            self._need = with_tests(work, self._need)
-            if not self._need.examples and (match := self._passes_tests(self._need, self._nominees)):
-                return match
-        ways: list[Callable[[], Solution | Match]] = [self._alone, self._planned]
-        first, second = reversed(ways) if planning.has_several_steps(work.request.text) else ways
+        work, need = self._work, self._need
+        # A helper would have neither the file nor the grants.
+        if need.inputs or need.options:
+            return self._alone()
+        several = planning.has_several_steps(need.text)
         try:
-            return first()
+            return self._planned() if several else self._alone()
         except RequestFailed as error:
-            # Smaller steps would be judged by the same tests.
-            if isinstance(error, BudgetExceeded) or (isinstance(error, Disputed) and first == self._alone):
+            if isinstance(error, BudgetExceeded) or not (several or self._could_build_on_others()):
                 raise
-            work.say(
-                "plan",
-                f"{error} Trying it as {'one function' if second == self._alone else 'smaller steps'}.",
-            )
+            work.say("plan", f"{error} Trying it as {'one function' if several else 'smaller steps'}.")
             failure = error
         try:
-            return second()
+            return self._alone() if several else self._planned()
         except RequestFailed as error:
-            if second == self._alone or isinstance(error, BudgetExceeded):
+            if several or isinstance(error, BudgetExceeded):
                 raise
             work.say("plan", str(error))
             # What went wrong with the function itself says more than what went wrong with a plan for it.
             raise failure from None
 
-    def _passes_tests(self, need: Need, nominees: Sequence[StoredVersion]) -> Match | None:
-        if not need.tests or not nominees:
-            return None
-        found = reuse.by_examples(self._work, nominees, need.tests)
-        if isinstance(found, str):
-            self._work.say("try", "The model's tests single out no existing function.")
-            return None
-        self._work.say("try", f"{found.version.name} passes the model's {len(need.tests)} tests.")
-        return found
+    def _could_build_on_others(self) -> bool:
+        """A small model plans a copy of whatever it is shown, which only the requester's examples would expose."""
+        return is_strong(self._need.examples) and bool(reuse.related(self._work, self._need.text, _PROMISING))
 
     def _alone(self) -> Solution | Match:
-        written = Writer(self._work, self._need, {}, {}).write(self._nominees)
+        written = Writer(self._work, self._need, self._nominees).write()
         return Solution(written) if isinstance(written, Written) else written
 
     def _planned(self) -> Solution | Match:
@@ -86,14 +76,13 @@ class Builder:
         def write(need: Need, part: planning.Planned, nominees: Sequence[StoredVersion]) -> Written | Match:
             uses = {name: known[name] for name in part.dependencies if name in known and name != part.name}
             siblings = {name: helper.trial.definition for name, helper in helpers.items()}
-            return Writer(work, replace(need, uses=uses), siblings, drafts).write(nominees)
+            return Writer(work, replace(need, uses=uses), nominees, siblings, drafts).write()
 
         def obtain(part: planning.Planned) -> Definition:
-            need = with_tests(work, Need(part.description, name=part.name, heading=part.heading))
             nominees = reuse.nominate(work, f"{part.name}: {part.description}")
-            match = self._passes_tests(need, nominees) or write(need, part, nominees)
+            match = write(Need(part.description, name=part.name, heading=part.heading), part, nominees)
             if isinstance(match, Written):
-                twin = reuse.twin_of(work, match.trial, match.passed, nominees)
+                twin = reuse.twin_of(work, match, nominees)
                 if twin is None:
                     helpers[match.trial.definition.name] = match
                     return match.trial.definition

@@ -9,12 +9,7 @@ from functionz.spec.definition import define
 from functionz.spec.names import Reference, local_name
 from functionz.spec.slicing import rename
 from functionz.store.database import Connection
-from functionz.store.requests import Evidence
 from functionz.store.versions import Origin
-
-
-def evidence_of(written: Written) -> Evidence:
-    return "examples" if written.examples else "model_tests" if written.passed else "none"
 
 
 def _in_use(solution: Solution) -> list[Written]:
@@ -38,14 +33,26 @@ def store(connection: Connection, work: Work, solution: Solution) -> Reference:
     drafts = dict(solution.entry.trial.drafts)
     for written in group:
         tested = written.trial.definition
-        others = {name for old, name in names.items() if old != tested.name}
-        name = names[tested.name] = naming.free_name(connection, work.caller, tested.name, others)
-        source = rename(tested.source, {**names, tested.entry: local_name(name)})
-        definition = define(
-            source, {"name": name, "description": tested.description, "examples": written.passed}
+        if not written.need.base:
+            others = {name for old, name in names.items() if old != tested.name}
+            names[tested.name] = naming.free_name(connection, work.caller, tested.name, others)
+        name = names[tested.name]
+        source = (
+            tested.source
+            if written.need.base
+            else rename(tested.source, {**names, tested.entry: local_name(name)})
         )
+        # An example that names a file could not be run again without it.
+        examples = [] if work.bench.files else written.passed if tested.testable else written.need.examples
+        options = {
+            **written.need.options,
+            "name": name,
+            "description": tested.description,
+            "examples": examples,
+        }
+        definition = define(source, options)
         origin = Origin(
-            work.request.id, work.request.model, evidence_of(written), changes.tested_with(definition, drafts)
+            work.request.id, work.request.model, written.evidence, changes.tested_with(definition, drafts)
         )
         drafts[name] = changes.draft(connection, work.caller, definition, origin)
     return Reference(name, drafts[name])

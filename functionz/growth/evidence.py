@@ -20,6 +20,11 @@ def _is_degenerate(example: Example) -> bool:
     return any(same(a, b) for a, b in combinations(inputs, 2)) or same(inputs, [example.result])
 
 
+def echoes(example: Example) -> bool:
+    """Its result is one of its arguments, as it would be for a function that does nothing."""
+    return any(same(example.result, value) for value in example.inputs)
+
+
 def _is_distinctive(example: Example) -> bool:
     result, inputs = example.result, example.inputs
     if not result or _is_small(result) or _is_degenerate(example):
@@ -37,3 +42,10 @@ def is_strong(examples: Sequence[Example]) -> bool:
         return True
     differ = any(not same(example.result, examples[0].result) for example in examples)
     return differ and not all(map(_is_degenerate, examples))
+
+
+def is_ample(examples: Sequence[Example]) -> bool:
+    """Whether new code that passes them needs no second opinion. It may have been bent to fit just one."""
+    return len(examples) >= 2 and (
+        any(map(_is_distinctive, examples)) or (len(examples) > 2 and is_strong(examples))
+    )

@@ -5,15 +5,18 @@ import re
 from contextlib import suppress
 
 from functionz.errors import BadReply, InvalidArguments
+from functionz.growth import units
+from functionz.growth.grounding import grounded
 from functionz.growth.prompting import render
 from functionz.growth.replies import read_object
-from functionz.growth.stated import GENERIC, Literal, as_stated, literals
+from functionz.growth.stated import GENERIC, Literal, literals
 from functionz.growth.work import Work
 from functionz.spec.arguments import Validator, from_text
 from functionz.spec.definition import Definition
 from functionz.spec.examples import same
-from functionz.spec.restore import TYPE, json_types
-from functionz.spec.values import Json
+from functionz.spec.restore import json_types
+from functionz.spec.schema import union
+from functionz.spec.values import Json, Schema
 
 _LOOKS_LIKE_A_VALUE = re.compile(r": *\S|\w[@./_]\w|\d{4}|\d,\d|\bnamed\b|\bcalled\b")
 _INTRODUCES_A_SETTING = re.compile(
@@ -86,22 +89,47 @@ def extract(work: Work, definition: Definition) -> dict[str, Json]:
         if not _is_doubtful(found[0], text, definition):
             # One parameter and one literal: there is nothing for a model to decide.
             with suppress(InvalidArguments):
-                return Validator(definition).check({definition.required[0]: found[0].value})
+                name, value = definition.required[0], found[0].value
+                if type(value) in (int, float):
+                    value = units.readings(value, found[0].after, definition, name)[0]
+                return Validator(definition).check({name: value})
         elif _is_built_in(found[0], definition):
             return {}
-    if not work.means.model.enabled:
+    if not work.means.model.cheap.enabled:
         work.say("answer", "Without a model, values cannot be read from these words. Give them as arguments.")
         return {}
     return _read_by_model(work, definition)
 
 
+def _plain(schema: Json) -> Json:
+    """The schema in the keywords that every model's grammar knows."""
+    if not isinstance(schema, dict):
+        return schema
+    plain = {
+        key: schema[key] for key in ("type", "enum", "required", "minItems", "maxItems") if key in schema
+    }
+    plain |= {key: _plain(schema[key]) for key in ("items", "additionalProperties") if key in schema}
+    plain |= {key: list(map(_plain, schema[key])) for key in ("anyOf", "prefixItems") if key in schema}
+    if "properties" in schema:
+        plain["properties"] = {name: _plain(part) for name, part in schema["properties"].items()}
+    return plain
+
+
+def _shape(definition: Definition) -> Schema:
+    """Null is allowed everywhere, so that the model is never forced to invent a value."""
+    fields = {
+        name: union([_plain(part), {"type": "null"}])
+        for name, part in definition.input_schema["properties"].items()
+    }
+    return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
+
+
 def _read_by_model(work: Work, definition: Definition) -> dict[str, Json]:
     text, arguments = work.request.text, {}
     work.say("answer", "Reading the arguments from the request.")
+    prompt = render("arguments", function=definition, text=text)
     try:
-        offered = work.ask_for(
-            "arguments", render("arguments", function=definition, text=text), 200, read_object
-        )
+        offered = work.ask_for("arguments", prompt, 200 + len(text) // 2, read_object, _shape(definition))
     except BadReply as error:
         work.say("answer", str(error))
         return {}
@@ -111,5 +139,5 @@ def _read_by_model(work: Work, definition: Definition) -> dict[str, Json]:
         # The model may offer a parameter's own name: `text` for "count the vowels in a text".
         if value != name:
             with suppress(ValueError):
-                arguments[name] = as_stated(value, text, schema.get(TYPE) in ("date", "datetime"))
+                arguments[name] = grounded(value, schema, definition, name, text)
     return arguments

@@ -1,33 +1,33 @@
 """Finds or makes the function that serves a request: steps 1 to 6."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import Literal
 
 from functionz.catalog.closure import Resolver
-from functionz.catalog.functions import look_up
-from functionz.engine.checks import Attempt
-from functionz.errors import NoMatch
-from functionz.growth import drafts, naming, reuse
+from functionz.errors import Forbidden, NoMatch, Unconfined
+from functionz.growth import naming, reuse
+from functionz.growth.briefing import need_of
 from functionz.growth.building import Builder, Solution
+from functionz.growth.chaining import find_chain
+from functionz.growth.judging import by_judgement
 from functionz.growth.reuse import Match
+from functionz.growth.serving import reuse_match, store
 from functionz.growth.work import Work
 from functionz.spec.names import Reference
 from functionz.store import requests, versions
-from functionz.store.database import Connection, revision
-from functionz.store.requests import Check, Code, Evidence, Request
+from functionz.store.database import revision
+from functionz.store.requests import Request
 
 # In a library that never stops changing, a duplicate draft is better than no answer.
 _DEDUP_ROUNDS = 5
 
 
 def find(work: Work, fingerprint: str) -> None:
-    request = work.request
+    request, can_write = work.request, work.means.model.enabled
     with work.means.database.connect() as connection:
         earlier = requests.last_served(connection, fingerprint)
-    if earlier and (match := _still_serves(work, Reference(str(earlier.function), earlier.version))):
+    if earlier and (match := _still_serves(work, earlier)):
         work.say("try", f"The same request was answered before, by {match.version.reference}.")
-        return _reuse(work, match, earlier.evidence)
+        return reuse_match(work, match)
     nominees = reuse.nominate(work, request.text)
     count = len(nominees)
     work.say(
@@ -39,28 +39,43 @@ def find(work: Work, fingerprint: str) -> None:
         if count
         else "There is nothing to reuse."
     )
-    if request.examples and nominees:
+    if request.examples and nominees and not request.network:
         found = reuse.by_examples(work, nominees, request.examples)
         if isinstance(found, Match):
             work.say("try", f"{found.version.name} gives the examples' results.")
-            return _reuse(work, found, "examples")
+            return reuse_match(work, found, confirmed=True)
         work.say("try", reason := found)
-    if not work.means.model.enabled:
-        raise NoMatch(f"{reason} No function can be written, because FUNCTIONZ_MODEL is none.")
-    work.means.engine.admission.check_drafts_can_run()
-    naming.check_can_name(work.caller)
-    built = Builder(work, nominees).build()
-    return _reuse(work, built, "model_tests") if isinstance(built, Match) else _keep(work, built)
+    if match := by_judgement(work, nominees):
+        return reuse_match(work, match)
+    no_match = NoMatch(f"{reason} No function can be written, because FUNCTIONZ_MODEL is none.")
+    try:
+        work.means.engine.admission.check_drafts_can_run()
+        naming.check_can_name(work.caller)
+    except (Unconfined, Forbidden) as error:
+        raise error if can_write else no_match from None
+    need = need_of(work, fingerprint)
+    if chain := find_chain(work, need, nominees):
+        return _keep(work, Solution(chain))
+    if not can_write:
+        raise no_match
+    built = Builder(work, need, nominees).build()
+    return reuse_match(work, built) if isinstance(built, Match) else _keep(work, built)
 
 
-def _still_serves(work: Work, reference: Reference) -> Match | None:
+def _still_serves(work: Work, earlier: Request) -> Match | None:
+    """The version that served then or, once that has been replaced, the active one."""
     with work.means.database.snapshot() as connection:
-        version = versions.find(connection, reference)
+        version = versions.find(connection, Reference(str(earlier.function), earlier.version))
+        if version and version.status == "approved":
+            version = versions.find(connection, Reference(version.name))
         if not version or not version.live or not work.caller.sees(version.name):
             return None
-        if Resolver(connection).stored(version).all_unresolved():
-            return None
-    return reuse.passing(work, version, work.request.examples)
+        root = Resolver(connection).stored(version)
+    if root.all_unresolved():
+        return None
+    harmless = all(node.definition.harmless for node in root.closure())
+    match = reuse.passing(work, version, work.request.examples if harmless else ())
+    return match and replace(match, evidence=earlier.evidence, verified=earlier.verified)
 
 
 def _keep(work: Work, solution: Solution) -> None:
@@ -71,61 +86,8 @@ def _keep(work: Work, solution: Solution) -> None:
             compared_at = revision(connection)
         definition = entry.trial.definition
         nominees = reuse.nominate(work, f"{definition.name}: {definition.summary} {work.request.text}")
-        if twin := reuse.twin_of(work, entry.trial, entry.passed, nominees):
-            return _reuse(work, twin, "examples" if entry.examples else "model_tests")
-        work.seconds_left()
-        with work.means.engine.changing() as connection:
-            if rounds_left and revision(connection) != compared_at:
-                continue
-            reference = drafts.store(connection, work, solution)
-            attempts = [*entry.examples, *entry.tests]
-            served = _served(connection, work, reference, "generated", drafts.evidence_of(entry), attempts)
-        work.request = served
-        return work.say("store", f"Stored {reference} as a draft.")
+        if twin := reuse.twin_of(work, entry, nominees):
+            return reuse_match(work, twin)
+        if store(work, solution, compared_at if rounds_left else None):
+            break
     return None
-
-
-def _reuse(work: Work, match: Match, evidence: Evidence) -> None:
-    with work.means.database.write() as connection:
-        served = _served(connection, work, match.version.reference, "reused", evidence, match.attempts)
-    work.request = served
-
-
-def _served(
-    connection: Connection,
-    work: Work,
-    reference: Reference,
-    outcome: Literal["reused", "generated"],
-    evidence: Evidence,
-    attempts: Sequence[Attempt],
-) -> Request:
-    """Save the request with its function. It is a copy: the original must not name one until this commits."""
-    version = look_up(connection, work.caller, reference)
-    *needed, root = Resolver(connection).stored(version).closure()
-    shown = [node for node in needed if not node.approved and work.caller.sees(node.definition.name)]
-    served = replace(
-        work.request,
-        outcome=outcome,
-        function=reference.name,
-        version=reference.version,
-        approved=root.approved,
-        evidence=evidence,
-        checks=[_check(reference.name, attempt, work.request) for attempt in attempts],
-        functions=[
-            Code(
-                node.definition.name,
-                node.number or 0,
-                "approved" if node.approved else "draft",
-                node.definition.source,
-            )
-            for node in (*shown, root)
-        ],
-    )
-    requests.update(connection, served)
-    return served
-
-
-def _check(name: str, attempt: Attempt, request: Request) -> Check:
-    example, error = attempt.example, str(attempt.error) if attempt.error else None
-    author: Literal["requester", "model"] = "requester" if example in request.examples else "model"
-    return Check(example.call_text(name), example.result, attempt.actual, error, attempt.passed, author)

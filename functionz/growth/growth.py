@@ -1,23 +1,37 @@
 """One request, from its words to its answer."""
 
 import datetime as dt
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from filelock import FileLock, Timeout
 
 from functionz import limits
 from functionz.catalog import tokens
-from functionz.catalog.access import Caller
-from functionz.errors import BadReply, Cancelled, FunctionzError, Interrupted, RequestFailed, Unauthenticated
+from functionz.errors import (
+    BadReply,
+    Cancelled,
+    FunctionzError,
+    Interrupted,
+    MissingSecret,
+    NoMatch,
+    NotApproved,
+    RequestFailed,
+    Unauthenticated,
+)
 from functionz.growth.answering import answer
+from functionz.growth.asking import fingerprint, new_request
+from functionz.growth.describing import describe
 from functionz.growth.finding import find
-from functionz.growth.intake import fingerprint
+from functionz.growth.inventing import grow
+from functionz.growth.repairing import repair
 from functionz.growth.work import Means, Work
-from functionz.store import owners, requests
+from functionz.spec.names import Reference
+from functionz.store import owners, requests, versions
 from functionz.store import work as jobs
+from functionz.store.database import Connection
 from functionz.store.ids import now
-from functionz.store.requests import Request, Step
+from functionz.store.requests import Request
 
 # Lock files are named by this many digits of a fingerprint, which bounds their number at 4,096.
 _LOCK_DIGITS = 3
@@ -29,27 +43,26 @@ def carry_out_queued(means: Means, key: str) -> None:
     with means.database.write() as connection:
         if not jobs.move(connection, "request", key, ["queued"], status="running", owner=owners.me()):
             return None
-        request = requests.get(connection, key)
+        request, sealed = requests.get(connection, key), jobs.read(connection, "request", key, "inputs")
         try:
             caller = tokens.identity(connection, request.caller, request.token_id)
-        except Unauthenticated as error:
+            files = dict(means.engine.queue.unseal(sealed).files.values()) if sealed else {}
+        except (Unauthenticated, MissingSecret) as error:
             _end(request, error)
-            return requests.update(connection, request)
-    carry_out(means, caller, request, lambda step: None)
+            return requests.update(connection, request, inputs=None)
+    carry_out(Work(means, caller, request, lambda step: None, files))
     return None
 
 
-def carry_out(means: Means, caller: Caller, request: Request, on_step: Callable[[Step], None]) -> Request:
+def carry_out(work: Work) -> Request:
     """Take a running request to its end. A failure is part of the answer."""
-    work, words = Work(means, caller, request, on_step), fingerprint(request)
+    means, request = work.means, work.request
     failure: FunctionzError | None = None
     with means.database.write() as connection:
         patience = dt.timedelta(seconds=means.settings.request_seconds) + _GRACE
         requests.update(connection, request, expires_at=now() + patience)
     try:
-        with _turn(work, words):
-            find(work, words)
-        answer(work)
+        _do(work)
     except FunctionzError as error:
         failure = error
     except BaseException as error:
@@ -57,22 +70,71 @@ def carry_out(means: Means, caller: Caller, request: Request, on_step: Callable[
         failure = kind(f"The request was stopped by {type(error).__name__}.")
         raise
     finally:
-        _end(work.request, failure)
-        with means.database.write() as connection:
-            requests.update(connection, work.request, dispatched=None, owner=None, expires_at=None)
-    return work.request
+        request = work.request
+        _end(request, failure)
+        with (
+            means.database.change()
+            if request.status == "awaiting_approval"
+            else means.database.write() as connection
+        ):
+            erased = {"inputs": None} if request.finished_at else {}
+            requests.update(connection, request, dispatched=None, owner=None, expires_at=None, **erased)
+            # The decision may have come while the request was still running.
+            decided = request.status == "awaiting_approval" and _resume_if_decided(connection, request)
+    if decided:
+        carry_out_queued(means, request.id)
+        with means.database.connect() as connection:
+            return requests.get(connection, request.id)
+    return request
+
+
+def _resume_if_decided(connection: Connection, request: Request) -> bool:
+    version = versions.find(connection, Reference(str(request.function), request.version))
+    if version and version.status != "draft":
+        requests.resume(connection, version.reference)
+        return True
+    return False
+
+
+def _do(work: Work) -> None:
+    request, model = work.request, work.means.model
+    if request.kind == "request":
+        if request.function is None:
+            words = fingerprint(request, work.bench.files)
+            with _turn(work, words):
+                find(work, words)
+        return answer(work)
+    if not (model.cheap if request.kind == "describe" else model).enabled:
+        raise NoMatch(f"It takes a model to {request.kind}, and FUNCTIONZ_MODEL is none.")
+    if request.kind == "grow":
+        return grow(work, lambda text: _carry_out_within(work, text))
+    return repair(work) if request.kind == "repair" else describe(work)
+
+
+def _carry_out_within(parent: Work, text: str) -> Request:
+    """A request of its own, which spends from its parent's allowance."""
+    means, caller = parent.means, parent.caller
+    request = new_request(caller, means.engine.masker().text(text), [])
+    with means.database.write() as connection:
+        requests.insert(connection, request, fingerprint=fingerprint(request, {}), owner=owners.me())
+    return carry_out(
+        Work(means, caller, request, lambda step: parent.say(step.step, step.message), None, parent.allowance)
+    )
 
 
 def _end(request: Request, error: FunctionzError | None) -> None:
     if isinstance(error, Interrupted) and request.can_begin_again(limits.RETRIES):
         request.status, request.attempt = "queued", request.attempt + 1
         return
+    if request.status == "awaiting_approval" and not error:
+        return
     # Once a function serves the request it is done; `error` then says why there is no result.
-    request.status = "done" if request.function else "cancelled" if isinstance(error, Cancelled) else "failed"
+    served = request.has_answer and not isinstance(error, NotApproved)
+    request.status = "done" if served else "cancelled" if isinstance(error, Cancelled) else "failed"
     request.finished_at = now()
     if error:
-        remedy = "" if request.function else ". Nothing was stored."
-        if error.code in (RequestFailed.code, BadReply.code):
+        remedy = "" if request.has_answer else ". Nothing was stored."
+        if error.code in (RequestFailed.code, BadReply.code) and request.kind == "request":
             remedy += " Check the examples" if request.examples else " Give examples"
             remedy += ", say more exactly what is wanted, or set a stronger FUNCTIONZ_MODEL."
         request.error = str(error).rstrip(".") + remedy if remedy else str(error)

@@ -1,42 +1,26 @@
 """Puts a request on record, and lets others follow or cancel it. Nothing here needs a model."""
 
-import hashlib
-import json
 import time
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, replace
 
-from functionz.catalog import inputs
 from functionz.catalog.access import Caller
 from functionz.catalog.history import History
+from functionz.engine.calls import Call
 from functionz.engine.engine import Engine
 from functionz.engine.queue import Once
 from functionz.engine.recovery import recover
 from functionz.errors import Busy, Cancelled, Conflict, Forbidden
+from functionz.growth.asking import fingerprint
 from functionz.settings import Settings
-from functionz.spec.arguments import json_arguments
-from functionz.spec.examples import Example, read_examples
-from functionz.spec.values import dumps, record_to_json
+from functionz.spec.examples import Example
+from functionz.spec.values import dumps
 from functionz.store import owners, requests, work
 from functionz.store.database import Database
-from functionz.store.ids import new_id, now
+from functionz.store.ids import now
 from functionz.store.requests import Request, Step
 
 _POLL_SECONDS = 0.2
-
-
-@dataclass(frozen=True, slots=True)
-class Asked:
-    text: object
-    examples: object
-    arguments: object
-    background: bool
-    key: str | None
-
-
-def fingerprint(request: Request) -> str:
-    listed = sorted(json.dumps(record_to_json(example), sort_keys=True) for example in request.examples)
-    return hashlib.sha256(json.dumps([request.text.split(), listed]).encode()).hexdigest()
 
 
 class Intake:
@@ -46,26 +30,27 @@ class Intake:
         self._history = history
         self._settings = settings
 
-    def accept(self, caller: Caller, asked: Asked) -> tuple[Request, bool]:
-        """The request, and whether it is new. Bad input raises. One that is not for the background is running."""
+    def accept(
+        self, caller: Caller, request: Request, files: Mapping[str, bytes], background: bool, key: str | None
+    ) -> tuple[Request, bool]:
+        """The request, and whether it is new. One that is not for the background is running."""
         caller.require("request")
         # A request is made to be shown to a model and kept, so a secret in it goes no further than this.
-        mask, moment = self._engine.masker().value, now()
-        request = Request(
-            id=new_id(moment),
-            status="queued" if asked.background else "running",
-            text=mask(inputs.words(asked.text, "request")),
-            examples=[
-                Example(mask(e.args), mask(e.kwargs), mask(e.result)) for e in read_examples(asked.examples)
-            ],
-            arguments=None if asked.arguments is None else mask(json_arguments(asked.arguments)),
-            background=asked.background,
-            caller=caller.name,
-            token_id=caller.token_id,
-            created_at=moment,
+        mask, queue = self._engine.masker().value, self._engine.queue
+        request = replace(
+            request,
+            status="queued" if background else "running",
+            background=background,
+            examples=[Example(mask(e.args), mask(e.kwargs), mask(e.result)) for e in request.examples],
+            **{name: mask(getattr(request, name)) for name in ("text", "arguments", "responses", "note")},
         )
-        words, queue = fingerprint(request), self._engine.queue
-        once = None if asked.key is None else Once.of(caller, asked.key, words + dumps(request.arguments))
+        words, handed = (
+            fingerprint(request, files),
+            Call(files={name: (name, data) for name, data in files.items()}),
+        )
+        asked = [request.arguments, request.note, request.failed_calls, request.wanted_tasks]
+        once = None if key is None else Once.of(caller, key, words + dumps(asked) + handed.pack())
+        sealed = queue.seal(handed) if files else None
         with self._database.change() as connection:
             if once and (earlier := once.earlier(connection, "request")):
                 return requests.get(connection, earlier), False
@@ -78,9 +63,14 @@ class Intake:
                 raise Busy(
                     f"This token has {most} unfinished requests (FUNCTIONZ_TOKEN_REQUESTS). Wait for one."
                 )
-            owner = None if asked.background else owners.me()
+            owner = None if background else owners.me()
             requests.insert(
-                connection, request, fingerprint=words, owner=owner, **(asdict(once) if once else {})
+                connection,
+                request,
+                fingerprint=words,
+                owner=owner,
+                inputs=sealed,
+                **(asdict(once) if once else {}),
             )
             queue.dispatch(connection, "request", request.id, None)
         queue.wake()
@@ -105,12 +95,14 @@ class Intake:
         if self._history.request(caller, key).token_id != caller.token_id and not caller.can("administer"):
             raise Forbidden(f"{caller.name} may cancel only its own requests.")
         with self._database.write() as connection:
-            if not work.move(connection, "request", key, work.UNFINISHED, cancelled_by=caller.name):
+            if not work.move(
+                connection, "request", key, (*work.UNFINISHED, "awaiting_approval"), cancelled_by=caller.name
+            ):
                 if (status := requests.get(connection, key).status) == "cancelled":
                     return
                 raise Conflict(f"It has ended already: it is {status}.")
-            if (request := requests.get(connection, key)).status == "queued":
+            if (request := requests.get(connection, key)).status != "running":
                 request.status, request.finished_at = "cancelled", now()
                 request.error, request.error_code = f"{caller.name} cancelled the request.", Cancelled.code
-                requests.update(connection, request)
+                requests.update(connection, request, inputs=None)
             caller.record(connection, "cancelled", "request", request_id=key)

@@ -18,14 +18,16 @@ _JINJA.filters.update(short=lambda text: shorten(text, 200), literal=lambda valu
 def _templates(name: str) -> list[tuple[str, jinja2.Template]]:
     text = (files("functionz.growth") / "prompts" / f"{name}.jinja").read_text("utf-8")
     # Split before rendering, so that no user's text can begin a message of its own.
-    parts = re.split(r"^=== (\w+)\n", text, flags=re.MULTILINE)[1:]
-    return [(role, _JINJA.from_string(body)) for role, body in zip(parts[::2], parts[1::2], strict=True)]
+    parts = re.split(r"^=== (\w+)(?: if (.+))?\n", text, flags=re.MULTILINE)[1:]
+    return [
+        (role, _JINJA.from_string(f"{{% if {condition or True} %}}{body}{{% endif %}}"))
+        for role, condition, body in zip(parts[::3], parts[1::3], parts[2::3], strict=True)
+    ]
 
 
 def render(name: str, **values: Any) -> list[Message]:
-    return [
-        {"role": role, "content": printable(body.render(values)).strip()} for role, body in _templates(name)
-    ]
+    contents = ((role, printable(body.render(values)).strip()) for role, body in _templates(name))
+    return [{"role": role, "content": content} for role, content in contents if content]
 
 
 def with_repair(messages: list[Message], reply: str, problem: str, instruction: str) -> list[Message]:

@@ -60,8 +60,11 @@ def _blocks(reply: str) -> Iterator[str | InvalidSource]:
         lines = lines[end + 1 :]
 
 
-def read_code(reply: str, wanted: str | None, existing: Collection[str]) -> tuple[str, str]:
-    """The entry function's name, and its source without demonstrations or copies of `existing` functions."""
+def read_code(reply: str, wanted: str | None, existing: Collection[str], before: str = "") -> tuple[str, str]:
+    """The entry function's name, and its source without demonstrations or copies of `existing` functions.
+
+    The reply may rely on the imports, constants and helpers of the source `before`.
+    """
     blocks = list(_blocks(without_thinking(reply)))
     source = "\n".join(block for block in blocks if isinstance(block, str))
     try:
@@ -85,15 +88,26 @@ def read_code(reply: str, wanted: str | None, existing: Collection[str]) -> tupl
             name for name in real if not any(calls(real[other], name) for other in real if other != name)
         ]
         entry = wanted if wanted is not None and wanted in real else (roots or list(real))[-1]
+        source = _not_redefined(before, source) + source
         return entry, _with_imports(extract(source, entry, outside=existing), existing)
     except (InvalidSource, RecursionError) as error:
         raise ValueError(str(error)) from None
 
 
+def _not_redefined(before: str, source: str) -> str:
+    if not before:
+        return ""
+    bound = {name for node in text.parse(source).body for name in scope.global_names(node)[0]}
+    replaced = [node for node in text.parse(before).body if bound >= scope.global_names(node)[0] != set()]
+    return (
+        text.without_lines(before, {number for node in replaced for number in text.line_range(node)}) + "\n"
+    )
+
+
 def _with_imports(source: str, existing: Collection[str]) -> str:
     """Small models often use `math` or `re` without importing it."""
     needed = scope.outside_functions(scope.runtime_tree(source)) - set(existing)
-    modules = sorted({name.partition(".")[0] for name in needed} & sys.stdlib_module_names)
+    modules = sorted({name.partition(".")[0] for name in needed} & {*sys.stdlib_module_names, "functionz"})
     return "".join(f"import {module}\n" for module in modules) + "\n\n" * bool(modules) + source
 
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functionz.spec.definition import Definition
 from functionz.spec.examples import Example
 from functionz.spec.restore import TYPE, json_types
-from functionz.spec.values import Json, Schema, dumps
+from functionz.spec.values import Json, Schema
 
 _COUNT = 16
 _PHRASES = ("The quick Brown fox", "level", "a-b_c 42, x!", "Mississippi river", "UPPER lower", "stop pots")
@@ -37,14 +37,15 @@ def _seed(schema: Schema) -> Json:
     return _SEEDS.get(schema.get(TYPE, ""), _SEEDS.get(kind))
 
 
-def _vary(value: Json, chance: random.Random, resize: bool) -> Json:
+def _vary(value: Json, chance: random.Random, resize: bool, signed: bool) -> Json:
     if isinstance(value, bool):
         return chance.random() < 0.5
     if isinstance(value, int):
         # Small, or near the known one, so that a function that is slow on large numbers still answers.
-        return chance.choice([chance.randint(1, 25), chance.randint(-5, 12), value + chance.randint(1, 9)])
+        least = -5 if signed or value < 0 else 1
+        return chance.choice([chance.randint(1, 25), chance.randint(least, 12), value + chance.randint(1, 9)])
     if isinstance(value, float):
-        return round(chance.uniform(-10, 100), chance.randint(1, 3))
+        return round(chance.uniform(-30 if signed or value < 0 else 0, 100), chance.randint(1, 3))
     if isinstance(value, str):
         digits = re.sub(r"\d\b", lambda _: str(chance.randint(1, 9)), value)
         options = [
@@ -56,16 +57,25 @@ def _vary(value: Json, chance: random.Random, resize: bool) -> Json:
         ]
         return chance.choice([*options, *[digits] * (5 if digits != value else 0)])
     if isinstance(value, list):
-        items = [_vary(item, chance, resize) for item in value[:20]]
+        items = [_vary(item, chance, resize, signed) for item in value[:20]]
         # With replacement, so that some lists hold duplicates.
         return chance.choices(items, k=chance.randint(1, len(items) + 3)) if resize and items else items
     if isinstance(value, dict):
-        return {key: _vary(item, chance, resize) for key, item in value.items()}
+        return {key: _vary(item, chance, resize, signed) for key, item in value.items()}
     return value
 
 
-def sample_inputs(definition: Definition, known: Sequence[Example]) -> list[Example]:
-    """The known inputs, then new ones. Their results mean nothing. The same call gives the same inputs."""
+def _keeping_lengths(old: list[Json], new: list[Json]) -> list[Json]:
+    """A number that gave the length of another argument still does."""
+    lengths = {len(a): len(b) for a, b in zip(old, new, strict=True) if isinstance(a, list)}
+    return [lengths.get(a, b) if type(a) is int else b for a, b in zip(old, new, strict=True)]
+
+
+def sample_inputs(definition: Definition, known: Sequence[Example], signed: bool = True) -> list[Example]:
+    """The known inputs, then new ones. Their results mean nothing. The same call gives the same inputs.
+
+    Unless `signed`, a number is negative only where a known one was.
+    """
     properties = definition.input_schema["properties"]
     required = [parameter for parameter in definition.parameters if parameter.name in definition.required]
     seeds = list(known) or [
@@ -77,7 +87,6 @@ def sample_inputs(definition: Definition, known: Sequence[Example]) -> list[Exam
     chance, inputs = random.Random(0), list(seeds)
     for turn in range(_COUNT):
         seed, resize = seeds[turn % len(seeds)], chance.random() < 0.5
-        inputs.append(
-            Example([_vary(v, chance, resize) for v in seed.args], _vary(seed.kwargs, chance, resize))
-        )
-    return list({dumps([item.args, item.kwargs]): item for item in inputs}.values())
+        args = [_vary(value, chance, resize, signed) for value in seed.args]
+        inputs.append(Example(_keeping_lengths(seed.args, args), _vary(seed.kwargs, chance, resize, signed)))
+    return list({item.key: item for item in inputs}.values())

@@ -1,11 +1,9 @@
 """The values that a request's words really state."""
 
-import calendar
 import re
 from dataclasses import dataclass
 from decimal import Decimal
 
-from functionz.spec.examples import same
 from functionz.spec.literals import parse_literal
 from functionz.spec.values import Json, to_json
 
@@ -96,28 +94,8 @@ def literals(text: str) -> list[Literal] | None:
     return None if _MODIFIED.search(text) else found + _numbers(text)
 
 
-def _states_date(value: str, text: str) -> bool:
-    if not (parts := re.match(r"(\d{4})-(0\d|1[0-2])-(\d\d)", value)):
-        return False
-    year, month, day = map(int, parts.groups())
-    numbers = {int(digits) for digits in re.findall(r"\d{1,4}", text)}
-    return {year, day} <= numbers and (month in numbers or calendar.month_abbr[month].lower() in text.lower())
-
-
-def as_stated(value: Json, text: str, is_date: bool = False) -> Json:
-    """A model's value as the words have it. Raises ValueError if they do not have it."""
-    if isinstance(value, bool) or (is_date and isinstance(value, str) and _states_date(value, text)):
-        return value
-    if isinstance(value, list) and (value or re.search(r"\[\s*]", text)):
-        return [as_stated(item, text) for item in value]
-    if isinstance(value, dict) and (value or re.search(r"\{\s*}", text)):
-        return {key: as_stated(item, text) for key, item in value.items()}
-    if isinstance(value, str) and value and (found := re.search(re.escape(value), text, re.I)):
-        return value if value in text else found[0]
-    if isinstance(value, int | float):
-        # In "3,9,4" the commas separate, and in "1,250" they group.
-        readings = (text, text.replace(",", " , ")) if not _MODIFIED.search(text) else ()
-        numbers = [literal.value for reading in readings for literal in _numbers(reading)]
-        if any(same(value, n) or ("%" in text and same(value, n / 100)) for n in numbers):
-            return value
-    raise ValueError(value)
+def numbers(text: str) -> list[Literal]:
+    """Every way to read them: in "3,9,4" the commas separate, and in "1,250" they group."""
+    # Each mark is blanked together with the number that it changes.
+    text = re.sub(rf"[\d.,]*(?:{_MODIFIED.pattern}) ?[\d.]*", " ? ", text, flags=re.I)
+    return [literal for reading in (text, text.replace(",", " , ")) for literal in _numbers(reading)]

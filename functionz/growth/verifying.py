@@ -2,19 +2,23 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
-from functionz.catalog.closure import Trial
+from functionz.catalog.closure import Resolver, Trial
 from functionz.engine.checks import Attempt
-from functionz.errors import InvalidInput
+from functionz.engine.runnable import Runnable
+from functionz.errors import Conflict, InvalidInput, MissingDependency, MissingImport
+from functionz.growth.evidence import echoes, is_ample, is_strong
 from functionz.growth.memorised import memorises
 from functionz.growth.samples import sample_inputs
 from functionz.growth.work import Work
 from functionz.spec.arguments import Validator
 from functionz.spec.definition import Definition
-from functionz.spec.examples import Example, same
+from functionz.spec.examples import Example
 from functionz.spec.values import Json
+from functionz.store.requests import Evidence
 
 # A model works its tests out in its head: it says that 5 miles are 8.0 km.
 _MENTAL_ARITHMETIC = 0.01
@@ -33,7 +37,16 @@ class Need:
     heading: str | None = None
     uses: Mapping[str, Definition] = field(default_factory=dict)
     """The functions that it should call, under the names that the plan gave them."""
-    tests: Sequence[Example] = ()
+    inputs: Sequence[Example] = ()
+    """Real arguments, such as a file, for which it must give a result that nobody has stated."""
+    facts: Sequence[str] = ()
+    """What else the writer is told."""
+    options: Mapping[str, Any] = field(default_factory=dict)
+    """Those of the new version. They hold its grants, in which the model has no say."""
+    base: Definition | None = None
+    """The version that it replaces."""
+    reads_table: bool = False
+    objection: Callable[[Definition], str | None] = lambda definition: None
 
 
 class _NearEnough(Attempt):
@@ -48,9 +61,14 @@ class _NearEnough(Attempt):
 class Written:
     """Code that passes the requester's examples, with how it did on the model's tests."""
 
+    need: Need
     trial: Trial
     examples: list[Attempt]
-    tests: list[Attempt]
+    tests: list[Attempt] = field(default_factory=list)
+    votes: int = 1
+    """How many independent tries behave like it, itself included."""
+    rivals: int = 0
+    """How many other behaviours there were among the tries."""
 
     @property
     def passed(self) -> list[Example]:
@@ -62,11 +80,33 @@ class Written:
     def disputed(self) -> list[Attempt]:
         return [attempt for attempt in self.tests if not attempt.passed]
 
-    def agrees_with(self, other: "Written") -> bool:
-        return all(
-            ours.passed or (not ours.error and not theirs.error and same(ours.actual, theirs.actual))
-            for ours, theirs in zip(self.tests, other.tests, strict=True)
-        )
+    @property
+    def tests_passed(self) -> int:
+        return len(self.tests) - len(self.disputed)
+
+    @property
+    def evidence(self) -> Evidence:
+        if self.examples:
+            return "examples"
+        return "model_tests" if self.tests_passed else "agreement" if self.votes > 1 else "none"
+
+    @property
+    def verified(self) -> bool:
+        given = [attempt.example for attempt in self.examples]
+        if is_ample(given) and not self.need.inputs:
+            return True
+        if self.votes > 1:
+            return is_strong(given) or 2 * sum(self._telling) >= len(self._telling)
+        return len(self.tests) > 1 and not self.disputed and not self.need.inputs
+
+    @property
+    def contested(self) -> bool:
+        """Whether both another try and every test that says anything speak against it."""
+        return bool(self.rivals and self._telling and not self.examples) and not any(self._telling)
+
+    @property
+    def _telling(self) -> list[bool]:
+        return [attempt.passed for attempt in self.tests if not echoes(attempt.example)]
 
     def summary(self) -> str:
         counts = [
@@ -74,43 +114,63 @@ class Written:
             for attempts, whose in ((self.examples, "given examples"), (self.tests, "tests by the model"))
             if attempts
         ]
-        verdict = f"passes {' and '.join(counts)}" if counts else "runs, but nothing checks its results"
-        overruled = " The other tests were set aside as wrong." * bool(self.disputed)
-        return f"{self.trial.definition.name} {verdict}.{overruled}"
+        verdict = f"passes {' and '.join(counts)}" if counts else "has no examples or tests"
+        agreement = f" {self.votes} independent tries behave alike." * (self.votes > 1)
+        return f"{self.trial.definition.name} {verdict}.{agreement}"
 
 
 def verify(work: Work, need: Need, trial: Trial) -> Written | str:
     """The results, or what is wrong whatever the model's own tests say."""
     definition = trial.definition
-    if not definition.harmless or definition.triggers:
-        return "It may not declare grants, triggers or a risk. Write a plain function."
-    if memorises(definition, [*need.examples, *need.tests]):
+    if memorises(definition, need.examples) and not (need.base and memorises(need.base, need.examples)):
         return "It only returns fixed answers. Compute the result from the parameters."
-    if need.arguments:
+    if objection := need.objection(definition):
+        return objection
+    if need.arguments and not need.inputs:
         try:
             Validator(definition).check(dict(need.arguments))
         except InvalidInput as error:
             return str(error)
+    if not definition.testable:
+        return _cannot_load(work, trial) or Written(need, trial, [])
     examples = []
     for example in need.examples:
-        examples.append(work.attempt(trial, example, "test"))
+        examples.append(work.bench.run(trial, example, "test"))
         if not examples[-1].passed:
             return examples[-1].describe(definition.entry) + _rounding_hint(examples[-1])
-    if not need.examples and not need.tests and (fault := _fails_to_run(work, need, trial)):
+    for example in need.inputs:
+        if raised := work.bench.run(trial, example, "test").error:
+            return f"{example.call_text(definition.entry)} should give a result, but: {raised}"
+    if not need.examples and (fault := _gives_nothing(work, need, trial)):
         return fault
-    return Written(
-        trial, examples, [_leniently(work.attempt(trial, test, "test"), need) for test in need.tests]
-    )
+    return Written(need, trial, examples)
 
 
-def _fails_to_run(work: Work, need: Need, trial: Trial) -> str | None:
-    """With nothing to compare its results to, it must at least return something for some input."""
+def with_tests(work: Work, written: Written, tests: Sequence[Example]) -> Written:
+    attempts = [_leniently(work.bench.run(written.trial, test, "test"), written.need) for test in tests]
+    return replace(written, tests=attempts)
+
+
+def _cannot_load(work: Work, trial: Trial) -> str | None:
+    """All that can be known of code that may not run."""
+    try:
+        with work.means.database.snapshot() as connection:
+            Runnable(Resolver(connection).trial(trial)).check_complete()
+    except (MissingDependency, MissingImport, Conflict) as error:
+        return str(error)
+    return None
+
+
+def _gives_nothing(work: Work, need: Need, trial: Trial) -> str | None:
+    """A fault that shows on any input. That made-up inputs raise is none: only some texts are dates."""
     given = [Example(kwargs=dict(need.arguments))] if need.arguments else []
-    for example in sample_inputs(trial.definition, given)[:3]:
-        tried = work.attempt(trial, example, "test")
-        if tried.actual is not None:
-            return None
-    return str(tried.error or "It returns nothing.")
+    tried = [
+        work.bench.sample(trial, one) for one in need.inputs or sample_inputs(trial.definition, given)[:3]
+    ]
+    if any(attempt.actual is not None for attempt in tried):
+        return None
+    certain = need.inputs or given or tried[0].could_not_run or not tried[0].example.inputs
+    return "It returns nothing." if not tried[0].error else str(tried[0].error) if certain else None
 
 
 def _fraction_and_number(attempt: Attempt) -> tuple[float, float] | None:

@@ -1,32 +1,28 @@
 """One request in progress: its trace, its budget, and its ways to the model and to the sandbox."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TypeVar
 
 from functionz.catalog.access import Caller
-from functionz.engine.calls import Context, Target
-from functionz.engine.checks import Attempt, attempt
 from functionz.engine.engine import Engine
-from functionz.errors import BadReply, Cancelled, Conflict, Forbidden, Interrupted
+from functionz.errors import BadReply, Cancelled, Interrupted
+from functionz.growth.bench import Bench
 from functionz.growth.prompting import with_repair
 from functionz.models.budget import Budget, spent
 from functionz.models.client import Message, ModelClient, Reply
 from functionz.models.local import Endpoint
 from functionz.search.index import Index
 from functionz.settings import Settings
-from functionz.spec.examples import Example
 from functionz.spec.values import Schema
 from functionz.store import requests, work
 from functionz.store.database import Database
-from functionz.store.executions import Kind
 from functionz.store.requests import ModelCall, Request, Step
 
 T = TypeVar("T")
 
-# Examples are small. A function that needs longer for one is looping, or is the wrong function.
-_EXAMPLE_SECONDS = 5.0
+_CHEAP = ("arguments", "judgement", "description", "tasks")
 _READ_TRIES = 2
 
 
@@ -39,17 +35,38 @@ class Means:
     model: ModelClient
 
 
+@dataclass(slots=True)
+class Allowance:
+    """What a request may spend. The requests that `grow` makes share one."""
+
+    budget: Budget
+    deadline: float
+    request_id: str
+    """Cancelling this request ends all that share the allowance."""
+
+
 class Work:
-    def __init__(self, means: Means, caller: Caller, request: Request, on_step: Callable[[Step], None]):
+    def __init__(
+        self,
+        means: Means,
+        caller: Caller,
+        request: Request,
+        on_step: Callable[[Step], None],
+        files: Mapping[str, bytes] | None = None,
+        allowance: Allowance | None = None,
+    ):
         self.means = means
         self.caller = caller
         self.request = request
+        self.bench = Bench(means.engine, caller, request.id, self.seconds_left, files)
         self._on_step = on_step
         self._began = time.monotonic()
-        self._deadline = self._began + means.settings.request_seconds
-        self._endpoint: Endpoint | None = None
+        self._endpoints: dict[ModelClient, Endpoint] = {}
         # A request that begins again after a crash has already spent something.
-        self._budget = Budget(means.settings, request.model_calls, request.tokens, request.cost)
+        budget = Budget(means.settings, request.model_calls, request.tokens, request.cost)
+        self.allowance = allowance or Allowance(
+            budget, self._began + means.settings.request_seconds, request.id
+        )
 
     def say(self, step: str, message: str) -> None:
         """Add a step to the trace, where whoever follows the request sees it at once."""
@@ -62,14 +79,18 @@ class Work:
     def report_loading(self, message: str) -> None:
         self.say("model", message)
 
-    def seconds_left(self) -> float:
-        """Raises if the request is not to go on."""
+    def check_wanted(self) -> None:
         if self.means.engine.stopping:
             raise Interrupted("The server stopped before the request had finished.")
         with self.means.database.connect() as connection:
-            if who := work.read(connection, "request", self.request.id, "cancelled_by"):
-                raise Cancelled(f"{who} cancelled the request.")
-        if (left := self._deadline - time.monotonic()) <= 0:
+            for key in {self.request.id, self.allowance.request_id}:
+                if who := work.read(connection, "request", key, "cancelled_by"):
+                    raise Cancelled(f"{who} cancelled the request.")
+
+    def seconds_left(self) -> float:
+        """Raises if the request is not to go on."""
+        self.check_wanted()
+        if (left := self.allowance.deadline - time.monotonic()) <= 0:
             raise spent("seconds", self.means.settings.request_seconds, "SECONDS")
         return left
 
@@ -79,15 +100,7 @@ class Work:
         try:
             return load()
         finally:
-            self._deadline += time.monotonic() - began
-
-    def attempt(self, target: Target, example: Example, kind: Kind) -> Attempt:
-        context = Context(kind, self.request.id, min(_EXAMPLE_SECONDS, self.seconds_left()))
-        try:
-            return attempt(self.means.engine, self.caller, target, example, context)
-        except (Conflict, Forbidden) as error:
-            # A candidate that may not run, such as a draft in a cycle, is no reason for the request to fail.
-            return Attempt(example, error=error)
+            self.allowance.deadline += time.monotonic() - began
 
     def ask(
         self,
@@ -97,29 +110,33 @@ class Work:
         temperature: float = 0.0,
         shape: Schema | None = None,
     ) -> Reply:
-        request, budget, model = self.request, self._budget, self.means.model
+        request, budget = self.request, self.allowance.budget
+        model = self.means.model.cheap if purpose in _CHEAP else self.means.model
         budget.check()
-        if self._endpoint is None:
-            self._endpoint = self.uncounted(lambda: model.connect(self.report_loading))
-            request.model = self._endpoint.name
+        if model not in self._endpoints:
+            self._endpoints[model] = self.uncounted(lambda: model.connect(self.report_loading))
+        endpoint = self._endpoints[model]
+        if purpose not in _CHEAP or request.model is None:
+            request.model = endpoint.name
         self.seconds_left()
         masker = self.means.engine.masker()
         messages = [{**message, "content": masker.text(message["content"])} for message in messages]
-        request.model_calls = budget.calls = budget.calls + 1
+        request.model_calls += 1
+        budget.calls += 1
         reply = model.complete(
-            self._endpoint,
+            endpoint,
             messages,
             max_tokens=max_tokens,
             temperature=temperature,
-            deadline=self._deadline,
+            deadline=self.allowance.deadline,
             shape=shape,
         )
         budget.add(reply.tokens, reply.cost)
-        request.tokens, request.cost = budget.tokens, budget.cost
+        request.spend(0, reply.tokens, reply.cost)
         call = ModelCall(
-            budget.calls,
+            request.model_calls,
             purpose,
-            self._endpoint.name,
+            endpoint.name,
             messages,
             masker.text(reply.text),
             reply.tokens,
@@ -137,11 +154,12 @@ class Work:
         max_tokens: int,
         read: Callable[[str], T],
         shape: Schema | None = None,
+        temperature: float = 0.0,
     ) -> T:
         """Ask until `read` accepts a reply. The ValueError with which it refuses goes back to the model."""
         prompt, problem = messages, ""
         for _ in range(_READ_TRIES):
-            reply = self.ask(purpose, prompt, max_tokens, shape=shape).text
+            reply = self.ask(purpose, prompt, max_tokens, temperature, shape).text
             try:
                 return read(reply)
             except ValueError as error:

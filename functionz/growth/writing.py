@@ -1,131 +1,180 @@
-"""Has the model write one function, again and again until it passes or the tries run out."""
+"""Has the model write one function, again and again until enough speaks for one candidate."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from functionz.catalog.closure import Trial
-from functionz.errors import BadReply, InvalidInput, RequestFailed
-from functionz.growth import naming
+from functionz.errors import BadReply, BudgetExceeded, InvalidInput, ModelUnavailable, RequestFailed
+from functionz.growth import reuse
+from functionz.growth.candidates import read_candidate
+from functionz.growth.evidence import is_strong
+from functionz.growth.memorised import memorises
+from functionz.growth.poll import Poll
 from functionz.growth.prompting import render, with_repair
-from functionz.growth.replies import read_code, read_tests
-from functionz.growth.reuse import Match, twin_of
+from functionz.growth.replies import read_tests
+from functionz.growth.reuse import Match
 from functionz.growth.verifying import Need, Written, verify
 from functionz.growth.work import Work
 from functionz.models.client import Message
-from functionz.spec.definition import Definition, define
-from functionz.spec.examples import same
-from functionz.spec.names import local_name
-from functionz.spec.slicing import rename
+from functionz.sandbox import packages
+from functionz.spec.definition import Definition
+from functionz.spec.examples import Example
 from functionz.store.versions import StoredVersion
 
-_TRIES = 4
+_TRIES = 8
+# Without examples, later tries have nothing to pass, and merely add votes.
+_TRIES_WITHOUT_EXAMPLES = 5
+# When so many agree against the tests, a further try would only agree too.
+_ENOUGH_VOTES = 3
 _SHOWN_EXAMPLES = 4
 _KEPT_TESTS = 5
 _CODE_TOKENS = 600
 # The first try is the model's best guess. Later ones must be able to differ from it.
-_LATER_TEMPERATURE = 0.7
+_LATER_TEMPERATURE = 0.8
+_AGAIN = "Write the function again."
 
 
-class Disputed(RequestFailed):
-    """The model's code runs, but fails every test that the model wrote. Either may be wrong."""
-
-
-def _described(need: Need) -> dict[str, object]:
-    examples, parameters = need.examples[:_SHOWN_EXAMPLES], list(need.arguments or ())
-    return {"text": need.text, "examples": examples, "heading": need.heading, "parameters": parameters}
-
-
-def with_tests(work: Work, need: Need) -> Need:
-    """Add tests that the model writes from the words alone, without sight of any code."""
-    work.say("test", f"Asking for tests of {need.name or 'the request'}.")
-    try:
-        name, tests = work.ask_for("tests", render("tests", **_described(need)), 250, read_tests)
-    except BadReply as error:
-        work.say("test", str(error))
-        return need
-    known = [example.inputs for example in need.examples]
-    tests = [test for test in tests if not any(same(test.inputs, inputs) for inputs in known)]
-    return replace(need, name=need.name or name, tests=tests[:_KEPT_TESTS])
-
-
-def _opening(need: Need) -> list[Message]:
-    # The shape of a call is shown, but never a test's expected value: the two must be able to disagree.
-    shows_shape = need.tests and not (need.examples or need.arguments)
-    call = need.tests[0].call_text(need.name or "") if shows_shape else None
-    return render("write", **_described(need), uses=list(need.uses.values()), call=call)
+def _by_position(test: Example, parameters: list[str]) -> Example:
+    """Other candidates, and stored functions, have other names for the same parameters."""
+    rest = parameters[len(test.args) :]
+    if test.kwargs.keys() != set(rest):
+        return test
+    return Example([*test.args, *(test.kwargs[name] for name in rest)], {}, test.result)
 
 
 class Writer:
     """`siblings` were written earlier in this request, and `drafts` are pending ones that it may use."""
 
-    def __init__(self, work: Work, need: Need, siblings: Mapping[str, Definition], drafts: Mapping[str, int]):
+    def __init__(
+        self,
+        work: Work,
+        need: Need,
+        nominees: Sequence[StoredVersion] = (),
+        siblings: Mapping[str, Definition] | None = None,
+        drafts: Mapping[str, int] | None = None,
+    ):
         self._work = work
         self._need = need
-        self._siblings = dict(siblings)
-        self._drafts = dict(drafts)
+        self._nominees = nominees
+        self._siblings = dict(siblings or {})
+        self._drafts = dict(drafts or {})
+        self._poll = Poll(work)
+        self._problems: list[str] = []
         self._got_code = False
+        self._shown = need.examples[:_SHOWN_EXAMPLES]
+        self._opening = render(
+            "fix" if need.base else "write", need=need, examples=self._shown, packages=packages.well_known()
+        )
 
-    def write(self, nominees: Sequence[StoredVersion]) -> Written | Match:
-        """Code that passes or, where only the model's tests object to it, a nominee that behaves like it."""
-        prompt = opening = _opening(self._need)
-        doubted: list[Written] = []
-        problems: list[str] = []
-        independent = True
-        for turn in range(_TRIES):
-            reply, verdict = self._try(prompt, turn)
-            if isinstance(verdict, str):
-                # A repair that changed nothing is not worth repeating.
-                problem, afresh = verdict, verdict in problems
-            elif settled := self._settle(verdict, doubted if independent else [], nominees):
+    def write(self) -> Written | Match:
+        """The best code that passes the requester's examples, or a nominee that behaves like it."""
+        try:
+            if settled := self._canvass():
                 return settled
-            else:
-                doubted.append(verdict)
-                problem = verdict.disputed[0].describe(verdict.trial.definition.entry)
-                # A model bends right code to a wrong test that it is shown, so that is the last resort.
-                independent = afresh = turn < _TRIES - 2
-            problems.append(problem)
-            self._work.say("test", f"Failed: {problem}")
-            prompt = opening if afresh else with_repair(opening, reply, problem, "Write the function again.")
-        if self._need.examples and doubted:
-            return self._accept(min(doubted, key=lambda written: len(written.disputed)))
-        last = problems[-1].rstrip(".")
-        if not self._got_code:
-            raise BadReply(f"The model wrote no usable code in {_TRIES} tries. {last}.")
-        if any(not attempt.error for written in doubted for attempt in written.tests):
-            raise Disputed(f"The model's code and its own tests disagree: {last}.")
-        raise RequestFailed(f"No code passed its tests in {_TRIES} tries. The last fault: {last}.")
+        except (BudgetExceeded, ModelUnavailable) as error:
+            if not self._poll:
+                raise
+            self._work.say("write", f"{error} The best candidate so far is taken.")
+        if not self._poll:
+            tries, last = len(self._problems), self._problems[-1].rstrip(".")
+            if not self._got_code:
+                raise BadReply(f"The model wrote no usable code in {tries} tries. {last}.")
+            raise RequestFailed(f"No code passed its tests in {tries} tries. The last fault: {last}.")
+        leader = self._poll.leader
+        if leader.evidence == "none" and leader.disputed:
+            fault = leader.disputed[0].describe(leader.trial.definition.entry).rstrip(".")
+            raise RequestFailed(f"The model's code and its own tests disagree: {fault}.")
+        return self._accept(leader)
+
+    def _canvass(self) -> Written | Match | None:
+        poll, prompt = self._poll, self._opening
+        for turn in range(_TRIES if self._need.examples else _TRIES_WITHOUT_EXAMPLES):
+            reply, verdict = self._try(prompt, turn)
+            prompt = self._opening
+            if isinstance(verdict, str):
+                # Once being told of a fault has changed nothing, fresh tries are the better use of calls.
+                self._problems.append(verdict)
+                if len(set(self._problems)) == len(self._problems) and len(self._problems) % 2:
+                    prompt = with_repair(self._opening, reply, verdict, _AGAIN)
+                continue
+            if not verdict.trial.definition.testable:
+                self._work.say("test", "It was not run: it needs the network, and no response was supplied.")
+                return verdict
+            poll.add(verdict)
+            if settled := self._settle():
+                return settled
+            if poll.leader.votes >= _ENOUGH_VOTES and poll.leader.disputed and poll.is_clear:
+                break
+        if poll and (match := self._consult_tests()):
+            return match
+        if poll and poll.leader.disputed and not poll.leader.verified:
+            self._show_failing_test()
+        return None
+
+    def _settle(self) -> Written | Match | None:
+        poll = self._poll
+        if len(poll) > 1 and (match := self._consult_tests()):
+            return match
+        return self._accept(poll.leader) if poll.leader.verified and poll.is_clear else None
+
+    def _consult_tests(self) -> Match | None:
+        """Where the requester's examples say little, let the model's tests vote. They may single out a nominee."""
+        need, poll, work = self._need, self._poll, self._work
+        if poll.tests is not None or is_strong(need.examples) or need.inputs or need.options:
+            return None
+        tests = self._ask_for_tests(poll.leader.trial.definition)
+        poll.set_tests(tests)
+        if len(tests) < 2 or not poll.leader.disputed:
+            return None
+        found = reuse.by_examples(work, self._nominees, [*need.examples, *tests])
+        if isinstance(found, str):
+            return None
+        work.say("try", f"{found.version.name} passes the model's {len(tests)} tests.")
+        return replace(found, evidence="examples" if need.examples else "model_tests")
+
+    def _ask_for_tests(self, definition: Definition) -> list[Example]:
+        """The tests' writer sees the words and the parameters. Even the name would pass on a misreading."""
+        self._work.say("test", f"Asking for tests of {definition.name}.")
+        prompt = render("tests", need=self._need, examples=self._shown, parameters=definition.required)
+        try:
+            tests = self._work.ask_for("tests", prompt, 250, read_tests)[1]
+        except BadReply as error:
+            self._work.say("test", str(error))
+            return []
+        tests = [_by_position(test, definition.required) for test in tests]
+        known = {example.key for example in self._need.examples}
+        return [test for test in tests if test.key not in known][:_KEPT_TESTS]
+
+    def _show_failing_test(self) -> None:
+        """A model bends right code to a wrong test that it is shown, so this is the last resort."""
+        definition, failed = self._poll.leader.trial.definition, self._poll.leader.disputed[0]
+        prompt = with_repair(
+            self._opening, f"```python\n{definition.source}```", failed.describe(definition.entry), _AGAIN
+        )
+        verdict = self._try(prompt, len(self._poll) + len(self._problems))[1]
+        if isinstance(verdict, Written) and not memorises(verdict.trial.definition, self._poll.tests or ()):
+            self._poll.add(verdict, independent=False)
 
     def _try(self, prompt: list[Message], turn: int) -> tuple[str, Written | str]:
         work, again = self._work, f", try {turn + 1}" if turn else ""
         work.say("write", f"Writing {self._need.name or 'a function'}{again}.")
-        reply = work.ask("code", prompt, _CODE_TOKENS, _LATER_TEMPERATURE if turn else 0.0)
+        reply = work.ask(
+            "code",
+            prompt,
+            _CODE_TOKENS + len(self._need.base.source if self._need.base else "") // 3,
+            _LATER_TEMPERATURE if turn else 0.0,
+        )
+        verdict: Written | str
         try:
-            definition = self._read(reply.text)
+            definition = read_candidate(work, self._need, reply.text, self._siblings)
         except (ValueError, InvalidInput) as error:
-            return reply.text, str(error) + " The reply was too long, and was cut off." * reply.cut_short
-        self._got_code = True
-        return reply.text, verify(work, self._need, Trial(definition, self._siblings, self._drafts))
-
-    def _read(self, reply: str) -> Definition:
-        need = self._need
-        renamed = {planned: used.name for planned, used in need.uses.items()}
-        existing = {*renamed, *renamed.values()}
-        entry, source = read_code(reply, need.name, existing)
-        wanted = naming.telling_name(need.name if need.heading and need.name else entry, need.text)
-        with self._work.means.database.connect() as connection:
-            name = naming.free_name(connection, self._work.caller, wanted, {*self._siblings, *existing})
-        source = rename(source, {**renamed, entry: local_name(name)})
-        description = define(source, {"name": name}).description or need.text
-        return define(source, {"name": name, "description": description})
-
-    def _settle(
-        self, written: Written, earlier: list[Written], nominees: Sequence[StoredVersion]
-    ) -> Written | Match | None:
-        """Two independent tries that agree are believed over the model's tests that they both fail."""
-        seconded = any(written.agrees_with(other) for other in earlier)
-        if not written.disputed or (seconded and written.passed):
-            return self._accept(written)
-        return twin_of(self._work, written.trial, [], nominees) if seconded else None
+            verdict = str(error) + " The reply was too long, and was cut off." * reply.cut_short
+        else:
+            self._got_code = True
+            verdict = verify(work, self._need, Trial(definition, self._siblings, self._drafts))
+        if isinstance(verdict, str):
+            work.say("test", f"Failed: {verdict}")
+        return reply.text, verdict
 
     def _accept(self, written: Written) -> Written:
         self._work.say("test", written.summary())

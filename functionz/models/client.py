@@ -63,11 +63,26 @@ def _pause(state: tenacity.RetryCallState) -> float:
     return min(float(asked) if asked.isdecimal() else 0.5 * state.attempt_number, _LONGEST_PAUSE_SECONDS)
 
 
+def _for_cheap_steps(settings: Settings) -> Settings:
+    name, base_url, key = (
+        str(settings.cheap_model),
+        settings.cheap_model_base_url,
+        settings.cheap_model_api_key,
+    )
+    # The main model's key goes only where the main model's prompts go.
+    providers = {model.partition("/")[0] if "/" in model else "" for model in (name, settings.model)}
+    if not base_url and len(providers) == 1 and ("/" in name or settings.model_base_url):
+        base_url, key = settings.model_base_url, key or settings.model_api_key
+    changed = {"model": name, "model_base_url": base_url, "model_api_key": key, "cheap_model": None}
+    return settings.model_copy(update=changed)
+
+
 class ModelClient:
     def __init__(self, settings: Settings):
         self._settings = settings
         is_local = settings.model.partition(":")[0] == "local"
         self._local = LocalModel(settings.model) if is_local else None
+        self.cheap: ModelClient = ModelClient(_for_cheap_steps(settings)) if settings.cheap_model else self
 
     @property
     def enabled(self) -> bool:
@@ -131,12 +146,13 @@ class ModelClient:
     ) -> Reply:
         """One reply. Rate limits, server errors and silence are tried again, but not past `deadline`.
 
-        The embedded model is held to the JSON Schema `shape`. Others need no such help, and many
-        servers refuse the option. Either way the caller must check the reply.
+        The model is held to the JSON Schema `shape` if it is known to take one: many servers refuse the
+        option. Either way the caller must check the reply.
         """
         import openai
 
         held = {"type": "json_schema", "json_schema": {"name": "reply", "schema": shape}}
+        holds = shape and (self._local or _litellm().supports_response_schema(endpoint.litellm_name))
 
         def attempt() -> Any:
             return _litellm().completion(
@@ -147,7 +163,7 @@ class ModelClient:
                 # A provider's model may spend most of its tokens on reasoning that it does not show.
                 max_tokens=max_tokens if self._local else 8 * max_tokens,
                 temperature=temperature,
-                response_format=held if shape and self._local else None,
+                response_format=held if holds else None,
                 drop_params=True,
                 max_retries=0,
                 timeout=max(0.1, min(self._settings.model_timeout, deadline - time.monotonic())),
@@ -180,6 +196,8 @@ class ModelClient:
     def close(self) -> None:
         if self._local:
             self._local.close()
+        if self.cheap is not self:
+            self.cheap.close()
 
 
 def _explain(endpoint: Endpoint, error: Exception, attempts: int) -> ModelUnavailable:

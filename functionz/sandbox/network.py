@@ -69,17 +69,25 @@ def refusal(
     return None
 
 
+def _refused(host: str, port: int, reason: str | None) -> PermissionError:
+    return PermissionError(errno.EACCES, f"the connection to {host}:{port} was refused: {reason}")
+
+
+def check_name(rules: Sequence[Destination], host: str, port: int, own: OwnPorts) -> str:
+    """The host as the rules spell it. It is not looked up, since even that would carry data out."""
+    host = host.lower().rstrip(".")
+    if reason := refusal(rules, host, port, None, own):
+        raise _refused(host, port, reason)
+    return host
+
+
 def connect(
     rules: Sequence[Destination], host: str, port: int, seconds: float, own: OwnPorts
 ) -> socket.socket:
     """Raises PermissionError if the rules forbid it, and OSError if it fails."""
-    host = host.lower().rstrip(".")
-    # Even looking a name up would carry data out.
-    reason = refusal(rules, host, port, None, own)
+    host, reason = check_name(rules, host, port, own), None
     failure: OSError | None = None
-    for family, kind, _, _, target in (
-        () if reason else socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
-    ):
+    for family, kind, _, _, target in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM):
         if reason := refusal(rules, host, port, str(target[0]), own):
             continue
         try:
@@ -90,4 +98,4 @@ def connect(
                 return connection.dup()
         except OSError as error:
             failure = error
-    raise failure or PermissionError(errno.EACCES, f"the connection to {host}:{port} was refused: {reason}")
+    raise failure or _refused(host, port, reason)

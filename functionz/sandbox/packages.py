@@ -30,6 +30,11 @@ def is_installed(module: str) -> bool:
     return importlib.machinery.PathFinder.find_spec(module, module_paths()) is not None
 
 
+def well_known() -> list[str]:
+    """The installed ones among the packages that a writer is likely to reach for."""
+    return sorted(filter(is_installed, ("numpy", *_PACKAGES)))
+
+
 def check_installed(name: str, modules: Iterable[str]) -> None:
     if missing := [module for module in modules if not is_installed(module)]:
         raise MissingImport(f"{name} {lacks(missing)}")

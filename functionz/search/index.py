@@ -11,27 +11,30 @@ from functionz.catalog import inputs
 from functionz.catalog.access import Caller
 from functionz.models.embedder import Vectors, embed
 from functionz.models.hub import Report
+from functionz.search.words import Words, spaced
 from functionz.spec.values import printable
-from functionz.store import embeddings, versions
+from functionz.store import embeddings, phrasings, versions
 from functionz.store.database import Database, revision
 from functionz.store.versions import Listing
 
-# Texts that are looked up, embedded and saved together: an interrupted first search loses no more.
+# Functions that are looked up, embedded and saved together: an interrupted first search loses no more.
 _BATCH = 500
+# A function's own name and description count as this many of the requests that it has served.
+_OWN_WEIGHT = 2
 
 
 @dataclass(frozen=True, slots=True)
 class Hit:
     name: str
     score: float
-    """Cosine similarity. It says what a function is about, not that it does what was asked."""
+    """Similarity, up to 1. It says what a function is about, not that it does what was asked."""
     version: int
     approved: bool
     description: str
 
 
 def _text(listing: Listing) -> str:
-    return f"{listing.name.replace('_', ' ').replace('.', ' ')}: {listing.summary}"
+    return f"{spaced(listing.name)}: {listing.summary}"
 
 
 class Index:
@@ -42,13 +45,15 @@ class Index:
         self._revision = -1
         self._listings: list[Listing] = []
         self._rows: dict[str, int] = {}
-        self._stale: set[int] = set()
+        self._stale: dict[int, list[str]] = {}
+        """The rows whose vectors are out of date, with the requests that each has served."""
+        self._words = Words()
         self._matrix: Vectors = np.zeros((0, 0), np.float32)
 
     def search(self, caller: Caller, text: str, limit: int, report: Report) -> list[Hit]:
         text, limit = inputs.words(text, "text to search for"), inputs.count(limit, limits.PAGE_ITEMS)
         return [
-            Hit(listing.name, round(score, 4), listing.number, listing.active, listing.summary)
+            Hit(listing.name, round(min(score, 1.0), 4), listing.number, listing.active, listing.summary)
             for listing, score in self._nearest(caller, text, limit, report)
         ]
 
@@ -70,6 +75,7 @@ class Index:
             query = embed(self._model, [text], report)[0]
             self._embed_stale(len(query), report)
             scores = self._matrix[: len(self._listings)] @ query
+            self._words.add_to(scores, text)
             # Sorting a few times the limit is nearly always enough; hidden functions may call for more.
             for size in (min(4 * limit, len(scores)), len(scores)):
                 best = np.argpartition(-scores, size - 1)[:size]
@@ -88,12 +94,15 @@ class Index:
     def _refresh(self) -> None:
         with self._database.snapshot() as connection:
             current = revision(connection)
-            changed = versions.changed_since(connection, self._revision) if current != self._revision else []
+            if current == self._revision:
+                return
+            changed = versions.changed_since(connection, self._revision)
+            learnt = phrasings.changed_since(connection, self._revision)
         for listing in changed:
             if listing.live or listing.name in self._rows:
                 row = self._rows.setdefault(listing.name, len(self._listings))
                 self._listings[row : row + 1] = [listing]
-                self._stale.add(row)
+                self._stale[row] = learnt.get(listing.name, [])
         self._revision = current
 
     def _embed_stale(self, width: int, report: Report) -> None:
@@ -105,8 +114,13 @@ class Index:
         stale = sorted(self._stale)
         for start in range(0, len(stale), _BATCH):
             rows = stale[start : start + _BATCH]
-            self._matrix[rows] = self._vectors([_text(self._listings[row]) for row in rows], width, report)
-            self._stale.difference_update(rows)
+            texts = [[_text(self._listings[row]), *self._stale[row]] for row in rows]
+            vectors = iter(self._vectors([text for some in texts for text in some], width, report))
+            for row, (own, *learnt) in zip(rows, texts, strict=True):
+                total = _OWN_WEIGHT * next(vectors) + sum(next(vectors) for _ in learnt)
+                self._matrix[row] = total / np.linalg.norm(total)
+                self._words.put(row, own, learnt)
+                del self._stale[row]
 
     def _vectors(self, texts: list[str], width: int, report: Report) -> Vectors:
         keys = [hashlib.sha256(printable(text).encode()).hexdigest() for text in texts]

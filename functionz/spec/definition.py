@@ -14,6 +14,7 @@ from functionz.spec.examples import Example, read_examples
 from functionz.spec.grants import Grants
 from functionz.spec.names import Reference, check_name, is_name, local_name
 from functionz.spec.options import declared_options, marker, read_options
+from functionz.spec.responses import read_responses
 from functionz.spec.schema import Annotations
 from functionz.spec.triggers import Trigger
 from functionz.spec.values import Json, Schema, brief, record_to_json
@@ -48,6 +49,7 @@ class Definition:
     idempotent: bool
     risk: str
     grants: Grants
+    responses: dict[str, Json]
     triggers: tuple[Trigger, ...]
     content_hash: str
 
@@ -55,6 +57,27 @@ class Definition:
     def harmless(self) -> bool:
         """Whether it may be run just to see what it does."""
         return not self.grants and self.risk == "low"
+
+    @property
+    def testable(self) -> bool:
+        """Whether it is harmless, or is so with its responses for a network and placeholders for secrets."""
+        grants = self.grants
+        others = grants.files or grants.subprocess or grants.model
+        return self.harmless or (bool(self.responses) and not others and self.risk == "low")
+
+    def options(self) -> dict[str, Any]:
+        """What `define` needs, beside a source, to make another version like this one."""
+        plain = ("name", "description", "timeout", "memory_mb", "fresh", "idempotent", "risk")
+        options: dict[str, Any] = {name: getattr(self, name) for name in plain}
+        options |= {name: value for name, value in record_to_json(self.grants).items() if value}
+        options |= {"examples": self.examples, "labels": list(self.labels), "responses": self.responses}
+        options["depends"] = list(map(str, self.dependencies))
+        for trigger in self.triggers:
+            if trigger.kind == "cron":
+                options |= {"cron": trigger.source, "timezone": trigger.timezone}
+            else:
+                options.setdefault(trigger.kind, []).append(trigger.source)
+        return options
 
     @property
     def required(self) -> list[str]:
@@ -115,7 +138,9 @@ def _define(source: str, given: Mapping[str, Any]) -> Definition:
     dependencies = _dependencies(name, free, options.depends)
     examples = read_examples(options.examples)
     # Options at their defaults stay out, so that a new option changes no existing hash.
-    content = options.model_dump(exclude_defaults=True, exclude={"examples", "depends"})
+    content = options.model_dump(exclude_defaults=True, exclude={"examples", "depends", "responses"})
+    responses = read_responses(options.responses)
+    content |= {"responses": responses} if responses else {}
     content |= {"name": name, "source": source, "description": description}
     content |= {"examples": record_to_json(examples), "depends": list(map(str, dependencies))}
     returns = f" -> {ast.unparse(function.returns)}" if function.returns else ""
@@ -140,6 +165,7 @@ def _define(source: str, given: Mapping[str, Any]) -> Definition:
         idempotent=options.idempotent,
         risk=options.risk,
         grants=grants,
+        responses=responses,
         triggers=options.triggers(),
     )
     _check_triggers(definition)

@@ -28,6 +28,11 @@ class Example:
     def inputs(self) -> list[Json]:
         return [*self.args, *self.kwargs.values()]
 
+    @property
+    def key(self) -> str:
+        """The same for two examples with the same arguments."""
+        return dumps([self.args, sorted(self.kwargs.items())])
+
     def call_text(self, name: str, width: int = 200) -> str:
         """The call as it would be written in Python."""
         parts = [*map(repr, self.args), *(f"{key}={value!r}" for key, value in self.kwargs.items())]
@@ -58,7 +63,7 @@ def read_examples(given: object) -> tuple[Example, ...]:
     examples: dict[str, Example] = {}
     for item in items:
         example = _read(item)
-        earlier = examples.setdefault(dumps([example.args, sorted(example.kwargs.items())]), example)
+        earlier = examples.setdefault(example.key, example)
         if not same(earlier.result, example.result):
             raise InvalidInput(
                 f"Two examples contradict each other: {example.call_text('f')} cannot give both "

@@ -47,6 +47,7 @@ class Options(BaseModel):
     )
     subprocess: StrictBool = Field(False, description="It may start programs, confined as it is.")
     model: StrictBool = Field(False, description="It may use functionz.ask.")
+    responses: Any = Field(None, description="{URL: body}. They stand in for the network in tests.")
 
     after: list[str] = Field([], description="Run it when one of these functions succeeds.")
     after_failure: list[str] = Field([], description="Run it when one of these functions fails.")

@@ -149,6 +149,11 @@ def file_content(connection: Connection, key: str, name: str) -> bytes:
     return bytes(connection.execute(query).scalar_one())
 
 
+def last_call(connection: Connection, function: str) -> dt.datetime | None:
+    query = sa.select(_e.started_at).where(_e.function == function, _e.kind == "call", _e.status != "refused")
+    return connection.scalar(query.order_by(_e.id.desc()).limit(1))  # type: ignore[no-any-return]
+
+
 def triggered_in(connection: Connection, chain_id: str) -> int:
     query = sa.select(sa.func.count(_e.id)).where(_e.chain_id == chain_id, _e.triggered_by.is_not(None))
     return connection.scalar(query) or 0

@@ -8,12 +8,19 @@ from typing import Any, Literal
 import sqlalchemy as sa
 
 from functionz.spec.examples import Example
+from functionz.spec.names import Reference
 from functionz.spec.values import Json, brief, printable, record_to_json
 from functionz.store.database import Connection
-from functionz.store.tables import model_calls, requests
+from functionz.store.executions import File
+from functionz.store.ids import first_id
+from functionz.store.tables import model_calls, requests, versions
 
 Status = Literal["queued", "running", "awaiting_approval", "done", "failed", "cancelled"]
-Evidence = Literal["examples", "model_tests", "none"]
+Kind = Literal["request", "repair", "describe", "grow"]
+Author = Literal["requester", "model", "earlier_version"]
+Evidence = Literal["examples", "model_tests", "agreement", "model_judgement", "none"]
+# A fingerprint begins with this many digits that depend on the words alone.
+WORDS_DIGITS = 32
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +40,7 @@ class Check:
     actual: Json
     error: str | None
     passed: bool
-    written_by: Literal["requester", "model"]
+    written_by: Author
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,9 +64,23 @@ class ModelCall:
     cost: float | None
 
 
+@dataclass(frozen=True, slots=True)
+class Task:
+    """One of the requests that `grow` made."""
+
+    text: str
+    request_id: str
+    outcome: str | None
+    function: str | None
+    version: int | None
+    verified: bool
+    error: str | None
+
+
 @dataclass(slots=True, kw_only=True, repr=False)
 class Request:
     id: str
+    kind: Kind = "request"
     status: Status = "running"
     outcome: Literal["reused", "generated"] | None = None
     function: str | None = None
@@ -71,11 +92,25 @@ class Request:
     """The run that gave the result, if there was one."""
     missing: list[str] = field(default_factory=list)
     evidence: Evidence = "none"
+    verified: bool = False
+    """Whether the evidence is more than a single check that wrong code could pass by luck."""
     error: str | None = None
     error_code: str | None = None
     text: str
     examples: list[Example]
     arguments: dict[str, Json] | None = None
+    files: list[File] = field(default_factory=list)
+    """Those that were handed in."""
+    network: list[str] = field(default_factory=list)
+    secrets: list[str] = field(default_factory=list)
+    responses: dict[str, Json] = field(default_factory=dict)
+    target: str | None = None
+    """The version that is repaired or described."""
+    note: str | None = None
+    failed_calls: list[dict[str, Json]] = field(default_factory=list)
+    """For a repair, arguments that must give a result, though nobody has said which."""
+    wanted_tasks: int = 0
+    tasks: list[Task] = field(default_factory=list)
     checks: list[Check] = field(default_factory=list)
     functions: list[Code] = field(default_factory=list)
     """The function, after the drafts that it needs."""
@@ -91,16 +126,28 @@ class Request:
     created_at: dt.datetime
     finished_at: dt.datetime | None = None
 
+    @property
+    def has_answer(self) -> bool:
+        return bool(self.function or any(task.function for task in self.tasks))
+
+    def spend(self, calls: int, tokens: int, cost: float | None) -> None:
+        self.model_calls, self.tokens = self.model_calls + calls, self.tokens + tokens
+        self.cost = None if cost is None or self.cost is None else self.cost + cost
+
     def can_begin_again(self, retries: int) -> bool:
         """Until it has a function, a request has changed nothing. One that a caller waited for is not resumed."""
-        return self.background and not self.function and self.attempt <= retries
+        return self.background and not self.has_answer and self.attempt <= retries
 
     def __repr__(self) -> str:
         if self.function is None:
             return f"<request {self.id}, {self.status}{f': {self.error}' if self.error else ''}>"
         label = "result" if self.approved else "preview, not approved"
         ending = self.error or (
-            f"{label}: {brief(self.result)}" if self.execution_id else f"missing {self.missing}"
+            f"{label}: {brief(self.result)}"
+            if self.execution_id
+            else f"missing {self.missing}"
+            if self.missing
+            else self.status
         )
         return f"<request {self.id}: {self.outcome} {self.function}@{self.version}, {ending}>"
 
@@ -123,7 +170,14 @@ class Request:
 
 _r = requests.c
 _COLUMNS = [item.name for item in fields(Request) if item.name in _r]
-_NESTED = {"examples": Example, "checks": Check, "functions": Code, "steps": Step}
+_NESTED = {
+    "examples": Example,
+    "checks": Check,
+    "functions": Code,
+    "steps": Step,
+    "files": File,
+    "tasks": Task,
+}
 
 
 def _row(request: Request) -> dict[str, Any]:
@@ -158,6 +212,56 @@ def last_served(connection: Connection, fingerprint: str) -> Request | None:
     query = sa.select(_r.id).where(_r.fingerprint == fingerprint, _r.version.is_not(None))
     key = connection.scalar(query.order_by(_r.id.desc()).limit(1))
     return find(connection, key) if key else None
+
+
+def rejected_for(connection: Connection, fingerprint: str, limit: int) -> list[Reference]:
+    """The newest rejected versions that were written for these words, whatever examples came with them."""
+    words, v = fingerprint[:WORDS_DIGITS], versions.c
+    alike = _r.fingerprint.between(words + "0" * WORDS_DIGITS, words + "f" * WORDS_DIGITS)
+    written = requests.join(versions, (v.name == _r.function) & (v.number == _r.version))
+    query = (
+        sa.select(v.name, v.number)
+        .select_from(written)
+        .where(alike, _r.outcome == "generated", v.status == "rejected")
+    )
+    return [Reference(*row) for row in connection.execute(query.order_by(_r.id.desc()).limit(limit))]
+
+
+def resume(connection: Connection, decided: Reference) -> None:
+    """Queue the requests that waited for a decision on this version."""
+    waited = (_r.status == "awaiting_approval", _r.function == decided.name, _r.version == decided.version)
+    connection.execute(requests.update().where(*waited).values(status="queued"))
+
+
+def resumed(connection: Connection) -> list[str]:
+    query = sa.select(_r.id).where(_r.status == "queued", _r.version.is_not(None), _r.dispatched.is_(None))
+    return list(connection.scalars(query.order_by(_r.id)))
+
+
+@dataclass(frozen=True, slots=True)
+class Tally:
+    """The finished requests of one day, in UTC, that had one outcome."""
+
+    day: dt.date
+    outcome: str | None
+    requests: int
+    priced: int
+    model_calls: int
+    tokens: int
+    cost: float
+
+
+def tallies(connection: Connection, since: dt.datetime | None, token_id: int | None) -> list[Tally]:
+    day, count = sa.func.date(_r.created_at), sa.func.count
+    totals = (sa.func.coalesce(sa.func.sum(column), 0) for column in (_r.model_calls, _r.tokens, _r.cost))
+    query = sa.select(day, _r.outcome, count(_r.id), count(_r.cost), *totals).group_by(day, _r.outcome)
+    query = query.where(_r.kind == "request", _r.status.in_(("done", "failed", "awaiting_approval")))
+    query = query.where(_r.id >= first_id(since)) if since else query
+    query = query if token_id is None else query.where(_r.token_id == token_id)
+    return [
+        Tally(dt.date.fromisoformat(str(date)), outcome, made, priced, int(calls), int(tokens), float(cost))
+        for date, outcome, made, priced, calls, tokens, cost in connection.execute(query.order_by(day))
+    ]
 
 
 def add_model_call(connection: Connection, key: str, call: ModelCall) -> None:

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from functionz.store.database import Connection, next_revision
 from functionz.store.ids import now
-from functionz.store.tables import executions, secrets
+from functionz.store.tables import executions, requests, secrets
 
 _s = secrets.c
 
@@ -52,6 +52,7 @@ def reencrypt(connection: Connection, rewrite: Callable[[str], str]) -> int:
     for key, column, among in (
         (_s.name, _s.ciphertext, sa.true()),
         (executions.c.id, executions.c.inputs, unfinished),
+        (requests.c.id, requests.c.inputs, requests.c.status.in_(("queued", "running", "awaiting_approval"))),
     ):
         for name in connection.scalars(sa.select(key).where(among, column.is_not(None))).all():
             if old := connection.scalar(sa.select(column).where(key == name)):

@@ -198,11 +198,28 @@ requests = sa.Table(
     sa.Column("token_id", sa.Integer),
     sa.Column("function", sa.Text),
     sa.Column("version", sa.Integer),
+    _required("kind", sa.Text),
+    sa.Column("outcome", sa.Text),
+    _required("model_calls", sa.Integer),
+    _required("tokens", sa.BigInteger),
+    sa.Column("cost", sa.Float),
     _required("details", JsonText),
+    # The files that were handed in: encrypted, and cleared when the request ends.
+    sa.Column("inputs", sa.Text),
     _required("created_at", Moment),
     sa.Column("finished_at", Moment),
     *_while_unfinished("fz_requests"),
     sa.Index("fz_requests_by_fingerprint", "fingerprint", "id"),
+)
+
+# Requests that a function is known to serve, in the requesters' words. Search finds it by these too.
+phrasings = sa.Table(
+    "fz_phrasings",
+    metadata,
+    sa.Column("name", sa.Text, sa.ForeignKey(functions.c.name), primary_key=True),
+    sa.Column("text_hash", sa.Text, primary_key=True),
+    _required("text", JsonText),
+    _required("created_at", Moment),
 )
 
 model_calls = sa.Table(

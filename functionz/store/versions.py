@@ -131,6 +131,14 @@ def draft_numbers(connection: Connection, name: str) -> list[int]:
     return sorted(connection.scalars(sa.select(_v.number).where(_v.status == "draft", _v.name == name)))
 
 
+def rejected_since(connection: Connection, reference: Reference, limit: int) -> list[StoredVersion]:
+    """The newest rejected ones, from this version on."""
+    query = versions.select().where(
+        _v.name == reference.name, _v.number >= reference.version, _v.status == "rejected"
+    )
+    return _all(connection, query.order_by(_v.number.desc()).limit(limit))
+
+
 def names_near(connection: Connection, name: str, limit: int) -> list[str]:
     """Up to `limit` names in use, from around this one in the alphabet."""
     query = sa.select(_f.name).select_from(_SHOWN).where(_IS_LIVE).limit(limit // 2)

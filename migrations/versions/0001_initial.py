@@ -132,7 +132,13 @@ def upgrade() -> None:
         sa.Column("token_id", sa.Integer(), nullable=True),
         sa.Column("function", sa.Text(), nullable=True),
         sa.Column("version", sa.Integer(), nullable=True),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("outcome", sa.Text(), nullable=True),
+        sa.Column("model_calls", sa.Integer(), nullable=False),
+        sa.Column("tokens", sa.BigInteger(), nullable=False),
+        sa.Column("cost", sa.Float(), nullable=True),
         sa.Column("details", sa.Text(), nullable=False),
+        sa.Column("inputs", sa.Text(), nullable=True),
         sa.Column("created_at", sa.DateTime(), nullable=False),
         sa.Column("finished_at", sa.DateTime(), nullable=True),
         sa.Column("owner", sa.Text(), nullable=True),
@@ -153,6 +159,15 @@ def upgrade() -> None:
         postgresql_where=sa.text("idempotency_key IS NOT NULL"),
     )
     op.create_index("fz_requests_by_status", "fz_requests", ["status", "id"])
+    op.create_table(
+        "fz_phrasings",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("text_hash", sa.Text(), nullable=False),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["name"], ["fz_functions.name"], name="fz_phrasings_name_fk"),
+        sa.PrimaryKeyConstraint("name", "text_hash", name="fz_phrasings_pk"),
+    )
     op.create_table(
         "fz_secrets",
         sa.Column("name", sa.Text(), nullable=False),

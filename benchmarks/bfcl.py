@@ -1,0 +1,115 @@
+"""Arguments read from BFCL's questions, beside the same model's free reply to the same prompt."""
+
+import json
+import re
+import sys
+import time
+
+import harness
+
+from functionz.growth.prompting import render
+from functionz.growth.replies import read_object
+from functionz.models.client import ModelClient
+from functionz.settings import Settings
+from functionz.spec.definition import define
+
+TYPES = {"string": "str", "integer": "int", "float": "float", "boolean": "bool", "dict": "dict"}
+SAMPLES = {
+    "string": "a",
+    "integer": 1,
+    "float": 1.5,
+    "boolean": True,
+    "dict": {},
+    "array": [],
+    "tuple": [],
+    "any": "a",
+}
+
+
+def annotation(schema, name, classes):
+    if "enum" in schema:
+        return f"Literal{schema['enum']!r}"
+    if schema["type"] in ("array", "tuple"):
+        return f"list[{annotation(schema['items'], name, classes)}]" if "items" in schema else "list"
+    if "properties" in schema:
+        fields = [
+            f"    {key}: {annotation(part, key, classes)}" for key, part in schema["properties"].items()
+        ]
+        classes.append("\n".join([f"class {name.title()}Fields(TypedDict, total=False):", *fields]))
+        return f"{name.title()}Fields"
+    return TYPES.get(schema["type"], "object")
+
+
+def as_python(tool):
+    """The tool as a stored function, with an example by which a request finds it."""
+    fields, required, classes = tool["parameters"]["properties"], tool["parameters"]["required"], []
+    parameters = [
+        f"{name}: {annotation(fields[name], name, classes)}" + " = None" * (name not in required)
+        for name in sorted(fields, key=lambda name: name not in required)
+    ]
+    documented = "".join(f"    {name}: {field['description']}\n" for name, field in fields.items())
+    docstring = f"{tool['description']}\n\nArgs:\n{documented}"
+    name = tool["name"].replace(".", "_")[:64]
+    function = f"def {name}({', '.join(parameters)}):\n    {docstring!r}\n    return 'it has run'"
+    sample = {name: fields[name].get("enum", [SAMPLES[fields[name]["type"]]])[0] for name in required}
+    source = "\n".join(["from typing import Literal, TypedDict", *classes, function])
+    return source, {"kwargs": sample, "result": "it has run"}
+
+
+def matches(value, accepted):
+    """As BFCL compares: text without case, spaces and some marks, and containers part by part."""
+    if isinstance(accepted, dict):
+        return isinstance(value, dict) and is_right(value, accepted)
+    if isinstance(accepted, list):
+        return isinstance(value, list) and len(value) == len(accepted) and all(map(matches, value, accepted))
+    if isinstance(accepted, str) and isinstance(value, str):
+        return (
+            len({re.sub(r"[ ,./\-_*^]", "", text).lower().replace("'", '"') for text in (value, accepted)})
+            == 1
+        )
+    return value == accepted and isinstance(value, bool) == isinstance(accepted, bool)
+
+
+def is_right(arguments, truth):
+    return arguments.keys() <= truth.keys() and all(
+        any(matches(arguments[name], one) for one in accepted) if name in arguments else "" in accepted
+        for name, accepted in truth.items()
+    )
+
+
+def unconstrained(client, source, text):
+    """Null counts as leaving an argument out, as the prompt says."""
+    prompt, endpoint = render("arguments", function=define(source), text=text), client.connect(harness.quiet)
+    reply = client.complete(
+        endpoint, prompt, max_tokens=300, temperature=0, deadline=time.monotonic() + 86_400
+    )
+    try:
+        return {name: value for name, value in read_object(reply.text).items() if value is not None}
+    except ValueError:
+        return {}
+
+
+def main():
+    rows = harness.rows(harness.options(__doc__), "bfcl/calls.jsonl")
+    harness.share_model()
+    client, ours, theirs = ModelClient(Settings.load(**harness.PATIENCE)).cheap, 0, 0
+    for row in rows:
+        (source, example), text = as_python(row["function"][0]), row["question"][0][0]["content"]
+        (truth,) = row["ground_truth"][0].values()
+        with harness.library() as lib:
+            lib.add(source)
+            request = lib.request(text, [example], on_step=harness.quiet)
+        assert request.outcome == "reused", request.error
+        free = unconstrained(client, source, text)
+        verdicts = is_right(request.arguments, truth), is_right(free, truth)
+        ours, theirs = ours + verdicts[0], theirs + verdicts[1]
+        shown = [] if verdicts[0] else [text, request.arguments, free, truth]
+        print(row["id"], verdicts, *map(json.dumps, shown), file=sys.stderr, flush=True)
+    print(f"Model: {client.connect(harness.quiet).name}.")
+    print(f"Arguments right, unconstrained: {harness.share(theirs, len(rows))}")
+    print(f"Arguments right, functionz:     {harness.share(ours, len(rows))}")
+    return ours <= theirs or ours < 0.65 * len(rows)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,68 @@
+"""Serves a request of two steps by running one stored function on the result of another. No model is needed."""
+
+import ast
+from collections.abc import Sequence
+
+from functionz.catalog.closure import Trial
+from functionz.growth import naming, reuse
+from functionz.growth.behaviour import alike, inputs_for
+from functionz.growth.evidence import is_ample
+from functionz.growth.planning import has_several_steps
+from functionz.growth.verifying import Need, Written, verify
+from functionz.growth.work import Work
+from functionz.spec.definition import define, top_functions
+from functionz.spec.examples import Example
+from functionz.spec.names import local_name
+from functionz.spec.scope import BUILTINS
+from functionz.store.versions import StoredVersion
+
+
+def find_chain(work: Work, need: Need, nominees: Sequence[StoredVersion]) -> Written | None:
+    """Among so many pairs one may pass by luck, so it takes ample examples, and no rival that differs."""
+    if need.options or need.inputs or not has_several_steps(need.text) or not is_ample(need.examples):
+        return None
+    plain = [v for v in nominees if not v.definition.is_async and v.name not in BUILTINS]
+    found: list[Written] = []
+    for first in reuse.fitting(plain, need.examples):
+        halfway = [work.bench.run(first, example) for example in need.examples]
+        if any(attempt.error for attempt in halfway):
+            continue
+        rest = [Example([attempt.actual], {}, attempt.example.result) for attempt in halfway]
+        for second in reuse.fitting(plain, rest):
+            if reuse.passing(work, second, rest):
+                verdict = verify(work, need, _chained(work, need, first, second))
+                found += [verdict] if isinstance(verdict, Written) else []
+    for other in found[1:]:
+        inputs = inputs_for(work.bench, found[0].trial, other.trial, need.examples)
+        if not alike(work.bench, found[0].trial, other.trial, inputs):
+            work.say("plan", "Several pairs of functions give these results, and they differ elsewhere.")
+            return None
+    if found:
+        used = " and ".join(needed.name for needed in found[0].trial.definition.dependencies)
+        work.say("plan", f"{used} together give the examples' results.")
+    return found[0] if found else None
+
+
+def _chained(work: Work, need: Need, first: StoredVersion, second: StoredVersion) -> Trial:
+    arguments = top_functions(ast.parse(first.definition.source))[first.definition.entry].args
+    given = max(len(example.args) for example in need.examples)
+    named = {name for example in need.examples for name in example.kwargs}
+    declared = [*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs]
+    used = [parameter for place, parameter in enumerate(declared) if place < given or parameter.arg in named]
+    for parameter in used:
+        # Any other annotation would need the imports and classes of its own source.
+        if any(isinstance(n, ast.Name) and n.id not in BUILTINS for n in ast.walk(parameter)):
+            parameter.annotation = None
+    passed = [p.arg if place < given else f"{p.arg}={p.arg}" for place, p in enumerate(used)]
+    wanted = naming.telling_name(f"{local_name(first.name)}_then_{local_name(second.name)}", need.text)
+    with work.means.database.connect() as connection:
+        name = naming.free_name(connection, work.caller, wanted, ())
+    source = (
+        f"def {local_name(name)}({', '.join(map(ast.unparse, used))}):\n"
+        f"    return {second.name}({first.name}({', '.join(passed)}))\n"
+    )
+    steps = (version.definition.summary.rstrip(".") or version.name for version in (first, second))
+    definition = define(source, {"name": name, "description": ". Then: ".join(steps) + "."})
+    return Trial(
+        definition, drafts={version.name: version.number for version in (first, second) if not version.active}
+    )

@@ -1,0 +1,92 @@
+"""Proposes a version that passes a new example, and all the older ones."""
+
+from dataclasses import replace
+
+from functionz.catalog.functions import look_up
+from functionz.errors import NeedsGrants, RequestFailed
+from functionz.growth.briefing import essence, with_rejections
+from functionz.growth.building import Solution
+from functionz.growth.serving import store
+from functionz.growth.verifying import Need, Written
+from functionz.growth.work import Work
+from functionz.growth.writing import Writer
+from functionz.spec.arguments import by_name
+from functionz.spec.definition import Definition
+from functionz.spec.examples import Example
+from functionz.spec.names import Reference
+from functionz.spec.values import brief, dumps, shorten
+from functionz.store import versions
+from functionz.store.versions import StoredVersion
+
+_SHOWN = 3
+
+
+def repair(work: Work) -> None:
+    request = work.request
+    with work.means.database.snapshot() as connection:
+        version = look_up(connection, work.caller, Reference.parse(str(request.target)))
+        rejected = versions.rejected_since(connection, version.reference, _SHOWN)
+    base = version.definition
+    if not base.testable:
+        raise NeedsGrants(
+            f"{version.reference} has grants or is high risk, so a repair could not be tested. If it needs only "
+            "the network and secrets, add it again with the option responses."
+        )
+    work.means.engine.admission.check_drafts_can_run()
+    failing = [Example(kwargs=arguments) for arguments in request.failed_calls]
+    older = _still_wanted(work, base)
+    facts = _faults(work, version, failing)
+    facts += [
+        f"It must still give {brief(old.result)} for {old.call_text(base.entry)}." for old in older[:_SHOWN]
+    ]
+    need = Need(
+        base.description,
+        [*request.examples, *older],
+        name=base.entry,
+        inputs=failing,
+        facts=facts,
+        options=base.options() | {"examples": None},
+        base=base,
+        objection=lambda new: _objection(base, new),
+    )
+    written = Writer(work, with_rejections(need, rejected), drafts=version.origin.tested_with).write()
+    assert isinstance(written, Written), "there were no nominees"
+    # What the new code makes of each failed call is kept as an example, for the reviewer to judge.
+    answers = [work.bench.run(written.trial, call, "test") for call in failing]
+    kept = [replace(tried, example=replace(tried.example, result=tried.actual)) for tried in answers]
+    store(work, Solution(replace(written, tests=kept)))
+
+
+def _still_wanted(work: Work, base: Definition) -> list[Example]:
+    """A new example takes the place of an older one with the same arguments."""
+
+    def key(example: Example) -> str:
+        return dumps(sorted(by_name(base, example.args, example.kwargs).items()))
+
+    new = set(map(key, work.request.examples))
+    for old in base.examples:
+        if key(old) in new and old not in work.request.examples:
+            work.say("try", f"The new example replaces {old.call_text(base.name)} -> {brief(old.result)}.")
+    return [old for old in base.examples if key(old) not in new]
+
+
+def _faults(work: Work, version: StoredVersion, failing: list[Example]) -> list[str]:
+    """What goes wrong today, found by running it."""
+    request, name = work.request, version.definition.entry
+    attempts = [work.bench.run(version, example) for example in request.examples]
+    faults = [attempt.describe(name) for attempt in attempts if not attempt.passed]
+    for call in failing:
+        if error := work.bench.run(version, call).error:
+            faults.append(f"{call.call_text(name)} should give a result, but: {error}")
+    for fault in faults:
+        work.say("try", fault)
+    if not faults and (request.examples or failing):
+        raise RequestFailed(f"{version.reference} already gets that right, so there is nothing to repair.")
+    notes = [f"This is wanted: {request.note}"] if request.note else []
+    return [*(shorten(fault, 600) for fault in faults[:_SHOWN]), *notes]
+
+
+def _objection(base: Definition, new: Definition) -> str | None:
+    if new.parameters[: len(base.parameters)] != base.parameters or set(new.required) - set(base.required):
+        return f"Its callers need it to stay {base.signature}."
+    return "Nothing has changed." if essence(new) == essence(base) else None

@@ -1,0 +1,109 @@
+"""Proposes what a library could do without. It changes nothing."""
+
+import datetime as dt
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from functionz import limits
+from functionz.catalog import inputs
+from functionz.catalog.access import Caller
+from functionz.catalog.closure import dependents
+from functionz.growth.behaviour import alike, inputs_for
+from functionz.growth.bench import Bench
+from functionz.growth.work import Means
+from functionz.models.hub import Report
+from functionz.store import executions, versions
+from functionz.store.database import Connection
+from functionz.store.versions import StoredVersion
+
+_NEIGHBOURS = 10
+
+
+@dataclass(frozen=True, slots=True)
+class Proposal:
+    action: Literal["merge", "retire"]
+    name: str
+    into: str | None
+    reason: str
+    dependents: list[str]
+    """These must call `into` instead before `name` can be retired."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Use:
+    version: StoredVersion
+    last_call: dt.datetime | None
+    dependents: list[str]
+    wired: bool
+    """Whether it has a trigger, or is listened to."""
+
+    @property
+    def standing(self) -> tuple[object, ...]:
+        """Of two that are alike, the one that is harder to replace stays, and else the older."""
+        return self.wired, len(self.dependents), self.last_call is not None, -self.version.id
+
+
+def _uses(connection: Connection, caller: Caller) -> Iterator[_Use]:
+    after = ""
+    while page := versions.page_of_functions(connection, after, limits.PAGE_ITEMS, False):
+        after = page[-1].name
+        for version in (version for version in page if version.active and caller.sees(version.name)):
+            users = [user.name for user in dependents(connection, version.name, pinned_too=True)]
+            wired = bool(version.definition.triggers or versions.listeners(connection, None, version.name))
+            shown = [name if caller.sees(name) else "another" for name in users]
+            yield _Use(version, executions.last_call(connection, version.name), shown, wired)
+
+
+def tidy(means: Means, caller: Caller, unused_since: inputs.When, report: Report) -> list[Proposal]:
+    caller.require("review")
+    since = inputs.moment(unused_since)
+    with means.database.snapshot() as connection:
+        uses = sorted(_uses(connection, caller), key=lambda use: use.standing, reverse=True)
+    kept: dict[str, StoredVersion] = {}
+    proposals = []
+    for use in uses:
+        version, name = use.version, use.version.name
+        if not use.wired and (twin := _twin(means, caller, version, kept, report)):
+            proposals.append(Proposal("merge", name, twin, f"It behaves like {twin}.", use.dependents))
+        else:
+            kept[name] = version
+    absorbing = {proposal.into for proposal in proposals}
+    for use in uses:
+        name, latest = use.version.name, max(filter(None, (use.last_call, use.version.decided_at)))
+        if (
+            name in kept
+            and name not in absorbing
+            and not (use.wired or use.dependents)
+            and since
+            and latest < since
+        ):
+            reason = (
+                f"It was last called on {use.last_call:%Y-%m-%d}."
+                if use.last_call
+                else "It has never been called."
+            )
+            proposals.append(Proposal("retire", name, None, reason, []))
+    return sorted(proposals, key=lambda proposal: (proposal.action, proposal.name))
+
+
+def _twin(
+    means: Means, caller: Caller, version: StoredVersion, kept: dict[str, StoredVersion], report: Report
+) -> str | None:
+    definition, bench = version.definition, Bench(means.engine, caller)
+    if not definition.harmless:
+        return None
+    near = means.index.nominate(
+        caller, f"{version.name}: {definition.summary}", _NEIGHBOURS, _NEIGHBOURS, report
+    )
+    for other in (kept[listing.name] for listing in near if listing.name in kept):
+        # The samples would not show what an optional parameter does.
+        if other.definition.harmless and len(definition.parameters) == len(definition.required) <= len(
+            other.definition.parameters
+        ):
+            samples = inputs_for(bench, version, other, definition.examples)
+            if alike(bench, version, other, samples) and not any(
+                bench.sample(other, one).error and not bench.sample(version, one).error for one in samples
+            ):
+                return other.name
+    return None

@@ -1,0 +1,147 @@
+"""Reads a table as people save one. Workers share this module, so CSV needs the standard library only."""
+
+import codecs
+import csv
+import io
+import itertools
+import os
+import re
+from collections import Counter
+from contextlib import suppress
+from typing import Any
+
+_DELIMITERS = ",;\t|"
+_SNIFFED_ROWS = 50
+_NO_VALUE = {"", "-", "\u2013", "\u2014", "n/a", "#n/a", "na", "nan", "null", "none"}
+_CURRENCY = re.compile(r"[$€£¥₹]|\b(?:USD|EUR|GBP|CHF|CAD|AUD|JPY)\b")
+# A code such as 00123 is no number, and neither is a card's 16 digits.
+_WHOLE = r"(0|[1-9]\d{{0,14}}|[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+)"
+_NUMBERS = {
+    point: re.compile(rf"([-+]?){_WHOLE.format(group=group)}?(?:\{point}(\d+))?", re.A)
+    for point, group in (".,", ",.")
+}
+
+
+def read_table(path: str | os.PathLike[str]) -> list[dict[str, Any]]:
+    """The rows of a CSV or Excel file, under lower-case column names, with numbers as numbers.
+
+    Raises ValueError for a file that is no table.
+    """
+    with open(path, "rb") as file:
+        data = file.read()
+    delimiter, cells = ("", _sheet(data)) if data.startswith(b"PK\x03\x04") else _delimited(decode(data))
+    tidied = ([" ".join(cell.split()) if isinstance(cell, str) else cell for cell in row] for row in cells)
+    rows = [row for row in tidied if _width(row)]
+    if not rows:
+        return []
+    header, *body = _without_title(rows)
+    body = [row for row in body if row != header]
+    for row in body:
+        if len(row) > len(header) and _width(row[len(header) :]):
+            raise ValueError(f"the row {row} has more cells than the header {header}")
+    columns: dict[str, list[Any]] = {}
+    for place, title in enumerate(header):
+        values = [row[place] if place < len(row) else "" for row in body]
+        if title != "" or _width(values):
+            name = "_".join(re.findall(r"[^\W_]+", str(title).lower())) or f"column_{place + 1}"
+            while name in columns:
+                name += f"_{place + 1}"
+            columns[name] = _typed(values, ",." if delimiter == ";" else ".,")
+    return [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
+
+
+def decode(data: bytes) -> str:
+    """Text in any of the encodings that spreadsheets and editors save."""
+    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        encoding = "utf-32"
+    elif data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        encoding = "utf-16"
+    else:
+        encoding = "utf-16-be" if data[:1] == b"\0" else "utf-16-le" if data[1:2] == b"\0" else "utf-8-sig"
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError:
+        text = data.decode("cp1252", errors="replace")
+    if "\0" in text:
+        raise ValueError("the file is not text. Save it as CSV or .xlsx")
+    return text.rstrip("\x1a")
+
+
+def _width(row: list[Any]) -> int:
+    return sum(cell != "" for cell in row)
+
+
+def _without_title(rows: list[list[Any]]) -> list[list[Any]]:
+    """A report often begins with lines such as its name and date, which fill a cell or two."""
+    widths = Counter(map(_width, rows[:_SNIFFED_ROWS]))
+    usual = max(widths, key=lambda width: (widths[width] * (width > 1), width))
+
+    def is_title(row: list[Any]) -> bool:
+        return 2 * _width(row) < usual or (_width(row) == 1 < usual and row[0] != "")
+
+    return list(itertools.dropwhile(is_title, rows))
+
+
+def _delimited(text: str) -> tuple[str, list[list[str]]]:
+    def read(delimiter: str, part: str, strict: bool = False) -> list[list[str]]:
+        lines = io.StringIO(part, newline="")
+        return list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict))
+
+    def fit(delimiter: str) -> tuple[int, int]:
+        """The right one cuts the most rows into the same number of cells."""
+        widths = Counter(len(row) for row in read(delimiter, text[:50_000])[:_SNIFFED_ROWS] if len(row) > 1)
+        return max(((count, width) for width, count in widths.items()), default=(0, 0))
+
+    if declared := re.match(r'"?sep=(.)"?[\r\n]+', text):
+        delimiter, text = declared[1], text[declared.end() :]
+    else:
+        delimiter = max(_DELIMITERS, key=fit)
+    with suppress(csv.Error):
+        return delimiter, read(delimiter, text, strict=True)
+    # People leave spaces after a closing quote.
+    closed_up = re.sub(rf'" +(?={re.escape(delimiter)}|\r|$)', '"', text, flags=re.MULTILINE)
+    try:
+        return delimiter, read(delimiter, closed_up, strict=True)
+    except csv.Error as error:
+        raise ValueError(f"the file is not CSV: {error}. Check its quotes") from None
+
+
+def _sheet(data: bytes) -> list[list[Any]]:
+    import openpyxl
+
+    def plain(cell: Any) -> Any:
+        if hasattr(cell, "isoformat"):
+            return cell.isoformat().removesuffix("T00:00:00")
+        return "" if cell is None else cell
+
+    try:
+        book = openpyxl.load_workbook(io.BytesIO(data), data_only=True)
+    except Exception as error:
+        raise ValueError(f"the file is not an Excel workbook: {error}") from None
+    return [list(map(plain, row)) for row in book.worksheets[0].iter_rows(values_only=True)]
+
+
+def _number(cell: Any, point: str) -> Any:
+    if not isinstance(cell, str):
+        return cell
+    if cell.lower() in _NO_VALUE:
+        return None
+    text = _CURRENCY.sub("", cell).replace("\u2212", "-").replace("\u2019", "'").strip()
+    text = re.sub(r"^\( ?(.*?) ?\)$|^- ?(.*)|^(.*\d)-$", r"-\1\2\3", text)
+    found = _NUMBERS[point].fullmatch(text)
+    if not found or not (found[2] or found[3]):
+        raise ValueError(cell)
+    whole = found[1] + re.sub(r"\D", "", found[2] or "0")
+    return float(f"{whole}.{found[3]}") if found[3] else int(whole)
+
+
+def _typed(values: list[Any], points: str) -> list[Any]:
+    """A column is numbers only if one way of writing them fits all of its cells."""
+    for point in points:
+        try:
+            numbers = [_number(cell, point) for cell in values]
+        except ValueError:
+            continue
+        if any(number is not None for number in numbers):
+            return numbers
+    return values
