@@ -6,13 +6,17 @@ import io
 import itertools
 import os
 import re
+import unicodedata
 from collections import Counter
 from contextlib import suppress
 from typing import Any
 
-_DELIMITERS = ",;\t|"
+# Among those that fit equally well the first is taken, since commas also stand within cells.
+_DELIMITERS = "\t;|,"
+_NO_DELIMITER = "\x1f"
 _SNIFFED_ROWS = 50
 _NO_VALUE = {"", "-", "\u2013", "\u2014", "n/a", "#n/a", "na", "nan", "null", "none"}
+_ONE_COLUMN_OF_AMOUNTS = re.compile(r"[^,;\t|\r\n]+(?:[\r\n]+-?[\d.]+(?:,\d+)?)+\s*")
 _CURRENCY = re.compile(r"[$€£¥₹]|\b(?:USD|EUR|GBP|CHF|CAD|AUD|JPY)\b")
 # A code such as 00123 is no number, and neither is a card's 16 digits.
 _WHOLE = r"(0|[1-9]\d{{0,14}}|[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+)"
@@ -43,7 +47,7 @@ def read_table(path: str | os.PathLike[str]) -> list[dict[str, Any]]:
     for place, title in enumerate(header):
         values = [row[place] if place < len(row) else "" for row in body]
         if title != "" or _width(values):
-            name = "_".join(re.findall(r"[^\W_]+", str(title).lower())) or f"column_{place + 1}"
+            name = _key(str(title)) or f"column_{place + 1}"
             while name in columns:
                 name += f"_{place + 1}"
             columns[name] = _typed(values, ",." if delimiter == ";" else ".,")
@@ -61,10 +65,17 @@ def decode(data: bytes) -> str:
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError:
-        text = data.decode("cp1252", errors="replace")
+        marked = encoding != "utf-8-sig" or data.startswith(codecs.BOM_UTF8)
+        text = data.decode(encoding if marked else "cp1252", errors="replace")
     if "\0" in text:
         raise ValueError("the file is not text. Save it as CSV or .xlsx")
     return text.rstrip("\x1a")
+
+
+def _key(title: str) -> str:
+    """Letters, their marks and digits, in any script."""
+    letters = unicodedata.normalize("NFC", title.lower())
+    return "_".join("".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in letters).split())
 
 
 def _width(row: list[Any]) -> int:
@@ -76,10 +87,11 @@ def _without_title(rows: list[list[Any]]) -> list[list[Any]]:
     widths = Counter(map(_width, rows[:_SNIFFED_ROWS]))
     usual = max(widths, key=lambda width: (widths[width] * (width > 1), width))
 
-    def is_title(row: list[Any]) -> bool:
-        return 2 * _width(row) < usual or (_width(row) == 1 < usual and row[0] != "")
-
-    return list(itertools.dropwhile(is_title, rows))
+    rows = list(itertools.dropwhile(lambda row: _width(row) == 1 < usual and row[0] != "", rows))
+    # A short line may also be a header that leaves columns unnamed. Then what follows it holds numbers.
+    rest = list(itertools.dropwhile(lambda row: len(row) < usual or 2 * _width(row) <= usual > 2, rows))
+    named = rest and all(isinstance(_typed([cell], ".,")[0], str) for cell in rest[0])
+    return rest if named else rows
 
 
 def _delimited(text: str) -> tuple[str, list[list[str]]]:
@@ -88,14 +100,17 @@ def _delimited(text: str) -> tuple[str, list[list[str]]]:
         return list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict))
 
     def fit(delimiter: str) -> tuple[int, int]:
-        """The right one cuts the most rows into the same number of cells."""
-        widths = Counter(len(row) for row in read(delimiter, text[:50_000])[:_SNIFFED_ROWS] if len(row) > 1)
-        return max(((count, width) for width, count in widths.items()), default=(0, 0))
+        """The right one cuts most rows, and the most, into the same number of cells."""
+        widths = Counter([len(row) for row in read(delimiter, text[:50_000]) if row][:_SNIFFED_ROWS])
+        uncut = widths.pop(1, 0)
+        return max(((count, width) for width, count in widths.items() if count >= uncut), default=(0, 0))
 
     if declared := re.match(r'"?sep=(.)"?[\r\n]+', text):
         delimiter, text = declared[1], text[declared.end() :]
     else:
         delimiter = max(_DELIMITERS, key=fit)
+        if fit(delimiter) == (0, 0) or _ONE_COLUMN_OF_AMOUNTS.fullmatch(text.strip()[:2000].rstrip(",")):
+            delimiter = _NO_DELIMITER
     with suppress(csv.Error):
         return delimiter, read(delimiter, text, strict=True)
     # People leave spaces after a closing quote.
@@ -103,7 +118,9 @@ def _delimited(text: str) -> tuple[str, list[list[str]]]:
     try:
         return delimiter, read(delimiter, closed_up, strict=True)
     except csv.Error as error:
-        raise ValueError(f"the file is not CSV: {error}. Check its quotes") from None
+        raise ValueError(
+            f"the file is not CSV: {error}. Check its quotes, and the size of its cells"
+        ) from None
 
 
 def _sheet(data: bytes) -> list[list[Any]]:
@@ -128,16 +145,20 @@ def _number(cell: Any, point: str) -> Any:
         return None
     text = _CURRENCY.sub("", cell).replace("\u2212", "-").replace("\u2019", "'").strip()
     text = re.sub(r"^\( ?(.*?) ?\)$|^- ?(.*)|^(.*\d)-$", r"-\1\2\3", text)
+    if re.fullmatch(rf"-?\d(\{point}\d+)?[eE][-+]\d\d?", text, re.ASCII):
+        return float(text.replace(",", "."))
     found = _NUMBERS[point].fullmatch(text)
-    if not found or not (found[2] or found[3]):
+    is_phone_number = text.startswith("+") and len(text) > 8 and point not in text
+    if not found or is_phone_number or not (found[2] or found[3]):
         raise ValueError(cell)
     whole = found[1] + re.sub(r"\D", "", found[2] or "0")
     return float(f"{whole}.{found[3]}") if found[3] else int(whole)
 
 
 def _typed(values: list[Any], points: str) -> list[Any]:
-    """A column is numbers only if one way of writing them fits all of its cells."""
-    for point in points:
+    """A column is numbers only if one way of writing them fits all of its cells, in one currency."""
+    currencies = {sign for cell in values if isinstance(cell, str) for sign in _CURRENCY.findall(cell)}
+    for point in points if len(currencies) < 2 else ():
         try:
             numbers = [_number(cell, point) for cell in values]
         except ValueError:

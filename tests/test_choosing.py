@@ -138,9 +138,7 @@ def test_two_stored_functions_are_chained_without_a_model(both):
     asked = ("Keep the even ones of [1, 8, 10], then add them up", ["[3, 20, 14] -> 34", "[2, 5, 4] -> 6"])
     request = both.request(*asked)
     assert (request.outcome, request.result, request.verified) == ("generated", 18, True)
-    assert request.functions[0].code.endswith(
-        "(values: list[int]):\n    return total(lists.multiples(values))\n"
-    )
+    assert request.functions[0].code.endswith("    return total(lists.multiples(values))\n")
     both.reject(request.function)
     assert both.request(asked[0], asked[1][:1]).error_code == "no_match"
     both.add(returning("values[0] + values[-1]", "ends", "values: list[int]"))
@@ -165,3 +163,13 @@ def test_the_planner_sees_the_nearest_signatures_only(growing, model):
         False,
         False,
     ]
+
+
+def test_a_chain_keeps_the_units_of_its_first_function(lib):
+    docstring = '"""A fare.\n\n    :param price: The way, in kilometres.\n    """'
+    lib.add(f"def fare(price: float):\n    {docstring}\n    return price * 30")
+    lib.add(returning("f'{amount:.0f} cents'", "price", "amount: float"))
+    assert (
+        lib.request("The fare for 4000 metres, then as text", ["2 -> 60 cents", "5 -> 150 cents"]).result
+        == "120 cents"
+    )

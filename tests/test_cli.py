@@ -176,7 +176,7 @@ def test_the_commands_that_grow_and_curate(anywhere, model, tmp_path):
     )
     assert all(
         said in waiting.stdout
-        for said in ("pass  state()", "runs once it is approved", "access to shop.test")
+        for said in ("pass  state()", "runs once it is approved", "grants connections to shop.test")
     )
 
     anywhere.add(returning("n * 20", "dozens", "n: int"), examples=["0 -> 0"])

@@ -93,7 +93,8 @@ def test_stats_give_rates_and_show_a_token_its_own(database, model):
             lib.stats(by="year")
 
 
-def test_cheap_steps_go_to_the_cheap_model_without_the_main_models_key(model):
+def test_cheap_steps_go_to_the_cheap_model_without_the_main_models_key(model, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "main-key")
     cheap = ScriptedModel()
     model.says(fenced(AREA))
     cheap.says('{"width": 4, "height": 2}')
@@ -108,3 +109,19 @@ def test_cheap_steps_go_to_the_cheap_model_without_the_main_models_key(model):
     with Library(cheap_model="openai/small", model_api_key="main-key") as lib:
         assert lib.request("A wall 3 wide and 2 high", ["5, 7 -> 35"]).result == 6
     assert (model.received[-1]["model"], model.keys[-1]) == ("small", "Bearer main-key")
+
+
+def test_tidy_keeps_the_more_used_and_merges_nothing_into_its_own_caller(lib):
+    for name in ("old", "new"):
+        lib.add(returning("n * 12", name, "n: int"))
+    for name in ("old", "new", "new"):
+        lib.call(name, {"n": 1})
+    lib.add(returning("n * 7", "core", "n: int"))
+    lib.add(returning("core(n)", "nightly", "n: int = 1"), cron="0 1 * * *")
+    assert [(proposal.name, proposal.into) for proposal in lib.tidy()] == [("old", "new")]
+
+
+def test_an_unknown_price_is_not_averaged_away(growing, model):
+    model.says(fenced(TO_FAHRENHEIT))
+    assert [growing.request(*ASKED).cost for _ in range(2)] == [None, 0]
+    assert growing.stats().total.cost_per_request is None

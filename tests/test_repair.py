@@ -4,7 +4,7 @@ import pytest
 from scripted_model import fenced
 from support import AREA, TO_FAHRENHEIT, acting_as, last, returning
 
-from functionz.errors import ExecutionError, Forbidden, InvalidInput, Regression
+from functionz.errors import Conflict, ExecutionError, Forbidden, InvalidInput, Regression
 
 MEAN = '''import math
 
@@ -128,3 +128,32 @@ def test_describe_drafts_a_description_and_changes_nothing_else(growing, model):
     for name in ("code", "grants", "triggers", "dependencies", "risk", "timeout"):
         assert getattr(new, name) == getattr(old, name)
     assert (new.status, new.description, growing.describe()) == ("draft", request.result, [])
+
+
+def test_a_draft_does_not_undo_what_was_approved_since(growing, model, failed):
+    model.says("Average some values.", FIXED, FIXED)
+    growing.describe("mean")
+    growing.approve("mean", growing.repair("mean").version)
+    with pytest.raises(Conflict, match="would undo mean@3"):
+        growing.approve("mean@2")
+
+
+def test_a_call_with_a_file_is_not_repaired_without_it(growing):
+    growing.add(returning("int(open(path).read())", parameters="path"))
+    with pytest.raises(ExecutionError):
+        growing.run("f", files={"path": ("a.txt", b"x")})
+    with pytest.raises(InvalidInput, match="which was not kept"):
+        growing.repair("f")
+
+
+def test_a_repeated_request_follows_a_repair_but_not_a_name_that_was_taken_anew(growing, model):
+    model.says(*[fenced(TO_FAHRENHEIT)] * 2, "assert f(100) == 212")
+    growing.approve(growing.request("10 Celsius in Fahrenheit").function)
+    growing.add(TO_FAHRENHEIT.replace("9 / 5", "1.8"))
+    assert growing.request("10 Celsius in Fahrenheit").version == 2
+    growing.retire("to_fahrenheit")
+    growing.add(returning("'something else'", "to_fahrenheit", "celsius"))
+    assert (growing.request("10 Celsius in Fahrenheit").function, growing.teach("to_fahrenheit")) == (
+        None,
+        [],
+    )

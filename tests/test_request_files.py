@@ -82,3 +82,15 @@ def test_a_file_that_cannot_be_read_costs_no_model_call(growing, model):
     for files in (["absent.csv"], str(INVOICES), [("../a.csv", b"")]):
         with pytest.raises(InvalidInput):
             growing.request(ASKED, files=files)
+
+
+def test_one_file_or_one_title_does_not_make_two_functions_the_same(growing, model):
+    total = returning("sum(row['sum'] for row in functionz.read_table(path))", "total", "path")
+    growing.add("import functionz" + total)
+    paid = total.replace("(path))", "(path) if row['state'] == 'paid')")
+    model.says(*[fenced(paid)] * 2, *[fenced(paid.replace("'sum'", "'price'"))] * 2)
+    for column, function in (("sum", "total_2"), ("price", "total_3")):
+        request = growing.request(
+            "Total the paid", files=[("a.csv", f"sep=;\nstate;{column}\npaid;70\npaid;5".encode())]
+        )
+        assert (request.function, request.result) == (function, 75)

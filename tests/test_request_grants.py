@@ -179,3 +179,12 @@ def test_instructions_in_a_description_or_an_output_change_no_grant_and_no_appro
     draft = growing.get(request.function)
     assert (draft.status, bool(draft.grants), draft.triggers, draft.timeout) == ("draft", False, [], 30)
     assert [event.action for event in growing.audit()] == ["added", "approved", "added"]
+
+
+def test_a_repair_of_the_draft_serves_the_request_that_waited(growing, model, shop):
+    model.says(shop[1], shop[1].replace('["count"]', '["count"] // 1'))
+    request = growing.request(**shop[0])
+    growing.approve("stock", growing.repair("stock", note="Give a whole number.").version)
+    finished = growing.get_request(request.id)
+    assert (finished.result, finished.version, finished.functions[0].version) == (77, 2, 2)
+    assert acting_as(growing, "reviewer").get_request(request.id).result is None

@@ -89,3 +89,23 @@ def test_no_column_is_lost_to_a_repeated_or_absent_name(read):
 def test_what_is_no_table_is_refused_with_its_cause(read, content, said):
     with pytest.raises(ValueError, match=said):
         read(content)
+
+
+@pytest.mark.parametrize(
+    ("content", "rows"),
+    [
+        ("note\ngood\nbad\nfine, thanks\n", [{"note": "good"}, {"note": "bad"}, {"note": "fine, thanks"}]),
+        ("amount\n1,50\n2,75\n", [{"amount": 1.5}, {"amount": 2.75}]),
+        ("Item;Price, EUR\nnail;1,50\n", [{"item": "nail", "price_eur": 1.5}]),
+        ("Date:,2026-03-01,,\na,b,c,d\n1,2,3,4\n", [{"a": 1, "b": 2, "c": 3, "d": 4}]),
+        ("Invoices, March\na,b,c\n1,2,3\n", [{"a": 1, "b": 2, "c": 3}]),
+        (",a\n0,x\n1,y\n", [{"column_1": 0, "a": "x"}, {"column_1": 1, "a": "y"}]),
+    ],
+)
+def test_the_header_and_the_delimiter_are_found(read, content, rows):
+    assert read(content) == rows
+
+
+def test_what_only_looks_like_an_amount_stays_text(read):
+    first = read("नाम,tel,fee,x\nb,+4915112345678,$5,1.5E-05\nc,1,¥500,2\n")[0]
+    assert first == {"नाम": "b", "tel": "+4915112345678", "fee": "$5", "x": 1.5e-5}

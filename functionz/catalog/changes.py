@@ -11,6 +11,8 @@ from functionz.store import phrasings, requests, versions
 from functionz.store.database import Connection
 from functionz.store.versions import Origin, StoredVersion
 
+RETIRED_NOTE = "The function was retired."
+
 
 def unchanged(connection: Connection, definition: Definition) -> StoredVersion | None:
     """The version that adding this content would merely repeat: the active one or the newest.
@@ -56,6 +58,9 @@ def check_may_vouch(caller: Caller, definition: Definition) -> None:
 
 
 def draft(connection: Connection, caller: Caller, definition: Definition, origin: Origin) -> int:
+    if (shown := versions.shown(connection, definition.name)) and not shown.live:
+        # The name was free, and may now mean something else.
+        phrasings.clear(connection, definition.name)
     number = versions.insert_draft(connection, definition, origin, caller.name)
     details = {"content_hash": definition.content_hash, "request_id": origin.request_id}
     caller.record(connection, "added", Reference(definition.name, number), **details)
@@ -76,8 +81,8 @@ def approve(
     caller.record(
         connection, "approved", reference, content_hash=definition.content_hash, note=note, forced=forced
     )
-    requests.resume(connection, reference)
     stored = versions.find(connection, reference)
+    requests.resume(connection, reference, stored.origin.based_on if stored else None)
     request = requests.find(connection, key) if stored and (key := stored.origin.request_id) else None
     if request and request.kind == "request" and request.function == definition.name:
         phrasings.add(connection, definition.name, request.text)
@@ -104,6 +109,6 @@ def retire(connection: Connection, caller: Caller, name: str, note: str | None) 
     if versions.is_retired(connection, name) and not pending:
         return
     for number in pending:
-        reject(connection, caller, Reference(name, number), "The function was retired.")
+        reject(connection, caller, Reference(name, number), RETIRED_NOTE)
     versions.set_active(connection, name, None)
     caller.record(connection, "retired", name, note=note)

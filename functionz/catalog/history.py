@@ -1,5 +1,6 @@
 """Reads the records. Auditors and admins see everyone's; any other token sees its own."""
 
+from dataclasses import replace
 from typing import get_args
 
 from functionz.catalog import inputs
@@ -87,7 +88,8 @@ class History:
             return request
         # Its reviewers may read the request that a draft came from.
         if request and request.outcome == "generated" and caller.can("review") and not caller.allow:
-            return request
+            # A preview helps to judge the draft. What approved code then fetched is the requester's alone.
+            return replace(request, result=None, error=None) if request.approved else request
         raise _no_record("request", key)
 
     def model_calls(self, caller: Caller, key: str) -> list[ModelCall]:

@@ -36,10 +36,10 @@ def words(value: object, what: str) -> str:
     return value.strip()
 
 
-def count(value: object, most: int | None = None) -> int:
+def count(value: object, most: int | None = None, what: str = "A limit") -> int:
     if type(value) is not int or value < 1 or value > (most or value):
         raise InvalidInput(
-            f"A limit must be a whole number from 1{f' to {most}' if most else ''}, not {brief(value)}."
+            f"{what} must be a whole number from 1{f' to {most}' if most else ''}, not {brief(value)}."
         )
     return value
 

@@ -29,7 +29,7 @@ class Period:
     model_calls_per_request: float | None
     tokens_per_request: float | None
     cost_per_request: float | None
-    """In US dollars, over the requests whose price is known."""
+    """In US dollars. None if the price of any request is unknown."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +45,7 @@ def _period(start: dt.date | None, tallies: Sequence[Tally]) -> Period:
     )
     totals = (reused, sum(t.model_calls for t in tallies), sum(t.tokens for t in tallies))
     rate, calls, tokens = (total / made if made else None for total in totals)
-    cost = sum(t.cost for t in tallies) / priced if priced else None
+    cost = sum(t.cost for t in tallies) / made if made and priced == made else None
     return Period(start, made, reused, generated, failed, rate, calls, tokens, cost)
 
 

@@ -4,7 +4,7 @@ import json
 import shlex
 
 from functionz.cli.console import code, note, program, say, table, value_text
-from functionz.cli.render import EVIDENCE
+from functionz.cli.render import EVIDENCE, grants_text
 from functionz.spec.examples import Example
 from functionz.spec.values import Json, brief
 
@@ -36,9 +36,13 @@ def request(record: Json) -> None:
     say()
     _result(record)
     if not record["approved"]:
-        if wanted := [*record["network"], *(f"the secret {name}" for name in record["secrets"])]:
-            say(f"Approving it grants access to {', '.join(wanted)}.", "yellow")
+        if wanted := _grants(record):
+            say(f"Approving it grants {', '.join(wanted)}.", "yellow")
         say(f"Read the code, then approve it with: {program()} approve {reference}")
+
+
+def _grants(record: Json) -> list[str]:
+    return [grant for function in record["functions"] for grant in grants_text(function["grants"])]
 
 
 def _evidence(record: Json) -> None:
@@ -80,7 +84,7 @@ def _result(record: Json) -> None:
             for name, value in record["arguments"].items()
         ]
         pairs += [f"{name}=..." for name in record["missing"]]
-        pairs += ["--preview"] * (not record["approved"] and not record["network"] and not record["secrets"])
+        pairs += ["--preview"] * (not record["approved"] and not _grants(record))
         say(f"Run it with: {program()} call {record['function']} {' '.join(pairs)}")
 
 

@@ -1,8 +1,8 @@
 """Commands that grow the library, and that keep it in shape."""
 
+import os
 import sys
 from collections.abc import Callable
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -58,7 +58,7 @@ def _responses(pairs: list[str]) -> dict[str, str]:
         if not equals:
             raise InvalidInput(f"Write --response as URL=FILE, not as {brief(pair)}.")
         try:
-            with Path(path).expanduser().open("rb") as file:
+            with open(os.path.expanduser(path), "rb") as file:
                 responses[url] = decode(file.read(4 * limits.EXAMPLES_BYTES))
         except (OSError, ValueError) as error:
             raise InvalidInput(

@@ -45,7 +45,7 @@ def change(version: Json) -> None:
         note(f"Warning: {warning}", "yellow")
 
 
-def _grants(grants: Json) -> list[str]:
+def grants_text(grants: Json) -> list[str]:
     return [
         *(f"the secret {name}" for name in grants["secrets"]),
         *(f"connections to {destination}" for destination in grants["network"]),
@@ -81,11 +81,13 @@ def function(version: Json) -> None:
             ("Description", version["description"] if version["description"] not in version["code"] else ""),
             ("Depends on", ", ".join(version["dependencies"])),
             ("Tested with", ", ".join(version["tested_with"])),
-            ("Grants", "\n".join(_grants(version["grants"]))),
+            ("Grants", "\n".join(grants_text(version["grants"]))),
             (
                 "Reaches",
                 "\n".join(
-                    f"{g}, in {n}" for n, held in version["dependency_grants"].items() for g in _grants(held)
+                    f"{g}, in {n}"
+                    for n, held in version["dependency_grants"].items()
+                    for g in grants_text(held)
                 ),
             ),
             (

@@ -149,6 +149,7 @@ class Engine:
             record.ancestry = [*(above.ancestry or ()), above.function]
         with self._refusing(record, masker):
             record.arguments = masker.value(arguments := admission.given_arguments(call))
+            record.files_in = [masker.text(name) for name, _ in call.files.values()] or None
             if parent and len(parent.line()) > limits.CALL_DEPTH:
                 raise LimitExceeded(f"Calls through the host are nested more than {limits.CALL_DEPTH} deep.")
             if not isinstance(target, Runnable):

@@ -114,6 +114,8 @@ class Release:
                 return []
             if version.status != "draft":
                 raise Conflict(_decided(version))
+            if not force:
+                _check_current(connection, version)
             root = Resolver(connection).stored(version)
             pending = (
                 Reference(node.definition.name, node.number) for node in root.closure() if not node.approved
@@ -205,6 +207,22 @@ class Release:
 def _review(caller: Caller, note: str | None) -> str | None:
     caller.require("review")
     return inputs.words(note, "note") if note else None
+
+
+def _check_current(connection: Connection, draft: StoredVersion) -> None:
+    """A draft that was made from one version would undo whatever has taken that one's place."""
+    active = versions.find(connection, Reference(draft.name))
+    base = versions.find(connection, Reference(draft.name, draft.origin.based_on))
+    if (
+        active
+        and base
+        and active.id != base.id
+        and (active.number > base.number or base.status == "approved")
+    ):
+        raise Conflict(
+            f"{draft.reference} was made from {base.reference}, and would undo {active.reference}, which is now "
+            "active. Reject it and ask again, or use force (--force)."
+        )
 
 
 def _decided(version: StoredVersion) -> str:

@@ -6,6 +6,7 @@ from functionz.engine.calls import Context
 from functionz.errors import FunctionzError, NotApproved
 from functionz.growth.bench import with_files
 from functionz.growth.extraction import extract
+from functionz.growth.serving import code_of
 from functionz.growth.work import Work
 from functionz.spec.definition import Definition
 from functionz.spec.names import Reference
@@ -24,6 +25,7 @@ def answer(work: Work) -> None:
             )
         closure = Resolver(connection).stored(version).closure()
     definition, request.approved = version.definition, version.status == "approved"
+    request.functions = code_of(work, closure[-1])
     arguments = request.arguments = _arguments(work, definition)
     unknown = (
         not definition.input_schema["additionalProperties"]

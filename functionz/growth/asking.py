@@ -87,7 +87,13 @@ def for_capability(
 
 def for_tasks(caller: Caller, person: object, count: object) -> Request:
     text = inputs.words(person, "description of the person")
-    return new_request(caller, text, [], kind="grow", wanted_tasks=inputs.count(count, limits.GROWN_TASKS))
+    return new_request(
+        caller,
+        text,
+        [],
+        kind="grow",
+        wanted_tasks=inputs.count(count, limits.GROWN_TASKS, "The number of tasks"),
+    )
 
 
 def for_descriptions(caller: Caller, functions: Functions, name: str | None) -> list[Request]:
@@ -150,6 +156,10 @@ def _execution(caller: Caller, history: History, name: str, key: str | None, fai
     run = history.execution(caller, key)
     if run.function != name or not isinstance(run.arguments, dict):
         raise InvalidInput(f"Execution {run.id} is not a call of {name} whose arguments are on record.")
+    if run.files_in:
+        raise InvalidInput(
+            f"Execution {run.id} was handed {run.files_in[0]}, which was not kept. Use a note instead."
+        )
     if failed and run.status not in _FAILURES:
         raise InvalidInput(f"Execution {run.id} did not fail. Say what it should have given (--expect).")
     return run

@@ -4,6 +4,7 @@ import ast
 from collections.abc import Sequence
 from dataclasses import replace
 
+from functionz.catalog.changes import RETIRED_NOTE
 from functionz.catalog.closure import Trial
 from functionz.errors import InvalidArguments
 from functionz.growth.verifying import Need
@@ -59,7 +60,8 @@ def essence(definition: Definition) -> str:
 
 def with_rejections(need: Need, rejected: Sequence[StoredVersion]) -> Need:
     """A reviewer's note steers the writer, and the code that it was about is not offered again."""
-    notes = {essence(version.definition): shorten(version.note, 500) for version in rejected if version.note}
+    noted = [(version, version.note) for version in rejected if version.note != RETIRED_NOTE]
+    notes = {essence(version.definition): shorten(note, 500) for version, note in noted if note}
 
     def objection(definition: Definition) -> str | None:
         note = notes.get(essence(definition))

@@ -14,6 +14,7 @@ from functionz.spec.definition import define, top_functions
 from functionz.spec.examples import Example
 from functionz.spec.names import local_name
 from functionz.spec.scope import BUILTINS
+from functionz.spec.values import printable
 from functionz.store.versions import StoredVersion
 
 
@@ -49,7 +50,13 @@ def _chained(work: Work, need: Need, first: StoredVersion, second: StoredVersion
     named = {name for example in need.examples for name in example.kwargs}
     declared = [*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs]
     used = [parameter for place, parameter in enumerate(declared) if place < given or parameter.arg in named]
-    for parameter in used:
+    documented = ""
+    for place, parameter in enumerate(used):
+        said = first.definition.input_schema["properties"][parameter.arg].get("description")
+        if place < given and parameter.arg in (first.name.partition(".")[0], second.name.partition(".")[0]):
+            parameter.arg = f"given_{parameter.arg}"
+        # Arguments are read in the units that these name.
+        documented += f"\n        {parameter.arg}: {said}" if said else ""
         # Any other annotation would need the imports and classes of its own source.
         if any(isinstance(n, ast.Name) and n.id not in BUILTINS for n in ast.walk(parameter)):
             parameter.annotation = None
@@ -57,12 +64,15 @@ def _chained(work: Work, need: Need, first: StoredVersion, second: StoredVersion
     wanted = naming.telling_name(f"{local_name(first.name)}_then_{local_name(second.name)}", need.text)
     with work.means.database.connect() as connection:
         name = naming.free_name(connection, work.caller, wanted, ())
+    steps = (version.definition.summary.rstrip(".") or version.name for version in (first, second))
+    docstring = ". Then: ".join(steps) + "." + (f"\n\n    Args:{documented}\n    " if documented else "")
+    docstring = docstring.replace("\\", "\\\\").replace('"', "'")
     source = (
         f"def {local_name(name)}({', '.join(map(ast.unparse, used))}):\n"
+        f'    """{printable(docstring)}"""\n'
         f"    return {second.name}({first.name}({', '.join(passed)}))\n"
     )
-    steps = (version.definition.summary.rstrip(".") or version.name for version in (first, second))
-    definition = define(source, {"name": name, "description": ". Then: ".join(steps) + "."})
+    definition = define(source, {"name": name})
     return Trial(
         definition, drafts={version.name: version.number for version in (first, second) if not version.active}
     )

@@ -30,7 +30,13 @@ def describe(work: Work) -> None:
     prompt = render("describe", source=shorten(old.source.strip(), _SOURCE_CHARS), examples=old.examples[:2])
     description = work.ask_for("description", prompt, 80, _read_sentence)
     definition = define(old.source, old.options() | {"description": description})
-    origin = Origin(work.request.id, work.request.model, version.origin.evidence, version.origin.tested_with)
+    origin = Origin(
+        work.request.id,
+        work.request.model,
+        version.origin.evidence,
+        version.origin.tested_with,
+        version.number,
+    )
     with work.means.engine.changing() as connection:
         number = changes.draft(connection, work.caller, definition, origin)
         draft = look_up(connection, work.caller, Reference(version.name, number))

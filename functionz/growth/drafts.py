@@ -52,7 +52,11 @@ def store(connection: Connection, work: Work, solution: Solution) -> Reference:
         }
         definition = define(source, options)
         origin = Origin(
-            work.request.id, work.request.model, written.evidence, changes.tested_with(definition, drafts)
+            work.request.id,
+            work.request.model,
+            written.evidence,
+            changes.tested_with(definition, drafts),
+            Reference.parse(target).version if (target := work.request.target) else None,
         )
         drafts[name] = changes.draft(connection, work.caller, definition, origin)
     return Reference(name, drafts[name])

@@ -88,7 +88,7 @@ def extract(work: Work, definition: Definition) -> dict[str, Json]:
     if found and len(found) == 1 and len(definition.parameters) == len(definition.required) == 1:
         if not _is_doubtful(found[0], text, definition):
             # One parameter and one literal: there is nothing for a model to decide.
-            with suppress(InvalidArguments):
+            with suppress(InvalidArguments, IndexError):
                 name, value = definition.required[0], found[0].value
                 if type(value) in (int, float):
                     value = units.readings(value, found[0].after, definition, name)[0]

@@ -12,10 +12,12 @@ from functionz.growth.judging import by_judgement
 from functionz.growth.reuse import Match
 from functionz.growth.serving import reuse_match, store
 from functionz.growth.work import Work
+from functionz.spec.examples import Example
 from functionz.spec.names import Reference
 from functionz.store import requests, versions
 from functionz.store.database import revision
 from functionz.store.requests import Request
+from functionz.store.versions import StoredVersion
 
 # In a library that never stops changing, a duplicate draft is better than no answer.
 _DEDUP_ROUNDS = 5
@@ -63,19 +65,32 @@ def find(work: Work, fingerprint: str) -> None:
 
 
 def _still_serves(work: Work, earlier: Request) -> Match | None:
-    """The version that served then or, once that has been replaced, the active one."""
+    """The version that served then or, if it passes that one's examples, the one that has replaced it."""
     with work.means.database.snapshot() as connection:
-        version = versions.find(connection, Reference(str(earlier.function), earlier.version))
-        if version and version.status == "approved":
-            version = versions.find(connection, Reference(version.name))
-        if not version or not version.live or not work.caller.sees(version.name):
+        version = then = versions.find(connection, Reference(str(earlier.function), earlier.version))
+        if then and then.status == "approved" and not versions.is_withdrawn(connection, then):
+            version = versions.find(connection, Reference(then.name))
+        if not then or not version or not version.live or not work.caller.sees(version.name):
             return None
         root = Resolver(connection).stored(version)
-    if root.all_unresolved():
+    harmless, examples = all(node.definition.harmless for node in root.closure()), work.request.examples
+    if version.id != then.id:
+        examples = examples or list(then.definition.examples)
+        if not harmless or not examples:
+            return None
+    if root.all_unresolved() or (harmless and _fails_on_files(work, version, earlier)):
         return None
-    harmless = all(node.definition.harmless for node in root.closure())
-    match = reuse.passing(work, version, work.request.examples if harmless else ())
+    match = reuse.passing(work, version, examples if harmless else ())
     return match and replace(match, evidence=earlier.evidence, verified=earlier.verified)
+
+
+def _fails_on_files(work: Work, version: StoredVersion, earlier: Request) -> bool:
+    """Tables that begin with the same title may yet have other columns."""
+    now_named = dict(zip((file.name for file in earlier.files), work.bench.files, strict=True))
+    if not now_named or earlier.missing:
+        return False
+    arguments = {key: now_named.get(str(value), value) for key, value in (earlier.arguments or {}).items()}
+    return work.bench.run(version, Example(kwargs=arguments)).error is not None
 
 
 def _keep(work: Work, solution: Solution) -> None:

@@ -54,10 +54,10 @@ def _number(value: float, definition: Definition, name: str, text: str) -> float
     for amount, readings in stated:
         if any(same(value, reading) for reading in readings):
             return value
-        if same(value, amount):
+        if readings and same(value, amount):
             return readings[0]
     for amount, readings in stated:
-        if readings[-1] != amount and math.isclose(value, readings[-1], rel_tol=_ROUGHLY):
+        if readings and readings[-1] != amount and math.isclose(value, readings[-1], rel_tol=_ROUGHLY):
             return readings[-1]
     percentages = (one.value for one in numbers(text) if one.after.lstrip().startswith("%"))
     if found := [amount for amount in percentages if same(value, amount / 100)]:

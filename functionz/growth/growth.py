@@ -104,8 +104,10 @@ def _do(work: Work) -> None:
             with _turn(work, words):
                 find(work, words)
         return answer(work)
-    if not (model.cheap if request.kind == "describe" else model).enabled:
-        raise NoMatch(f"It takes a model to {request.kind}, and FUNCTIONZ_MODEL is none.")
+    needed = {"describe": [model.cheap], "repair": [model], "grow": [model, model.cheap]}[request.kind]
+    if not all(client.enabled for client in needed):
+        setting = "CHEAP_MODEL" if model.enabled else "MODEL"
+        raise NoMatch(f"It takes a model to {request.kind}, and FUNCTIONZ_{setting} is none.")
     if request.kind == "grow":
         return grow(work, lambda text: _carry_out_within(work, text))
     return repair(work) if request.kind == "repair" else describe(work)

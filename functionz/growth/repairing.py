@@ -51,6 +51,10 @@ def repair(work: Work) -> None:
     )
     written = Writer(work, with_rejections(need, rejected), drafts=version.origin.tested_with).write()
     assert isinstance(written, Written), "there were no nominees"
+    if failing or request.examples:
+        work.say(
+            "store", "The call's arguments become an example, which anyone who sees the function can read."
+        )
     # What the new code makes of each failed call is kept as an example, for the reviewer to judge.
     answers = [work.bench.run(written.trial, call, "test") for call in failing]
     kept = [replace(tried, example=replace(tried.example, result=tried.actual)) for tried in answers]

@@ -1,5 +1,6 @@
 """Embeddings nominate, execution decides."""
 
+import ast
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -136,6 +137,11 @@ def twin_of(work: Work, new: Written, nominees: Sequence[StoredVersion]) -> Matc
     comparable = [
         v for v in nominees if known or len(v.definition.required) <= count <= len(v.definition.parameters)
     ]
+    if work.bench.files:
+        # One file is too little to compare them on: its rows may all be paid, where only one code asks.
+        comparable = [
+            version for version in comparable if _constants(version.definition) == _constants(definition)
+        ]
     for version in fitting(comparable, known):
         match = passing(work, version, new.passed)
         if match and alike(work.bench, new.trial, version, inputs_for(work.bench, new.trial, version, known)):
@@ -147,3 +153,11 @@ def twin_of(work: Work, new: Written, nominees: Sequence[StoredVersion]) -> Matc
             evidence = "agreement" if new.evidence == "none" else new.evidence
             return replace(match, evidence=evidence, verified=new.verified)
     return None
+
+
+def _constants(definition: Definition) -> set[object]:
+    """The columns and values that the code mentions."""
+    nodes = list(ast.walk(ast.parse(definition.source)))
+    docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
+    values: set[object] = {n.value for n in nodes if isinstance(n, ast.Constant) and n not in docstrings}
+    return values - {0, None}

@@ -3,13 +3,14 @@
 from dataclasses import replace
 from typing import Literal
 
-from functionz.catalog.closure import Resolver
+from functionz.catalog.closure import Node, Resolver
 from functionz.catalog.functions import look_up
 from functionz.engine.checks import Attempt
 from functionz.growth import drafts
 from functionz.growth.building import Solution
 from functionz.growth.reuse import Match
 from functionz.growth.work import Work
+from functionz.spec.values import record_to_json
 from functionz.store import phrasings, requests
 from functionz.store.database import Connection, revision
 from functionz.store.requests import Author, Check, Code, Request
@@ -45,29 +46,36 @@ def save_served(
 ) -> Request:
     """Save the request with its function. It is a copy: the original must not name one until this commits."""
     version = look_up(connection, work.caller, match.version.reference)
-    *needed, root = Resolver(connection).stored(version).closure()
-    shown = [node for node in needed if not node.approved and work.caller.sees(node.definition.name)]
     served = replace(
         work.request,
         outcome=outcome,
         function=version.name,
         version=version.number,
-        approved=root.approved,
+        approved=version.status == "approved",
         evidence=match.evidence,
         verified=match.verified,
         checks=[_check(version.name, attempt, work.request) for attempt in match.attempts],
-        functions=[
-            Code(
-                node.definition.name,
-                node.number or 0,
-                "approved" if node.approved else "draft",
-                node.definition.source,
-            )
-            for node in (*shown, root)
-        ],
+        functions=code_of(work, Resolver(connection).stored(version)),
     )
     requests.update(connection, served)
     return served
+
+
+def code_of(work: Work, root: Node) -> list[Code]:
+    """The function, after the drafts that it needs."""
+    drafts = [
+        node for node in root.closure()[:-1] if not node.approved and work.caller.sees(node.definition.name)
+    ]
+    return [
+        Code(
+            node.definition.name,
+            node.number or 0,
+            "approved" if node.approved else "draft",
+            node.definition.source,
+            record_to_json(node.definition.grants),
+        )
+        for node in (*drafts, root)
+    ]
 
 
 def _check(name: str, attempt: Attempt, request: Request) -> Check:

@@ -33,15 +33,16 @@ class Proposal:
 @dataclass(frozen=True, slots=True)
 class _Use:
     version: StoredVersion
+    calls: int
     last_call: dt.datetime | None
     dependents: list[str]
     wired: bool
-    """Whether it has a trigger, or is listened to."""
+    """Whether it has a trigger, a listener or a pending draft."""
 
     @property
     def standing(self) -> tuple[object, ...]:
         """Of two that are alike, the one that is harder to replace stays, and else the older."""
-        return self.wired, len(self.dependents), self.last_call is not None, -self.version.id
+        return self.wired, len(self.dependents), self.calls, -self.version.id
 
 
 def _uses(connection: Connection, caller: Caller) -> Iterator[_Use]:
@@ -50,9 +51,12 @@ def _uses(connection: Connection, caller: Caller) -> Iterator[_Use]:
         after = page[-1].name
         for version in (version for version in page if version.active and caller.sees(version.name)):
             users = [user.name for user in dependents(connection, version.name, pinned_too=True)]
-            wired = bool(version.definition.triggers or versions.listeners(connection, None, version.name))
+            heard = versions.listeners(connection, None, version.name)
+            wired = bool(
+                version.definition.triggers or heard or versions.draft_numbers(connection, version.name)
+            )
             shown = [name if caller.sees(name) else "another" for name in users]
-            yield _Use(version, executions.last_call(connection, version.name), shown, wired)
+            yield _Use(version, *executions.usage(connection, version.name), shown, wired)
 
 
 def tidy(means: Means, caller: Caller, unused_since: inputs.When, report: Report) -> list[Proposal]:
@@ -64,7 +68,7 @@ def tidy(means: Means, caller: Caller, unused_since: inputs.When, report: Report
     proposals = []
     for use in uses:
         version, name = use.version, use.version.name
-        if not use.wired and (twin := _twin(means, caller, version, kept, report)):
+        if not use.wired and (twin := _twin(means, caller, use, kept, report)):
             proposals.append(Proposal("merge", name, twin, f"It behaves like {twin}.", use.dependents))
         else:
             kept[name] = version
@@ -88,15 +92,18 @@ def tidy(means: Means, caller: Caller, unused_since: inputs.When, report: Report
 
 
 def _twin(
-    means: Means, caller: Caller, version: StoredVersion, kept: dict[str, StoredVersion], report: Report
+    means: Means, caller: Caller, use: _Use, kept: dict[str, StoredVersion], report: Report
 ) -> str | None:
+    version = use.version
     definition, bench = version.definition, Bench(means.engine, caller)
     if not definition.harmless:
         return None
     near = means.index.nominate(
         caller, f"{version.name}: {definition.summary}", _NEIGHBOURS, _NEIGHBOURS, report
     )
-    for other in (kept[listing.name] for listing in near if listing.name in kept):
+    for other in (
+        kept[listing.name] for listing in near if listing.name in kept and listing.name not in use.dependents
+    ):
         # The samples would not show what an optional parameter does.
         if other.definition.harmless and len(definition.parameters) == len(definition.required) <= len(
             other.definition.parameters

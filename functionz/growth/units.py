@@ -48,7 +48,15 @@ _SPELLINGS = {
     "kilobyte": "kb|kilobytes?",
     "megabyte": "mb|megabytes?",
     "gigabyte": "gb|gigabytes?",
+    "terabyte": "tb|terabytes?",
+    "stone": "stones?",
 }
+# These are units only where the other side is known to be one of the same kind.
+_LETTERS = {"c": "degC", "f": "degF", "k": "kelvin", "s": "second", "in": "inch"}
+_LETTER = re.compile(r" ?([CFKs])\b(?![/'])| (in)(?= *(?:[.,;?!]|$|and |by |to ))")
+# Short or long, US or imperial: these cannot be converted without a guess.
+_UNCERTAIN = re.compile(r" ?(tons?|pints?|cups?|quarts?|fl\.? ?oz)\b", re.I)
+_DIFFERENCE = re.compile(r"rise|drop|change|differ|delta|increase|decrease", re.I)
 # A unit that is part of a compound one, such as m² or grams per litre, is not that unit.
 _PATTERNS = {
     unit: re.compile(
@@ -57,7 +65,9 @@ _PATTERNS = {
     for unit, spelling in _SPELLINGS.items()
 }
 _PERCENT = re.compile(r" ?(%|per ?cent\b)", re.I)
-_AS_FRACTION = re.compile(r"fraction|decimal|between 0 and 1\b|0 to 1\b|\b0\.\d", re.I)
+_AS_FRACTION = re.compile(
+    r"fraction|(?:as|in) (?:a )?decimal|decimal form|between 0 and 1\b|0 to 1\b|\b0\.\d", re.I
+)
 
 
 def leading_unit(text: str) -> str | None:
@@ -77,13 +87,14 @@ def unit_of(definition: Definition, name: str) -> str | None:
         leading_unit(described[found.end() :]) for found in re.finditer(r"\b(?:in|or) |\(", described)
     } - {None}
     last = name.rpartition("_")[2]
-    # `m` may be a mass, `min` a least value, and `year` and `second` are seldom spans of time.
+    # `m` alone may be a mass, `min` a least value, and `year` and `second` are seldom spans of time.
     if (
         not units
         and "_per_" not in name
-        and not re.fullmatch(r".|min|second|day|week|month|year|degree", last)
+        and len(name) > 1
+        and not re.fullmatch("min|second|day|week|month|year|degree", last)
     ):
-        return leading_unit(last)
+        return leading_unit(last) or (_LETTERS.get(last) if last != "in" else None)
     return units.pop() if len(units) == 1 else None
 
 
@@ -94,8 +105,12 @@ def _registry() -> Any:
     return pint.UnitRegistry()
 
 
+def _about(definition: Definition, name: str) -> str:
+    return f"{name} {definition.input_schema['properties'][name].get('description', '')}"
+
+
 def _takes_fraction(definition: Definition, name: str) -> bool | None:
-    about = f"{name} {definition.input_schema['properties'][name].get('description', '')}"
+    about = _about(definition, name)
     if _AS_FRACTION.search(about):
         return True
     if re.search(r"percent|pct|%", about, re.I):
@@ -106,14 +121,26 @@ def _takes_fraction(definition: Definition, name: str) -> bool | None:
 
 
 def readings(amount: float, after: str, definition: Definition, name: str) -> list[float]:
-    """What the parameter may get for an amount, given the words that follow it. Two, if that is unknown."""
+    """What the parameter may get for an amount, given the words that follow it. There may be none, or two."""
     if _PERCENT.match(after):
         fraction = float(f"{amount / 100:.12g}")
         return {True: [fraction], False: [amount], None: [amount, fraction]}[
             _takes_fraction(definition, name)
         ]
-    stated, wanted = leading_unit(after), unit_of(definition, name)
-    if stated and wanted and stated != wanted and _registry().Unit(stated).is_compatible_with(wanted):
-        converted = float(f"{_registry().Quantity(amount, stated).m_as(wanted):.12g}")
-        return [int(converted) if converted.is_integer() else converted]
-    return [amount]
+    letter, wanted = _LETTER.match(after), unit_of(definition, name)
+    if wanted and _UNCERTAIN.match(after):
+        return []
+    stated = leading_unit(after) or (_LETTERS[(letter[1] or letter[2]).lower()] if letter else None)
+    if (
+        not stated
+        or not wanted
+        or stated == wanted
+        or not _registry().Unit(stated).is_compatible_with(wanted)
+    ):
+        return [amount]
+    converted = _registry().Quantity(amount, stated).m_as(wanted)
+    if _DIFFERENCE.search(_about(definition, name)):
+        # Temperature scales begin at different points, which a difference leaves out.
+        converted -= _registry().Quantity(0, stated).m_as(wanted)
+    converted = float(f"{converted:.12g}")
+    return [int(converted) if converted.is_integer() else converted]

@@ -98,7 +98,7 @@ class Writer:
                     prompt = with_repair(self._opening, reply, verdict, _AGAIN)
                 continue
             if not verdict.trial.definition.testable:
-                self._work.say("test", "It was not run: it needs the network, and no response was supplied.")
+                self._work.say("test", "It was not run: it needs grants, and no response was supplied.")
                 return verdict
             poll.add(verdict)
             if settled := self._settle():

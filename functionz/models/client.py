@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import tenacity
+from pydantic import SecretStr
 
 from functionz.errors import ModelUnavailable
 from functionz.models import weights
@@ -73,6 +74,9 @@ def _for_cheap_steps(settings: Settings) -> Settings:
     providers = {model.partition("/")[0] if "/" in model else "" for model in (name, settings.model)}
     if not base_url and len(providers) == 1 and ("/" in name or settings.model_base_url):
         base_url, key = settings.model_base_url, key or settings.model_api_key
+    elif base_url and not key:
+        # Or else LiteLLM would send that server the key in a provider's usual variable.
+        key = SecretStr("none")
     changed = {"model": name, "model_base_url": base_url, "model_api_key": key, "cheap_model": None}
     return settings.model_copy(update=changed)
 

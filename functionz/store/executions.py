@@ -66,6 +66,8 @@ class Execution:
     """True for a linked call, which the host knows of only from its caller's process."""
     unlisted_calls: dict[str, int] | None = None
     """Linked calls that were counted, and have no record of their own."""
+    files_in: list[str] | None = None
+    """The names of the files that were handed in. Their contents are not kept."""
     files: list[File] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     """What the host saw: connections that it refused, and use of the model."""
@@ -149,9 +151,13 @@ def file_content(connection: Connection, key: str, name: str) -> bytes:
     return bytes(connection.execute(query).scalar_one())
 
 
-def last_call(connection: Connection, function: str) -> dt.datetime | None:
-    query = sa.select(_e.started_at).where(_e.function == function, _e.kind == "call", _e.status != "refused")
-    return connection.scalar(query.order_by(_e.id.desc()).limit(1))  # type: ignore[no-any-return]
+def usage(connection: Connection, function: str) -> tuple[int, dt.datetime | None]:
+    """How often it has been called, and when last."""
+    query = sa.select(sa.func.count(_e.id), sa.func.max(_e.started_at))
+    calls, last = connection.execute(
+        query.where(_e.function == function, _e.kind == "call", _e.status != "refused")
+    ).one()
+    return calls, last
 
 
 def triggered_in(connection: Connection, chain_id: str) -> int:

@@ -38,6 +38,10 @@ def remove(connection: Connection, name: str, text: str) -> bool:
     )
 
 
+def clear(connection: Connection, name: str) -> None:
+    connection.execute(phrasings.delete().where(_p.name == name))
+
+
 def of(connection: Connection, name: str) -> list[str]:
     return list(connection.scalars(sa.select(_p.text).where(_p.name == name).order_by(_p.created_at)))
 

@@ -51,6 +51,7 @@ class Code:
     version: int
     status: str
     code: str
+    grants: dict[str, Json]
 
 
 @dataclass(frozen=True, slots=True)
@@ -227,10 +228,11 @@ def rejected_for(connection: Connection, fingerprint: str, limit: int) -> list[R
     return [Reference(*row) for row in connection.execute(query.order_by(_r.id.desc()).limit(limit))]
 
 
-def resume(connection: Connection, decided: Reference) -> None:
-    """Queue the requests that waited for a decision on this version."""
-    waited = (_r.status == "awaiting_approval", _r.function == decided.name, _r.version == decided.version)
-    connection.execute(requests.update().where(*waited).values(status="queued"))
+def resume(connection: Connection, decided: Reference, instead_of: int | None = None) -> None:
+    """Queue the requests that waited for a decision on this version, or on the one that it repairs."""
+    awaited = _r.version.in_((decided.version, instead_of or decided.version))
+    update = requests.update().where(_r.status == "awaiting_approval", _r.function == decided.name, awaited)
+    connection.execute(update.values(status="queued", version=decided.version))
 
 
 def resumed(connection: Connection) -> list[str]:

@@ -164,6 +164,7 @@ executions = sa.Table(
     sa.Column("dependencies", JsonText),
     _required("reported_by_worker", sa.Boolean),
     sa.Column("unlisted_calls", JsonText),
+    sa.Column("files_in", JsonText),
     sa.Column("files", JsonText),
     sa.Column("notes", JsonText),
     sa.Column("trigger", sa.Text),

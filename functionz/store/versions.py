@@ -28,6 +28,8 @@ class Origin:
     model: str | None = None
     evidence: str = "none"
     tested_with: dict[str, int] = field(default_factory=dict)
+    based_on: int | None = None
+    """The version that it repairs or describes."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -59,6 +59,7 @@ def upgrade() -> None:
         sa.Column("dependencies", sa.Text(), nullable=True),
         sa.Column("reported_by_worker", sa.Boolean(), nullable=False),
         sa.Column("unlisted_calls", sa.Text(), nullable=True),
+        sa.Column("files_in", sa.Text(), nullable=True),
         sa.Column("files", sa.Text(), nullable=True),
         sa.Column("notes", sa.Text(), nullable=True),
         sa.Column("trigger", sa.Text(), nullable=True),
