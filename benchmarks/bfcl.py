@@ -14,16 +14,20 @@ from functionz.settings import Settings
 from functionz.spec.definition import define
 
 TYPES = {"string": "str", "integer": "int", "float": "float", "boolean": "bool", "dict": "dict"}
-SAMPLES = {
-    "string": "a",
-    "integer": 1,
-    "float": 1.5,
-    "boolean": True,
-    "dict": {},
-    "array": [],
-    "tuple": [],
-    "any": "a",
-}
+
+
+def sample(schema, n):
+    """A value that differs from the other arguments, since an example that repeats one is weak evidence."""
+    if "enum" in schema:
+        return schema["enum"][n % len(schema["enum"])]
+    if schema["type"] in ("array", "tuple"):
+        return [sample(schema.get("items", {"type": "any"}), n)]
+    fields = (
+        {key: sample(part, n) for key, part in schema.get("properties", {"a": {"type": "any"}}).items()}
+        if schema["type"] == "dict"
+        else {}
+    )
+    return {"string": f"a{n}", "boolean": n % 2 == 0, "dict": fields}.get(schema["type"], 20 + n)
 
 
 def annotation(schema, name, classes):
@@ -51,9 +55,9 @@ def as_python(tool):
     docstring = f"{tool['description']}\n\nArgs:\n{documented}"
     name = tool["name"].replace(".", "_")[:64]
     function = f"def {name}({', '.join(parameters)}):\n    {docstring!r}\n    return 'it has run'"
-    sample = {name: fields[name].get("enum", [SAMPLES[fields[name]["type"]]])[0] for name in required}
+    arguments = {name: sample(fields[name], n) for n, name in enumerate(required)}
     source = "\n".join(["from typing import Literal, TypedDict", *classes, function])
-    return source, {"kwargs": sample, "result": "it has run"}
+    return source, {"kwargs": arguments, "result": "it has run"}
 
 
 def matches(value, accepted):
@@ -92,11 +96,12 @@ def unconstrained(client, source, text):
 def main():
     rows = harness.rows(harness.options(__doc__), "bfcl/calls.jsonl")
     harness.share_model()
-    client, ours, theirs = ModelClient(Settings.load(**harness.PATIENCE)).cheap, 0, 0
+    settings = Settings.load(**harness.PATIENCE)
+    client, ours, theirs = ModelClient(settings), 0, 0
     for row in rows:
         (source, example), text = as_python(row["function"][0]), row["question"][0][0]["content"]
         (truth,) = row["ground_truth"][0].values()
-        with harness.library() as lib:
+        with harness.library(model="none", cheap_model=settings.model) as lib:
             lib.add(source)
             request = lib.request(text, [example], on_step=harness.quiet)
         assert request.outcome == "reused", request.error

@@ -5,6 +5,7 @@ import atexit
 import functools
 import hashlib
 import json
+import os
 import tempfile
 from collections import Counter, defaultdict
 from contextlib import ExitStack, contextmanager
@@ -17,6 +18,8 @@ from functionz.models.client import ModelClient, Reply
 
 # A slow machine must not change a result, so time is no limit here. Calls and tokens are, as for any user.
 PATIENCE = {"request_seconds": 86_400, "model_timeout": 86_400}
+# How often each prompt has been sent. Clearing it gives the next request the same luck as an earlier one.
+SENT = Counter()
 
 
 def options(description, size=None):
@@ -28,8 +31,7 @@ def options(description, size=None):
         "--replies", type=Path, help="keep the model's replies here, so that a run can resume"
     )
     given = parser.parse_args()
-    if given.replies:
-        keep_replies(given.replies)
+    keep_replies(given.replies or Path(os.devnull))
     return given
 
 
@@ -57,7 +59,7 @@ def share_model():
 
 def keep_replies(path):
     """The n-th time that a run sends a prompt, it gets the n-th reply on file, or else a new one."""
-    complete, kept, sent = ModelClient.complete, defaultdict(list), Counter()
+    complete, kept, sent = ModelClient.complete, defaultdict(list), SENT
     for line in path.read_text("utf-8").splitlines() if path.exists() else ():
         key, reply = json.loads(line)
         kept[key].append(Reply(**reply))

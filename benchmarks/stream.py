@@ -73,6 +73,7 @@ def build_stream(rows, reference):
 
 
 def serve(lib, text, examples, hidden):
+    harness.SENT.clear()
     request = lib.request(text, examples, {}, on_step=harness.quiet)
     name = f"{request.function}@{request.version}"
     right = bool(request.function) and all(

@@ -85,6 +85,8 @@ def taken(parameter, text, offered, description="", examples=None):
         ("reverse: bool = False", "Sort it, reversed", True, True),
         ("x: list[int]", "Take 3,9,4", [3, 9, 4], [3, 9, 4]),
         ("x: list[int]", "Take 3 and 9", [3, 9, 4], None),
+        ("x: int", "A triangle with base 6", 6, 6),
+        ("fullName: bool = False", "Give the full name", True, True),
         ("x: list", "Take some", [], None),
         ("x: float", "An area of 15 m² at 10k feet", 15, 15),
         ("x: float", "An area of 15 m² at 10k feet", 10, None),

@@ -290,3 +290,8 @@ def test_any_value_becomes_strict_json_that_reads_back(value):
     text = dumps(to_json(value))
     assert text.isascii()
     assert json.loads(text, parse_constant=pytest.fail) == to_json(value)
+
+
+def test_pythons_remarks_on_a_source_are_not_the_hosts_warnings(recwarn):
+    assert define("def f(x):\n    return x is 1 or '\\d'").name == "f"
+    assert list(recwarn) == []

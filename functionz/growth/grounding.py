@@ -6,6 +6,7 @@ import re
 
 from functionz.growth import units
 from functionz.growth.stated import numbers
+from functionz.search.words import spaced
 from functionz.spec.definition import Definition
 from functionz.spec.examples import same
 from functionz.spec.restore import json_types
@@ -17,7 +18,7 @@ _ROUGHLY = 0.01
 
 
 def _stems(text: str) -> set[str]:
-    return {word.removesuffix("s")[:_STEM] or word for word in re.findall(r"[^\W_]+", text.lower())}
+    return {word.removesuffix("s")[:_STEM] or word for word in re.findall(r"[^\W_]+", spaced(text).lower())}
 
 
 def _states_date(value: str, text: str) -> bool:

@@ -98,4 +98,6 @@ def numbers(text: str) -> list[Literal]:
     """Every way to read them: in "3,9,4" the commas separate, and in "1,250" they group."""
     # Each mark is blanked together with the number that it changes.
     text = re.sub(rf"[\d.,]*(?:{_MODIFIED.pattern}) ?[\d.]*", " ? ", text, flags=re.I)
+    # Alone, the 2 of "base 2" is no argument. Where a model has picked it, it may be a triangle's base.
+    text = re.sub(r"(?i)\b(base) ", r"\1: ", text)
     return [literal for reading in (text, text.replace(",", " , ")) for literal in _numbers(reading)]

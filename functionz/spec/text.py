@@ -5,6 +5,7 @@ import codecs
 import io
 import re
 import tokenize
+import warnings
 from collections.abc import Container
 
 from functionz import limits
@@ -56,6 +57,9 @@ def trim(text: str) -> str:
 
 def parse(text: str) -> ast.Module:
     """The syntax tree of valid source. Compiling finds what parsing lets through, and runs nothing."""
+    # Python's remarks on stored code are not the host program's warnings. `catch_warnings` is not thread-safe.
+    for category in (SyntaxWarning, DeprecationWarning):
+        warnings.filterwarnings("ignore", category=category, module=f"{FILENAME}|<unknown>")
     try:
         tree = ast.parse(text, FILENAME)
         compile(tree, FILENAME, "exec", dont_inherit=True)
