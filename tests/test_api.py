@@ -158,7 +158,8 @@ def test_add_approve_call_and_read_the_log(both):
 def test_a_request_and_a_failed_one_are_both_answers(growing, model):
     caller = client_for(growing, "caller")
     model.says(fenced(TO_FAHRENHEIT))
-    body = {"text": "Convert 37 C to F", "examples": [{"args": [100], "result": 212}], "wait": True}
+    examples = [{"args": [100], "result": 212}, {"args": [0], "result": 32}]
+    body = {"text": "Convert 37 C to F", "examples": examples, "wait": True}
     answer = caller.post("/requests", json=body).json()
     expected = {
         "status": "done",
@@ -166,18 +167,13 @@ def test_a_request_and_a_failed_one_are_both_answers(growing, model):
         "function": "to_fahrenheit",
         "version": 1,
         "approved": False,
+        "result": 98.6,
+        "missing": [],
+        "evidence": "examples",
+        "error": None,
+        "model_calls": 1,
     }
-    assert (
-        answer.items()
-        >= {
-            **expected,
-            "result": 98.6,
-            "missing": [],
-            "evidence": "examples",
-            "error": None,
-            "model_calls": 1,
-        }.items()
-    )
+    assert {field: answer[field] for field in expected} == expected
     assert caller.get(f"/requests/{answer['id']}").json() == answer
     assert caller.get("/search?q=temperature").json()["items"][0]["name"] == "to_fahrenheit"
     failed = caller.post("/requests", json={"text": "Anything else", "wait": True})

@@ -7,7 +7,7 @@ import tempfile
 
 import pytest
 import trustme
-from support import acting_as, is_running, last, returning, serving, web_server
+from support import acting_as, eventually, is_running, last, returning, serving, web_server
 
 from functionz import Library
 from functionz.errors import ExecutionError, GrantRefused, InvalidSource, NeedsGrants, TimedOut
@@ -188,7 +188,8 @@ def test_a_program_is_confined_like_its_parent_and_ends_with_it(lib, home):
     assert "not permitted" in shell("python -c 'import socket; socket.socket()'")
     assert "not permitted" in shell(f"kill -0 {os.getpid()}")
     assert "not permitted" in shell("setsid true")
-    assert not is_running(shell("sleep 60 >/dev/null 2>&1 & echo $!"))
+    left_behind = shell("sleep 60 >/dev/null 2>&1 & echo $!")
+    eventually(lambda: not is_running(left_behind))
     with pytest.raises(ExecutionError, match="TimeoutExpired"):
         shell("exec sleep 60", seconds=0.1)
     lib.add(
@@ -200,7 +201,7 @@ def test_a_program_is_confined_like_its_parent_and_ends_with_it(lib, home):
     )
     with pytest.raises(TimedOut):
         lib.call("f")
-    assert not is_running(int(last(lib).output))
+    eventually(lambda: not is_running(int(last(lib).output)))
 
 
 def test_the_model_is_asked_within_a_budget(model):

@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Collection, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from functionz.errors import InvalidInput, InvalidSource
 from functionz.spec import scope, text
@@ -40,7 +40,8 @@ def define_all(source: str | bytes, options: Mapping[str, Any]) -> list[Definiti
     if len(set(names.values())) < len(names):
         raise InvalidSource("Two functions of the source are given the same name.")
     try:
-        parts = {name: extract(source, name, outside=set(names) - {name}) for name in names}
+        facts = _facts(tree)
+        parts = {name: _cut(source, facts, name, outside=set(names) - {name}) for name in names}
     except (RecursionError, ValueError) as error:
         raise unreadable(error) from None
     definitions = []
@@ -101,39 +102,54 @@ def _run_on_loading(statement: ast.stmt) -> set[str]:
     return {node.id for part in parts for node in ast.walk(part) if isinstance(node, ast.Name)}
 
 
+class _Facts(NamedTuple):
+    """The global names that one top-level statement touches."""
+
+    binds: set[str]
+    uses: set[str]
+    changes: set[str]
+    runs_on_loading: set[str]
+
+
+def _facts(tree: ast.Module) -> dict[ast.stmt, _Facts]:
+    found = {}
+    for statement in (s for s in tree.body if not scope.is_main_guard(s)):
+        bound, read = scope.global_names(statement)
+        uses = bound | read | scope.annotation_names(statement)
+        found[statement] = _Facts(bound, uses, _changed_names(statement), _run_on_loading(statement))
+    return found
+
+
 def extract(source: str, entry: str, outside: Collection[str] = ()) -> str:
     """The source of `entry` and what it needs. Definitions named in `outside` are left as dependencies,
     unless they change the source's own variables, which a dependency could not share."""
-    statements = [
-        statement
-        for statement in text.parse(source).body
-        if not scope.is_main_guard(statement)
-        and (isinstance(statement, _DEFINITIONS) or not calls(statement, entry))
-    ]
-    names = {statement: scope.global_names(statement) for statement in statements}
-    uses = {s: bound | read | scope.annotation_names(s) for s, (bound, read) in names.items()}
-    defined = {s.name: s for s in statements if isinstance(s, _DEFINITIONS)}
+    return _cut(source, _facts(text.parse(source)), entry, outside)
+
+
+def _cut(source: str, facts: Mapping[ast.stmt, _Facts], entry: str, outside: Collection[str]) -> str:
+    statements = [s for s in facts if isinstance(s, _DEFINITIONS) or not calls(s, entry)]
+    defined = {s.name: facts[s] for s in statements if isinstance(s, _DEFINITIONS)}
     variables = {
-        name for s in statements if isinstance(s, ast.Assign | ast.AnnAssign) for name in names[s][0]
+        name for s in statements if isinstance(s, ast.Assign | ast.AnnAssign) for name in facts[s].binds
     }
 
     def effects(called: set[str], seen: set[str]) -> set[str]:
         """The variables that running these definitions may change."""
-        fresh = [defined[name] for name in called & defined.keys() - seen]
+        fresh = [defined[name] for name in called - seen if name in defined]
         seen |= called
-        return {n for s in fresh for n in (_changed_names(s) & uses[s] & variables) | effects(uses[s], seen)}
+        return {n for one in fresh for n in (one.changes & one.uses & variables) | effects(one.uses, seen)}
 
     provides = {}
     for statement in statements:
-        provides[statement] = effects(_run_on_loading(statement), set())
+        provides[statement] = effects(facts[statement].runs_on_loading, set())
         if not isinstance(statement, _DEFINITIONS):
-            provides[statement] |= names[statement][0] | _changed_names(statement)
+            provides[statement] |= facts[statement].binds | facts[statement].changes
         elif statement.name not in outside or effects({statement.name}, set()):
             provides[statement].add(statement.name)
     needed, kept = {entry}, set[ast.stmt]()
     while more := [s for s in statements if s not in kept and provides[s] & needed]:
         kept.update(more)
-        needed.update(*(uses[statement] for statement in more))
+        needed.update(*(facts[statement].uses for statement in more))
     return _join(source, [statement for statement in statements if statement in kept])
 
 
