@@ -161,10 +161,9 @@ def test_the_demo_touches_no_real_library_and_downloads_nothing(home, tmp_path):
 def test_the_commands_that_grow_and_curate(anywhere, model, tmp_path):
     rows = fenced(returning("[row['vendor'] for row in functionz.read_table(path)]", "vendors", "path: str"))
     model.says(rows, rows)
-    assert (
-        'not approved): ["Acme Paper", "Café Zoë"'
-        in cli("request", "List vendors", "--file", INVOICES).stdout
-    )
+    unverified = cli("request", "List vendors", "--file", INVOICES)
+    assert 'not approved): ["Acme Paper", "Café Zoë"' in unverified.stdout
+    assert "def vendors" in cli(*unverified.stderr.split()[-3:]).stdout
 
     (tmp_path / "body.txt").write_text("open", "utf-16")
     fetch = returning(

@@ -26,7 +26,7 @@ def test_the_writer_sees_a_few_rows_and_the_preview_runs_on_the_file(database, g
     model.says(fenced(CODE.replace(" or 0", "")), RIGHT, fenced(own_reader), RIGHT)
     request = growing.request(ASKED, files=[INVOICES])
     assert (request.result, request.arguments) == (TOTALS, {"path": "invoices.csv"})
-    assert (request.evidence, request.verified, request.files[0].name) == ("agreement", True, "invoices.csv")
+    assert (request.evidence, request.verified, request.files[0].name) == ("agreement", False, "invoices.csv")
     for told in ("'vendor': 'Acme Paper', 'amount_eur': 1200.5", "'amount_eur' is None", "numpy"):
         assert told in model.prompt(0)
     assert "Harbour" not in "".join(map(model.prompt, range(4)))

@@ -10,7 +10,7 @@ import typer
 from functionz import limits
 from functionz.cli import answers, render
 from functionz.cli.backend import Arguments, Examples, Key, NoWait, opened, read_arguments, server_url
-from functionz.cli.console import AsJson, emit, note
+from functionz.cli.console import AsJson, emit, note, program
 from functionz.cli.records import When
 from functionz.errors import FunctionzError, InvalidInput, Unconfined
 from functionz.spec.literals import parse_literal
@@ -39,6 +39,8 @@ def _carry_out(ask: Callable[[Any], object], no_wait: bool, as_json: bool) -> No
         if typer.confirm("Run the model's code unconfined, for this request only?", err=True):
             record = attempt(allow_unconfined=True)
     emit(record, as_json, render.queued if no_wait else answers.request)
+    if record["model_calls"] and not (record["verified"] or record["tasks"] or as_json):
+        note(f"See what the model wrote with: {program()} trace {record['id']} --prompts")
     if record["error"]:
         raise FunctionzError(record["error"], execution_id=record["execution_id"])
 

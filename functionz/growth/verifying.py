@@ -92,6 +92,12 @@ class Written:
 
     @property
     def verified(self) -> bool:
+        """Tries share a model's blind spots, so it takes a result that was stated apart from the code."""
+        return self.settled and self.evidence != "agreement"
+
+    @property
+    def settled(self) -> bool:
+        """Whether further tries would add nothing."""
         given = [attempt.example for attempt in self.examples]
         if is_ample(given) and not self.need.inputs:
             return True

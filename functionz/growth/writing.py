@@ -22,7 +22,7 @@ from functionz.spec.examples import Example
 from functionz.store.versions import StoredVersion
 
 _TRIES = 8
-# Without examples, later tries have nothing to pass, and merely add votes.
+# Without examples or a file, later tries have nothing to pass, and merely add votes.
 _TRIES_WITHOUT_EXAMPLES = 5
 # When so many agree against the tests, a further try would only agree too.
 _ENOUGH_VOTES = 3
@@ -87,8 +87,8 @@ class Writer:
         return self._accept(leader)
 
     def _canvass(self) -> Written | Match | None:
-        poll, prompt = self._poll, self._opening
-        for turn in range(_TRIES if self._need.examples else _TRIES_WITHOUT_EXAMPLES):
+        need, poll, prompt = self._need, self._poll, self._opening
+        for turn in range(_TRIES if need.examples or need.inputs else _TRIES_WITHOUT_EXAMPLES):
             reply, verdict = self._try(prompt, turn)
             prompt = self._opening
             if isinstance(verdict, str):
@@ -107,7 +107,7 @@ class Writer:
                 break
         if poll and (match := self._consult_tests()):
             return match
-        if poll and poll.leader.disputed and not poll.leader.verified:
+        if poll and poll.leader.disputed and not poll.leader.settled:
             self._show_failing_test()
         return None
 
@@ -115,7 +115,7 @@ class Writer:
         poll = self._poll
         if len(poll) > 1 and (match := self._consult_tests()):
             return match
-        return self._accept(poll.leader) if poll.leader.verified and poll.is_clear else None
+        return self._accept(poll.leader) if poll.leader.settled and poll.is_clear else None
 
     def _consult_tests(self) -> Match | None:
         """Where the requester's examples say little, let the model's tests vote. They may single out a nominee."""
