@@ -1,3 +1,4 @@
+import asyncio
 import glob
 import itertools
 import os
@@ -17,6 +18,8 @@ from functionz import Library
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
 _DATABASE_NUMBERS = itertools.count()
+# Or else LiteLLM makes a loop for the main thread and never closes it, and the warning fails a later test.
+asyncio.set_event_loop(None)
 
 
 @pytest.fixture(autouse=True)

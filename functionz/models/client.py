@@ -168,6 +168,8 @@ class ModelClient:
                 max_tokens=max_tokens if self._local else 8 * max_tokens,
                 temperature=temperature,
                 response_format=held if holds else None,
+                # LiteLLM caches its clients, so a kept connection would outlive the embedded server.
+                extra_headers={"Connection": "close"} if self._local else None,
                 drop_params=True,
                 max_retries=0,
                 timeout=max(0.1, min(self._settings.model_timeout, deadline - time.monotonic())),
