@@ -4,6 +4,7 @@ import codecs
 import csv
 import io
 import itertools
+import math
 import os
 import re
 import unicodedata
@@ -17,6 +18,8 @@ _NO_DELIMITER = "\x1f"
 _SNIFFED_ROWS = 50
 _NO_VALUE = {"", "-", "\u2013", "\u2014", "n/a", "#n/a", "na", "nan", "null", "none"}
 _ONE_COLUMN_OF_AMOUNTS = re.compile(r"[^,;\t|\r\n]+(?:[\r\n]+-?[\d.]+(?:,\d+)?)+\s*")
+_TOTAL = re.compile(r"(grand |gesamt)?(totals?|totale|totaal|sum|summe|suma)\b.*|gesamt:?", re.IGNORECASE)
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 _CURRENCY = re.compile(r"[$€£¥₹]|\b(?:USD|EUR|GBP|CHF|CAD|AUD|JPY)\b")
 # A code such as 00123 is no number, and neither is a card's 16 digits.
 _WHOLE = r"(0|[1-9]\d{{0,14}}|[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+)"
@@ -43,6 +46,26 @@ def read_table(path: str | os.PathLike[str]) -> list[dict[str, Any]]:
     for row in body:
         if len(row) > len(header) and _width(row[len(header) :]):
             raise ValueError(f"the row {row} has more cells than the header {header}")
+    points = ",." if delimiter == ";" else ".,"
+    records = _records(header, body, points)
+    return _records(header, body[:-1], points) if _ends_in_totals(records) else records
+
+
+def _ends_in_totals(records: list[dict[str, Any]]) -> bool:
+    """A firm may be called Total, so the row must hold nothing else but the sums of the rows above it."""
+    if len(records) < 2:
+        return False
+    *above, last = records
+    labels = [cell for cell in last.values() if isinstance(cell, str) and cell]
+    sums = [
+        math.isclose(cell, sum(row[key] for row in above if isinstance(row[key], int | float)), abs_tol=0.011)
+        for key, cell in last.items()
+        if isinstance(cell, int | float)
+    ]
+    return len(labels) == 1 and bool(_TOTAL.fullmatch(labels[0]) and sums) and all(sums)
+
+
+def _records(header: list[Any], body: list[list[Any]], points: str) -> list[dict[str, Any]]:
     columns: dict[str, list[Any]] = {}
     for place, title in enumerate(header):
         values = [row[place] if place < len(row) else "" for row in body]
@@ -50,7 +73,7 @@ def read_table(path: str | os.PathLike[str]) -> list[dict[str, Any]]:
             name = _key(str(title)) or f"column_{place + 1}"
             while name in columns:
                 name += f"_{place + 1}"
-            columns[name] = _typed(values, ",." if delimiter == ";" else ".,")
+            columns[name] = _typed(values, points)
     return [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
 
 
@@ -143,7 +166,9 @@ def _number(cell: Any, point: str) -> Any:
         return cell
     if cell.lower() in _NO_VALUE:
         return None
-    text = _CURRENCY.sub("", cell).replace("\u2212", "-").replace("\u2019", "'").strip()
+    text = (
+        _CURRENCY.sub("", cell.translate(_FULL_WIDTH)).replace("\u2212", "-").replace("\u2019", "'").strip()
+    )
     text = re.sub(r"^\( ?(.*?) ?\)$|^- ?(.*)|^(.*\d)-$", r"-\1\2\3", text)
     if re.fullmatch(rf"-?\d(\{point}\d+)?[eE][-+]\d\d?", text, re.ASCII):
         return float(text.replace(",", "."))

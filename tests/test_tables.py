@@ -109,3 +109,22 @@ def test_the_header_and_the_delimiter_are_found(read, content, rows):
 def test_what_only_looks_like_an_amount_stays_text(read):
     first = read("नाम,tel,fee,x\nb,+4915112345678,$5,1.5E-05\nc,1,¥500,2\n")[0]
     assert first == {"नाम": "b", "tel": "+4915112345678", "fee": "$5", "x": 1.5e-5}
+
+
+@pytest.mark.parametrize(
+    ("last", "kept"),
+    [
+        ("Total,,12.50", False),
+        (",Grand total:,12.5", False),
+        ("SUMME,,\uff11\uff12\uff0e\uff15", False),
+        (",Total,40", True),
+        ("3,Total,12.50", True),
+        (",Total,", True),
+        (",Summers,12.50", True),
+    ],
+)
+def test_a_last_row_is_dropped_only_if_it_is_called_a_total_and_is_one(tmp_path, last, kept):
+    (path := tmp_path / "table.csv").write_text(f"no,vendor,amount\n7,Acme,10\n8,Zed,2.50\n{last}\n", "utf-8")
+    rows = read_table(path)
+    assert rows[:2] == [{"no": 7, "vendor": "Acme", "amount": 10}, {"no": 8, "vendor": "Zed", "amount": 2.5}]
+    assert len(rows) == 2 + kept
