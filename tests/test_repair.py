@@ -46,6 +46,13 @@ def test_a_failed_call_becomes_an_example_of_a_new_draft(database, growing, mode
     assert growing.call("mean", {"values": []}) == 0
 
 
+def test_tries_can_agree_when_the_only_example_is_an_empty_list(growing, model):
+    growing.add(MEAN)
+    model.says(FIXED, FIXED)
+    request = growing.repair("mean", examples=["[] -> 0"])
+    assert (request.verified, request.version) == (True, 2)
+
+
 def test_null_can_be_the_expected_result(growing, model, failed):
     none = FIXED.replace("(len(values) or 1)", "len(values) if values else None")
     model.says(FIXED, none, none)

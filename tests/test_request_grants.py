@@ -38,6 +38,13 @@ def shop(growing):
         yield asked, fenced(STOCK.replace("BASE", base)), seen
 
 
+def test_code_that_leaves_out_the_secret_is_written_again(growing, model, shop):
+    asked, code, _ = shop
+    model.says(code.replace("&key={functionz.secret('shop_key')}", ""), code)
+    assert "shop_key" in growing.request(**asked).functions[0].code
+    assert 'It does not use functionz.secret("shop_key")' in model.prompt(1)
+
+
 def test_it_is_tested_on_responses_waits_for_approval_and_then_finishes(database, growing, model, shop):
     asked, code, seen = shop
     model.says(code.replace('["count"]', '["total"]'), code)

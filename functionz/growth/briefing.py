@@ -128,6 +128,12 @@ def _with_grants(work: Work, need: Need) -> Need:
     facts = [f"It may connect to {', '.join(request.network)}. Use urllib.request."] * bool(request.network)
     for url, body in list(request.responses.items())[:_SHOWN_RESPONSES]:
         facts.append(f"{url} answers: {shorten(body if isinstance(body, str) else dumps(body), 500)}")
-    facts += [f'Get the secret {name} with functionz.secret("{name}").' for name in request.secrets]
+    facts += [f'It must use functionz.secret("{name}").' for name in request.secrets]
+
+    def objection(definition: Definition) -> str | None:
+        """A supplied response is given with or without a key, so no test would show this."""
+        unused = next((name for name in request.secrets if name not in definition.source), None)
+        return f'It does not use functionz.secret("{unused}").' if unused else need.objection(definition)
+
     options = {"network": request.network, "secrets": request.secrets, "responses": request.responses}
-    return replace(need, facts=[*need.facts, *facts], options=options)
+    return replace(need, facts=[*need.facts, *facts], options=options, objection=objection)

@@ -89,4 +89,8 @@ def sample_inputs(definition: Definition, known: Sequence[Example], signed: bool
         seed, resize = seeds[turn % len(seeds)], chance.random() < 0.5
         args = [_vary(value, chance, resize, signed) for value in seed.args]
         inputs.append(Example(_keeping_lengths(seed.args, args), _vary(seed.kwargs, chance, resize, signed)))
-    return list({item.key: item for item in inputs}.values())
+    distinct = list({item.key: item for item in inputs}.values())
+    if known and len(distinct) <= len(known) and required:
+        # Nothing could be varied: an empty list gives no hint of its items.
+        return distinct + sample_inputs(definition, (), signed)
+    return distinct
