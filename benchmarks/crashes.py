@@ -105,10 +105,12 @@ def broken_promises(library, load, folder, orphans):
     retried = {run.retry_of for run in records.values()}
     sources = [run for run in records.values() if run.function == "once" and run.status == "succeeded"]
     cut = [run for run in records.values() if run.status == "interrupted"]
+    # Work that is running at every death may be their cause, so it is not begun again for ever.
+    given_up = {r.id for r in requests if (r.status, r.error_code, r.attempt) == ("failed", "interrupted", 4)}
     print(
         f"Acknowledged: {len(load.versions)} versions, {len(load.approvals)} approvals, {len(requests)} requests, "
         f"{len(load.executions)} calls. Triggers: {len(triggered)}. Interrupted: {len(cut)}, of which "
-        f"{len(retried) - 1} were retried."
+        f"{len(retried) - 1} were retried. Requests that failed after four interruptions: {len(given_up)}."
     )
     return {
         "versions lost": [
@@ -117,7 +119,7 @@ def broken_promises(library, load, folder, orphans):
         "approvals lost": [
             n for n in load.approvals if n not in versions or versions[n].status != "approved"
         ],
-        "requests not done": [request.id for request in requests if request.status != "done"],
+        "requests not done": [r for r in requests if r.status != "done" and r.id not in given_up],
         "calls lost": [key for key in load.executions if key not in records],
         "triggers lost or doubled": [run.id for run in sources if triggered[run.id] != 1],
         "left unfinished": [run.id for run in records.values() if run.status in UNFINISHED],
