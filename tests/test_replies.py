@@ -99,6 +99,12 @@ def test_a_plan_is_ordered_from_its_named_entry_point():
     assert [function.name for function in plan] == ["low", "middle", "top"]
 
 
+def test_an_entry_that_is_not_listed_calls_the_steps_and_those_that_exist_are_not_written():
+    plan = read_plan(planned("all", known=["known"], second=["known"], third=["second"]), ["known"])
+    assert {function.name: function.dependencies for function in plan[:-1]} == {"second": [], "third": []}
+    assert (plan[-1].name, plan[-1].dependencies) == ("all", ["known", "second", "third"])
+
+
 @pytest.mark.parametrize(
     ("reply", "said"),
     [

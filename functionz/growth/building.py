@@ -65,10 +65,8 @@ class Builder:
         work, nearest = self._work, reuse.related(self._work, self._need.text)
         work.say("plan", "Asking for a plan.")
         *parts, whole = planning.plan(work, [version.definition for version in nearest])
-        work.say(
-            "plan",
-            "Plan: " + ", ".join([*(part.heading for part in parts), f"{whole.heading} (entry point)."]),
-        )
+        steps = [*(part.heading for part in parts), f"{whole.name} (entry point)"]
+        work.say("plan", f"Plan: {', '.join(steps)}.")
         known = {version.name: version.definition for version in nearest}
         drafts = {version.name: version.number for version in nearest if not version.active}
         helpers: dict[str, Written] = {}
@@ -94,8 +92,7 @@ class Builder:
         for part in parts:
             known[part.name] = obtain(part)
         # The requester's own names for the arguments outrank the planner's.
-        heading = (
-            f"{whole.name}({', '.join(self._need.arguments)})" if self._need.arguments else whole.heading
-        )
+        parameters = self._need.arguments or whole.parameters
+        heading = f"{whole.name}({', '.join(parameters)})" if parameters else None
         entry = write(replace(self._need, name=whole.name, heading=heading), whole, self._nominees)
         return Solution(entry, helpers) if isinstance(entry, Written) else entry

@@ -87,6 +87,8 @@ def read_plan(reply: str, existing: Collection[str]) -> list[Planned]:
     planned = {function.name: function for function in parsed.functions}
     if len(planned) < len(parsed.functions):
         raise ValueError("Two functions of the plan have the same name.")
+    if parsed.entry not in planned and len(planned) > 1:
+        planned = _with_entry(parsed, existing)
     if parsed.entry not in planned:
         raise ValueError(f"The entry {parsed.entry} is not one of the plan's functions.")
     for function in planned.values():
@@ -109,3 +111,13 @@ def read_plan(reply: str, existing: Collection[str]) -> list[Planned]:
         return [planned[name] for name in graphlib.TopologicalSorter(needs).static_order()]
     except graphlib.CycleError as error:
         raise ValueError(f"The dependencies form a cycle: {' -> '.join(error.args[1])}.") from None
+
+
+def _with_entry(parsed: _Plan, existing: Collection[str]) -> dict[str, Planned]:
+    """An entry that is not listed calls all the steps. What a step depends on then says only when it comes."""
+    steps = [step.name for step in parsed.functions]
+    new = [step.model_copy(update={"dependencies": []}) for step in parsed.functions]
+    entry = Planned(name=parsed.entry, description="All the steps, in order.", dependencies=steps)
+    return {function.name: function for function in new if function.name not in existing} | {
+        entry.name: entry
+    }
