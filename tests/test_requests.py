@@ -233,6 +233,20 @@ def test_a_planned_helper_that_exists_is_reused(growing, model):
     assert [(draft.name, draft.dependencies) for draft in growing.drafts()] == [("total", ["integers"])]
 
 
+@pytest.mark.parametrize("in_a_row", [True, False])
+def test_a_plans_steps_are_chained_if_that_passes_and_otherwise_the_entry_is_written(
+    growing, model, in_a_row
+):
+    growing.add('def add_up(numbers: list):\n    """Add up the numbers."""\n    return sum(numbers)')
+    steps = [json.loads(PLAN)["functions"][0], {"name": "add_up", "description": "Add them up."}]
+    plan = json.dumps({"functions": steps if in_a_row else steps[::-1], "entry": "total"})
+    written = [] if in_a_row else [fenced(TOTAL.replace("sum", "add_up"))]
+    model.says(plan, *PARSE_REPLIES, *written)
+    request = growing.request(*STEPS)
+    assert (request.result, request.verified, request.model_calls) == (15, True, 4 + len(written))
+    assert "return add_up(parse(line))" in request.functions[-1].code
+
+
 def test_a_plan_that_fails_half_way_stores_no_helper(growing, model):
     model.says(PLAN, *PARSE_REPLIES, *[fenced(TOTAL.replace("sum", "max"))] * 16)
     assert_failed(growing, growing.request(*STEPS), "unverified", "No code passed")

@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from functionz.catalog.closure import Trial
 from functionz.errors import BudgetExceeded, RequestFailed
 from functionz.growth import planning, reuse
+from functionz.growth.chaining import chained
 from functionz.growth.evidence import is_strong
 from functionz.growth.reuse import Match
-from functionz.growth.verifying import Need, Written
+from functionz.growth.verifying import Need, Written, verify
 from functionz.growth.work import Work
 from functionz.growth.writing import Writer
 from functionz.spec.definition import Definition
@@ -71,10 +73,12 @@ class Builder:
         drafts = {version.name: version.number for version in nearest if not version.active}
         helpers: dict[str, Written] = {}
 
+        def siblings() -> dict[str, Definition]:
+            return {name: helper.trial.definition for name, helper in helpers.items()}
+
         def write(need: Need, part: planning.Planned, nominees: Sequence[StoredVersion]) -> Written | Match:
             uses = {name: known[name] for name in part.dependencies if name in known and name != part.name}
-            siblings = {name: helper.trial.definition for name, helper in helpers.items()}
-            return Writer(work, replace(need, uses=uses), nominees, siblings, drafts).write()
+            return Writer(work, replace(need, uses=uses), nominees, siblings(), drafts).write()
 
         def obtain(part: planning.Planned) -> Definition:
             nominees = reuse.nominate(work, f"{part.name}: {part.description}")
@@ -91,8 +95,15 @@ class Builder:
 
         for part in parts:
             known[part.name] = obtain(part)
+        called = [known[name] for name in whole.dependencies if name in known and name != whole.name]
+        if len(called) > 1 and self._need.examples:
+            definition = chained(work, self._need, whole.name, called, helpers)
+            verdict = verify(work, self._need, Trial(definition, siblings(), drafts))
+            if isinstance(verdict, Written):
+                work.say("test", f"With each step run on the last one's result, {verdict.summary()}")
+                return Solution(verdict, helpers)
         # The requester's own names for the arguments outrank the planner's.
-        parameters = self._need.arguments or whole.parameters
+        parameters = self._need.arguments or whole.parameters or (called and called[0].required)
         heading = f"{whole.name}({', '.join(parameters)})" if parameters else None
         entry = write(replace(self._need, name=whole.name, heading=heading), whole, self._nominees)
         return Solution(entry, helpers) if isinstance(entry, Written) else entry

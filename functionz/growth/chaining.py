@@ -1,7 +1,7 @@
-"""Serves a request of two steps by running one stored function on the result of another. No model is needed."""
+"""Serves a request of several steps by running one function on the result of another. No model is needed."""
 
 import ast
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from functionz.catalog.closure import Trial
 from functionz.growth import naming, reuse
@@ -10,7 +10,7 @@ from functionz.growth.evidence import is_ample
 from functionz.growth.planning import has_several_steps
 from functionz.growth.verifying import Need, Written, verify
 from functionz.growth.work import Work
-from functionz.spec.definition import define, top_functions
+from functionz.spec.definition import Definition, define, top_functions
 from functionz.spec.examples import Example
 from functionz.spec.names import local_name
 from functionz.spec.scope import BUILTINS
@@ -31,7 +31,10 @@ def find_chain(work: Work, need: Need, nominees: Sequence[StoredVersion]) -> Wri
         rest = [Example([attempt.actual], {}, attempt.example.result) for attempt in halfway]
         for second in reuse.fitting(plain, rest):
             if reuse.passing(work, second, rest):
-                verdict = verify(work, need, _chained(work, need, first, second))
+                name = f"{local_name(first.name)}_then_{local_name(second.name)}"
+                definition = chained(work, need, name, [first.definition, second.definition])
+                drafts = {version.name: version.number for version in (first, second) if not version.active}
+                verdict = verify(work, need, Trial(definition, drafts=drafts))
                 found += [verdict] if isinstance(verdict, Written) else []
     for other in found[1:]:
         inputs = inputs_for(work.bench, found[0].trial, other.trial, need.examples)
@@ -44,35 +47,38 @@ def find_chain(work: Work, need: Need, nominees: Sequence[StoredVersion]) -> Wri
     return found[0] if found else None
 
 
-def _chained(work: Work, need: Need, first: StoredVersion, second: StoredVersion) -> Trial:
-    arguments = top_functions(ast.parse(first.definition.source))[first.definition.entry].args
+def chained(
+    work: Work, need: Need, name: str, steps: Sequence[Definition], taken: Collection[str] = ()
+) -> Definition:
+    """A function that takes what the examples give, and runs each step on the result of the one before."""
+    first = steps[0]
+    arguments = top_functions(ast.parse(first.source))[first.entry].args
     given = max(len(example.args) for example in need.examples)
-    named = {name for example in need.examples for name in example.kwargs}
+    named = {key for example in need.examples for key in example.kwargs}
     declared = [*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs]
     used = [parameter for place, parameter in enumerate(declared) if place < given or parameter.arg in named]
     documented = ""
     for place, parameter in enumerate(used):
-        said = first.definition.input_schema["properties"][parameter.arg].get("description")
-        if place < given and parameter.arg in (first.name.partition(".")[0], second.name.partition(".")[0]):
+        said = first.input_schema["properties"][parameter.arg].get("description")
+        if place < given and parameter.arg in (step.name.partition(".")[0] for step in steps):
             parameter.arg = f"given_{parameter.arg}"
         # Arguments are read in the units that these name.
         documented += f"\n        {parameter.arg}: {said}" if said else ""
         # Any other annotation would need the imports and classes of its own source.
         if any(isinstance(n, ast.Name) and n.id not in BUILTINS for n in ast.walk(parameter)):
             parameter.annotation = None
-    passed = [p.arg if place < given else f"{p.arg}={p.arg}" for place, p in enumerate(used)]
-    wanted = naming.telling_name(f"{local_name(first.name)}_then_{local_name(second.name)}", need.text)
+    call = ", ".join(p.arg if place < given else f"{p.arg}={p.arg}" for place, p in enumerate(used))
+    for step in steps:
+        call = f"{step.name}({call})"
+    wanted = naming.telling_name(name, need.text)
     with work.means.database.connect() as connection:
-        name = naming.free_name(connection, work.caller, wanted, ())
-    steps = (version.definition.summary.rstrip(".") or version.name for version in (first, second))
-    docstring = ". Then: ".join(steps) + "." + (f"\n\n    Args:{documented}\n    " if documented else "")
+        name = naming.free_name(connection, work.caller, wanted, taken)
+    summaries = (step.summary.rstrip(".") or step.name for step in steps)
+    docstring = ". Then: ".join(summaries) + "." + (f"\n\n    Args:{documented}\n    " if documented else "")
     docstring = docstring.replace("\\", "\\\\").replace('"', "'")
     source = (
         f"def {local_name(name)}({', '.join(map(ast.unparse, used))}):\n"
         f'    """{printable(docstring)}"""\n'
-        f"    return {second.name}({first.name}({', '.join(passed)}))\n"
+        f"    return {call}\n"
     )
-    definition = define(source, {"name": name})
-    return Trial(
-        definition, drafts={version.name: version.number for version in (first, second) if not version.active}
-    )
+    return define(source, {"name": name})
