@@ -19,7 +19,8 @@ _SNIFFED_ROWS = 50
 _NO_VALUE = {"", "-", "\u2013", "\u2014", "n/a", "#n/a", "na", "nan", "null", "none"}
 _ONE_COLUMN_OF_AMOUNTS = re.compile(r"[^,;\t|\r\n]+(?:[\r\n]+-?[\d.]+(?:,\d+)?)+\s*")
 _TOTAL = re.compile(r"(grand |gesamt)?(totals?|totale|totaal|sum|summe|suma)\b.*|gesamt:?", re.IGNORECASE)
-_FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
+# Full-width forms, the minus sign and the curly apostrophe.
+_TO_ASCII = {code + 0xFEE0: chr(code) for code in range(0x21, 0x7F)} | {0x2212: "-", 0x2019: "'"}
 _CURRENCY = re.compile(r"[$€£¥₹]|\b(?:USD|EUR|GBP|CHF|CAD|AUD|JPY)\b")
 # A code such as 00123 is no number, and neither is a card's 16 digits.
 _WHOLE = r"(0|[1-9]\d{{0,14}}|[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+)"
@@ -166,9 +167,7 @@ def _number(cell: Any, point: str) -> Any:
         return cell
     if cell.lower() in _NO_VALUE:
         return None
-    text = (
-        _CURRENCY.sub("", cell.translate(_FULL_WIDTH)).replace("\u2212", "-").replace("\u2019", "'").strip()
-    )
+    text = _CURRENCY.sub("", cell.translate(_TO_ASCII)).strip()
     text = re.sub(r"^\( ?(.*?) ?\)$|^- ?(.*)|^(.*\d)-$", r"-\1\2\3", text)
     if re.fullmatch(rf"-?\d(\{point}\d+)?[eE][-+]\d\d?", text, re.ASCII):
         return float(text.replace(",", "."))

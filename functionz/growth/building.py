@@ -76,9 +76,11 @@ class Builder:
         def siblings() -> dict[str, Definition]:
             return {name: helper.trial.definition for name, helper in helpers.items()}
 
+        def uses(part: planning.Planned) -> dict[str, Definition]:
+            return {name: known[name] for name in part.dependencies if name in known and name != part.name}
+
         def write(need: Need, part: planning.Planned, nominees: Sequence[StoredVersion]) -> Written | Match:
-            uses = {name: known[name] for name in part.dependencies if name in known and name != part.name}
-            return Writer(work, replace(need, uses=uses), nominees, siblings(), drafts).write()
+            return Writer(work, replace(need, uses=uses(part)), nominees, siblings(), drafts).write()
 
         def obtain(part: planning.Planned) -> Definition:
             nominees = reuse.nominate(work, f"{part.name}: {part.description}")
@@ -95,7 +97,7 @@ class Builder:
 
         for part in parts:
             known[part.name] = obtain(part)
-        called = [known[name] for name in whole.dependencies if name in known and name != whole.name]
+        called = list(uses(whole).values())
         if len(called) > 1 and self._need.examples:
             definition = chained(work, self._need, whole.name, called, helpers)
             verdict = verify(work, self._need, Trial(definition, siblings(), drafts))
