@@ -8,14 +8,22 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, Self, overload
 
+from functionz.audit import refusals
+from functionz.audit.provenance import Provenance, provenance
+from functionz.audit.pruning import Pruning
+from functionz.audit.replaying import Replay, replay
+from functionz.audit.verifying import Verification
+from functionz.catalog import wiring
 from functionz.catalog.access import Caller
 from functionz.catalog.inputs import When
 from functionz.catalog.paging import Items
 from functionz.catalog.stats import Stats
+from functionz.catalog.usage import Usage, usage_of
 from functionz.catalog.views import Change, Function, Version
 from functionz.decorating import decorate
 from functionz.engine import diagnosis
 from functionz.engine.calls import Call, Context, Result
+from functionz.engine.reviewing import Review, review
 from functionz.growth import asking
 from functionz.parts import Parts
 from functionz.settings import Settings
@@ -31,6 +39,7 @@ from functionz.store.secrets import Secret
 from functionz.store.tokens import Token
 
 if TYPE_CHECKING:
+    from functionz.audit.erasing import Erasure
     from functionz.growth.tidying import Proposal
     from functionz.search.index import Hit
 
@@ -48,6 +57,7 @@ def _default_listener(step: Step) -> None:
         _report_loading(step.message)
 
 
+@refusals.recording_refusals
 class Library:
     """A library of functions. It acts as admin under the user's login name; see `as_token`.
 
@@ -78,10 +88,18 @@ class Library:
 
     def as_token(self, token: str) -> Self:
         """The same library, acting with a token's name and rights. Each use counts towards its rate."""
+        return self._as(self._parts.tokens.authenticate(token))
+
+    def _as(self, caller: Caller) -> Self:
         view = copy.copy(self)
-        view._identity = self._parts.tokens.authenticate(token)
-        self._parts.rates.count(view._identity)
+        view._identity = caller
+        self._parts.rates.count(caller)
         return view
+
+    def _refused(self, operation: str, subject: str, reason: str) -> None:
+        refusals.record(
+            self._parts.database, self._parts.engine.masker(), self._identity, operation, subject, reason
+        )
 
     @property
     def _caller(self) -> Caller:
@@ -100,8 +118,8 @@ class Library:
             return functools.partial(self.function, **options)
         return decorate(target, options, self.add, self._result)
 
-    def _result(self, name: str, call: Call) -> Json:
-        return self._parts.engine.run(self._identity, name, call, _CALL).result
+    def _result(self, name: str, call: Call, on_behalf_of: str | None = None) -> Json:
+        return self._parts.engine.run(self._identity.acting_for(on_behalf_of), name, call, _CALL).result
 
     def add(self, source: str | bytes, *, force: bool = False, **options: Any) -> Change:
         """Add one function from its source, which is read and never run here."""
@@ -113,11 +131,17 @@ class Library:
         self._caller.require("add")
         return self._parts.release.add(self._caller, define_all(source, options), force)
 
+    def edit(self, name: str, /, source: str | bytes, **options: Any) -> Change:
+        """A new draft from a version, or from the function's pending draft. It keeps the options that are not given."""
+        return self._parts.release.edit(self._caller, Reference.parse(name), source, options)
+
     # Using
 
-    def call(self, name: str, arguments: Mapping[str, Any] | None = None) -> Json:
+    def call(
+        self, name: str, arguments: Mapping[str, Any] | None = None, *, on_behalf_of: str | None = None
+    ) -> Json:
         """The result of the active version, or of `name@2`, in its JSON form."""
-        return self._result(name, Call(arguments))
+        return self._result(name, Call(arguments), on_behalf_of)
 
     def run(
         self,
@@ -127,10 +151,13 @@ class Library:
         files: Given | None = None,
         preview: bool = False,
         idempotency_key: str | None = None,
+        on_behalf_of: str | None = None,
     ) -> Result:
         """As `call`, with the execution's identifier, version, output and files. A preview may run a draft."""
         call, context = Call(arguments, files=read_files(files)), _PREVIEW if preview else _CALL
-        return self._parts.engine.run(self._identity, name, call, context, idempotency_key)
+        return self._parts.engine.run(
+            self._identity.acting_for(on_behalf_of), name, call, context, idempotency_key
+        )
 
     def submit(
         self,
@@ -139,10 +166,14 @@ class Library:
         *,
         files: Given | None = None,
         idempotency_key: str | None = None,
+        on_behalf_of: str | None = None,
     ) -> Execution:
         """Queue a call, for a `serve` or `worker` process to run."""
         return self._parts.engine.submit(
-            self._identity, name, Call(arguments, files=read_files(files)), idempotency_key
+            self._identity.acting_for(on_behalf_of),
+            name,
+            Call(arguments, files=read_files(files)),
+            idempotency_key,
         )
 
     def wait(self, id: str, timeout: float | None = None) -> Execution:
@@ -171,6 +202,7 @@ class Library:
         responses: Mapping[str, Any] | None = None,
         wait: bool = True,
         idempotency_key: str | None = None,
+        on_behalf_of: str | None = None,
         on_step: Callable[[Step], None] = _default_listener,
     ) -> Request:
         """Ask for a capability. A request that fails is returned, with `status` and `error` set.
@@ -178,7 +210,7 @@ class Library:
         `network` and `secrets` are the grants that a new function may have. `responses`, as {URL: body},
         stand in for the network while it is tested.
         """
-        caller, handed = self._caller, asking.attached(files)
+        caller, handed = self._caller.acting_for(on_behalf_of), asking.attached(files)
         asked = asking.for_capability(
             caller, text, examples, arguments, handed, network=network, secrets=secrets, responses=responses
         )
@@ -231,6 +263,11 @@ class Library:
         return self.get_request(id)
 
     # Reviewing
+
+    def review(self, name: str, version: int | None = None) -> Review:
+        """What bears on a draft's approval: diff, tests, grants, warnings and dependents. Nothing is run."""
+        parts, reference = self._parts, Reference.parse(name, version)
+        return review(parts.database, parts.history, self._caller, reference, parts.settings.self_approval)
 
     def approve(
         self, name: str, version: int | None = None, *, note: str | None = None, force: bool = False
@@ -287,8 +324,14 @@ class Library:
         since: When | None = None,
         until: When | None = None,
         limit: int | None = None,
+        version: int | None = None,
+        caller: str | None = None,
+        on_behalf_of: str | None = None,
+        request_id: str | None = None,
+        label: str | None = None,
+        text: str | None = None,
     ) -> Items[Execution]:
-        """Newest first."""
+        """Newest first. `text` is looked for in the payloads, as whole words and in any case."""
         return self._parts.history.executions(
             self._caller,
             function=function,
@@ -298,6 +341,12 @@ class Library:
             since=since,
             until=until,
             limit=limit,
+            version=version,
+            caller=caller,
+            on_behalf_of=on_behalf_of,
+            request_id=request_id,
+            label=label,
+            text=text,
         )
 
     def get_execution(self, id: str) -> Execution:
@@ -306,6 +355,10 @@ class Library:
     def get_file(self, execution_id: str, name: str) -> bytes:
         """A file that an execution handed back."""
         return self._parts.history.file(self._caller, execution_id, name)
+
+    def requests(self) -> Items[Request]:
+        """Newest first."""
+        return self._parts.history.requests(self._caller)
 
     def get_request(self, id: str) -> Request:
         return self._parts.history.request(self._caller, id)
@@ -318,9 +371,54 @@ class Library:
         """The reuse rate, and model calls and cost per request, by day, week or month."""
         return self._parts.stats(self._caller, since, by)
 
-    def audit(self) -> Items[AuditEvent]:
+    def usage(self, name: str | None = None, *, days: int = 30) -> Usage:
+        """Calls, failures and latency by day: of one function, or of all."""
+        self._parts.log.catch_up()
+        return usage_of(self._parts.database, self._caller, name, days)
+
+    def graph(self) -> list[wiring.Edge]:
+        """Which function calls or triggers which."""
+        return wiring.graph(self._parts.database, self._caller)
+
+    def schedules(self) -> list[wiring.Schedule]:
+        return wiring.schedules(self._parts.database, self._caller)
+
+    # Auditing
+
+    def audit(
+        self,
+        *,
+        actor: str | None = None,
+        action: str | None = None,
+        subject: str | None = None,
+        since: When | None = None,
+        until: When | None = None,
+    ) -> Items[AuditEvent]:
         """Newest first."""
-        return self._parts.history.audit(self._caller)
+        return self._parts.history.audit(
+            self._caller, since, until, actor=actor, action=action, subject=subject
+        )
+
+    def verify(self, head: str | None = None) -> Verification:
+        """Check every record against the audit chain. `head` is an earlier check's, and catches a cut tail."""
+        return self._parts.log.verify(self._caller, head)
+
+    def provenance(self, id: str) -> Provenance:
+        """The code behind an execution, with its approver, its request and prompts, and the calls around it."""
+        return provenance(self._parts.database, self._parts.history, self._caller, id)
+
+    def replay(self, id: str, *, today: bool = False, yes: bool = False) -> Replay:
+        """Run a call again, on the versions that it had or on today's. With grants, that needs a `yes`."""
+        parts = self._parts
+        return replay(parts.database, parts.engine, parts.history, self._caller, id, today, yes)
+
+    def erase(self, match: str, *, dry_run: bool = False) -> "Erasure":
+        """Erase the payloads of every record that holds the text. It cannot be undone."""
+        return self._parts.log.erase(self._caller, self._parts.engine.queue, match, dry_run)
+
+    def prune(self, before: When, *, dry_run: bool = False) -> Pruning:
+        """Remove the executions that began before a time, and have ended."""
+        return self._parts.log.prune(self._caller, before, dry_run)
 
     # Administering
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
+from functionz.audit.log import Log
 from functionz.catalog import teaching
 from functionz.catalog.access import Caller
 from functionz.catalog.functions import Functions
@@ -13,6 +14,7 @@ from functionz.catalog.inputs import When
 from functionz.catalog.keys import Keys
 from functionz.catalog.rates import Rates
 from functionz.catalog.secrets import Secrets
+from functionz.catalog.sessions import Sessions
 from functionz.catalog.stats import Stats, stats
 from functionz.catalog.tokens import Tokens
 from functionz.engine import diagnosis, recovery, waiting
@@ -51,12 +53,16 @@ class Parts:
             raise Unavailable(
                 f"The library cannot be kept in {settings.home}: {error.strerror}. Set FUNCTIONZ_HOME."
             ) from None
-        self._settings = settings
-        self._database = opened(database)
+        self.settings = settings
+        self.database = opened(database)
         self._sandbox = Sandbox()
         keys = Keys(settings)
-        self.engine = Engine(database, self._sandbox, keys, settings, lambda: self._model)
-        self.release = Release(database, self.engine)
+        self.log = Log(database, keys, settings)
+        self.engine = Engine(
+            database, self._sandbox, keys, settings, lambda: self._model, self.log.upkeep.soon
+        )
+        self.release = Release(database, self.engine, settings.self_approval)
+        self.sessions = Sessions(database)
         self.functions = Functions(database)
         self.history = History(database)
         self.tokens = Tokens(database)
@@ -78,19 +84,19 @@ class Parts:
     def index(self) -> "Index":
         from functionz.search.index import Index
 
-        return self._once("index", lambda: Index(self._database, self._settings.embedding_model))
+        return self._once("index", lambda: Index(self.database, self.settings.embedding_model))
 
     @property
     def _model(self) -> "ModelClient":
         from functionz.models.client import ModelClient
 
-        return self._once("model", lambda: ModelClient(self._settings))
+        return self._once("model", lambda: ModelClient(self.settings))
 
     @property
     def _means(self) -> "Means":
         from functionz.growth.work import Means
 
-        return Means(self._settings, self._database, self.engine, self.index, self._model)
+        return Means(self.settings, self.database, self.engine, self.index, self._model)
 
     def request(
         self,
@@ -108,7 +114,9 @@ class Parts:
             from functionz.growth.growth import carry_out
             from functionz.growth.work import Work
 
-            return carry_out(Work(self._means, caller, request, on_step, files))
+            request = carry_out(Work(self._means, caller, request, on_step, files))
+            self.log.upkeep.soon()
+            return request
         for step in self.intake.follow(caller, request.id):
             on_step(step)
         return self.history.request(caller, request.id)
@@ -120,7 +128,7 @@ class Parts:
 
     def after_decision(self, outcome: T) -> T:
         """Finish the requests that waited for it. A server's upkeep does that by itself."""
-        with self._database.connect() as connection:
+        with self.database.connect() as connection:
             resumed = [] if self.engine.queue.server else requests.resumed(connection)
         for key in resumed:
             self._run_request(key)
@@ -129,13 +137,15 @@ class Parts:
     def tidy(self, caller: Caller, unused_since: When, report: Callable[[str], None]) -> "list[Proposal]":
         from functionz.growth.tidying import tidy
 
+        caller.require("review")
+        self.log.catch_up()
         return tidy(self._means, caller, unused_since, report)
 
     def teach(self, caller: Caller, name: str, text: str | None, forget: bool) -> list[str]:
-        return teaching.teach(self._database, self.engine.masker(), caller, name, text, forget)
+        return teaching.teach(self.database, self.engine.masker(), caller, name, text, forget)
 
     def stats(self, caller: Caller, since: When | None, by: str) -> Stats:
-        return stats(self._database, caller, since, by)
+        return stats(self.database, caller, since, by)
 
     def confirm(self, caller: Caller, key: str) -> Execution:
         pending: Pending = []
@@ -146,23 +156,26 @@ class Parts:
     def cancel(self, caller: Caller, key: str) -> Execution:
         record = self.history.execution(caller, key)
         self._decisions.cancel(caller, record)
-        return waiting.current(self._database, key)
+        return waiting.current(self.database, key)
 
     def wait(self, caller: Caller, key: str, seconds: float | None) -> Execution:
-        return recovery.wait(self._database, self.engine, self.history.execution(caller, key).id, seconds)
+        return recovery.wait(self.database, self.engine, self.history.execution(caller, key).id, seconds)
 
     def working(self, caller: Caller, port: int | None) -> AbstractContextManager[None]:
         from functionz.jobs.runner import Runner
 
         caller.require_whole("administer")
-        return Runner(self._database, self.engine, self._settings, self._run_request).running(port)
+        return Runner(
+            self.database, self.engine, self.settings, self._run_request, self.log.upkeep.soon
+        ).running(port)
 
     def diagnose(self, caller: Caller) -> diagnosis.Diagnosis:
         caller.require("administer")
-        return diagnosis.diagnose(self._sandbox, self._settings, self._database, self._model.notes())
+        return diagnosis.diagnose(self._sandbox, self.settings, self.database, self._model.notes())
 
     def close(self) -> None:
+        self.log.upkeep.close()
         if "model" in self._built:
             self._model.close()
         self._sandbox.close()
-        self._database.close()
+        self.database.close()

@@ -37,6 +37,9 @@ class Settings(BaseSettings):
     secret_key: SecretStr | None = Field(None, description="Keys, newest first. Default: a file in the home.")
     ca_bundle: Path | None = Field(None, description="The CA certificates that functions trust, as one file.")
     durable: bool = Field(False, description="Have SQLite wait for the disk at every commit.")
+    self_approval: bool = Field(True, description="With false, nobody approves their own request or draft.")
+    retention_days: float | None = Field(None, gt=0, le=36_500, description="Older executions are pruned.")
+    allowed_hosts: str = Field("", description="Host names that the dashboard answers to, beside localhost.")
     confirmation_seconds: float = Field(
         3600, gt=0, le=1e8, description="How long a high-risk call waits for a yes."
     )

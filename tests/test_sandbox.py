@@ -51,6 +51,8 @@ def assert_denied(lib, statement, **arguments):
     ],
 )
 def test_files_outside_the_scratch_folder_are_out_of_reach(lib, home, tmp_path, statement):
+    # The first change makes the key file.
+    lib.add("def first(): pass")
     for file in (home / "private", tmp_path / "other"):
         file.write_text("private")
         before = (file.stat()[:6], file.stat().st_mtime_ns, sorted(os.listdir(file.parent)))

@@ -88,7 +88,9 @@ def test_wrong_decisions_change_nothing(lib):
         with pytest.raises(error, match=said):
             action()
     assert not lib.approve("f@1").changed
-    assert (states(lib, "f"), list(lib.audit())) == before
+    refusal, *earlier = lib.audit()
+    assert (states(lib, "f"), earlier) == before
+    assert (refusal.action, refusal.subject, refusal.details["operation"]) == ("refused", "f@2", "approve")
 
 
 def test_a_failing_example_stores_nothing_of_the_batch(both):

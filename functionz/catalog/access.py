@@ -3,10 +3,11 @@
 import datetime as dt
 import getpass
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from typing import Literal, Self
 
+from functionz.catalog import inputs
 from functionz.errors import Forbidden
 from functionz.spec.values import Json, printable
 from functionz.store import audit
@@ -43,6 +44,7 @@ class Caller:
     deny: tuple[str, ...] = ()
     token_id: int | None = None
     expires_at: dt.datetime | None = None
+    on_behalf_of: str | None = None
 
     @classmethod
     def local(cls) -> Self:
@@ -52,8 +54,16 @@ class Caller:
         except (KeyError, OSError):
             return cls(f"uid-{os.getuid()}", "admin")
 
+    def acting_for(self, person: object) -> Self:
+        return self if person is None else replace(self, on_behalf_of=inputs.line(person, "on_behalf_of"))
+
     def can(self, right: Right) -> bool:
         return right in ROLES[self.role] and not any(DENIABLE[denied] == right for denied in self.deny)
+
+    @property
+    def reads_all(self) -> bool:
+        """Whether it reads everyone's records, of every function."""
+        return self.can("audit") and not self.allow
 
     def sees(self, name: str) -> bool:
         return not self.allow or any(fnmatchcase(name, pattern) for pattern in self.allow)

@@ -57,6 +57,32 @@ def check_may_vouch(caller: Caller, definition: Definition) -> None:
         )
 
 
+def check_not_own(connection: Connection, caller: Caller, draft: StoredVersion) -> None:
+    """An edit is also the work of whoever wrote, or asked for, the draft that it was made from."""
+    drafts = {version.reference: version for version in (draft, versions.first_draft(connection, draft))}
+    for reference, version in drafts.items():
+        involved = {version.created_by, *requests.requesters(connection, reference)}
+        if version.status != "approved" and caller.name in involved:
+            raise Forbidden(
+                f"{caller.name} wrote or asked for {draft.reference}, so someone else must approve it "
+                "(FUNCTIONZ_SELF_APPROVAL is off)."
+            )
+
+
+def _switch(connection: Connection, caller: Caller, name: str, number: int | None) -> None:
+    """Make one version active, or none. That is what changes a function's triggers."""
+
+    def triggers() -> set[str]:
+        active = versions.find(connection, Reference(name))
+        return set(map(str, active.definition.triggers)) if active else set()
+
+    before = triggers()
+    versions.set_active(connection, name, number)
+    if (after := triggers()) != before:
+        added, removed = sorted(after - before), sorted(before - after)
+        caller.record(connection, "triggers_changed", Reference(name, number), added=added, removed=removed)
+
+
 def draft(connection: Connection, caller: Caller, definition: Definition, origin: Origin) -> int:
     if (shown := versions.shown(connection, definition.name)) and not shown.live:
         # The name was free, and may now mean something else.
@@ -77,14 +103,21 @@ def approve(
 ) -> None:
     reference = Reference(definition.name, number)
     versions.decide(connection, reference, "approved", caller.name, caller.token_id, note)
-    versions.set_active(connection, definition.name, number)
     caller.record(
         connection, "approved", reference, content_hash=definition.content_hash, note=note, forced=forced
     )
+    _switch(connection, caller, definition.name, number)
     stored = versions.find(connection, reference)
     requests.resume(connection, reference, stored.origin.based_on if stored else None)
+    while stored and stored.origin.is_edit:
+        stored = versions.find(connection, Reference(stored.name, stored.origin.based_on))
+        if stored and stored.status == "draft":
+            requests.resume(connection, reference, stored.number)
+            reject(connection, caller, stored.reference, f"It was edited into {reference}.")
+        elif stored and stored.status == "approved":
+            return
     request = requests.find(connection, key) if stored and (key := stored.origin.request_id) else None
-    if request and request.kind == "request" and request.function == definition.name:
+    if request and request.kind == "request" and request.function == definition.name and not request.erased:
         phrasings.add(connection, definition.name, request.text)
 
 
@@ -97,8 +130,8 @@ def reject(connection: Connection, caller: Caller, reference: Reference, note: s
 def activate(
     connection: Connection, caller: Caller, reference: Reference, note: str | None, forced: bool
 ) -> None:
-    versions.set_active(connection, reference.name, reference.version)
     caller.record(connection, "activated", reference, note=note, forced=forced)
+    _switch(connection, caller, reference.name, reference.version)
 
 
 def retire(connection: Connection, caller: Caller, name: str, note: str | None) -> None:
@@ -110,5 +143,5 @@ def retire(connection: Connection, caller: Caller, name: str, note: str | None) 
         return
     for number in pending:
         reject(connection, caller, Reference(name, number), RETIRED_NOTE)
-    versions.set_active(connection, name, None)
     caller.record(connection, "retired", name, note=note)
+    _switch(connection, caller, name, None)

@@ -1,6 +1,6 @@
 """The dependency graph: what a function needs, and what needs it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from functionz import limits
@@ -57,12 +57,21 @@ class Trial:
     """A reviewer is making these very definitions active, so the rules for drafts do not bind them."""
 
 
+@dataclass(frozen=True, slots=True)
+class Rerun:
+    """A version, to run with the dependency versions that it once had. What is not listed is as it is today."""
+
+    reference: Reference
+    dependencies: tuple[Reference, ...] = ()
+
+
 class Resolver:
     """Resolves one closure. Use it within one snapshot."""
 
     def __init__(self, connection: Connection):
         self._connection = connection
         self._trial: Trial | None = None
+        self._recorded: dict[str, list[StoredVersion]] = {}
         self._nodes: dict[Reference, Node] = {}
         self._path: list[str] = []
 
@@ -70,6 +79,20 @@ class Resolver:
         approved = version.status == "approved"
         node = Node(version.definition, version.number, approved)
         return self._complete(version.reference, node, {} if approved else version.origin.tested_with)
+
+    def rerun(self, version: StoredVersion, dependencies: Iterable[Reference]) -> Node:
+        found = [known for needed in dependencies if (known := versions.find(self._connection, needed))]
+        pins = {pin for known in (version, *found) for pin in known.definition.dependencies}
+        # A closure may hold two versions of one function. The one that nothing pins was the active one.
+        for known in sorted(found, key=lambda known: (known.reference in pins, -known.number)):
+            self._recorded.setdefault(known.name, []).append(known)
+        return self._as_recorded(version)
+
+    def _as_recorded(self, version: StoredVersion) -> Node:
+        """What has since been rejected or retired runs as a draft does."""
+        node = self.stored(version)
+        node.approved = node.approved and not versions.is_withdrawn(self._connection, version)
+        return node
 
     def trial(self, trial: Trial) -> Node:
         self._trial = trial
@@ -101,6 +124,9 @@ class Resolver:
 
     def _dependency(self, reference: Reference, drafts: Mapping[str, int]) -> Node | None:
         name = reference.name
+        for recorded in self._recorded.get(name, ()):
+            if reference.version in (None, recorded.number):
+                return self._as_recorded(recorded)
         if self._trial and reference.version is None and name in self._trial.replacing:
             return self._unstored(self._trial.replacing[name], self._trial)
         if reference.version is None and name in drafts:

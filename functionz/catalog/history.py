@@ -1,15 +1,17 @@
 """Reads the records. Auditors and admins see everyone's; any other token sees its own."""
 
+import functools
 from dataclasses import replace
 from typing import get_args
 
 from functionz.catalog import inputs
 from functionz.catalog.access import Caller
-from functionz.catalog.paging import Items, bad_cursor, number_cursor
-from functionz.errors import NotFound
+from functionz.catalog.paging import Items, id_cursor, number_cursor
+from functionz.errors import InvalidInput, NotFound
+from functionz.spec.finding import folded
 from functionz.spec.names import Reference
 from functionz.spec.values import brief
-from functionz.store import audit, executions, requests
+from functionz.store import audit, executions, requests, terms, versions
 from functionz.store.audit import AuditEvent
 from functionz.store.database import Database
 from functionz.store.executions import Execution
@@ -24,19 +26,25 @@ class History:
     def executions(
         self,
         caller: Caller,
+        /,
         *,
         function: str | None = None,
         since: inputs.When | None = None,
         until: inputs.When | None = None,
         limit: int | None = None,
+        version: int | None = None,
+        label: str | None = None,
+        text: str | None = None,
         **equal: str | None,
     ) -> Items[Execution]:
         for name, choices in (("status", executions.Status), ("kind", executions.Kind)):
             if equal.get(name) is not None:
                 inputs.choice(equal[name], get_args(choices), name)
-        for name in ("id", "parent_id"):
+        for name in ("id", "parent_id", "request_id"):
             if equal.get(name) is not None and not is_id(equal[name]):
-                raise _no_record("execution", equal[name])
+                raise _no_record("request" if name == "request_id" else "execution", equal[name])
+        for name in ("caller", "on_behalf_of"):
+            inputs.line(equal.get(name), name)
         # A reviewer also reads the calls that wait for a yes, whoever made them.
         reviews = caller.can("review") and (equal.get("id") or equal.get("status") == "awaiting_confirmation")
         columns: dict[str, object] = {
@@ -44,28 +52,48 @@ class History:
             "token_id": None if caller.can("audit") or reviews else caller.token_id,
         }
         if function is not None:
-            reference = Reference.parse(function)
+            reference = Reference.parse(function, version)
             columns |= {"function": reference.name, "version": reference.version}
+        elif version is not None:
+            raise InvalidInput("A version is a version of some function. Name that too.")
         given = {name: value for name, value in columns.items() if value is not None}
-        wanted = executions.Filter(given, inputs.moment(since), inputs.moment(until))
+        label = None if label is None else inputs.words(label, "label")
+        text = None if text is None else folded(inputs.words(text, "text to look for"))
+        if text and not terms.words(text):
+            raise InvalidInput("The text to look for must hold a word or a number.")
+        wanted = executions.Filter(given, inputs.moment(since), inputs.moment(until), label, text)
 
         def fetch(cursor: str | None, size: int) -> list[Execution]:
-            if cursor and not is_id(cursor):
-                raise bad_cursor(cursor)
+            with self._database.snapshot() as connection:
+                return terms.page(connection, wanted, id_cursor(cursor), size)
+
+        @functools.cache
+        def labels(name: str, number: int | None) -> tuple[str, ...]:
             with self._database.connect() as connection:
-                return executions.page(connection, wanted, cursor, size)
+                return versions.labels_of(connection, name, number)
 
-        def visible(execution: Execution) -> bool:
-            # A token's own refused call tells it nothing new. A hidden dependency's arguments would.
-            own = execution.token_id == caller.token_id
-            if execution.kind != "call" and not caller.can("preview") and not caller.can("audit"):
-                return False
-            put_to_it = execution.status == "awaiting_confirmation" or execution.confirmed_by == caller.name
-            if own and execution.parent_id is None:
-                return True
-            return caller.sees(execution.function) and (own or put_to_it or caller.can("audit"))
+        def matches(run: Execution) -> bool:
+            return (
+                all(getattr(run, name) == value for name, value in given.items())
+                and self.shows(caller, run)
+                and (not label or label in labels(run.function, run.version))
+                and (not text or terms.holds(run, text))
+            )
 
-        return Items(fetch, lambda execution: execution.id, visible, limit)
+        return Items(fetch, lambda execution: execution.id, matches, limit, Execution)
+
+    @staticmethod
+    def shows(caller: Caller, execution: Execution) -> bool:
+        # A token's own refused call tells it nothing new. A hidden dependency's arguments would.
+        own = execution.token_id == caller.token_id
+        if execution.kind != "call" and not caller.can("preview") and not caller.can("audit"):
+            return False
+        put_to_it = execution.status == "awaiting_confirmation" or execution.confirmed_by == caller.name
+        if own and execution.parent_id is None:
+            return True
+        return caller.sees(execution.function) and (
+            own or (put_to_it and caller.can("review")) or caller.can("audit")
+        )
 
     def execution(self, caller: Caller, key: str) -> Execution:
         for execution in self.executions(caller, id=str(key)):
@@ -73,7 +101,9 @@ class History:
         raise _no_record("execution", key)
 
     def file(self, caller: Caller, key: str, name: str) -> bytes:
-        names = [file.name for file in self.execution(caller, key).files]
+        if (execution := self.execution(caller, key)).payloads != "kept":
+            raise NotFound(f"The execution's payloads were {execution.payloads}, and its files with them.")
+        names = [file.name for file in execution.files]
         if name not in names:
             raise NotFound(
                 f"The execution handed back no file {brief(name)}. It has: {', '.join(names) or 'none'}."
@@ -84,7 +114,7 @@ class History:
     def request(self, caller: Caller, key: str) -> Request:
         with self._database.connect() as connection:
             request = requests.find(connection, key) if is_id(key) else None
-        if request and (request.token_id == caller.token_id or (caller.can("audit") and not caller.allow)):
+        if request and (request.token_id == caller.token_id or caller.reads_all):
             return request
         # Its reviewers may read the request that a draft came from.
         if request and request.outcome == "generated" and caller.can("review") and not caller.allow:
@@ -97,14 +127,27 @@ class History:
         with self._database.connect() as connection:
             return requests.model_calls_of(connection, request.id)
 
-    def audit(self, caller: Caller) -> Items[AuditEvent]:
+    def requests(self, caller: Caller) -> Items[Request]:
+        def fetch(cursor: str | None, size: int) -> list[Request]:
+            with self._database.connect() as connection:
+                return requests.page(
+                    connection, None if caller.reads_all else caller.token_id, id_cursor(cursor), size
+                )
+
+        return Items(fetch, lambda request: request.id)
+
+    def audit(
+        self, caller: Caller, since: inputs.When | None, until: inputs.When | None, **equal: str | None
+    ) -> Items[AuditEvent]:
         caller.require_whole("audit")
+        given = {name: inputs.line(value, name) for name, value in equal.items()}
+        wanted = audit.Filter(**given, since=inputs.moment(since), until=inputs.moment(until))
 
         def fetch(cursor: str | None, size: int) -> list[AuditEvent]:
             with self._database.connect() as connection:
-                return audit.page(connection, number_cursor(cursor), size)
+                return audit.page(connection, wanted, number_cursor(cursor), size)
 
-        return Items(fetch, lambda event: str(event.id))
+        return Items(fetch, lambda event: str(event.id), kind=AuditEvent)
 
 
 def _no_record(kind: str, key: object) -> NotFound:

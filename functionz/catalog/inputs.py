@@ -36,6 +36,15 @@ def words(value: object, what: str) -> str:
     return value.strip()
 
 
+def line(value: object, what: str) -> str | None:
+    """Text that is compared with a plain column, which holds no control characters."""
+    if value is None or (
+        isinstance(value, str) and value.isprintable() and 0 < len(value) <= limits.LINE_CHARS
+    ):
+        return value
+    raise InvalidInput(f"{what} is one line of 1 to {limits.LINE_CHARS} characters, not {brief(value, 60)}.")
+
+
 def count(value: object, most: int | None = None, what: str = "A limit") -> int:
     if type(value) is not int or value < 1 or value > (most or value):
         raise InvalidInput(

@@ -1,4 +1,4 @@
-"""The keys that encrypt secrets and queued inputs. They are kept outside the database."""
+"""The keys that encrypt secrets, queued inputs and the audit chain's key. They are kept outside the database."""
 
 import os
 import tempfile
@@ -9,6 +9,9 @@ from functionz.settings import Settings
 
 if TYPE_CHECKING:
     from cryptography.fernet import MultiFernet
+
+# No text is encoded with this byte. So neither a secret nor an input can pass for a wrapped key, nor the reverse.
+_WRAPPED = b"\xff"
 
 
 class Keys:
@@ -60,20 +63,41 @@ class Keys:
         os.fsync(folder)
         os.close(folder)
 
-    def encrypt(self, text: str) -> str:
+    def _encrypt(self, data: bytes) -> str:
         if self._given is None and not self._file.exists():
-            self._save_new_key([])
-        return self._cipher().encrypt(text.encode()).decode()
+            try:
+                self._save_new_key([])
+            except OSError as error:
+                raise Unavailable(f"A key cannot be kept in {self._file}: {error.strerror}.") from None
+        return self._cipher().encrypt(data).decode()
 
-    def decrypt(self, ciphertext: str) -> str:
+    def _decrypt(self, ciphertext: str) -> bytes | None:
         from cryptography.fernet import InvalidToken
 
         try:
-            if self._keys():
-                return self._cipher().decrypt(ciphertext).decode()
+            return self._cipher().decrypt(ciphertext.encode()) if self._keys() else None
         except InvalidToken:
-            pass
-        raise MissingSecret(f"{self.source} does not hold the key that it was encrypted with")
+            return None
+
+    def encrypt(self, text: str) -> str:
+        return self._encrypt(text.encode())
+
+    def decrypt(self, ciphertext: str) -> str:
+        data = self._decrypt(ciphertext)
+        if data is None or data.startswith(_WRAPPED):
+            raise MissingSecret(f"{self.source} does not hold the key that it was encrypted with")
+        return data.decode()
+
+    def wrap(self, key: bytes) -> str:
+        return self._encrypt(_WRAPPED + key)
+
+    def unwrap(self, wrapped: str) -> bytes | None:
+        """None unless one of these keys wrapped it."""
+        data = self._decrypt(wrapped)
+        return data.removeprefix(_WRAPPED) if data and data.startswith(_WRAPPED) else None
+
+    def rewrap(self, wrapped: str) -> str:
+        return self.wrap(key) if (key := self.unwrap(wrapped)) else wrapped
 
     def add_key(self) -> None:
         """Put a new key first. Where the keys come from a variable, the operator has done that."""

@@ -6,9 +6,10 @@ from itertools import islice
 from typing import Generic, TypeVar
 
 from functionz import limits
-from functionz.catalog import inputs
+from functionz.catalog import exporting, inputs
 from functionz.errors import InvalidInput
 from functionz.spec.values import brief
+from functionz.store.ids import is_id
 
 T = TypeVar("T")
 _BATCH = 100
@@ -29,7 +30,9 @@ class Items(Generic[T]):
         cursor_of: Callable[[T], str],
         visible: Callable[[T], bool] = lambda item: True,
         limit: int | None = None,
+        kind: type[T] | None = None,
     ):
+        self._kind = kind
         self._fetch = fetch
         self._cursor_of = cursor_of
         self._visible = visible
@@ -53,6 +56,20 @@ class Items(Generic[T]):
         items = list(islice(self._after(cursor or None, wanted), wanted))
         return Page(items[:limit], self._cursor_of(items[limit - 1]) if len(items) > limit else None)
 
+    def where(self, wanted: Callable[[T], bool]) -> "Items[T]":
+        """Those of the items that are wanted."""
+        visible = self._visible
+        return Items(
+            self._fetch, self._cursor_of, lambda item: visible(item) and wanted(item), self._limit, self._kind
+        )
+
+    def export(self, format: str = "jsonl") -> Iterator[str]:
+        """Of executions or audit events: all of them, as lines of `jsonl` or `csv`."""
+        inputs.choice(format, tuple(exporting.FORMATS), "format")
+        if self._kind is None:
+            raise InvalidInput("Only executions and audit events are exported.")
+        return exporting.lines(self, self._kind, format)
+
     def __repr__(self) -> str:
         first = self.page(min(self._limit or 10, 10))
         more = first.next and len(first.items) != self._limit
@@ -67,3 +84,9 @@ def number_cursor(cursor: str | None) -> int:
     if cursor and not (cursor.isdecimal() and len(cursor) < 12 and int(cursor) <= limits.VERSION_NUMBER):
         raise bad_cursor(cursor)
     return int(cursor or 0)
+
+
+def id_cursor(cursor: str | None) -> str | None:
+    if cursor and not is_id(cursor):
+        raise bad_cursor(cursor)
+    return cursor

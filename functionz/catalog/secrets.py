@@ -7,7 +7,7 @@ from functionz.catalog.paging import Items, bad_cursor
 from functionz.errors import Conflict, FunctionzError, InvalidInput, MissingSecret, NotFound
 from functionz.spec.grants import check_secret_name
 from functionz.spec.masking import SHORTEST_SECRET, Masker
-from functionz.store import secrets
+from functionz.store import chain, secrets
 from functionz.store.database import Connection, Database
 from functionz.store.secrets import Secret
 
@@ -80,6 +80,7 @@ class Secrets:
         with self._database.change() as connection:
             self._keys.add_key()
             caller.record(connection, "key_rotated", "secrets")
+            chain.rewrap_keys(connection, self._keys.rewrap)
             try:
                 return secrets.reencrypt(connection, lambda old: self._keys.encrypt(self._keys.decrypt(old)))
             except MissingSecret as error:

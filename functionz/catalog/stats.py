@@ -52,9 +52,10 @@ def _period(start: dt.date | None, tallies: Sequence[Tally]) -> Period:
 def stats(database: Database, caller: Caller, since: inputs.When | None, by: str) -> Stats:
     """Of the requests that the caller may read: everyone's for an auditor or an admin, and else its own."""
     inputs.choice(by, tuple(_STARTS), "period")
-    everyones = caller.can("audit") and not caller.allow
     with database.connect() as connection:
-        tallies = requests.tallies(connection, inputs.moment(since), None if everyones else caller.token_id)
+        tallies = requests.tallies(
+            connection, inputs.moment(since), None if caller.reads_all else caller.token_id
+        )
     groups = itertools.groupby(tallies, lambda tally: _STARTS[by](tally.day))
     periods = [_period(start, list(group)) for start, group in groups]
     return Stats(periods, _period(periods[0].start if periods else None, tallies))

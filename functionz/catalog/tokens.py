@@ -23,7 +23,7 @@ _PATTERN = re.compile(rf"[\w.*?]{{1,{limits.NAME_CHARS}}}")
 _REFUSED = "The token is unknown, expired or revoked. An admin makes one with `functionz token create`."
 
 
-def _digest(secret: str) -> str:
+def digest(secret: str) -> str:
     # A token is 256 random bits, so a slow or salted hash would add nothing.
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
@@ -61,7 +61,7 @@ class Tokens:
 
     def authenticate(self, secret: str) -> Caller:
         with self._database.connect() as connection:
-            return _caller(tokens.by_digest(connection, _digest(secret)))
+            return _caller(tokens.by_digest(connection, digest(secret)))
 
     def confirm(self, caller: Caller) -> Caller:
         if caller.token_id is not None:
@@ -87,7 +87,7 @@ class Tokens:
             if tokens.by_name(connection, name):
                 raise Conflict(f"There is already a token named {name}. Revoke it, or choose another name.")
             rights = {"role": role, "allow": allow, "deny": deny, "expires_at": expires_at}
-            tokens.insert(connection, name=name, digest=_digest(secret), **rights)
+            tokens.insert(connection, name=name, digest=digest(secret), **rights)
             caller.record(connection, "token_created", name, **to_json(rights))
         return secret
 

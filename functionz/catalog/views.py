@@ -34,6 +34,7 @@ class Version:
     labels: list[str]
     idempotent: bool
     risk: str
+    keep_payloads: bool
     grants: Grants
     dependency_grants: dict[str, Grants]
     """The grants of everything that it depends on, which a call of it also puts to use."""
@@ -47,6 +48,8 @@ class Version:
     evidence: str
     tested_with: list[str]
     """The drafts that it was tested with. Approving it approves those that are still needed."""
+    based_on: int | None
+    """The version that it repairs or describes, or that a person edited into it."""
     decided_by: str | None
     decided_at: dt.datetime | None
     note: str | None
@@ -100,11 +103,19 @@ def version_fields(connection: Connection, stored: StoredVersion) -> dict[str, A
     return {
         **{
             name: getattr(definition, name)
-            for name in (*as_defined, "idempotent", "risk", "grants", "responses", "content_hash")
+            for name in (
+                *as_defined,
+                "idempotent",
+                "risk",
+                "keep_payloads",
+                "grants",
+                "responses",
+                "content_hash",
+            )
         },
         **{name: list(getattr(definition, name)) for name in ("imports", "examples", "labels", "triggers")},
         **{name: getattr(stored, name) for name in as_stored},
-        **{name: getattr(origin, name) for name in ("request_id", "model", "evidence")},
+        **{name: getattr(origin, name) for name in ("request_id", "model", "evidence", "based_on")},
         "version": stored.number,
         "dependency_grants": _dependency_grants(connection, stored),
         "code": definition.source,

@@ -3,10 +3,10 @@
 import json
 import shlex
 
-from functionz.cli.console import code, note, program, say, table, value_text
-from functionz.cli.render import EVIDENCE, grants_text
+from functionz.cli.console import code, local_time, note, program, say, table, value_text
 from functionz.spec.examples import Example
-from functionz.spec.values import Json, brief
+from functionz.spec.values import Json, brief, shorten
+from functionz.spec.wording import EVIDENCE, grants_text
 
 _AUTHORS = {"requester": "", "model": " (by the model)", "earlier_version": " (an older example)"}
 
@@ -156,3 +156,13 @@ def stats(found: Json) -> None:
         [*rows, row("In all", found["total"])] if len(rows) > 1 else rows,
         "No request has been made.",
     )
+
+
+def requests(page: Json) -> None:
+    def row(asked: Json) -> tuple[object, ...]:
+        function = f"{asked['function']}@{asked['version']}" if asked["function"] else ""
+        when, text = local_time(asked["created_at"]), shorten(asked["text"], 80)
+        return asked["id"], when, asked["caller"], asked["status"], asked["outcome"] or "", function, text
+
+    headings = ("Request", "Made", "By", "Status", "Outcome", "Function", "Text")
+    table(headings, map(row, page["items"]), "No request has been made.")

@@ -23,6 +23,9 @@ Arguments = Annotated[
 Examples = Annotated[
     list[str] | None, typer.Option("--example", "-e", help="Such as '100 -> 212'. Repeatable.")
 ]
+Behalf = Annotated[
+    str | None, typer.Option("--on-behalf-of", metavar="WHO", help="Whom the caller acts for.")
+]
 Force = Annotated[
     bool, typer.Option("--force", help="Go ahead even if examples or dependent functions break.")
 ]

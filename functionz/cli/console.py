@@ -73,6 +73,11 @@ def code(source: str) -> None:
     _console().print(shown, soft_wrap=True)
 
 
+def diff(text: str) -> None:
+    for line in text.split("\n") if text else ():
+        say(line, {"+": "green", "-": "red", "@": "dim"}.get(line[:1], ""))
+
+
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]], empty: str) -> None:
     """The last column wraps; the others stay whole, so that a name or an identifier can be copied."""
     grid = Table(box=None, pad_edge=False, header_style="bold")

@@ -9,7 +9,7 @@ import typer
 
 from functionz import limits
 from functionz.cli import answers, render
-from functionz.cli.backend import Arguments, Examples, Key, NoWait, opened, read_arguments, server_url
+from functionz.cli.backend import Arguments, Behalf, Examples, Key, NoWait, opened, read_arguments, server_url
 from functionz.cli.console import AsJson, emit, note, program
 from functionz.cli.records import When
 from functionz.errors import FunctionzError, InvalidInput, Unconfined
@@ -80,13 +80,14 @@ def request(
     response: Annotated[list[str] | None, _repeated("URL=FILE", "What a URL answers, to test with.")] = None,
     no_wait: NoWait = False,
     key: Key = None,
+    on_behalf_of: Behalf = None,
     as_json: AsJson = False,
 ) -> None:
     """Ask for a capability: reuse a function, or have one written and tested."""
     given = {"files": file, "network": network, "secrets": secret, "responses": _responses(response or [])}
     arguments, how = (
         read_arguments(args),
-        {"wait": not no_wait, "idempotency_key": key, "on_step": _show_step},
+        {"wait": not no_wait, "idempotency_key": key, "on_behalf_of": on_behalf_of, "on_step": _show_step},
     )
     _carry_out(
         lambda library: library.request(text, example or [], arguments, **given, **how), no_wait, as_json

@@ -67,10 +67,11 @@ def serve(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
 ) -> None:
-    """Serve the REST API, and run background work."""
+    """Serve the dashboard and the REST API, and run background work."""
     import uvicorn
 
     from functionz.api import create_app
+    from functionz.catalog.sessions import CODE_LIFETIME
     from functionz.library import Library
     from functionz.settings import Settings
 
@@ -88,12 +89,18 @@ def serve(
         if not (found := library.doctor()).confined:
             note(f"Functions are NOT confined here: {found.problem}. See `functionz doctor`.", "bold red")
         if not library.tokens().page(1).items:
-            note("Every route needs a token. Make one with: functionz token create NAME --role caller", "")
+            note("REST needs a token. Make one with: functionz token create NAME --role caller", "")
         address, port = f"[{host}]" if ":" in host else host, listener.getsockname()[1]
         grace = math.ceil(Settings.load().shutdown_seconds)
         config = uvicorn.Config(create_app(library), log_level="warning", timeout_graceful_shutdown=grace)
         with _until_signalled(), library.working(port=port):
             note(f"Serving http://{address}:{port}/api/v1 from {found.database}", "")
+            code, minutes = library._parts.sessions.code_for(library._caller), CODE_LIFETIME.seconds // 60
+            # The dashboard answers to any address, and only to the names that it is told.
+            own = listener.getsockname()[0]
+            own = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(own, f"[{own}]" if ":" in own else own)
+            note(f"Sign in to the dashboard, once and within {minutes} minutes:", "")
+            note(f"http://{own}:{port}/dashboard/sign-in?code={code}", "bold")
             uvicorn.Server(config).run([listener])
 
 

@@ -1,26 +1,52 @@
 """Commands that read what ran and what changed."""
 
-from typing import Annotated
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from functionz.cli import answers, render
-from functionz.cli.backend import opened
+from functionz.cli.backend import Behalf, opened
 from functionz.cli.console import AsJson, emit, note, say
+from functionz.errors import InvalidInput
 from functionz.spec.values import Json
 
+if TYPE_CHECKING:
+    from functionz.catalog.paging import Items
+    from functionz.cli.remote import RemoteItems
+
 app = typer.Typer()
-audit = typer.Typer(help="Read who changed what.", no_args_is_help=True)
-Limit = Annotated[int, typer.Option(help="How many to show.")]
+Limit = Annotated[int | None, typer.Option(help="How many to show. Default: 50.", show_default=False)]
 Cursor = Annotated[str | None, typer.Option(help="Go on after an earlier page.")]
+Format = Annotated[
+    str | None, typer.Option(metavar="jsonl|csv", help="Write out all that match, in this form.")
+]
 When = Annotated[
     str | None, typer.Option(metavar="T", help="A time such as 2026-03-01T08:30Z, or an age such as 2h.")
 ]
+_SHOWN = 50
 
 
-def _offer_more(page: Json, as_json: bool) -> None:
-    if page["next"] and not as_json:
-        note(f"There are more. Add --cursor {page['next']}")
+def list_or_export(
+    items: "Items[Any] | RemoteItems",
+    format: str | None,
+    limit: int | None,
+    cursor: str | None,
+    as_json: bool,
+    show: Callable[[Json], None],
+) -> None:
+    if format is None:
+        page = emit(items.page(_SHOWN if limit is None else limit, cursor), as_json, show)
+        if page["next"] and not as_json:
+            note(f"There are more. Add --cursor {page['next']}")
+    elif as_json or cursor or limit is not None:
+        raise InvalidInput(
+            "--format writes everything that matches, so it takes no --json, --limit or --cursor."
+        )
+    else:
+        # UTF-8 and the same line ends, whatever the terminal's settings.
+        sys.stdout.buffer.writelines(text.encode() for text in items.export(format))
 
 
 @app.command()
@@ -30,17 +56,67 @@ def logs(
     until: When = None,
     status: Annotated[str | None, typer.Option(help="Such as failed or refused.")] = None,
     kind: Annotated[str | None, typer.Option(help="call, preview, probe, test or replay.")] = None,
+    caller: Annotated[str | None, typer.Option(help="A token's name, or a login name.")] = None,
+    on_behalf_of: Behalf = None,
+    label: Annotated[str | None, typer.Option(help="A label of the version that ran.")] = None,
+    text: Annotated[str | None, typer.Option(help="Whole words in the payloads, in any case.")] = None,
     parent: Annotated[
         str | None, typer.Option(metavar="ID", help="Only the calls made by this execution.")
     ] = None,
-    limit: Limit = 50,
+    request: Annotated[str | None, typer.Option(metavar="ID", help="Only those of this request.")] = None,
+    format: Format = None,
+    limit: Limit = None,
     cursor: Cursor = None,
     as_json: AsJson = False,
 ) -> None:
     """List executions, newest first."""
     with opened() as library:
-        found = library.executions(name, status=status, kind=kind, parent_id=parent, since=since, until=until)
-        _offer_more(emit(found.page(limit, cursor), as_json, render.executions), as_json)
+        found = library.executions(
+            name,
+            status=status,
+            kind=kind,
+            parent_id=parent,
+            since=since,
+            until=until,
+            caller=caller,
+            on_behalf_of=on_behalf_of,
+            label=label,
+            text=text,
+            request_id=request,
+        )
+        list_or_export(found, format, limit, cursor, as_json, render.executions)
+
+
+@app.command()
+def requests(limit: Limit = None, cursor: Cursor = None, as_json: AsJson = False) -> None:
+    """List requests, newest first."""
+    with opened() as library:
+        list_or_export(library.requests(), None, limit, cursor, as_json, answers.requests)
+
+
+@app.command()
+def usage(
+    name: Annotated[str | None, typer.Argument()] = None,
+    days: Annotated[int, typer.Option(help="How many days to go back.")] = 30,
+    as_json: AsJson = False,
+) -> None:
+    """Show calls, failures and latency by day."""
+    with opened() as library:
+        emit(library.usage(name, days=days), as_json, render.usage)
+
+
+@app.command()
+def schedules(as_json: AsJson = False) -> None:
+    """List the schedules, and when each is next due."""
+    with opened() as library:
+        emit({"items": library.schedules(), "next": None}, as_json, render.schedules)
+
+
+@app.command()
+def graph(as_json: AsJson = False) -> None:
+    """List which function calls or triggers which."""
+    with opened() as library:
+        emit({"items": library.graph(), "next": None}, as_json, render.graph)
 
 
 @app.command()
@@ -54,7 +130,7 @@ def trace(
     """Show the steps and the answer of an earlier request."""
     with opened() as library:
         if prompts:
-            emit({"items": library.prompts(id), "next": None}, as_json, _prompts)
+            emit({"items": library.prompts(id), "next": None}, as_json, prompts_text)
         else:
             emit(library.get_request(id), as_json, _trace)
 
@@ -68,7 +144,7 @@ def _trace(record: Json) -> None:
         say(record["error"], "red")
 
 
-def _prompts(page: Json) -> None:
+def prompts_text(page: Json) -> None:
     for call in page["items"]:
         say(
             f"# Call {call['number']}, for {call['purpose']}: {call['model']}, {call['tokens']} tokens",
@@ -77,10 +153,3 @@ def _prompts(page: Json) -> None:
         for message in [*call["messages"], {"role": "reply", "content": call["reply"]}]:
             say(f"[{message['role']}]", "dim")
             say(message["content"])
-
-
-@audit.command("list")
-def list_events(limit: Limit = 50, cursor: Cursor = None, as_json: AsJson = False) -> None:
-    """List audit events, newest first."""
-    with opened() as library:
-        _offer_more(emit(library.audit().page(limit, cursor), as_json, render.audit), as_json)

@@ -24,13 +24,24 @@ _POLL_SECONDS = 0.25
 
 
 class RemoteItems:
-    def __init__(self, get: Callable[..., Json], path: str, **filters: Any):
-        self._get = get
+    def __init__(self, remote: "Remote", path: str, **filters: Any):
+        self._remote = remote
         self._path = path
         self._filters = filters
 
     def page(self, limit: int = 50, cursor: str | None = None) -> Json:
-        return self._get(self._path, limit=limit, cursor=cursor, **self._filters)
+        return self._remote._get(self._path, limit=limit, cursor=cursor, **self._filters)
+
+    def export(self, format: str) -> Iterator[str]:
+        query = _query({**self._filters, "format": format})
+        with self._remote._response("GET", f"{self._path}/export", params=query) as response:
+            yield from response.iter_text()
+
+
+def _query(given: Mapping[str, Any]) -> dict[str, str]:
+    return {
+        key: str(value).encode(errors="replace").decode() for key, value in given.items() if value is not None
+    }
 
 
 def _function(name: str) -> str:
@@ -83,12 +94,7 @@ class Remote:
             return json.loads(response.read())
 
     def _get(self, path: str, **query: Any) -> Json:
-        given = {
-            key: str(value).encode(errors="replace").decode()
-            for key, value in query.items()
-            if value is not None
-        }
-        return self._send("GET", path, params=given)
+        return self._send("GET", path, params=_query(query))
 
     def _post(self, path: str, key: str | None = None, /, **body: Any) -> Json:
         headers = (
@@ -96,6 +102,8 @@ class Remote:
             if key is None
             else {"Idempotency-Key": quote(key, safe=string.punctuation + " ", errors="replace")}
         )
+        # An older server would refuse the field, even as null.
+        body = {name: value for name, value in body.items() if name != "on_behalf_of" or value is not None}
         return self._send("POST", path, content=dumps(record_to_json(body)), headers=headers)
 
     def add_all(self, source: str | bytes, **options: Any) -> Json:
@@ -109,18 +117,30 @@ class Remote:
         files: Given,
         preview: bool,
         idempotency_key: str | None,
+        **body: Json,
     ) -> Json:
         path = f"{_function(name)}/{'preview' if preview else 'call'}"
-        answer = self._post(path, idempotency_key, arguments=arguments, files=_uploads(files))
+        answer = self._post(path, idempotency_key, arguments=arguments, files=_uploads(files), **body)
         if answer.get("status") == "awaiting_confirmation":
             raise AwaitingConfirmation.of(answer["function"], answer["id"])
         return answer
 
     def submit(
-        self, name: str, arguments: Mapping[str, Any], *, files: Given, idempotency_key: str | None
+        self,
+        name: str,
+        arguments: Mapping[str, Any],
+        *,
+        files: Given,
+        idempotency_key: str | None,
+        **body: Json,
     ) -> Json:
         return self._post(
-            f"{_function(name)}/call", idempotency_key, arguments=arguments, files=_uploads(files), wait=False
+            f"{_function(name)}/call",
+            idempotency_key,
+            arguments=arguments,
+            files=_uploads(files),
+            wait=False,
+            **body,
         )
 
     def wait(self, id: str) -> Json:
@@ -148,7 +168,7 @@ class Remote:
         self._send("DELETE", f"/secrets/{_segment(name)}")
 
     def secrets(self) -> RemoteItems:
-        return RemoteItems(self._get, "/secrets")
+        return RemoteItems(self, "/secrets")
 
     def rotate_key(self) -> int:
         return int(self._post("/secrets/rotate")["reencrypted"])
@@ -166,10 +186,10 @@ class Remote:
         wait: bool,
         idempotency_key: str | None,
         on_step: OnStep,
-        **grants: Json,
+        **more: Json,
     ) -> Json:
         uploads = list(_uploads({str(place): path for place, path in enumerate(files or ())}).values())
-        body = {"text": text, "examples": examples, "arguments": arguments, "files": uploads, **grants}
+        body = {"text": text, "examples": examples, "arguments": arguments, "files": uploads, **more}
         return self._follow(self._post("/requests", idempotency_key, **body), wait, on_step)
 
     def repair(
@@ -227,16 +247,16 @@ class Remote:
         return self._get(_function(name))
 
     def functions(self, *, all: bool) -> RemoteItems:
-        return RemoteItems(self._get, "/functions", all=all)
+        return RemoteItems(self, "/functions", all=all)
 
     def versions(self, name: str) -> RemoteItems:
-        return RemoteItems(self._get, f"{_function(name)}/versions")
+        return RemoteItems(self, f"{_function(name)}/versions")
 
     def drafts(self) -> RemoteItems:
-        return RemoteItems(self._get, "/drafts")
+        return RemoteItems(self, "/drafts")
 
     def executions(self, function: str | None, **filters: str | None) -> RemoteItems:
-        return RemoteItems(self._get, "/executions", function=function, **filters)
+        return RemoteItems(self, "/executions", function=function, **filters)
 
     def get_execution(self, id: str) -> Json:
         return self._get(f"/executions/{_segment(id)}")
@@ -247,8 +267,41 @@ class Remote:
     def prompts(self, request_id: str) -> Json:
         return self._get(f"/requests/{_segment(request_id)}/prompts")["items"]
 
-    def audit(self) -> RemoteItems:
-        return RemoteItems(self._get, "/audit")
+    def requests(self) -> RemoteItems:
+        return RemoteItems(self, "/requests")
+
+    def review(self, name: str) -> Json:
+        return self._get(f"{_function(name)}/review")
+
+    def edit(self, name: str, source: bytes, **options: Any) -> Json:
+        return self._post(f"{_function(name)}/edit", code=clean(source), **options)
+
+    def usage(self, name: str | None, *, days: int) -> Json:
+        return self._get("/usage", name=name, days=days)
+
+    def graph(self) -> Json:
+        return self._get("/graph")["items"]
+
+    def schedules(self) -> Json:
+        return self._get("/schedules")["items"]
+
+    def audit(self, **filters: str | None) -> RemoteItems:
+        return RemoteItems(self, "/audit", **filters)
+
+    def verify(self, head: str | None) -> Json:
+        return self._post("/audit/verify", head=head)
+
+    def provenance(self, id: str) -> Json:
+        return self._get(f"/executions/{_segment(id)}/provenance")
+
+    def replay(self, id: str, *, today: bool, yes: bool) -> Json:
+        return self._post(f"/executions/{_segment(id)}/replay", today=today, yes=yes)
+
+    def erase(self, match: str, *, dry_run: bool) -> Json:
+        return self._post("/erase", match=match, dry_run=dry_run)
+
+    def prune(self, before: str, *, dry_run: bool) -> Json:
+        return self._post("/prune", before=before, dry_run=dry_run)
 
     def create_token(self, name: str, role: str, **rights: Any) -> str:
         return str(self._post("/tokens", name=name, role=role, **rights)["token"])
@@ -257,7 +310,7 @@ class Remote:
         return self._send("DELETE", f"/tokens/{_segment(name)}")
 
     def tokens(self) -> RemoteItems:
-        return RemoteItems(self._get, "/tokens")
+        return RemoteItems(self, "/tokens")
 
     def doctor(self) -> Json:
         return self._get("/doctor")

@@ -1,17 +1,10 @@
 """Records as a person reads them. Each takes the JSON that REST gives, so it serves a remote library too."""
 
 from functionz.cli.backend import server_url
-from functionz.cli.console import code, fields, local_time, note, program, say, table, value_text
+from functionz.cli.console import code, diff, fields, local_time, note, program, say, table, value_text
 from functionz.spec.examples import Example
 from functionz.spec.values import Json, brief, shorten
-
-EVIDENCE = {
-    "examples": "the examples that were given",
-    "model_tests": "the model's own tests only; give examples for better evidence",
-    "agreement": "independent tries by the model that behave alike; give examples for better evidence",
-    "model_judgement": "the model's judgement only, since this function cannot be tried",
-    "none": "none; nothing has checked its results",
-}
+from functionz.spec.wording import EVIDENCE, grants_text
 
 
 def _reference(version: Json) -> str:
@@ -43,19 +36,6 @@ def change(version: Json) -> None:
         say(f"Approved with it: {', '.join(version['also_approved'])}.")
     for warning in version["warnings"]:
         note(f"Warning: {warning}", "yellow")
-
-
-def grants_text(grants: Json) -> list[str]:
-    return [
-        *(f"the secret {name}" for name in grants["secrets"]),
-        *(f"connections to {destination}" for destination in grants["network"]),
-        *(
-            f"{'writing' if access == 'write' else 'reading'} {folder}"
-            for folder, access in grants["files"].items()
-        ),
-        *(["starting programs"] if grants["subprocess"] else []),
-        *(["the model"] if grants["model"] else []),
-    ]
 
 
 def confirmations(page: Json) -> None:
@@ -96,6 +76,7 @@ def function(version: Json) -> None:
             ),
             ("Risk", "high: a person confirms each call" if version["risk"] == "high" else ""),
             ("Idempotent", "yes" if version["idempotent"] else ""),
+            ("Payloads", "" if version["keep_payloads"] else "never kept"),
             ("Imports", ", ".join(version["imports"])),
             ("Examples", "\n".join(f"{e.call_text(version['name'])} -> {brief(e.result)}" for e in examples)),
             ("Responses", "\n".join(version["responses"])),
@@ -158,7 +139,8 @@ def executions(page: Json) -> None:
             if run["status"] == "succeeded"
             else shorten(run["error"] or "", 100)
         )
-        call = f"{value_text(run['arguments'], 60)} -> {ending}"
+        kept = run["payloads"] == "kept"
+        call = f"{value_text(run['arguments'], 60)} -> {ending}" if kept else f"({run['payloads']})"
         return run["id"], local_time(run["started_at"]), name, run["kind"], run["status"], run["caller"], call
 
     headings = ("Execution", "Started", "Function", "Kind", "Status", "Caller", "Call")
@@ -186,7 +168,8 @@ def execution(run: Json) -> None:
     )
     pairs = {**{key: run[key] for key in plain}, **shown, "confinement": run["confinement"]}
     pairs |= {"dependencies": ", ".join(run["dependencies"] or ()), "started": local_time(run["started_at"])}
-    pairs |= {key: run[key] for key in ("trigger", "triggered_by", "retry_of", "confirmed_by")}
+    pairs |= {key: run[key] for key in ("trigger", "triggered_by", "retry_of", "replay_of", "confirmed_by")}
+    pairs |= {"on behalf of": run["on_behalf_of"], "payloads": run["payloads"] != "kept" and run["payloads"]}
     pairs |= {"notes": "\n".join(run["notes"]), "files": ", ".join(file["name"] for file in run["files"])}
     pairs["duration"] = run["duration_ms"] and f"{run['duration_ms']:.1f} ms"
     fields((key.replace("_calls", "").replace("_", " ").capitalize(), value) for key, value in pairs.items())
@@ -198,6 +181,47 @@ def audit(page: Json) -> None:
         for e in page["items"]
     )
     table(("Time", "Actor", "Action", "Subject", "Details"), rows, "Nothing has been changed yet.")
+
+
+def usage(found: Json) -> None:
+    def row(label: str, day: Json) -> tuple[object, ...]:
+        times = (f"{day[key]:g} ms" if day[key] else "" for key in ("median_ms", "p95_ms"))
+        return label, day["calls"], day["failures"], *times, day["functions"]
+
+    rows = [row(day["day"], day) for day in found["days"] if day["calls"]]
+    headings = ("Day (UTC)", "Calls", "Failures", "Median", "p95", "Active functions")
+    table(headings, [*rows, row("In all", found["total"])] if len(rows) > 1 else rows, "Nothing was called.")
+
+
+def schedules(page: Json) -> None:
+    rows = (
+        (f"{s['function']}@{s['version']}", s["cron"], s["timezone"], local_time(s["next_at"]), s["runs_as"])
+        for s in page["items"]
+    )
+    table(("Function", "Cron", "Zone", "Next", "Runs as"), rows, "No active function has the option cron.")
+
+
+def graph(page: Json) -> None:
+    verbs = {"calls": "calls", "after": "triggers", "after_failure": "on failure, triggers"}
+    rows = ((edge["source"], verbs[edge["kind"]], edge["target"]) for edge in page["items"])
+    table(("Function", "", "Function"), rows, "No function calls or triggers another.")
+
+
+def one_review(found: Json) -> None:
+    for member in found["members"]:
+        function(member["version"])
+        diff(member["diff"])
+        for test in member["tests"]:
+            outcome = {True: "pass", False: "FAIL", None: "not run"}[test["passed"]]
+            say(
+                f"  {outcome}  {test['call']} -> {brief(test['expected'])} ({test['written_by'].replace('_', ' ')})"
+            )
+        for advice in member["warnings"]:
+            say(f"{f'Line {line}: ' if (line := advice['line']) else ''}{advice['message']}", "yellow")
+        fields([("Affects", ", ".join(member["dependents"]))])
+        say()
+    for obstacle in found["obstacles"]:
+        say(obstacle, "red")
 
 
 def tokens(page: Json) -> None:

@@ -40,9 +40,14 @@ def versions(name: str, as_json: AsJson = False) -> None:
 
 
 @app.command()
-def review(as_json: AsJson = False) -> None:
-    """Show the drafts, and the high-risk calls, that wait for a decision."""
+def review(
+    name: Annotated[str | None, typer.Argument(metavar="[NAME[@N]]")] = None, as_json: AsJson = False
+) -> None:
+    """Show the drafts and high-risk calls that wait; or one draft, with its diff, tests and warnings."""
     with opened() as library:
+        if name is not None:
+            emit(library.review(name), as_json, render.one_review)
+            return
         emit(whole(library.drafts()), as_json, render.review)
         if not as_json:
             render.confirmations(whole(library.executions(None, status="awaiting_confirmation")))

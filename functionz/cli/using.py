@@ -11,6 +11,7 @@ from functionz import limits
 from functionz.cli import render
 from functionz.cli.backend import (
     Arguments,
+    Behalf,
     Examples,
     Force,
     Key,
@@ -28,26 +29,46 @@ from functionz.spec.values import Json, record_to_json
 app = typer.Typer()
 
 
+SourceFile = Annotated[Path, typer.Argument(metavar="FILE", help="A Python file, or - for standard input.")]
+
+
+def _read_source(path: Path) -> bytes:
+    try:
+        with sys.stdin.buffer if str(path) == "-" else path.open("rb") as stream:
+            return stream.read(limits.SOURCE_BYTES + 1)
+    except OSError as error:
+        raise InvalidInput(f"{path} cannot be read: {error.strerror}.") from None
+
+
 @app.command()
 def add(
-    path: Annotated[Path, typer.Argument(metavar="FILE", help="A Python file, or - for standard input.")],
+    path: SourceFile,
     name: Annotated[str | None, typer.Option(help="Add one function only, under this name.")] = None,
     example: Examples = None,
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:
     """Add the public functions of a file. The file is read, not run."""
-    try:
-        with sys.stdin.buffer if str(path) == "-" else path.open("rb") as stream:
-            source = stream.read(limits.SOURCE_BYTES + 1)
-    except OSError as error:
-        raise InvalidInput(f"{path} cannot be read: {error.strerror}.") from None
+    source = _read_source(path)
     with opened() as library:
         changes = library.add_all(source, name=name, examples=example or None, force=force)
     if as_json:
         emit(changes[0] if len(changes) == 1 else {"items": changes, "next": None}, True, render.change)
     for change in () if as_json else changes:
         emit(change, False, render.change)
+
+
+@app.command()
+def edit(
+    name: Annotated[str, typer.Argument(metavar="NAME[@N]")],
+    path: SourceFile,
+    example: Examples = None,
+    as_json: AsJson = False,
+) -> None:
+    """Make a new draft from a version and a file. It keeps the version's options and examples."""
+    source = _read_source(path)
+    with opened() as library:
+        emit(library.edit(name, source, examples=example or None), as_json, render.change)
 
 
 @app.command()
@@ -73,6 +94,7 @@ def call(
     out: Out = None,
     no_wait: NoWait = False,
     key: Key = None,
+    on_behalf_of: Behalf = None,
     as_json: AsJson = False,
 ) -> None:
     """Run a function in the sandbox, and print its result."""
@@ -96,10 +118,21 @@ def call(
         for parameter, text in named(pairs or [], "key=value", arguments).items():
             arguments[parameter] = from_text(text, parameter_schema(schema, parameter))
         if no_wait:
-            emit(library.submit(name, arguments, files=files, idempotency_key=key), as_json, render.queued)
+            emit(
+                library.submit(name, arguments, files=files, idempotency_key=key, on_behalf_of=on_behalf_of),
+                as_json,
+                render.queued,
+            )
         else:
             run = emit(
-                library.run(name, arguments, files=files, preview=preview, idempotency_key=key),
+                library.run(
+                    name,
+                    arguments,
+                    files=files,
+                    preview=preview,
+                    idempotency_key=key,
+                    on_behalf_of=on_behalf_of,
+                ),
                 as_json,
                 _result,
             )

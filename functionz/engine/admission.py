@@ -47,15 +47,21 @@ class Admission:
                 "anyway, set FUNCTIONZ_ALLOW_UNCONFINED=1."
             )
 
-    def admit(self, record: Execution, runnable: Runnable) -> None:
-        """Describe in the record what is about to run, and apply the rules for drafts and tests."""
+    def admit(self, record: Execution, runnable: Runnable, real: bool) -> None:
+        """Describe in the record what is about to run. Unless it is `real`, the rules for drafts and tests apply."""
         node = runnable.node
         record.version, record.content_hash = node.number, node.definition.content_hash
-        record.dependencies = runnable.dependencies
-        # A preview shows a real result, so stand-ins will not do for it.
-        needy = runnable.needs_trust if record.kind == "preview" else runnable.untestable
-        if record.kind != "call" and needy:
+        record.dependencies, record.sources = runnable.dependencies, runnable.sources
+        if not node.definition.keep_payloads:
+            record.payloads = "withheld"
+        # A preview or a replay shows a real result, so stand-ins will not do for it.
+        needy = runnable.needs_trust if record.kind == "preview" or record.replay_of else runnable.untestable
+        if not real and needy:
             what = "has grants" if needy.definition.grants else "is high risk"
+            if record.replay_of and runnable.approved:
+                raise NeedsGrants(
+                    f"{needy.label} {what}, so a replay acts on the outside again. Say yes (--yes)."
+                )
             raise NeedsGrants(f"{needy.label} {what}, so it runs only when approved code is really called.")
         if not runnable.approved:
             self.check_drafts_can_run()

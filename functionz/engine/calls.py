@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from functionz import limits
-from functionz.catalog.closure import Trial
+from functionz.catalog.closure import Rerun, Trial
 from functionz.spec.files import Upload
 from functionz.spec.names import Reference
 from functionz.spec.values import Json, dumps
 from functionz.store.executions import File, Kind
 
-Target = str | Reference | Trial
+Target = str | Reference | Trial | Rerun
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +44,9 @@ class Context:
     request_id: str | None = None
     seconds: float = limits.MAX_TIMEOUT_SECONDS
     """A time limit, which holds where it is shorter than the function's own."""
+    granted: bool = False
+    """For a replay: a person has said yes, so approved code has its grants. It still fires no trigger."""
+    replay_of: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

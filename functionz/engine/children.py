@@ -93,6 +93,8 @@ def _record(
         trigger=None,
         triggered_by=None,
         retry_of=None,
+        replay_of=None,
+        sources=None,
         confirmed_by=None,
         files=[],
         notes=[],

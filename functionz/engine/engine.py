@@ -4,14 +4,14 @@ import socket
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 from functionz import limits
 from functionz.catalog import tokens
 from functionz.catalog.access import Caller
-from functionz.catalog.closure import Trial
+from functionz.catalog.closure import Rerun, Trial
 from functionz.catalog.keys import Keys
 from functionz.engine import admission, waiting
 from functionz.engine.calls import Call, Context, Result, Target
@@ -29,7 +29,7 @@ from functionz.settings import Settings
 from functionz.spec.masking import Masker
 from functionz.spec.names import Reference
 from functionz.spec.values import Json, printable, shorten
-from functionz.store import executions, owners, work
+from functionz.store import executions, owners, versions, work
 from functionz.store.database import Connection, Database
 from functionz.store.executions import Execution, File
 from functionz.store.ids import new_id, now
@@ -50,6 +50,8 @@ class _Run:
     pending: Pending
     parent: "_Run | None" = None
     seconds: float = limits.MAX_TIMEOUT_SECONDS
+    real: bool = True
+    """Whether it has its grants."""
     clock: Clock = field(init=False)
 
     def line(self) -> list["_Run"]:
@@ -64,7 +66,10 @@ class Engine:
         keys: Keys,
         settings: Settings,
         model: "Callable[[], ModelClient]",
+        recorded: Callable[[], None],
     ):
+        """`recorded` is called once there are new records to seal."""
+        self._recorded = recorded
         self._database = database
         self._sandbox = sandbox
         self._settings = settings
@@ -86,14 +91,18 @@ class Engine:
         pending: Pending = []
         try:
             run = self._admit(caller, target, call, context, pending)
-            if key is None and run.runnable.node.definition.risk == "low":
+            if key is None and (run.runnable.node.definition.risk == "low" or run.record.confirmed_by):
                 self._start(run)
                 self._perform(run)
                 result = waiting.result_of(run.record, run.runnable.approved)
             else:
                 record = self._enqueue(run, key, here=True)
-                self._resume(record.id, pending)
-                result = waiting.result_of(waiting.settled(self._database, record.id), approved=True)
+                ran = self._resume(record.id, pending)
+                result = (
+                    waiting.result_of(ran, approved=True)
+                    if ran and ran.payloads == "withheld"
+                    else waiting.recorded_result(waiting.settled(self._database, record.id))
+                )
         except FunctionzError:
             self.run_pending(pending)
             raise
@@ -109,10 +118,10 @@ class Engine:
     def run_pending(self, pending: Pending) -> None:
         """See to what has just been queued. A listener's failure is on its record, and goes no further."""
         if pending and self.queue.server:
-            return self.queue.wake()
-        while pending:
+            self.queue.wake()
+        while pending and not self.queue.server:
             self._resume(pending.pop(0), pending)
-        return None
+        self._recorded()
 
     def run_queued(self, key: str) -> None:
         pending: Pending = []
@@ -143,8 +152,11 @@ class Engine:
             new_id(moment), masker.text(_name(target)), context.kind, "started", caller.name, moment
         )
         record.token_id, record.request_id = caller.token_id, context.request_id
+        record.on_behalf_of = caller.on_behalf_of and masker.text(caller.on_behalf_of)
+        record.replay_of = context.replay_of
         if parent:
             above = parent.record
+            record.payloads = above.payloads
             record.parent_id, record.chain_id = above.id, above.chain_id or above.id
             record.ancestry = [*(above.ancestry or ()), above.function]
         with self._refusing(record, masker):
@@ -153,7 +165,7 @@ class Engine:
             if parent and len(parent.line()) > limits.CALL_DEPTH:
                 raise LimitExceeded(f"Calls through the host are nested more than {limits.CALL_DEPTH} deep.")
             if not isinstance(target, Runnable):
-                if not isinstance(target, Trial):
+                if not isinstance(target, Trial | Rerun):
                     target = target if isinstance(target, Reference) else Reference.parse(target)
                     record.function, record.version = masker.text(target.name), target.version
                 target = self._targets.resolve(
@@ -161,11 +173,15 @@ class Engine:
                 )
             if context.kind == "preview" and target.approved and not parent:
                 record.kind = "call"
-            self.admission.admit(record, target)
+            real = record.kind == "call" or (context.granted and target.approved)
+            self.admission.admit(record, target, real)
+            if real and record.replay_of and not parent and target.node.definition.risk == "high":
+                caller.require("review")
+                record.confirmed_by = caller.name
             named = admission.named(call, arguments, target)
             if call.args:
                 record.arguments = masker.value(named.arguments)
-            return _Run(record, caller, state, target, named, pending, parent, context.seconds)
+            return _Run(record, caller, state, target, named, pending, parent, context.seconds, real)
 
     @contextmanager
     def _refusing(self, record: Execution, masker: Masker) -> Iterator[None]:
@@ -175,6 +191,9 @@ class Engine:
             raise
         except FunctionzError as error:
             close(record, error, "refused", masker)
+            with self._database.connect() as connection:
+                if record.content_hash is None and versions.withholds_payloads(connection, record.function):
+                    record.payloads = "withheld"
             executions.add_alone(self._database, record)
             raise
 
@@ -206,25 +225,27 @@ class Engine:
                 )
         return record
 
-    def _resume(self, key: str, pending: Pending) -> None:
-        """Run a queued execution, with the rights that its caller has now."""
+    def _resume(self, key: str, pending: Pending) -> Execution | None:
+        """Run a queued execution, with the rights that its caller has now. None if another has taken it."""
         if (claimed := self.queue.claim(key)) is None:
             return None
         (record, inputs), state = claimed, self._targets.state()
         try:
             with self._database.connect() as connection:
                 caller = tokens.identity(connection, record.caller, record.token_id)
+            caller = replace(caller, on_behalf_of=record.on_behalf_of)
             runnable = self._targets.resolve(
                 state, caller, Reference(record.function, record.version), "call", False
             )
-            self.admission.admit(record, runnable)
+            self.admission.admit(record, runnable, real=True)
             run = _Run(record, caller, state, runnable, self.queue.unseal(inputs), pending)
         except FunctionzError as error:
             close(record, error, "refused", state.vault.masker)
-            return self.ledger.finish(record, pending)
+            self.ledger.finish(record, pending)
+            return record
         with suppress(FunctionzError):
             self._perform(run, described=False)
-        return None
+        return record
 
     def _perform(self, run: _Run, described: bool = True) -> Outcome:
         """Steps 3 to 6. `described` is false where the stored record does not yet say what runs."""
@@ -236,9 +257,10 @@ class Engine:
         )
         services = Services(self._database, self._settings, definition.grants, run.clock, masker)
         try:
-            real = record.kind == "call"
-            program, inputs = self.admission.prepare(runnable, run.call, run.state.vault if real else None)
-            if not real and definition.grants:
+            program, inputs = self.admission.prepare(
+                runnable, run.call, run.state.vault if run.real else None
+            )
+            if not run.real and definition.grants:
                 program = services.stand_in(program, runnable.responses)
             outcome = self._sandbox.run(program, inputs, run.clock, partial(self._serve, run, services))
         except BaseException as error:
@@ -303,7 +325,7 @@ class Engine:
         raise Crashed(OUT_OF_PROTOCOL)
 
     def _nested(self, parent: _Run, target: Target | Runnable, call: Call) -> Json:
-        context = Context(parent.record.kind, parent.record.request_id)
+        context = Context(parent.record.kind, parent.record.request_id, granted=parent.real)
         run = self._admit(parent.caller, target, call, context, parent.pending, parent)
         if run.runnable.node.definition.risk == "high":
             self._enqueue(run, None, here=True)
@@ -342,7 +364,7 @@ class Engine:
 def _name(target: object) -> str:
     if isinstance(target, Runnable | Trial):
         return (target.node if isinstance(target, Runnable) else target).definition.name
-    if isinstance(target, Reference):
-        return target.name
+    if isinstance(target, Reference | Rerun):
+        return (target if isinstance(target, Reference) else target.reference).name
     text = shorten(str(target), limits.NAME_CHARS)
     return text if text.isprintable() else printable(text)

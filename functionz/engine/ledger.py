@@ -66,7 +66,7 @@ class Ledger:
         version = versions.find(connection, Reference(record.function, record.version))
         if not version or not version.definition.idempotent or record.attempt > limits.RETRIES:
             return False
-        kept = ("version", "content_hash", "token_id", "arguments", "request_id")
+        kept = ("version", "content_hash", "token_id", "arguments", "request_id", "on_behalf_of", "payloads")
         lineage = ("trigger", "triggered_by", "chain_id", "ancestry")
         moment = now()
         again = Execution(new_id(moment), record.function, "call", "queued", record.caller, moment)

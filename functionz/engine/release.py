@@ -1,11 +1,11 @@
 """Adding, approving, rejecting, activating and retiring: whatever decides which code is active."""
 
-from collections.abc import Callable, Sequence
-from typing import TypeVar
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
 
 from functionz.catalog import changes, inputs
 from functionz.catalog.access import Caller
-from functionz.catalog.closure import Resolver, Trial
+from functionz.catalog.closure import Node, Resolver, Trial
 from functionz.catalog.functions import function_view, look_up, look_up_draft
 from functionz.catalog.views import Change, Function, version_fields
 from functionz.engine import impact
@@ -23,7 +23,7 @@ from functionz.errors import (
     Unconfined,
 )
 from functionz.sandbox import packages
-from functionz.spec.definition import Definition
+from functionz.spec.definition import Definition, redefine
 from functionz.spec.names import Reference
 from functionz.store import secrets, versions
 from functionz.store.database import Connection, Database
@@ -35,18 +35,34 @@ _ROUNDS = 50
 
 
 class Release:
-    def __init__(self, database: Database, engine: Engine):
+    def __init__(self, database: Database, engine: Engine, self_approval: bool):
         self._database = database
         self._engine = engine
+        self.self_approval = self_approval
 
-    def add(self, caller: Caller, definitions: Sequence[Definition], force: bool) -> list[Change]:
-        """Store all of them or none. An admin's are approved at once; anyone else's are drafts."""
+    def edit(
+        self, caller: Caller, reference: Reference, source: str | bytes, options: Mapping[str, Any]
+    ) -> Change:
         caller.require("add")
+        with self._database.connect() as connection:
+            base = look_up_draft(connection, caller, reference)
+        return self.add(caller, [redefine(base.definition, source, options)], False, base)[0]
+
+    def add(
+        self,
+        caller: Caller,
+        definitions: Sequence[Definition],
+        force: bool,
+        base: StoredVersion | None = None,
+    ) -> list[Change]:
+        """Store all of them or none. An admin's are approved at once, unless they are an edit of `base`."""
+        caller.require("add")
+        at_once = caller.can("administer") and self.self_approval and base is None
         for definition in definitions:
             caller.require_name(definition.name)
-            if caller.can("administer"):
+            if at_once:
                 self._check_may_vouch(caller, definition)
-        at_once = caller.can("administer")
+        helpers = base.origin.tested_with if base and base.status == "draft" else {}
         batch = {definition.name: definition for definition in definitions}
 
         def to_activate(connection: Connection) -> list[Definition]:
@@ -56,15 +72,17 @@ class Release:
         with self._database.snapshot() as connection:
             novel = [new for new in definitions if not changes.unchanged(connection, new)]
         untested = {
-            new.name: why for new in novel if (why := self._test(caller, Trial(new, batch, vouched=at_once)))
+            new.name: why for new in novel if (why := self._test(caller, Trial(new, batch, helpers, at_once)))
         }
 
         def write(connection: Connection, warnings: list[str]) -> list[Change]:
-            numbers, changed, drafts = {}, set(), dict[str, int]()
+            numbers, changed, drafts = {}, set(), dict(helpers)
             for new in changes.in_dependency_order(definitions):
                 old = changes.unchanged(connection, new)
                 evidence = "examples" if new.examples and new.name not in untested else "none"
-                origin = Origin(evidence=evidence, tested_with=changes.tested_with(new, drafts))
+                origin = Origin(
+                    None, None, evidence, changes.tested_with(new, drafts), base.number if base else None
+                )
                 number = numbers[new.name] = (
                     old.number if old else changes.draft(connection, caller, new, origin)
                 )
@@ -115,12 +133,14 @@ class Release:
             if version.status != "draft":
                 raise Conflict(_decided(version))
             if not force:
-                _check_current(connection, version)
+                check_current(connection, version)
             root = Resolver(connection).stored(version)
             pending = (
                 Reference(node.definition.name, node.number) for node in root.closure() if not node.approved
             )
             members = [look_up(connection, caller, member) for member in pending]
+            for member in () if self.self_approval else members:
+                changes.check_not_own(connection, caller, member)
             for needed in root.all_unresolved():
                 if any(needed.name in member.origin.tested_with for member in members):
                     raise Conflict(f"{version.reference} needs {needed}, which has been rejected or retired.")
@@ -209,7 +229,7 @@ def _review(caller: Caller, note: str | None) -> str | None:
     return inputs.words(note, "note") if note else None
 
 
-def _check_current(connection: Connection, draft: StoredVersion) -> None:
+def check_current(connection: Connection, draft: StoredVersion) -> None:
     """A draft that was made from one version would undo whatever has taken that one's place."""
     active = versions.find(connection, Reference(draft.name))
     base = versions.find(connection, Reference(draft.name, draft.origin.based_on))
@@ -232,21 +252,17 @@ def _decided(version: StoredVersion) -> str:
     return f"{version.reference} is not a draft: {version.decided_by} {version.status} it. {remedy}"
 
 
-def _change(
-    connection: Connection,
-    caller: Caller,
-    reference: Reference,
-    changed: bool,
-    warnings: list[str],
-    also_approved: Sequence[str] = (),
-) -> Change:
-    version = look_up(connection, caller, reference)
-    closure = [] if version.status == "rejected" else Resolver(connection).stored(version).closure()
-    warnings = [*(lacking(node.label, needed) for node in closure for needed in node.unresolved), *warnings]
+def warnings_for(
+    connection: Connection, version: StoredVersion, closure: list[Node], more: Sequence[str] = ()
+) -> list[str]:
+    """What the version lacks here, before `more`, and what else its user should know."""
+    warnings = []
     try:
         packages.check_installed(version.name, version.definition.imports)
     except MissingImport as error:
-        warnings.insert(0, str(error))
+        warnings.append(str(error))
+    warnings += [lacking(node.label, needed) for node in closure for needed in node.unresolved]
+    warnings += more
     if (
         version.status == "approved"
         and not version.active
@@ -257,10 +273,23 @@ def _change(
         )
     for name in sorted(set(version.definition.grants.secrets) - secrets.ciphertexts(connection).keys()):
         warnings.append(f"The secret {name} is not set. An admin sets it: functionz secret set {name}")
+    return warnings
+
+
+def _change(
+    connection: Connection,
+    caller: Caller,
+    reference: Reference,
+    changed: bool,
+    warnings: list[str],
+    also_approved: Sequence[str] = (),
+) -> Change:
+    version = look_up(connection, caller, reference)
+    closure = [] if version.status == "rejected" else Resolver(connection).stored(version).closure()
     return Change(
         **version_fields(connection, version),
         changed=changed,
         also_approved=list(also_approved),
         unresolved=list(map(str, closure[-1].all_unresolved() if closure else ())),
-        warnings=warnings,
+        warnings=warnings_for(connection, version, closure, warnings),
     )

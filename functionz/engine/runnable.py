@@ -19,6 +19,7 @@ class Runnable:
         self.closure = node.closure()
         self.approved = all(member.approved for member in self.closure)
         self.dependencies = [member.label for member in self.closure[:-1]] or None
+        self.sources = {m.label: m.definition.source for m in self.closure if m.number is None} or None
         self.needs_trust = next((m for m in reversed(self.closure) if not m.definition.harmless), None)
         self.untestable = next((m for m in reversed(self.closure) if not m.definition.testable), None)
         self.validator = Validator(node.definition)
@@ -45,7 +46,9 @@ class Runnable:
         """Only where sharing a process gives neither side more rights, and the host need not see the call."""
         definition = dependency.definition
         plain = not (definition.fresh or definition.triggers or dependency.heard) and definition.risk == "low"
-        return plain and definition.grants == self.node.definition.grants
+        # What a function that keeps no payloads passes on is withheld too, and the host must know when that is.
+        discreet = definition.keep_payloads or not self.node.definition.keep_payloads
+        return plain and discreet and definition.grants == self.node.definition.grants
 
     def _link(self, node: Node, units: list[Json]) -> int:
         if node in self.linked:

@@ -2,7 +2,7 @@
 
 from functionz.catalog import tokens
 from functionz.catalog.access import Caller
-from functionz.catalog.closure import Node, Resolver, Trial
+from functionz.catalog.closure import Node, Rerun, Resolver, Trial
 from functionz.catalog.functions import look_up, look_up_draft
 from functionz.catalog.keys import Keys
 from functionz.catalog.secrets import Vault
@@ -46,7 +46,12 @@ class Targets:
             return self._state
 
     def resolve(
-        self, state: State, caller: Caller, target: Reference | Trial, kind: Kind, drafts_allowed: bool
+        self,
+        state: State,
+        caller: Caller,
+        target: Reference | Trial | Rerun,
+        kind: Kind,
+        drafts_allowed: bool,
     ) -> Runnable:
         caller.require("call")
         tokens.check_unexpired(caller)
@@ -59,6 +64,13 @@ class Targets:
             tokens.check_unrevoked(connection, caller)
             if isinstance(target, Trial):
                 return _authorised(caller, Resolver(connection).trial(target))
+            if isinstance(target, Rerun):
+                root = Resolver(connection).rerun(
+                    look_up(connection, caller, target.reference), target.dependencies
+                )
+                if not (runnable := _authorised(caller, root)).approved:
+                    caller.require("preview")
+                return runnable
             version = (look_up_draft if drafts_allowed else look_up)(connection, caller, target)
             _check_status(connection, version, drafts_allowed)
             if version.status == "draft" and kind == "preview":

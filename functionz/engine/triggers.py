@@ -46,6 +46,9 @@ class Triggers:
             record = _record(listener, f"{kind} {source.function}")
             record.triggered_by, record.chain_id = source.id, source.chain_id or source.id
             record.ancestry = [*(source.ancestry or ()), source.function]
+            record.on_behalf_of = source.on_behalf_of
+            if source.payloads == "withheld":
+                record.payloads = "withheld"
             self._start(
                 connection, listener, record, [source.result if kind == "after" else failure], pending
             )
@@ -104,6 +107,7 @@ def _record(listener: StoredVersion, trigger: str) -> Execution:
     record = Execution(new_id(moment), listener.name, "call", "queued", str(listener.decided_by), moment)
     record.version, record.content_hash = listener.number, listener.definition.content_hash
     record.token_id, record.trigger = listener.decided_token_id, trigger
+    record.payloads = "kept" if listener.definition.keep_payloads else "withheld"
     return record
 
 

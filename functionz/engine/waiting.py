@@ -17,7 +17,7 @@ POLL_SECONDS = 0.05
 _WAITING = ("queued", "awaiting_confirmation")
 
 
-def _end_waiting(connection: Connection, key: str, reason: str, among: tuple[str, ...] = _WAITING) -> bool:
+def end_waiting(connection: Connection, key: str, reason: str, among: tuple[str, ...] = _WAITING) -> bool:
     record = executions.get(connection, key)
     close(record, Cancelled(reason), "cancelled")
     ending = {name: getattr(record, name) for name in ("status", "error", "error_code", "finished_at")}
@@ -26,7 +26,7 @@ def _end_waiting(connection: Connection, key: str, reason: str, among: tuple[str
 
 def withdraw(database: Database, key: str, reason: str) -> None:
     with database.write() as connection:
-        _end_waiting(connection, key, reason)
+        end_waiting(connection, key, reason)
 
 
 def current(database: Database, key: str) -> Execution:
@@ -35,7 +35,7 @@ def current(database: Database, key: str) -> Execution:
         record = executions.get(connection, key)
     if record.status == "awaiting_confirmation" and record.expires_at and record.expires_at <= now():
         with database.write() as connection:
-            _end_waiting(connection, key, "Nobody confirmed it in time.", ("awaiting_confirmation",))
+            end_waiting(connection, key, "Nobody confirmed it in time.", ("awaiting_confirmation",))
             return executions.get(connection, key)
     return record
 
@@ -55,9 +55,18 @@ def error_of(record: Execution) -> FunctionzError:
     if record.status == "awaiting_confirmation":
         return AwaitingConfirmation.of(record.function, record.id)
     kind = FunctionzError.for_code(record.error_code or "interrupted")
-    return kind(
-        record.error or "Its process ended first.", execution_id=record.id, traceback=record.traceback
-    )
+    unknown = "Its process ended first." if record.finished_at is None else _not_kept(record)
+    return kind(record.error or unknown, execution_id=record.id, traceback=record.traceback)
+
+
+def _not_kept(record: Execution) -> str:
+    return f"That call of {record.function} has ended ({record.status}), and its payloads were {record.payloads}."
+
+
+def recorded_result(record: Execution) -> Result:
+    if record.status == "succeeded" and record.payloads != "kept":
+        raise Conflict(_not_kept(record), execution_id=record.id)
+    return result_of(record, approved=True)
 
 
 def result_of(record: Execution, approved: bool) -> Result:
@@ -94,7 +103,7 @@ class Decisions:
         if record.token_id != caller.token_id and not caller.can("review"):
             raise Forbidden(f"{caller.name} may cancel only its own executions.")
         with self._database.write() as connection:
-            ended = _end_waiting(connection, key, f"{caller.name} cancelled it before it ran.")
+            ended = end_waiting(connection, key, f"{caller.name} cancelled it before it ran.")
             if not ended and not work.move(
                 connection, "execution", key, ["started"], cancelled_by=caller.name
             ):

@@ -26,6 +26,11 @@ def answer(work: Work) -> None:
         closure = Resolver(connection).stored(version).closure()
     definition, request.approved = version.definition, version.status == "approved"
     request.functions = code_of(work, closure[-1])
+    if not definition.keep_payloads:
+        request.arguments = None
+        return work.say(
+            "answer", f"Not run: {reference} keeps no payloads, and a request keeps its result. Call it."
+        )
     arguments = request.arguments = _arguments(work, definition)
     unknown = (
         not definition.input_schema["additionalProperties"]

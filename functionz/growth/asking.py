@@ -52,6 +52,7 @@ def new_request(caller: Caller, text: str, examples: Sequence[Example], **fields
         examples=list(examples),
         caller=caller.name,
         token_id=caller.token_id,
+        on_behalf_of=caller.on_behalf_of,
         created_at=moment,
         **fields,
     )

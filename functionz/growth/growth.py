@@ -3,6 +3,7 @@
 import datetime as dt
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 
 from filelock import FileLock, Timeout
 
@@ -46,6 +47,7 @@ def carry_out_queued(means: Means, key: str) -> None:
         request, sealed = requests.get(connection, key), jobs.read(connection, "request", key, "inputs")
         try:
             caller = tokens.identity(connection, request.caller, request.token_id)
+            caller = replace(caller, on_behalf_of=request.on_behalf_of)
             files = dict(means.engine.queue.unseal(sealed).files.values()) if sealed else {}
         except (Unauthenticated, MissingSecret) as error:
             _end(request, error)

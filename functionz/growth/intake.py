@@ -16,11 +16,21 @@ from functionz.settings import Settings
 from functionz.spec.examples import Example
 from functionz.spec.values import dumps
 from functionz.store import owners, requests, work
-from functionz.store.database import Database
+from functionz.store.database import Connection, Database
 from functionz.store.ids import now
 from functionz.store.requests import Request, Step
 
 _POLL_SECONDS = 0.2
+
+
+def end_waiting(connection: Connection, key: str, reason: str) -> bool:
+    """Cancel a request, unless it is running or has ended."""
+    if not work.move(connection, "request", key, ("queued", "awaiting_approval"), status="cancelled"):
+        return False
+    request = requests.get(connection, key)
+    request.finished_at, request.error, request.error_code = now(), reason, Cancelled.code
+    requests.update(connection, request, inputs=None)
+    return True
 
 
 class Intake:
@@ -42,7 +52,10 @@ class Intake:
             status="queued" if background else "running",
             background=background,
             examples=[Example(mask(e.args), mask(e.kwargs), mask(e.result)) for e in request.examples],
-            **{name: mask(getattr(request, name)) for name in ("text", "arguments", "responses", "note")},
+            **{
+                name: mask(getattr(request, name))
+                for name in ("text", "arguments", "responses", "note", "on_behalf_of")
+            },
         )
         words, handed = (
             fingerprint(request, files),
@@ -101,8 +114,5 @@ class Intake:
                 if (status := requests.get(connection, key).status) == "cancelled":
                     return
                 raise Conflict(f"It has ended already: it is {status}.")
-            if (request := requests.get(connection, key)).status != "running":
-                request.status, request.finished_at = "cancelled", now()
-                request.error, request.error_code = f"{caller.name} cancelled the request.", Cancelled.code
-                requests.update(connection, request, inputs=None)
+            end_waiting(connection, key, f"{caller.name} cancelled the request.")
             caller.record(connection, "cancelled", "request", request_id=key)

@@ -13,7 +13,7 @@ from functionz.growth.behaviour import alike, inputs_for
 from functionz.growth.bench import Bench
 from functionz.growth.work import Means
 from functionz.models.hub import Report
-from functionz.store import executions, versions
+from functionz.store import usage, versions
 from functionz.store.database import Connection
 from functionz.store.versions import StoredVersion
 
@@ -56,7 +56,7 @@ def _uses(connection: Connection, caller: Caller) -> Iterator[_Use]:
                 version.definition.triggers or heard or versions.draft_numbers(connection, version.name)
             )
             shown = [name if caller.sees(name) else "another" for name in users]
-            yield _Use(version, *executions.usage(connection, version.name), shown, wired)
+            yield _Use(version, *usage.total(connection, version.name), shown, wired)
 
 
 def tidy(means: Means, caller: Caller, unused_since: inputs.When, report: Report) -> list[Proposal]:

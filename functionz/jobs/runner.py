@@ -38,8 +38,14 @@ def _queue(kind: str) -> str:
 
 class Runner:
     def __init__(
-        self, database: Database, engine: Engine, settings: Settings, run_request: Callable[[str], None]
+        self,
+        database: Database,
+        engine: Engine,
+        settings: Settings,
+        run_request: Callable[[str], None],
+        seal: Callable[[], None],
     ):
+        self._seal = seal
         self._database = database
         self._engine = engine
         self._settings = settings
@@ -143,6 +149,7 @@ class Runner:
                 self._recover_workflows()
                 self._apply_schedules()
                 self._prune()
+                self._seal()
             except Unavailable as error:
                 _LOG.warning("upkeep_postponed: %s", error)
             except Exception:

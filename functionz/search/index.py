@@ -1,6 +1,5 @@
 """Vectors of the functions in use, kept in SQL and scanned in memory."""
 
-import hashlib
 import threading
 from dataclasses import dataclass
 
@@ -11,8 +10,8 @@ from functionz.catalog import inputs
 from functionz.catalog.access import Caller
 from functionz.models.embedder import Vectors, embed
 from functionz.models.hub import Report
-from functionz.search.words import Words, spaced
-from functionz.spec.values import printable
+from functionz.search.texts import own_text, text_hash
+from functionz.search.words import Words
 from functionz.store import embeddings, phrasings, versions
 from functionz.store.database import Database, revision
 from functionz.store.versions import Listing
@@ -31,10 +30,6 @@ class Hit:
     version: int
     approved: bool
     description: str
-
-
-def _text(listing: Listing) -> str:
-    return f"{spaced(listing.name)}: {listing.summary}"
 
 
 class Index:
@@ -114,7 +109,7 @@ class Index:
         stale = sorted(self._stale)
         for start in range(0, len(stale), _BATCH):
             rows = stale[start : start + _BATCH]
-            texts = [[_text(self._listings[row]), *self._stale[row]] for row in rows]
+            texts = [[own_text(self._listings[row]), *self._stale[row]] for row in rows]
             vectors = iter(self._vectors([text for some in texts for text in some], width, report))
             for row, (own, *learnt) in zip(rows, texts, strict=True):
                 total = _OWN_WEIGHT * next(vectors) + sum(next(vectors) for _ in learnt)
@@ -123,7 +118,7 @@ class Index:
                 del self._stale[row]
 
     def _vectors(self, texts: list[str], width: int, report: Report) -> Vectors:
-        keys = [hashlib.sha256(printable(text).encode()).hexdigest() for text in texts]
+        keys = list(map(text_hash, texts))
         with self._database.connect() as connection:
             known = embeddings.load(connection, self._model, keys)
         # A row of another size is damaged, or from another model that was kept in the same folder.

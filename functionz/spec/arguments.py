@@ -37,7 +37,7 @@ def _python_keys(validator: Any, keys: Schema, value: Json, schema: Schema) -> I
         try:
             restore.restore_key(key, keys, {})
         except (*restore.NOT_RESTORABLE, RecursionError):
-            yield ValidationError(f"has the key {brief(key, 60)}, which is not {_expected(keys)}")
+            yield ValidationError(f"has the key {brief(key, 60)}, which is not {expected(keys)}")
 
 
 _Validator = validators.extend(  # type: ignore[no-untyped-call]
@@ -114,7 +114,7 @@ class Validator:
                 checked[name] = _decoded(value, validator.schema) if isinstance(value, str) else value
             except ValueError as error:
                 problems.append(
-                    f"{name} must be {_expected(validator.schema)}; its text is not JSON ({error})"
+                    f"{name} must be {expected(validator.schema)}; its text is not JSON ({error})"
                 )
                 continue
             if not validator.is_valid(checked[name]):
@@ -132,9 +132,9 @@ def _decoded(text: str, schema: Schema) -> Json:
     return to_json(parse_literal(text)) if types & {"array", "object"} and "string" not in types else text
 
 
-def _expected(schema: Schema) -> str:
+def expected(schema: Schema) -> str:
     if "anyOf" in schema:
-        return " or ".join(map(_expected, schema["anyOf"]))
+        return " or ".join(map(expected, schema["anyOf"]))
     if "enum" in schema:
         return "one of " + shorten(", ".join(map(repr, schema["enum"])), 200)
     if schema.get(restore.TYPE) in _FORMS:
@@ -148,7 +148,7 @@ def _explain(name: str, error: Any) -> str:
         error = error.parent
     place = name + "".join(f"[{brief(step, 40)}]" for step in error.absolute_path)
     if error.validator in ("type", "enum", "anyOf") and all(e.validator != "required" for e in error.context):
-        return f"{place} must be {_expected(error.schema)}, not {brief(error.instance, 60)}"
+        return f"{place} must be {expected(error.schema)}, not {brief(error.instance, 60)}"
     if error.validator in (restore.TYPE, restore.KEYS):
         return f"{place} {error.message}"
     cause = next((e for e in error.context if e.validator == "required"), error)

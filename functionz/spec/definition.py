@@ -52,6 +52,7 @@ class Definition:
     responses: dict[str, Json]
     triggers: tuple[Trigger, ...]
     content_hash: str
+    keep_payloads: bool = True
 
     @property
     def harmless(self) -> bool:
@@ -67,7 +68,16 @@ class Definition:
 
     def options(self) -> dict[str, Any]:
         """What `define` needs, beside a source, to make another version like this one."""
-        plain = ("name", "description", "timeout", "memory_mb", "fresh", "idempotent", "risk")
+        plain = (
+            "name",
+            "description",
+            "timeout",
+            "memory_mb",
+            "fresh",
+            "idempotent",
+            "risk",
+            "keep_payloads",
+        )
         options: dict[str, Any] = {name: getattr(self, name) for name in plain}
         options |= {name: value for name, value in record_to_json(self.grants).items() if value}
         options |= {"examples": self.examples, "labels": list(self.labels), "responses": self.responses}
@@ -110,20 +120,39 @@ def define(source: str | bytes, options: Mapping[str, Any] | None = None) -> Def
         raise unreadable(error) from None
 
 
+def redefine(base: Definition, source: str | bytes, options: Mapping[str, Any]) -> Definition:
+    """An edit of a version. It keeps the options that neither `options` nor its decorator sets anew."""
+    read = define(base.source, {"name": base.name, **record_to_json(base.grants)})
+    inherited = base.options() | {
+        "depends": [str(d) for d in base.dependencies if d not in read.dependencies]
+    }
+    if base.description == read.description:
+        del inherited["description"]
+    try:
+        return _define(text.clean(source), {**options, "name": base.name}, inherited)
+    except (RecursionError, ValueError) as error:
+        raise unreadable(error) from None
+
+
 def unreadable(error: Exception) -> InvalidSource:
     """For valid Python that Python's own tools for syntax trees give up on."""
     cause = "is nested too deeply" if isinstance(error, RecursionError) else "holds too long a number"
     return InvalidSource(f"The source {cause} to be read.")
 
 
-def _define(source: str, given: Mapping[str, Any]) -> Definition:
+def _define(source: str, given: Mapping[str, Any], inherited: Mapping[str, Any] | None = None) -> Definition:
     tree = text.parse(source)
     aliases = scope.import_aliases(tree)
     function = _entry(tree, given.get("name"))
     _check_statements(tree, function)
     decorator = marker(function, aliases)
     options = read_options(
-        {**given, **declared_options(decorator), **{k: v for k, v in given.items() if v is not None}}
+        {
+            **given,
+            **(inherited or {}),
+            **declared_options(decorator),
+            **{k: v for k, v in given.items() if v is not None},
+        }
     )
     name = check_name(options.name or function.name)
     # The options are stored as fields; left in the text they could contradict them.
@@ -164,6 +193,7 @@ def _define(source: str, given: Mapping[str, Any]) -> Definition:
         content_hash=hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest(),
         idempotent=options.idempotent,
         risk=options.risk,
+        keep_payloads=options.keep_payloads,
         grants=grants,
         responses=responses,
         triggers=options.triggers(),

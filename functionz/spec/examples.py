@@ -1,5 +1,6 @@
 """Examples: arguments with the result that they should give."""
 
+import keyword
 import math
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -35,8 +36,16 @@ class Example:
 
     def call_text(self, name: str, width: int = 200) -> str:
         """The call as it would be written in Python."""
-        parts = [*map(repr, self.args), *(f"{key}={value!r}" for key, value in self.kwargs.items())]
-        return f"{name}({shorten(', '.join(parts), width)})"
+        return f"{name}({shorten(self._arguments_text(), width)})"
+
+    def _arguments_text(self) -> str:
+        return ", ".join([*map(repr, self.args), *(f"{key}={value!r}" for key, value in self.kwargs.items())])
+
+    def as_text(self) -> str:
+        """One line that `read_examples` reads back."""
+        if all(key.isascii() and key.isidentifier() and not keyword.iskeyword(key) for key in self.kwargs):
+            return f"{self._arguments_text()} -> {self.result!r}".lstrip()
+        return repr({"args": self.args, "kwargs": self.kwargs, "result": self.result})
 
 
 def same(a: Json, b: Json) -> bool:

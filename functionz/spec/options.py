@@ -39,6 +39,9 @@ class Options(BaseModel):
     labels: list[_Label] = Field([], max_length=32)
     idempotent: StrictBool = Field(False, description="Running it twice does no harm, so it may be retried.")
     risk: Literal["low", "high"] = Field("low", description="With high, a person confirms each call.")
+    keep_payloads: StrictBool = Field(
+        True, description="With false, its arguments and results are never stored."
+    )
 
     secrets: list[str] = Field([], description="The secrets that it gets, as globals of those names.")
     network: list[str] = Field([], description="The hosts that it may connect to, as host or host:port.")

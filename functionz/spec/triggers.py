@@ -19,23 +19,32 @@ class Trigger:
     """A function's name, a library event, or a cron expression."""
     timezone: str | None = None
 
+    def __str__(self) -> str:
+        return " ".join(filter(None, (self.kind, self.source, self.timezone)))
+
 
 def schedule(expression: str, timezone: str | None) -> Trigger:
-    from croniter import croniter
-
     expression, timezone = " ".join(expression.split()), timezone or "UTC"
     try:
-        zone = zoneinfo.ZoneInfo(timezone)
+        zoneinfo.ZoneInfo(timezone)
     except (KeyError, ValueError, OSError):
         raise InvalidInput(
             f"Option timezone: {brief(timezone)} is not a zone such as Europe/Berlin."
         ) from None
-    try:
-        # Asking for a time also catches the 30th of February.
-        croniter(expression, dt.datetime.now(zone), second_at_beginning=True).get_next(dt.datetime)
-    except (ValueError, KeyError):
+    # Asking for a time also catches the 30th of February.
+    if next_time(trigger := Trigger("cron", expression, timezone)) is None:
         raise InvalidInput(
             f"Option cron: {brief(expression)} names no time. Write minute, hour, day, month and weekday, "
             "as in '0 9 * * mon-fri'."
-        ) from None
-    return Trigger("cron", expression, timezone)
+        )
+    return trigger
+
+
+def next_time(trigger: Trigger) -> dt.datetime | None:
+    from croniter import croniter
+
+    start = dt.datetime.now(zoneinfo.ZoneInfo(trigger.timezone or "UTC"))
+    try:
+        return croniter(trigger.source, start, second_at_beginning=True).get_next(dt.datetime)
+    except (ValueError, KeyError):
+        return None

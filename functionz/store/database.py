@@ -4,8 +4,9 @@ import functools
 import os
 import threading
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,9 @@ Connection = sa.Connection
 _BUSY_SECONDS = 30
 _CONNECT_SECONDS = 10
 # Any number, as long as every process takes the same one: "fz" in ASCII.
-_POSTGRESQL_LOCK = 0x667A
+_CATALOG_LOCK = 0x667A
+_CHAIN_LOCK = _CATALOG_LOCK + 1
+_TO_SEAL = "functionz.to_seal"
 _REVISION = sa.select(tables.catalog.c.revision)
 
 
@@ -64,6 +67,8 @@ class Database:
         )
         if self.file:
             sa.event.listen(self._engine, "connect", functools.partial(_configure_sqlite, durable))
+        self.seal: Callable[[Connection, dict[str, list[str]]], None] | None = None
+        """Called before a commit, with the records that were named to `seal_at_commit`."""
         self._own_by_this_process()
         weakref.finalize(self, _dispose, self._engine, os.getpid())
 
@@ -125,15 +130,25 @@ class Database:
     @contextmanager
     def write(self) -> Iterator[Connection]:
         with self._turn, self._transaction("BEGIN IMMEDIATE" if self.file else "BEGIN") as connection:
+            connection.info[_TO_SEAL] = records = dict[str, list[str]]()
             yield connection
+            if records and self.seal:
+                self.seal(connection, records)
 
     @contextmanager
     def change(self) -> Iterator[Connection]:
         """A write to the catalog or the schema. These take turns, across all processes."""
         with self.write() as connection:
-            if self.file is None:
-                connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_POSTGRESQL_LOCK)))
+            _take_turn(connection, _CATALOG_LOCK)
             yield connection
+
+    def scrub(self) -> bool:
+        """Rewrite SQLite's files without what was deleted. False if a reader keeps the old log in place."""
+        if self.file is None:
+            return True
+        with self._turn, self.connect() as connection:
+            connection.exec_driver_sql("VACUUM")
+            return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
 
     def starting_alone(self) -> AbstractContextManager[Any]:
         """On SQLite, keeps other processes from setting themselves up meanwhile."""
@@ -141,6 +156,26 @@ class Database:
 
     def close(self) -> None:
         _dispose(self._engine, self._pid)
+
+
+def _take_turn(connection: Connection, lock: int) -> None:
+    """Until the transaction ends. SQLite's writers take turns as it is."""
+    if connection.dialect.name == "postgresql":
+        connection.execute(sa.select(sa.func.pg_advisory_xact_lock(lock)))
+
+
+def lock_chain(connection: Connection) -> None:
+    """Within `Database.write`. Take it after the catalog's lock, and before changing a sealed record."""
+    _take_turn(connection, _CHAIN_LOCK)
+
+
+def seal_at_commit(connection: Connection, kind: str, key: int) -> None:
+    connection.info[_TO_SEAL].setdefault(kind, []).append(str(key))
+
+
+def upsert(connection: Connection, table: sa.Table) -> Any:
+    """An insert that has `on_conflict_do_update`."""
+    return import_module(f"sqlalchemy.dialects.{connection.dialect.name}").insert(table)
 
 
 def _dispose(engine: sa.Engine, owner: int) -> None:

@@ -1,11 +1,10 @@
 """Vectors, keyed by model and by the hash of their text. They are a cache: a lost row is computed again."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import sqlalchemy as sa
-from sqlalchemy.dialects import sqlite
 
-from functionz.store.database import Connection
+from functionz.store.database import Connection, upsert
 from functionz.store.tables import embeddings
 
 _e = embeddings.c
@@ -17,13 +16,23 @@ def load(connection: Connection, model: str, hashes: Sequence[str]) -> dict[str,
 
 
 def save(connection: Connection, model: str, vectors: Mapping[str, bytes]) -> None:
-    from sqlalchemy.dialects import postgresql
-
-    insert = (sqlite.insert if connection.dialect.name == "sqlite" else postgresql.insert)(embeddings)
-    upsert = insert.on_conflict_do_update(
+    insert = upsert(connection, embeddings)
+    statement = insert.on_conflict_do_update(
         index_elements=["model", "text_hash"], set_={"vector": insert.excluded.vector}
     )
     # In one order, so that two processes saving the same rows cannot deadlock.
     connection.execute(
-        upsert, [{"model": model, "text_hash": key, "vector": vectors[key]} for key in sorted(vectors)]
+        statement, [{"model": model, "text_hash": key, "vector": vectors[key]} for key in sorted(vectors)]
     )
+
+
+def keep_only(connection: Connection, hashes: Collection[str]) -> int:
+    """Delete every other vector, of any model. Gives their number."""
+    others = [{"key": key} for key in connection.scalars(sa.select(_e.text_hash)) if key not in hashes]
+    if others:
+        models = list(connection.scalars(sa.select(_e.model).distinct()))
+        named = (_e.model == sa.bindparam("of"), _e.text_hash == sa.bindparam("key"))
+        connection.execute(
+            embeddings.delete().where(*named), [{**row, "of": of} for row in others for of in models]
+        )
+    return len(others)

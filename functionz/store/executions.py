@@ -80,6 +80,13 @@ class Execution:
     confirmed_by: str | None = None
     expires_at: dt.datetime | None = None
     """While it awaits confirmation, when the wait ends. While it runs, when it is given up for lost."""
+    on_behalf_of: str | None = None
+    """Whom the caller says that it acted for. Nothing checks it."""
+    payloads: Literal["kept", "withheld", "erased"] = "kept"
+    """Withheld ones are in the caller's answer, and are never written down."""
+    sources: dict[str, str] | None = None
+    """The code that ran without being a stored version, by name."""
+    replay_of: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,11 +94,21 @@ class Filter:
     equal: Mapping[str, object]
     since: dt.datetime | None = None
     until: dt.datetime | None = None
+    label: str | None = None
+    text: str | None = None
+    """Folded."""
+
+    def range(self, key: sa.ColumnElement[str], before: str | None) -> list[sa.ColumnElement[bool]]:
+        """Identifiers sort by start time, so an index of them serves the time filters too."""
+        ends = [end for end in (before, self.until and first_id(self.until)) if end]
+        return [*([key >= first_id(self.since)] if self.since else []), *([key < min(ends)] if ends else [])]
 
 
 _e = executions.c
 _ALL = [item.name for item in fields(Execution)]
 _OUTCOME = ["status", "result", "output", "finished_at", "duration_ms", "expires_at", "notes"]
+PAYLOADS = ("arguments", "result", "error", "traceback", "output", "notes", "files", "files_in", "sources")
+_BLANK: dict[str, Any] = dict.fromkeys(PAYLOADS) | {"output": ""}
 _SELECT = sa.select(*(_e[name] for name in _ALL))
 _INSERT = executions.insert()
 _FINISH = executions.update().where(_e.id == sa.bindparam("key"), _e.status == "started")
@@ -99,7 +116,13 @@ _FINISH = executions.update().where(_e.id == sa.bindparam("key"), _e.status == "
 
 def _row(execution: Execution, names: list[str] = _ALL) -> dict[str, Any]:
     row = {name: getattr(execution, name) for name in names}
-    return row | {"notes": execution.notes or None, "files": to_json(execution.files) or None}
+    if execution.payloads != "kept":
+        return row | _BLANK
+    return row | {
+        "notes": execution.notes or None,
+        "files": to_json(execution.files) or None,
+        "payloads": None,
+    }
 
 
 def _new_row(execution: Execution, control: Mapping[str, Any]) -> dict[str, Any]:
@@ -108,6 +131,7 @@ def _new_row(execution: Execution, control: Mapping[str, Any]) -> dict[str, Any]
 
 def _read(row: sa.RowMapping) -> Execution:
     lists: dict[str, Any] = {
+        "payloads": row["payloads"] or "kept",
         "notes": row["notes"] or [],
         "files": [File(**item) for item in row["files"] or ()],
     }
@@ -137,7 +161,7 @@ def finish(
         return False
     if children:
         connection.execute(_INSERT, [_row(child) for child in children])
-    for name, content in contents.items():
+    for name, content in contents.items() if execution.payloads == "kept" else ():
         connection.execute(files.insert().values(execution_id=execution.id, name=name, content=content))
     return True
 
@@ -151,13 +175,12 @@ def file_content(connection: Connection, key: str, name: str) -> bytes:
     return bytes(connection.execute(query).scalar_one())
 
 
-def usage(connection: Connection, function: str) -> tuple[int, dt.datetime | None]:
-    """How often it has been called, and when last."""
-    query = sa.select(sa.func.count(_e.id), sa.func.max(_e.started_at))
-    calls, last = connection.execute(
-        query.where(_e.function == function, _e.kind == "call", _e.status != "refused")
-    ).one()
-    return calls, last
+def last_called(connection: Connection, function: str) -> dt.datetime | None:
+    called = sa.select(_e.started_at).where(
+        _e.function == function, _e.kind == "call", _e.status != "refused"
+    )
+    last: dt.datetime | None = connection.scalar(called.order_by(_e.id.desc()).limit(1))
+    return last
 
 
 def triggered_in(connection: Connection, chain_id: str) -> int:
@@ -166,12 +189,56 @@ def triggered_in(connection: Connection, chain_id: str) -> int:
 
 
 def page(connection: Connection, wanted: Filter, before: str | None, limit: int) -> list[Execution]:
-    """Newest first. Identifiers sort by start time, so the key's index serves the time filters too."""
-    query = _SELECT.where(*(_e[name] == value for name, value in wanted.equal.items()))
-    if wanted.since:
-        query = query.where(_e.id >= first_id(wanted.since))
-    for bound in (before, wanted.until and first_id(wanted.until)):
-        if bound:
-            query = query.where(_e.id < bound)
-    rows = connection.execute(query.order_by(_e.id.desc()).limit(limit)).mappings()
-    return list(map(_read, rows))
+    """Newest first. It takes no account of a label or a text."""
+    equal = (_e[name] == value for name, value in wanted.equal.items())
+    return _all(connection, _SELECT.where(*equal, *wanted.range(_e.id, before)).limit(limit))
+
+
+def _all(connection: Connection, query: sa.Select[Any]) -> list[Execution]:
+    return list(map(_read, connection.execute(query.order_by(_e.id.desc())).mappings()))
+
+
+def among(connection: Connection, keys: Sequence[str]) -> list[Execution]:
+    """Those that exist, newest first."""
+    return _all(connection, _SELECT.where(_e.id.in_(keys)))
+
+
+def outlines(connection: Connection, keys: Sequence[str]) -> list[Execution]:
+    """As `among`, but with the payloads left unread."""
+    columns = (sa.literal(_BLANK[name], sa.Text).label(name) if name in _BLANK else _e[name] for name in _ALL)
+    return _all(connection, sa.select(*columns).where(_e.id.in_(keys)))
+
+
+def family(connection: Connection, root: str, limit: int) -> list[str]:
+    """An execution with those that it called and triggered, and so on: the nearest `limit` of them."""
+    triggered = sa.select(_e.id).where(_e.chain_id == root, _e.triggered_by.is_not(None))
+    found = generation = [root, *connection.scalars(triggered.order_by(_e.id).limit(limit - 1))]
+    while generation and len(found) < limit:
+        called = sa.select(_e.id).where(_e.parent_id.in_(generation)).limit(limit - len(found))
+        generation = list(connection.scalars(called.order_by(_e.parent_id, _e.id)))
+        found = found + generation
+    return found
+
+
+def erase(connection: Connection, key: str, function: str) -> None:
+    """Leave a tombstone. A repeat under its idempotency key is refused from now on, and runs nothing."""
+    connection.execute(files.delete().where(files.c.execution_id == key))
+    gone = {"on_behalf_of": None, "idempotency_digest": None, "payloads": "erased", "function": function}
+    connection.execute(executions.update().where(_e.id == key).values(_BLANK | gone))
+
+
+def sealed_before(bound: str, link: int | None = None) -> sa.ColumnElement[bool]:
+    return (_e.id < bound) & (_e.seal < link if link else _e.seal.is_not(None))
+
+
+def count(connection: Connection, which: sa.ColumnElement[bool]) -> int:
+    return connection.scalar(sa.select(sa.func.count()).where(which)) or 0
+
+
+def remove(connection: Connection, which: sa.ColumnElement[bool], limit: int) -> list[Execution]:
+    """Delete the oldest of them, and give those."""
+    keys = connection.scalars(sa.select(_e.id).where(which).order_by(_e.id).limit(limit)).all()
+    removed = among(connection, keys)
+    connection.execute(files.delete().where(files.c.execution_id.in_(keys)))
+    connection.execute(executions.delete().where(_e.id.in_(keys)))
+    return removed

@@ -21,6 +21,7 @@ Author = Literal["requester", "model", "earlier_version"]
 Evidence = Literal["examples", "model_tests", "agreement", "model_judgement", "none"]
 # A fingerprint begins with this many digits that depend on the words alone.
 WORDS_DIGITS = 32
+ERASED = "[erased]"
 
 
 @dataclass(frozen=True, slots=True)
@@ -124,6 +125,8 @@ class Request:
     attempt: int = 1
     caller: str
     token_id: int | None
+    on_behalf_of: str | None = None
+    erased: bool = False
     created_at: dt.datetime
     finished_at: dt.datetime | None = None
 
@@ -171,6 +174,16 @@ class Request:
 
 _r = requests.c
 _COLUMNS = [item.name for item in fields(Request) if item.name in _r]
+_NOT_PERSONAL = (
+    "caller",
+    "approved",
+    "execution_id",
+    "evidence",
+    "verified",
+    "error_code",
+    "model",
+    "target",
+)
 _NESTED = {
     "examples": Example,
     "checks": Check,
@@ -191,7 +204,19 @@ def insert(connection: Connection, request: Request, **control: Any) -> None:
 
 
 def update(connection: Connection, request: Request, **control: Any) -> None:
-    connection.execute(requests.update().where(_r.id == request.id), {**_row(request), **control})
+    """One that has been sealed stays as it is, even if a process that was given up for lost goes on with it."""
+    unsealed = requests.update().where(_r.id == request.id, _r.seal.is_(None))
+    connection.execute(unsealed, {**_row(request), **control})
+
+
+def erase(connection: Connection, request: Request) -> None:
+    """Leave a tombstone: who asked when, what served it, and what that cost."""
+    kept = {name: getattr(request, name) for name in (*_COLUMNS, *_NOT_PERSONAL)}
+    tombstone = Request(**kept, text=ERASED, examples=[], erased=True)
+    connection.execute(
+        requests.update().where(_r.id == request.id),
+        {**_row(tombstone), "fingerprint": "", "idempotency_digest": None},
+    )
 
 
 def get(connection: Connection, key: str) -> Request:
@@ -202,8 +227,23 @@ def get(connection: Connection, key: str) -> Request:
 
 def find(connection: Connection, key: str) -> Request | None:
     row = connection.execute(requests.select().where(_r.id == key)).mappings().first()
-    if row is None:
-        return None
+    return _read(row) if row else None
+
+
+def page(connection: Connection, token_id: int | None, before: str | None, limit: int) -> list[Request]:
+    """Newest first: one token's or, with None, everyone's."""
+    query = requests.select().where(_r.id < before) if before else requests.select()
+    query = query if token_id is None else query.where(_r.token_id == token_id)
+    return list(map(_read, connection.execute(query.order_by(_r.id.desc()).limit(limit)).mappings()))
+
+
+def requesters(connection: Connection, draft: Reference) -> set[str]:
+    """Everyone whose request the version was written for, or was then found to serve."""
+    query = sa.select(_r.details).where(_r.function == draft.name, _r.version == draft.version)
+    return {details["caller"] for details in connection.scalars(query)}
+
+
+def _read(row: sa.RowMapping) -> Request:
     nested = {name: [kind(**item) for item in row["details"][name]] for name, kind in _NESTED.items()}
     return Request(**{name: row[name] for name in _COLUMNS}, **row["details"] | nested)
 
@@ -267,7 +307,13 @@ def tallies(connection: Connection, since: dt.datetime | None, token_id: int | N
 
 
 def add_model_call(connection: Connection, key: str, call: ModelCall) -> None:
-    connection.execute(model_calls.insert(), {"request_id": key, **asdict(call)})
+    if connection.scalar(sa.select(_r.seal).where(_r.id == key)) is None:
+        connection.execute(model_calls.insert(), {"request_id": key, **asdict(call)})
+
+
+def erase_model_calls(connection: Connection, key: str, numbers: list[int]) -> None:
+    named = (model_calls.c.request_id == key, model_calls.c.number.in_(numbers))
+    connection.execute(model_calls.update().where(*named).values(messages=[], reply=ERASED))
 
 
 def model_calls_of(connection: Connection, key: str) -> list[ModelCall]:

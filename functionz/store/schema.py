@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from functionz.errors import Conflict
 from functionz.store.database import Connection, Database
 
-HEAD = "0001"
+HEAD = "0002"
 """The newest migration. Knowing it here spares every start the import of Alembic."""
 
 VERSION_TABLE = "fz_alembic_version"

@@ -62,6 +62,11 @@ def _while_unfinished(table: str) -> list[sa.schema.SchemaItem]:
     ]
 
 
+def _sealed() -> list[sa.schema.SchemaItem]:
+    """What `store.sealed` needs of a table that the audit chain covers."""
+    return [sa.Column("seal", sa.BigInteger), sa.Column("salt", sa.Text)]
+
+
 metadata = sa.MetaData(
     naming_convention={
         "pk": "%(table_name)s_pk",
@@ -111,6 +116,7 @@ versions = sa.Table(
     sa.Column("decided_token_id", sa.Integer),
     sa.Column("decided_at", Moment),
     sa.Column("note", JsonText),
+    *_sealed(),
     sa.UniqueConstraint("name", "number"),
     sa.CheckConstraint("status IN ('draft', 'approved', 'rejected')", name="status"),
     sa.CheckConstraint("NOT active OR status = 'approved'", name="active"),
@@ -176,6 +182,13 @@ executions = sa.Table(
     # Encrypted and unmasked, and cleared when the execution ends.
     sa.Column("inputs", sa.Text),
     *_while_unfinished("fz_executions"),
+    *_sealed(),
+    sa.Column("on_behalf_of", sa.Text),
+    # NULL where they are kept.
+    sa.Column("payloads", sa.Text),
+    sa.Column("sources", JsonText),
+    sa.Column("replay_of", sa.Text),
+    _index("fz_executions_unsealed", "id", where="seal IS NULL"),
     sa.Index("fz_executions_by_function", "function", "id"),
     _index("fz_executions_by_chain", "chain_id", where="triggered_by IS NOT NULL"),
     _index("fz_executions_by_parent", "parent_id", "id", where="parent_id IS NOT NULL"),
@@ -210,6 +223,8 @@ requests = sa.Table(
     _required("created_at", Moment),
     sa.Column("finished_at", Moment),
     *_while_unfinished("fz_requests"),
+    *_sealed(),
+    _index("fz_requests_unsealed", "id", where="seal IS NULL"),
     sa.Index("fz_requests_by_fingerprint", "fingerprint", "id"),
 )
 
@@ -246,6 +261,54 @@ audit = sa.Table(
     _required("action", sa.Text),
     _required("subject", sa.Text),
     _required("details", JsonText),
+    *_sealed(),
+)
+
+chain = sa.Table(
+    "fz_chain",
+    metadata,
+    sa.Column("number", sa.BigInteger, primary_key=True, autoincrement=False),
+    _required("at", sa.Text),
+    _required("kind", sa.Text),
+    _required("bound", sa.Text),
+    _required("digest", sa.Text),
+    _required("key_id", sa.Integer),
+    _required("mac", sa.Text),
+    sa.Column("entries", sa.Text),
+)
+
+# Encrypted with the key that is kept outside the database, so that rotating it leaves the chain as it is.
+chain_keys = sa.Table(
+    "fz_chain_keys", metadata, sa.Column("id", sa.Integer, primary_key=True), _required("wrapped", sa.Text)
+)
+
+terms = sa.Table(
+    "fz_terms",
+    metadata,
+    sa.Column("term", sa.BigInteger, primary_key=True),
+    sa.Column("execution_id", sa.Text, primary_key=True),
+    sqlite_with_rowid=False,
+)
+
+usage = sa.Table(
+    "fz_usage",
+    metadata,
+    sa.Column("function", sa.Text, primary_key=True),
+    sa.Column("day", sa.Date, primary_key=True),
+    sa.Column("nested", sa.Boolean, primary_key=True),
+    sa.Column("failed", sa.Boolean, primary_key=True),
+    sa.Column("bucket", sa.Integer, primary_key=True),
+    _required("calls", sa.BigInteger),
+)
+
+sessions = sa.Table(
+    "fz_sessions",
+    metadata,
+    sa.Column("digest", sa.Text, primary_key=True),
+    _required("kind", sa.Text),
+    _required("name", sa.Text),
+    sa.Column("token_id", sa.Integer),
+    _required("expires_at", Moment),
 )
 
 tokens = sa.Table(

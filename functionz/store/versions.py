@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from functionz.spec.definition import Definition
 from functionz.spec.names import Reference
 from functionz.spec.values import record_to_json
-from functionz.store.database import Connection, next_revision
+from functionz.store.database import Connection, next_revision, seal_at_commit
 from functionz.store.ids import now
 from functionz.store.tables import dependencies, functions, triggers, versions
 
@@ -29,7 +29,11 @@ class Origin:
     evidence: str = "none"
     tested_with: dict[str, int] = field(default_factory=dict)
     based_on: int | None = None
-    """The version that it repairs or describes."""
+    """The version that it repairs or describes, or that a person edited into it."""
+
+    @property
+    def is_edit(self) -> bool:
+        return self.based_on is not None and self.request_id is None
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,6 +96,47 @@ def find(connection: Connection, reference: Reference) -> StoredVersion | None:
     """The numbered version or, for a bare name, the active one."""
     which = _v.active if reference.version is None else _v.number == reference.version
     return _first(connection, versions.select().where(_v.name == reference.name, which))
+
+
+def labels_of(connection: Connection, name: str, number: int | None) -> tuple[str, ...]:
+    found = find(connection, Reference(name, number)) if number else None
+    return found.definition.labels if found else ()
+
+
+def after(connection: Connection, key: int, limit: int) -> list[StoredVersion]:
+    """Versions of every function, in the order in which they were added."""
+    return _all(connection, versions.select().where(_v.id > key).order_by(_v.id).limit(limit))
+
+
+def first_draft(connection: Connection, version: StoredVersion) -> StoredVersion:
+    """The version itself or, for a person's edit, the one that the edits began with."""
+    while version.origin.is_edit and (
+        base := find(connection, Reference(version.name, version.origin.based_on))
+    ):
+        version = base
+    return version
+
+
+def withholds_payloads(connection: Connection, name: str) -> bool:
+    """Whether the version that stands for the function, or its newest, asks for that."""
+    return any(
+        v and not v.definition.keep_payloads for v in (shown(connection, name), latest(connection, name))
+    )
+
+
+def edges(connection: Connection) -> list[tuple[str, str, str]]:
+    """Who calls whom and who triggers whom, as (source, target, kind), by the versions that stand for them."""
+    d, t = dependencies.c, triggers.c
+    calls = sa.select(_v.name, d.name, sa.literal("calls")).select_from(
+        _SHOWN.join(dependencies, d.version_id == _v.id)
+    )
+    fires = sa.select(t.source, _v.name, t.kind).select_from(_SHOWN.join(triggers, t.version_id == _v.id))
+    queries = (calls.where(_IS_LIVE), fires.where(_IS_LIVE, t.kind.in_(("after", "after_failure"))))
+    return [(source, target, kind) for query in queries for source, target, kind in connection.execute(query)]
+
+
+def clear_note(connection: Connection, key: int) -> None:
+    connection.execute(versions.update().where(_v.id == key).values(note=None))
 
 
 def latest(connection: Connection, name: str) -> StoredVersion | None:
@@ -192,6 +237,7 @@ def insert_draft(connection: Connection, definition: Definition, origin: Origin,
         "active": False,
     }
     key = connection.execute(versions.insert().returning(_v.id), row).scalar_one()
+    seal_at_commit(connection, "version", key)
     if edges := [{"version_id": key, "name": d.name, "pin": d.version} for d in definition.dependencies]:
         connection.execute(dependencies.insert(), edges)
     if declared := [{"version_id": key, "kind": t.kind, "source": t.source} for t in definition.triggers]:

@@ -1,0 +1,1 @@
+"""Proves what happened: the chain and its checking, replay, erasure and retention."""

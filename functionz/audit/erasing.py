@@ -1,0 +1,266 @@
+"""Erases the records that hold a text. The chain takes each one's digests before and after, and so verifies."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from functionz.audit.chain import Chain, salted
+from functionz.audit.sealing import Sealer, terms_of
+from functionz.catalog import inputs
+from functionz.catalog.access import Caller
+from functionz.catalog.paging import Items
+from functionz.engine import waiting
+from functionz.engine.queue import Queue
+from functionz.errors import InvalidInput, MissingSecret
+from functionz.growth.intake import end_waiting
+from functionz.search.texts import hashes_in_use
+from functionz.spec.finding import Finder
+from functionz.spec.values import Json, record_to_json
+from functionz.store import audit, embeddings, executions, phrasings, requests, sealed, terms, versions, work
+from functionz.store.database import Connection, Database
+from functionz.store.executions import Execution
+from functionz.store.requests import ERASED, Request
+
+T = TypeVar("T")
+# Anything shorter is in nearly every record.
+_SHORTEST = 4
+_BATCH = 100
+_FREE_TEXT = ("note", "reason")
+_REQUEST_TEXT = (
+    *("text", "examples", "arguments", "result", "error", "files", "responses", "note", "failed_calls"),
+    *("tasks", "checks", "functions", "on_behalf_of"),
+)
+
+
+@dataclass(slots=True)
+class Erasure:
+    """What was erased or, in a dry run, would be."""
+
+    dry_run: bool
+    executions: list[str] = field(default_factory=list)
+    requests: list[str] = field(default_factory=list)
+    prompts: int = 0
+    jobs: int = 0
+    """Those among the executions and requests that were waiting, and are cancelled."""
+    phrasings: int = 0
+    """Requests that search had learnt. Their vectors go with them."""
+    notes: int = 0
+    kept: list[str] = field(default_factory=list)
+    """Where versions hold the text. They are immutable."""
+    running: list[str] = field(default_factory=list)
+    """Executions and requests that hold it and have not ended. Erase again when they have."""
+    warnings: list[str] = field(default_factory=list)
+
+
+class Eraser:
+    """One erasure. It reads everything before it changes anything."""
+
+    def __init__(self, database: Database, chain: Chain, sealer: Sealer, queue: Queue, text: object):
+        text = inputs.words(text, "text to erase")
+        if len(text) < _SHORTEST:
+            raise InvalidInput(f"The text to erase must have at least {_SHORTEST} characters.")
+        self._database = database
+        self._chain = chain
+        self._sealer = sealer
+        self._queue = queue
+        self._finder = Finder(text)
+
+    def erase(self, caller: Caller, dry_run: bool) -> Erasure:
+        report = Erasure(dry_run)
+        runs = self._holding(self._executions, self._in_execution)
+        asked = self._holding(self._requests, self._in_request)
+        prompts = self._prompts(set(asked))
+        notes = {
+            event.id: event.details | dict.fromkeys(found, ERASED)
+            for event in self._every(self._events)
+            if (found := [name for name in _FREE_TEXT if self._finder.within(event.details.get(name))])
+        }
+        noted = self._read_versions(report)
+        with self._database.connect() as connection:
+            learnt = [
+                (name, text)
+                for name, texts in phrasings.changed_since(connection, -1).items()
+                for text in texts
+                if self._finder.within(text)
+            ]
+        report.executions = self._ended(caller, report, "execution", runs)
+        prompted = self._ended(caller, report, "request", sorted({*asked, *prompts}), set(asked))
+        report.requests = [key for key in prompted if key in asked]
+        report.prompts = sum(len(prompts.get(key, ())) for key in prompted)
+        report.phrasings, report.notes = len(learnt), len(notes)
+        if dry_run:
+            return report
+        self._sealer.seal()
+        self._rewrite("execution", report.executions, self._erase_execution)
+
+        def erase_request(connection: Connection, key: str) -> None:
+            requests.erase_model_calls(connection, key, prompts.get(key, []))
+            if key in asked:
+                requests.erase(connection, requests.get(connection, key))
+
+        self._rewrite("request", prompted, erase_request)
+        self._rewrite(
+            "event", list(map(str, notes)), lambda c, key: audit.set_details(c, int(key), notes[int(key)])
+        )
+        with self._database.change() as connection:
+            for name, text in learnt:
+                phrasings.remove(connection, name, text)
+            for key in noted:
+                versions.clear_note(connection, key)
+            # A vector does not say which text it is of, so every one that search does not need now goes.
+            embeddings.keep_only(connection, hashes_in_use(connection))
+            counts = {name: getattr(report, name) for name in ("prompts", "jobs", "phrasings", "notes")}
+            counts |= {"executions": len(report.executions), "requests": len(report.requests)}
+            caller.record(connection, "erased", "records", **counts)
+        if not self._database.scrub():
+            report.warnings.append(
+                "Another process is reading, so SQLite's log may still hold the text. Erase again."
+            )
+        return report
+
+    def _every(self, fetch: Callable[[Connection, str | None, int], list[T]]) -> Items[T]:
+        def page(cursor: str | None, size: int) -> list[T]:
+            with self._database.connect() as connection:
+                return fetch(connection, cursor, size)
+
+        return Items(page, _id)
+
+    def _holding(
+        self, fetch: Callable[[Connection, str | None, int], list[T]], holds: Callable[[T], bool]
+    ) -> list[str]:
+        return [_id(record) for record in self._every(fetch) if holds(record)]
+
+    @staticmethod
+    def _executions(connection: Connection, cursor: str | None, size: int) -> list[Execution]:
+        return executions.page(connection, executions.Filter({}), cursor, size)
+
+    @staticmethod
+    def _requests(connection: Connection, cursor: str | None, size: int) -> list[Request]:
+        return requests.page(connection, None, cursor, size)
+
+    @staticmethod
+    def _events(connection: Connection, cursor: str | None, size: int) -> list[audit.AuditEvent]:
+        return audit.page(connection, audit.Filter(), int(cursor or 0), size)
+
+    def _in_execution(self, run: Execution) -> bool:
+        held: list[Json] = [getattr(run, name) for name in executions.PAYLOADS if name != "files"]
+        # A call that was refused is on record under whatever name was asked for.
+        held += [
+            run.on_behalf_of,
+            None if run.content_hash else run.function,
+            [file.name for file in run.files],
+        ]
+        if self._finder.within(held) or (run.finished_at is None and self._in_inputs("execution", run.id)):
+            return True
+        if not run.files:
+            return False
+        with self._database.connect() as connection:
+            return any(
+                self._finder.within_file(executions.file_content(connection, run.id, f.name))
+                for f in run.files
+            )
+
+    def _in_request(self, request: Request) -> bool:
+        held = record_to_json([getattr(request, name) for name in _REQUEST_TEXT])
+        return self._finder.within([held, [step.message for step in request.steps]]) or (
+            request.finished_at is None and self._in_inputs("request", request.id)
+        )
+
+    def _in_inputs(self, kind: work.Kind, key: str) -> bool:
+        with self._database.connect() as connection:
+            encrypted = work.read(connection, kind, key, "inputs")
+        with suppress(MissingSecret):
+            if encrypted:
+                call = self._queue.unseal(encrypted)
+                return self._finder.within([call.arguments, list(call.args)]) or any(
+                    self._finder.within_file(data) for _, data in call.files.values()
+                )
+        return False
+
+    def _prompts(self, asked: set[str]) -> dict[str, list[int]]:
+        """All those of a request that holds the text, and any other that holds it."""
+        found = {}
+        for request in self._every(self._requests):
+            with self._database.connect() as connection:
+                calls = requests.model_calls_of(connection, request.id) if request.model_calls else []
+            if numbers := [
+                call.number
+                for call in calls
+                if call.messages
+                and (
+                    request.id in asked
+                    or self._finder.within([call.reply, [m["content"] for m in call.messages]])
+                )
+            ]:
+                found[request.id] = numbers
+        return found
+
+    def _read_versions(self, report: Erasure) -> list[int]:
+        """Name what cannot be erased, and give the versions whose notes can."""
+        noted = []
+        for version in self._every(lambda c, after, size: versions.after(c, int(after or 0), size)):
+            definition = version.definition
+            places = {
+                f"example {n}": [e.args, e.kwargs, e.result] for n, e in enumerate(definition.examples, 1)
+            }
+            places |= {name: [getattr(definition, name)] for name in ("source", "description", "responses")}
+            report.kept += [
+                f"{version.reference}: {name}" for name, held in places.items() if self._finder.within(held)
+            ]
+            noted += [version.id] * self._finder.within(version.note)
+        return noted
+
+    def _ended(
+        self,
+        caller: Caller,
+        report: Erasure,
+        kind: work.Kind,
+        keys: list[str],
+        cancel: set[str] | None = None,
+    ) -> list[str]:
+        """Cancel those that wait, or only those among `cancel`. Gives the ones that have ended."""
+        ended: list[str] = []
+        end = waiting.end_waiting if kind == "execution" else end_waiting
+        for key in keys:
+            with self._database.connect() as connection:
+                done = work.read(connection, kind, key, "finished_at") is not None
+                waits = not done and work.read(connection, kind, key, "status") not in ("started", "running")
+            if waits and (cancel is None or key in cancel):
+                with self._database.write() as connection:
+                    done = report.dry_run or end(connection, key, f"{caller.name} erased it before it ran.")
+                report.jobs += done
+            (ended if done else report.running).append(key)
+        return ended
+
+    def _erase_execution(self, connection: Connection, key: str) -> None:
+        before = executions.get(connection, key)
+        unknown = before.content_hash is None and self._finder.within(before.function)
+        terms.remove(connection, terms_of(connection, [before]))
+        executions.erase(connection, key, ERASED if unknown else before.function)
+        terms.add(connection, terms_of(connection, [executions.get(connection, key)]))
+
+    def _rewrite(
+        self, kind: sealed.Kind, keys: Sequence[str], change: Callable[[Connection, str], None]
+    ) -> None:
+        for start in range(0, len(keys), _BATCH):
+            with self._resealing(kind, keys[start : start + _BATCH]) as (connection, present):
+                for key in present:
+                    change(connection, key)
+
+    @contextmanager
+    def _resealing(self, kind: sealed.Kind, keys: Sequence[str]) -> Iterator[tuple[Connection, list[str]]]:
+        """The old salt goes, so the old digest says nothing of what was erased. Tampering before now still shows."""
+        with self._database.write() as connection:
+            self._chain.extend(connection)
+            before = sealed.digests(connection, kind, keys)
+            yield connection, list(before)
+            if before:
+                salts, after = salted(connection, kind, list(before))
+                sealed.mark(connection, kind, salts)
+                changes = {key: [digest, after[key]] for key, (digest, _) in before.items()}
+                self._chain.append(connection, "erasure", {kind: changes})
+
+
+def _id(record: Any) -> str:
+    return str(record.id)

@@ -1,0 +1,211 @@
+"""Checks the chain, and every record against it."""
+
+import hmac
+import json
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import Literal, get_args
+
+from functionz.audit.chain import SEALED_AT_ONCE, Chain, digest_of, signature
+from functionz.errors import InvalidInput
+from functionz.spec.values import Json, brief
+from functionz.store import audit, chain, sealed
+from functionz.store.chain import Link
+from functionz.store.database import Connection
+
+Fault = Literal["changed", "removed", "added", "unverifiable"]
+_LISTED = 20
+_HEAD = re.compile(r"([0-9]{1,18}):([0-9a-f]{64})")
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    kind: str
+    """link, event, version, execution or request."""
+    id: str
+    fault: Fault
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class Verification:
+    ok: bool
+    problems: list[Finding]
+    """In the order of the chain, and at most 20."""
+    head: str | None
+    """Keep it somewhere else. A later check against it shows that nothing up to here was cut off."""
+    began_at: str | None
+    links: int
+    events: int
+    versions: int
+    executions: int
+    requests: int
+    erased: int
+    pruned_before: str | None
+
+
+def read_head(text: str) -> tuple[int, str]:
+    if not isinstance(text, str) or not (match := _HEAD.fullmatch(text.strip().lower())):
+        raise InvalidInput(
+            f"{brief(text)} is not a head. `functionz audit verify` prints one, such as 12:9f3a…."
+        )
+    return int(match[1]), match[2]
+
+
+def _entries(link: Link) -> Json:
+    """None where they are absent, or are not those that were signed."""
+    if not isinstance(link.entries, str) or digest_of(link.entries) != link.digest:
+        return None
+    try:
+        return json.loads(link.entries)
+    except ValueError:
+        return None
+
+
+class Verifier:
+    """One check, within one snapshot."""
+
+    def __init__(self, connection: Connection, signer: Chain, head: tuple[int, str] | None):
+        self._connection = connection
+        self._keys, self._key_source = signer.held_keys(connection), signer.key_source
+        self._head = head
+        self._erasures: dict[tuple[str, str], list[list[str]]] = defaultdict(list)
+        self._prunings: list[Link] = []
+        self._found = Counter[tuple[sealed.Kind, int]]()
+        self._broken: set[int] = set()
+        self._first: Link | None = None
+        self._last: Link | None = None
+
+    def verify(self) -> Verification:
+        self._read_allowances()
+        problems = list(islice(self._problems(), _LISTED))
+        counts = Counter[str]()
+        for (kind, _), count in self._found.items():
+            counts[kind] += count
+        last, pruning = self._last, max(self._prunings, key=lambda link: link.bound, default=None)
+        return Verification(
+            ok=not problems,
+            problems=problems,
+            head=f"{last.number}:{last.mac}" if last and not problems else None,
+            began_at=self._first.at if self._first else None,
+            links=last.number if last else 0,
+            **{f"{kind}s": counts[kind] for kind in get_args(sealed.Kind)},
+            erased=len(self._erasures),
+            pruned_before=(_entries(pruning) or {}).get("before") if pruning else None,
+        )
+
+    def _read_allowances(self) -> None:
+        """Which records were erased or pruned. A link that is forged is reported when its turn comes."""
+        for link in chain.links(self._connection, "erasure", "pruning"):
+            previous = chain.signature_of(self._connection, link.number - 1)
+            if not self._is_signed(link, previous):
+                continue
+            if link.kind == "pruning":
+                self._prunings.append(link)
+            for kind, changes in (_entries(link) or {}).items() if link.kind == "erasure" else ():
+                for key, change in changes.items():
+                    self._erasures[kind, key].append(change)
+
+    def _is_signed(self, link: Link, previous: str) -> bool:
+        key = self._keys.get(link.key_id)
+        return key is not None and hmac.compare_digest(
+            signature(key, previous, link).encode(), str(link.mac).encode()
+        )
+
+    def _problems(self) -> Iterator[Finding]:
+        unheld: set[int] = set()
+        for link in chain.links(self._connection):
+            expected, previous = (self._last.number + 1, self._last.mac) if self._last else (1, "")
+            self._first, self._last = self._first or link, link
+            if link.number != expected:
+                self._broken.update(range(expected, min(link.number, expected + 10**6)))
+                yield _link(expected, "removed", "has been removed")
+            elif link.key_id not in self._keys:
+                if link.key_id not in unheld:
+                    how = f"was signed under a key that {self._key_source} does not hold"
+                    yield _link(link.number, "unverifiable", how)
+                unheld.add(link.key_id)
+            elif not self._is_signed(link, previous):
+                self._broken.add(link.number)
+                yield _link(link.number, "changed", "has been changed: its signature is wrong")
+                continue
+            if self._head and self._head[0] == link.number and self._head[1] != link.mac:
+                yield _link(link.number, "changed", "is not the saved head: the chain has been written anew")
+            yield from self._records(link)
+        reached = self._last.number if self._last else 0
+        if self._head and self._head[0] > reached:
+            how = f"has been removed: the chain ends at {reached}, and the saved head is {self._head[0]}"
+            yield _link(reached + 1, "removed", how)
+        yield from self._strays()
+        yield from self._decisions()
+
+    def _was_pruned(self, link: Link, key: str) -> bool:
+        return link.kind == "executions" and any(
+            link.number < p.number and key < p.bound for p in self._prunings
+        )
+
+    def _records(self, link: Link) -> Iterator[Finding]:
+        if (entries := _entries(link)) is None:
+            if link.entries is not None or not self._was_pruned(link, link.bound):
+                self._broken.add(link.number)
+                yield _link(link.number, "changed", "has been changed: it no longer lists what was signed")
+            return
+        signed = link.key_id in self._keys and link.kind in ("records", "executions")
+        if not signed:
+            self._broken.add(link.number)
+        for kind, wanted in entries.items() if signed else ():
+            found = sealed.digests(self._connection, kind, list(wanted))
+            for key, digest in wanted.items():
+                for before, after in self._erasures.get((kind, key), ()):
+                    digest = after if digest == before else None
+                if key not in found:
+                    if not self._was_pruned(link, key):
+                        yield self._record(kind, key, "removed", "has been removed")
+                    continue
+                self._found[kind, link.number] += found[key][1] == link.number
+                if found[key] != (digest, link.number):
+                    yield self._record(kind, key, "changed", "has been changed")
+
+    def _record(self, kind: sealed.Kind, key: str, fault: Fault, how: str) -> Finding:
+        label = (kind == "version" and sealed.version_label(self._connection, key)) or key
+        return Finding(kind, label, fault, f"{kind.capitalize()} {label} {how}.")
+
+    def _strays(self) -> Iterator[Finding]:
+        for kind in get_args(sealed.Kind):
+            for key in sealed.unsealed(self._connection, kind, _LISTED) if kind in SEALED_AT_ONCE else ():
+                yield self._record(kind, key, "added", "is not in the chain: it was added without the key")
+            for number, count in sealed.counts(self._connection, kind).items():
+                if count > self._found[kind, number] and number not in self._broken:
+                    link = chain.find(self._connection, number)
+                    listed = ((link and _entries(link)) or {}).get(kind, {})
+                    for key in sealed.claiming(self._connection, kind, number):
+                        if key not in listed:
+                            how = (
+                                "was added without the key" if link else "is in a link that has been cut off"
+                            )
+                            yield self._record(kind, key, "added", how)
+
+    def _decisions(self) -> Iterator[Finding]:
+        """A version's status changes, so it is held against the events, which do not."""
+        decided: dict[str, tuple[str, str | None]] = {}
+        active: dict[str, str] = {}
+        for actor, action, subject in audit.decisions(self._connection):
+            if action in ("approved", "rejected"):
+                decided[subject] = action, actor
+            if action != "rejected":
+                active[subject.partition("@")[0]] = subject
+        for name, number, status, decided_by, is_active in sealed.decisions(self._connection):
+            label = f"{name}@{number}"
+            if (decided.get(label, ("draft", None)), active.get(name) == label) != (
+                (status, decided_by),
+                is_active,
+            ):
+                how = "has been changed: its status, its approver or whether it is active is not what the events say"
+                yield Finding("version", label, "changed", f"Version {label} {how}.")
+
+
+def _link(number: int, fault: Fault, how: str) -> Finding:
+    return Finding("link", str(number), fault, f"Link {number} of the chain {how}.")

@@ -1,0 +1,135 @@
+"""Everything that bears on one draft's approval, gathered without running it."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+from functionz.catalog import changes, diffing
+from functionz.catalog.access import Caller
+from functionz.catalog.closure import Node, Resolver, dependents
+from functionz.catalog.functions import look_up, look_up_draft
+from functionz.catalog.history import History
+from functionz.catalog.views import Version, version_fields
+from functionz.engine import impact
+from functionz.engine.release import check_current, warnings_for
+from functionz.errors import Conflict, Forbidden, NotFound
+from functionz.spec.advice import Advice, advise
+from functionz.spec.grants import Grants
+from functionz.spec.names import Reference
+from functionz.store import versions
+from functionz.store.database import Connection, Database
+from functionz.store.requests import Request
+from functionz.store.versions import StoredVersion
+
+
+@dataclass(frozen=True, slots=True)
+class Test:
+    call: str
+    expected: object
+    passed: bool | None
+    """None if it was not run."""
+    actual: object
+    error: str | None
+    written_by: str
+    """`requester`, `model`, `earlier_version` or `author`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Member:
+    version: Version
+    compared_with: int | None
+    """The active version or, with none, the draft that this one was made from."""
+    diff: str
+    tests: list[Test]
+    warnings: list[Advice]
+    dependents: list[str]
+    """The active functions that would call it from now on."""
+
+
+@dataclass(frozen=True, slots=True)
+class Review:
+    members: list[Member]
+    """The version, and then the drafts that approving it approves too."""
+    request: Request | None
+    grants: dict[str, Grants]
+    """Of every version in the closure that has any."""
+    high_risk: list[str]
+    obstacles: list[str]
+    """What will stop this caller's approval, as far as that shows without replaying examples."""
+
+
+def _tests(stored: StoredVersion, request: Request | None) -> list[Test]:
+    served = request and (request.function, request.version) == (stored.name, stored.number)
+    if request and served and request.checks:
+        return [Test(c.call, c.expected, c.passed, c.actual, c.error, c.written_by) for c in request.checks]
+    origin, passed = stored.origin, None if stored.origin.evidence == "none" else True
+    author = "author" if not origin.request_id else "requester" if origin.evidence == "examples" else "model"
+    return [
+        Test(example.call_text(stored.name), example.result, passed, passed and example.result, None, author)
+        for example in stored.definition.examples
+    ]
+
+
+def _member(
+    connection: Connection, caller: Caller, stored: StoredVersion, node: Node, request: Request | None
+) -> Member:
+    version = Version(**version_fields(connection, stored))
+    base = versions.find(connection, Reference(stored.name)) or versions.find(
+        connection, Reference(stored.name, stored.origin.based_on)
+    )
+    base = None if base is None or base.id == stored.id else base
+    users = [
+        user.name if caller.sees(user.name) else "another" for user in dependents(connection, stored.name)
+    ]
+    return Member(
+        version,
+        base.number if base else None,
+        diffing.between(Version(**version_fields(connection, base)), version) if base else "",
+        _tests(stored, request),
+        [
+            *advise(stored.definition),
+            *(Advice(None, text) for text in warnings_for(connection, stored, [node])),
+        ],
+        sorted(users),
+    )
+
+
+def _obstacles(
+    connection: Connection, caller: Caller, group: list[StoredVersion], self_approval: bool
+) -> list[str]:
+    try:
+        caller.require("review")
+        for member in group:
+            changes.check_may_vouch(caller, member.definition)
+            if not self_approval:
+                changes.check_not_own(connection, caller, member)
+        check_current(connection, group[0])
+        broken = impact.assess(
+            connection, {member.name: member.definition for member in group}, False
+        ).incompatible
+    except (Forbidden, Conflict) as error:
+        return [str(error)]
+    return [f"It would break what works now: {how}." for how in broken]
+
+
+def review(
+    database: Database, history: History, caller: Caller, reference: Reference, self_approval: bool
+) -> Review:
+    with database.connect() as connection:
+        root = look_up_draft(connection, caller, reference)
+        request_id, request = versions.first_draft(connection, root).origin.request_id, None
+    with suppress(NotFound):
+        request = history.request(caller, request_id) if request_id else None
+    with database.snapshot() as connection:
+        try:
+            closure = Resolver(connection).stored(root).closure()[::-1]
+        except Conflict:
+            closure = [Node(root.definition, root.number, False)]
+        nodes = [closure[0], *(n for n in closure[1:] if not n.approved and caller.sees(n.definition.name))]
+        group = [look_up(connection, caller, Reference(node.definition.name, node.number)) for node in nodes]
+        return Review(
+            [_member(connection, caller, *pair, request) for pair in zip(group, nodes, strict=True)],
+            request,
+            {node.label: node.definition.grants for node in closure if node.definition.grants},
+            [node.label for node in closure if node.definition.risk == "high"],
+            _obstacles(connection, caller, group, self_approval) if root.status == "draft" else [],
+        )

@@ -1,0 +1,129 @@
+"""The records that the audit chain covers, and their digests.
+
+A digest is taken of the columns as they are stored, leaving out those that are NULL. So it is the same on every
+database, a damaged value needs no decoding, and a migration may add a column.
+"""
+
+import datetime as dt
+import hashlib
+import json
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Literal
+
+import sqlalchemy as sa
+
+from functionz.store import tables
+from functionz.store.database import Connection
+
+Kind = Literal["event", "version", "execution", "request"]
+_TABLES: dict[Kind, sa.Table] = {
+    "event": tables.audit,
+    "version": tables.versions,
+    "execution": tables.executions,
+    "request": tables.requests,
+}
+_PARTS: dict[Kind, sa.Column[Any]] = {
+    "execution": tables.files.c.execution_id,
+    "request": tables.model_calls.c.request_id,
+}
+# What only steers unfinished work. A version's decision is checked against the events instead.
+_UNCOVERED = {"seal", "salt", "owner", "dispatched", "expires_at", "inputs"}
+_DECISION = {"status", "active", "decided_by", "decided_token_id", "decided_at", "note"}
+# 128 bits. Whoever would forge a record must find a second preimage.
+_DIGITS = 32
+_AT_ONCE = 100
+_TEXT = json.JSONEncoder(sort_keys=True, separators=(",", ":"), default=repr).encode
+
+
+def new_salt() -> str:
+    return os.urandom(16).hex()
+
+
+def _stored(value: object) -> object:
+    if isinstance(value, dt.datetime):
+        return value.isoformat(" ", "microseconds")
+    if isinstance(value, bytes | memoryview):
+        return hashlib.sha256(value).hexdigest()
+    return int(value) if isinstance(value, bool) else value
+
+
+def _rows(connection: Connection, key: sa.Column[Any], keys: Sequence[Any]) -> Iterator[dict[str, Any]]:
+    columns = [sa.type_coerce(column, sa.types.NullType()).label(column.name) for column in key.table.c]
+    result = connection.execute(sa.select(*columns).where(key.in_(keys)).order_by(*key.table.primary_key))
+    names = list(result.keys())
+    for row in result:
+        yield {name: _stored(value) for name, value in zip(names, row, strict=True) if value is not None}
+
+
+def _typed(kind: Kind, key: str) -> str | int:
+    return int(key) if kind in ("event", "version") else key
+
+
+def digests(
+    connection: Connection, kind: Kind, keys: Sequence[str], salts: Mapping[str, str] | None = None
+) -> dict[str, tuple[str, int | None]]:
+    """For each record that exists, its digest and the link that it says it is in. `salts` replace the stored."""
+    left_out, found = _UNCOVERED | (_DECISION if kind == "version" else set()), {}
+    for start in range(0, len(keys), _AT_ONCE):
+        some = [_typed(kind, key) for key in keys[start : start + _AT_ONCE]]
+        parts = defaultdict(list)
+        for part in _rows(connection, _PARTS[kind], some) if kind in _PARTS else ():
+            parts[part[_PARTS[kind].name]].append(_TEXT(part))
+        for row in _rows(connection, _TABLES[kind].c.id, some):
+            key = str(row["id"])
+            covered = {name: value for name, value in row.items() if name not in left_out}
+            text = _TEXT([salts[key] if salts else row.get("salt"), covered, sorted(parts[key])])
+            found[key] = hashlib.sha256(text.encode()).hexdigest()[:_DIGITS], row.get("seal")
+    return found
+
+
+def unsealed(connection: Connection, kind: Kind, limit: int | None = None) -> list[str]:
+    """Those that are ready: an execution or a request is sealed once it has ended. Oldest first."""
+    c = _TABLES[kind].c
+    query = sa.select(c.id).where(
+        c.seal.is_(None), c.finished_at.is_not(None) if kind in _PARTS else sa.true()
+    )
+    return [str(key) for key in connection.scalars(query.order_by(c.id).limit(limit))]
+
+
+def are_unsealed(connection: Connection, kind: Kind, keys: Sequence[str]) -> bool:
+    c = _TABLES[kind].c
+    seals = connection.scalars(sa.select(c.seal).where(c.id.in_([_typed(kind, key) for key in keys]))).all()
+    return seals == [None] * len(keys)
+
+
+def mark(connection: Connection, kind: Kind, salts: Mapping[str, str], link: int | None = None) -> None:
+    """Give records their salts and, unless they have one already, their link."""
+    table = _TABLES[kind]
+    rows = [
+        {"key": _typed(kind, key), "salt": salt, **({"seal": link} if link else {})}
+        for key, salt in salts.items()
+    ]
+    connection.execute(table.update().where(table.c.id == sa.bindparam("key")), rows)
+
+
+def counts(connection: Connection, kind: Kind) -> dict[int, int]:
+    """How many records say that they are in each link."""
+    c = _TABLES[kind].c
+    rows = connection.execute(sa.select(c.seal, sa.func.count()).where(c.seal.is_not(None)).group_by(c.seal))
+    return dict(rows.all())
+
+
+def claiming(connection: Connection, kind: Kind, link: int) -> list[str]:
+    c = _TABLES[kind].c
+    return [str(key) for key in connection.scalars(sa.select(c.id).where(c.seal == link).order_by(c.id))]
+
+
+def version_label(connection: Connection, key: str) -> str | None:
+    v = tables.versions.c
+    row = connection.execute(sa.select(v.name, v.number).where(v.id == int(key))).first()
+    return f"{row.name}@{row.number}" if row else None
+
+
+def decisions(connection: Connection) -> Iterator[tuple[str, int, str, str | None, bool]]:
+    """Each version's name, number and status, who decided, and whether it is active."""
+    v = tables.versions.c
+    query = sa.select(v.name, v.number, v.status, v.decided_by, v.active).order_by(v.id)
+    return iter(connection.execute(query).tuples())

@@ -1,0 +1,119 @@
+"""Finds executions by fields and words that have no index of their own.
+
+Sealing files each execution under its terms, so that a call pays for none of this. Those not sealed yet are few,
+and are read one by one.
+"""
+
+import hashlib
+import re
+from collections.abc import Iterable, Mapping, Sequence
+
+import sqlalchemy as sa
+
+from functionz.spec.finding import folded, texts
+from functionz.store import executions
+from functionz.store.database import Connection
+from functionz.store.executions import Execution, Filter
+from functionz.store.tables import executions as records
+from functionz.store.tables import terms
+
+_t, _e = terms.c, records.c
+_UNSPACED = "\u0e00-\u0eff\u2e80-\u9fff\uf900-\ufaff"
+# In a script that is written without spaces, each character stands for a word.
+_WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
+_FIELDS = ("function", "caller", "token_id", "on_behalf_of", "status", "kind", "request_id")
+# Nearly every execution has these, so they would narrow nothing.
+_USUAL = {("status", "succeeded"), ("kind", "call")}
+_INDEXED = {"function", "status", "token_id"}
+# An execution with more different words is filed under `_WORDY` instead, and is read for every search.
+_WORDS = 1000
+_WORDY = 0
+_WORDS_LOOKED_UP = 8
+_COUNTED = 500
+
+
+def _term(field: str, value: object) -> int:
+    digest = hashlib.blake2b(f"{field} {value}".encode(errors="surrogatepass"), digest_size=6).digest()
+    return int.from_bytes(digest) + 1
+
+
+def words(text: str) -> set[str]:
+    return set(_WORD.findall(text))
+
+
+def _text_of(execution: Execution) -> str:
+    """What a search for text looks through."""
+    names = [*(execution.files_in or ()), *(file.name for file in execution.files)]
+    return folded(
+        "\n".join(texts([execution.arguments, execution.result, execution.error, execution.output, names]))
+    )
+
+
+def holds(execution: Execution, text: str) -> bool:
+    """Whether the folded text is in it, beginning and ending where words do."""
+    whole = _text_of(execution)
+    return text in whole and words(text) <= words(whole)
+
+
+def _of_fields(fields: Mapping[str, object], labels: Iterable[str]) -> set[int]:
+    pairs = {(name, fields.get(name)) for name in _FIELDS if fields.get(name) is not None} - _USUAL
+    if fields.get("function") and fields.get("version"):
+        pairs.add(("version", f"{fields['function']}@{fields['version']}"))
+    return {_term(*pair) for pair in (*pairs, *(("label", label) for label in labels))}
+
+
+def of(execution: Execution, labels: Iterable[str]) -> list[dict[str, object]]:
+    """The rows that file an execution."""
+    found = words(_text_of(execution))
+    filed = _of_fields({name: getattr(execution, name) for name in (*_FIELDS, "version")}, labels)
+    filed |= {_term("word", word) for word in found} if len(found) <= _WORDS else {_WORDY}
+    return [{"term": term, "execution_id": execution.id} for term in filed]
+
+
+def add(connection: Connection, rows: Sequence[dict[str, object]]) -> None:
+    if rows:
+        connection.execute(terms.insert(), rows)
+
+
+def remove(connection: Connection, rows: Sequence[dict[str, object]]) -> None:
+    if rows:
+        named = (_t.term == sa.bindparam("term"), _t.execution_id == sa.bindparam("execution_id"))
+        connection.execute(terms.delete().where(*named), rows)
+
+
+def page(connection: Connection, wanted: Filter, before: str | None, limit: int) -> list[Execution]:
+    """Newest first, and within one snapshot. It holds every match, and may hold others too."""
+    fields = _of_fields(wanted.equal, [wanted.label] if wanted.label else [])
+    narrowing = wanted.equal.keys() - {name for name, value in _USUAL if wanted.equal.get(name) == value}
+    simple = len(narrowing) <= 1 and narrowing <= _INDEXED and not (wanted.label or wanted.text)
+    if simple or narrowing & {"id", "parent_id"}:
+        return executions.page(connection, wanted, before, limit)
+    # Within `coalesce`, a column's own index cannot be preferred to the much smaller one of unsealed rows.
+    equal = (sa.func.coalesce(_e[name], None) == value for name, value in wanted.equal.items())
+    queries = [sa.select(_e.id).where(_e.seal.is_(None), *equal)]
+    if wanted.text:
+        longest = sorted(words(wanted.text), key=len, reverse=True)[:_WORDS_LOOKED_UP]
+        queries += [_filed(connection, fields | {_term("word", word) for word in longest})]
+        fields.add(_WORDY)
+    keys: set[str] = set()
+    for query in (*queries, _filed(connection, fields)):
+        key = query.selected_columns[0]
+        keys.update(
+            connection.scalars(query.where(*wanted.range(key, before)).order_by(key.desc()).limit(limit))
+        )
+    return executions.among(connection, sorted(keys, reverse=True)[:limit])
+
+
+def _filed(connection: Connection, wanted: set[int]) -> sa.Select[str]:
+    """The executions that have all the terms, found by way of the rarest."""
+
+    def count(term: int) -> int:
+        some = sa.select(_t.term).where(_t.term == term).limit(_COUNTED).subquery()
+        return connection.scalar(sa.select(sa.func.count()).select_from(some)) or 0
+
+    rarest, *others = sorted(wanted, key=count) if len(wanted) > 1 else wanted
+    query = sa.select(_t.execution_id).where(_t.term == rarest)
+    for term in others:
+        also = terms.alias()
+        query = query.where(sa.exists().where(also.c.term == term, also.c.execution_id == _t.execution_id))
+    return query
