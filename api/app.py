@@ -5,9 +5,13 @@ from contextlib import asynccontextmanager
 
 import anyio.to_thread
 from fastapi import FastAPI
+from fastapi.responses import RedirectResponse
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from functionz import __version__
-from functionz.api import admin, functions, growth, records
+from functionz.api import admin, auditing, functions, growth, records
+from functionz.api.dashboard.app import create_dashboard
+from functionz.api.dashboard.guard import PREFIX
 from functionz.api.gate import Gate
 from functionz.api.responses import Problem, handle_errors
 from functionz.library import Library
@@ -22,14 +26,34 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     yield
 
 
+class _Front:
+    """Hands the dashboard its requests, which come with a session instead of a token."""
+
+    def __init__(self, app: ASGIApp, dashboard: ASGIApp):
+        self._app = app
+        self._dashboard = dashboard
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        root = scope.get("root_path", "")
+        path = scope["path"].removeprefix(root) if scope["type"] == "http" else None
+        app = self._app
+        if path in ("", "/"):
+            app = RedirectResponse(root + PREFIX, 303)
+        elif path and f"{path}/".startswith(f"{PREFIX}/"):
+            app = self._dashboard
+        await app(scope, receive, send)
+
+
 def create_app(library: Library) -> FastAPI:
-    """The REST API of a library. Serve it within `library.working()` to have background work done."""
+    """The REST API and the dashboard of a library. Serve it within `library.working()` to have background work done."""
     # FastAPI's own documentation pages load their scripts from a CDN.
     app = FastAPI(title="functionz", version=__version__, docs_url=None, redoc_url=None, lifespan=_lifespan)
     app.add_middleware(Gate, library=library)
+    app.add_middleware(_Front, dashboard=create_dashboard(library))
     handle_errors(app)
     problem = {"model": Problem, "description": "A problem document, as application/problem+json."}
-    for module in (functions, growth, records, admin):
+    # Routes match in order, and /executions/export is no execution.
+    for module in (functions, growth, auditing, records, admin):
         app.include_router(module.router, prefix="/api/v1", responses={"4XX": problem, "5XX": problem})
 
     @app.get("/healthz")

@@ -3,7 +3,7 @@
 import base64
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, StrictBool
 
 from functionz import limits
 from functionz.errors import InvalidArguments
@@ -14,7 +14,7 @@ class Fields(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
-class Source(Fields):
+class Code(Fields):
     # The options are checked where Python's are, so that they get the same messages.
     model_config = ConfigDict(
         extra="allow",
@@ -24,11 +24,14 @@ class Source(Fields):
     )
 
     code: str
-    force: bool = False
 
     def options(self) -> dict[str, Any]:
         read_options(given := self.model_extra or {})
         return given
+
+
+class Source(Code):
+    force: bool = False
 
 
 class Note(Fields):
@@ -50,7 +53,13 @@ class Upload(Fields):
             raise InvalidArguments("A file's content must be in base64.") from None
 
 
-class Preview(Fields):
+class Behalf(Fields):
+    on_behalf_of: str | None = Field(
+        default=None, description="Whom the caller acts for. It goes on record, unchecked."
+    )
+
+
+class Preview(Behalf):
     arguments: dict[str, Any] | None = None
     files: dict[str, Upload] = Field(
         default={}, description="For a parameter, a file. The parameter gets its path."
@@ -68,7 +77,7 @@ class SecretValue(Fields):
     value: str
 
 
-class Ask(Fields):
+class Ask(Behalf):
     text: str
     examples: list[Any] | None = None
     arguments: dict[str, Any] | None = None
@@ -129,13 +138,72 @@ class FunctionFilter(Paging):
     all: bool = Field(False, description="Include retired and rejected functions.")
 
 
-class ExecutionFilter(Paging):
-    function: str | None = None
-    status: str | None = None
-    kind: str | None = None
-    parent_id: str | None = None
+class Period(Fields):
     since: str | None = None
     until: str | None = None
+
+
+class ExecutionFields(Period):
+    function: str | None = None
+    version: int | None = None
+    status: str | None = None
+    kind: str | None = None
+    caller: str | None = None
+    on_behalf_of: str | None = None
+    label: str | None = None
+    text: str | None = Field(None, description="Whole words in the payloads, in any case.")
+    parent_id: str | None = None
+    request_id: str | None = None
+
+
+class AuditFields(Period):
+    actor: str | None = None
+    action: str | None = None
+    subject: str | None = None
+
+
+class Export(Fields):
+    format: str = Field("jsonl", description="jsonl or csv.")
+
+
+class ExecutionFilter(ExecutionFields, Paging):
+    pass
+
+
+class ExecutionExport(ExecutionFields, Export):
+    pass
+
+
+class AuditFilter(AuditFields, Paging):
+    pass
+
+
+class AuditExport(AuditFields, Export):
+    pass
+
+
+class UsageFilter(Fields):
+    name: str | None = Field(None, description="Default: all functions.")
+    days: int = 30
+
+
+class Verify(Fields):
+    head: str | None = Field(None, description="The head of an earlier check.")
+
+
+class ReplayOptions(Fields):
+    today: StrictBool = Field(False, description="Use the versions that are active now.")
+    yes: StrictBool = Field(False, description="Run it even if it has grants or is high risk.")
+
+
+class Erase(Fields):
+    match: str
+    dry_run: StrictBool = False
+
+
+class Prune(Fields):
+    before: str
+    dry_run: StrictBool = False
 
 
 class Search(Fields):

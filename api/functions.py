@@ -1,15 +1,29 @@
 """Routes that add, read, review and call functions. `{name}` may be `name@2`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Header, Query, Response
 
-from functionz.api.bodies import Call, Decision, FunctionFilter, Note, Paging, Preview, Search, Source
+from functionz.api.bodies import (
+    Call,
+    Code,
+    Decision,
+    FunctionFilter,
+    Note,
+    Paging,
+    Preview,
+    Search,
+    Source,
+    UsageFilter,
+)
 from functionz.api.gate import Acting
 from functionz.api.responses import answer
 from functionz.catalog.paging import Page
+from functionz.catalog.usage import Usage
 from functionz.catalog.views import Change, Function, Version
+from functionz.catalog.wiring import Edge, Schedule
 from functionz.engine.calls import Result
+from functionz.engine.reviewing import Review
 from functionz.errors import AwaitingConfirmation
 from functionz.search.index import Hit
 from functionz.spec.values import record_to_json
@@ -53,6 +67,18 @@ def drafts(library: Acting, query: Annotated[Paging, Query()]) -> Response:
     return answer(library.drafts().page(query.limit, query.cursor))
 
 
+@router.get("/functions/{name}/review", response_model=Review)
+def review(library: Acting, name: str) -> Response:
+    return answer(library.review(name))
+
+
+@router.post("/functions/{name}/edit", status_code=201, response_model=Change)
+def edit(library: Acting, name: str, body: Code) -> Response:
+    """Make a new draft from a version. Options that are not given stay as they are."""
+    change = library.edit(name, body.code, **body.options())
+    return answer(change, 201 if change.changed else 200)
+
+
 @router.post("/functions/{name}/versions/{version}/approve", response_model=Change)
 def approve(library: Acting, name: str, version: int, body: Decision | None = None) -> Response:
     return answer(library.approve(name, version, **dict(body or ())))
@@ -84,14 +110,11 @@ def call(
 ) -> Response:
     """The answer is 202, with `execution_id`, if the call is queued or awaits a confirmation."""
     body = body or Call()
+    how: dict[str, Any] = {"files": body.uploads(), "idempotency_key": idempotency_key}
     if not body.wait:
-        return _accepted(
-            library.submit(name, body.arguments, files=body.uploads(), idempotency_key=idempotency_key)
-        )
+        return _accepted(library.submit(name, body.arguments, on_behalf_of=body.on_behalf_of, **how))
     try:
-        return answer(
-            library.run(name, body.arguments, files=body.uploads(), idempotency_key=idempotency_key)
-        )
+        return answer(library.run(name, body.arguments, on_behalf_of=body.on_behalf_of, **how))
     except AwaitingConfirmation as waiting:
         return _accepted(library.get_execution(str(waiting.execution_id)))
 
@@ -100,9 +123,26 @@ def call(
 def preview(library: Acting, name: str, body: Preview | None = None) -> Response:
     """Run a draft before it is approved."""
     body = body or Preview()
-    return answer(library.run(name, body.arguments, files=body.uploads(), preview=True))
+    return answer(
+        library.run(name, body.arguments, files=body.uploads(), preview=True, on_behalf_of=body.on_behalf_of)
+    )
 
 
 @router.get("/search", response_model=Page[Hit])
 def search(library: Acting, query: Annotated[Search, Query()]) -> Response:
     return answer(Page(library.search(query.q, query.limit), None))
+
+
+@router.get("/usage", response_model=Usage)
+def usage(library: Acting, query: Annotated[UsageFilter, Query()]) -> Response:
+    return answer(library.usage(**dict(query)))
+
+
+@router.get("/graph", response_model=Page[Edge])
+def graph(library: Acting) -> Response:
+    return answer(Page(library.graph(), None))
+
+
+@router.get("/schedules", response_model=Page[Schedule])
+def schedules(library: Acting) -> Response:
+    return answer(Page(library.schedules(), None))

@@ -15,7 +15,6 @@ from functionz.errors import FunctionzError, TooLarge, Unauthenticated
 from functionz.library import Library
 
 OPEN_PATHS = ("/healthz", "/openapi.json")
-_TOO_LARGE = f"The body is larger than {limits.BODY_BYTES // limits.MIB} MiB."
 
 
 class Gate:
@@ -28,22 +27,18 @@ class Gate:
             return await self._app(scope, receive, send)
         request = Request(scope, receive)
         try:
-            request.state.library = await run_in_threadpool(self._library.as_token, _token(request))
-            pending: list[Message] = [{"type": "http.request", "body": await _body(request)}]
+            request.state.library = await run_in_threadpool(self._library.as_token, bearer_token(request))
+            replay = await read_body(request)
         except FunctionzError as error:
             return await problem(error)(scope, receive, send)
         except ClientDisconnect:
             return None
         # Every body is JSON, whatever `curl -d` calls it. No browser sends a bearer token unasked.
         MutableHeaders(scope=scope)["content-type"] = "application/json"
-
-        async def replay() -> Message:
-            return pending.pop() if pending else await receive()
-
         return await self._app(scope, replay, send)
 
 
-def _token(request: Request) -> str:
+def bearer_token(request: Request) -> str:
     scheme, _, token = request.headers.get("authorization", "").partition(" ")
     if scheme.lower() != "bearer" or not token.strip():
         raise Unauthenticated(
@@ -52,16 +47,26 @@ def _token(request: Request) -> str:
     return token.strip()
 
 
-async def _body(request: Request) -> bytes:
-    declared = request.headers.get("content-length", "")
-    if declared.isdecimal() and int(declared) > limits.BODY_BYTES:
-        raise TooLarge(_TOO_LARGE)
+async def read_body(request: Request, most: int = limits.BODY_BYTES) -> Receive:
+    """Read it whole, within the limit. Gives what hands it on."""
+    size = f"{most // limits.MIB} MiB" if most >= limits.MIB else f"{most // limits.KIB} KiB"
+    declared, too_large = (
+        request.headers.get("content-length", ""),
+        TooLarge(f"The body is larger than {size}."),
+    )
+    if declared.isdecimal() and int(declared) > most:
+        raise too_large
     body = bytearray()
     async for chunk in request.stream():
         body += chunk
-        if len(body) > limits.BODY_BYTES:
-            raise TooLarge(_TOO_LARGE)
-    return bytes(body)
+        if len(body) > most:
+            raise too_large
+    pending: list[Message] = [{"type": "http.request", "body": bytes(body)}]
+
+    async def replay() -> Message:
+        return pending.pop() if pending else await request.receive()
+
+    return replay
 
 
 async def _library(request: Request, _: Annotated[object, Depends(HTTPBearer(auto_error=False))]) -> Library:

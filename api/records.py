@@ -1,4 +1,4 @@
-"""Routes for requests, executions and the audit log."""
+"""Routes for requests and executions."""
 
 from typing import Annotated
 from urllib.parse import quote
@@ -11,11 +11,16 @@ from functionz.api.gate import Acting
 from functionz.api.responses import answer
 from functionz.api.streams import request_events
 from functionz.catalog.paging import Page
-from functionz.store.audit import AuditEvent
 from functionz.store.executions import Execution
 from functionz.store.requests import ModelCall, Request
 
 router = APIRouter(tags=["records"])
+
+
+@router.get("/requests", response_model=Page[Request])
+def requests(library: Acting, query: Annotated[Paging, Query()]) -> Response:
+    """Newest first."""
+    return answer(library.requests().page(query.limit, query.cursor))
 
 
 @router.get("/requests/{id}/events", response_class=StreamingResponse)
@@ -72,8 +77,3 @@ def download(library: Acting, id: str, name: str) -> Response:
         "X-Content-Type-Options": "nosniff",
     }
     return Response(content, headers=headers, media_type="application/octet-stream")
-
-
-@router.get("/audit", response_model=Page[AuditEvent])
-def audit(library: Acting, query: Annotated[Paging, Query()]) -> Response:
-    return answer(library.audit().page(query.limit, query.cursor))

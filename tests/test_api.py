@@ -214,7 +214,7 @@ def test_a_request_and_a_failed_one_are_both_answers(growing, model):
         ),
         ("POST /tokens", {"name": "x", "role": "boss"}, 422, "invalid_input"),
         ("POST /tokens", {"name": "x", "role": "caller", "expires": "9999999999d"}, 422, "invalid_input"),
-        ("GET /executions?label=x", None, 422, "invalid_input"),
+        ("GET /executions?colour=x", None, 422, "invalid_input"),
         ("GET /executions?limit=0", None, 422, "invalid_input"),
         ("GET /executions?cursor=%00", None, 422, "invalid_input"),
         ("GET /functions?cursor=%00", None, 422, "invalid_input"),

@@ -1,0 +1,38 @@
+"""Builds the dashboard's ASGI application."""
+
+from fastapi import Depends, FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+
+from functionz.api.dashboard import admin, asking, browsing, history, overview, reviewing, signing_in
+from functionz.api.dashboard.guard import PREFIX, Guard
+from functionz.api.dashboard.pages import failure
+from functionz.api.dashboard.visit import visit
+from functionz.errors import FunctionzError, InvalidInput, NotFound
+from functionz.library import Library
+
+
+def create_dashboard(library: Library) -> FastAPI:
+    app = FastAPI(openapi_url=None, redirect_slashes=False)
+    app.state.library = library
+    app.add_middleware(Guard, allowed_hosts=library._parts.settings.allowed_hosts)
+    app.include_router(signing_in.router, prefix=PREFIX)
+    for module in (overview, asking, reviewing, browsing, history, admin):
+        app.include_router(module.router, prefix=PREFIX, dependencies=[Depends(visit)])
+
+    @app.exception_handler(FunctionzError)
+    def ours(request: Request, error: FunctionzError) -> Response:
+        return failure(request, error)
+
+    @app.exception_handler(RequestValidationError)
+    def invalid(request: Request, error: RequestValidationError) -> Response:
+        first = error.errors()[0]
+        return failure(request, InvalidInput(f"{first['loc'][-1]}: {first['msg']}."))
+
+    @app.exception_handler(HTTPException)
+    def routing(request: Request, error: HTTPException) -> Response:
+        if error.status_code == 400:
+            return failure(request, InvalidInput(f"The form cannot be read: {error.detail}"))
+        return failure(request, NotFound("There is no such page."))
+
+    return app

@@ -1,0 +1,113 @@
+// Every page works without this. It adds local times, copying, confirmation and live regions.
+"use strict";
+
+const localTime = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium", hourCycle: "h23" });
+const RETRY_MS = 5000;
+
+function enhance(root) {
+  for (const time of root.querySelectorAll("time[datetime]")) {
+    time.title = time.textContent;
+    time.textContent = localTime.format(new Date(time.dateTime));
+  }
+  for (const button of root.querySelectorAll("[data-copy]")) button.hidden = false;
+}
+
+// The element with this id, from a page of ours. Null if the page has none, as when the session has ended.
+async function fetchPart(url, id) {
+  const response = await fetch(url);
+  if (response.status >= 500 || response.status === 429) throw new Error(response.statusText);
+  return new DOMParser().parseFromString(await response.text(), "text/html").getElementById(id);
+}
+
+function announce(text) {
+  let speaker = document.getElementById("speaker");
+  if (!speaker) {
+    speaker = Object.assign(document.createElement("p"), { id: "speaker", className: "unseen" });
+    speaker.setAttribute("role", "status");
+    document.body.append(speaker);
+  }
+  if (text && speaker.textContent !== text) speaker.textContent = text;
+}
+
+// Keeps what the reader has opened, and where the keyboard is.
+function replaceContents(region, fresh) {
+  const identity = (element) => element.getAttribute("href") ?? element.textContent;
+  const controls = () => [...region.querySelectorAll("a, button, summary")];
+  const focused = region.contains(document.activeElement) ? identity(document.activeElement) : null;
+  const opened = new Map([...region.querySelectorAll("summary")].map((s) => [identity(s), s.parentNode.open]));
+  enhance(fresh);
+  region.replaceChildren(...fresh.childNodes);
+  for (const summary of region.querySelectorAll("summary")) {
+    summary.parentNode.open = opened.get(identity(summary)) ?? summary.parentNode.open;
+  }
+  controls().find((control) => identity(control) === focused)?.focus({ preventScroll: true });
+}
+
+async function follow(region) {
+  let pause = Number(region.dataset.live);
+  let shown = null;
+  while (pause) {
+    await new Promise((resolve) => setTimeout(resolve, pause));
+    const selection = getSelection();
+    if (document.hidden || (!selection.isCollapsed && region.contains(selection.anchorNode))) continue;
+    try {
+      const fresh = await fetchPart(location.href, region.id);
+      if (!fresh) return location.reload();
+      pause = Number(fresh.dataset.live ?? 0);
+      if (fresh.innerHTML !== shown) {
+        shown = fresh.innerHTML;
+        replaceContents(region, fresh);
+      }
+      announce(region.querySelector("[data-announce]")?.textContent);
+    } catch {
+      pause = RETRY_MS;
+    }
+  }
+}
+
+async function load(region) {
+  const fallback = [...region.childNodes];
+  region.replaceChildren(Object.assign(document.createElement("p"), { className: "muted", textContent: "Looking…" }));
+  const fresh = await fetchPart(region.dataset.load, region.id).catch(() => null);
+  region.replaceChildren(...(fresh ? fresh.childNodes : fallback));
+}
+
+document.addEventListener("click", async ({ target }) => {
+  const button = target.closest("[data-copy]");
+  if (!button) return;
+  const block = button.closest(".copyable").querySelector("pre");
+  try {
+    await navigator.clipboard.writeText(block.textContent);
+    button.textContent = "Copied";
+  } catch {
+    // There is no clipboard over plain HTTP, other than on this machine.
+    getSelection().selectAllChildren(block);
+    button.textContent = "Selected";
+  }
+  setTimeout(() => (button.textContent = "Copy"), 2000);
+});
+
+document.addEventListener("submit", (event) => {
+  const form = event.target;
+  // A second click must not run a function twice.
+  const repeated = form.method === "post" && form.getAttribute("aria-busy");
+  if (repeated || (form.dataset.confirm && !confirm(form.dataset.confirm))) event.preventDefault();
+  else form.setAttribute("aria-busy", "true");
+});
+
+addEventListener("pageshow", () => {
+  for (const form of document.querySelectorAll("[aria-busy]")) form.removeAttribute("aria-busy");
+});
+
+document.addEventListener("keydown", (event) => {
+  const { target } = event;
+  const decides = target.closest("#decide");
+  if (event.key === "Enter" && (event.ctrlKey || event.metaKey) && target.form && !decides) target.form.requestSubmit();
+});
+
+enhance(document);
+// On a phone the sections scroll sideways.
+const section = document.querySelector("nav [aria-current=page]");
+section?.parentNode.scrollTo({ left: section.offsetLeft - innerWidth / 3 });
+document.querySelectorAll("[data-live]").forEach(follow);
+document.querySelectorAll("[data-load]").forEach(load);
