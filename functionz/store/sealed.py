@@ -126,4 +126,4 @@ def decisions(connection: Connection) -> Iterator[tuple[str, int, str, str | Non
     """Each version's name, number and status, who decided, and whether it is active."""
     v = tables.versions.c
     query = sa.select(v.name, v.number, v.status, v.decided_by, v.active).order_by(v.id)
-    return iter(connection.execute(query).tuples())
+    return iter(connection.execute(query))

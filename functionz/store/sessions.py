@@ -26,7 +26,7 @@ def add(
 
 def holder(connection: Connection, kind: Kind, digest: str) -> tuple[str, int | None] | None:
     query = sa.select(_s.name, _s.token_id).where(_s.digest == digest, _s.kind == kind, _s.expires_at > now())
-    return connection.execute(query).tuples().first()
+    return connection.execute(query).first()
 
 
 def remove(connection: Connection, digest: str) -> bool:

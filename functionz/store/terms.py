@@ -12,7 +12,7 @@ import sqlalchemy as sa
 
 from functionz.spec.finding import folded, texts
 from functionz.store import executions
-from functionz.store.database import Connection
+from functionz.store.database import Connection, upsert
 from functionz.store.executions import Execution, Filter
 from functionz.store.tables import executions as records
 from functionz.store.tables import terms
@@ -25,11 +25,13 @@ _FIELDS = ("function", "caller", "token_id", "on_behalf_of", "status", "kind", "
 # Nearly every execution has these, so they would narrow nothing.
 _USUAL = {("status", "succeeded"), ("kind", "call")}
 _INDEXED = {"function", "status", "token_id"}
+# Two common values may never meet. To learn that from their own terms, one of them would be read to its end.
+_WITH_FUNCTION = ("status", "caller", "token_id")
 # An execution with more different words is filed under `_WORDY` instead, and is read for every search.
 _WORDS = 1000
 _WORDY = 0
 _WORDS_LOOKED_UP = 8
-_COUNTED = 500
+_COUNTED = 200
 
 
 def _term(field: str, value: object) -> int:
@@ -56,10 +58,17 @@ def holds(execution: Execution, text: str) -> bool:
 
 
 def _of_fields(fields: Mapping[str, object], labels: Iterable[str]) -> set[int]:
-    pairs = {(name, fields.get(name)) for name in _FIELDS if fields.get(name) is not None} - _USUAL
-    if fields.get("function") and fields.get("version"):
-        pairs.add(("version", f"{fields['function']}@{fields['version']}"))
-    return {_term(*pair) for pair in (*pairs, *(("label", label) for label in labels))}
+    """Each value alone, some with the function, and all with a status other than success."""
+    given = {(name, fields[name]) for name in _FIELDS if fields.get(name) is not None}
+    named = (given - _USUAL) | {("label", label) for label in labels}
+    function, version, status = (fields.get(name) for name in ("function", "version", "status"))
+    if function and version:
+        named.add(("version", f"{function}@{version}"))
+    if ("status", status) in named:
+        named |= {(f"{status} {name}", value) for name, value in named if name not in ("status", "function")}
+    if function:
+        named |= {(f"{function} {name}", value) for name, value in given if name in _WITH_FUNCTION}
+    return {_term(*pair) for pair in named}
 
 
 def of(execution: Execution, labels: Iterable[str]) -> list[dict[str, object]]:
@@ -71,8 +80,9 @@ def of(execution: Execution, labels: Iterable[str]) -> list[dict[str, object]]:
 
 
 def add(connection: Connection, rows: Sequence[dict[str, object]]) -> None:
+    """One may be there already, if a record's seal was tampered with. That must not stop the sealing."""
     if rows:
-        connection.execute(terms.insert(), rows)
+        connection.execute(upsert(connection, terms).on_conflict_do_nothing(), rows)
 
 
 def remove(connection: Connection, rows: Sequence[dict[str, object]]) -> None:
@@ -85,18 +95,19 @@ def page(connection: Connection, wanted: Filter, before: str | None, limit: int)
     """Newest first, and within one snapshot. It holds every match, and may hold others too."""
     fields = _of_fields(wanted.equal, [wanted.label] if wanted.label else [])
     narrowing = wanted.equal.keys() - {name for name, value in _USUAL if wanted.equal.get(name) == value}
-    simple = len(narrowing) <= 1 and narrowing <= _INDEXED and not (wanted.label or wanted.text)
-    if simple or narrowing & {"id", "parent_id"}:
+    simple = narrowing <= _INDEXED and len(wanted.equal.keys() & _INDEXED) <= 1
+    if (simple and not (wanted.label or wanted.text)) or narrowing & {"id", "parent_id"}:
         return executions.page(connection, wanted, before, limit)
     # Within `coalesce`, a column's own index cannot be preferred to the much smaller one of unsealed rows.
     equal = (sa.func.coalesce(_e[name], None) == value for name, value in wanted.equal.items())
     queries = [sa.select(_e.id).where(_e.seal.is_(None), *equal)]
+    within = wanted.range(_t.execution_id, before)
     if wanted.text:
         longest = sorted(words(wanted.text), key=len, reverse=True)[:_WORDS_LOOKED_UP]
-        queries += [_filed(connection, fields | {_term("word", word) for word in longest})]
+        queries += [_filed(connection, fields | {_term("word", word) for word in longest}, within)]
         fields.add(_WORDY)
     keys: set[str] = set()
-    for query in (*queries, _filed(connection, fields)):
+    for query in (*queries, _filed(connection, fields, within)):
         key = query.selected_columns[0]
         keys.update(
             connection.scalars(query.where(*wanted.range(key, before)).order_by(key.desc()).limit(limit))
@@ -104,14 +115,17 @@ def page(connection: Connection, wanted: Filter, before: str | None, limit: int)
     return executions.among(connection, sorted(keys, reverse=True)[:limit])
 
 
-def _filed(connection: Connection, wanted: set[int]) -> sa.Select[str]:
+def _filed(connection: Connection, wanted: set[int], within: list[sa.ColumnElement[bool]]) -> sa.Select[str]:
     """The executions that have all the terms, found by way of the rarest."""
 
-    def count(term: int) -> int:
-        some = sa.select(_t.term).where(_t.term == term).limit(_COUNTED).subquery()
-        return connection.scalar(sa.select(sa.func.count()).select_from(some)) or 0
+    def frequency(term: int) -> tuple[int, str]:
+        """Of two that reach the count, the rarer reaches further back."""
+        newest = sa.select(_t.execution_id).where(_t.term == term, *within).order_by(_t.execution_id.desc())
+        key = newest.limit(_COUNTED).subquery().c.execution_id
+        count, oldest = connection.execute(sa.select(sa.func.count(key), sa.func.min(key))).one()
+        return count, oldest or ""
 
-    rarest, *others = sorted(wanted, key=count) if len(wanted) > 1 else wanted
+    rarest, *others = sorted(wanted, key=frequency) if len(wanted) > 1 else wanted
     query = sa.select(_t.execution_id).where(_t.term == rarest)
     for term in others:
         also = terms.alias()
