@@ -51,6 +51,19 @@ ROUTES = {
     "DELETE /secrets/{name}": (None, {"admin"}),
     "POST /secrets/rotate": (None, {"admin"}),
     "GET /doctor": (None, {"admin"}),
+    "GET /functions/{name}/review": (None, EVERYONE),
+    "POST /functions/{name}/edit": ({"code": AREA}, {"author", *REVIEWERS}),
+    "GET /requests": (None, EVERYONE),
+    "GET /usage": (None, EVERYONE),
+    "GET /graph": (None, EVERYONE),
+    "GET /schedules": (None, EVERYONE),
+    "GET /executions/export": (None, EVERYONE),
+    "GET /executions/{id}/provenance": (None, EVERYONE),
+    "POST /executions/{id}/replay": (None, RUNNERS),
+    "GET /audit/export": (None, {"auditor", "admin"}),
+    "POST /audit/verify": (None, {"auditor", "admin"}),
+    "POST /erase": ({"match": "someone"}, {"admin"}),
+    "POST /prune": ({"before": "30d"}, {"admin"}),
 }
 
 
@@ -91,13 +104,13 @@ def test_every_route_against_every_role(lib):
 
 
 def test_only_health_and_the_description_answer_without_a_token(lib):
-    client = TestClient(create_app(lib))
-    assert [client.get(path).status_code for path in ("/healthz", "/openapi.json", "/docs", "/")] == [
+    client = TestClient(create_app(lib), "http://localhost")
+    assert [client.get(path).status_code for path in ("/healthz", "/openapi.json", "/docs")] == [
         200,
         200,
-        401,
         401,
     ]
+    assert client.get("/").url.path == "/dashboard/sign-in"
 
 
 def test_add_approve_call_and_read_the_log(both):

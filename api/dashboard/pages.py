@@ -92,7 +92,9 @@ _TEMPLATES.filters.update(
 _TEMPLATES.globals.update(release=__version__, EVIDENCE=EVIDENCE)
 
 
-def render(request: Request, template: str, error: FunctionzError | None = None, **values: Any) -> Response:
+def render(
+    request: Request, template: str, error: FunctionzError | None = None, /, **values: Any
+) -> Response:
     notice = unquote(request.cookies.get(cookie_name(request, "notice"), ""))
     common = {
         "link": lambda *parts, **query: link(request, *parts, **query),
