@@ -124,8 +124,8 @@ def of_growth(usage: Usage, stats: Stats) -> list[Chart]:
         _chart("Reuse rate", *reuse, days, rates, "{:.0%}".format, nothing, least=1),
         _chart(
             "Model cost",
-            money(cost) if cost is not None else "Price unknown",
-            f"{tokens} tokens",
+            tokens if cost is None else money(cost),
+            "tokens, at an unknown price" if cost is None else f"{tokens} tokens",
             days,
             costs,
             money if priced else _count,

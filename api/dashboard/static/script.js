@@ -1,13 +1,16 @@
 // Every page works without this. It adds local times, copying, confirmation and live regions.
 "use strict";
 
-const localTime = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium", hourCycle: "h23" });
+const CLOCK = { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23" };
+const thisYear = new Intl.DateTimeFormat(undefined, CLOCK);
+const anyYear = new Intl.DateTimeFormat(undefined, { ...CLOCK, year: "numeric" });
 const RETRY_MS = 5000;
 
 function enhance(root) {
   for (const time of root.querySelectorAll("time[datetime]")) {
     time.title = time.textContent;
-    time.textContent = localTime.format(new Date(time.dateTime));
+    const moment = new Date(time.dateTime);
+    time.textContent = (moment.getFullYear() === new Date().getFullYear() ? thisYear : anyYear).format(moment);
   }
   for (const button of root.querySelectorAll("[data-copy]")) button.hidden = false;
 }
@@ -106,8 +109,5 @@ document.addEventListener("keydown", (event) => {
 });
 
 enhance(document);
-// On a phone the sections scroll sideways.
-const section = document.querySelector("nav [aria-current=page]");
-section?.parentNode.scrollTo({ left: section.offsetLeft - innerWidth / 3 });
 document.querySelectorAll("[data-live]").forEach(follow);
 document.querySelectorAll("[data-load]").forEach(load);
