@@ -8,16 +8,20 @@ from functionz.api import create_app
 
 
 class Page(HTMLParser):
-    """A page's elements, and the text that a reader sees."""
+    """A page's elements, its preformatted blocks, and the text that a reader sees."""
 
     def __init__(self, response):
         super().__init__()
-        self.elements, self._texts = [], []
+        self.elements, self.blocks, self._texts = [], [], []
         self.feed(response.text)
         self.text = " ".join("".join(self._texts).split())
 
     def handle_starttag(self, tag, attributes):
         self.elements.append((tag, dict(attributes)))
+
+    def handle_endtag(self, tag):
+        if tag == "pre":
+            self.blocks.append(self._texts[-1] if self._texts else "")
 
     def handle_data(self, data):
         self._texts.append(data)
@@ -31,7 +35,7 @@ class Visitor(TestClient):
 
     def __init__(self, library, token=None, app=None):
         super().__init__(app or create_app(library), "http://localhost", follow_redirects=False)
-        self.csrf = None
+        self.token, self.csrf = token, None
         if token:
             assert self.post("/dashboard/sign-in", data={"token": token}).status_code == 303
             fields = self.read("/schedules").elements

@@ -7,9 +7,16 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+
+import pytest
+import sqlalchemy as sa
+
+from functionz.errors import AwaitingConfirmation
+from functionz.settings import Settings
+from functionz.store.database import Database, database_url
 
 ROOT = Path(__file__).resolve().parents[1]
 COMMAND = [str(Path(sys.executable).with_name("functionz"))]
@@ -65,13 +72,13 @@ def cli_json(*arguments, **options):
 
 
 @contextmanager
-def serving(command=COMMAND, **options):
+def serving(command=COMMAND, printed=r"http://[\d.:]+", **options):
     """The address of a real `functionz serve`."""
     with subprocess.Popen(
         [*command, "serve", "--port", "0"], stderr=subprocess.PIPE, text=True, **options
     ) as server:
         try:
-            yield next(found[0] for line in server.stderr if (found := re.search(r"http://[\d.:]+", line)))
+            yield next(found[0] for line in server.stderr if (found := re.search(printed, line)))
         finally:
             server.terminate()
             log = server.communicate()[1]
@@ -130,3 +137,17 @@ def dump_of(home):
     """Everything that a SQLite library has on disk, but for its key."""
     # By another process: closing a file here would drop the locks that SQLite holds on it.
     return subprocess.run(["cat", *home.glob("functionz.db*")], capture_output=True, check=True).stdout
+
+
+def sql(statement, **values):
+    """Go behind the library's back."""
+    with closing(Database(database_url(Settings.load()))) as database, database.connect() as connection:
+        result = connection.execute(sa.text(statement), values)
+        return result.all() if result.returns_rows else None
+
+
+def waiting_call(library, name, arguments=None):
+    """The identifier of a high-risk call."""
+    with pytest.raises(AwaitingConfirmation) as raised:
+        library.call(name, arguments)
+    return raised.value.execution_id

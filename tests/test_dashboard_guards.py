@@ -7,14 +7,14 @@ from contextlib import suppress
 import pytest
 from browsing import Page, Visitor, visitor
 from scripted_model import fenced
-from support import AREA, acting_as, returning
+from support import AREA, acting_as, returning, waiting_call
 
 from functionz import Library
 from functionz.api import create_app
 from functionz.api.dashboard.app import create_dashboard
 from functionz.catalog import sessions
 from functionz.catalog.access import ROLES
-from functionz.errors import AwaitingConfirmation, FunctionzError
+from functionz.errors import FunctionzError
 
 EVERYONE, RUNNERS = set(ROLES), set(ROLES) - {"auditor"}
 REVIEWERS, AUDITORS = {"reviewer", "admin"}, {"auditor", "admin"}
@@ -66,12 +66,6 @@ ROUTES = {
 WRITES_A_FILE = (
     "import pathlib\ndef report():\n    (p := pathlib.Path('out.txt')).write_text('x')\n    return p\n"
 )
-
-
-def waiting_call(library, name, arguments=None):
-    with pytest.raises(AwaitingConfirmation) as raised:
-        library.call(name, arguments)
-    return raised.value.execution_id
 
 
 def furnish(lib, role):

@@ -2,25 +2,16 @@ import json
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from pathlib import Path
 
 import pytest
 import sqlalchemy as sa
 from alembic.script import ScriptDirectory
-from support import AREA, ROOT, acting_as, cli, returning
+from support import AREA, ROOT, acting_as, cli, returning, sql
 
 from functionz import Library
 from functionz.errors import Conflict, InvalidInput, Unavailable
-from functionz.settings import Settings
-from functionz.store.database import Database, database_url
 from functionz.store.schema import HEAD
-
-
-def sql(statement):
-    with closing(Database(database_url(Settings.load()))) as database, database.connect() as connection:
-        result = connection.execute(sa.text(statement))
-        return result.all() if result.returns_rows else None
 
 
 def test_alembic_upgrades_from_the_checkout_to_the_declared_schema(database):
