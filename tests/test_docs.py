@@ -47,7 +47,7 @@ def test_the_reference_is_complete(lib):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\(([\w./]+)#?([\w-]*)\)", page.read_text("utf-8")):
-        headings = re.findall(r"^#+ (.*)", (page.parent / target).read_text("utf-8"), re.M)
+        headings = re.findall(r"^#+ (.*)", (page.parent / target).read_text("utf-8", "replace"), re.M)
         assert anchor in ["", *(heading.lower().replace(" ", "-") for heading in headings)]
 
 
