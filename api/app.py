@@ -2,14 +2,16 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from importlib import import_module
 
 import anyio.to_thread
 from fastapi import FastAPI
 from fastapi.responses import RedirectResponse
+from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from functionz import __version__
-from functionz.api import admin, auditing, functions, growth, records
+from functionz.api import admin, agents, auditing, functions, growth, records
 from functionz.api.dashboard.app import create_dashboard
 from functionz.api.dashboard.guard import PREFIX
 from functionz.api.gate import Gate
@@ -44,8 +46,15 @@ class _Front:
         await app(scope, receive, send)
 
 
+class _Mcp:
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        # The SDK takes a second and 30 MB to import, which a server without MCP clients is spared.
+        http = await anyio.to_thread.run_sync(import_module, "functionz.api.mcp.http")
+        await http.serve_http(scope, receive, send)
+
+
 def create_app(library: Library) -> FastAPI:
-    """The REST API and the dashboard of a library. Serve it within `library.working()` to have background work done."""
+    """The REST API, MCP and the dashboard of a library. Serve it within `library.working()` to have background work done."""
     # FastAPI's own documentation pages load their scripts from a CDN.
     app = FastAPI(title="functionz", version=__version__, docs_url=None, redoc_url=None, lifespan=_lifespan)
     app.add_middleware(Gate, library=library)
@@ -53,8 +62,12 @@ def create_app(library: Library) -> FastAPI:
     handle_errors(app)
     problem = {"model": Problem, "description": "A problem document, as application/problem+json."}
     # Routes match in order, and /executions/export is no execution.
-    for module in (functions, growth, auditing, records, admin):
+    for module in (functions, growth, agents, auditing, records, admin):
         app.include_router(module.router, prefix="/api/v1", responses={"4XX": problem, "5XX": problem})
+
+    app.router.routes += [Route(path, _Mcp(), methods=["GET", "POST"]) for path in ("/mcp", "/mcp/")]
+    # Streams that would stay open for ever end when this says so.
+    app.state.stopping = lambda: False
 
     @app.get("/healthz")
     async def healthz() -> dict[str, str]:

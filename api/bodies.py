@@ -1,7 +1,7 @@
 """What the routes accept. A field that is not known is refused, never ignored."""
 
 import base64
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, StrictBool
 
@@ -103,6 +103,41 @@ class Grow(Fields):
     wait: bool = False
 
 
+class Agent(Behalf):
+    task: str
+    mode: str = Field("tools", description="tools or code.")
+    rounds: int = limits.AGENT_ROUNDS
+    tokens: int | None = None
+    seconds: float | None = None
+    follows: str | None = Field(None, description="An earlier run, to go on from as in a chat.")
+    wait: bool = False
+
+
+class ToolFilter(Fields):
+    format: Literal["openai", "anthropic", "mcp"] = "openai"
+    names: list[str] | None = Field(None, description="Patterns, such as crm.*.")
+    search: str | None = None
+    limit: int = Field(10, description="How many a search gives.")
+
+
+class ToolArguments(Fields):
+    arguments: dict[str, Any] | str | None = Field(None, description="An object, or its JSON text.")
+
+
+class Connect(Fields):
+    namespace: str
+    url: str
+    allow: list[str] = Field([], description="The tools to add, or patterns for them.")
+    secret: str | None = Field(None, description="The secret that holds the server's bearer token.")
+    approve: StrictBool = Field(False, description="Approve the tools that have no active version.")
+    risk: str | None = None
+    timeout: float | None = None
+
+
+class Pack(Fields):
+    workspace: str | None = Field(None, description="A folder on the server. Default: one in its home.")
+
+
 class Describe(Fields):
     name: str | None = Field(None, description="Default: every function that has no description.")
 
@@ -136,6 +171,10 @@ class Paging(Fields):
 
 class FunctionFilter(Paging):
     all: bool = Field(False, description="Include retired and rejected functions.")
+
+
+class RequestFilter(Paging):
+    kind: str | None = Field(None, description="request, repair, describe, grow or agent.")
 
 
 class Period(Fields):

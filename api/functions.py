@@ -100,7 +100,7 @@ def retire(library: Acting, name: str, body: Note | None = None) -> Response:
     return answer(library.retire(name, **dict(body or ())))
 
 
-def _accepted(record: Execution) -> Response:
+def accepted(record: Execution) -> Response:
     return answer({"execution_id": record.id, **record_to_json(record)}, 202)
 
 
@@ -112,11 +112,11 @@ def call(
     body = body or Call()
     how: dict[str, Any] = {"files": body.uploads(), "idempotency_key": idempotency_key}
     if not body.wait:
-        return _accepted(library.submit(name, body.arguments, on_behalf_of=body.on_behalf_of, **how))
+        return accepted(library.submit(name, body.arguments, on_behalf_of=body.on_behalf_of, **how))
     try:
         return answer(library.run(name, body.arguments, on_behalf_of=body.on_behalf_of, **how))
     except AwaitingConfirmation as waiting:
-        return _accepted(library.get_execution(str(waiting.execution_id)))
+        return accepted(library.get_execution(str(waiting.execution_id)))
 
 
 @router.post("/functions/{name}/preview", response_model=Result)

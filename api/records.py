@@ -6,7 +6,7 @@ from urllib.parse import quote
 from fastapi import APIRouter, Header, Query, Response
 from fastapi.responses import StreamingResponse
 
-from functionz.api.bodies import ExecutionFilter, Paging
+from functionz.api.bodies import ExecutionFilter, RequestFilter
 from functionz.api.gate import Acting
 from functionz.api.responses import answer
 from functionz.api.streams import request_events
@@ -18,9 +18,9 @@ router = APIRouter(tags=["records"])
 
 
 @router.get("/requests", response_model=Page[Request])
-def requests(library: Acting, query: Annotated[Paging, Query()]) -> Response:
+def requests(library: Acting, query: Annotated[RequestFilter, Query()]) -> Response:
     """Newest first."""
-    return answer(library.requests().page(query.limit, query.cursor))
+    return answer(library.requests(kind=query.kind).page(query.limit, query.cursor))
 
 
 @router.get("/requests/{id}/events", response_class=StreamingResponse)

@@ -141,6 +141,13 @@ class GrantRefused(ExecutionError):
     code = "grant_refused"
 
 
+class PolicyRefused(ExecutionError):
+    """An operator's hook refused the call, or its result."""
+
+    code = "policy_refused"
+    status = 403
+
+
 class Cancelled(ExecutionError):
     """Someone cancelled it, or nobody confirmed it in time."""
 

@@ -3,11 +3,13 @@
 import copy
 import functools
 import os
-import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, Self, overload
 
+from functionz import limits, packs
+from functionz.agents import tools
+from functionz.agents.ordering import for_agent
 from functionz.audit import refusals
 from functionz.audit.provenance import Provenance, provenance
 from functionz.audit.pruning import Pruning
@@ -21,11 +23,11 @@ from functionz.catalog.stats import Stats
 from functionz.catalog.usage import Usage, usage_of
 from functionz.catalog.views import Change, Function, Version
 from functionz.decorating import decorate
-from functionz.engine import diagnosis
+from functionz.engine import connecting, diagnosis
 from functionz.engine.calls import Call, Context, Result
 from functionz.engine.reviewing import Review, review
 from functionz.growth import asking
-from functionz.parts import Parts
+from functionz.parts import Parts, report_loading
 from functionz.settings import Settings
 from functionz.spec.definition import define
 from functionz.spec.files import Given, read_files
@@ -47,14 +49,9 @@ Stored = Callable[..., Json]
 _CALL, _PREVIEW = Context("call"), Context("preview")
 
 
-def _report_loading(message: str) -> None:
-    """Loading a model takes seconds and fetching one minutes, so neither happens in silence."""
-    print(message, file=sys.stderr)
-
-
 def _default_listener(step: Step) -> None:
-    if step.step == "model":
-        _report_loading(step.message)
+    if step.step in ("model", "confirm"):
+        report_loading(step.message)
 
 
 @refusals.recording_refusals
@@ -94,6 +91,11 @@ class Library:
         view = copy.copy(self)
         view._identity = caller
         self._parts.rates.count(caller)
+        return view
+
+    def _as_caller(self) -> Self:
+        view = copy.copy(self)
+        view._identity = self._identity.as_caller()
         return view
 
     def _refused(self, operation: str, subject: str, reason: str) -> None:
@@ -188,7 +190,7 @@ class Library:
         return self._parts.cancel(self._caller, id)
 
     def search(self, text: str, limit: int = 10) -> "list[Hit]":
-        return self._parts.index.search(self._caller, text, limit, _report_loading)
+        return self._parts.index.search(self._caller, text, limit, report_loading)
 
     def request(
         self,
@@ -262,6 +264,83 @@ class Library:
         self._parts.intake.cancel(self._caller, id)
         return self.get_request(id)
 
+    # Agents
+
+    def tools(
+        self,
+        format: str = "openai",
+        *,
+        names: Sequence[str] | None = None,
+        search: str | None = None,
+        limit: int = 10,
+    ) -> list[Any]:
+        """The active functions that the caller may use, by name: as `openai`, `anthropic` or `mcp` schemas,
+        or as `python` callables. `names` are patterns. With `search`, only the nearest `limit`."""
+        shape = tools.shaper(format, self.call)
+        return list(map(shape, self._parts.offering.chosen(self._caller, names, search, limit)))
+
+    def call_tool(self, name: str, arguments: Mapping[str, Any] | str | None = None) -> Result:
+        """Run what a model has asked for, by the tool's name and with its arguments, which may be JSON text."""
+        return self.run(
+            self._parts.offering.function_for(self._identity, name), tools.arguments_in(arguments)
+        )
+
+    def agent(
+        self,
+        task: str,
+        *,
+        mode: str = "tools",
+        rounds: int = limits.AGENT_ROUNDS,
+        tokens: int | None = None,
+        seconds: float | None = None,
+        follows: str | None = None,
+        wait: bool = True,
+        idempotency_key: str | None = None,
+        on_behalf_of: str | None = None,
+        on_step: Callable[[Step], None] = _default_listener,
+    ) -> Request:
+        """Have a model do a task with the library's functions, as a caller. Its answer is the `result`.
+
+        The mode is `tools` or `code`. `follows` is the identifier of an earlier run, to go on from as in a chat.
+        """
+        caller, parts = self._caller.acting_for(on_behalf_of), self._parts
+        asked = for_agent(caller, parts.history, task, mode, rounds, tokens, seconds, follows)
+        return parts.request(caller, asked, wait, on_step, idempotency_key)
+
+    def connect(
+        self,
+        namespace: str,
+        url: str,
+        *,
+        allow: Sequence[str] = (),
+        secret: str | None = None,
+        approve: bool = False,
+        risk: str | None = None,
+        timeout: float | None = None,
+    ) -> connecting.Server:
+        """Add the allowed tools of an MCP server, as drafts. `approve` approves those that have no active version.
+
+        `secret` names the secret that holds the server's bearer token.
+        """
+        parts, options = self._parts, {"risk": risk, "timeout": timeout}
+        return connecting.connect(
+            parts.database,
+            parts.keys,
+            parts.release,
+            self._caller,
+            namespace,
+            url,
+            allow,
+            secret,
+            approve,
+            options,
+        )
+
+    def add_pack(self, name: str, *, workspace: str | os.PathLike[str] | None = None) -> list[Change]:
+        """Add a set of functions that comes with functionz. The workspace is by default a folder in the home."""
+        self._caller.require_whole("administer")
+        return self.add_all(packs.source_of(name, workspace, self._parts.settings.home))
+
     # Reviewing
 
     def review(self, name: str, version: int | None = None) -> Review:
@@ -297,7 +376,7 @@ class Library:
 
     def tidy(self, *, unused_since: When = "90d") -> "list[Proposal]":
         """Propose merging functions that behave alike, and retiring unused ones. Nothing is changed."""
-        return self._parts.tidy(self._caller, unused_since, _report_loading)
+        return self._parts.tidy(self._caller, unused_since, report_loading)
 
     # Reading
 
@@ -356,9 +435,9 @@ class Library:
         """A file that an execution handed back."""
         return self._parts.history.file(self._caller, execution_id, name)
 
-    def requests(self) -> Items[Request]:
+    def requests(self, *, kind: str | None = None) -> Items[Request]:
         """Newest first."""
-        return self._parts.history.requests(self._caller)
+        return self._parts.history.requests(self._caller, kind)
 
     def get_request(self, id: str) -> Request:
         return self._parts.history.request(self._caller, id)

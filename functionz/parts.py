@@ -1,10 +1,12 @@
 """The parts of one library, wired together. Those that import NumPy or a model are built on first use."""
 
+import sys
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
+from functionz.agents.offering import Offering
 from functionz.audit.log import Log
 from functionz.catalog import teaching
 from functionz.catalog.access import Caller
@@ -35,11 +37,16 @@ from functionz.store.schema import opened
 
 if TYPE_CHECKING:
     from functionz.growth.tidying import Proposal
-    from functionz.growth.work import Means
+    from functionz.growth.work import Means, Work
     from functionz.models.client import ModelClient
     from functionz.search.index import Index
 
 T = TypeVar("T")
+
+
+def report_loading(message: str) -> None:
+    """Loading a model takes seconds and fetching one minutes, so neither happens in silence."""
+    print(message, file=sys.stderr)
 
 
 class Parts:
@@ -56,7 +63,7 @@ class Parts:
         self.settings = settings
         self.database = opened(database)
         self._sandbox = Sandbox()
-        keys = Keys(settings)
+        keys = self.keys = Keys(settings)
         self.log = Log(database, keys, settings)
         self.engine = Engine(
             database, self._sandbox, keys, settings, lambda: self._model, self.log.upkeep.soon
@@ -64,6 +71,7 @@ class Parts:
         self.release = Release(database, self.engine, settings.self_approval)
         self.sessions = Sessions(database)
         self.functions = Functions(database)
+        self.offering = Offering(database, self._active_near)
         self.history = History(database)
         self.tokens = Tokens(database)
         self.secrets = Secrets(database, keys)
@@ -86,6 +94,9 @@ class Parts:
 
         return self._once("index", lambda: Index(self.database, self.settings.embedding_model))
 
+    def _active_near(self, caller: Caller, text: str, limit: int) -> list[str]:
+        return [hit.name for hit in self.index.search(caller, text, limit, report_loading, drafts=False)]
+
     @property
     def _model(self) -> "ModelClient":
         from functionz.models.client import ModelClient
@@ -96,7 +107,12 @@ class Parts:
     def _means(self) -> "Means":
         from functionz.growth.work import Means
 
-        return Means(self.settings, self.database, self.engine, self.index, self._model)
+        return Means(self.settings, self.database, self.engine, self.index, self._model, self._act)
+
+    def _act(self, work: "Work") -> None:
+        from functionz.agents.loop import act
+
+        act(work, self.offering, self.history)
 
     def request(
         self,

@@ -1,7 +1,7 @@
 """Settings, from arguments or `FUNCTIONZ_*` variables. Each stands here with its default and its help."""
 
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import platformdirs
 from pydantic import Field, SecretStr, ValidationError, field_validator
@@ -40,6 +40,8 @@ class Settings(BaseSettings):
     self_approval: bool = Field(True, description="With false, nobody approves their own request or draft.")
     retention_days: float | None = Field(None, gt=0, le=36_500, description="Older executions are pruned.")
     allowed_hosts: str = Field("", description="Host names that the dashboard answers to, beside localhost.")
+    hooks: Any = Field(None, description="A file, module or object with before_call or after_call.")
+    mcp_tools: Literal["all", "fixed"] = Field("all", description="With fixed, MCP lists no function.")
     confirmation_seconds: float = Field(
         3600, gt=0, le=1e8, description="How long a high-risk call waits for a yes."
     )

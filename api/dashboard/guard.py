@@ -35,10 +35,27 @@ def _host_name(header: str) -> str:
         return ""
 
 
+def _known_hosts(allowed_hosts: str) -> set[str]:
+    return {"localhost", *map(_host_name, allowed_hosts.replace(",", " ").split())} - {""}
+
+
+def check_foreign_origin(request: Request, allowed_hosts: str) -> None:
+    """For MCP, whose clients are seldom pages. One that is must come from this machine or a known host."""
+    origin = request.headers.get("origin")
+    if origin and _host_name(origin.partition("://")[2]) not in {
+        "127.0.0.1",
+        "::1",
+        *_known_hosts(allowed_hosts),
+    }:
+        raise Forbidden(
+            "Pages of that origin may not use this server. Add its host to FUNCTIONZ_ALLOWED_HOSTS."
+        )
+
+
 class Guard:
     def __init__(self, app: ASGIApp, allowed_hosts: str):
         self._app = app
-        self._hosts = {"localhost", *map(_host_name, allowed_hosts.replace(",", " ").split())} - {""}
+        self._hosts = _known_hosts(allowed_hosts)
 
     def _check_host(self, request: Request) -> None:
         """A page elsewhere can point its own name at this server. It cannot do that with an address."""

@@ -29,7 +29,7 @@ _BATCH = 100
 _FREE_TEXT = ("note", "reason")
 _REQUEST_TEXT = (
     *("text", "examples", "arguments", "result", "error", "files", "responses", "note", "failed_calls"),
-    *("tasks", "checks", "functions", "on_behalf_of"),
+    *("tasks", "checks", "functions", "on_behalf_of", "transcript"),
 )
 
 

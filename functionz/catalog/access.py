@@ -57,6 +57,10 @@ class Caller:
     def acting_for(self, person: object) -> Self:
         return self if person is None else replace(self, on_behalf_of=inputs.line(person, "on_behalf_of"))
 
+    def as_caller(self) -> Self:
+        """For what a model drives: the same name and limits, and no right beyond a caller's."""
+        return replace(self, role="caller") if self.can("call") else self
+
     def can(self, right: Right) -> bool:
         return right in ROLES[self.role] and not any(DENIABLE[denied] == right for denied in self.deny)
 

@@ -22,7 +22,7 @@ class Node:
     dependencies: dict[str, "Node"] = field(default_factory=dict)
     unresolved: list[Reference] = field(default_factory=list)
     heard: bool = False
-    """Whether another function's trigger listens to it."""
+    """Whether another function's trigger, or a hook, listens to it."""
 
     @property
     def label(self) -> str:

@@ -55,7 +55,7 @@ def function_view(connection: Connection, stored: StoredVersion) -> Function:
     )
 
 
-def _reference_cursor(cursor: str | None) -> Reference:
+def reference_cursor(cursor: str | None) -> Reference:
     try:
         return Reference.parse(cursor) if cursor else Reference("")
     except InvalidInput:
@@ -74,7 +74,7 @@ class Functions:
         def fetch(cursor: str | None, size: int) -> list[Function]:
             with self._database.snapshot() as connection:
                 found = versions.page_of_functions(
-                    connection, _reference_cursor(cursor).name, size, everything
+                    connection, reference_cursor(cursor).name, size, everything
                 )
                 return [function_view(connection, stored) for stored in found]
 
@@ -93,7 +93,7 @@ class Functions:
     def drafts(self, caller: Caller) -> Items[Version]:
         def fetch(cursor: str | None, size: int) -> list[Version]:
             with self._database.connect() as connection:
-                found = versions.page_of_drafts(connection, _reference_cursor(cursor), size)
+                found = versions.page_of_drafts(connection, reference_cursor(cursor), size)
                 return [Version(**version_fields(connection, stored)) for stored in found]
 
         return Items(

@@ -122,16 +122,27 @@ class History:
             return replace(request, result=None, error=None) if request.approved else request
         raise _no_record("request", key)
 
+    def chat(self, caller: Caller, key: str | None, most: int) -> list[Request]:
+        """An agent's request, after the nearest of those that it follows."""
+        found: list[Request] = []
+        while key and len(found) < most:
+            found.insert(0, request := self.request(caller, key))
+            key = request.agent.follows if request.agent else None
+        return found
+
     def model_calls(self, caller: Caller, key: str) -> list[ModelCall]:
         request = self.request(caller, key)
         with self._database.connect() as connection:
             return requests.model_calls_of(connection, request.id)
 
-    def requests(self, caller: Caller) -> Items[Request]:
+    def requests(self, caller: Caller, kind: str | None) -> Items[Request]:
+        if kind is not None:
+            inputs.choice(kind, get_args(requests.Kind), "kind of request")
+
         def fetch(cursor: str | None, size: int) -> list[Request]:
             with self._database.connect() as connection:
                 return requests.page(
-                    connection, None if caller.reads_all else caller.token_id, id_cursor(cursor), size
+                    connection, None if caller.reads_all else caller.token_id, id_cursor(cursor), size, kind
                 )
 
         return Items(fetch, lambda request: request.id)

@@ -6,6 +6,7 @@ from typing import Any
 
 from functionz.catalog.closure import Resolver
 from functionz.errors import Conflict
+from functionz.spec.definition import RemoteTool
 from functionz.spec.examples import Example
 from functionz.spec.grants import Grants
 from functionz.spec.triggers import Trigger
@@ -35,6 +36,7 @@ class Version:
     idempotent: bool
     risk: str
     keep_payloads: bool
+    remote: RemoteTool | None
     grants: Grants
     dependency_grants: dict[str, Grants]
     """The grants of everything that it depends on, which a call of it also puts to use."""
@@ -108,6 +110,7 @@ def version_fields(connection: Connection, stored: StoredVersion) -> dict[str, A
                 "idempotent",
                 "risk",
                 "keep_payloads",
+                "remote",
                 "grants",
                 "responses",
                 "content_hash",

@@ -7,14 +7,14 @@ from typing import Annotated
 import typer
 
 from functionz import __version__
-from functionz.cli import auditing, deciding, growing, operating, records, reviewing, secrets, using
+from functionz.cli import agents, auditing, deciding, growing, operating, records, reviewing, secrets, using
 from functionz.cli.console import note, program
 from functionz.errors import FunctionzError
 
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
 )
-for module in (growing, using, reviewing, records, deciding, auditing, operating):
+for module in (growing, agents, using, reviewing, records, deciding, auditing, operating):
     app.add_typer(module.app)
 app.add_typer(auditing.audit, name="audit")
 app.add_typer(secrets.app, name="secret")

@@ -67,7 +67,7 @@ def serve(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
 ) -> None:
-    """Serve the dashboard and the REST API, and run background work."""
+    """Serve the dashboard, the REST API and MCP, and run background work."""
     import uvicorn
 
     from functionz.api import create_app
@@ -92,7 +92,9 @@ def serve(
             note("REST needs a token. Make one with: functionz token create NAME --role caller", "")
         address, port = f"[{host}]" if ":" in host else host, listener.getsockname()[1]
         grace = math.ceil(Settings.load().shutdown_seconds)
-        config = uvicorn.Config(create_app(library), log_level="warning", timeout_graceful_shutdown=grace)
+        served = create_app(library)
+        server = uvicorn.Server(uvicorn.Config(served, log_level="warning", timeout_graceful_shutdown=grace))
+        served.state.stopping = lambda: server.should_exit
         with _until_signalled(), library.working(port=port):
             note(f"Serving http://{address}:{port}/api/v1 from {found.database}", "")
             code, minutes = library._parts.sessions.code_for(library._caller), CODE_LIFETIME.seconds // 60
@@ -101,7 +103,7 @@ def serve(
             own = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(own, f"[{own}]" if ":" in own else own)
             note(f"Sign in to the dashboard, once and within {minutes} minutes:", "")
             note(f"http://{own}:{port}/dashboard/sign-in?code={code}", "bold")
-            uvicorn.Server(config).run([listener])
+            server.run([listener])
 
 
 @app.command()

@@ -71,6 +71,7 @@ class Remote:
         if not token or not token.isascii() or not token.isprintable():
             raise InvalidInput("FUNCTIONZ_URL is set, so FUNCTIONZ_TOKEN must hold a token of that server.")
         self._url = url.rstrip("/").removesuffix("/api/v1")
+        self.mcp_address = f"{self._url}/mcp", token
         timeout = httpx.Timeout(limits.MAX_TIMEOUT_SECONDS, connect=_CONNECT_SECONDS)
         self._client = httpx.Client(headers={"Authorization": f"Bearer {token}"}, timeout=timeout)
 
@@ -200,6 +201,22 @@ class Remote:
     def grow(self, person: str, count: int, *, wait: bool, on_step: OnStep) -> Json:
         return self._follow(self._post("/grow", person=person, count=count), wait, on_step)
 
+    def agent(
+        self, task: str, *, wait: bool, idempotency_key: str | None, on_step: OnStep, **body: Json
+    ) -> Json:
+        return self._follow(self._post("/agent", idempotency_key, task=task, **body), wait, on_step)
+
+    def tools(self, format: str, *, names: list[str] | None, **filters: Any) -> Json:
+        return self._send(
+            "GET", "/tools", params={**_query({"format": format, **filters}), "names": names or []}
+        )["items"]
+
+    def connect(self, namespace: str, url: str, **body: Json) -> Json:
+        return self._post("/connect", namespace=namespace, url=url, **body)
+
+    def add_pack(self, name: str, *, workspace: str | None) -> Json:
+        return self._post(f"/packs/{_segment(name)}", workspace=workspace)["items"]
+
     def describe(self, name: str | None, *, on_step: OnStep) -> Json:
         return self._post("/describe", name=name)["items"]
 
@@ -267,8 +284,8 @@ class Remote:
     def prompts(self, request_id: str) -> Json:
         return self._get(f"/requests/{_segment(request_id)}/prompts")["items"]
 
-    def requests(self) -> RemoteItems:
-        return RemoteItems(self, "/requests")
+    def requests(self, *, kind: str | None) -> RemoteItems:
+        return RemoteItems(self, "/requests", kind=kind)
 
     def review(self, name: str) -> Json:
         return self._get(f"{_function(name)}/review")

@@ -29,7 +29,7 @@ from functionz.spec.values import Json, record_to_json
 app = typer.Typer()
 
 
-SourceFile = Annotated[Path, typer.Argument(metavar="FILE", help="A Python file, or - for standard input.")]
+_SOURCE = typer.Argument(metavar="FILE", help="A Python file, or - for standard input.")
 
 
 def _read_source(path: Path) -> bytes:
@@ -42,16 +42,28 @@ def _read_source(path: Path) -> bytes:
 
 @app.command()
 def add(
-    path: SourceFile,
+    path: Annotated[Path | None, _SOURCE] = None,
     name: Annotated[str | None, typer.Option(help="Add one function only, under this name.")] = None,
     example: Examples = None,
     force: Force = False,
+    pack: Annotated[str | None, typer.Option(help="In place of a file: starter.")] = None,
+    workspace: Annotated[
+        str | None, typer.Option(metavar="DIR", help="The folder for a pack's files.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Add the public functions of a file. The file is read, not run."""
-    source = _read_source(path)
+    if (path is None) == (pack is None) or (workspace if path else name or example):
+        raise InvalidInput(
+            "Give a FILE, perhaps with --name or --example; or --pack, perhaps with --workspace."
+        )
+    source = _read_source(path) if path else b""
     with opened() as library:
-        changes = library.add_all(source, name=name, examples=example or None, force=force)
+        changes = (
+            library.add_all(source, name=name, examples=example or None, force=force)
+            if pack is None
+            else library.add_pack(pack, workspace=workspace)
+        )
     if as_json:
         emit(changes[0] if len(changes) == 1 else {"items": changes, "next": None}, True, render.change)
     for change in () if as_json else changes:
@@ -61,7 +73,7 @@ def add(
 @app.command()
 def edit(
     name: Annotated[str, typer.Argument(metavar="NAME[@N]")],
-    path: SourceFile,
+    path: Annotated[Path, _SOURCE],
     example: Examples = None,
     as_json: AsJson = False,
 ) -> None:

@@ -65,7 +65,10 @@ class Admission:
             raise NeedsGrants(f"{needy.label} {what}, so it runs only when approved code is really called.")
         if not runnable.approved:
             self.check_drafts_can_run()
-        record.confinement, record.environment = policy.confinement().label, runnable.environment
+        if node.definition.remote:
+            record.confinement = "remote"
+        else:
+            record.confinement, record.environment = policy.confinement().label, runnable.environment
 
     def prepare(self, runnable: Runnable, call: Call, vault: Vault | None) -> tuple[Program, Inputs]:
         """Check the arguments and everything that the closure needs. A test has no vault."""

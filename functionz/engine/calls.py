@@ -2,12 +2,13 @@
 
 import base64
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
 from functionz import limits
 from functionz.catalog.closure import Rerun, Trial
+from functionz.sandbox.pool import Kept
 from functionz.spec.files import Upload
 from functionz.spec.names import Reference
 from functionz.spec.values import Json, dumps
@@ -37,6 +38,15 @@ class Call:
 
 
 @dataclass(frozen=True, slots=True)
+class Session:
+    """The steps of an agent's code. They share a worker, and their calls are the agent's own."""
+
+    worker: Kept
+    call: Callable[[object, Call], Json]
+    """Gives the reply for the worker. An ExecutionError ends the step and the worker."""
+
+
+@dataclass(frozen=True, slots=True)
 class Context:
     """Why a function runs. Any kind but `call` may run a draft, and only `call` has grants and triggers."""
 
@@ -47,6 +57,7 @@ class Context:
     granted: bool = False
     """For a replay: a person has said yes, so approved code has its grants. It still fires no trigger."""
     replay_of: str | None = None
+    session: Session | None = None
 
 
 @dataclass(frozen=True, slots=True)

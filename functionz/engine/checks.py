@@ -12,6 +12,7 @@ from functionz.errors import (
     MissingDependency,
     MissingImport,
     NeedsGrants,
+    PolicyRefused,
 )
 from functionz.spec.examples import Example, same
 from functionz.spec.values import Json, brief
@@ -32,7 +33,7 @@ class Attempt:
     @property
     def could_not_run(self) -> bool:
         """Whether something is absent or not allowed in a test, rather than wrong in the code."""
-        return isinstance(self.error, MissingDependency | MissingImport | NeedsGrants)
+        return isinstance(self.error, MissingDependency | MissingImport | NeedsGrants | PolicyRefused)
 
     def describe(self, name: str) -> str:
         happened = f"but: {self.error}" if self.error else f"but gives {brief(self.actual, 200)}"

@@ -14,15 +14,24 @@ from functionz.catalog.access import Caller
 from functionz.catalog.closure import Rerun, Trial
 from functionz.catalog.keys import Keys
 from functionz.engine import admission, waiting
-from functionz.engine.calls import Call, Context, Result, Target
+from functionz.engine.calls import Call, Context, Result, Session, Target
 from functionz.engine.children import read_report
 from functionz.engine.clock import Clock
+from functionz.engine.hooks import Hooks
 from functionz.engine.ledger import Ledger, close
 from functionz.engine.queue import Once, Pending, Queue, running_until
 from functionz.engine.runnable import Runnable
 from functionz.engine.services import Services
 from functionz.engine.targets import State, Targets
-from functionz.errors import Cancelled, Crashed, FunctionzError, Interrupted, LimitExceeded, Unavailable
+from functionz.errors import (
+    Cancelled,
+    Crashed,
+    FunctionzError,
+    Interrupted,
+    LimitExceeded,
+    PolicyRefused,
+    Unavailable,
+)
 from functionz.sandbox.pool import Outcome, Sandbox
 from functionz.sandbox.process import OUT_OF_PROTOCOL
 from functionz.settings import Settings
@@ -52,6 +61,7 @@ class _Run:
     seconds: float = limits.MAX_TIMEOUT_SECONDS
     real: bool = True
     """Whether it has its grants."""
+    session: Session | None = None
     clock: Clock = field(init=False)
 
     def line(self) -> list["_Run"]:
@@ -74,7 +84,8 @@ class Engine:
         self._sandbox = sandbox
         self._settings = settings
         self._model = model
-        self._targets = Targets(database, keys)
+        self._hooks = Hooks(settings.hooks)
+        self._targets = Targets(database, keys, self._hooks.present)
         self.admission = admission.Admission(settings, database.file)
         self.queue = Queue(database, keys, settings)
         self.ledger = Ledger(database, self.queue)
@@ -181,7 +192,9 @@ class Engine:
             named = admission.named(call, arguments, target)
             if call.args:
                 record.arguments = masker.value(named.arguments)
-            return _Run(record, caller, state, target, named, pending, parent, context.seconds, real)
+            return _Run(
+                record, caller, state, target, named, pending, parent, context.seconds, real, context.session
+            )
 
     @contextmanager
     def _refusing(self, record: Execution, masker: Masker) -> Iterator[None]:
@@ -199,7 +212,8 @@ class Engine:
 
     def _start(self, run: _Run) -> None:
         record, definition = run.record, run.runnable.node.definition
-        record.expires_at = running_until(definition.timeout)
+        # An agent's step lasts as long as its calls do, and each may wait for a person.
+        record.expires_at = None if run.session else running_until(definition.timeout)
         retriable = definition.idempotent and record.kind == "call" and not run.parent
         executions.add_alone(
             self._database, record, owner=owners.me(), inputs=self.queue.seal(run.call) if retriable else None
@@ -262,7 +276,14 @@ class Engine:
             )
             if not run.real and definition.grants:
                 program = services.stand_in(program, runnable.responses)
-            outcome = self._sandbox.run(program, inputs, run.clock, partial(self._serve, run, services))
+            self._hooks.before(record, inputs.arguments)
+            if definition.remote:
+                from functionz.engine.remote_calls import call_remote
+
+                outcome = call_remote(self._database, definition, definition.remote, inputs, run.clock)
+            else:
+                serve, kept = partial(self._serve, run, services), run.session.worker if run.session else None
+                outcome = self._sandbox.run(program, inputs, run.clock, serve, kept)
         except BaseException as error:
             ours = (
                 error
@@ -283,6 +304,11 @@ class Engine:
             services.notes,
         )
         close(record, failure, "failed", masker)
+        try:
+            self._hooks.after(record)
+        except PolicyRefused as refusal:
+            record.result, record.output, record.files, outcome = None, "", [], Outcome()
+            close(record, failure := refusal, "failed", masker)
         children: list[Execution] = []
         if outcome.linked:
             children, record.unlisted_calls = read_report(record, runnable.linked, outcome.linked, masker)
@@ -306,6 +332,9 @@ class Engine:
 
     def _serve(self, run: _Run, services: Services, message: Json) -> tuple[Json, socket.socket | None]:
         """What a running function asks for. The worker says what it wants, and never who it is."""
+        if run.session and "dynamic" in message and isinstance(args := message.get("args", []), list):
+            with run.clock.paused():
+                return run.session.call(message["dynamic"], Call(message.get("arguments"), args)), None
         try:
             match message:
                 case {"connect": str(host), "port": int(port), "seconds": seconds}:

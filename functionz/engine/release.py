@@ -20,6 +20,7 @@ from functionz.errors import (
     MissingImport,
     NeedsGrants,
     NotApproved,
+    PolicyRefused,
     Unconfined,
 )
 from functionz.sandbox import packages
@@ -54,10 +55,11 @@ class Release:
         definitions: Sequence[Definition],
         force: bool,
         base: StoredVersion | None = None,
+        as_drafts: bool = False,
     ) -> list[Change]:
         """Store all of them or none. An admin's are approved at once, unless they are an edit of `base`."""
         caller.require("add")
-        at_once = caller.can("administer") and self.self_approval and base is None
+        at_once = caller.can("administer") and self.self_approval and base is None and not as_drafts
         for definition in definitions:
             caller.require_name(definition.name)
             if at_once:
@@ -111,7 +113,7 @@ class Release:
             if tried.could_not_run:
                 why = (
                     tried.error
-                    if isinstance(tried.error, NeedsGrants)
+                    if isinstance(tried.error, NeedsGrants | PolicyRefused)
                     else "Something that it needs is missing."
                 )
                 return f"Its examples were not run. {why}"

@@ -45,7 +45,8 @@ class Runnable:
     def _can_link(self, dependency: Node) -> bool:
         """Only where sharing a process gives neither side more rights, and the host need not see the call."""
         definition = dependency.definition
-        plain = not (definition.fresh or definition.triggers or dependency.heard) and definition.risk == "low"
+        watched = definition.triggers or dependency.heard or definition.risk == "high"
+        plain = not (definition.fresh or definition.remote or watched)
         # What a function that keeps no payloads passes on is withheld too, and the host must know when that is.
         discreet = definition.keep_payloads or not self.node.definition.keep_payloads
         return plain and discreet and definition.grants == self.node.definition.grants

@@ -29,7 +29,8 @@ class State:
 
 
 class Targets:
-    def __init__(self, database: Database, keys: Keys):
+    def __init__(self, database: Database, keys: Keys, hooked: bool):
+        self._hooked = hooked
         self._database = database
         self._keys = keys
         self._state: State | None = None
@@ -63,25 +64,34 @@ class Targets:
         with self._database.snapshot() as connection:
             tokens.check_unrevoked(connection, caller)
             if isinstance(target, Trial):
-                return _authorised(caller, Resolver(connection).trial(target))
+                return self._authorised(caller, Resolver(connection).trial(target))
             if isinstance(target, Rerun):
                 root = Resolver(connection).rerun(
                     look_up(connection, caller, target.reference), target.dependencies
                 )
-                if not (runnable := _authorised(caller, root)).approved:
+                if not (runnable := self._authorised(caller, root)).approved:
                     caller.require("preview")
                 return runnable
             version = (look_up_draft if drafts_allowed else look_up)(connection, caller, target)
             _check_status(connection, version, drafts_allowed)
             if version.status == "draft" and kind == "preview":
                 caller.require("preview")
-            runnable = _authorised(caller, Resolver(connection).stored(version))
+            runnable = self._authorised(caller, Resolver(connection).stored(version))
             if runnable.approved and revision(connection) == state.revision:
                 if len(state.runnables) >= _CACHED:
                     state.runnables.clear()
                 state.runnables[target] = runnable
                 state.unrevoked.add(caller.token_id)
             return runnable
+
+    def _authorised(self, caller: Caller, root: Node) -> Runnable:
+        """Approval covers a version's dependencies. Unapproved code gets only the caller's own rights."""
+        for node in root.closure():
+            node.heard |= self._hooked
+            for name, dependency in () if node.approved else node.dependencies.items():
+                if dependency.number is not None:
+                    caller.require_name(name)
+        return Runnable(root)
 
 
 def _check_status(connection: Connection, version: StoredVersion, drafts_allowed: bool) -> None:
@@ -96,14 +106,3 @@ def _check_status(connection: Connection, version: StoredVersion, drafts_allowed
         raise NotApproved(f"{reference} is retired. Activating an approved version brings it back.")
     if version.status == "rejected":
         raise NotApproved(f"{reference} was rejected by {version.decided_by}, and cannot be run.")
-
-
-def _authorised(caller: Caller, root: Node) -> Runnable:
-    """Approval covers a version's dependencies. Unapproved code gets only the caller's own rights."""
-    runnable = Runnable(root)
-    for node in runnable.closure:
-        if not node.approved:
-            for name, dependency in node.dependencies.items():
-                if dependency.number is not None:
-                    caller.require_name(name)
-    return runnable

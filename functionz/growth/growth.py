@@ -21,7 +21,7 @@ from functionz.errors import (
     Unauthenticated,
 )
 from functionz.growth.answering import answer
-from functionz.growth.asking import fingerprint, new_request
+from functionz.growth.asking import fingerprint, masked, new_request
 from functionz.growth.describing import describe
 from functionz.growth.finding import find
 from functionz.growth.inventing import grow
@@ -106,19 +106,22 @@ def _do(work: Work) -> None:
             with _turn(work, words):
                 find(work, words)
         return answer(work)
-    needed = {"describe": [model.cheap], "repair": [model], "grow": [model, model.cheap]}[request.kind]
+    needed = {"describe": [model.cheap], "grow": [model, model.cheap]}.get(request.kind, [model])
     if not all(client.enabled for client in needed):
         setting = "CHEAP_MODEL" if model.enabled else "MODEL"
-        raise NoMatch(f"It takes a model to {request.kind}, and FUNCTIONZ_{setting} is none.")
+        doing = "run an agent" if request.kind == "agent" else request.kind
+        raise NoMatch(f"It takes a model to {doing}, and FUNCTIONZ_{setting} is none.")
+    if request.kind == "agent":
+        return work.means.act(work)
     if request.kind == "grow":
-        return grow(work, lambda text: _carry_out_within(work, text))
+        return grow(work, lambda text: carry_out_within(work, new_request(work.caller, text, [])))
     return repair(work) if request.kind == "repair" else describe(work)
 
 
-def _carry_out_within(parent: Work, text: str) -> Request:
+def carry_out_within(parent: Work, asked: Request) -> Request:
     """A request of its own, which spends from its parent's allowance."""
     means, caller = parent.means, parent.caller
-    request = new_request(caller, means.engine.masker().text(text), [])
+    request = masked(asked, means.engine.masker())
     with means.database.write() as connection:
         requests.insert(connection, request, fingerprint=fingerprint(request, {}), owner=owners.me())
     return carry_out(
@@ -133,11 +136,11 @@ def _end(request: Request, error: FunctionzError | None) -> None:
     if request.status == "awaiting_approval" and not error:
         return
     # Once a function serves the request it is done; `error` then says why there is no result.
-    served = request.has_answer and not isinstance(error, NotApproved)
+    served = not error if request.agent else request.has_answer and not isinstance(error, NotApproved)
     request.status = "done" if served else "cancelled" if isinstance(error, Cancelled) else "failed"
     request.finished_at = now()
     if error:
-        remedy = "" if request.has_answer else ". Nothing was stored."
+        remedy = "" if request.has_answer or request.kind == "agent" else ". Nothing was stored."
         if error.code in (RequestFailed.code, BadReply.code) and request.kind == "request":
             remedy += " Check the examples" if request.examples else " Give examples"
             remedy += ", say more exactly what is wanted, or set a stronger FUNCTIONZ_MODEL."

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict, replace
+from dataclasses import asdict
 
 from functionz.catalog.access import Caller
 from functionz.catalog.history import History
@@ -11,10 +11,9 @@ from functionz.engine.engine import Engine
 from functionz.engine.queue import Once
 from functionz.engine.recovery import recover
 from functionz.errors import Busy, Cancelled, Conflict, Forbidden
-from functionz.growth.asking import fingerprint
+from functionz.growth.asking import fingerprint, masked
 from functionz.settings import Settings
-from functionz.spec.examples import Example
-from functionz.spec.values import dumps
+from functionz.spec.values import dumps, record_to_json
 from functionz.store import owners, requests, work
 from functionz.store.database import Connection, Database
 from functionz.store.ids import now
@@ -45,23 +44,14 @@ class Intake:
     ) -> tuple[Request, bool]:
         """The request, and whether it is new. One that is not for the background is running."""
         caller.require("request")
-        # A request is made to be shown to a model and kept, so a secret in it goes no further than this.
-        mask, queue = self._engine.masker().value, self._engine.queue
-        request = replace(
-            request,
-            status="queued" if background else "running",
-            background=background,
-            examples=[Example(mask(e.args), mask(e.kwargs), mask(e.result)) for e in request.examples],
-            **{
-                name: mask(getattr(request, name))
-                for name in ("text", "arguments", "responses", "note", "on_behalf_of")
-            },
-        )
+        request, queue = masked(request, self._engine.masker()), self._engine.queue
+        request.status, request.background = "queued" if background else "running", background
         words, handed = (
             fingerprint(request, files),
             Call(files={name: (name, data) for name, data in files.items()}),
         )
         asked = [request.arguments, request.note, request.failed_calls, request.wanted_tasks]
+        asked += [record_to_json(request.agent)] if request.agent else []
         once = None if key is None else Once.of(caller, key, words + dumps(asked) + handed.pack())
         sealed = queue.seal(handed) if files else None
         with self._database.change() as connection:

@@ -15,8 +15,8 @@ _JINJA.filters.update(short=lambda text: shorten(text, 200), literal=lambda valu
 
 
 @functools.cache
-def _templates(name: str) -> list[tuple[str, jinja2.Template]]:
-    text = (files("functionz.growth") / "prompts" / f"{name}.jinja").read_text("utf-8")
+def _templates(package: str, name: str) -> list[tuple[str, jinja2.Template]]:
+    text = (files(package) / "prompts" / f"{name}.jinja").read_text("utf-8")
     # Split before rendering, so that no user's text can begin a message of its own.
     parts = re.split(r"^=== (\w+)(?: if (.+))?\n", text, flags=re.MULTILINE)[1:]
     return [
@@ -26,7 +26,11 @@ def _templates(name: str) -> list[tuple[str, jinja2.Template]]:
 
 
 def render(name: str, **values: Any) -> list[Message]:
-    contents = ((role, printable(body.render(values)).strip()) for role, body in _templates(name))
+    return render_from(__package__, name, **values)
+
+
+def render_from(package: str, name: str, /, **values: Any) -> list[Message]:
+    contents = ((role, printable(body.render(values)).strip()) for role, body in _templates(package, name))
     return [{"role": role, "content": content} for role, content in contents if content]
 
 

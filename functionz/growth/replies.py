@@ -94,6 +94,25 @@ def read_code(reply: str, wanted: str | None, existing: Collection[str], before:
         raise ValueError(str(error)) from None
 
 
+def read_script(reply: str) -> tuple[str, str | None]:
+    """The prose before the first block of Python, and that block. What follows it can only be imagined."""
+    reply = without_thinking(reply).strip()
+    lines = reply[: limits.SOURCE_BYTES // 4].replace("\r\n", "\n").split("\n")
+    fences = [(n, found[2]) for n, line in enumerate(lines) if (found := _FENCE.fullmatch(line))]
+    start = next((n for n, label in fences if label in ("py", "python", "python3")), None)
+    if start is None and fences and not fences[0][1]:
+        start = fences[0][0]
+    rest = lines if start is None else lines[start + 1 :]
+    ends = [*(n for n, line in enumerate(rest) if _FENCE.fullmatch(line)), len(rest)]
+    block, end = _first_that_parses(rest, ends[:10])
+    if start is not None and lines[start].strip("`~ "):
+        return "\n".join(lines[:start]).strip(), block if isinstance(block, str) else "\n".join(rest[:end])
+    # Without a label, an answer such as 42 would pass for code too.
+    if isinstance(block, str) and re.search(r"\w\(|^\w+ = ", block, re.MULTILINE):
+        return "\n".join(lines[: start or 0]).strip(), block
+    return reply, None
+
+
 def _not_redefined(before: str, source: str) -> str:
     if not before:
         return ""

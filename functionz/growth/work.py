@@ -15,7 +15,7 @@ from functionz.models.client import Message, ModelClient, Reply
 from functionz.models.local import Endpoint
 from functionz.search.index import Index
 from functionz.settings import Settings
-from functionz.spec.values import Schema
+from functionz.spec.values import Json, Schema, dumps
 from functionz.store import requests, work
 from functionz.store.database import Database
 from functionz.store.requests import ModelCall, Request, Step
@@ -33,6 +33,8 @@ class Means:
     engine: Engine
     index: Index
     model: ModelClient
+    act: "Callable[[Work], None]"
+    """Carries out a request of the kind `agent`."""
 
 
 @dataclass(slots=True)
@@ -43,6 +45,17 @@ class Allowance:
     deadline: float
     request_id: str
     """Cancelling this request ends all that share the allowance."""
+    seconds: float | None = None
+    """Where the request has asked for less than the setting gives."""
+
+    def limit(self, tokens: int | None, seconds: float | None) -> None:
+        self.budget.most_tokens = tokens
+        if seconds and (deadline := time.monotonic() + seconds) < self.deadline:
+            self.deadline, self.seconds = deadline, seconds
+
+
+def _with_calls(text: str, calls: list[Json] | None) -> str:
+    return f"{text}\n{dumps(calls)}".strip() if calls else text
 
 
 class Work:
@@ -68,10 +81,10 @@ class Work:
             budget, self._began + means.settings.request_seconds, request.id
         )
 
-    def say(self, step: str, message: str) -> None:
+    def say(self, step: str, message: str, execution_id: str | None = None) -> None:
         """Add a step to the trace, where whoever follows the request sees it at once."""
         seconds = round(time.monotonic() - self._began, 2)
-        self.request.steps.append(Step(step, self.means.engine.masker().text(message), seconds))
+        self.request.steps.append(Step(step, self.means.engine.masker().text(message), seconds, execution_id))
         with self.means.database.write() as connection:
             requests.update(connection, self.request)
         self._on_step(self.request.steps[-1])
@@ -91,7 +104,8 @@ class Work:
         """Raises if the request is not to go on."""
         self.check_wanted()
         if (left := self.allowance.deadline - time.monotonic()) <= 0:
-            raise spent("seconds", self.means.settings.request_seconds, "SECONDS")
+            own = self.allowance.seconds
+            raise spent("seconds", own or self.means.settings.request_seconds, None if own else "SECONDS")
         return left
 
     def uncounted(self, load: Callable[[], T]) -> T:
@@ -109,6 +123,7 @@ class Work:
         max_tokens: int,
         temperature: float = 0.0,
         shape: Schema | None = None,
+        tools: list[Json] | None = None,
     ) -> Reply:
         request, budget = self.request, self.allowance.budget
         model = self.means.model.cheap if purpose in _CHEAP else self.means.model
@@ -130,6 +145,7 @@ class Work:
             temperature=temperature,
             deadline=self.allowance.deadline,
             shape=shape,
+            tools=tools,
         )
         budget.add(reply.tokens, reply.cost)
         request.spend(0, reply.tokens, reply.cost)
@@ -137,8 +153,11 @@ class Work:
             request.model_calls,
             purpose,
             endpoint.name,
-            messages,
-            masker.text(reply.text),
+            [
+                {"role": m["role"], "content": _with_calls(m["content"], m.get("tool_calls"))}
+                for m in messages
+            ],
+            masker.text(_with_calls(reply.text, reply.calls)),
             reply.tokens,
             reply.cost,
         )

@@ -56,11 +56,13 @@ class Runner:
 
     def enqueue(self, connection: Connection, kind: work.Kind, key: str) -> None:
         identity = {"workflow_id": f"{kind}:{key}:{secrets.token_hex(4)}", "app_version": _VERSION}
-        options: Any = {"workflow_name": "run", "queue_name": _queue(kind), **identity}
+        # An agent may wait an hour for a person, and must not keep a request's place meanwhile.
+        line = "agent" if kind == "request" and work.read(connection, kind, key, "kind") == "agent" else kind
+        options: Any = {"workflow_name": "run", "queue_name": _queue(line), **identity}
         self._client.enqueue_in_transaction(connection, options, kind, key)
 
     def wake(self) -> None:
-        for kind in () if self._closing.is_set() else get_args(work.Kind):
+        for kind in () if self._closing.is_set() else (*get_args(work.Kind), "agent"):
             DBOS.wake_queue(_queue(kind))
 
     @contextmanager
@@ -113,6 +115,7 @@ class Runner:
             for kind, size in (
                 ("execution", self._settings.concurrency),
                 ("request", limits.BACKGROUND_REQUESTS),
+                ("agent", self._settings.concurrency),
             ):
                 DBOS.register_queue(_queue(kind), worker_concurrency=size, on_conflict="always_update")
 

@@ -4,8 +4,9 @@ from functionz.errors import BudgetExceeded
 from functionz.settings import Settings
 
 
-def spent(what: str, amount: float, setting: str) -> BudgetExceeded:
-    return BudgetExceeded(f"The budget of {amount:g} {what} is used up (FUNCTIONZ_REQUEST_{setting}).")
+def spent(what: str, amount: float, setting: str | None) -> BudgetExceeded:
+    source = f" (FUNCTIONZ_REQUEST_{setting})" if setting else ""
+    return BudgetExceeded(f"The budget of {amount:g} {what} is used up{source}.")
 
 
 class Budget:
@@ -16,6 +17,8 @@ class Budget:
         self.cost = cost
         """None once any reply's price was unknown."""
         self._known_cost = cost or 0.0
+        self.most_tokens: int | None = None
+        """A lower limit than the setting's."""
 
     def check(self) -> None:
         settings = self._settings
@@ -23,6 +26,8 @@ class Budget:
             raise spent("model calls", settings.request_model_calls, "MODEL_CALLS")
         if self.tokens >= settings.request_tokens:
             raise spent("tokens", settings.request_tokens, "TOKENS")
+        if self.most_tokens and self.tokens >= self.most_tokens:
+            raise spent("tokens", self.most_tokens, None)
         if self._known_cost > settings.request_cost:
             raise spent("US dollars", settings.request_cost, "COST")
 

@@ -3,7 +3,7 @@
 import functools
 import os
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import tenacity
@@ -14,9 +14,9 @@ from functionz.models import weights
 from functionz.models.hub import Report
 from functionz.models.local import Endpoint, LocalModel
 from functionz.settings import Settings
-from functionz.spec.values import Schema, shorten
+from functionz.spec.values import Json, Schema, shorten
 
-Message = dict[str, str]
+Message = dict[str, Any]
 
 _ATTEMPTS = 3
 # Anything shorter is a placeholder, and masking it would garble the message.
@@ -39,6 +39,8 @@ class Reply:
     tokens: int
     cost: float | None
     """In US dollars; None where LiteLLM does not know the model's price."""
+    calls: list[dict[str, str]] = field(default_factory=list)
+    """The `id`, `name` and `arguments` of each tool call. The arguments are text, and need not be JSON."""
 
 
 @functools.cache
@@ -91,6 +93,17 @@ class ModelClient:
     @property
     def enabled(self) -> bool:
         return self._settings.model.lower() != "none"
+
+    @property
+    def is_embedded(self) -> bool:
+        return self._local is not None
+
+    def takes_tools(self) -> bool:
+        """The embedded model's chat template may have no place for them, and LiteLLM would drop them in silence."""
+        if self._local:
+            return False
+        known = _litellm().get_supported_openai_params(self._provider().litellm_name)
+        return known is None or "tools" in known
 
     def notes(self) -> list[str]:
         """What an operator should know about the model, found without loading it."""
@@ -147,6 +160,7 @@ class ModelClient:
         temperature: float,
         deadline: float,
         shape: Schema | None = None,
+        tools: list[Json] | None = None,
     ) -> Reply:
         """One reply. Rate limits, server errors and silence are tried again, but not past `deadline`.
 
@@ -168,6 +182,7 @@ class ModelClient:
                 max_tokens=max_tokens if self._local else 8 * max_tokens,
                 temperature=temperature,
                 response_format=held if holds else None,
+                tools=tools,
                 # LiteLLM caches its clients, so a kept connection would outlive the embedded server.
                 extra_headers={"Connection": "close"} if self._local else None,
                 drop_params=True,
@@ -197,6 +212,10 @@ class ModelClient:
             cut_short=bool(choice and choice.finish_reason == "length"),
             tokens=getattr(getattr(response, "usage", None), "total_tokens", 0) or 0,
             cost=0.0 if self._local else response._hidden_params.get("response_cost"),
+            calls=[
+                {"id": call.id or "", "name": call.function.name or "", "arguments": call.function.arguments}
+                for call in (choice and choice.message.tool_calls) or ()
+            ],
         )
 
     def close(self) -> None:

@@ -7,8 +7,6 @@ import json
 import os
 import sys
 
-# A prompt with its repair history and the longest reply fit with room to spare.
-_CONTEXT_TOKENS = 4096
 # Each kind of prompt has a fixed beginning, and llama.cpp keeps those that it has seen.
 _PROMPT_CACHE_MB = 1024
 
@@ -23,7 +21,7 @@ def main() -> None:
     parameters.model.path = settings["path"]
     parameters.hostnames = ["127.0.0.1"]
     parameters.api_keys = [settings["key"]]
-    parameters.n_ctx = _CONTEXT_TOKENS
+    parameters.n_ctx = settings["context"]
     parameters.cache_ram_mib = _PROMPT_CACHE_MB
     parameters.ui = parameters.warmup = parameters.endpoint_slots = False
     usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -14,6 +14,9 @@ from functionz.errors import ModelUnavailable
 from functionz.models import weights
 from functionz.models.hub import Report
 
+# A prompt with its repair history and the longest reply fit with room to spare.
+CONTEXT_TOKENS = 4096
+
 
 @dataclass(frozen=True, slots=True)
 class Endpoint:
@@ -62,7 +65,8 @@ def _start(model: weights.Weights, report: Report) -> tuple[subprocess.Popen[byt
         assert process.stdin is not None
         assert process.stdout is not None
         try:
-            process.stdin.write(json.dumps({"path": os.fspath(model.path), "key": key}).encode() + b"\n")
+            settings = {"path": os.fspath(model.path), "key": key, "context": CONTEXT_TOKENS}
+            process.stdin.write(json.dumps(settings).encode() + b"\n")
             address = process.stdout.readline().decode().strip()
             if not address:
                 log.seek(0)

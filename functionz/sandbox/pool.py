@@ -49,6 +49,18 @@ class Outcome:
     """The worker's own account of its linked calls, not yet checked."""
 
 
+class Kept:
+    """Holds a worker for one program of one owner, with whatever its runs leave in it."""
+
+    def __init__(self) -> None:
+        self.worker: Worker | None = None
+
+    def close(self) -> None:
+        worker, self.worker = self.worker, None
+        if worker:
+            worker.end()
+
+
 class _Processes:
     """The fork server and its idle workers, least recently used first."""
 
@@ -73,9 +85,11 @@ class Sandbox:
         self._processes: _Processes | None = None
         self._close_processes: Callable[[], object] = lambda: None
 
-    def run(self, program: Program, inputs: Inputs, deadline: Deadline, serve: Serve) -> Outcome:
+    def run(
+        self, program: Program, inputs: Inputs, deadline: Deadline, serve: Serve, kept: Kept | None = None
+    ) -> Outcome:
         """Run to an outcome. `deadline` is first asked when a worker is ready."""
-        processes, worker, loaded = self._acquire(program)
+        processes, worker, loaded = self._acquire(program, kept)
         outcome, reusable = Outcome(), False
         try:
             _hand_in(worker, inputs.files)
@@ -89,18 +103,25 @@ class Sandbox:
             worker.read_output()
             outcome = _outcome(message)
             clean = message["reusable"] is True
-            reusable = program.warm and clean and not isinstance(outcome.error, LimitExceeded)
-            if not clean and outcome.error is None:
+            reusable = bool(kept or (program.warm and clean)) and not isinstance(outcome.error, LimitExceeded)
+            if not (clean or kept) and outcome.error is None:
                 worker.kill()
                 outcome.files = collect(worker.folder, inputs.files)
         except ExecutionError as error:
             outcome.result, outcome.error = None, error
         finally:
             outcome.output = worker.take_output()
-            self._release(processes, program, worker, reusable)
+            if kept:
+                kept.worker = worker if reusable else None
+            if not (kept and reusable):
+                self._release(processes, program, worker, reusable)
         return outcome
 
-    def _acquire(self, program: Program) -> tuple[_Processes, Worker, bool]:
+    def _acquire(self, program: Program, kept: Kept | None) -> tuple[_Processes, Worker, bool]:
+        if kept:
+            if kept.worker and kept.worker.is_quiet and self._processes:
+                return self._processes, kept.worker, True
+            kept.close()
         try:
             while True:
                 with self._lock:

@@ -45,11 +45,11 @@ class Index:
         self._words = Words()
         self._matrix: Vectors = np.zeros((0, 0), np.float32)
 
-    def search(self, caller: Caller, text: str, limit: int, report: Report) -> list[Hit]:
+    def search(self, caller: Caller, text: str, limit: int, report: Report, drafts: bool = True) -> list[Hit]:
         text, limit = inputs.words(text, "text to search for"), inputs.count(limit, limits.PAGE_ITEMS)
         return [
             Hit(listing.name, round(min(score, 1.0), 4), listing.number, listing.active, listing.summary)
-            for listing, score in self._nearest(caller, text, limit, report)
+            for listing, score in self._nearest(caller, text, limit, report, drafts)
         ]
 
     def nominate(
@@ -62,7 +62,9 @@ class Index:
                 return [listing for listing in self._listings if listing.live and caller.sees(listing.name)]
         return [listing for listing, _ in self._nearest(caller, text, limit, report)]
 
-    def _nearest(self, caller: Caller, text: str, limit: int, report: Report) -> list[tuple[Listing, float]]:
+    def _nearest(
+        self, caller: Caller, text: str, limit: int, report: Report, drafts: bool = True
+    ) -> list[tuple[Listing, float]]:
         with self._lock:
             self._refresh()
             if not any(listing.live for listing in self._listings):
@@ -80,7 +82,7 @@ class Index:
                 found = [
                     (listing, score)
                     for listing, score in ranked
-                    if listing.live and caller.sees(listing.name)
+                    if (listing.live if drafts else listing.active) and caller.sees(listing.name)
                 ]
                 if len(found) >= limit:
                     break

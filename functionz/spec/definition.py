@@ -28,6 +28,18 @@ class Parameter:
     kind: Kind
 
 
+@dataclass(frozen=True, slots=True)
+class RemoteTool:
+    """The tool of another MCP server that a version stands for."""
+
+    url: str
+    tool: str
+    secret: str | None
+    """The one that holds the server's bearer token."""
+    digest: str
+    """Of the tool's definition, as it was approved."""
+
+
 @dataclass(frozen=True)
 class Definition:
     name: str
@@ -53,6 +65,7 @@ class Definition:
     triggers: tuple[Trigger, ...]
     content_hash: str
     keep_payloads: bool = True
+    remote: RemoteTool | None = None
 
     @property
     def harmless(self) -> bool:
@@ -68,6 +81,10 @@ class Definition:
 
     def options(self) -> dict[str, Any]:
         """What `define` needs, beside a source, to make another version like this one."""
+        if self.remote:
+            raise InvalidInput(
+                f"{self.name} is a tool of an MCP server. Only `functionz connect` changes it."
+            )
         plain = (
             "name",
             "description",
@@ -89,6 +106,10 @@ class Definition:
                 options.setdefault(trigger.kind, []).append(trigger.source)
         return options
 
+    def remote_options(self) -> dict[str, Any]:
+        """What the operator has said of a remote tool, which its next version keeps."""
+        return {"risk": self.risk, "timeout": self.timeout, "keep_payloads": self.keep_payloads}
+
     @property
     def required(self) -> list[str]:
         return list(self.input_schema["required"])
@@ -108,6 +129,7 @@ class Definition:
             "labels": tuple(data["labels"]),
             "grants": Grants(**data["grants"]),
             "triggers": tuple(Trigger(**item) for item in data["triggers"]),
+            "remote": RemoteTool(**data["remote"]) if data.get("remote") else None,
         }
         return cls(**data | rebuilt)
 

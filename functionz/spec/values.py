@@ -143,3 +143,12 @@ def printable(text: str) -> str:
     """The text with terminal controls, direction overrides and lone surrogates written as escapes."""
     unsafe = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
     return re.sub(unsafe, lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def well_formed(value: Json) -> Json:
+    """A JSON value that UTF-8 can hold: a lone surrogate is written as its escape."""
+    if isinstance(value, list):
+        return [well_formed(item) for item in value]
+    if isinstance(value, dict):
+        return {well_formed(key): well_formed(item) for key, item in value.items()}
+    return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value

@@ -14,9 +14,10 @@ from functionz.store.database import Connection
 from functionz.store.executions import File
 from functionz.store.ids import first_id
 from functionz.store.tables import model_calls, requests, versions
+from functionz.store.transcripts import Orders, Round
 
 Status = Literal["queued", "running", "awaiting_approval", "done", "failed", "cancelled"]
-Kind = Literal["request", "repair", "describe", "grow"]
+Kind = Literal["request", "repair", "describe", "grow", "agent"]
 Author = Literal["requester", "model", "earlier_version"]
 Evidence = Literal["examples", "model_tests", "agreement", "model_judgement", "none"]
 # A fingerprint begins with this many digits that depend on the words alone.
@@ -30,6 +31,8 @@ class Step:
     message: str
     seconds: float
     """Since the request began."""
+    execution_id: str | None = None
+    """In an agent's step `confirm`, the call that waits for a yes."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,6 +116,9 @@ class Request:
     """For a repair, arguments that must give a result, though nobody has said which."""
     wanted_tasks: int = 0
     tasks: list[Task] = field(default_factory=list)
+    agent: Orders | None = None
+    transcript: list[Round] = field(default_factory=list)
+    """What an agent said and did. Its answer is the `result`."""
     checks: list[Check] = field(default_factory=list)
     functions: list[Code] = field(default_factory=list)
     """The function, after the drafts that it needs."""
@@ -139,10 +145,12 @@ class Request:
         self.cost = None if cost is None or self.cost is None else self.cost + cost
 
     def can_begin_again(self, retries: int) -> bool:
-        """Until it has a function, a request has changed nothing. One that a caller waited for is not resumed."""
-        return self.background and not self.has_answer and self.attempt <= retries
+        """Until it has a function or a transcript, a request has changed nothing. One that a caller waited for is not resumed."""
+        return self.background and not (self.has_answer or self.transcript) and self.attempt <= retries
 
     def __repr__(self) -> str:
+        if self.kind == "agent" and self.status == "done":
+            return f"<request {self.id}: the agent answers {brief(self.result, 2000)}>"
         if self.function is None:
             return f"<request {self.id}, {self.status}{f': {self.error}' if self.error else ''}>"
         label = "result" if self.approved else "preview, not approved"
@@ -183,6 +191,7 @@ _NOT_PERSONAL = (
     "error_code",
     "model",
     "target",
+    "agent",
 )
 _NESTED = {
     "examples": Example,
@@ -230,10 +239,13 @@ def find(connection: Connection, key: str) -> Request | None:
     return _read(row) if row else None
 
 
-def page(connection: Connection, token_id: int | None, before: str | None, limit: int) -> list[Request]:
+def page(
+    connection: Connection, token_id: int | None, before: str | None, limit: int, kind: str | None = None
+) -> list[Request]:
     """Newest first: one token's or, with None, everyone's."""
     query = requests.select().where(_r.id < before) if before else requests.select()
     query = query if token_id is None else query.where(_r.token_id == token_id)
+    query = query if kind is None else query.where(_r.kind == kind)
     return list(map(_read, connection.execute(query.order_by(_r.id.desc()).limit(limit)).mappings()))
 
 
@@ -245,7 +257,9 @@ def requesters(connection: Connection, draft: Reference) -> set[str]:
 
 def _read(row: sa.RowMapping) -> Request:
     nested = {name: [kind(**item) for item in row["details"][name]] for name, kind in _NESTED.items()}
-    return Request(**{name: row[name] for name in _COLUMNS}, **row["details"] | nested)
+    orders, rounds = row["details"].get("agent"), row["details"].get("transcript", ())
+    acted = {"agent": orders and Orders(**orders), "transcript": list(map(Round.from_json, rounds))}
+    return Request(**{name: row[name] for name in _COLUMNS}, **row["details"] | nested | acted)
 
 
 def last_served(connection: Connection, fingerprint: str) -> Request | None:

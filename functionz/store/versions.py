@@ -163,6 +163,18 @@ def page_of_functions(
     return _all(connection, query if everything else query.where(_IS_LIVE))
 
 
+def page_of_active(connection: Connection, after: str, limit: int) -> list[StoredVersion]:
+    return _all(
+        connection, versions.select().where(_v.active, _v.name > after).order_by(_v.name).limit(limit)
+    )
+
+
+def in_namespace(connection: Connection, namespace: str) -> list[StoredVersion]:
+    """The version that stands for each of its functions."""
+    query = versions.select().select_from(_SHOWN).where(_f.name.startswith(f"{namespace}.", autoescape=True))
+    return [version for version in _all(connection, query) if version.name.startswith(f"{namespace}.")]
+
+
 def page_of_versions(connection: Connection, name: str, after: int, limit: int) -> list[StoredVersion]:
     query = versions.select().where(_v.name == name, _v.number > after)
     return _all(connection, query.order_by(_v.number).limit(limit))

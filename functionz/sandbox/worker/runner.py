@@ -14,6 +14,7 @@ from functionz.sandbox.worker import failures, sockets, wire
 from functionz.sandbox.worker.host import Host
 from functionz.sandbox.worker.linked import Recorder
 from functionz.sandbox.worker.program import Program
+from functionz.sandbox.worker.script import Script
 from functionz.spec.values import NoJsonForm, dumps, to_json
 
 
@@ -23,7 +24,9 @@ def serve(channel: socket.socket, folders: list[str], confined: bool, network: b
         io.FileIO(1, "w", closefd=False), "utf-8", "backslashreplace", line_buffering=True
     )
     host = Host(channel)
-    vars(sys.modules["functionz"]).update(call=host.call, secret=host.secret, ask=host.ask)
+    vars(sys.modules["functionz"]).update(
+        call=host.call, secret=host.secret, ask=host.ask, _step=Script(host).step
+    )
     if network:
         sockets.install(host.connect)
     if confined:

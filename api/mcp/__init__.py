@@ -1,0 +1,1 @@
+"""The library as an MCP server. The SDK is imported with the first request for it."""

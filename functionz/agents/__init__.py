@@ -1,0 +1,1 @@
+"""Functions as a model's tools, and the agent that uses them."""

@@ -1,0 +1,149 @@
+"""The mode `tools`: the model names calls, and is told their results."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from functionz import limits
+from functionz.agents import fixed
+from functionz.agents.dialogue import Answer, Dialogue, cut
+from functionz.agents.naming import tool_name
+from functionz.agents.schemas import schema_of
+from functionz.agents.tools import arguments_in
+from functionz.engine.calls import Call
+from functionz.errors import InvalidInput
+from functionz.growth.replies import read_object, without_thinking
+from functionz.models.client import Message
+from functionz.spec.arguments import json_arguments
+from functionz.spec.definition import Definition
+from functionz.spec.portable import portable
+from functionz.spec.values import Json, Schema, brief, dumps
+from functionz.store.transcripts import Round, ToolCall
+
+# Left alone, a small model lists calls until its reply is cut off.
+_WRITTEN_CALLS = 3
+
+
+class Calling(Dialogue):
+    """Through the provider's own tool calls."""
+
+    prompt = "tools"
+    spell = staticmethod(tool_name)
+
+    def _tools(self) -> dict[str, Definition]:
+        shown = {tool_name(definition.name): definition for definition in self.toolbox.shown}
+        return {tool.name: tool for tool in fixed.fixed_for(self.work.caller)} | shown
+
+    def ask(self, messages: list[Message]) -> Round | Answer:
+        tools = [schema_of(definition, "openai", name) for name, definition in self._tools().items()]
+        reply = self.complete(messages, tools=tools)
+        text = without_thinking(reply.text).strip()
+        return self._round(text, reply.calls) if reply.calls else self.answer_in(text, reply.cut_short)
+
+    def _round(self, text: str, calls: list[Any]) -> Round:
+        transcript, mask = self.work.request.transcript, self.work.means.engine.masker().value
+        turn, taken = Round(text), {call.id for earlier in transcript for call in earlier.calls}
+        for place, call in enumerate(calls[: limits.ROUND_CALLS]):
+            key = (
+                call.get("id")
+                if call.get("id") not in (None, "", *taken)
+                else f"call_{len(transcript)}_{place}"
+            )
+            taken.add(key)
+            record = ToolCall(mask(str(call.get("name"))), {}, key)
+            try:
+                record.arguments = mask(json_arguments(arguments_in(call.get("arguments"))))
+            except InvalidInput as error:
+                record.observation, record.failed = mask(f"Error: {error}"), True
+            turn.calls.append(record)
+        return turn
+
+    def act(self, turn: Round) -> Answer | None:
+        known = {name: name for name in fixed.FIXED}
+        known |= {spelt: name for name in self.toolbox.offered for spelt in (tool_name(name), name)} | known
+        planned = []
+        for call in turn.calls:
+            if call.name not in known:
+                call.observation = f"Error: there is no tool {brief(call.name)}. search_functions finds more."
+                call.failed = True
+            elif not call.failed:
+                planned.append((call, known[call.name], Call(call.arguments)))
+        self.toolbox.perform(planned)
+        return None
+
+    def retell(self, turn: Round, width: int | None) -> Iterator[Message]:
+        """Whatever the model sent, a provider is given back a legal name and a JSON object."""
+        if not turn.calls:
+            yield from super().retell(turn, width)
+            return
+        calls = [
+            {
+                "id": call.id,
+                "type": "function",
+                "function": {
+                    "name": re.sub(r"[^\w-]", "_", call.name, flags=re.ASCII)[: limits.NAME_CHARS] or "_",
+                    "arguments": dumps(_cut_values(call.arguments, width)),
+                },
+            }
+            for call in turn.calls
+        ]
+        yield {"role": "assistant", "content": cut(turn.text, width), "tool_calls": calls}
+        for call in turn.calls:
+            yield {"role": "tool", "tool_call_id": call.id, "content": cut(call.observation, width)}
+
+
+def _cut_values(arguments: dict[str, Json], width: int | None) -> dict[str, Json]:
+    return {
+        name: cut(text, width) if width and len(text := dumps(value)) > width else value
+        for name, value in arguments.items()
+    }
+
+
+def _object(**properties: Schema) -> Schema:
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": [*properties],
+        "additionalProperties": False,
+    }
+
+
+class WrittenCalling(Calling):
+    """For a model that has no tool calls of its own. It writes them as JSON, held to their schemas if it can be."""
+
+    prompt = "written_tools"
+
+    def _tools(self) -> dict[str, Definition]:
+        return {name: tool for name, tool in super()._tools().items() if tool is not fixed.CALL}
+
+    def ask(self, messages: list[Message]) -> Round | Answer:
+        each = [
+            _object(name={"enum": [name]}, arguments=portable(definition.input_schema))
+            for name, definition in self._tools().items()
+        ]
+        calls = {"type": "array", "items": {"anyOf": each}, "minItems": 1, "maxItems": _WRITTEN_CALLS}
+        text = {"type": "string"}
+        shape = {"anyOf": [_object(thought=text, calls=calls), _object(thought=text, answer=text)]}
+        reply = self.complete(messages, shape=shape if self.work.means.model.is_embedded else None)
+        try:
+            said = read_object(reply.text)
+        except ValueError as error:
+            return Round(reply.text, observation=f"Error: {error}")
+        if isinstance(said.get("calls"), list) and (
+            listed := [c for c in said["calls"] if isinstance(c, dict)]
+        ):
+            return self._round(str(said.get("thought", "")), listed)
+        if "answer" in said:
+            return Answer(said["answer"])
+        return Round(reply.text, observation='Error: the reply needs "calls" or "answer".')
+
+    def retell(self, turn: Round, width: int | None) -> Iterator[Message]:
+        if not turn.calls:
+            yield from Dialogue.retell(self, turn, width)
+            return
+        calls = [{"name": call.name, "arguments": _cut_values(call.arguments, width)} for call in turn.calls]
+        said = {"thought": cut(turn.text, width), "calls": calls}
+        yield {"role": "assistant", "content": json.dumps(said, ensure_ascii=False)}
+        results = (f"{call.name} gave: {cut(call.observation, width)}" for call in turn.calls)
+        yield {"role": "user", "content": "\n".join(results)}

@@ -1,0 +1,112 @@
+"""The mode `code`: the model writes Python, which runs in the sandbox and calls functions through the host."""
+
+from collections.abc import Iterator
+
+from functionz import limits
+from functionz.agents import fixed
+from functionz.agents.dialogue import Answer, Dialogue, cut
+from functionz.agents.offering import Offering
+from functionz.agents.toolbox import observed
+from functionz.catalog.closure import Trial
+from functionz.engine.calls import Call, Context, Session
+from functionz.errors import Cancelled, ExecutionError, FunctionzError, LimitExceeded
+from functionz.growth.replies import read_script
+from functionz.growth.work import Work
+from functionz.models.client import Message
+from functionz.sandbox.pool import Kept
+from functionz.spec.definition import define
+from functionz.spec.values import Json, brief, dumps, shorten
+from functionz.store import executions
+from functionz.store.transcripts import Round, ToolCall
+
+# The code is an argument, so the worker's program stays the same and the record keeps the code as a payload.
+_STEP = Trial(
+    define("""
+import functionz
+
+def agent_code(code: str, functions: list[str]):
+    return functionz._step(code, functions)
+""")
+)
+_NOTED_CHARS = 300
+_LOST = "Its process was ended, so all variables are lost."
+
+
+class Coding(Dialogue):
+    prompt = "code"
+
+    def __init__(self, work: Work, offering: Offering, earlier: list[tuple[str, str]]):
+        work.means.engine.admission.check_drafts_can_run()
+        super().__init__(work, offering, earlier)
+        self._session = Session(Kept(), self._call)
+        self._fatal: FunctionzError | None = None
+
+    def close(self) -> None:
+        self._session.worker.close()
+
+    def ask(self, messages: list[Message]) -> Round | Answer:
+        reply = self.complete(messages)
+        text, code = read_script(reply.text)
+        return self.answer_in(text, reply.cut_short) if code is None else Round(text, code=code)
+
+    def act(self, turn: Round) -> Answer | None:
+        work, names = self.work, [*self.toolbox.offered, fixed.SEARCH.name, fixed.REQUEST.name]
+        context = Context("preview", work.request.id, self.toolbox.check_may_go_on(), session=self._session)
+        try:
+            ran = work.means.engine.run(
+                work.caller, _STEP, Call({"code": turn.code, "functions": names}), context
+            )
+        except ExecutionError as error:
+            turn.execution_id, turn.observation = error.execution_id, self._explained(error)
+            if self._fatal:
+                raise self._fatal from None
+            return None
+        answered = isinstance(ran.result, dict) and "answer" in ran.result
+        turn.execution_id = ran.execution_id
+        turn.observation = observed(ran.output) or ("" if answered else "It printed nothing.")
+        return Answer(ran.result["answer"]) if answered else None
+
+    def _explained(self, error: ExecutionError) -> str:
+        with self.work.means.database.connect() as connection:
+            printed = executions.get(connection, str(error.execution_id)).output
+        lines = (error.traceback or "").split("\n")
+        frames = [n for n, line in enumerate(lines[:-1]) if line.startswith('  File "<function step')]
+        said = [
+            f"Error: {str(error).partition(' failed: ')[2] or error}",
+            f"It came from: {lines[frames[-1] + 1].strip()}" if frames else "",
+            "search_functions finds more functions." * ("NameError" in str(error)),
+            _LOST * (self._session.worker.worker is None),
+        ]
+        return observed(printed) + "\n".join(filter(None, said))
+
+    def _call(self, name: object, call: Call) -> Json:
+        """What ends the agent also ends the step, which could otherwise catch the error and go on."""
+        turn, mask = self.work.request.transcript[-1], self.work.means.engine.masker().value
+        if len(turn.calls) >= limits.ROUND_CALLS:
+            raise LimitExceeded(f"it made more than {limits.ROUND_CALLS} calls in one step")
+        named = call.arguments.items() if isinstance(call.arguments, dict) else ()
+        given = [*map(dumps, mask(call.args)), *(f"{mask(key)}={dumps(mask(value))}" for key, value in named)]
+        name = name if isinstance(name, str) else brief(name)
+        record = ToolCall(shorten(mask(name), limits.LINE_CHARS), shorten(", ".join(given), _NOTED_CHARS))
+        turn.calls.append(record)
+        try:
+            (outcome,) = self.toolbox.perform([(record, name, call)])
+        except FunctionzError as error:
+            self._fatal = error
+            raise Cancelled("its agent has ended") from None
+        record.observation = shorten(record.observation or "", _NOTED_CHARS)
+        if isinstance(outcome, FunctionzError):
+            return {"error": str(outcome), "code": outcome.code, "execution_id": outcome.execution_id}
+        offered = self.toolbox.offered.get(name)
+        return {"result": outcome, "schema": offered.output_schema if offered else {}}
+
+    def retell(self, turn: Round, width: int | None) -> Iterator[Message]:
+        if turn.code is None:
+            yield from super().retell(turn, width)
+            return
+        code = cut(turn.code.rstrip(), width and 4 * width)
+        yield {"role": "assistant", "content": f"{cut(turn.text, width)}\n```python\n{code}\n```".lstrip()}
+        # The end of a long output is where its error is.
+        output = turn.observation or ""
+        output = f"…{output[-width:]}" if width and len(output) > width else output
+        yield {"role": "user", "content": f"Output:\n{cut(output, None)}"}

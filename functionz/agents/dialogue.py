@@ -1,0 +1,101 @@
+"""What the two modes share: the prompt, the history and its shortening."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+from functionz.agents.offering import Offering
+from functionz.agents.schemas import one_line
+from functionz.agents.toolbox import Toolbox
+from functionz.growth.prompting import render_from
+from functionz.growth.work import Work
+from functionz.models.client import Message, Reply
+from functionz.spec.values import Json, dumps, printable, shorten
+from functionz.store.transcripts import Round
+
+_OLD_CHARS = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    value: Json
+
+
+@dataclass(frozen=True, slots=True)
+class Room:
+    """What a model is given at once."""
+
+    functions: int
+    history_chars: int
+    reply_tokens: int
+
+
+# The embedded model has 4,096 tokens in all. A provider's is held back by what a request may spend.
+_EMBEDDED, _PROVIDER = Room(8, 4000, 400), Room(10, 24_000, 500)
+
+
+def cut(text: str | None, width: int | None) -> str:
+    return printable(shorten(text or "", width) if width else text or "")
+
+
+class Dialogue(ABC):
+    prompt: ClassVar[str]
+
+    def __init__(self, work: Work, offering: Offering, earlier: list[tuple[str, str]]):
+        """`earlier` holds the tasks and answers of the chat so far."""
+        self.work = work
+        self.toolbox = Toolbox(work, offering, self.spell)
+        self._room = _EMBEDDED if work.means.model.is_embedded else _PROVIDER
+        share = self._room.history_chars // 4 // max(1, len(earlier))
+        self._earlier = [(cut(task, share), cut(answer, share)) for task, answer in earlier]
+        about = " ".join([work.request.text[:1000], *(task[:300] for task, _ in earlier[-1:])])
+        self.toolbox.offer_nearest(about, self._room.functions)
+
+    @staticmethod
+    def spell(function: str) -> str:
+        return function
+
+    @abstractmethod
+    def ask(self, messages: list[Message]) -> Round | Answer: ...
+
+    @abstractmethod
+    def act(self, turn: Round) -> Answer | None: ...
+
+    def close(self) -> None:
+        return None
+
+    def retell(self, turn: Round, width: int | None) -> Iterator[Message]:
+        """A round as messages, with each text cut to `width`."""
+        yield {"role": "assistant", "content": cut(turn.text, width) or "(nothing)"}
+        yield {"role": "user", "content": cut(turn.observation, width)}
+
+    def complete(self, messages: list[Message], **how: Any) -> Reply:
+        reply = self.work.ask("agent", messages, self._room.reply_tokens, **how)
+        return replace(reply, text=self.work.means.engine.masker().text(reply.text))
+
+    @staticmethod
+    def answer_in(text: str, cut_short: bool) -> Round | Answer:
+        if cut_short or not text:
+            return Round(text, observation=f"Error: your reply was {'too long' if cut_short else 'empty'}.")
+        return Answer(text)
+
+    def messages(self) -> list[Message]:
+        """Of a long history, the older rounds are cut short, and then the oldest are left out."""
+        rounds, room = self.work.request.transcript, self._room.history_chars
+        told = [list(self.retell(turn, None)) for turn in rounds]
+        for place, turn in enumerate(rounds):
+            if len(dumps(told)) > room:
+                width = _OLD_CHARS if turn is not rounds[-1] else room // 2 // max(1, len(turn.calls))
+                told[place] = list(self.retell(turn, width))
+        while len(told) > 1 and len(dumps(told)) > room:
+            del told[0]
+        opening = render_from(
+            __package__,
+            self.prompt,
+            functions=[one_line(definition, self.spell) for definition in self.toolbox.shown],
+            earlier=self._earlier,
+            task=self.work.request.text,
+            left_out=len(rounds) - len(told),
+        )
+        return [*opening, *(message for messages in told for message in messages)]

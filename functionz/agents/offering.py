@@ -1,0 +1,67 @@
+"""The functions that a caller may use as tools. The engine checks the right again at each call."""
+
+from collections.abc import Callable, Iterable, Sequence
+from fnmatch import fnmatchcase
+from itertools import chain
+
+from functionz.agents.naming import function_name
+from functionz.catalog import inputs
+from functionz.catalog.access import Caller
+from functionz.catalog.functions import reference_cursor
+from functionz.catalog.paging import Items
+from functionz.spec.definition import Definition
+from functionz.spec.names import Reference, is_name
+from functionz.store import versions
+from functionz.store.database import Database, revision
+
+
+class Offering:
+    def __init__(self, database: Database, search: Callable[[Caller, str, int], list[str]]):
+        self._database = database
+        self._search = search
+
+    def all(self, caller: Caller) -> Items[Definition]:
+        """By name."""
+
+        def fetch(cursor: str | None, size: int) -> list[Definition]:
+            with self._database.connect() as connection:
+                found = versions.page_of_active(connection, reference_cursor(cursor).name, size)
+            return [version.definition for version in found] if caller.can("call") else []
+
+        return Items(
+            fetch, lambda definition: definition.name, lambda definition: caller.sees(definition.name)
+        )
+
+    def nearest(self, caller: Caller, text: str, limit: int) -> list[Definition]:
+        """The best first."""
+        names = self._search(caller, text, limit) if caller.can("call") else []
+        with self._database.snapshot() as connection:
+            return [
+                found.definition for name in names if (found := versions.find(connection, Reference(name)))
+            ]
+
+    def chosen(
+        self, caller: Caller, patterns: Sequence[str] | str | None, search: str | None, limit: int
+    ) -> list[Definition]:
+        """By name, so that a prompt stays the same and a provider can cache it."""
+        wanted = ["*"] if patterns is None else [patterns] if isinstance(patterns, str) else patterns
+        wanted = [inputs.words(pattern, "name pattern") for pattern in wanted]
+        found = self.all(caller) if search is None else self.nearest(caller, search, limit)
+        matching = (one for one in found if any(fnmatchcase(one.name, pattern) for pattern in wanted))
+        return sorted(matching, key=lambda definition: definition.name)
+
+    def function_for(self, caller: Caller, tool: object, drafts: Iterable[str] = ()) -> str:
+        return function_name(str(tool), lambda: chain(drafts, (active.name for active in self.all(caller))))
+
+    def has(self, caller: Caller, tool: str) -> bool:
+        name = self.function_for(caller, tool)
+        with self._database.connect() as connection:
+            usable = is_name(name) and caller.can("call") and caller.sees(name)
+            return usable and versions.find(connection, Reference(name)) is not None
+
+    def changes(self, caller: Caller, since: int | None) -> tuple[int, bool]:
+        """The catalog's revision, and whether the caller's tools may differ from those at an earlier one."""
+        with self._database.snapshot() as connection:
+            current = revision(connection)
+            changed = [] if since in (None, current) else versions.changed_since(connection, since or 0)
+        return current, any(caller.sees(one.name) and (one.active or not one.live) for one in changed)

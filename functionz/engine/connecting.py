@@ -1,0 +1,104 @@
+"""Takes another MCP server's tools into the library, as drafts under a namespace."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from typing import Any
+
+from functionz import limits
+from functionz.catalog import inputs
+from functionz.catalog.access import Caller
+from functionz.catalog.keys import Keys
+from functionz.catalog.secrets import Vault
+from functionz.catalog.views import Change
+from functionz.engine.release import Release
+from functionz.errors import InvalidInput, TimedOut, Unavailable
+from functionz.sandbox.process import within
+from functionz.spec.definition import Definition
+from functionz.spec.grants import check_secret_name
+from functionz.spec.names import Reference, check_name
+from functionz.spec.options import read_options
+from functionz.spec.remote import define_remote, destination_of, function_names
+from functionz.spec.values import Json, brief, shorten
+from functionz.store import versions
+from functionz.store.database import Database
+
+_NAMESPACE_CHARS = 32
+
+
+@dataclass(frozen=True, slots=True)
+class Server:
+    """What connecting to it did."""
+
+    functions: list[Change]
+    not_allowed: list[str]
+    """Its other tools."""
+    warnings: list[str] = field(default_factory=list)
+
+
+def _listed(database: Database, keys: Keys, url: str, secret: str | None) -> list[Json]:
+    from functionz.remote import client
+
+    with database.connect() as connection:
+        vault = Vault(connection, keys)
+    bearer = vault.values_for("The server", [check_secret_name(secret)])[secret] if secret else None
+    try:
+        return list(vault.masker.value(client.list_tools(url, bearer, within(limits.TIMEOUT_SECONDS))))
+    except (TimedOut, Unavailable) as error:
+        cause = f"The MCP server at {url} is silent: {error}." if isinstance(error, TimedOut) else str(error)
+        raise Unavailable(vault.masker.text(cause)) from None
+
+
+def connect(
+    database: Database,
+    keys: Keys,
+    release: Release,
+    caller: Caller,
+    namespace: str,
+    url: str,
+    allow: Sequence[str],
+    secret: str | None,
+    approve: bool,
+    options: Mapping[str, Any],
+) -> Server:
+    caller.require_whole("administer")
+    if "." in (namespace := check_name(namespace)) or len(namespace) > _NAMESPACE_CHARS:
+        raise InvalidInput(f"A namespace is one identifier, of at most {_NAMESPACE_CHARS} characters.")
+    destination_of(url)
+    read_options(options)
+    patterns = [inputs.words(one, "pattern") for one in ([allow] if isinstance(allow, str) else allow)]
+    tools = {tool["name"]: tool for tool in _listed(database, keys, url, secret)}
+    allowed = [name for name in tools if any(fnmatchcase(name, pattern) for pattern in patterns)]
+    if not allowed:
+        offers = shorten(", ".join(tools), 1000) or "nothing"
+        raise InvalidInput(
+            f"Name the tools to allow (--allow), or patterns such as '*'. The server offers: {offers}."
+        )
+    with database.snapshot() as connection:
+        present = {v.name: v for v in versions.in_namespace(connection, namespace)}
+    names, warnings = function_names(namespace, list(tools)), []
+    definitions: list[Definition] = []
+    for tool in allowed:
+        known = present.get(names[tool])
+        try:
+            if known and known.live and not known.definition.remote:
+                raise InvalidInput(f"{known.name} is a function of this library.")
+            kept = known.definition.remote_options() if known and known.definition.remote else {}
+            given = {name: value for name, value in options.items() if value is not None}
+            definitions.append(define_remote(names[tool], url, secret, tools[tool], kept | given))
+        except InvalidInput as error:
+            warnings.append(f"The tool {brief(tool)} was left out. {error}")
+    for name in sorted(present.keys() - map(names.get, allowed)):
+        if present[name].live and present[name].definition.remote:
+            warnings.append(
+                f"{name} is no longer offered or allowed. It stays until: functionz retire {name}"
+            )
+    added = release.add(caller, definitions, False, as_drafts=True)
+    for place, change in enumerate(added):
+        if (
+            approve
+            and change.status == "draft"
+            and not any(v.active for v in [present.get(change.name)] if v)
+        ):
+            added[place] = release.approve(caller, Reference(change.name, change.version), None, False)
+    return Server(added, [name for name in tools if name not in allowed], warnings)

@@ -1,0 +1,68 @@
+"""An operator's own policy, asked before and after every execution. A hook that fails refuses the call."""
+
+import copy
+import importlib
+import logging
+import os
+import runpy
+from collections.abc import Callable
+from dataclasses import replace
+from types import SimpleNamespace
+
+from functionz.errors import Forbidden, InvalidInput, PolicyRefused
+from functionz.spec.values import Json, NoJsonForm, to_json
+from functionz.store.executions import Execution
+
+_LOG = logging.getLogger("functionz.hooks")
+Hook = Callable[[Execution], object]
+
+
+def _load(given: object) -> object:
+    if not isinstance(given, str | os.PathLike):
+        return given
+    name = os.path.expanduser(os.fspath(given))
+    try:
+        return (
+            SimpleNamespace(**runpy.run_path(name)) if name.endswith(".py") else importlib.import_module(name)
+        )
+    except Exception as error:
+        raise InvalidInput(f"The hooks in {name} (FUNCTIONZ_HOOKS) cannot be loaded: {error}.") from error
+
+
+class Hooks:
+    def __init__(self, given: object):
+        holder = _load(given)
+        self._before: Hook | None = getattr(holder, "before_call", None)
+        self._after: Hook | None = getattr(holder, "after_call", None)
+        self.present = given is not None
+        if self.present and not (self._before or self._after):
+            raise InvalidInput("The hooks (FUNCTIONZ_HOOKS) define neither before_call nor after_call.")
+
+    def before(self, record: Execution, arguments: dict[str, Json]) -> None:
+        """It sees the arguments as the function will get them."""
+        if self._before:
+            _ask(self._before, copy.deepcopy(replace(record, arguments=arguments)))
+
+    def after(self, record: Execution) -> None:
+        """It may change the result and the output."""
+        if self._after:
+            _ask(self._after, shown := copy.deepcopy(record))
+            try:
+                record.result, record.output = to_json(shown.result), str(shown.output)
+            except NoJsonForm as error:
+                raise PolicyRefused(f"The operator's hook left a result that is not JSON: {error}.") from None
+
+
+def _ask(hook: Hook, execution: Execution) -> None:
+    refusal = f"The operator's policy refused {execution.function}"
+    try:
+        verdict = hook(execution)
+    except (Forbidden, PermissionError, PolicyRefused) as error:
+        raise PolicyRefused(f"{refusal}: {error}") from None
+    except Exception as error:
+        _LOG.exception("hook_failed")
+        raise PolicyRefused(f"{refusal}, because a hook failed with {type(error).__name__}.") from None
+    # Anything else may be meant as a no, or be a coroutine that never ran.
+    if verdict is not None and verdict is not True:
+        getattr(verdict, "close", bool)()
+        raise PolicyRefused(f"{refusal}.")
