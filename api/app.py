@@ -54,7 +54,7 @@ class _Mcp:
 
 
 def create_app(library: Library) -> FastAPI:
-    """The REST API, MCP and the dashboard of a library. Serve it within `library.working()` to have background work done."""
+    """The REST API, MCP and the dashboard of a library. Background work is done within `library.working()`."""
     # FastAPI's own documentation pages load their scripts from a CDN.
     app = FastAPI(title="functionz", version=__version__, docs_url=None, redoc_url=None, lifespan=_lifespan)
     app.add_middleware(Gate, library=library)

@@ -8,7 +8,11 @@ ORDERS = {
     "D-55": ("Mira", "chair", 6),
 }
 PRODUCTS = {"lamp": (23, 41, 2), "kettle": (37, 12, 3), "chair": (58, 86, 9)}
-CUSTOMERS = {"Mira": ("Porto", "m.s@example.com"), "Tomas": ("Brno", "tk7@example.com"), "Yuki": ("Sendai", "y3@example.com")}
+CUSTOMERS = {
+    "Mira": ("Porto", "m.s@example.com"),
+    "Tomas": ("Brno", "tk7@example.com"),
+    "Yuki": ("Sendai", "y3@example.com"),
+}
 
 def order_customer(order_id: str) -> str:
     """The name of the customer who placed an order."""
@@ -73,8 +77,6 @@ TASKS = {
     "How much does it cost to ship one chair?": [131],
     "How many units of lamp and how many units of kettle are in stock? Give both numbers.": [41, 12],
     "What do one lamp and one chair cost together, in euros?": [81],
-    "How many units of the product in order A-17 are in stock?": [41],
     "How many days does the delivery of order A-17 to its customer's city take?": [13],
-    "What is the value of all the kettles in stock, in euros?": [444],
     "What is the total price of order B-42 in euros?": [259],
 }

@@ -1,4 +1,4 @@
-"""An OpenAI-compatible server on loopback that replays queued replies and records the prompts."""
+"""A server on loopback, in OpenAI's form and Anthropic's, that replays queued replies and records the prompts."""
 
 import json
 import threading
@@ -20,8 +20,45 @@ def fenced(code):
     return f"```python\n{code}\n```"
 
 
+def calling(*calls):
+    """A reply of tool calls, each a name and its arguments, as a dictionary or as raw text."""
+    return [(name, given if isinstance(given, str) else json.dumps(given)) for name, given in calls]
+
+
+def _openai(model, text, calls):
+    message = {"role": "assistant", "content": text}
+    if calls:
+        message["tool_calls"] = [
+            {"id": key, "type": "function", "function": {"name": name, "arguments": given}}
+            for key, name, given in calls
+        ]
+    choice = {"index": 0, "finish_reason": "tool_calls" if calls else "stop", "message": message}
+    usage = {"prompt_tokens": 60, "completion_tokens": 40, "total_tokens": 100}
+    return {
+        "id": "1",
+        "object": "chat.completion",
+        "created": 0,
+        "model": model,
+        "choices": [choice],
+        "usage": usage,
+    }
+
+
+def _anthropic(model, text, calls):
+    used = [
+        {"type": "tool_use", "id": key, "name": name, "input": json.loads(given)}
+        for key, name, given in calls
+    ]
+    ending = {
+        "stop_reason": "tool_use" if calls else "end_turn",
+        "usage": {"input_tokens": 60, "output_tokens": 40},
+    }
+    content = used or [{"type": "text", "text": text}]
+    return {"id": "1", "type": "message", "role": "assistant", "model": model, "content": content, **ending}
+
+
 class ScriptedModel:
-    """A reply is text, a `Status`, `HANG`, or a function of the prompt. An empty queue answers 400."""
+    """A reply is text, `calling`, a `Status`, `HANG`, or a function of the prompt. An empty queue answers 400."""
 
     def __init__(self):
         self.replies, self.received, self.keys = [], [], []
@@ -34,7 +71,7 @@ class ScriptedModel:
         self.replies += replies
 
     def prompt(self, number):
-        return "\n".join(message["content"] for message in self.received[number]["messages"])
+        return "\n".join(message.get("content") or "" for message in self.received[number]["messages"])
 
     def close(self):
         self._closing.set()
@@ -50,10 +87,10 @@ class ScriptedModel:
             return None
         if isinstance(reply, Status):
             return reply
-        choice = {"index": 0, "finish_reason": "stop", "message": {"role": "assistant", "content": reply}}
-        usage = {"prompt_tokens": 60, "completion_tokens": 40, "total_tokens": 100}
-        completion = {"id": "1", "object": "chat.completion", "created": 0, "model": body["model"]}
-        return Status(200, body=json.dumps({**completion, "choices": [choice], "usage": usage}))
+        text, calls = (None, reply) if isinstance(reply, list) else (reply, [])
+        calls = [(f"call_{len(self.received)}{n}", *call) for n, call in enumerate(calls)]
+        form = _anthropic if body["model"].startswith("claude") else _openai
+        return Status(200, body=json.dumps(form(body["model"], text, calls)))
 
     def _handler(self):
         model = self

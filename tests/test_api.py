@@ -62,6 +62,11 @@ ROUTES = {
     "POST /executions/{id}/replay": (None, RUNNERS),
     "GET /audit/export": (None, {"auditor", "admin"}),
     "POST /audit/verify": (None, {"auditor", "admin"}),
+    "GET /tools": (None, EVERYONE),
+    "POST /tools/{name}/call": ({"arguments": '{"width": 1, "height": 2}'}, RUNNERS),
+    "POST /agent": ({"task": "Anything"}, RUNNERS),
+    "POST /connect": ({"namespace": "far", "url": "nowhere"}, {"admin"}),
+    "POST /packs/{name}": (None, {"admin"}),
     "POST /erase": ({"match": "someone"}, {"admin"}),
     "POST /prune": ({"before": "30d"}, {"admin"}),
 }

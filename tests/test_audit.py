@@ -91,6 +91,15 @@ TAMPERING = {
         "f@1",
         "changed",
     ),
+    "INSERT INTO fz_triggers SELECT 'after', 'f', id FROM fz_versions WHERE name = 'area'": (
+        "version",
+        "area@1",
+        "changed",
+    ),
+    "UPDATE fz_functions SET withdrawn = 1 WHERE name = 'area'": ("version", "area@1", "changed"),
+    "UPDATE fz_versions SET decided_at = created_at WHERE name = 'f'": ("version", "f@1", "changed"),
+    "UPDATE fz_versions SET note = '\"Forged\"' WHERE name = 'area'": ("version", "area@1", "changed"),
+    "UPDATE fz_executions SET result = '{', seal = NULL WHERE id = :run": ("execution", "run", "changed"),
     "DELETE FROM fz_chain WHERE number = 2": ("link", "2", "removed"),
     "UPDATE fz_chain SET entries = '{}' WHERE number = 2": ("link", "2", "changed"),
     "UPDATE fz_chain SET kind = 'pruning', bound = 'z' WHERE number = 2": ("link", "2", "changed"),
@@ -102,6 +111,16 @@ def test_the_first_record_that_was_tampered_with_is_named(both, statement, found
     (_, run, _), _ = filled(both)
     sql(statement, **{"run": run} if ":run" in statement else {})
     assert faults(both)[0] == tuple(run if part == "run" else part for part in found)
+
+
+def test_an_old_execution_that_is_slipped_in_is_named_as_sealed_late(lib):
+    filled(lib)
+    columns = "function, kind, status, caller, started_at, finished_at, reported_by_worker, attempt"
+    sql(
+        f"INSERT INTO fz_executions (id, {columns}) SELECT :key, {columns} FROM fz_executions LIMIT 1",
+        key="0" * 24,
+    )
+    assert lib.verify().sealed_late == ["0" * 24]
 
 
 def test_a_saved_head_catches_a_cut_tail_and_a_chain_written_anew(both):
@@ -199,6 +218,13 @@ def test_with_self_approval_off_no_route_approves_ones_own(monkeypatch, tmp_path
             lib.approve("area", edited.version)
         assert [function.active for function in lib.functions()] == [False, False]
         assert lib.approve("f@1").active
+
+        first, second = acting_as(lib, "reviewer"), acting_as(lib, "reviewer")
+        first.edit("f@1", returning(2))
+        second.edit("f@2", returning(3))
+        with pytest.raises(Forbidden, match="someone else must approve"):
+            first.approve("f@3")
+        assert lib.approve("f@3").active
 
 
 @pytest.mark.parametrize("remote", [False, True])

@@ -7,8 +7,8 @@ import threading
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from scripted_model import fenced
-from support import MAIN_JOB, TO_FAHRENHEIT, serving
+from scripted_model import calling, fenced
+from support import MAIN_JOB, TO_FAHRENHEIT, returning, serving
 
 from functionz import Library
 
@@ -73,6 +73,18 @@ def test_ask_review_approve_run_and_inspect(model, page):
             lib.call("to_fahrenheit", {"celsius": 1000})
         expect(main).to_contain_text("1832")
 
+        with Library() as lib:
+            lib.add(returning("f'Sent {text}'", "send", "text"), risk="high")
+        model.says(calling(("send", {"text": "68"})), lambda result: f"It said {result}.", "You are welcome.")
+        press("link", "Chat")
+        page.get_by_label("What should it do?").fill("Send 68")
+        press("button", "Send")
+        press("button", "Confirm and run")
+        expect(page.locator(".answer")).to_have_text('It said "Sent 68".')
+        page.get_by_label("Your next message").fill("Thanks")
+        press("button", "Send")
+        expect(page.locator(".answer")).to_have_text(['It said "Sent 68".', "You are welcome."])
+
         page.set_viewport_size({"width": 360, "height": 700})
         sections = (
             page.get_by_role("navigation").get_by_role("link").evaluate_all("all => all.map(a => a.href)")
@@ -84,4 +96,4 @@ def test_ask_review_approve_run_and_inspect(model, page):
         for scheme in ("light", "dark"):
             page.emulate_media(color_scheme=scheme)
             colours.add(page.evaluate("getComputedStyle(document.body).backgroundColor"))
-        assert (len(sections), len(colours)) == (10, 2)
+        assert (len(sections), len(colours)) == (11, 2)

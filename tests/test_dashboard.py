@@ -1,5 +1,6 @@
 """What the dashboard's pages show, and what its forms do."""
 
+import html
 import itertools
 import json
 import random
@@ -7,6 +8,7 @@ import shlex
 
 import pytest
 from browsing import visitor
+from scripted_model import fenced
 from support import AREA, acting_as, last, returning, sql, waiting_call
 
 from functionz.api.dashboard.layout import DRAWN, Graph
@@ -41,6 +43,29 @@ def test_one_screen_has_what_a_reviewer_needs(lib):
     )
     assert_shows(client.read("/review/f@1"), "The secret key in signed@1", "It cannot be tried")
     assert_shows(client.read("/review/area@2/nearest"), "square")
+
+
+def test_the_screen_hides_no_doubt(growing, model):
+    tests = "assert count(2) == 4\nassert count(3) == 6\nassert count(5) == 11"
+    model.says(
+        *[fenced("def count(n):\n    return 2 * n")] * 2,
+        tests,
+        *[fenced("def count(n):\n    return n + n")] * 20,
+    )
+    request = growing.request("Double a number")
+    limited = acting_as(growing, "reviewer", allow=["c*"])
+    assert [test.passed for test in limited.review("count").members[0].tests] == [
+        c.passed for c in request.checks
+    ]
+    assert False in [check.passed for check in request.checks]
+    growing.add(returning("functionz.call(name)", "anything", "name", "import functionz"))
+    page = visitor(growing, "reviewer").read("/review/anything@1")
+    assert ("can call any function" in page.text, "nothing else" in page.text) == (True, False)
+
+
+def test_the_editor_changes_nothing_by_itself(lib):
+    lib.add(source := 'def f():\n    return r"\u202e\x0c"\n')
+    assert source in html.unescape(visitor(lib, "author").get("/dashboard/review/f@1/edit").text)
 
 
 def test_a_group_is_tried_edited_and_decided_as_one(lib):
@@ -99,9 +124,12 @@ def test_the_run_form_follows_the_schema(lib):
     assert (last(lib).status, "many" in wrong.values("input", "value")) == ("refused", True)
 
 
-def test_the_code_to_copy_makes_the_call(lib, capsys):
-    text = 'it\'s $(date) `x` "é"'
-    lib.add(returning("text", parameters="text"), examples=[{"args": [text], "result": text}])
+@pytest.mark.parametrize("parameters", ["text", "*texts", "day: date, price: Decimal, data: bytes"])
+def test_the_code_to_copy_makes_the_call(lib, capsys, parameters):
+    text, imports = "it's $(date) `x` \"é\"", "from datetime import date\nfrom decimal import Decimal"
+    examples = [] if ":" in parameters else [{"args": [text], "result": text}]
+    returned = {"text": "text", "*texts": "texts[0]"}.get(parameters, repr(text))
+    lib.add(returning(returned, "f", parameters, imports), examples=examples)
     client = visitor(lib, "caller")
     curl, python = (block for block in client.read("/functions/f").blocks if "functionz" in block.lower())
     *_, body, url = shlex.split(curl.replace("\\\n", ""))

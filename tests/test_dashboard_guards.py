@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import pytest
 from browsing import Page, Visitor, visitor
-from scripted_model import fenced
+from scripted_model import calling, fenced
 from support import AREA, acting_as, returning, waiting_call
 
 from functionz import Library
@@ -28,6 +28,9 @@ ROUTES = {
     "POST /ask": ("", {"text": "Anything"}, RUNNERS),
     "GET /requests/{id}": ("request", {}, EVERYONE),
     "POST /requests/{id}/cancel": ("request", {}, RUNNERS),
+    "GET /chat": ("", {}, EVERYONE),
+    "POST /chat": ("", {"task": "Anything"}, RUNNERS),
+    "GET /chat/{id}": ("chat", {}, EVERYONE),
     "GET /review": ("", {}, EVERYONE),
     "GET /review/{name}": ("good@1", {}, EVERYONE),
     "POST /review/{name}": ("good@1", {}, RUNNERS),
@@ -80,6 +83,7 @@ def furnish(lib, role):
     owner = lib.as_token(token) if role in RUNNERS else lib
     return token, {
         "request": owner.request("Anything", wait=False).id,
+        "chat": owner.agent("Anything", wait=False).id,
         "finished": owner.run("area", {"width": 1, "height": 1}).execution_id,
         "with a file": owner.run("report").execution_id,
         "waiting": waiting_call(owner, "risky"),
@@ -252,6 +256,13 @@ def test_markup_stays_text_on_every_page(growing, model):
     request = lib.request(MARKUP, examples, arguments, on_behalf_of=MARKUP)
     assert request.outcome == "generated", "\n".join(step.message for step in request.steps)
     assert lib.request(MARKUP).status == "failed"
+    model.replies[:] = [
+        calling(("echo", arguments), (MARKUP, {})),
+        MARKUP,
+        fenced(f"print(echo({MARKUP!r}))"),
+        MARKUP,
+    ]
+    assert lib.agent(MARKUP, mode="code", follows=lib.agent(MARKUP).id).result == MARKUP
     lib.add(returning("echo(text)", "risky", "text"), risk="high", description=MARKUP)
     lib.create_token("limited", "caller", allow=["e*"])
     lib.set_secret("key", "a value")
@@ -315,6 +326,7 @@ def test_markup_stays_text_on_every_page(growing, model):
     assert {path.removeprefix("/dashboard") for path in showing} >= {
         "/ask",
         "/requests/*",
+        "/chat/*",
         "/review",
         "/review/*",
         "/review/*/edit",

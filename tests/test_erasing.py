@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import pytest
 import sqlalchemy as sa
-from scripted_model import fenced
+from scripted_model import calling, fenced
 from support import acting_as, dump_of, last, returning, sql, waiting_call
 
 from functionz.errors import Conflict, ExecutionError, FunctionzError, InvalidInput, NotFound
@@ -73,6 +73,23 @@ def test_a_person_is_erased_wherever_they_are_and_the_chain_verifies(database, g
     assert (lib.get_request(request.id).erased, lib.search("domain")[0].name) == (True, "domain")
     assert next(iter(lib.audit())).details["executions"] == 9
     assert (lib.verify(head).problems, lib.erase(PERSON).executions, lib.verify(head).ok) == ([], [], True)
+
+
+def test_what_a_request_ran_on_variations_of_the_text_goes_too(lib):
+    lib.add(returning("email.partition('@')[2]", "domain", "email: str"))
+    lib.add(returning("email.split('@')[-1]", "host", "email: str"))
+    lib.request("The domain", [{"args": [PERSON], "result": "example.com"}])
+    assert any(PERSON not in str(run.arguments) for run in lib.executions(text="adler"))
+    lib.erase(PERSON)
+    assert "adler" not in everything()
+
+
+def test_an_agents_transcript_is_erased(growing, model):
+    growing.add(returning(repr(PERSON), "address"))
+    model.says(calling(("address", {})), "Found it.")
+    run = growing.agent("Find the address")
+    assert (growing.erase(PERSON).requests, growing.verify().ok) == ([run.id], True)
+    assert ("adler" in everything(), growing.get_request(run.id).transcript) == (False, [])
 
 
 def test_versions_that_hold_the_person_are_named(lib):

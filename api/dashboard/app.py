@@ -4,7 +4,7 @@ from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from functionz.api.dashboard import admin, asking, browsing, history, overview, reviewing, signing_in
+from functionz.api.dashboard import admin, asking, browsing, chat, history, overview, reviewing, signing_in
 from functionz.api.dashboard.guard import PREFIX, Guard
 from functionz.api.dashboard.pages import failure
 from functionz.api.dashboard.visit import visit
@@ -17,7 +17,7 @@ def create_dashboard(library: Library) -> FastAPI:
     app.state.library = library
     app.add_middleware(Guard, allowed_hosts=library._parts.settings.allowed_hosts)
     app.include_router(signing_in.router, prefix=PREFIX)
-    for module in (overview, asking, reviewing, browsing, history, admin):
+    for module in (overview, asking, chat, reviewing, browsing, history, admin):
         app.include_router(module.router, prefix=PREFIX, dependencies=[Depends(visit)])
 
     @app.exception_handler(FunctionzError)

@@ -55,4 +55,5 @@ def request_page(visit: Visiting, id: str) -> Response:
 
 @router.post("/requests/{id}/cancel")
 def cancel(visit: Visiting, id: str) -> Response:
-    return go_to(visit.request, "requests", visit.library.cancel_request(id).id)
+    request = visit.library.cancel_request(id)
+    return go_to(visit.request, "chat" if request.agent else "requests", request.id)

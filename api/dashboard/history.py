@@ -17,7 +17,9 @@ from functionz.audit.replaying import Replay
 from functionz.audit.verifying import Verification
 from functionz.catalog.paging import Page
 from functionz.errors import FunctionzError, InvalidInput, NotFound
+from functionz.spec.advice import calls_by_name
 from functionz.store.executions import Kind, Status
+from functionz.store.ids import is_id
 
 router = APIRouter()
 _LISTED = 50
@@ -76,6 +78,7 @@ def _execution(
             version.grants or version.dependency_grants or version.risk == "high"
             for version in found.versions
         ),
+        may_act=any(calls_by_name(version.code) for version in found.versions),
         replay=replay,
     )
 
@@ -105,14 +108,18 @@ def download(visit: Visiting, id: str, name: str) -> Response:
     return records.download(visit.library, id, name)
 
 
+def _decided(visit: Visit, id: str, chat: str, notice: str = "") -> Response:
+    return go_to(visit.request, *(("chat", chat) if is_id(chat) else ("executions", id)), notice=notice)
+
+
 @router.post("/executions/{id}/confirm")
-def confirm(visit: Visiting, id: str) -> Response:
-    return go_to(visit.request, "executions", visit.library.confirm(id).id, notice="Confirmed.")
+def confirm(visit: Visiting, id: str, chat: str = "") -> Response:
+    return _decided(visit, visit.library.confirm(id).id, chat, "Confirmed.")
 
 
 @router.post("/executions/{id}/cancel")
-def cancel(visit: Visiting, id: str) -> Response:
-    return go_to(visit.request, "executions", visit.library.cancel(id).id)
+def cancel(visit: Visiting, id: str, chat: str = "") -> Response:
+    return _decided(visit, visit.library.cancel(id).id, chat)
 
 
 def _audit(

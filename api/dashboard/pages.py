@@ -8,14 +8,14 @@ from urllib.parse import quote, unquote, urlencode
 import jinja2
 from fastapi import Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from functionz import __version__
 from functionz.api.dashboard import highlighting
 from functionz.api.dashboard.guard import PREFIX
 from functionz.api.dashboard.visit import Form, Visit, cookie_name, csrf_mark
 from functionz.errors import FunctionzError, Unauthenticated
-from functionz.spec.values import printable, record_to_json, shorten
+from functionz.spec.values import printable, record_to_json, shorten, well_formed
 from functionz.spec.wording import EVIDENCE, grants_text
 
 _SHOWN_CHARS = 20_000
@@ -79,6 +79,8 @@ _TEMPLATES = jinja2.Environment(
 )
 _TEMPLATES.filters.update(
     value=_value,
+    # For a field that is sent back, where an escape would change the text.
+    verbatim=lambda text: escape(well_formed(text)),
     when=_when,
     duration=duration,
     money=money,

@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import uuid
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -15,9 +16,10 @@ from functionz.catalog.views import Version
 from functionz.engine.calls import Result
 from functionz.errors import Forbidden, FunctionzError, InvalidArguments
 from functionz.spec import restore
-from functionz.spec.arguments import expected, from_text
+from functionz.spec.arguments import by_name, expected, from_text
+from functionz.spec.definition import define
 from functionz.spec.literals import parse_literal
-from functionz.spec.values import Json, Schema, dumps
+from functionz.spec.values import Json, Schema, dumps, record_to_json
 
 _PATH_LIKE = re.compile("path|file", re.I)
 _SAMPLES: dict[str, Json] = {
@@ -27,6 +29,12 @@ _SAMPLES: dict[str, Json] = {
     "boolean": True,
     "array": [],
     "object": {},
+    "date": "2026-03-01",
+    "datetime": "2026-03-01T08:30:00Z",
+    "time": "08:30:00",
+    "Decimal": "1.5",
+    "Fraction": "1/2",
+    "UUID": str(uuid.UUID(int=1)),
 }
 
 
@@ -65,10 +73,21 @@ def _typed(value: Json) -> str:
 def _sample(version: Version) -> dict[str, Json]:
     """Its first example's arguments, or else something of the right type for each that is required."""
     properties, required = version.input_schema["properties"], version.input_schema["required"]
-    if version.examples:
-        return dict(zip(properties, version.examples[0].args, strict=False)) | version.examples[0].kwargs
+    for example in version.examples[:1]:
+        with suppress(InvalidArguments):
+            return by_name(
+                define(version.code, {"name": version.name, **record_to_json(version.grants)}),
+                example.args,
+                example.kwargs,
+            )
     types = {name: sorted(restore.json_types(properties[name]) - {"null"}) or ["string"] for name in required}
-    return {name: (_choices(properties[name]) or [_SAMPLES[types[name][-1]]])[0] for name in required}
+    return {
+        name: (
+            _choices(properties[name])
+            or [_SAMPLES.get(properties[name].get(restore.TYPE), _SAMPLES[types[name][-1]])]
+        )[0]
+        for name in required
+    }
 
 
 def fields(version: Version) -> list[Field]:

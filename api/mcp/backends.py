@@ -2,10 +2,10 @@
 
 import itertools
 import json
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from functools import partial
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import anyio
 from anyio import from_thread, to_thread
@@ -29,7 +29,7 @@ from functionz.spec.values import Json, brief, record_to_json, well_formed
 from functionz.store.requests import Step
 
 T = TypeVar("T")
-Progress = Callable[[float, float | None, str | None], Awaitable[None]]
+Progress = Callable[..., Coroutine[Any, Any, None]]
 Changed = Callable[[], Awaitable[None]]
 _PAGE = 100
 _POLL_SECONDS = 0.5

@@ -81,12 +81,12 @@ class ToolServer(Server[Any]):
 
 async def serve_stdio(backend: Backend) -> None:
     server = ToolServer(backend)
-    async with stdio_server() as streams, anyio.create_task_group() as tasks:
+    async with stdio_server() as (reading, writing), anyio.create_task_group() as tasks:
 
         async def initialized(context: Context, params: types.NotificationParams) -> None:
             """Only an older client sends this. It does not ask to hear of changes."""
             await tasks.start(backend.watch, context.session.send_tool_list_changed)
 
         server.add_notification_handler("notifications/initialized", types.NotificationParams, initialized)
-        await server.run(*streams, server.create_initialization_options())
+        await server.run(reading, writing, server.create_initialization_options())
         tasks.cancel_scope.cancel()

@@ -33,7 +33,7 @@ class Calling(Dialogue):
 
     def _tools(self) -> dict[str, Definition]:
         shown = {tool_name(definition.name): definition for definition in self.toolbox.shown}
-        return {tool.name: tool for tool in fixed.fixed_for(self.work.caller)} | shown
+        return {tool.name: tool for tool in fixed.fixed_for(self.work.caller)} | dict(sorted(shown.items()))
 
     def ask(self, messages: list[Message]) -> Round | Answer:
         tools = [schema_of(definition, "openai", name) for name, definition in self._tools().items()]
@@ -70,6 +70,7 @@ class Calling(Dialogue):
             elif not call.failed:
                 planned.append((call, known[call.name], Call(call.arguments)))
         self.toolbox.perform(planned)
+        turn.failed = any(call.failed for call in turn.calls)
         return None
 
     def retell(self, turn: Round, width: int | None) -> Iterator[Message]:
@@ -117,6 +118,14 @@ class WrittenCalling(Calling):
     def _tools(self) -> dict[str, Definition]:
         return {name: tool for name, tool in super()._tools().items() if tool is not fixed.CALL}
 
+    def _goes_in_circles(self) -> bool:
+        """Whether the last round went well, and brought nothing that an earlier one had not."""
+        rounds = self.work.request.transcript
+        seen = [
+            {dumps([call.name, call.arguments, call.observation]) for call in turn.calls} for turn in rounds
+        ]
+        return bool(rounds) and not rounds[-1].failed and seen[-1] <= set().union(*seen[:-1])
+
     def ask(self, messages: list[Message]) -> Round | Answer:
         each = [
             _object(name={"enum": [name]}, arguments=portable(definition.input_schema))
@@ -124,19 +133,21 @@ class WrittenCalling(Calling):
         ]
         calls = {"type": "array", "items": {"anyOf": each}, "minItems": 1, "maxItems": _WRITTEN_CALLS}
         text = {"type": "string"}
-        shape = {"anyOf": [_object(thought=text, calls=calls), _object(thought=text, answer=text)]}
+        shape = _object(thought=text, answer=text)
+        if not self._goes_in_circles():
+            shape = {"anyOf": [_object(thought=text, calls=calls), shape]}
         reply = self.complete(messages, shape=shape if self.work.means.model.is_embedded else None)
         try:
             said = read_object(reply.text)
         except ValueError as error:
-            return Round(reply.text, observation=f"Error: {error}")
+            return Round(reply.text, failed=True, observation=f"Error: {error}")
         if isinstance(said.get("calls"), list) and (
             listed := [c for c in said["calls"] if isinstance(c, dict)]
         ):
             return self._round(str(said.get("thought", "")), listed)
         if "answer" in said:
             return Answer(said["answer"])
-        return Round(reply.text, observation='Error: the reply needs "calls" or "answer".')
+        return Round(reply.text, failed=True, observation='Error: the reply needs "calls" or "answer".')
 
     def retell(self, turn: Round, width: int | None) -> Iterator[Message]:
         if not turn.calls:

@@ -58,6 +58,7 @@ class Coding(Dialogue):
             )
         except ExecutionError as error:
             turn.execution_id, turn.observation = error.execution_id, self._explained(error)
+            turn.failed = True
             if self._fatal:
                 raise self._fatal from None
             return None

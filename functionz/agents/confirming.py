@@ -15,7 +15,7 @@ _LOOK_SECONDS = 0.5
 
 
 def await_yes(work: Work, calls: Sequence[ToolCall]) -> list[Callable[[], Json]]:
-    """For each call, once all have ended, what gives its result or raises its error. The wait is not the agent's time."""
+    """Once all have ended: for each, what gives its result or raises. The wait is not the agent's time."""
     if not calls:
         return []
     means, keys = work.means, [str(call.execution_id) for call in calls]

@@ -15,6 +15,7 @@ from functionz.spec.values import Json, dumps, printable, shorten
 from functionz.store.transcripts import Round
 
 _OLD_CHARS = 200
+_AFTER_A_FAULT = 0.8
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,13 +72,19 @@ class Dialogue(ABC):
         yield {"role": "user", "content": cut(turn.observation, width)}
 
     def complete(self, messages: list[Message], **how: Any) -> Reply:
-        reply = self.work.ask("agent", messages, self._room.reply_tokens, **how)
+        # At zero, a small model answers an error with the very reply that caused it.
+        failed = any(turn.failed for turn in self.work.request.transcript[-1:])
+        reply = self.work.ask("agent", messages, self._room.reply_tokens, _AFTER_A_FAULT * failed, **how)
         return replace(reply, text=self.work.means.engine.masker().text(reply.text))
 
     @staticmethod
     def answer_in(text: str, cut_short: bool) -> Round | Answer:
         if cut_short or not text:
-            return Round(text, observation=f"Error: your reply was {'too long' if cut_short else 'empty'}.")
+            return Round(
+                text,
+                failed=True,
+                observation=f"Error: your reply was {'too long' if cut_short else 'empty'}.",
+            )
         return Answer(text)
 
     def messages(self) -> list[Message]:
@@ -98,4 +105,8 @@ class Dialogue(ABC):
             task=self.work.request.text,
             left_out=len(rounds) - len(told),
         )
-        return [*opening, *(message for messages in told for message in messages)]
+        messages = [*opening, *(message for messages in told for message in messages)]
+        if told and self.work.means.model.is_embedded:
+            # It attends to the end of a prompt.
+            messages[-1]["content"] += f"\nThe task is still: {cut(self.work.request.text, 300)}"
+        return messages

@@ -62,7 +62,7 @@ class Toolbox:
 
     @property
     def shown(self) -> list[Definition]:
-        return sorted(list(self.offered.values())[-_SHOWN:], key=lambda definition: definition.name)
+        return list(self.offered.values())[-_SHOWN:]
 
     def check_may_go_on(self) -> float:
         """Gives the seconds that are left."""

@@ -68,9 +68,10 @@ class Eraser:
 
     def erase(self, caller: Caller, dry_run: bool) -> Erasure:
         report = Erasure(dry_run)
-        runs = self._holding(self._executions, self._in_execution)
-        asked = self._holding(self._requests, self._in_request)
-        prompts = self._prompts(set(asked))
+        asked = set(self._holding(self._requests, self._in_request))
+        # What a request ran may hold its text in a form that it has varied.
+        runs = self._holding(self._executions, lambda run: run.request_id in asked or self._in_execution(run))
+        prompts = self._prompts(asked)
         notes = {
             event.id: event.details | dict.fromkeys(found, ERASED)
             for event in self._every(self._events)
@@ -85,7 +86,7 @@ class Eraser:
                 if self._finder.within(text)
             ]
         report.executions = self._ended(caller, report, "execution", runs)
-        prompted = self._ended(caller, report, "request", sorted({*asked, *prompts}), set(asked))
+        prompted = self._ended(caller, report, "request", sorted({*asked, *prompts}), asked)
         report.requests = [key for key in prompted if key in asked]
         report.prompts = sum(len(prompts.get(key, ())) for key in prompted)
         report.phrasings, report.notes = len(learnt), len(notes)
@@ -205,6 +206,7 @@ class Eraser:
                 f"example {n}": [e.args, e.kwargs, e.result] for n, e in enumerate(definition.examples, 1)
             }
             places |= {name: [getattr(definition, name)] for name in ("source", "description", "responses")}
+            places["labels"] = list(definition.labels)
             report.kept += [
                 f"{version.reference}: {name}" for name, held in places.items() if self._finder.within(held)
             ]

@@ -41,14 +41,14 @@ class Sealer:
             if not (keys := sealed.unsealed(connection, kind, _BATCH)):
                 return 0
             salts, digests = salted(connection, kind, keys)
-            ended = executions.among(connection, keys) if kind == "execution" else []
+            ended = executions.readable_among(connection, keys) if kind == "execution" else []
             filed = terms_of(connection, ended)
         with self._database.write() as connection:
             self._chain.extend(connection)
             if not sealed.are_unsealed(connection, kind, keys):
                 return _BATCH
             link = self._chain.append(
-                connection, "executions" if ended else "records", {kind: digests}, max(keys)
+                connection, "executions" if kind == "execution" else "records", {kind: digests}, max(keys)
             )
             sealed.mark(connection, kind, salts, link.number)
             terms.add(connection, filed)

@@ -1,23 +1,28 @@
 """Checks the chain, and every record against it."""
 
+import datetime as dt
 import hmac
 import json
 import re
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from typing import Literal, get_args
 
 from functionz.audit.chain import SEALED_AT_ONCE, Chain, digest_of, signature
+from functionz.audit.standing import unexplained
 from functionz.errors import InvalidInput
 from functionz.spec.values import Json, brief
-from functionz.store import audit, chain, sealed
+from functionz.store import chain, sealed
 from functionz.store.chain import Link
 from functionz.store.database import Connection
+from functionz.store.ids import first_id
 
 Fault = Literal["changed", "removed", "added", "unverifiable"]
 _LISTED = 20
+# Longer than a call may wait for a yes and then run.
+_LATE = dt.timedelta(hours=3)
 _HEAD = re.compile(r"([0-9]{1,18}):([0-9a-f]{64})")
 
 
@@ -45,6 +50,8 @@ class Verification:
     requests: int
     erased: int
     pruned_before: str | None
+    sealed_late: list[str]
+    """The last 20 executions that were sealed hours after they began. Until then, nothing vouched for them."""
 
 
 def read_head(text: str) -> tuple[int, str]:
@@ -75,6 +82,7 @@ class Verifier:
         self._erasures: dict[tuple[str, str], list[list[str]]] = defaultdict(list)
         self._prunings: list[Link] = []
         self._found = Counter[tuple[sealed.Kind, int]]()
+        self._late = deque[str](maxlen=_LISTED)
         self._broken: set[int] = set()
         self._first: Link | None = None
         self._last: Link | None = None
@@ -95,6 +103,7 @@ class Verifier:
             **{f"{kind}s": counts[kind] for kind in get_args(sealed.Kind)},
             erased=len(self._erasures),
             pruned_before=(_entries(pruning) or {}).get("before") if pruning else None,
+            sealed_late=list(self._late),
         )
 
     def _read_allowances(self) -> None:
@@ -140,7 +149,8 @@ class Verifier:
             how = f"has been removed: the chain ends at {reached}, and the saved head is {self._head[0]}"
             yield _link(reached + 1, "removed", how)
         yield from self._strays()
-        yield from self._decisions()
+        for label, how in unexplained(self._connection):
+            yield Finding("version", label, "changed", f"Version {label} has been changed: {how}.")
 
     def _was_pruned(self, link: Link, key: str) -> bool:
         return link.kind == "executions" and any(
@@ -156,6 +166,9 @@ class Verifier:
         signed = link.key_id in self._keys and link.kind in ("records", "executions")
         if not signed:
             self._broken.add(link.number)
+        elif link.kind == "executions":
+            timely = first_id(dt.datetime.fromisoformat(link.at) - _LATE)
+            self._late += [key for key in entries["execution"] if key < timely]
         for kind, wanted in entries.items() if signed else ():
             found = sealed.digests(self._connection, kind, list(wanted))
             for key, digest in wanted.items():
@@ -187,24 +200,6 @@ class Verifier:
                                 "was added without the key" if link else "is in a link that has been cut off"
                             )
                             yield self._record(kind, key, "added", how)
-
-    def _decisions(self) -> Iterator[Finding]:
-        """A version's status changes, so it is held against the events, which do not."""
-        decided: dict[str, tuple[str, str | None]] = {}
-        active: dict[str, str] = {}
-        for actor, action, subject in audit.decisions(self._connection):
-            if action in ("approved", "rejected"):
-                decided[subject] = action, actor
-            if action != "rejected":
-                active[subject.partition("@")[0]] = subject
-        for name, number, status, decided_by, is_active in sealed.decisions(self._connection):
-            label = f"{name}@{number}"
-            if (decided.get(label, ("draft", None)), active.get(name) == label) != (
-                (status, decided_by),
-                is_active,
-            ):
-                how = "has been changed: its status, its approver or whether it is active is not what the events say"
-                yield Finding("version", label, "changed", f"Version {label} {how}.")
 
 
 def _link(number: int, fault: Fault, how: str) -> Finding:

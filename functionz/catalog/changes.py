@@ -58,15 +58,16 @@ def check_may_vouch(caller: Caller, definition: Definition) -> None:
 
 
 def check_not_own(connection: Connection, caller: Caller, draft: StoredVersion) -> None:
-    """An edit is also the work of whoever wrote, or asked for, the draft that it was made from."""
-    drafts = {version.reference: version for version in (draft, versions.first_draft(connection, draft))}
-    for reference, version in drafts.items():
-        involved = {version.created_by, *requests.requesters(connection, reference)}
-        if version.status != "approved" and caller.name in involved:
+    """It is also the work of whoever wrote, or asked for, any unapproved version that it was made from."""
+    version: StoredVersion | None = draft
+    while version and version.status != "approved":
+        if caller.name in {version.created_by, *requests.requesters(connection, version.reference)}:
             raise Forbidden(
                 f"{caller.name} wrote or asked for {draft.reference}, so someone else must approve it "
                 "(FUNCTIONZ_SELF_APPROVAL is off)."
             )
+        base = version.origin.based_on
+        version = versions.find(connection, Reference(draft.name, base)) if base else None
 
 
 def _switch(connection: Connection, caller: Caller, name: str, number: int | None) -> None:

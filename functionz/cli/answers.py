@@ -41,6 +41,21 @@ def request(record: Json) -> None:
         say(f"Read the code, then approve it with: {program()} approve {reference}")
 
 
+def transcript(record: Json) -> None:
+    for number, turn in enumerate(record["transcript"], 1):
+        say(f"\n# Round {number}", "bold")
+        if turn["text"]:
+            say(turn["text"])
+        if turn["code"]:
+            code(turn["code"])
+        for call in turn["calls"]:
+            given = call["arguments"] if turn["code"] else value_text(call["arguments"])[1:-1]
+            link = call["request_id"] or call["execution_id"] or "not run"
+            say(f"  [{link}] {call['name']}({given}) -> {shorten(call['observation'] or '…', 300)}")
+        if turn["observation"]:
+            say(turn["observation"].rstrip(), "dim")
+
+
 def _grants(record: Json) -> list[str]:
     return [grant for function in record["functions"] for grant in grants_text(function["grants"])]
 

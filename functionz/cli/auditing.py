@@ -97,6 +97,7 @@ def _verification(found: Json) -> None:
                 ("Since", local_time(found["began_at"])),
                 ("Erased", erased),
                 ("Pruned", pruned),
+                ("Sealed late", "\n".join(found["sealed_late"])),
                 ("Head", found["head"]),
             ]
         )

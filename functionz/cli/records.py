@@ -88,10 +88,15 @@ def logs(
 
 
 @app.command()
-def requests(limit: Limit = None, cursor: Cursor = None, as_json: AsJson = False) -> None:
+def requests(
+    kind: Annotated[str | None, typer.Option(help="Such as request or agent.")] = None,
+    limit: Limit = None,
+    cursor: Cursor = None,
+    as_json: AsJson = False,
+) -> None:
     """List requests, newest first."""
     with opened() as library:
-        list_or_export(library.requests(), None, limit, cursor, as_json, answers.requests)
+        list_or_export(library.requests(kind=kind), None, limit, cursor, as_json, answers.requests)
 
 
 @app.command()
@@ -139,7 +144,7 @@ def _trace(record: Json) -> None:
     say(f"{record['text']} ({record['status']})", "bold")
     for step in record["steps"]:
         say(answers.step_text(step))
-    answers.request(record)
+    answers.transcript(record) if record.get("agent") else answers.request(record)
     if record["error"]:
         say(record["error"], "red")
 

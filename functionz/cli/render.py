@@ -180,7 +180,7 @@ def audit(page: Json) -> None:
         (local_time(e["at"]), e["actor"], e["action"], e["subject"], value_text(e["details"]))
         for e in page["items"]
     )
-    table(("Time", "Actor", "Action", "Subject", "Details"), rows, "Nothing has been changed yet.")
+    table(("Time", "Actor", "Action", "Subject", "Details"), rows, "No event matches.")
 
 
 def usage(found: Json) -> None:

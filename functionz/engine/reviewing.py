@@ -12,10 +12,10 @@ from functionz.catalog.views import Version, version_fields
 from functionz.engine import impact
 from functionz.engine.release import check_current, warnings_for
 from functionz.errors import Conflict, Forbidden, NotFound
-from functionz.spec.advice import Advice, advise
+from functionz.spec.advice import Advice, advise, calls_by_name
 from functionz.spec.grants import Grants
 from functionz.spec.names import Reference
-from functionz.store import versions
+from functionz.store import requests, versions
 from functionz.store.database import Connection, Database
 from functionz.store.requests import Request
 from functionz.store.versions import StoredVersion
@@ -40,6 +40,8 @@ class Member:
     """The active version or, with none, the draft that this one was made from."""
     diff: str
     tests: list[Test]
+    doubtful: bool
+    """Whether its request found too little evidence to call it verified."""
     warnings: list[Advice]
     dependents: list[str]
     """The active functions that would call it from now on."""
@@ -53,13 +55,14 @@ class Review:
     grants: dict[str, Grants]
     """Of every version in the closure that has any."""
     high_risk: list[str]
+    dynamic: list[str]
+    """The versions in the closure that call a function by its name, and so may reach any that their caller may."""
     obstacles: list[str]
     """What will stop this caller's approval, as far as that shows without replaying examples."""
 
 
 def _tests(stored: StoredVersion, request: Request | None) -> list[Test]:
-    served = request and (request.function, request.version) == (stored.name, stored.number)
-    if request and served and request.checks:
+    if request and request.checks:
         return [Test(c.call, c.expected, c.passed, c.actual, c.error, c.written_by) for c in request.checks]
     origin, passed = stored.origin, None if stored.origin.evidence == "none" else True
     author = "author" if not origin.request_id else "requester" if origin.evidence == "examples" else "model"
@@ -69,9 +72,12 @@ def _tests(stored: StoredVersion, request: Request | None) -> list[Test]:
     ]
 
 
-def _member(
-    connection: Connection, caller: Caller, stored: StoredVersion, node: Node, request: Request | None
-) -> Member:
+def _member(connection: Connection, caller: Caller, stored: StoredVersion, node: Node) -> Member:
+    # Its tests are shown even to a reviewer who may not read the rest of its request.
+    request = requests.find(connection, key) if (key := stored.origin.request_id) else None
+    request = (
+        request if request and (request.function, request.version) == (stored.name, stored.number) else None
+    )
     version = Version(**version_fields(connection, stored))
     base = versions.find(connection, Reference(stored.name)) or versions.find(
         connection, Reference(stored.name, stored.origin.based_on)
@@ -85,6 +91,7 @@ def _member(
         base.number if base else None,
         diffing.between(Version(**version_fields(connection, base)), version) if base else "",
         _tests(stored, request),
+        bool(request and not request.verified),
         [
             *advise(stored.definition),
             *(Advice(None, text) for text in warnings_for(connection, stored, [node])),
@@ -127,9 +134,10 @@ def review(
         nodes = [closure[0], *(n for n in closure[1:] if not n.approved and caller.sees(n.definition.name))]
         group = [look_up(connection, caller, Reference(node.definition.name, node.number)) for node in nodes]
         return Review(
-            [_member(connection, caller, *pair, request) for pair in zip(group, nodes, strict=True)],
+            [_member(connection, caller, *pair) for pair in zip(group, nodes, strict=True)],
             request,
             {node.label: node.definition.grants for node in closure if node.definition.grants},
             [node.label for node in closure if node.definition.risk == "high"],
+            [node.label for node in closure if calls_by_name(node.definition.source)],
             _obstacles(connection, caller, group, self_approval) if root.status == "draft" else [],
         )

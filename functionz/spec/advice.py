@@ -130,8 +130,19 @@ def _whole(tree: ast.Module, definition: Definition) -> Iterator[Advice]:
             yield Advice(None, f"It is granted the secret {secret}, which its code never names.")
 
 
+def calls_by_name(source: str) -> bool:
+    tree = text.parse(source)
+    aliases, named = (
+        scope.import_aliases(tree),
+        (n for n in ast.walk(tree) if isinstance(n, ast.Name | ast.Attribute)),
+    )
+    return any(scope.full_name(node, aliases) == "functionz.call" for node in named)
+
+
 def advise(definition: Definition) -> list[Advice]:
     """In the order of the lines, and each thing once."""
+    if definition.remote:
+        return [Advice(None, "Another server runs it, and wrote its description, which models will read.")]
     tree = text.parse(definition.source)
     found = sorted(
         (*_uses(tree, definition), *_shapes(tree), *_whole(tree, definition)), key=lambda a: a.line or 0

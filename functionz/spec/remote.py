@@ -85,7 +85,7 @@ def define_remote(
             f"Its input schema is not valid: {brief(getattr(error, 'message', error))}."
         ) from None
     schema = {"properties": {}, "required": [], "additionalProperties": {}, **schema, "type": "object"}
-    schema["properties"] = dict.fromkeys(schema["required"], dict[str, Json]()) | schema["properties"]
+    schema["properties"] = {name: {} for name in schema["required"]} | schema["properties"]
     source = _SOURCE.format(
         server={"url": url, "bearer": secret},
         tool=pprint.pformat(_defining(tool), width=100).replace("\n", "\n" + " " * len("TOOL = ")),

@@ -71,12 +71,6 @@ def page(connection: Connection, wanted: Filter, before: int | None, limit: int)
     ]
 
 
-def decisions(connection: Connection) -> Iterator[tuple[str, str, str]]:
-    """The actor, action and subject of each event that decided on a version or a function. Oldest first."""
-    query = sa.select(_a.actor, _a.action, _a.subject).where(_a.action.in_((*_SWITCHES, "rejected")))
-    return iter(connection.execute(query.order_by(_a.id)))
-
-
 def switches(connection: Connection) -> Iterator[tuple[dt.datetime, str, bool]]:
     """When each function gained an active version, or was retired. Oldest first."""
     query = sa.select(_a.at, _a.subject, _a.action).where(_a.action.in_(_SWITCHES)).order_by(_a.id)

@@ -203,6 +203,14 @@ def among(connection: Connection, keys: Sequence[str]) -> list[Execution]:
     return _all(connection, _SELECT.where(_e.id.in_(keys)))
 
 
+def readable_among(connection: Connection, keys: Sequence[str]) -> list[Execution]:
+    """As `among`, without any that have been damaged."""
+    try:
+        return among(connection, keys)
+    except (ValueError, TypeError):
+        return [run for key in keys for run in readable_among(connection, [key])] if len(keys) > 1 else []
+
+
 def outlines(connection: Connection, keys: Sequence[str]) -> list[Execution]:
     """As `among`, but with the payloads left unread."""
     columns = (sa.literal(_BLANK[name], sa.Text).label(name) if name in _BLANK else _e[name] for name in _ALL)

@@ -145,7 +145,7 @@ class Request:
         self.cost = None if cost is None or self.cost is None else self.cost + cost
 
     def can_begin_again(self, retries: int) -> bool:
-        """Until it has a function or a transcript, a request has changed nothing. One that a caller waited for is not resumed."""
+        """With no function or transcript, it has changed nothing. One that a caller waited for is not resumed."""
         return self.background and not (self.has_answer or self.transcript) and self.attempt <= retries
 
     def __repr__(self) -> str:

@@ -10,6 +10,7 @@ import json
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import sqlalchemy as sa
@@ -50,7 +51,7 @@ def _stored(value: object) -> object:
 
 
 def _rows(connection: Connection, key: sa.Column[Any], keys: Sequence[Any]) -> Iterator[dict[str, Any]]:
-    columns = [sa.type_coerce(column, sa.types.NullType()).label(column.name) for column in key.table.c]
+    columns = map(_raw, key.table.c)
     result = connection.execute(sa.select(*columns).where(key.in_(keys)).order_by(*key.table.primary_key))
     names = list(result.keys())
     for row in result:
@@ -122,8 +123,75 @@ def version_label(connection: Connection, key: str) -> str | None:
     return f"{row.name}@{row.number}" if row else None
 
 
-def decisions(connection: Connection) -> Iterator[tuple[str, int, str, str | None, bool]]:
-    """Each version's name, number and status, who decided, and whether it is active."""
-    v = tables.versions.c
-    query = sa.select(v.name, v.number, v.status, v.decided_by, v.active).order_by(v.id)
-    return iter(connection.execute(query))
+def _raw(column: sa.Column[Any]) -> sa.Label[Any]:
+    return sa.type_coerce(column, sa.types.NullType()).label(column.name)
+
+
+def _decoded(text: object) -> Any:
+    """None if it is damaged, which the record's digest shows."""
+    try:
+        return json.loads(text) if isinstance(text, str) else None
+    except ValueError:
+        return None
+
+
+def _moment(stored: object) -> dt.datetime:
+    try:
+        return dt.datetime.fromisoformat(str(stored)).replace(tzinfo=dt.UTC)
+    except ValueError:
+        return dt.datetime.min.replace(tzinfo=dt.UTC)
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    """As an event or a version tells it."""
+
+    outcome: str
+    actor: str | None = None
+    token_id: int | None = None
+    note: object = None
+    at: dt.datetime | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Standing:
+    """What decides whether, and when, a version runs."""
+
+    name: str
+    number: int
+    decision: Decision
+    active: bool
+    withdrawn: bool
+    wired_as_declared: bool
+    """Whether the tables of triggers and dependencies hold what its definition says."""
+
+
+def decisions(connection: Connection) -> Iterator[tuple[str, Decision]]:
+    """The events in the life of versions, each with its subject. Oldest first."""
+    a = tables.audit.c
+    query = sa.select(a.subject, a.action, a.actor, a.token_id, _raw(a.details), _raw(a.at)).order_by(a.id)
+    actions = ("added", "approved", "rejected", "activated", "retired")
+    for subject, action, actor, token_id, text, at in connection.execute(query.where(a.action.in_(actions))):
+        note = details.get("note") if isinstance(details := _decoded(text), dict) else None
+        yield subject, Decision(action, actor, token_id, note, _moment(at))
+
+
+def standings(connection: Connection) -> Iterator[Standing]:
+    v, wired = tables.versions.c, defaultdict(set)
+    for table, *names in ((tables.triggers, "kind", "source"), (tables.dependencies, "name", "pin")):
+        for key, *pair in connection.execute(sa.select(*(table.c[name] for name in ("version_id", *names)))):
+            wired[key].add(tuple(pair))
+    withdrawn = dict(
+        connection.execute(sa.select(tables.functions.c.name, tables.functions.c.withdrawn)).all()
+    )
+    for row in connection.execute(sa.select(*map(_raw, v)).order_by(v.id)):
+        try:
+            definition = _decoded(row.definition)
+            declared = {(trigger["kind"], trigger["source"]) for trigger in definition["triggers"]}
+            declared |= {(needed["name"], needed["version"]) for needed in definition["dependencies"]}
+        except (TypeError, KeyError):
+            declared = wired[row.id]
+        at = row.decided_at and _moment(row.decided_at)
+        decision = Decision(row.status, row.decided_by, row.decided_token_id, _decoded(row.note), at)
+        retired = row.number <= withdrawn.get(row.name, 0)
+        yield Standing(row.name, row.number, decision, bool(row.active), retired, declared == wired[row.id])

@@ -38,6 +38,7 @@ class Round:
     code: str | None = None
     observation: str | None = None
     """What the code printed or raised, or what was wrong with the reply."""
+    failed: bool = False
     execution_id: str | None = None
     """Of the code."""
 

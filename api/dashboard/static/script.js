@@ -44,6 +44,7 @@ function replaceContents(region, fresh) {
     summary.parentNode.open = opened.get(identity(summary)) ?? summary.parentNode.open;
   }
   controls().find((control) => identity(control) === focused)?.focus({ preventScroll: true });
+  if (!focused) region.querySelector("[autofocus]")?.focus();
 }
 
 async function follow(region) {

@@ -1,6 +1,7 @@
 """Runs an agent's code a step at a time, in one namespace that lasts as long as the process."""
 
 import ast
+import builtins
 import itertools
 import sys
 from collections.abc import Callable
@@ -20,6 +21,23 @@ def _final_answer(answer: object) -> NoReturn:
     raise _Answered(answer)
 
 
+class _ToLibrary(ast.NodeTransformer):
+    """Models write `price = price(x)`, or define a function that they were given. A call still goes to the library."""
+
+    def __init__(self, functions: list[str]):
+        self._functions = functions
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        self.generic_visit(node)
+        if (
+            isinstance(node.func, ast.Name | ast.Attribute)
+            and (name := ast.unparse(node.func)) in self._functions
+        ):
+            found = ast.Call(ast.Name("__function__", ast.Load()), [ast.Constant(name)], [])
+            node.func = ast.copy_location(found, node.func)
+        return node
+
+
 class Script:
     def __init__(self, host: Host):
         self._host = host
@@ -37,14 +55,18 @@ class Script:
     def step(self, code: str, functions: list[str]) -> Json:
         """Gives `answer` if the code has one. As in a notebook, the value of its last expression is printed."""
         sys.modules["__main__"], namespace = self._module, vars(self._module)
-        namespace.update(final_answer=_final_answer, functionz=sys.modules["functionz"])
+        # Among the builtins, where a variable of the same name hides one without being replaced at the next step.
+        given = namespace.setdefault("__builtins__", dict(vars(builtins)))
+        given.update(
+            final_answer=_final_answer, functionz=sys.modules["functionz"], __function__=self._function
+        )
         for name in functions:
             space, dot, short = name.rpartition(".")
-            if dot and not isinstance(namespace.get(space), SimpleNamespace):
-                namespace[space] = SimpleNamespace()
-            (vars(namespace[space]) if dot else namespace)[short] = self._function(name)
+            if dot and not isinstance(given.get(space), SimpleNamespace):
+                given[space] = SimpleNamespace()
+            (vars(given[space]) if dot else given)[short] = self._function(name)
         filename = register_source(f"step {next(self._steps)}", code)
-        tree = ast.parse(code, filename)
+        tree = ast.fix_missing_locations(_ToLibrary(functions).visit(ast.parse(code, filename)))
         last = tree.body.pop() if tree.body and isinstance(tree.body[-1], ast.Expr) else None
         try:
             exec(compile(tree, filename, "exec"), namespace)

@@ -1,0 +1,38 @@
+import pytest
+from support import cli, waiting_call, web_server
+
+from functionz.errors import ExecutionError, GrantRefused
+
+
+def run(lib, name, *args):
+    arguments = dict(zip(lib.get(name).input_schema["properties"], args, strict=False))
+    if lib.get(name).risk == "low":
+        return lib.call(name, arguments)
+    return lib.confirm(waiting_call(lib, name, arguments)).result
+
+
+def test_each_example_is_true(growing, model):
+    cli("add", "--pack", "starter")
+    model.says("yes\n")
+    for name in ("write_file", "read_file", "list_files", "shell", "ask_model"):
+        (example,) = growing.get(name).examples
+        assert run(growing, name, *example.args) == example.result
+    assert growing.get("fetch_url").evidence == "examples"
+    assert [change.changed for change in growing.add_pack("starter")] == [False] * 6
+
+
+def test_nothing_outside_the_workspace_is_reached(lib, home, tmp_path):
+    lib.add_pack("starter", workspace=(workspace := tmp_path / "it's mine"))
+    (workspace / "saved.txt").write_text("Zoë", "utf-16")
+    (workspace / "link").symlink_to(home)
+    assert run(lib, "read_file", "saved.txt") == "Zoë"
+    for path in ("../home/functionz.db", "link/functionz.db", "/etc/passwd"):
+        with pytest.raises(ExecutionError, match="outside the workspace"):
+            run(lib, "read_file", path)
+    assert run(lib, "shell", "cat link/functionz.db; touch ../x")["output"].count("Permission denied") == 2
+    with web_server(lambda request: (200, {}, "private")) as (port, seen):
+        with pytest.raises(ExecutionError, match="private address"):
+            run(lib, "fetch_url", f"http://127.0.0.1:{port}/")
+        assert seen == []
+    with pytest.raises(GrantRefused, match="library's own"):
+        lib.add_pack("starter", workspace=home)
