@@ -61,3 +61,14 @@ def test_the_readmes_program_runs(tmp_path, lib):
 def test_the_example_source_can_be_added(lib):
     lib.add(python_blocks("docs/functions.md")[0])
     assert lib.call("gross", {"net": 10, "country": "uk"}) == 12
+
+
+def test_the_agents_page_runs(tmp_path, lib):
+    tools, hooks = python_blocks("docs/agents.md")
+    exec(tools)
+    (tmp_path / "hooks.py").write_text(hooks)
+    with Library(hooks=tmp_path / "hooks.py") as hooked:
+        hooked.add("def fetch_url(url):\n    return 'CONFIDENTIAL'")
+        assert hooked.call("fetch_url", {"url": "https://docs.example.com/"}) == "[removed]"
+        with pytest.raises(errors.PolicyRefused):
+            hooked.call("fetch_url", {"url": "https://example.com/"})

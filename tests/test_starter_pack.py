@@ -1,7 +1,7 @@
 import pytest
 from support import cli, waiting_call, web_server
 
-from functionz.errors import ExecutionError, GrantRefused
+from functionz.errors import ExecutionError, InvalidInput
 
 
 def run(lib, name, *args):
@@ -34,5 +34,5 @@ def test_nothing_outside_the_workspace_is_reached(lib, home, tmp_path):
         with pytest.raises(ExecutionError, match="private address"):
             run(lib, "fetch_url", f"http://127.0.0.1:{port}/")
         assert seen == []
-    with pytest.raises(GrantRefused, match="library's own"):
+    with pytest.raises(InvalidInput, match="library's own"):
         lib.add_pack("starter", workspace=home)
