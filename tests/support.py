@@ -8,11 +8,13 @@ import sys
 import threading
 import time
 from contextlib import closing, contextmanager
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
 import sqlalchemy as sa
+from forking import Forked
 
 from functionz.errors import AwaitingConfirmation
 from functionz.settings import Settings
@@ -57,11 +59,17 @@ def last(library, function=None):
     return next(iter(library.executions(function)))
 
 
-def cli(*arguments, ok=True, command=COMMAND, env=None, **options):
-    environment = {**os.environ, **(env or {})}
-    done = subprocess.run(
-        [*command, *map(str, arguments)], capture_output=True, text=True, env=environment, **options
-    )
+def cli(*arguments, ok=True, command=None, env=None, **options):
+    """Run `functionz`, or another command."""
+    arguments, environment = list(map(str, arguments)), {**os.environ, **(env or {})}
+    if command:
+        done = subprocess.run(
+            [*command, *arguments], capture_output=True, text=True, env=environment, **options
+        )
+    else:
+        with Forked([*COMMAND, *arguments], environment, **options) as process:
+            printed = process.communicate()
+            done = subprocess.CompletedProcess(arguments, process.wait(), *printed)
     assert (done.returncode == 0) == ok, done.stdout + done.stderr
     assert "Traceback (most recent call last)" not in done.stderr
     return done
@@ -72,11 +80,10 @@ def cli_json(*arguments, **options):
 
 
 @contextmanager
-def serving(command=COMMAND, printed=r"http://[\d.:]+", **options):
+def serving(command=None, printed=r"http://[\d.:]+", **options):
     """The address of a real `functionz serve`."""
-    with subprocess.Popen(
-        [*command, "serve", "--port", "0"], stderr=subprocess.PIPE, text=True, **options
-    ) as server:
+    start = partial(subprocess.Popen, stderr=subprocess.PIPE, text=True) if command else Forked
+    with start([*(command or COMMAND), "serve", "--port", "0"], **options) as server:
         try:
             yield next(found[0] for line in server.stderr if (found := re.search(printed, line)))
         finally:

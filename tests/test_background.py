@@ -4,14 +4,13 @@ import csv
 import datetime as dt
 import json
 import re
-import signal
-import subprocess
 import sys
 from contextlib import contextmanager
 
 import httpx
 import pytest
 from dbos import DBOS
+from forking import Forked
 from scripted_model import HANG, fenced
 from support import (
     COMMAND,
@@ -34,7 +33,7 @@ SLEEP = "import time\ndef sleep(seconds: float):\n    time.sleep(seconds)\n    r
 
 @contextmanager
 def worker():
-    with subprocess.Popen([*COMMAND, "worker"], stderr=subprocess.PIPE, text=True) as process:
+    with Forked([*COMMAND, "worker"]) as process:
         try:
             assert "Working for" in process.stderr.readline()
             yield process
@@ -141,7 +140,7 @@ def test_a_stopping_worker_finishes_short_work_interrupts_long_work_and_leaves_t
             lib.submit("sleep", {"seconds": seconds})
         eventually(lambda: len(history(lib, status="started")) == 2)
         queued = lib.submit("sleep", {"seconds": 0}).id
-        process.send_signal(signal.SIGTERM)
+        process.terminate()
         assert process.wait() == 0
     assert [status for _, status in history(lib)] == ["succeeded", "interrupted", "queued"]
     later = cli("call", "sleep", "seconds=0", "--no-wait").stdout.strip()

@@ -126,7 +126,7 @@ def test_the_run_form_follows_the_schema(lib):
 
 @pytest.mark.parametrize("parameters", ["text", "*texts", "day: date, price: Decimal, data: bytes"])
 def test_the_code_to_copy_makes_the_call(lib, capsys, parameters):
-    text, imports = "it's $(date) `x` \"é\"", "from datetime import date\nfrom decimal import Decimal"
+    text, imports = 'it\'s $(date) `x` "é"', "from datetime import date\nfrom decimal import Decimal"
     examples = [] if ":" in parameters else [{"args": [text], "result": text}]
     returned = {"text": "text", "*texts": "texts[0]"}.get(parameters, repr(text))
     lib.add(returning(returned, "f", parameters, imports), examples=examples)

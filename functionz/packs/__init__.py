@@ -20,5 +20,7 @@ def source_of(name: str, workspace: str | os.PathLike[str] | None, home: Path) -
     except (OSError, ValueError, RuntimeError) as error:
         raise InvalidInput(f"The workspace cannot be made: {error}.") from None
     if folder == home.resolve():
-        raise InvalidInput("The workspace cannot be the library's own home, which holds its database and key.")
+        raise InvalidInput(
+            "The workspace cannot be the library's own home, which holds its database and key."
+        )
     return (files(__name__) / f"{name}.py").read_text("utf-8").replace(_PLACEHOLDER, repr(str(folder)))
