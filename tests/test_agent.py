@@ -115,7 +115,8 @@ def test_the_calls_of_one_round_run_at_once(growing, model, tmp_path_factory):
     folder = str(tmp_path_factory.mktemp("meeting"))
     meet = f"import os\ndef meet(me):\n    os.mkdir('{folder}/' + me)\n    while len(os.listdir('{folder}')) < 3: pass"
     growing.add(meet, files={folder: "write"}, timeout=20)
-    model.says(calling(*(("meet", {"me": name}) for name in "abc")), "They met.")
+    by_name = [("call_function", {"name": "meet", "arguments": {"me": name}}) for name in "bc"]
+    model.says(calling(("meet", {"me": "a"}), *by_name), "They met.")
     growing.agent("Meet")
     assert history(growing) == [("meet", "succeeded")] * 3
 

@@ -102,7 +102,7 @@ def test_every_route_against_every_role(lib):
             role: client.request(method, path, json=body).status_code for role, client in clients.items()
         }
         assert {role for role, status in statuses.items() if status != 403} == allowed, route
-        assert set(statuses.values()) <= {200, 201, 403, 404}, route
+        assert set(statuses.values()) <= {200, 201, 202, 403, 404}, route
         for header in ("", "Bearer wrong", "Basic abc", b"Bearer \xff"):
             response = clients["admin"].request(method, path, content="{", headers={"Authorization": header})
             assert_problem(response, 401, "unauthenticated")

@@ -45,6 +45,8 @@ def test_a_call_is_on_record(both):
 
 def test_the_start_is_committed_before_the_function_ends_and_an_interruption_is_recorded(lib):
     lib.add(SLEEP)
+    # A shell has the jobs that it starts in the background ignore it.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
     def interrupt():
         with Library() as other:

@@ -58,7 +58,7 @@ def test_a_person_is_erased_wherever_they_are_and_the_chain_verifies(database, g
     assert everything() == before
     done = lib.erase(PERSON)
     assert (done.executions, done.requests) == (planned.executions, [request.id, queued.id])
-    assert (len(done.executions), done.jobs, done.prompts, done.phrasings, done.notes) == (9, 3, 1, 1, 1)
+    assert (len(done.executions), done.jobs, done.prompts, done.phrasings, done.notes) == (11, 3, 1, 1, 1)
     assert (done.kept, done.running, done.warnings) == ([], [], [])
     assert "adler" not in everything().lower()
     if database.startswith("sqlite"):
@@ -71,7 +71,7 @@ def test_a_person_is_erased_wherever_they_are_and_the_chain_verifies(database, g
     ] * 2
     assert lib.get_execution(other).arguments == {"who": "someone.else@example.com"}
     assert (lib.get_request(request.id).erased, lib.search("domain")[0].name) == (True, "domain")
-    assert next(iter(lib.audit())).details["executions"] == 9
+    assert next(iter(lib.audit())).details["executions"] == 11
     assert (lib.verify(head).problems, lib.erase(PERSON).executions, lib.verify(head).ok) == ([], [], True)
 
 
@@ -85,7 +85,7 @@ def test_what_a_request_ran_on_variations_of_the_text_goes_too(lib):
 
 
 def test_an_agents_transcript_is_erased(growing, model):
-    growing.add(returning(repr(PERSON), "address"))
+    growing.add(returning(f"{PERSON[::-1]!r}[::-1]", "address"))
     model.says(calling(("address", {})), "Found it.")
     run = growing.agent("Find the address")
     assert (growing.erase(PERSON).requests, growing.verify().ok) == ([run.id], True)

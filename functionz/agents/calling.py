@@ -60,8 +60,8 @@ class Calling(Dialogue):
         return turn
 
     def act(self, turn: Round) -> Answer | None:
-        known = {name: name for name in fixed.FIXED}
-        known |= {spelt: name for name in self.toolbox.offered for spelt in (tool_name(name), name)} | known
+        known = {name: name for name in (*fixed.FIXED, *self.toolbox.offered)}
+        known |= {tool_name(name): name for name in self.toolbox.offered}
         planned = []
         for call in turn.calls:
             if call.name not in known:

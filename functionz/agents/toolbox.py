@@ -54,7 +54,7 @@ class Toolbox:
 
     def _offer(self, definitions: Iterable[Definition]) -> list[Definition]:
         """A transcript is kept, so a function that keeps no payloads is not for an agent."""
-        usable = [definition for definition in definitions if definition.keep_payloads]
+        usable = [one for one in definitions if one.keep_payloads and one.name not in fixed.FIXED]
         for definition in usable:
             self.offered.pop(definition.name, None)
             self.offered[definition.name] = definition
@@ -73,14 +73,13 @@ class Toolbox:
         """Make the calls, each of a fixed tool or a function, and note each one's outcome. Functions run at once."""
         seconds = self.check_may_go_on()
         with ThreadPoolExecutor(_AT_ONCE) as pool:
-            pending = [
-                partial(self._attempt, record, partial(self._use_fixed, record, name, call, seconds))
-                if name in fixed.FIXED
-                else pool.submit(
-                    self._attempt, record, partial(self._run, record, name, call, seconds)
-                ).result
-                for record, name, call in planned
-            ]
+            pending: list[Callable[[], Json]] = []
+            for record, name, call in planned:
+                use = self._use_fixed if name in fixed.FIXED else self._run
+                attempt = partial(self._attempt, record, partial(use, record, name, call, seconds))
+                # These two change what is offered and what is spent, and so take turns.
+                alone = name in (fixed.SEARCH.name, fixed.REQUEST.name)
+                pending.append(attempt if alone else pool.submit(attempt).result)
             outcomes = [outcome() for outcome in pending]
         waits = [place for place, outcome in enumerate(outcomes) if isinstance(outcome, AwaitingConfirmation)]
         for place, result in zip(waits, await_yes(self._work, [planned[n][0] for n in waits]), strict=True):
@@ -113,13 +112,14 @@ class Toolbox:
         context = Context("preview" if draft else "call", work.request.id, seconds)
         ran = work.means.engine.run(work.caller, Reference(bare, draft) if draft else name, call, context)
         record.execution_id = ran.execution_id
-        work.request.approved &= ran.approved
+        if not ran.approved:
+            work.request.approved = False
         return ran.result
 
     def _use_fixed(self, record: ToolCall, name: str, call: Call, seconds: float) -> Json:
         work, given = self._work, fixed.checked(fixed.FIXED[name], call.arguments, call.args)
         if name == fixed.CALL.name:
-            target = self._offering.function_for(work.caller, given["name"], self.offered)
+            target = self._offering.function_for(work.caller, given["name"], list(self._drafts))
             return self._run(record, target, Call(given["arguments"]), seconds)
         if name == fixed.SEARCH.name:
             nearest = partial(

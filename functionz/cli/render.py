@@ -220,6 +220,11 @@ def one_review(found: Json) -> None:
             say(f"{f'Line {line}: ' if (line := advice['line']) else ''}{advice['message']}", "yellow")
         fields([("Affects", ", ".join(member["dependents"]))])
         say()
+    for label in found["dynamic"]:
+        say(
+            f"{label} can call any function that its caller may, and so put that one's grants to use.",
+            "yellow",
+        )
     for obstacle in found["obstacles"]:
         say(obstacle, "red")
 

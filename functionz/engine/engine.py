@@ -213,7 +213,8 @@ class Engine:
     def _start(self, run: _Run) -> None:
         record, definition = run.record, run.runnable.node.definition
         # An agent's step lasts as long as its calls do, and each may wait for a person.
-        record.expires_at = None if run.session else running_until(definition.timeout)
+        waits = limits.ROUND_CALLS * self._settings.confirmation_seconds if run.session else 0
+        record.expires_at = running_until(run.seconds + waits if run.session else definition.timeout)
         retriable = definition.idempotent and record.kind == "call" and not run.parent
         executions.add_alone(
             self._database, record, owner=owners.me(), inputs=self.queue.seal(run.call) if retriable else None

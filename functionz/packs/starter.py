@@ -49,12 +49,11 @@ def read_file(path: str) -> str:
     Args:
         path: Relative to the workspace.
     """
-    from functionz.tables import decode
-
     file = _inside(path)
     if file.stat().st_size > MOST_BYTES:
         raise ValueError(f"{path} is larger than 1 MiB")
-    return decode(file.read_bytes())
+    data = file.read_bytes()
+    return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", "replace")
 
 
 @functionz.function(
