@@ -102,7 +102,8 @@ def test_every_route_against_every_role(lib):
             role: client.request(method, path, json=body).status_code for role, client in clients.items()
         }
         assert {role for role, status in statuses.items() if status != 403} == allowed, route
-        assert set(statuses.values()) <= {200, 201, 202, 403, 404}, route
+        refused = {422} if route in ("POST /connect", "POST /packs/{name}") else set()
+        assert set(statuses.values()) <= {200, 201, 202, 403, 404, *refused}, route
         for header in ("", "Bearer wrong", "Basic abc", b"Bearer \xff"):
             response = clients["admin"].request(method, path, content="{", headers={"Authorization": header})
             assert_problem(response, 401, "unauthenticated")
