@@ -11,7 +11,8 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from functionz import __version__
-from functionz.api import admin, agents, auditing, functions, growth, records
+from functionz.api import admin, agents, auditing, functions, growth, moving, records
+from functionz.api.babyagi import create_babyagi_api
 from functionz.api.dashboard.app import create_dashboard
 from functionz.api.dashboard.guard import PREFIX
 from functionz.api.gate import Gate
@@ -29,9 +30,10 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
 
 
 class _Front:
-    """Hands the dashboard its requests, which come with a session instead of a token."""
+    """Hands the dashboard its requests, which come with a session instead of a token, and BabyAGI's routes theirs."""
 
-    def __init__(self, app: ASGIApp, dashboard: ASGIApp):
+    def __init__(self, app: ASGIApp, dashboard: ASGIApp, babyagi: ASGIApp):
+        self._babyagi = babyagi
         self._app = app
         self._dashboard = dashboard
 
@@ -43,6 +45,8 @@ class _Front:
             app = RedirectResponse(root + PREFIX, 303)
         elif path and f"{path}/".startswith(f"{PREFIX}/"):
             app = self._dashboard
+        elif path and path.startswith("/api/") and not f"{path}/".startswith("/api/v1/"):
+            app = self._babyagi
         await app(scope, receive, send)
 
 
@@ -58,11 +62,11 @@ def create_app(library: Library) -> FastAPI:
     # FastAPI's own documentation pages load their scripts from a CDN.
     app = FastAPI(title="functionz", version=__version__, docs_url=None, redoc_url=None, lifespan=_lifespan)
     app.add_middleware(Gate, library=library)
-    app.add_middleware(_Front, dashboard=create_dashboard(library))
+    app.add_middleware(_Front, dashboard=create_dashboard(library), babyagi=create_babyagi_api(library))
     handle_errors(app)
     problem = {"model": Problem, "description": "A problem document, as application/problem+json."}
     # Routes match in order, and /executions/export is no execution.
-    for module in (functions, growth, agents, auditing, records, admin):
+    for module in (functions, growth, agents, auditing, records, moving, admin):
         app.include_router(module.router, prefix="/api/v1", responses={"4XX": problem, "5XX": problem})
 
     app.router.routes += [Route(path, _Mcp(), methods=["GET", "POST"]) for path in ("/mcp", "/mcp/")]

@@ -138,6 +138,20 @@ class Pack(Fields):
     workspace: str | None = Field(None, description="A folder on the server. Default: one in its home.")
 
 
+class Files(Fields):
+    files: dict[str, str] = Field(description="Each source by its path, such as tools/text.py.")
+    force: bool = False
+
+
+class BabyAgi(Fields):
+    database: str = Field(description="The file funztionz.db, in base64.")
+    key: str | None = Field(None, description="The key in its encryption_key.json.")
+    dry_run: StrictBool = False
+
+    def decoded(self) -> bytes:
+        return Upload(name="", content=self.database).decoded()[1]
+
+
 class Describe(Fields):
     name: str | None = Field(None, description="Default: every function that has no description.")
 

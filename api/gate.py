@@ -1,8 +1,9 @@
 """Checks the token, and then the body's size, before any route or parser sees a request."""
 
+from collections.abc import Callable
 from typing import Annotated
 
-from fastapi import Depends, Request
+from fastapi import Depends, Request, Response
 from fastapi.security import HTTPBearer
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import MutableHeaders
@@ -18,7 +19,10 @@ OPEN_PATHS = ("/healthz", "/openapi.json")
 
 
 class Gate:
-    def __init__(self, app: ASGIApp, library: Library):
+    def __init__(
+        self, app: ASGIApp, library: Library, refuse: Callable[[FunctionzError], Response] = problem
+    ):
+        self._refuse = refuse
         self._app = app
         self._library = library
 
@@ -30,7 +34,7 @@ class Gate:
             request.state.library = await run_in_threadpool(self._library.as_token, bearer_token(request))
             replay = await read_body(request)
         except FunctionzError as error:
-            return await problem(error)(scope, receive, send)
+            return await self._refuse(error)(scope, receive, send)
         except ClientDisconnect:
             return None
         # Every body is JSON, whatever `curl -d` calls it. No browser sends a bearer token unasked.

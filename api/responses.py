@@ -1,6 +1,6 @@
 """Answers and errors become HTTP responses here, and nowhere else."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from http import HTTPStatus
 
 from fastapi import FastAPI, Request, Response
@@ -53,7 +53,7 @@ def problem(
     return Response(content, status, {**extra, **(headers or {})}, "application/problem+json")
 
 
-def handle_errors(app: FastAPI) -> None:
+def handle_errors(app: FastAPI, problem: Callable[..., Response] = problem) -> None:
     @app.exception_handler(FunctionzError)
     async def ours(request: Request, error: FunctionzError) -> Response:
         # Only the route for calls can answer that one is accepted.

@@ -24,13 +24,14 @@ from functionz.catalog.usage import Usage, usage_of
 from functionz.catalog.views import Change, Function, Version
 from functionz.decorating import decorate
 from functionz.engine import connecting, diagnosis
-from functionz.engine.calls import Call, Context, Result
+from functionz.engine.calls import Body, Call, Context, Result
 from functionz.engine.reviewing import Review, review
 from functionz.growth import asking
 from functionz.parts import Parts, report_loading
 from functionz.settings import Settings
 from functionz.spec.definition import define
 from functionz.spec.files import Given, read_files
+from functionz.spec.folders import Sources
 from functionz.spec.names import Reference
 from functionz.spec.slicing import define_all
 from functionz.spec.values import Json
@@ -42,7 +43,10 @@ from functionz.store.tokens import Token
 
 if TYPE_CHECKING:
     from functionz.audit.erasing import Erasure
+    from functionz.bridge.moving import Move
     from functionz.growth.tidying import Proposal
+    from functionz.porting.backups import Backup
+    from functionz.porting.reports import Added, Export
     from functionz.search.index import Hit
 
 Stored = Callable[..., Json]
@@ -72,6 +76,7 @@ class Library:
     ):
         self._parts = Parts(Settings.load(home=home, database_url=database_url, model=model, **settings))
         self._identity = Caller.local()
+        self._parts.engine.serve_func = self._serve_func
 
     def __enter__(self) -> Self:
         return self
@@ -97,6 +102,13 @@ class Library:
         view = copy.copy(self)
         view._identity = self._identity.as_caller()
         return view
+
+    def _serve_func(self, body: Body, method: str, args: list[Json], kwargs: dict[str, Json]) -> Json:
+        from functionz.bridge.bodies import serve
+
+        view = copy.copy(self)
+        view._identity = body.caller
+        return serve(view, body, method, args, kwargs)
 
     def _refused(self, operation: str, subject: str, reason: str) -> None:
         refusals.record(
@@ -132,6 +144,15 @@ class Library:
         """Add every public function of a source, or none of them."""
         self._caller.require("add")
         return self._parts.release.add(self._caller, define_all(source, options), force)
+
+    def add_files(self, files: Sources, *, force: bool = False) -> "Added":
+        """Add the public functions of a file or a folder of ordinary Python, and name those that cannot be added.
+
+        In place of a path, `files` may be a dictionary of paths and their sources.
+        """
+        from functionz.porting.adding import add_files
+
+        return add_files(self._parts, self._caller, files, force)
 
     def edit(self, name: str, /, source: str | bytes, **options: Any) -> Change:
         """A new draft from a version, or from the function's pending draft. It keeps the options that are not given."""
@@ -498,6 +519,40 @@ class Library:
     def prune(self, before: When, *, dry_run: bool = False) -> Pruning:
         """Remove the executions that began before a time, and have ended."""
         return self._parts.log.prune(self._caller, before, dry_run)
+
+    # Moving
+
+    def export(self, folder: str | os.PathLike[str] | None = None) -> "Export":
+        """A `.py` file for each function, as a package that runs without functionz. With a folder, it is written."""
+        from functionz.porting.exporting import export
+
+        return export(self._parts, self._caller, folder)
+
+    def import_files(self, files: Sources, *, force: bool = False) -> "Added":
+        """Take in an export, from its folder or as its `files`. With `force`, no example is run."""
+        from functionz.porting.importing import import_files
+
+        return import_files(self._parts, self._caller, files, force)
+
+    def import_babyagi(
+        self, database: str | os.PathLike[str] | bytes, *, key: str | None = None, dry_run: bool = False
+    ) -> "Move":
+        """Carry over a BabyAGI database. The key is by default the one in the file beside it."""
+        from functionz.bridge.moving import move_in
+
+        return move_in(self._parts, self._caller, database, key, dry_run)
+
+    def backup(self, file: str | os.PathLike[str] | None = None, *, with_key: bool = True) -> "Backup":
+        """Write the whole library to a new file, or to one in the folder that is named."""
+        from functionz.porting.backups import backup
+
+        return backup(self._parts, self._caller, file, with_key)
+
+    def restore(self, file: str | os.PathLike[str], *, replace: bool = False) -> "Backup":
+        """Put a backup in place. A library that is not empty needs `replace`, and is backed up first."""
+        from functionz.porting.backups import restore
+
+        return restore(self._parts, self._caller, file, replace)
 
     # Administering
 

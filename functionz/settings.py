@@ -4,10 +4,15 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 import platformdirs
-from pydantic import Field, SecretStr, ValidationError, field_validator
+from pydantic import Field, SecretStr, ValidationError, field_validator, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from functionz.errors import InvalidInput
+
+
+def unquoted(value: str) -> str:
+    value = value.strip().strip("\ufeff")
+    return value[1:-1] if len(value) > 1 and value[0] == value[-1] and value[0] in "\"'" else value
 
 
 class Settings(BaseSettings):
@@ -56,6 +61,18 @@ class Settings(BaseSettings):
     request_tokens: int = Field(50_000, ge=0, description="Tokens that one request may use.")
     request_cost: float = Field(1.0, ge=0, description="US dollars that one request may spend.")
     request_seconds: float = Field(600, gt=0, description="Seconds that one request may take.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_meant(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """A file of variables that was saved on Windows, or read by Docker, leaves these in the values."""
+        meant = {name: unquoted(value) if isinstance(value, str) else value for name, value in given.items()}
+        return {name: value for name, value in meant.items() if value != "" or given[name] == ""}
+
+    @field_validator("mcp_tools", mode="before")
+    @classmethod
+    def _in_any_case(cls, given: Any) -> Any:
+        return given.lower() if isinstance(given, str) else given
 
     @field_validator("home")
     @classmethod

@@ -37,7 +37,7 @@ def read_table(path: str | os.PathLike[str]) -> list[dict[str, Any]]:
     """
     with open(path, "rb") as file:
         data = file.read()
-    delimiter, cells = ("", _sheet(data)) if data.startswith(b"PK\x03\x04") else _delimited(decode(data))
+    delimiter, cells = ("", _sheet(data)) if data.startswith(b"PK\x03\x04") else delimited(decode(data))
     tidied = ([" ".join(cell.split()) if isinstance(cell, str) else cell for cell in row] for row in cells)
     rows = [row for row in tidied if _width(row)]
     if not rows:
@@ -71,7 +71,7 @@ def _records(header: list[Any], body: list[list[Any]], points: str) -> list[dict
     for place, title in enumerate(header):
         values = [row[place] if place < len(row) else "" for row in body]
         if title != "" or _width(values):
-            name = _key(str(title)) or f"column_{place + 1}"
+            name = key_of(str(title)) or f"column_{place + 1}"
             while name in columns:
                 name += f"_{place + 1}"
             columns[name] = _typed(values, points)
@@ -96,7 +96,7 @@ def decode(data: bytes) -> str:
     return text.rstrip("\x1a")
 
 
-def _key(title: str) -> str:
+def key_of(title: str) -> str:
     """Letters, their marks and digits, in any script."""
     letters = unicodedata.normalize("NFC", title.lower())
     return "_".join("".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in letters).split())
@@ -118,7 +118,7 @@ def _without_title(rows: list[list[Any]]) -> list[list[Any]]:
     return rest if named else rows
 
 
-def _delimited(text: str) -> tuple[str, list[list[str]]]:
+def delimited(text: str) -> tuple[str, list[list[str]]]:
     def read(delimiter: str, part: str, strict: bool = False) -> list[list[str]]:
         lines = io.StringIO(part, newline="")
         return list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict))
@@ -162,7 +162,7 @@ def _sheet(data: bytes) -> list[list[Any]]:
     return [list(map(plain, row)) for row in book.worksheets[0].iter_rows(values_only=True)]
 
 
-def _number(cell: Any, point: str) -> Any:
+def number_of(cell: Any, point: str) -> Any:
     if not isinstance(cell, str):
         return cell
     if cell.lower() in _NO_VALUE:
@@ -184,7 +184,7 @@ def _typed(values: list[Any], points: str) -> list[Any]:
     currencies = {sign for cell in values if isinstance(cell, str) for sign in _CURRENCY.findall(cell)}
     for point in points if len(currencies) < 2 else ():
         try:
-            numbers = [_number(cell, point) for cell in values]
+            numbers = [number_of(cell, point) for cell in values]
         except ValueError:
             continue
         if any(number is not None for number in numbers):

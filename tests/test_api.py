@@ -67,6 +67,13 @@ ROUTES = {
     "POST /agent": ({"task": "Anything"}, RUNNERS),
     "POST /connect": ({"namespace": "far", "url": "nowhere"}, {"admin"}),
     "POST /packs/{name}": (None, {"admin"}),
+    "POST /files": ({"files": {"one.py": "def one():\n    return 1"}}, {"author", "reviewer", "admin"}),
+    "GET /export": (None, EVERYONE),
+    "POST /import": (
+        {"files": {"__init__.py": "# Exported by functionz, format 1."}},
+        {"author", "reviewer", "admin"},
+    ),
+    "POST /import-babyagi": ({"database": ""}, {"admin"}),
     "POST /erase": ({"match": "someone"}, {"admin"}),
     "POST /prune": ({"before": "30d"}, {"admin"}),
 }
@@ -102,7 +109,7 @@ def test_every_route_against_every_role(lib):
             role: client.request(method, path, json=body).status_code for role, client in clients.items()
         }
         assert {role for role, status in statuses.items() if status != 403} == allowed, route
-        refused = {422} if route in ("POST /connect", "POST /packs/{name}") else set()
+        refused = {422} if route in ("POST /connect", "POST /packs/{name}", "POST /import-babyagi") else set()
         assert set(statuses.values()) <= {200, 201, 202, 403, 404, *refused}, route
         for header in ("", "Bearer wrong", "Basic abc", b"Bearer \xff"):
             response = clients["admin"].request(method, path, content="{", headers={"Authorization": header})

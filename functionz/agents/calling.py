@@ -33,11 +33,11 @@ class Calling(Dialogue):
 
     def _tools(self) -> dict[str, Definition]:
         shown = {tool_name(definition.name): definition for definition in self.toolbox.shown}
-        return {tool.name: tool for tool in fixed.fixed_for(self.work.caller)} | dict(sorted(shown.items()))
+        return {tool.name: tool for tool in self.toolbox.fixed} | dict(sorted(shown.items()))
 
     def ask(self, messages: list[Message]) -> Round | Answer:
         tools = [schema_of(definition, "openai", name) for name, definition in self._tools().items()]
-        reply = self.complete(messages, tools=tools)
+        reply = self.complete(messages, tools=tools or None)
         text = without_thinking(reply.text).strip()
         return self._round(text, reply.calls) if reply.calls else self.answer_in(text, reply.cut_short)
 
@@ -60,12 +60,13 @@ class Calling(Dialogue):
         return turn
 
     def act(self, turn: Round) -> Answer | None:
-        known = {name: name for name in (*fixed.FIXED, *self.toolbox.offered)}
+        known = {name: name for name in (*(fixed.FIXED if self.toolbox.fixed else ()), *self.toolbox.offered)}
         known |= {tool_name(name): name for name in self.toolbox.offered}
         planned = []
         for call in turn.calls:
             if call.name not in known:
-                call.observation = f"Error: there is no tool {brief(call.name)}. search_functions finds more."
+                hint = " search_functions finds more." if self.toolbox.fixed else ""
+                call.observation = f"Error: there is no tool {brief(call.name)}.{hint}"
                 call.failed = True
             elif not call.failed:
                 planned.append((call, known[call.name], Call(call.arguments)))
@@ -134,7 +135,7 @@ class WrittenCalling(Calling):
         calls = {"type": "array", "items": {"anyOf": each}, "minItems": 1, "maxItems": _WRITTEN_CALLS}
         text = {"type": "string"}
         shape = _object(thought=text, answer=text)
-        if not self._goes_in_circles():
+        if each and not self._goes_in_circles():
             shape = {"anyOf": [_object(thought=text, calls=calls), shape]}
         reply = self.complete(messages, shape=shape if self.work.means.model.is_embedded else None)
         try:

@@ -102,6 +102,7 @@ class Dialogue(ABC):
             self.prompt,
             functions=[one_line(definition, self.spell) for definition in self.toolbox.shown],
             earlier=self._earlier,
+            searches=bool(self.toolbox.fixed),
             task=self.work.request.text,
             left_out=len(rounds) - len(told),
         )

@@ -34,11 +34,12 @@ class Offering:
 
     def nearest(self, caller: Caller, text: str, limit: int) -> list[Definition]:
         """The best first."""
-        names = self._search(caller, text, limit) if caller.can("call") else []
+        return self.named(caller, self._search(caller, text, limit) if caller.can("call") else [])
+
+    def named(self, caller: Caller, names: Iterable[str]) -> list[Definition]:
         with self._database.snapshot() as connection:
-            return [
-                found.definition for name in names if (found := versions.find(connection, Reference(name)))
-            ]
+            found = (versions.find(connection, Reference(name)) for name in names if caller.sees(name))
+            return [version.definition for version in found if version]
 
     def chosen(
         self, caller: Caller, patterns: Sequence[str] | str | None, search: str | None, limit: int

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from functools import partial
 
 from functionz.agents import fixed
@@ -44,10 +45,15 @@ class Toolbox:
         self._spell = spell
         self._drafts: dict[str, int] = {}
         self.offered: dict[str, Definition] = {}
+        self._only = work.request.agent.only if work.request.agent else None
+        self.fixed = fixed.fixed_for(work.caller) if self._only is None else []
 
     def offer_nearest(self, text: str, limit: int) -> None:
         """A small library is offered whole, with no search."""
         caller = self._work.caller
+        if self._only is not None:
+            self._offer(self._offering.named(caller, self._only))
+            return
         first = self._offering.all(caller).page(limit)
         nearest = partial(self._offering.nearest, caller, text, limit)
         self._offer(self._work.uncounted(nearest) if first.next else first.items)
@@ -62,7 +68,7 @@ class Toolbox:
 
     @property
     def shown(self) -> list[Definition]:
-        return list(self.offered.values())[-_SHOWN:]
+        return list(self.offered.values())[-len(self._only or range(_SHOWN)) :]
 
     def check_may_go_on(self) -> float:
         """Gives the seconds that are left."""
@@ -79,7 +85,7 @@ class Toolbox:
                 attempt = partial(self._attempt, record, partial(use, record, name, call, seconds))
                 # These two change what is offered and what is spent, and so take turns.
                 alone = name in (fixed.SEARCH.name, fixed.REQUEST.name)
-                pending.append(attempt if alone else pool.submit(attempt).result)
+                pending.append(attempt if alone else pool.submit(copy_context().run, attempt).result)
             outcomes = [outcome() for outcome in pending]
         waits = [place for place, outcome in enumerate(outcomes) if isinstance(outcome, AwaitingConfirmation)]
         for place, result in zip(waits, await_yes(self._work, [planned[n][0] for n in waits]), strict=True):

@@ -16,7 +16,7 @@ from functionz.engine.queue import Queue
 from functionz.errors import InvalidInput
 from functionz.settings import Settings
 from functionz.store import chain
-from functionz.store.database import Database
+from functionz.store.database import Connection, Database
 from functionz.store.ids import now
 
 if TYPE_CHECKING:
@@ -47,13 +47,15 @@ class Log:
         """One batch, so that a figure that is read now has the latest calls in it."""
         self._sealer.seal(lambda: False)
 
+    def can_sign(self, connection: Connection) -> bool:
+        return not chain.last(connection)[0] or bool(self._chain.held_keys(connection))
+
     def verify(self, caller: Caller, head: str | None) -> Verification:
         caller.require_whole("audit")
         saved = None if head is None else read_head(head)
         with self._database.write() as connection:
             # Without the key nothing is sealed: a check must not leave links that the real key cannot verify.
-            can_sign = not chain.last(connection)[0] or bool(self._chain.held_keys(connection))
-            if can_sign:
+            if can_sign := self.can_sign(connection):
                 self._chain.extend(connection)
         if can_sign:
             self._sealer.seal()

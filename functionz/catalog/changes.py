@@ -9,7 +9,7 @@ from functionz.spec.definition import Definition
 from functionz.spec.names import Reference
 from functionz.store import phrasings, requests, versions
 from functionz.store.database import Connection
-from functionz.store.versions import Origin, StoredVersion
+from functionz.store.versions import Origin, Past, StoredVersion
 
 RETIRED_NOTE = "The function was retired."
 
@@ -84,11 +84,13 @@ def _switch(connection: Connection, caller: Caller, name: str, number: int | Non
         caller.record(connection, "triggers_changed", Reference(name, number), added=added, removed=removed)
 
 
-def draft(connection: Connection, caller: Caller, definition: Definition, origin: Origin) -> int:
+def draft(
+    connection: Connection, caller: Caller, definition: Definition, origin: Origin, past: Past | None = None
+) -> int:
     if (shown := versions.shown(connection, definition.name)) and not shown.live:
         # The name was free, and may now mean something else.
         phrasings.clear(connection, definition.name)
-    number = versions.insert_draft(connection, definition, origin, caller.name)
+    number = versions.insert_draft(connection, definition, origin, caller.name, past)
     details = {"content_hash": definition.content_hash, "request_id": origin.request_id}
     caller.record(connection, "added", Reference(definition.name, number), **details)
     return number

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from functionz.errors import InvalidInput, MissingSecret, Unavailable
 from functionz.settings import Settings
+from functionz.tables import decode
 
 if TYPE_CHECKING:
     from cryptography.fernet import MultiFernet
@@ -26,11 +27,12 @@ class Keys:
         try:
             if self._given is None and self._file.stat().st_mode & 0o077:
                 raise Unavailable(f"Others can read the key. Run: chmod 600 {self._file}")
-            text = self._given or self._file.read_text("utf-8-sig", errors="replace")
+            text = self._given or decode(self._file.read_bytes())
         except FileNotFoundError:
             return []
-        except OSError as error:
-            raise Unavailable(f"The key in {self._file} cannot be read: {error.strerror}.") from None
+        except (OSError, ValueError) as error:
+            cause = getattr(error, "strerror", "it is not text")
+            raise Unavailable(f"The key in {self._file} cannot be read: {cause}.") from None
         return text.replace(",", " ").split()
 
     def _cipher(self) -> "MultiFernet":
@@ -44,14 +46,29 @@ class Keys:
             ) from None
 
     def _save_new_key(self, kept: list[str]) -> None:
-        """Whole or not at all, and on the disk before anything is encrypted with it."""
         from cryptography.fernet import Fernet
 
+        self._save([Fernet.generate_key().decode(), *kept], replacing=bool(kept))
+
+    def in_the_file(self) -> list[str]:
+        """Those that come from a variable are the operator's to keep."""
+        return [] if self._given else self._keys()
+
+    def adopt(self, keys: list[str]) -> None:
+        """Hold another library's keys too. Raises ValueError for what is no key."""
+        from cryptography.fernet import Fernet
+
+        list(map(Fernet, keys))
+        if self._given is None and not set(keys) <= set(held := self._keys()):
+            self._save(list(dict.fromkeys([*held, *keys])), replacing=self._file.exists())
+
+    def _save(self, keys: list[str], replacing: bool) -> None:
+        """Whole or not at all, and on the disk before anything is encrypted with it."""
         with tempfile.NamedTemporaryFile("w", dir=self._file.parent) as draft:
-            draft.write("\n".join([Fernet.generate_key().decode(), *kept, ""]))
+            draft.write("\n".join([*keys, ""]))
             draft.flush()
             os.fsync(draft.fileno())
-            if kept:
+            if replacing:
                 os.link(draft.name, spare := f"{draft.name}.new")
                 os.replace(spare, self._file)
             else:

@@ -16,14 +16,14 @@ class Vault:
     """Every secret, decrypted, as of one moment. All are masked, whoever declared them."""
 
     def __init__(self, connection: Connection, keys: Keys):
-        self._values: dict[str, str] = {}
+        self.values: dict[str, str] = {}
         self._faults: dict[str, str] = {}
         for name, ciphertext in secrets.ciphertexts(connection).items():
             try:
-                self._values[name] = keys.decrypt(ciphertext)
+                self.values[name] = keys.decrypt(ciphertext)
             except FunctionzError as error:
                 self._faults[name] = str(error).rstrip(".")
-        self.masker = Masker(self._values)
+        self.masker = Masker(self.values)
         self.whole = not self._faults
 
     def values_for(self, label: str, names: list[str]) -> dict[str, str]:
@@ -32,11 +32,21 @@ class Vault:
                 raise MissingSecret(
                     f"{label} needs the secret {name}, which cannot be read: {self._faults[name]}."
                 )
-            if name not in self._values:
+            if name not in self.values:
                 raise MissingSecret(
                     f"{label} needs the secret {name}. An admin sets it: functionz secret set {name}"
                 )
-        return {name: self._values[name] for name in names}
+        return {name: self.values[name] for name in names}
+
+
+def check_secret(name: str, value: str) -> None:
+    check_secret_name(name)
+    valid = isinstance(value, str) and value.encode(errors="replace").decode() == value
+    if not valid or not SHORTEST_SECRET <= len(value) <= limits.SECRET_CHARS:
+        raise InvalidInput(
+            f"A secret is text of {SHORTEST_SECRET} to {limits.SECRET_CHARS} characters. A shorter one "
+            "could not be masked without garbling everything else."
+        )
 
 
 class Secrets:
@@ -46,13 +56,7 @@ class Secrets:
 
     def set(self, caller: Caller, name: str, value: str) -> Secret:
         caller.require_whole("administer")
-        check_secret_name(name)
-        valid = isinstance(value, str) and value.encode(errors="replace").decode() == value
-        if not valid or not SHORTEST_SECRET <= len(value) <= limits.SECRET_CHARS:
-            raise InvalidInput(
-                f"A secret is text of {SHORTEST_SECRET} to {limits.SECRET_CHARS} characters. A shorter one "
-                "could not be masked without garbling everything else."
-            )
+        check_secret(name, value)
         with self._database.change() as connection:
             caller.record(connection, "secret_set", name)
             return secrets.put(connection, name, self._keys.encrypt(value), caller.name)

@@ -1,7 +1,7 @@
 """Chooses between the local library and a server, and reads what several commands take."""
 
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -18,10 +18,14 @@ if TYPE_CHECKING:
     from functionz.library import Library
 
 Arguments = Annotated[
-    str | None, typer.Option("--args", metavar="JSON", help='Arguments by name: {"width": 2}.')
+    str | None, typer.Option("--args", metavar="JSON", help='Arguments by name: {"width": 2}, or @FILE.')
 ]
 Examples = Annotated[
     list[str] | None, typer.Option("--example", "-e", help="Such as '100 -> 212'. Repeatable.")
+]
+ExampleFiles = Annotated[
+    list[str] | None,
+    typer.Option("--examples", metavar="FILE", help="In JSON, JSON Lines or CSV. Repeatable."),
 ]
 Behalf = Annotated[
     str | None, typer.Option("--on-behalf-of", metavar="WHO", help="Whom the caller acts for.")
@@ -69,15 +73,33 @@ def whole(items: "Items[Any] | RemoteItems") -> Json:
 def read_arguments(text: str | None) -> dict[str, Any] | None:
     if text is None:
         return None
+    what = text[1:] if text.startswith("@") else "--args"
+    if text.startswith("@"):
+        from functionz.spec.rows import read_text
+
+        text = read_text(what)
     try:
         arguments = parse_literal(text.lstrip("\ufeff"))
     except ValueError as error:
-        raise InvalidArguments(f"""--args is not JSON ({error}). Write it as '{{"width": 2}}'.""") from None
+        raise InvalidArguments(f"""{what} is not JSON ({error}). Write it as '{{"width": 2}}'.""") from None
     if not isinstance(arguments, dict):
         raise InvalidArguments(
             f"""--args takes arguments by name, as in '{{"width": 2}}', not {brief(arguments, 60)}."""
         )
     return arguments
+
+
+def examples_of(
+    typed: list[str] | None, files: list[str] | None, function: Callable[[], Json] | None = None
+) -> list[Any]:
+    """`function` gives the one that they are for, whose schemas say what a table's cells are."""
+    if not files:
+        return typed or []
+    from functionz.spec.rows import read_example_file
+
+    found = record_to_json(function()) if function else {"input_schema": None, "output_schema": {}}
+    read = (read_example_file(path, found["input_schema"], found["output_schema"]) for path in files)
+    return [*(typed or ()), *(example for examples in read for example in examples)]
 
 
 def named(pairs: list[str], form: str, taken: Collection[str]) -> dict[str, str]:

@@ -9,7 +9,18 @@ import typer
 
 from functionz import limits
 from functionz.cli import answers, render
-from functionz.cli.backend import Arguments, Behalf, Examples, Key, NoWait, opened, read_arguments, server_url
+from functionz.cli.backend import (
+    Arguments,
+    Behalf,
+    ExampleFiles,
+    Examples,
+    Key,
+    NoWait,
+    examples_of,
+    opened,
+    read_arguments,
+    server_url,
+)
 from functionz.cli.console import AsJson, emit, note, program
 from functionz.cli.records import When
 from functionz.errors import FunctionzError, InvalidInput, Unconfined
@@ -73,6 +84,7 @@ def _responses(pairs: list[str]) -> dict[str, str]:
 def request(
     text: Annotated[str, typer.Argument(help="What is wanted, in words.")],
     example: Examples = None,
+    example_files: ExampleFiles = None,
     args: Arguments = None,
     file: Annotated[list[str] | None, _repeated("PATH", "A file that the request is about.")] = None,
     network: Annotated[list[str] | None, _repeated("HOST", "A host that a new function may reach.")] = None,
@@ -89,9 +101,8 @@ def request(
         read_arguments(args),
         {"wait": not no_wait, "idempotency_key": key, "on_behalf_of": on_behalf_of, "on_step": _show_step},
     )
-    _carry_out(
-        lambda library: library.request(text, example or [], arguments, **given, **how), no_wait, as_json
-    )
+    examples = examples_of(example, example_files)
+    _carry_out(lambda library: library.request(text, examples, arguments, **given, **how), no_wait, as_json)
 
 
 @app.command()
@@ -100,6 +111,7 @@ def repair(
     execution: Annotated[str | None, typer.Option(metavar="ID", help="The call that went wrong.")] = None,
     expect: Annotated[str | None, typer.Option(metavar="VALUE", help="What it should have given.")] = None,
     example: Examples = None,
+    example_files: ExampleFiles = None,
     note: Annotated[str | None, typer.Option(help="What should change, in words.")] = None,
     no_wait: NoWait = False,
     as_json: AsJson = False,
@@ -107,7 +119,12 @@ def repair(
     """Have a draft written that gets a call right. By default, that is the last call that failed."""
     given = {"execution": execution, "note": note, "wait": not no_wait, "on_step": _show_step}
     expected = {} if expect is None else {"expect": _literal_or_text(expect)}
-    _carry_out(lambda library: library.repair(name, example, **given, **expected), no_wait, as_json)
+
+    def ask(library: Any) -> object:
+        examples = examples_of(example, example_files, lambda: library.get(name))
+        return library.repair(name, examples or None, **given, **expected)
+
+    _carry_out(ask, no_wait, as_json)
 
 
 @app.command()

@@ -7,14 +7,25 @@ from typing import Annotated
 import typer
 
 from functionz import __version__
-from functionz.cli import agents, auditing, deciding, growing, operating, records, reviewing, secrets, using
+from functionz.cli import (
+    agents,
+    auditing,
+    deciding,
+    growing,
+    moving,
+    operating,
+    records,
+    reviewing,
+    secrets,
+    using,
+)
 from functionz.cli.console import note, program
 from functionz.errors import FunctionzError
 
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
 )
-for module in (growing, agents, using, reviewing, records, deciding, auditing, operating):
+for module in (growing, agents, using, reviewing, records, deciding, auditing, moving, operating):
     app.add_typer(module.app)
 app.add_typer(auditing.audit, name="audit")
 app.add_typer(secrets.app, name="secret")
@@ -32,11 +43,19 @@ def _functionz(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
+    env_file: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="Settings as NAME=value lines. Set variables outrank them."),
+    ] = None,
 ) -> None:
     """A function library that grows: ask for a capability, get a tested function, approve it, call it.
 
     Set FUNCTIONZ_URL and FUNCTIONZ_TOKEN to use a server instead of the local library.
     """
+    if env_file:
+        from functionz.cli.environment import load
+
+        load(env_file)
 
 
 def main() -> None:

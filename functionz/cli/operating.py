@@ -1,11 +1,6 @@
 """Commands for whoever runs the library: tokens, the server and the machine's state."""
 
-import math
-import signal
-import socket
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from typing import Annotated
 
 import typer
@@ -13,7 +8,7 @@ import typer
 from functionz.cli import render
 from functionz.cli.backend import opened, whole
 from functionz.cli.console import AsJson, emit, note, say
-from functionz.errors import Unavailable
+from functionz.signals import until_signalled
 
 app = typer.Typer()
 token = typer.Typer(help="Manage the tokens that REST clients use.", no_args_is_help=True)
@@ -68,42 +63,11 @@ def serve(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
 ) -> None:
     """Serve the dashboard, the REST API and MCP, and run background work."""
-    import uvicorn
-
-    from functionz.api import create_app
-    from functionz.catalog.sessions import CODE_LIFETIME
+    from functionz.api import create_app, serving
     from functionz.library import Library
-    from functionz.settings import Settings
 
-    try:
-        listener = socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
-        )
-    except OSError as error:
-        raise Unavailable(
-            f"Cannot listen on {host}:{port}: {error.strerror}. Use --host or --port."
-        ) from None
-    with listener, Library() as library:
-        # Without this, a client that keeps its connection waits 40 ms for each answer's second packet.
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        if not (found := library.doctor()).confined:
-            note(f"Functions are NOT confined here: {found.problem}. See `functionz doctor`.", "bold red")
-        if not library.tokens().page(1).items:
-            note("REST needs a token. Make one with: functionz token create NAME --role caller", "")
-        address, port = f"[{host}]" if ":" in host else host, listener.getsockname()[1]
-        grace = math.ceil(Settings.load().shutdown_seconds)
-        served = create_app(library)
-        server = uvicorn.Server(uvicorn.Config(served, log_level="warning", timeout_graceful_shutdown=grace))
-        served.state.stopping = lambda: server.should_exit
-        with _until_signalled(), library.working(port=port):
-            note(f"Serving http://{address}:{port}/api/v1 from {found.database}", "")
-            code, minutes = library._parts.sessions.code_for(library._caller), CODE_LIFETIME.seconds // 60
-            # The dashboard answers to any address, and only to the names that it is told.
-            own = listener.getsockname()[0]
-            own = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(own, f"[{own}]" if ":" in own else own)
-            note(f"Sign in to the dashboard, once and within {minutes} minutes:", "")
-            note(f"http://{own}:{port}/dashboard/sign-in?code={code}", "bold")
-            server.run([listener])
+    with Library() as library:
+        serving.serve(library, create_app(library), host, port, note)
 
 
 @app.command()
@@ -111,17 +75,9 @@ def worker() -> None:
     """Run queued calls, requests, triggers and schedules, without serving HTTP."""
     from functionz.library import Library
 
-    with Library() as library, _until_signalled(), library.working():
+    with Library() as library, until_signalled(), library.working():
         note(f"Working for {library.doctor().database}", "")
         threading.Event().wait()
-
-
-@contextmanager
-def _until_signalled() -> Iterator[None]:
-    """SIGTERM, like Ctrl-C, leaves the block in good order. uvicorn passes both on when it has stopped."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(KeyboardInterrupt):
-        yield
 
 
 @app.command()

@@ -5,6 +5,7 @@ import string
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, NoReturn
 from urllib.parse import quote
 
@@ -13,8 +14,9 @@ import httpx
 from functionz import limits
 from functionz.errors import AwaitingConfirmation, FunctionzError, InvalidInput, Unavailable
 from functionz.spec.files import Given, read_files
+from functionz.spec.folders import Sources, read_sources, write_export
 from functionz.spec.names import Reference, sole_draft
-from functionz.spec.text import clean
+from functionz.spec.text import clean, decoded
 from functionz.spec.values import Json, dumps, record_to_json
 
 OnStep = Callable[[Any], None]
@@ -57,6 +59,16 @@ def _uploads(files: Given) -> Json:
     return {
         parameter: {"name": name, "content": data} for parameter, (name, data) in read_files(files).items()
     }
+
+
+def _texts(files: Sources) -> dict[str, str]:
+    texts = {}
+    for path, data in read_sources(files).items():
+        try:
+            texts[path] = decoded(data) if isinstance(data, bytes) else data
+        except InvalidInput as error:
+            raise type(error)(f"{path}: {error}") from None
+    return texts
 
 
 def _raise(problem: Json) -> NoReturn:
@@ -109,6 +121,21 @@ class Remote:
 
     def add_all(self, source: str | bytes, **options: Any) -> Json:
         return self._post("/functions/batch", code=clean(source), **options)["items"]
+
+    def add_files(self, files: Sources, *, force: bool) -> Json:
+        return self._post("/files", files=_texts(files), force=force)
+
+    def import_files(self, files: Sources, *, force: bool) -> Json:
+        return self._post("/import", files=_texts(files), force=force)
+
+    def export(self, folder: Path) -> Json:
+        exported = self._get("/export")
+        return exported | {"removed": write_export(folder, exported["files"])}
+
+    def import_babyagi(self, database: Path, *, key: str | None, dry_run: bool) -> Json:
+        from functionz.bridge.old_database import contents
+
+        return self._post("/import-babyagi", database=contents(database), key=key, dry_run=dry_run)
 
     def run(
         self,

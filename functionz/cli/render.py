@@ -38,6 +38,17 @@ def change(version: Json) -> None:
         note(f"Warning: {warning}", "yellow")
 
 
+def skipped(report: Json) -> None:
+    for remark in report["skipped"]:
+        note(f"Skipped {remark['subject']}: {remark['reason']}", "yellow")
+
+
+def added(report: Json) -> None:
+    for version in report["items"]:
+        change(version)
+    skipped(report)
+
+
 def confirmations(page: Json) -> None:
     for run in page["items"]:
         say(f"# A high-risk call by {run['caller']}, waiting until {local_time(run['expires_at'])}", "bold")

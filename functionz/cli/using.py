@@ -12,10 +12,12 @@ from functionz.cli import render
 from functionz.cli.backend import (
     Arguments,
     Behalf,
+    ExampleFiles,
     Examples,
     Force,
     Key,
     NoWait,
+    examples_of,
     named,
     opened,
     read_arguments,
@@ -42,9 +44,12 @@ def _read_source(path: Path) -> bytes:
 
 @app.command()
 def add(
-    path: Annotated[Path | None, _SOURCE] = None,
+    path: Annotated[
+        Path | None, typer.Argument(help="A Python file, a folder, or - for standard input.")
+    ] = None,
     name: Annotated[str | None, typer.Option(help="Add one function only, under this name.")] = None,
     example: Examples = None,
+    example_files: ExampleFiles = None,
     force: Force = False,
     pack: Annotated[str | None, typer.Option(help="In place of a file: starter.")] = None,
     workspace: Annotated[
@@ -52,22 +57,32 @@ def add(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Add the public functions of a file. The file is read, not run."""
-    if (path is None) == (pack is None) or (workspace if path else name or example):
+    """Add the public functions of a file or a folder. It is read, not run."""
+    is_folder, picks = path is not None and path.is_dir(), name or example or example_files
+    if (path is None) == (pack is None) or (workspace and path) or (picks and (pack or is_folder)):
         raise InvalidInput(
-            "Give a FILE, perhaps with --name or --example; or --pack, perhaps with --workspace."
+            "Give a FILE, perhaps with --name or --example; a folder; or --pack, perhaps with --workspace."
         )
-    source = _read_source(path) if path else b""
+    source = _read_source(path) if path and (picks or str(path) == "-") else b""
+    examples = examples_of(example, example_files, lambda: _defined(source, name))
+    added: Json
     with opened() as library:
-        changes = (
-            library.add_all(source, name=name, examples=example or None, force=force)
-            if pack is None
-            else library.add_pack(pack, workspace=workspace)
-        )
-    if as_json:
-        emit(changes[0] if len(changes) == 1 else {"items": changes, "next": None}, True, render.change)
-    for change in () if as_json else changes:
-        emit(change, False, render.change)
+        if pack is not None:
+            added = {"items": library.add_pack(pack, workspace=workspace)}
+        elif picks:
+            added = {"items": library.add_all(source, name=name, examples=examples or None, force=force)}
+        else:
+            added = library.add_files({"-": source} if str(path) == "-" else str(path), force=force)
+    added = {"next": None, "skipped": []} | record_to_json(added)
+    if as_json and len(added["items"]) == 1 and not is_folder:
+        added = added["items"][0] | ({"skipped": added["skipped"]} if added["skipped"] else {})
+    emit(added, as_json, render.added)
+
+
+def _defined(source: bytes, name: str | None) -> object:
+    from functionz.spec.definition import define
+
+    return define(source, {"name": name})
 
 
 @app.command()
@@ -75,12 +90,14 @@ def edit(
     name: Annotated[str, typer.Argument(metavar="NAME[@N]")],
     path: Annotated[Path, _SOURCE],
     example: Examples = None,
+    example_files: ExampleFiles = None,
     as_json: AsJson = False,
 ) -> None:
     """Make a new draft from a version and a file. It keeps the version's options and examples."""
     source = _read_source(path)
     with opened() as library:
-        emit(library.edit(name, source, examples=example or None), as_json, render.change)
+        examples = examples_of(example, example_files, lambda: _defined(source, Reference.parse(name).name))
+        emit(library.edit(name, source, examples=examples or None), as_json, render.change)
 
 
 @app.command()
@@ -103,6 +120,10 @@ def call(
     file: Annotated[
         list[str] | None, typer.Option(metavar="PARAM=PATH", help="Hand in a file. Repeatable.")
     ] = None,
+    each: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Call once for each row of CSV, JSON or JSON Lines.")
+    ] = None,
+    format: Annotated[str | None, typer.Option(help="With --each: print the rows as csv or jsonl.")] = None,
     out: Out = None,
     no_wait: NoWait = False,
     key: Key = None,
@@ -111,43 +132,54 @@ def call(
 ) -> None:
     """Run a function in the sandbox, and print its result."""
     from functionz.spec.arguments import from_text, parameter_schema
+    from functionz.spec.rows import by_parameter, read_arguments_by_row
 
     if no_wait and (preview or out):
         raise InvalidInput(
             "--no-wait goes with neither --preview nor --out. Later, use `execution ID --out DIR`."
+        )
+    if (each and out) or (format and (not each or as_json or format not in ("csv", "jsonl"))):
+        raise InvalidInput(
+            "--each does not go with --out. --format is csv or jsonl, and goes with --each alone."
         )
     files = named(file or [], "--file PARAM=PATH", ())
     arguments = read_arguments(args) or {}
     with opened() as library:
         schema: Json = {"properties": {}, "additionalProperties": False}
         # If there is no schema to be had, the call itself says why, and its refusal is recorded.
-        with suppress(FunctionzError):
-            if pairs:
+        with suppress(*(() if each else (FunctionzError,))):
+            if pairs or each or str(args).startswith("@"):
                 function = record_to_json(library.get(name))
                 if preview and function["drafts"] and not Reference.parse(name).version:
                     function = record_to_json(library.get(f"{name}@{function['drafts'][-1]}"))
                 schema = function["input_schema"]
+        arguments = by_parameter(arguments, schema) if str(args).startswith("@") else arguments
         for parameter, text in named(pairs or [], "key=value", arguments).items():
             arguments[parameter] = from_text(text, parameter_schema(schema, parameter))
-        if no_wait:
-            emit(
-                library.submit(name, arguments, files=files, idempotency_key=key, on_behalf_of=on_behalf_of),
-                as_json,
-                render.queued,
+
+        def send(given: Json, once: str | None) -> Json:
+            how: Json = {"files": files, "idempotency_key": once, "on_behalf_of": on_behalf_of}
+            return record_to_json(
+                library.submit(name, given, **how)
+                if no_wait
+                else library.run(name, given, preview=preview, **how)
             )
+
+        if each:
+            from functionz.cli.each import call_each
+
+            rows = read_arguments_by_row(each, schema, [*arguments, *files])
+            call_each(
+                rows,
+                lambda row: send(arguments | row.value, key and f"{key}:{row.number}"),
+                format,
+                as_json,
+                no_wait,
+            )
+        elif no_wait:
+            emit(send(arguments, key), as_json, render.queued)
         else:
-            run = emit(
-                library.run(
-                    name,
-                    arguments,
-                    files=files,
-                    preview=preview,
-                    idempotency_key=key,
-                    on_behalf_of=on_behalf_of,
-                ),
-                as_json,
-                _result,
-            )
+            run = emit(send(arguments, key), as_json, _result)
             save_files(library, run["execution_id"], run["files"], out)
 
 

@@ -7,12 +7,14 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from functionz import limits
+from functionz.catalog.access import Caller
 from functionz.catalog.closure import Rerun, Trial
 from functionz.sandbox.pool import Kept
+from functionz.spec.definition import Definition
 from functionz.spec.files import Upload
 from functionz.spec.names import Reference
 from functionz.spec.values import Json, dumps
-from functionz.store.executions import File, Kind
+from functionz.store.executions import Execution, File, Kind
 
 Target = str | Reference | Trial | Rerun
 
@@ -44,6 +46,19 @@ class Session:
     worker: Kept
     call: Callable[[object, Call], Json]
     """Gives the reply for the worker. An ExecutionError ends the step and the worker."""
+
+
+@dataclass(frozen=True, slots=True)
+class Body:
+    """A running function, as it asks something of BabyAGI's `func`."""
+
+    caller: Caller
+    record: Execution
+    definitions: Sequence[Definition]
+    """What runs in its process, itself last."""
+    real: bool
+    clock: Callable[[], float]
+    note: Callable[[str], None]
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,7 +14,8 @@ from functionz.catalog.access import Caller
 from functionz.catalog.closure import Rerun, Trial
 from functionz.catalog.keys import Keys
 from functionz.engine import admission, waiting
-from functionz.engine.calls import Call, Context, Result, Session, Target
+from functionz.engine.calls import Body, Call, Context, Result, Session, Target
+from functionz.engine.causes import caused_by, lineage
 from functionz.engine.children import read_report
 from functionz.engine.clock import Clock
 from functionz.engine.hooks import Hooks
@@ -89,6 +90,8 @@ class Engine:
         self.admission = admission.Admission(settings, database.file)
         self.queue = Queue(database, keys, settings)
         self.ledger = Ledger(database, self.queue)
+        self.serve_func: Callable[[Body, str, list[Json], dict[str, Json]], Json] | None = None
+        """Does what a BabyAGI function asks of its `func`."""
         self.stopping = False
         """Set to end whatever is running, as `interrupted`."""
 
@@ -170,10 +173,12 @@ class Engine:
             record.payloads = above.payloads
             record.parent_id, record.chain_id = above.id, above.chain_id or above.id
             record.ancestry = [*(above.ancestry or ()), above.function]
+        else:
+            record.ancestry = lineage()
         with self._refusing(record, masker):
             record.arguments = masker.value(arguments := admission.given_arguments(call))
             record.files_in = [masker.text(name) for name, _ in call.files.values()] or None
-            if parent and len(parent.line()) > limits.CALL_DEPTH:
+            if len(parent.line() if parent else record.ancestry or ()) > limits.CALL_DEPTH:
                 raise LimitExceeded(f"Calls through the host are nested more than {limits.CALL_DEPTH} deep.")
             if not isinstance(target, Runnable):
                 if not isinstance(target, Trial | Rerun):
@@ -343,7 +348,13 @@ class Engine:
                 case {"ask": str(prompt)}:
                     return {"result": services.ask(self._model, prompt), "schema": {}}, None
                 case {"dynamic": name, "arguments": arguments}:
-                    return self._nested(run, name, Call(arguments)), None
+                    args = message["args"] if isinstance(message.get("args"), list) else ()
+                    return self._nested(run, name, Call(arguments, args)), None
+                case {"func": str(method), "args": list(args), "kwargs": dict(kwargs)} if self.serve_func:
+                    linked = [node.definition for node in run.runnable.linked]
+                    body = Body(run.caller, run.record, linked, run.real, run.clock, services.note)
+                    with caused_by(run.record):
+                        return {"result": self.serve_func(body, method, args, kwargs), "schema": {}}, None
                 case {"hosted": int(n), "args": list(args), "kwargs": kwargs} if found := run.runnable.hosted(
                     n
                 ):

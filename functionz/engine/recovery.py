@@ -9,7 +9,7 @@ from functionz.engine.engine import Engine
 from functionz.engine.ledger import close
 from functionz.errors import Interrupted
 from functionz.store import owners, requests, work
-from functionz.store.database import Database
+from functionz.store.database import Connection, Database
 from functionz.store.executions import Execution
 from functionz.store.ids import now
 
@@ -80,3 +80,23 @@ def _recover_request(database: Database, engine: Engine, item: work.Unfinished) 
                 requests.update(connection, request, inputs=None)
             requests.update(connection, request, owner=None, dispatched=None, expires_at=None)
         engine.queue.dispatch(connection, "request", item.id, None)
+
+
+def give_up_unfinished(connection: Connection) -> int:
+    """For a library that has been restored. What was queued or running then may since have run, and must not again."""
+    reason = "It was unfinished when the backup was made."
+    calls, asked = work.unfinished(connection, "execution"), work.unfinished(connection, "request")
+    for key in calls:
+        if not waiting.end_waiting(connection, key, reason):
+            ending = {
+                "status": "interrupted",
+                "error": reason,
+                "error_code": Interrupted.code,
+                "finished_at": now(),
+            }
+            work.move(connection, "execution", key, ["started"], inputs=None, expires_at=None, **ending)
+    for request in (requests.get(connection, key) for key in asked):
+        request.status, request.finished_at = "done" if request.has_answer else "failed", now()
+        request.error, request.error_code = reason, Interrupted.code
+        requests.update(connection, request, inputs=None, owner=None, dispatched=None, expires_at=None)
+    return len(calls) + len(asked)

@@ -28,11 +28,12 @@ from functionz.spec.definition import Definition, redefine
 from functionz.spec.names import Reference
 from functionz.store import secrets, versions
 from functionz.store.database import Connection, Database
-from functionz.store.versions import Origin, StoredVersion
+from functionz.store.versions import Origin, Past, StoredVersion
 
 T = TypeVar("T")
 # A round is lost only when another change to the same functions wins, so the library as a whole advances.
 _ROUNDS = 50
+_UNRUN = "Its examples were not run."
 
 
 class Release:
@@ -56,8 +57,13 @@ class Release:
         force: bool,
         base: StoredVersion | None = None,
         as_drafts: bool = False,
+        number: int = 0,
+        run_examples: bool = True,
     ) -> list[Change]:
-        """Store all of them or none. An admin's are approved at once, unless they are an edit of `base`."""
+        """Store all of them or none. An admin's are approved at once, unless they are an edit of `base`.
+
+        With `number`, a new version is made under that number, or under the next that is free.
+        """
         caller.require("add")
         at_once = caller.can("administer") and self.self_approval and base is None and not as_drafts
         for definition in definitions:
@@ -67,37 +73,43 @@ class Release:
         helpers = base.origin.tested_with if base and base.status == "draft" else {}
         batch = {definition.name: definition for definition in definitions}
 
+        def unchanged(connection: Connection, new: Definition) -> StoredVersion | None:
+            return None if number else changes.unchanged(connection, new)
+
         def to_activate(connection: Connection) -> list[Definition]:
-            known = ((new, changes.unchanged(connection, new)) for new in definitions if at_once)
+            known = ((new, unchanged(connection, new)) for new in definitions if at_once)
             return [new for new, old in known if old is None or old.status == "draft"]
 
         with self._database.snapshot() as connection:
-            novel = [new for new in definitions if not changes.unchanged(connection, new)]
+            novel = [new for new in definitions if not unchanged(connection, new)]
         untested = {
-            new.name: why for new in novel if (why := self._test(caller, Trial(new, batch, helpers, at_once)))
+            new.name: why
+            for new in novel
+            if new.examples
+            and (why := self._test(caller, Trial(new, batch, helpers, at_once)) if run_examples else _UNRUN)
         }
 
         def write(connection: Connection, warnings: list[str]) -> list[Change]:
             numbers, changed, drafts = {}, set(), dict(helpers)
             for new in changes.in_dependency_order(definitions):
-                old = changes.unchanged(connection, new)
+                old = unchanged(connection, new)
                 evidence = "examples" if new.examples and new.name not in untested else "none"
                 origin = Origin(
                     None, None, evidence, changes.tested_with(new, drafts), base.number if base else None
                 )
-                number = numbers[new.name] = (
-                    old.number if old else changes.draft(connection, caller, new, origin)
+                given = numbers[new.name] = (
+                    old.number if old else changes.draft(connection, caller, new, origin, Past(number))
                 )
                 if old is None or old.status == "draft":
                     if at_once:
-                        changes.approve(connection, caller, new, number, None, force)
+                        changes.approve(connection, caller, new, given, None, force)
                     else:
-                        drafts[new.name] = number
+                        drafts[new.name] = given
                     if at_once or old is None:
                         changed.add(new.name)
             notes = {name: [*warnings, *filter(None, [untested.get(name)])] for name in batch}
             return [
-                _change(connection, caller, Reference(n, numbers[n]), n in changed, notes[n]) for n in batch
+                change_of(connection, caller, Reference(n, numbers[n]), n in changed, notes[n]) for n in batch
             ]
 
         return self._activating(caller, force, to_activate, write, just_tested=True)
@@ -109,14 +121,14 @@ class Release:
             try:
                 tried = attempt(self._engine, caller, trial, example, Context("test"))
             except Unconfined as error:
-                return f"Its examples were not run. {error}"
+                return f"{_UNRUN} {error}"
             if tried.could_not_run:
                 why = (
                     tried.error
                     if isinstance(tried.error, NeedsGrants | PolicyRefused)
                     else "Something that it needs is missing."
                 )
-                return f"Its examples were not run. {why}"
+                return f"{_UNRUN} {why}"
             if not tried.passed:
                 raise ExampleFailed(
                     f"Nothing was stored, because an example fails: {tried.describe(definition.name)}",
@@ -153,7 +165,7 @@ class Release:
             for member in members:
                 changes.approve(connection, caller, member.definition, member.number, note, force)
             also = [str(member.reference) for member in members[:-1]]
-            return _change(connection, caller, reference, bool(members), warnings, also)
+            return change_of(connection, caller, reference, bool(members), warnings, also)
 
         return self._activating(
             caller, force, lambda connection: [m.definition for m in group(connection)], write
@@ -173,7 +185,7 @@ class Release:
         def write(connection: Connection, warnings: list[str]) -> Change:
             if changed := bool(to_activate(connection)):
                 changes.activate(connection, caller, reference, note, force)
-            return _change(connection, caller, reference, changed, warnings)
+            return change_of(connection, caller, reference, changed, warnings)
 
         return self._activating(caller, force, to_activate, write)
 
@@ -185,7 +197,7 @@ class Release:
                 raise Conflict(_decided(version))
             if version.status == "draft":
                 changes.reject(connection, caller, version.reference, note)
-            return _change(connection, caller, version.reference, version.status == "draft", [])
+            return change_of(connection, caller, version.reference, version.status == "draft", [])
 
     def retire(self, caller: Caller, reference: Reference, note: str | None) -> Function:
         note = _review(caller, note)
@@ -278,7 +290,7 @@ def warnings_for(
     return warnings
 
 
-def _change(
+def change_of(
     connection: Connection,
     caller: Caller,
     reference: Reference,

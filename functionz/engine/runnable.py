@@ -77,6 +77,7 @@ class Runnable:
                 "parameters": [[parameter.name, parameter.kind] for parameter in definition.parameters],
                 "input_schema": definition.input_schema,
                 "dependencies": bindings,
+                "babyagi": bool(definition.babyagi),
             }
         )
         return len(units) - 1

@@ -45,14 +45,14 @@ class Services:
         """From here on, every connection leads to the responses. Gives the program that trusts them."""
         from functionz.sandbox.standin import StandIn
 
-        self._stand_in = StandIn(responses, self._note)
+        self._stand_in = StandIn(responses, self.note)
         return replace(program, certificates=str(self._stand_in.certificate), warm=False)
 
     def close(self) -> None:
         if self._stand_in:
             self._stand_in.close()
 
-    def _note(self, text: str) -> None:
+    def note(self, text: str) -> None:
         if len(self._refusals) < _NOTES:
             self._refusals.append(shorten(self._masker.text(text), 400))
 
@@ -73,7 +73,7 @@ class Services:
                 return {}, self._stand_in.connect(network.check_name(rules, host, port, own), port)
             return {}, network.connect(rules, host, port, min(asked, _CONNECT_SECONDS, self._clock()), own)
         except PermissionError as error:
-            self._note(f"{error.strerror}.".replace("the", "The", 1))
+            self.note(f"{error.strerror}.".replace("the", "The", 1))
             return {"errno": error.errno, "error": error.strerror}, None
         except OSError as error:
             return {"errno": error.errno, "error": error.strerror or str(error)}, None

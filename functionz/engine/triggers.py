@@ -8,6 +8,7 @@ from typing import Any
 
 from functionz import limits
 from functionz.engine.calls import Call
+from functionz.engine.causes import lineage
 from functionz.engine.queue import Once, Pending, Queue
 from functionz.errors import FunctionzError, Skipped
 from functionz.spec.names import Reference
@@ -63,9 +64,10 @@ class Triggers:
                 subject = Reference.parse(event.subject)
                 if subject.name != listener.name:
                     payload = {"event": event.action, "function": subject.name, "version": subject.version}
-                    self._start(
-                        connection, listener, _record(listener, f"on {event.action}"), [payload], pending
-                    )
+                    record = _record(listener, f"on {event.action}")
+                    record.ancestry = lineage()
+                    told = subject.name if listener.definition.babyagi else payload
+                    self._start(connection, listener, record, [told], pending)
 
     def on_schedule(self, connection: Connection, name: str, due: dt.datetime) -> None:
         """One execution for each time that is due, however many processes ask."""

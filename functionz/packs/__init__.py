@@ -7,15 +7,26 @@ from pathlib import Path
 from functionz.catalog import inputs
 from functionz.errors import InvalidInput
 
-PACKS = ("starter",)
+PACKS = ("starter", "babyagi")
 _PLACEHOLDER = '"/path/of/the/workspace"'
 
 
 def source_of(name: str, workspace: str | os.PathLike[str] | None, home: Path) -> str:
-    """The folder is made if it is absent."""
     inputs.choice(name, PACKS, "pack")
+    source = (files(__name__) / f"{name}.py").read_text("utf-8")
+    if _PLACEHOLDER not in source:
+        return source
+    return source.replace(_PLACEHOLDER, repr(str(workspace_of(home, workspace))))
+
+
+def usual_workspace(home: Path) -> Path:
+    return (home / "workspace").resolve()
+
+
+def workspace_of(home: Path, workspace: str | os.PathLike[str] | None = None) -> Path:
+    """The folder is made if it is absent."""
     try:
-        folder = Path(workspace or home / "workspace").expanduser().resolve()
+        folder = Path(workspace or usual_workspace(home)).expanduser().resolve()
         folder.mkdir(mode=0o700, exist_ok=True)
     except (OSError, ValueError, RuntimeError) as error:
         raise InvalidInput(f"The workspace cannot be made: {error}.") from None
@@ -23,4 +34,4 @@ def source_of(name: str, workspace: str | os.PathLike[str] | None, home: Path) -
         raise InvalidInput(
             "The workspace cannot be the library's own home, which holds its database and key."
         )
-    return (files(__name__) / f"{name}.py").read_text("utf-8").replace(_PLACEHOLDER, repr(str(folder)))
+    return folder

@@ -13,7 +13,7 @@ from functionz.models.hub import Report
 from functionz.search.texts import own_text, text_hash
 from functionz.search.words import Words
 from functionz.store import embeddings, phrasings, versions
-from functionz.store.database import Database, revision
+from functionz.store.database import EPOCH, Database, revision
 from functionz.store.versions import Listing
 
 # Functions that are looked up, embedded and saved together: an interrupted first search loses no more.
@@ -37,6 +37,9 @@ class Index:
         self._database = database
         self._model = model
         self._lock = threading.Lock()
+        self._forget()
+
+    def _forget(self) -> None:
         self._revision = -1
         self._listings: list[Listing] = []
         self._rows: dict[str, int] = {}
@@ -93,6 +96,8 @@ class Index:
             current = revision(connection)
             if current == self._revision:
                 return
+            if current // EPOCH != self._revision // EPOCH:
+                self._forget()
             changed = versions.changed_since(connection, self._revision)
             learnt = phrasings.changed_since(connection, self._revision)
         for listing in changed:

@@ -24,6 +24,7 @@ _USES = {
     "ctypes cffi mmap": "reaches past Python, into the process's memory",
     "globals vars sys.modules sys._getframe inspect gc builtins": "can reach what the code does not name",
     "functionz.call": "calls whichever function is named at run time, with the caller's rights",
+    "functionz.compat": "can call, read and draft functions by name, with the caller's rights",
     "random secrets uuid.uuid1 uuid.uuid4 os.urandom numpy.random": "can give another result each time",
     "time.time datetime.datetime.now datetime.datetime.utcnow datetime.datetime.today datetime.date.today": (
         "depends on the clock"
@@ -31,7 +32,7 @@ _USES = {
     "os.environ os.getenv": "finds nothing of the host's environment; a secret must be declared",
     "os.remove os.unlink os.rmdir shutil.rmtree": "deletes files",
 }
-_NEEDS = {
+NEEDS = {
     "network": "socket urllib.request http.client requests httpx aiohttp urllib3 smtplib ftplib imaplib",
     "subprocess": "subprocess multiprocessing os.system os.popen os.fork pty asyncio.create_subprocess_exec",
 }
@@ -49,7 +50,7 @@ _CREDENTIAL = re.compile(r"(?i)passw|secret|token|api_?key")
 _SHOWN = 50
 
 
-def _is_among(name: str, names: str) -> bool:
+def is_among(name: str, names: str) -> bool:
     return any(name == listed or name.startswith(f"{listed}.") for listed in names.split())
 
 
@@ -66,10 +67,10 @@ def _uses(tree: ast.Module, definition: Definition) -> Iterator[Advice]:
             yield from (
                 Advice(node.lineno, f"{name} {does}.")
                 for names, does in _USES.items()
-                if _is_among(name, names)
+                if is_among(name, names)
             )
-            for grant, names in _NEEDS.items():
-                if _is_among(name, names):
+            for grant, names in NEEDS.items():
+                if is_among(name, names):
                     held = getattr(definition.grants, grant)
                     how = f"uses the {grant} grant" if held else f"will be stopped: there is no {grant} grant"
                     yield Advice(node.lineno, f"{name} {how}.")
@@ -136,7 +137,7 @@ def calls_by_name(source: str) -> bool:
         scope.import_aliases(tree),
         (n for n in ast.walk(tree) if isinstance(n, ast.Name | ast.Attribute)),
     )
-    return any(scope.full_name(node, aliases) == "functionz.call" for node in named)
+    return any(is_among(scope.full_name(node, aliases), "functionz.call functionz.compat") for node in named)
 
 
 def advise(definition: Definition) -> list[Advice]:

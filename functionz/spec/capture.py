@@ -99,7 +99,7 @@ def _own_text(thing: Any) -> str:
     ours = [
         decorator
         for decorator in getattr(definition, "decorator_list", ())
-        if scope.decorator_name(decorator, {}).rpartition(".")[2] == "function"
+        if scope.decorator_name(decorator, {}).rpartition(".")[2] in ("function", "register_function")
     ]
     return text.without_lines(source, range(text.line_range(ours[-1]).stop) if ours else ()).rstrip()
 

@@ -13,7 +13,7 @@ from functionz.spec.docstrings import Documentation, read_docstring
 from functionz.spec.examples import Example, read_examples
 from functionz.spec.grants import Grants
 from functionz.spec.names import Reference, check_name, is_name, local_name
-from functionz.spec.options import declared_options, marker, read_options
+from functionz.spec.options import Options, declared_options, marker, read_options
 from functionz.spec.responses import read_responses
 from functionz.spec.schema import Annotations
 from functionz.spec.triggers import Trigger
@@ -66,6 +66,7 @@ class Definition:
     content_hash: str
     keep_payloads: bool = True
     remote: RemoteTool | None = None
+    babyagi: dict[str, Json] | None = None
 
     @property
     def harmless(self) -> bool:
@@ -99,12 +100,22 @@ class Definition:
         options |= {name: value for name, value in record_to_json(self.grants).items() if value}
         options |= {"examples": self.examples, "labels": list(self.labels), "responses": self.responses}
         options["depends"] = list(map(str, self.dependencies))
+        options |= {"babyagi": self.babyagi} if self.babyagi else {}
         for trigger in self.triggers:
             if trigger.kind == "cron":
                 options |= {"cron": trigger.source, "timezone": trigger.timezone}
             else:
                 options.setdefault(trigger.kind, []).append(trigger.source)
         return options
+
+    def stated_options(self) -> dict[str, Any]:
+        """As `options`, without those that its source says by itself or that are at their defaults."""
+        read = define(self.source, {"name": self.name, **record_to_json(self.grants)}, self.entry)
+        options = self.options() | {
+            "depends": [str(d) for d in self.dependencies if d not in read.dependencies]
+        }
+        usual = read_options({}).model_dump() | {"description": read.description, "examples": (), "responses": {}}
+        return {name: value for name, value in options.items() if value != usual[name]}
 
     def remote_options(self) -> dict[str, Any]:
         """What the operator has said of a remote tool, which its next version keeps."""
@@ -134,24 +145,20 @@ class Definition:
         return cls(**data | rebuilt)
 
 
-def define(source: str | bytes, options: Mapping[str, Any] | None = None) -> Definition:
+def define(
+    source: str | bytes, options: Mapping[str, Any] | None = None, entry: str | None = None
+) -> Definition:
     """Read one function. Options given here take the place of those on its decorator."""
     try:
-        return _define(text.clean(source), options or {})
+        return _define(text.clean(source), options or {}, None, entry)
     except (RecursionError, ValueError) as error:
         raise unreadable(error) from None
 
 
 def redefine(base: Definition, source: str | bytes, options: Mapping[str, Any]) -> Definition:
     """An edit of a version. It keeps the options that neither `options` nor its decorator sets anew."""
-    read = define(base.source, {"name": base.name, **record_to_json(base.grants)})
-    inherited = base.options() | {
-        "depends": [str(d) for d in base.dependencies if d not in read.dependencies]
-    }
-    if base.description == read.description:
-        del inherited["description"]
     try:
-        return _define(text.clean(source), {**options, "name": base.name}, inherited)
+        return _define(text.clean(source), {**options, "name": base.name}, base.stated_options(), base.entry)
     except (RecursionError, ValueError) as error:
         raise unreadable(error) from None
 
@@ -162,10 +169,12 @@ def unreadable(error: Exception) -> InvalidSource:
     return InvalidSource(f"The source {cause} to be read.")
 
 
-def _define(source: str, given: Mapping[str, Any], inherited: Mapping[str, Any] | None = None) -> Definition:
+def _define(
+    source: str, given: Mapping[str, Any], inherited: Mapping[str, Any] | None, entry: str | None
+) -> Definition:
     tree = text.parse(source)
     aliases = scope.import_aliases(tree)
-    function = _entry(tree, given.get("name"))
+    function = top_functions(tree).get(entry or "") or _entry(tree, given.get("name"))
     _check_statements(tree, function)
     decorator = marker(function, aliases)
     options = read_options(
@@ -219,6 +228,7 @@ def _define(source: str, given: Mapping[str, Any], inherited: Mapping[str, Any] 
         grants=grants,
         responses=responses,
         triggers=options.triggers(),
+        babyagi=options.babyagi,
     )
     _check_triggers(definition)
     return definition

@@ -3,7 +3,7 @@
 import base64
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from urllib.parse import quote, quote_plus
 
 from functionz.spec.values import Json, dumps
@@ -25,18 +25,19 @@ def _forms(secret: str) -> Iterator[str]:
 
 
 class Masker:
-    def __init__(self, secrets: Mapping[str, str]):
-        self._secrets = secrets
-        self._names = {form: name for name, value in secrets.items() for form in _forms(value)}
+    def __init__(self, secrets: Mapping[str, str] | Iterable[tuple[str, str]]):
+        """As pairs, a name may have several values."""
+        self._secrets = list(secrets.items() if isinstance(secrets, Mapping) else secrets)
+        self._names = {form: name for name, value in self._secrets for form in _forms(value)}
         longest_first = sorted(self._names, key=len, reverse=True)
-        self._pattern = re.compile("|".join(map(re.escape, longest_first))) if secrets else None
+        self._pattern = re.compile("|".join(map(re.escape, longest_first))) if self._secrets else None
 
     def text(self, text: str) -> str:
         if self._pattern is None:
             return text
         text = self._pattern.sub(lambda match: f"[secret {self._names[match[0]]}]", text)
         # A message that was shortened may end in the first part of a secret.
-        for name, value in self._secrets.items() if "…" in text else ():
+        for name, value in self._secrets if "…" in text else ():
             if value[:SHORTEST_SECRET] in text:
                 for size in reversed(range(SHORTEST_SECRET, len(value))):
                     text = text.replace(value[:size] + "…", f"[secret {name}]…")

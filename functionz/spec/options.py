@@ -17,11 +17,12 @@ from pydantic import (
 from functionz import limits
 from functionz.errors import InvalidInput, InvalidSource
 from functionz.spec import scope
+from functionz.spec.declared import Declared
 from functionz.spec.grants import Access, Destination, Grants, check_secret_name, read_folders
 from functionz.spec.literals import evaluate
 from functionz.spec.names import check_name
 from functionz.spec.triggers import Event, Trigger, schedule
-from functionz.spec.values import brief
+from functionz.spec.values import brief, to_json
 
 _Label = Annotated[str, StringConstraints(min_length=1, max_length=limits.NAME_CHARS)]
 
@@ -57,6 +58,13 @@ class Options(BaseModel):
     on: list[Event] = Field([], description="Run it when a version is added or approved.")
     cron: str | None = Field(None, max_length=200, description="Run it on this schedule.")
     timezone: str | None = Field(None, description="The schedule's zone. Default: UTC.")
+
+    babyagi: Any = Field(None, description="What a function that was written for BabyAGI declared there.")
+
+    @field_validator("babyagi")
+    @classmethod
+    def _as_declared(cls, given: Any) -> Any:
+        return to_json(Declared.read(given))
 
     @field_validator("depends", "labels", "secrets", "network", "after", "after_failure", "on", mode="before")
     @classmethod

@@ -40,8 +40,8 @@ def define_all(source: str | bytes, options: Mapping[str, Any]) -> list[Definiti
     if len(set(names.values())) < len(names):
         raise InvalidSource("Two functions of the source are given the same name.")
     try:
-        facts = _facts(tree)
-        parts = {name: _cut(source, facts, name, outside=set(names) - {name}) for name in names}
+        slicer = Slicer(source)
+        parts = {name: slicer.function(name, set(names) - {name}) for name in names}
     except (RecursionError, ValueError) as error:
         raise unreadable(error) from None
     definitions = []
@@ -123,11 +123,29 @@ def _facts(tree: ast.Module) -> dict[ast.stmt, _Facts]:
 def extract(source: str, entry: str, outside: Collection[str] = ()) -> str:
     """The source of `entry` and what it needs. Definitions named in `outside` are left as dependencies,
     unless they change the source's own variables, which a dependency could not share."""
-    return _cut(source, _facts(text.parse(source)), entry, outside)
+    return Slicer(source).function(entry, outside)
 
 
-def _cut(source: str, facts: Mapping[ast.stmt, _Facts], entry: str, outside: Collection[str]) -> str:
-    statements = [s for s in facts if isinstance(s, _DEFINITIONS) or not calls(s, entry)]
+class Slicer:
+    """Reads a source once, for many cuts."""
+
+    def __init__(self, source: str):
+        self._source = source
+        self._facts = _facts(text.parse(source))
+        self.bound = {name for facts in self._facts.values() for name in facts.binds}
+
+    def function(self, entry: str, outside: Collection[str] = ()) -> str:
+        """As `extract`."""
+        facts = {s: f for s, f in self._facts.items() if isinstance(s, _DEFINITIONS) or not calls(s, entry)}
+        return _cut(self._source, facts, {entry}, outside)
+
+    def names(self, wanted: Collection[str], outside: Collection[str] = ()) -> str:
+        """What defines these global names, with what that needs."""
+        return _cut(self._source, self._facts, set(wanted), outside)
+
+
+def _cut(source: str, facts: Mapping[ast.stmt, _Facts], needed: set[str], outside: Collection[str]) -> str:
+    statements = list(facts)
     defined = {s.name: facts[s] for s in statements if isinstance(s, _DEFINITIONS)}
     variables = {
         name for s in statements if isinstance(s, ast.Assign | ast.AnnAssign) for name in facts[s].binds
@@ -146,7 +164,7 @@ def _cut(source: str, facts: Mapping[ast.stmt, _Facts], entry: str, outside: Col
             provides[statement] |= facts[statement].binds | facts[statement].changes
         elif statement.name not in outside or effects({statement.name}, set()):
             provides[statement].add(statement.name)
-    needed, kept = {entry}, set[ast.stmt]()
+    kept = set[ast.stmt]()
     while more := [s for s in statements if s not in kept and provides[s] & needed]:
         kept.update(more)
         needed.update(*(facts[statement].uses for statement in more))

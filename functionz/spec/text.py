@@ -6,7 +6,7 @@ import io
 import re
 import tokenize
 import warnings
-from collections.abc import Container
+from collections.abc import Container, Iterable
 
 from functionz import limits
 from functionz.errors import InvalidSource, TooLarge
@@ -21,7 +21,7 @@ def clean(source: str | bytes) -> str:
         raise InvalidSource(f"Source must be text, not {type(source).__name__}.")
     if len(source) > limits.SOURCE_BYTES:
         raise TooLarge(f"The source is larger than {limits.SOURCE_BYTES // limits.KIB} KiB.")
-    text = _decode(source) if isinstance(source, bytes) else source
+    text = decoded(source) if isinstance(source, bytes) else source
     # Ctrl-Z ends files that old Windows tools have written.
     text = re.sub(r"\r\n?", "\n", text.lstrip("\ufeff").rstrip("\x1a"))
     if bad := re.search("[\x00\ud800-\udfff]", text):
@@ -32,7 +32,7 @@ def clean(source: str | bytes) -> str:
     return dedent("\n".join(lines))
 
 
-def _decode(data: bytes) -> str:
+def decoded(data: bytes) -> str:
     try:
         if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             return data.decode("utf-16")
@@ -79,3 +79,14 @@ def line_range(node: ast.stmt | ast.expr) -> range:
 
 def without_lines(text: str, numbers: Container[int]) -> str:
     return "\n".join(line for number, line in enumerate(text.split("\n"), 1) if number not in numbers)
+
+
+def replaced(text: str, edits: Iterable[tuple[ast.stmt | ast.expr, str]]) -> str:
+    """The text with each node's own replaced. The nodes must not overlap."""
+    lines = [line.encode() for line in text.split("\n")]
+    for node, new in sorted(edits, key=lambda edit: (edit[0].lineno, edit[0].col_offset), reverse=True):
+        first, last = node.lineno - 1, (node.end_lineno or node.lineno) - 1
+        lines[first : last + 1] = [
+            lines[first][: node.col_offset] + new.encode() + lines[last][node.end_col_offset :]
+        ]
+    return b"\n".join(lines).decode()

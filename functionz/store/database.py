@@ -18,6 +18,9 @@ from functionz.store import tables
 
 Connection = sa.Connection
 
+EPOCH = 2**40
+"""A restore raises the catalog's revision to the next multiple of this. What changed within one can be asked."""
+
 _BUSY_SECONDS = 30
 _CONNECT_SECONDS = 10
 # Any number, as long as every process takes the same one: "fz" in ASCII.

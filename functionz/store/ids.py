@@ -24,3 +24,12 @@ def new_id(moment: dt.datetime) -> str:
 
 def is_id(text: object) -> bool:
     return isinstance(text, str) and bool(_ID.fullmatch(text))
+
+
+def microsecond_of(key: str) -> int:
+    """When the record began. It is small enough for JavaScript, and serves where an identifier must be a number."""
+    return int(key[:14], 16)
+
+
+def moment_of(microsecond: int) -> dt.datetime:
+    return _EPOCH + microsecond * MICROSECOND

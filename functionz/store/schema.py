@@ -21,7 +21,7 @@ def opened(database: Database) -> Database:
         with database.connect() as connection:
             current = _current(connection)
         if current != HEAD:
-            with _ALEMBIC, database.change() as connection:
+            with database.change() as connection:
                 _upgrade(connection, database.label)
     except BaseException:
         database.close()
@@ -40,13 +40,23 @@ def _upgrade(connection: Connection, label: str) -> None:
     current = _current(connection)
     if current == HEAD:
         return
-    if current is not None and current > HEAD:
+    check_known(current, label)
+    migrate(connection, HEAD)
+
+
+def check_known(revision: str | None, label: str) -> None:
+    if revision is not None and revision > HEAD:
         raise Conflict(
-            f"The library at {label} was written by a newer functionz (schema {current}). Upgrade functionz."
+            f"The library at {label} was written by a newer functionz (schema {revision}). Upgrade functionz."
         )
+
+
+def migrate(connection: Connection, revision: str) -> None:
+    """Within `Database.change`."""
     from alembic import command
     from alembic.config import Config
 
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", "functionz.migrations:")
-    command.upgrade(config, "head")
+    with _ALEMBIC:
+        command.upgrade(config, revision)

@@ -16,6 +16,8 @@ class Orders:
     seconds: float | None
     follows: str | None
     """The agent's request that this one continues, as in a chat."""
+    only: list[str] | None = None
+    """The functions that it is held to. It then neither searches nor requests."""
 
 
 @dataclass(slots=True)

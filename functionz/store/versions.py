@@ -30,6 +30,8 @@ class Origin:
     tested_with: dict[str, int] = field(default_factory=dict)
     based_on: int | None = None
     """The version that it repairs or describes, or that a person edited into it."""
+    imported: str | None = None
+    """A digest of the row in BabyAGI's database that it was made from."""
 
     @property
     def is_edit(self) -> bool:
@@ -186,6 +188,21 @@ def page_of_drafts(connection: Connection, after: Reference, limit: int) -> list
     return _all(connection, query.order_by(_v.name, _v.number).limit(limit))
 
 
+def all_live(connection: Connection) -> list[StoredVersion]:
+    return _all(connection, versions.select().where(_IS_LIVE))
+
+
+def all_active(connection: Connection) -> list[StoredVersion]:
+    """In the order in which their functions were first added."""
+    other = versions.alias()
+    first = sa.select(sa.func.min(other.c.id)).where(other.c.name == _v.name).scalar_subquery()
+    return _all(connection, versions.select().where(_v.active).order_by(first))
+
+
+def all_of(connection: Connection, name: str) -> list[StoredVersion]:
+    return _all(connection, versions.select().where(_v.name == name).order_by(_v.number))
+
+
 def draft_numbers(connection: Connection, name: str) -> list[int]:
     return sorted(connection.scalars(sa.select(_v.number).where(_v.status == "draft", _v.name == name)))
 
@@ -229,12 +246,23 @@ def listeners(connection: Connection, kind: str | None, source: str | None) -> l
     return _all(connection, versions.select().where(_v.id.in_(declared), _v.active).order_by(_v.name))
 
 
-def insert_draft(connection: Connection, definition: Definition, origin: Origin, author: str) -> int:
-    name = definition.name
-    number = (connection.scalar(sa.select(sa.func.max(_v.number)).where(_v.name == name)) or 0) + 1
-    if number == 1:
+@dataclass(frozen=True, slots=True)
+class Past:
+    """What a version keeps from the library that it comes from. It gets its number if no later one is taken."""
+
+    number: int = 0
+    created_at: dt.datetime | None = None
+
+
+def insert_draft(
+    connection: Connection, definition: Definition, origin: Origin, author: str, past: Past | None = None
+) -> int:
+    name, past = definition.name, past or Past()
+    newest = connection.scalar(sa.select(sa.func.max(_v.number)).where(_v.name == name)) or 0
+    number = max(newest + 1, past.number)
+    if not newest:
         connection.execute(
-            functions.insert().values(name=name, retired=False, withdrawn=0, shown=1, revision=0)
+            functions.insert().values(name=name, retired=False, withdrawn=0, shown=number, revision=0)
         )
     row = {
         "name": name,
@@ -244,7 +272,7 @@ def insert_draft(connection: Connection, definition: Definition, origin: Origin,
         "summary": definition.summary,
         "origin": record_to_json(origin),
         "created_by": author,
-        "created_at": now(),
+        "created_at": past.created_at or now(),
         "status": "draft",
         "active": False,
     }

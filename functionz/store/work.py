@@ -50,6 +50,11 @@ def count(connection: Connection, kind: Kind, statuses: Collection[str], token_i
     return connection.scalar(query if token_id is None else query.where(c.token_id == token_id)) or 0
 
 
+def unfinished(connection: Connection, kind: Kind) -> list[str]:
+    c = _TABLES[kind].c
+    return list(connection.scalars(sa.select(c.id).where(c.status.in_(UNFINISHED))))
+
+
 def unattended(connection: Connection, kind: Kind) -> list[Unfinished]:
     """Everything unfinished, but for what waits in DBOS's queue."""
     c = _TABLES[kind].c

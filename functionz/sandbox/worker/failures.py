@@ -5,6 +5,7 @@ import socket
 import traceback
 
 from functionz.errors import ExecutionError, LimitExceeded, MissingImport
+from functionz.spec.plain_errors import STANDS_FOR
 from functionz.spec.values import Json, shorten
 
 FILE_PREFIX = "<function "
@@ -33,6 +34,7 @@ def describe(error: BaseException, confined: bool) -> Json:
             "code": LimitExceeded.code,
             "message": "MemoryError: it went past its memory limit (option memory_mb)",
         }
+    error = vars(error).get(STANDS_FOR, error)
     failure = {"code": ExecutionError.code, "message": summary(error), "traceback": _traceback(error)}
     causes = _causes(error)
     absent = next((cause.name for cause in causes if isinstance(cause, ModuleNotFoundError)), None)

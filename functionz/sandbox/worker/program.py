@@ -12,6 +12,7 @@ from functionz.errors import InvalidArguments
 from functionz.sandbox.worker.failures import register_source
 from functionz.sandbox.worker.host import Host
 from functionz.sandbox.worker.linked import Recorder
+from functionz.spec.plain_errors import raising_plainly
 from functionz.spec.restore import NOT_RESTORABLE, restore
 from functionz.spec.values import Json, to_json
 
@@ -59,6 +60,8 @@ class Program:
             namespace[name] = getattr(sys.modules[f"stored_function_{owner}"], name)
         for name, binding in self._units[number]["dependencies"].items():
             target = linked[binding["unit"]] if "unit" in binding else self._through_host(binding, namespace)
+            if self._units[number]["babyagi"] and "unit" not in binding:
+                target = raising_plainly(target)
             space, dot, short = name.rpartition(".")
             if dot:
                 setattr(namespace.setdefault(space, SimpleNamespace()), short, target)

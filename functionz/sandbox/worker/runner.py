@@ -10,7 +10,7 @@ from typing import Any
 
 from functionz import limits
 from functionz.errors import InvalidResult, LimitExceeded
-from functionz.sandbox.worker import failures, sockets, wire
+from functionz.sandbox.worker import babyagi, failures, sockets, wire
 from functionz.sandbox.worker.host import Host
 from functionz.sandbox.worker.linked import Recorder
 from functionz.sandbox.worker.program import Program
@@ -27,6 +27,7 @@ def serve(channel: socket.socket, folders: list[str], confined: bool, network: b
     vars(sys.modules["functionz"]).update(
         call=host.call, secret=host.secret, ask=host.ask, _step=Script(host).step
     )
+    babyagi.install(host)
     if network:
         sockets.install(host.connect)
     if confined:

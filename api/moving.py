@@ -1,0 +1,36 @@
+"""Routes that take functions in from files and from BabyAGI, and give them out as files."""
+
+from fastapi import APIRouter, Response
+
+from functionz.api.bodies import BabyAgi, Files
+from functionz.api.gate import Acting
+from functionz.api.responses import answer
+from functionz.bridge.moving import Move
+from functionz.porting.reports import Added, Export
+
+router = APIRouter(tags=["moving"])
+
+
+def _added(added: Added) -> Response:
+    return answer(added, 201 if any(change.changed for change in added.items) else 200)
+
+
+@router.post("/files", status_code=201, response_model=Added)
+def add_files(library: Acting, body: Files) -> Response:
+    """Add the public functions of ordinary Python files, and name those that cannot be added."""
+    return _added(library.add_files(body.files, force=body.force))
+
+
+@router.get("/export", response_model=Export)
+def export(library: Acting) -> Response:
+    return answer(library.export())
+
+
+@router.post("/import", status_code=201, response_model=Added)
+def import_files(library: Acting, body: Files) -> Response:
+    return _added(library.import_files(body.files, force=body.force))
+
+
+@router.post("/import-babyagi", response_model=Move)
+def import_babyagi(library: Acting, body: BabyAgi) -> Response:
+    return answer(library.import_babyagi(body.decoded(), key=body.key, dry_run=body.dry_run))

@@ -1,0 +1,1 @@
+"""BabyAGI's interface, packs and database, over a library."""

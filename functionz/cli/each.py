@@ -1,0 +1,86 @@
+"""`call --each`: one call for each row of a file."""
+
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from functionz.catalog.exporting import lines
+from functionz.cli.console import emit, note, value_text
+from functionz.errors import (
+    AwaitingConfirmation,
+    ExecutionError,
+    FunctionzError,
+    InvalidInput,
+    MissingDependency,
+    MissingImport,
+    MissingSecret,
+)
+from functionz.spec.rows import Row, Rows
+from functionz.spec.values import Json, printable
+
+# The next row would meet these too.
+_NOT_THE_ROWS_FAULT = (MissingDependency, MissingImport, MissingSecret)
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    row: int
+    arguments: Json
+    result: Json = None
+    error: str | None = None
+    execution_id: str | None = None
+
+
+def _outcome(row: Row, call: Callable[[Row], Json]) -> Outcome:
+    if row.error:
+        return Outcome(row.number, row.value, error=row.error)
+    try:
+        answer = call(row)
+    except (ExecutionError, InvalidInput, AwaitingConfirmation) as error:
+        if isinstance(error, _NOT_THE_ROWS_FAULT):
+            raise
+        return Outcome(row.number, row.value, error=str(error), execution_id=error.execution_id)
+    return Outcome(row.number, row.value, answer["result"], None, answer.get("execution_id") or answer["id"])
+
+
+def _line(outcome: Outcome, queued: bool) -> str:
+    said = (
+        f"Error: {outcome.error}"
+        if outcome.error
+        else outcome.execution_id
+        if queued
+        else value_text(outcome.result)
+    )
+    return printable(f"row {outcome.row}: {' '.join(str(said).splitlines())}\n")
+
+
+def call_each(
+    rows: Rows, call: Callable[[Row], Json], format: str | None, as_json: bool, queued: bool
+) -> None:
+    """What has been done is printed even if the rest cannot be."""
+    from tqdm import tqdm
+
+    if rows.ignored:
+        note(f"No parameter is named after these columns, which are left out: {', '.join(rows.ignored)}.")
+    done: list[Outcome] = []
+    bar = tqdm(rows.items, unit="row", file=sys.stderr, disable=None, leave=False)
+
+    def outcomes() -> Iterator[Outcome]:
+        for row in bar:
+            done.append(_outcome(row, call))
+            yield done[-1]
+
+    try:
+        for text in (
+            lines(outcomes(), Outcome, format) if format else (_line(one, queued) for one in outcomes())
+        ):
+            if not as_json:
+                tqdm.write(text, end="")
+    finally:
+        bar.close()
+        if as_json:
+            emit({"items": done, "next": None}, True, print)
+    if failed := [str(outcome.row) for outcome in done if outcome.error]:
+        listed = ", ".join(failed[:10]) + ", …" * (len(failed) > 10)
+        raise FunctionzError(f"{len(failed)} of {len(done)} rows gave no result: {listed}.")
+    note(f"{len(done)} rows are {'queued' if queued else 'done'}.")

@@ -1,0 +1,42 @@
+"""BabyAGI's module, on the library that the `FUNCTIONZ_*` variables name. Importing it opens nothing."""
+
+import atexit as _atexit
+import functools as _functools
+import os as _os
+import typing as _typing
+
+if _typing.TYPE_CHECKING:
+    from functionz.compat.program import Program
+    from functionz.compat.web import App
+
+
+@_functools.cache
+def get_func_instance() -> "Program":
+    from functionz.compat.program import Program
+    from functionz.library import Library
+
+    library = Library()
+    _atexit.register(library.close)
+    return Program(library)
+
+
+def register_function(*args: _typing.Any, **kwargs: _typing.Any) -> _typing.Any:
+    """A decorator. Beside BabyAGI's arguments it takes any option of a function, such as `network`."""
+    return get_func_instance().register_function(*args, **kwargs)
+
+
+def load_functions(pack_name_or_path: str | _os.PathLike[str]) -> None:
+    get_func_instance().load_function_pack(pack_name_or_path)
+
+
+def create_app(dashboard_route: str = "/dashboard") -> "App":
+    from functionz.compat.web import App
+
+    return App(get_func_instance()._library, dashboard_route)
+
+
+def __getattr__(name: str) -> _typing.Any:
+    """Any stored function, and those that are built in."""
+    if name.startswith("__") or not (found := get_func_instance()._stored(name)):
+        raise AttributeError(f"module 'babyagi' has no attribute {name!r}, and no function is stored as that")
+    return found

@@ -1,0 +1,1 @@
+"""Functions and libraries, to and from files."""
