@@ -129,7 +129,7 @@ class Connect(Fields):
     url: str
     allow: list[str] = Field([], description="The tools to add, or patterns for them.")
     secret: str | None = Field(None, description="The secret that holds the server's bearer token.")
-    approve: StrictBool = Field(False, description="Approve the tools that have no active version.")
+    approve: StrictBool = Field(False, description="Approve the tools that nobody has decided on.")
     risk: str | None = None
     timeout: float | None = None
 

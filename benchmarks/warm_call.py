@@ -15,6 +15,7 @@ from pathlib import Path
 from functionz import Library
 
 HERE = Path(__file__).resolve().parent
+PEER = HERE.parent / ".venv-babyagi"
 TARGET = 20
 
 
@@ -34,15 +35,18 @@ def peer_python(folder):
     if not ready.exists():
         print(f"Installing babyagi into {folder}", file=sys.stderr)
         subprocess.run([sys.executable, "-m", "venv", "--clear", folder], check=True)
-        for command in (["install", "babyagi==0.1.4", "litellm>=1.114,<2"], ["uninstall", "--yes", "pip"]):
+        for command in (
+            ["install", "babyagi==0.1.4", "litellm>=1.114,<2", "scikit-learn"],
+            ["uninstall", "--yes", "pip"],
+        ):
             subprocess.run([python, "-m", "pip", "--quiet", "--quiet", *command], check=True)
         ready.touch()
     return python
 
 
-def start_peer(python, folder, port):
+def peer_environment(folder, port):
     address = f"http://127.0.0.1:{port}/v1"
-    environment = {
+    return {
         "PATH": os.defpath,
         "HOME": folder,
         "OPENAI_API_BASE": address,
@@ -52,6 +56,10 @@ def start_peer(python, folder, port):
         "LITELLM_OFFLINE_MODE": "true",
         "PIP_NO_INDEX": "1",
     }
+
+
+def start_peer(python, folder, port):
+    environment = peer_environment(folder, port)
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
     return subprocess.Popen(
         [python, HERE / "babyagi_peer.py"], cwd=folder, env=environment, text=True, **pipes
@@ -77,7 +85,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=10)
     parser.add_argument("--calls", type=int, default=100, help="in each round, on each side")
-    parser.add_argument("--environment", type=Path, default=HERE.parent / ".venv-babyagi")
+    parser.add_argument("--environment", type=Path, default=PEER)
     options = parser.parse_args()
 
     python = peer_python(options.environment.absolute())

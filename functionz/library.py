@@ -339,7 +339,7 @@ class Library:
         risk: str | None = None,
         timeout: float | None = None,
     ) -> connecting.Server:
-        """Add the allowed tools of an MCP server, as drafts. `approve` approves those that have no active version.
+        """Add the allowed tools of an MCP server, as drafts. `approve` approves those that nobody has decided on.
 
         `secret` names the secret that holds the server's bearer token.
         """

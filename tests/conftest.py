@@ -14,6 +14,7 @@ from scripted_model import ScriptedModel
 from support import eventually
 
 from functionz import Library
+from functionz.compat import babyagi as drop_in
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
@@ -106,3 +107,13 @@ def both(database):
     """A library on SQLite, and then on PostgreSQL."""
     with Library() as library:
         yield library
+
+
+@pytest.fixture
+def babyagi():
+    """The drop-in module, on this test's library."""
+    assert not drop_in.get_func_instance.cache_info().currsize
+    yield drop_in
+    if drop_in.get_func_instance.cache_info().currsize:
+        drop_in.get_func_instance()._library.close()
+    drop_in.get_func_instance.cache_clear()

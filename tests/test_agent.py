@@ -5,7 +5,7 @@ import os
 import threading
 
 import pytest
-from scripted_model import calling, fenced
+from scripted_model import HANG, calling, fenced
 from support import AREA, TO_FAHRENHEIT, acting_as, cli, eventually, history, last, returning, serving, sql
 
 from functionz import Library
@@ -172,6 +172,49 @@ def test_cancelling_it_withdraws_the_call_that_waits(growing, model):
 
     assert growing.agent("Pay", mode="code", on_step=on_step).status == "cancelled"
     assert history(growing) == [("agent_code", "cancelled"), ("pay", "cancelled")]
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("stopped", [False, True])
+def test_it_pauses_for_a_call_that_another_function_makes(growing, model, mode, stopped):
+    growing.add(returning("'paid'", "pay"), risk="high")
+    growing.add(returning("pay()", "wrap"))
+    model.says(using(mode, "wrap", {}), "Done.")
+
+    def on_step(step):
+        if step.step == "confirm" and stopped:
+            growing.cancel_request(next(iter(growing.requests())).id)
+        elif step.step == "confirm":
+            growing.confirm(step.execution_id)
+
+    run = growing.agent("Pay", mode=mode, on_step=on_step)
+    assert (run.status, last(growing, "pay").status) == (
+        ("cancelled",) * 2 if stopped else ("done", "succeeded")
+    )
+
+
+@pytest.mark.parametrize("reply", [HANG, calling(("nap", {})), fenced("import time\ntime.sleep(600)")])
+def test_cancelling_it_ends_what_it_is_doing(growing, model, reply):
+    growing.add(returning("time.sleep(600)", "nap", before="import time"), timeout=600)
+    model.says(reply)
+
+    def stop():
+        eventually(lambda: model.received and (reply is HANG or history(growing)))
+        growing.cancel_request(next(iter(growing.requests())).id)
+
+    threading.Thread(target=stop).start()
+    run = growing.agent("Wait", mode="code" if isinstance(reply, str) else "tools")
+    assert (run.status, {status for _, status in history(growing)} - {"cancelled"}) == ("cancelled", set())
+
+
+def test_the_next_message_has_the_last_answer_and_its_drafts(growing, model):
+    model.says(
+        using("code", "request_capability", WANTED), fenced(TO_FAHRENHEIT), fenced("final_answer(value=0)")
+    )
+    first = growing.agent("Learn to convert", mode="code")
+    model.says(using("tools", "to_fahrenheit", {"celsius": 10}), "Done.")
+    second = growing.agent("And 10?", follows=first.id)
+    assert ("Answer: 0" in model.prompt(-1), told(model), second.approved) == (True, "50.0", False)
 
 
 def test_a_long_history_is_shortened(growing, model):

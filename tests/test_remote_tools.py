@@ -152,3 +152,13 @@ def test_another_library_is_reached_with_a_token_that_stays_secret(lib, tmp_path
         lib.connect("other", f"{url}/mcp", allow="echo", secret="other_token", approve=True)
         assert lib.call("other.echo", {"text": token}) == "[secret other_token]"
         assert last(other).caller == "peer"
+
+
+def test_connecting_again_undoes_no_decision(lib, far):
+    lib.connect("docs", far.url, allow=["search", "delete_all"])
+    lib.approve("docs.search")
+    lib.retire("docs.search")
+    lib.reject("docs.delete_all")
+    again = lib.connect("docs", far.url, allow=["*", "serch"], approve=True)
+    assert [f.name for f in again.functions if f.active] == ["docs.take_a_nap"]
+    assert again.warnings == ["No tool matches 'serch'."]

@@ -36,3 +36,20 @@ def test_nothing_outside_the_workspace_is_reached(lib, home, tmp_path):
         assert seen == []
     with pytest.raises(InvalidInput, match="library's own"):
         lib.add_pack("starter", workspace=home)
+
+
+def test_everyday_commands_and_patterns_work(lib, home):
+    lib.add_pack("starter")
+    made = "mkdir -p a/deep; touch top.txt a/b.txt a/deep/c.txt; sed -i s/a/b/ top.txt; tar cf x.tar a; ls -l >x.log"
+    assert run(lib, "shell", made) == {"exit_code": 0, "output": ""}
+    within = ["a/b.txt", "a/deep/c.txt"]
+    for pattern, found in {
+        "**/*.txt": [*within, "top.txt"],
+        "a/": within,
+        "a/**": within,
+        "c.txt": within[1:],
+    }.items():
+        assert run(lib, "list_files", pattern) == found
+    mode = (home / "functionz.db").stat().st_mode
+    run(lib, "shell", f"chmod 777 {home}/functionz.db")
+    assert (home / "functionz.db").stat().st_mode == mode

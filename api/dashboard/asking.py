@@ -56,4 +56,6 @@ def request_page(visit: Visiting, id: str) -> Response:
 @router.post("/requests/{id}/cancel")
 def cancel(visit: Visiting, id: str) -> Response:
     request = visit.library.cancel_request(id)
-    return go_to(visit.request, "chat" if request.agent else "requests", request.id)
+    if request.agent:
+        return go_to(visit.request, "chat", request.id, anchor="last" * bool(request.agent.follows))
+    return go_to(visit.request, "requests", request.id)

@@ -48,4 +48,4 @@ def send(visit: Visiting) -> Response:
         run = visit.library.agent(form["task"], mode=form["mode"] or "tools", follows=follows, wait=False)
     except FunctionzError as error:
         return _chat(visit, follows, error)
-    return go_to(visit.request, "chat", run.id)
+    return go_to(visit.request, "chat", run.id, anchor="last" * bool(follows))

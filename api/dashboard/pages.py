@@ -126,8 +126,8 @@ def set_cookie(response: Response, request: Request, kind: str, value: str, seco
     )
 
 
-def go_to(request: Request, *parts: object, notice: str = "") -> Response:
-    response = RedirectResponse(link(request, *parts), 303)
+def go_to(request: Request, *parts: object, notice: str = "", anchor: str = "") -> Response:
+    response = RedirectResponse(link(request, *parts) + f"#{anchor}" * bool(anchor), 303)
     if notice:
         set_cookie(response, request, "notice", quote(printable(shorten(notice, _NOTICE_CHARS)), safe=""), 60)
     return response

@@ -117,7 +117,7 @@ class WrittenCalling(Calling):
     prompt = "written_tools"
 
     def _tools(self) -> dict[str, Definition]:
-        return {name: tool for name, tool in super()._tools().items() if tool is not fixed.CALL}
+        return {name: tool for name, tool in super()._tools().items() if tool is not fixed.AGENTS_CALL}
 
     def _goes_in_circles(self) -> bool:
         """Whether the last round went well, and brought nothing that an earlier one had not."""

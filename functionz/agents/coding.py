@@ -9,7 +9,7 @@ from functionz.agents.offering import Offering
 from functionz.agents.toolbox import observed
 from functionz.catalog.closure import Trial
 from functionz.engine.calls import Call, Context, Session
-from functionz.errors import Cancelled, ExecutionError, FunctionzError, LimitExceeded
+from functionz.errors import Cancelled, ExecutionError, FunctionzError, LimitExceeded, PolicyRefused
 from functionz.growth.replies import read_script
 from functionz.growth.work import Work
 from functionz.models.client import Message
@@ -51,11 +51,15 @@ class Coding(Dialogue):
 
     def act(self, turn: Round) -> Answer | None:
         work, names = self.work, [*self.toolbox.offered, fixed.SEARCH.name, fixed.REQUEST.name]
-        context = Context("preview", work.request.id, self.toolbox.check_may_go_on(), session=self._session)
+        seconds, pauses = self.toolbox.check_may_go_on(), self.toolbox.pauses
+        context = Context("preview", work.request.id, seconds, session=self._session, watcher=pauses)
         try:
             ran = work.means.engine.run(
                 work.caller, _STEP, Call({"code": turn.code, "functions": names}), context
             )
+        except PolicyRefused as error:
+            turn.execution_id, turn.observation, turn.failed = error.execution_id, f"Error: {error}", True
+            return None
         except ExecutionError as error:
             turn.execution_id, turn.observation = error.execution_id, self._explained(error)
             turn.failed = True

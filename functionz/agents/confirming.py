@@ -1,6 +1,9 @@
 """An agent's pause while a person decides on its high-risk calls."""
 
-from collections.abc import Callable, Sequence
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 
 from functionz.engine import recovery, waiting
@@ -14,31 +17,53 @@ from functionz.store.transcripts import ToolCall
 _LOOK_SECONDS = 0.5
 
 
-def await_yes(work: Work, calls: Sequence[ToolCall]) -> list[Callable[[], Json]]:
-    """Once all have ended: for each, what gives its result or raises. The wait is not the agent's time."""
-    if not calls:
-        return []
-    means, keys = work.means, [str(call.execution_id) for call in calls]
+class Pauses:
+    """The wait is not the agent's time, and counts once however many of its calls wait together."""
 
-    def wait() -> list[Execution]:
-        with means.database.write() as connection:
-            patience = running_until(
-                means.settings.confirmation_seconds + means.settings.request_seconds + 7200
-            )
-            requests.update(connection, work.request, expires_at=patience)
-        for call, key in zip(calls, keys, strict=True):
+    def __init__(self, work: Work):
+        self._work = work
+        self._lock = threading.RLock()
+        self._waiting = 0
+        self._since = 0.0
+
+    def check(self) -> None:
+        self._work.check_wanted()
+
+    def waiting(self, record: Execution) -> AbstractContextManager[None]:
+        return self._paused([(record.function, record.id)])
+
+    @contextmanager
+    def _paused(self, calls: Sequence[tuple[str, str]]) -> Iterator[None]:
+        work, settings = self._work, self._work.means.settings
+        with self._lock:
+            self._since, self._waiting = self._since if self._waiting else time.monotonic(), self._waiting + 1
+        try:
+            with self._lock:
+                with work.means.database.write() as connection:
+                    patience = running_until(settings.confirmation_seconds + settings.request_seconds + 7200)
+                    requests.update(connection, work.request, expires_at=patience)
+                for name, key in calls:
+                    work.say(
+                        "confirm", f"{name} is high risk, and waits for a yes: functionz confirm {key}", key
+                    )
+            yield
+        finally:
+            with self._lock:
+                self._waiting -= 1
+                work.allowance.deadline += 0 if self._waiting else time.monotonic() - self._since
+
+    def await_yes(self, calls: Sequence[ToolCall]) -> list[Callable[[], Json]]:
+        """Once all have ended: for each, what gives its result or raises."""
+        named = [(call.name, str(call.execution_id)) for call in calls]
+        for call in calls:
             call.observation, call.failed = None, False
-            work.say(
-                "confirm", f"{call.name} is high risk, and waits for a yes: functionz confirm {key}", key
-            )
-        return [_ended(work, key) for key in keys]
-
-    try:
-        return [partial(_result, record) for record in work.uncounted(wait)]
-    except BaseException:
-        for key in keys:
-            waiting.withdraw(means.database, key, "Its agent ended before it was confirmed.")
-        raise
+        try:
+            with self._paused(named) if calls else nullcontext():
+                return [partial(_result, _ended(self._work, key)) for _, key in named]
+        except BaseException:
+            for _, key in named:
+                waiting.withdraw(self._work.means.database, key, "Its agent ended before it was confirmed.")
+            raise
 
 
 def _ended(work: Work, key: str) -> Execution:

@@ -19,13 +19,22 @@ def search_functions(query: str, limit: int = 5) -> list:
     """
 ''')
 CALL = define('''
-def call_function(name: str, arguments: dict = {}, preview: bool = False, execution_id: str | None = None):
+def call_function(name: str = "", arguments: dict = {}, preview: bool = False, execution_id: str | None = None):
     """Call any function of the library by its name, such as one that a search has found.
 
     Args:
         arguments: By their names.
         preview: Run a draft that is not approved yet.
         execution_id: In place of a new call, get the result of one that waited for a person's yes.
+    """
+''')
+# An agent previews its own drafts unasked, and waits for a yes by itself.
+AGENTS_CALL = define('''
+def call_function(name: str, arguments: dict = {}):
+    """Call any function of the library by its name, such as one that a search has found.
+
+    Args:
+        arguments: By their names.
     """
 ''')
 REQUEST = define('''
@@ -41,8 +50,8 @@ def request_capability(text: str, examples: list[str | dict] = [], arguments: di
 FIXED = {definition.name: definition for definition in (SEARCH, CALL, REQUEST)}
 
 
-def fixed_for(caller: Caller) -> list[Definition]:
-    return [tool for tool in FIXED.values() if caller.can("request" if tool is REQUEST else "call")]
+def fixed_for(caller: Caller, call: Definition = CALL) -> list[Definition]:
+    return [tool for tool in (SEARCH, call, REQUEST) if caller.can("request" if tool is REQUEST else "call")]
 
 
 def checked(tool: Definition, arguments: object, args: Any = ()) -> dict[str, Json]:

@@ -20,20 +20,27 @@ _SAID_CHARS = 300
 def act(work: Work, offering: Offering, history: History) -> None:
     request, orders = work.request, work.request.agent
     assert orders is not None
+    chat = history.chat(work.caller, orders.follows, _EARLIER)
     earlier = [
-        (one.text, one.result if isinstance(one.result, str) else json.dumps(one.result or one.error))
-        for one in history.chat(work.caller, orders.follows, _EARLIER)
+        (one.text, one.error or (one.result if isinstance(one.result, str) else json.dumps(one.result)))
+        for one in chat
     ]
+    asked = (call.request_id for one in chat for turn in one.transcript for call in turn.calls)
+    grown = [history.request(work.caller, key) for key in asked if key]
     work.caller, request.approved = work.caller.as_caller(), True
     work.allowance.limit(orders.tokens, orders.seconds)
     native = orders.mode == "tools" and work.uncounted(work.means.model.takes_tools)
     kind = Coding if orders.mode == "code" else Calling if native else WrittenCalling
     with closing(kind(work, offering, earlier)) as dialogue:
+        for made in grown:
+            if made.function and work.caller.sees(made.function):
+                dialogue.toolbox.take_up(made)
         work.say("search", f"Offering {', '.join(dialogue.toolbox.offered) or 'no function'}.")
         for _ in range(orders.rounds):
             if answer := _round(work, dialogue):
                 request.result = work.means.engine.masker().value(answer.value)
                 return work.say("answer", "Answering." if request.approved else "Answering, from a preview.")
+    work.check_wanted()
     raise BudgetExceeded(
         f"The agent had no answer after {orders.rounds} rounds. Give it more, or a smaller task."
     )

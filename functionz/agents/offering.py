@@ -52,7 +52,10 @@ class Offering:
         return sorted(matching, key=lambda definition: definition.name)
 
     def function_for(self, caller: Caller, tool: object, drafts: Iterable[str] = ()) -> str:
-        return function_name(str(tool), lambda: chain(drafts, (active.name for active in self.all(caller))))
+        name, at, version = str(tool).partition("@")
+        return (
+            function_name(name, lambda: chain(drafts, (one.name for one in self.all(caller)))) + at + version
+        )
 
     def has(self, caller: Caller, tool: str) -> bool:
         name = self.function_for(caller, tool)

@@ -7,7 +7,7 @@ from contextvars import copy_context
 from functools import partial
 
 from functionz.agents import fixed
-from functionz.agents.confirming import await_yes
+from functionz.agents.confirming import Pauses
 from functionz.agents.offering import Offering
 from functionz.agents.schemas import one_line
 from functionz.catalog import tokens
@@ -21,6 +21,7 @@ from functionz.spec.definition import Definition
 from functionz.spec.names import Reference
 from functionz.spec.values import Json, shorten
 from functionz.store import versions
+from functionz.store.requests import Request
 from functionz.store.transcripts import ToolCall
 
 # Past this many, those that were found first are no longer shown. They can still be called.
@@ -45,8 +46,9 @@ class Toolbox:
         self._spell = spell
         self._drafts: dict[str, int] = {}
         self.offered: dict[str, Definition] = {}
+        self.pauses = Pauses(work)
         self._only = work.request.agent.only if work.request.agent else None
-        self.fixed = fixed.fixed_for(work.caller) if self._only is None else []
+        self.fixed = fixed.fixed_for(work.caller, fixed.AGENTS_CALL) if self._only is None else []
 
     def offer_nearest(self, text: str, limit: int) -> None:
         """A small library is offered whole, with no search."""
@@ -88,10 +90,11 @@ class Toolbox:
                 pending.append(attempt if alone else pool.submit(copy_context().run, attempt).result)
             outcomes = [outcome() for outcome in pending]
         waits = [place for place, outcome in enumerate(outcomes) if isinstance(outcome, AwaitingConfirmation)]
-        for place, result in zip(waits, await_yes(self._work, [planned[n][0] for n in waits]), strict=True):
+        for place, result in zip(waits, self.pauses.await_yes([planned[n][0] for n in waits]), strict=True):
             outcomes[place] = self._attempt(planned[place][0], result)
         if revoked := next((outcome for outcome in outcomes if isinstance(outcome, Unauthenticated)), None):
             raise revoked
+        self._work.check_wanted()
         return outcomes
 
     def _attempt(self, record: ToolCall, act: Callable[[], Json]) -> Json | FunctionzError:
@@ -115,7 +118,7 @@ class Toolbox:
             ):
                 raise Forbidden(f"{bare} keeps no payloads, and an agent keeps a transcript.")
         draft = self._drafts.get(bare) if name in (bare, f"{bare}@{self._drafts.get(bare)}") else None
-        context = Context("preview" if draft else "call", work.request.id, seconds)
+        context = Context("preview" if draft else "call", work.request.id, seconds, watcher=self.pauses)
         ran = work.means.engine.run(work.caller, Reference(bare, draft) if draft else name, call, context)
         record.execution_id = ran.execution_id
         if not ran.approved:
@@ -134,6 +137,16 @@ class Toolbox:
             return [one_line(found, self._spell) for found in self._offer(work.uncounted(nearest))]
         return self._request(record, **given)
 
+    def take_up(self, made: Request) -> Definition:
+        """Offer the function that a request of this chat was answered with."""
+        with self._work.means.database.connect() as connection:
+            version = look_up(connection, self._work.caller, Reference(str(made.function), made.version))
+        if version.live:
+            self._offer([version.definition])
+        if version.status == "draft":
+            self._drafts[version.name] = version.number
+        return version.definition
+
     def _request(self, record: ToolCall, text: str, examples: Json, arguments: Json) -> Json:
         work = self._work
         asked = asking.for_capability(work.caller, text, examples, arguments or {}, {}, responses=None)
@@ -143,12 +156,7 @@ class Toolbox:
         work.request.spend(made.model_calls, made.tokens, made.cost)
         if made.function is None:
             raise RequestFailed(shorten(made.error or "No function was found or written.", 600))
-        with work.means.database.connect() as connection:
-            version = look_up(connection, work.caller, Reference(made.function, made.version))
-        self._offer([version.definition])
-        if not version.active:
-            self._drafts[version.name] = version.number
-        told = {"function": one_line(version.definition, self._spell), "approved": made.approved}
+        told = {"function": one_line(self.take_up(made), self._spell), "approved": made.approved}
         if made.execution_id:
             work.request.approved &= made.approved
             told |= {"error": made.error} if made.error else {"result": made.result}

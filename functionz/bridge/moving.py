@@ -130,7 +130,9 @@ class _Mover:
         for name, numbers in moved:
             active = versions.find(connection, Reference(name))
             drafts = versions.draft_numbers(connection, name)
-            self.report.functions.append(MovedFunction(name, numbers, active.number if active else None, drafts))
+            self.report.functions.append(
+                MovedFunction(name, numbers, active.number if active else None, drafts)
+            )
             if active:
                 try:
                     for warning in warnings_for(

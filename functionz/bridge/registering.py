@@ -81,7 +81,10 @@ def register(library: "Library", wanted: Registration, as_draft: bool) -> Change
         active = versions.find(connection, Reference(name))
         touched = [active, *dependents(connection, name)] if active else []
         older = [v for v in versions.all_of(connection, name) if v.status == "draft"]
-    definition, proposes = made.definition, not _is_within(made.proposed, active.definition if active else None)
+    definition, proposes = (
+        made.definition,
+        not _is_within(made.proposed, active.definition if active else None),
+    )
     if proposes and active and not wanted.options and _same_code(definition, active.definition):
         # A reviewer has given this very code other grants than those proposed.
         definition, proposes = active.definition, False

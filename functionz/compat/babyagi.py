@@ -37,6 +37,7 @@ def create_app(dashboard_route: str = "/dashboard") -> "App":
 
 def __getattr__(name: str) -> _typing.Any:
     """Any stored function, and those that are built in."""
-    if name.startswith("__") or not (found := get_func_instance()._stored(name)):
+    # Tools that look through modules ask for private names, and must not open a library by it.
+    if name.startswith("_") or not (found := get_func_instance()._stored(name)):
         raise AttributeError(f"module 'babyagi' has no attribute {name!r}, and no function is stored as that")
     return found

@@ -3,8 +3,9 @@
 import base64
 import json
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 from functionz import limits
 from functionz.catalog.access import Caller
@@ -61,6 +62,16 @@ class Body:
     note: Callable[[str], None]
 
 
+class Watcher(Protocol):
+    """The agent that a call is made for, at any depth."""
+
+    def check(self) -> None:
+        """Raises if the call is no longer wanted."""
+
+    def waiting(self, record: Execution) -> AbstractContextManager[None]:
+        """Around a nested call's wait for a person's yes."""
+
+
 @dataclass(frozen=True, slots=True)
 class Context:
     """Why a function runs. Any kind but `call` may run a draft, and only `call` has grants and triggers."""
@@ -73,6 +84,7 @@ class Context:
     """For a replay: a person has said yes, so approved code has its grants. It still fires no trigger."""
     replay_of: str | None = None
     session: Session | None = None
+    watcher: Watcher | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -77,12 +77,21 @@ def connect(
     with database.snapshot() as connection:
         present = {v.name: v for v in versions.in_namespace(connection, namespace)}
     names, warnings = function_names(namespace, list(tools)), []
+    warnings += [
+        f"No tool matches {brief(pattern)}."
+        for pattern in patterns
+        if not any(fnmatchcase(t, pattern) for t in tools)
+    ]
     definitions: list[Definition] = []
     for tool in allowed:
         known = present.get(names[tool])
         try:
             if known and known.live and not known.definition.remote:
                 raise InvalidInput(f"{known.name} is a function of this library.")
+            if known and known.definition.remote and known.definition.remote.secret and not secret:
+                warnings.append(
+                    f"{known.name} had the secret {known.definition.remote.secret}, and now has none."
+                )
             kept = known.definition.remote_options() if known and known.definition.remote else {}
             given = {name: value for name, value in options.items() if value is not None}
             definitions.append(define_remote(names[tool], url, secret, tools[tool], kept | given))
@@ -95,10 +104,9 @@ def connect(
             )
     added = release.add(caller, definitions, False, as_drafts=True)
     for place, change in enumerate(added):
-        if (
-            approve
-            and change.status == "draft"
-            and not any(v.active for v in [present.get(change.name)] if v)
-        ):
-            added[place] = release.approve(caller, Reference(change.name, change.version), None, False)
+        if approve and change.status == "draft":
+            with database.connect() as connection:
+                undecided = all(v.status == "draft" for v in versions.all_of(connection, change.name))
+            if undecided:
+                added[place] = release.approve(caller, Reference(change.name, change.version), None, False)
     return Server(added, [name for name in tools if name not in allowed], warnings)

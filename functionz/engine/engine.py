@@ -3,7 +3,7 @@
 import socket
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -14,7 +14,7 @@ from functionz.catalog.access import Caller
 from functionz.catalog.closure import Rerun, Trial
 from functionz.catalog.keys import Keys
 from functionz.engine import admission, waiting
-from functionz.engine.calls import Body, Call, Context, Result, Session, Target
+from functionz.engine.calls import Body, Call, Context, Result, Session, Target, Watcher
 from functionz.engine.causes import caused_by, lineage
 from functionz.engine.children import read_report
 from functionz.engine.clock import Clock
@@ -63,6 +63,7 @@ class _Run:
     real: bool = True
     """Whether it has its grants."""
     session: Session | None = None
+    watcher: Watcher | None = None
     clock: Clock = field(init=False)
 
     def line(self) -> list["_Run"]:
@@ -197,9 +198,8 @@ class Engine:
             named = admission.named(call, arguments, target)
             if call.args:
                 record.arguments = masker.value(named.arguments)
-            return _Run(
-                record, caller, state, target, named, pending, parent, context.seconds, real, context.session
-            )
+            how = context.seconds, real, context.session, context.watcher
+            return _Run(record, caller, state, target, named, pending, parent, *how)
 
     @contextmanager
     def _refusing(self, record: Execution, masker: Masker) -> Iterator[None]:
@@ -272,9 +272,7 @@ class Engine:
         record, runnable, masker = run.record, run.runnable, run.state.vault.masker
         definition = runnable.node.definition
         seconds = min(definition.timeout, run.seconds)
-        run.clock = Clock(
-            seconds, partial(self._check_wanted, record.id), run.parent.clock if run.parent else None
-        )
+        run.clock = Clock(seconds, partial(self._check_wanted, run), run.parent.clock if run.parent else None)
         services = Services(self._database, self._settings, definition.grants, run.clock, masker)
         try:
             program, inputs = self.admission.prepare(
@@ -328,13 +326,16 @@ class Engine:
             raise failure
         return outcome
 
-    def _check_wanted(self, key: str) -> None:
+    def _check_wanted(self, run: _Run) -> None:
         if self.stopping:
             raise Interrupted("the server stopped before it had finished")
         # A database that is briefly away is no reason to stop a function.
         with suppress(Unavailable), self._database.connect() as connection:
-            if who := work.read(connection, "execution", key, "cancelled_by"):
+            if who := work.read(connection, "execution", run.record.id, "cancelled_by"):
                 raise Cancelled(f"{who} cancelled it")
+        with suppress(Unavailable):
+            if run.watcher and not run.parent:
+                run.watcher.check()
 
     def _serve(self, run: _Run, services: Services, message: Json) -> tuple[Json, socket.socket | None]:
         """What a running function asks for. The worker says what it wants, and never who it is."""
@@ -366,7 +367,9 @@ class Engine:
         raise Crashed(OUT_OF_PROTOCOL)
 
     def _nested(self, parent: _Run, target: Target | Runnable, call: Call) -> Json:
-        context = Context(parent.record.kind, parent.record.request_id, granted=parent.real)
+        context = Context(
+            parent.record.kind, parent.record.request_id, granted=parent.real, watcher=parent.watcher
+        )
         run = self._admit(parent.caller, target, call, context, parent.pending, parent)
         if run.runnable.node.definition.risk == "high":
             self._enqueue(run, None, here=True)
@@ -389,11 +392,12 @@ class Engine:
             for above in parent.line():
                 work.move(connection, "execution", above.record.id, ["started"], expires_at=patience)
         try:
-            while (
-                record := waiting.current(self._database, run.record.id)
-            ).status == "awaiting_confirmation":
-                parent.clock.check()
-                time.sleep(waiting.POLL_SECONDS)
+            with run.watcher.waiting(run.record) if run.watcher else nullcontext():
+                while (
+                    record := waiting.current(self._database, run.record.id)
+                ).status == "awaiting_confirmation":
+                    parent.clock.check()
+                    time.sleep(waiting.POLL_SECONDS)
         except BaseException:
             waiting.withdraw(self._database, run.record.id, "Its caller ended before it was confirmed.")
             raise

@@ -27,6 +27,7 @@ def repair(work: Work) -> None:
         version = look_up(connection, work.caller, Reference.parse(str(request.target)))
         rejected = versions.rejected_since(connection, version.reference, _SHOWN)
     base = version.definition
+    options = base.options() | {"examples": None}
     if not base.testable:
         raise NeedsGrants(
             f"{version.reference} has grants or is high risk, so a repair could not be tested. If it needs only "
@@ -45,7 +46,7 @@ def repair(work: Work) -> None:
         name=base.entry,
         inputs=failing,
         facts=facts,
-        options=base.options() | {"examples": None},
+        options=options,
         base=base,
         objection=lambda new: _objection(base, new),
     )

@@ -1,13 +1,17 @@
 """One request in progress: its trace, its budget, and its ways to the model and to the sandbox."""
 
+import threading
 import time
 from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
 from functionz.catalog.access import Caller
 from functionz.engine.engine import Engine
-from functionz.errors import BadReply, Cancelled, Interrupted
+from functionz.errors import BadReply, Cancelled, Interrupted, Unavailable
 from functionz.growth.bench import Bench
 from functionz.growth.prompting import with_repair
 from functionz.models.budget import Budget, spent
@@ -24,6 +28,7 @@ T = TypeVar("T")
 
 _CHEAP = ("arguments", "judgement", "description", "tasks")
 _READ_TRIES = 2
+_LOOK_SECONDS = 0.25
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,6 +121,24 @@ class Work:
         finally:
             self.allowance.deadline += time.monotonic() - began
 
+    def _while_wanted(self, wait: Callable[[], T]) -> T:
+        """A model's call cannot be broken off. If the request is cancelled, its reply goes to nobody."""
+        outcome: Future[T] = Future()
+
+        def run() -> None:
+            try:
+                outcome.set_result(wait())
+            except BaseException as error:
+                outcome.set_exception(error)
+
+        (thread := threading.Thread(target=run, name="functionz-model", daemon=True)).start()
+        while thread.is_alive():
+            thread.join(_LOOK_SECONDS)
+            with suppress(Unavailable):
+                if not outcome.done():
+                    self.check_wanted()
+        return outcome.result()
+
     def ask(
         self,
         purpose: str,
@@ -138,7 +161,8 @@ class Work:
         messages = [{**message, "content": masker.text(message["content"])} for message in messages]
         request.model_calls += 1
         budget.calls += 1
-        reply = model.complete(
+        complete = partial(
+            model.complete,
             endpoint,
             messages,
             max_tokens=max_tokens,
@@ -147,6 +171,7 @@ class Work:
             shape=shape,
             tools=tools,
         )
+        reply = self._while_wanted(complete)
         budget.add(reply.tokens, reply.cost)
         request.spend(0, reply.tokens, reply.cost)
         call = ModelCall(

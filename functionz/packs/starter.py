@@ -1,3 +1,4 @@
+import fnmatch
 import html
 import re
 import subprocess
@@ -66,10 +67,12 @@ def list_files(pattern: str = "*") -> list[str]:
     """List the files in the workspace and its folders.
 
     Args:
-        pattern: Such as *.csv or notes/*.
+        pattern: Such as *.csv, or a folder.
     """
     files = (file.relative_to(WORKSPACE) for file in WORKSPACE.rglob("*") if file.is_file())
-    return sorted(str(file) for file in files if file.match(pattern or "*"))
+    wanted = pattern.strip().removeprefix("./").strip("/").replace("**/", "*")
+    forms = ["*"] if wanted in ("", ".") else [wanted, f"{wanted}/*", f"*/{wanted}"]
+    return sorted(str(file) for file in files if any(fnmatch.fnmatchcase(str(file), form) for form in forms))
 
 
 @functionz.function(
@@ -122,6 +125,8 @@ def ask_model(prompt: str) -> str:
 )
 def shell(command: str) -> dict[str, int | str]:
     """Run a shell command in the workspace. It has no network, and can change nothing outside the workspace.
+
+    Changes to a file's mode or times have no effect.
 
     Args:
         command: For /bin/sh.

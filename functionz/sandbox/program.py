@@ -31,6 +31,8 @@ class Program:
         }
         if self.subprocess:
             environment["PATH"] = f"{os.path.dirname(sys.executable)}:/usr/local/bin:/usr/bin:/bin"
+            # git stops at a file in /etc that it may not read.
+            environment["GIT_CONFIG_NOSYSTEM"] = "1"
         if self.certificates:
             paths["read"].append(self.certificates)
             environment |= {"SSL_CERT_FILE": self.certificates, "REQUESTS_CA_BUNDLE": self.certificates}

@@ -32,7 +32,11 @@ _ABSENT = ("clone3", "openat2")
 _CLONE_THREAD = 0x10000
 _CLONE_NAMESPACES_OR_PARENT = 0x7E028080
 _FOR_PROGRAMS = """execve fork vfork wait4 waitid arch_prctl getpgrp getpgid getsid getgroups getresuid
-    getresgid copy_file_range splice timer_create timer_settime timer_delete"""
+    getresgid copy_file_range splice timer_create timer_settime timer_delete creat"""
+# Landlock cannot keep these to a folder, and `touch`, `cp -p` and `tar` fail without them. They succeed and do nothing.
+_IGNORED_FOR_PROGRAMS = "chmod fchmod fchmodat chown fchown fchownat"
+# `ls -l` is quiet about a file system that has none, and not about one that refuses.
+_ATTRIBUTES = "getxattr lgetxattr fgetxattr listxattr llistxattr flistxattr setxattr lsetxattr fsetxattr"
 _SOCKET_TYPE_MASK = 0xF
 _INT_MASK = 0xFFFFFFFF
 
@@ -65,6 +69,11 @@ def compile_filter(programs: bool, signals_are_scoped: bool) -> bytes:
     if programs:
         for name in _FOR_PROGRAMS.split():
             allow(name)
+        for names, code in ((_IGNORED_FOR_PROGRAMS, 0), (_ATTRIBUTES, errno.ENOTSUP)):
+            for name in names.split():
+                allow(name, action=seccomp.ERRNO(code))
+        # On an open file only. By path, `touch` would report success for a file that it could not make.
+        allow("utimensat", (1, 2**64 - 1, 0), action=seccomp.ERRNO(0))
         allow("clone", (0, _CLONE_NAMESPACES_OR_PARENT, 0))
     for name in ("kill", "tgkill"):
         allow(name, *([] if programs and signals_are_scoped else [(0, _INT_MASK, PID_PLACEHOLDER)]))

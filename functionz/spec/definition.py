@@ -13,7 +13,7 @@ from functionz.spec.docstrings import Documentation, read_docstring
 from functionz.spec.examples import Example, read_examples
 from functionz.spec.grants import Grants
 from functionz.spec.names import Reference, check_name, is_name, local_name
-from functionz.spec.options import Options, declared_options, marker, read_options
+from functionz.spec.options import declared_options, marker, read_options
 from functionz.spec.responses import read_responses
 from functionz.spec.schema import Annotations
 from functionz.spec.triggers import Trigger
@@ -114,7 +114,11 @@ class Definition:
         options = self.options() | {
             "depends": [str(d) for d in self.dependencies if d not in read.dependencies]
         }
-        usual = read_options({}).model_dump() | {"description": read.description, "examples": (), "responses": {}}
+        usual = read_options({}).model_dump() | {
+            "description": read.description,
+            "examples": (),
+            "responses": {},
+        }
         return {name: value for name, value in options.items() if value != usual[name]}
 
     def remote_options(self) -> dict[str, Any]:

@@ -17,8 +17,8 @@ class _Answered(BaseException):
     """Not an Exception, so that the code's own handlers let it through."""
 
 
-def _final_answer(answer: object) -> NoReturn:
-    raise _Answered(answer)
+def _final_answer(value: object = None, *, answer: object = None) -> NoReturn:
+    raise _Answered(value if answer is None else answer)
 
 
 class _ToLibrary(ast.NodeTransformer):

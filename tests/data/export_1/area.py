@@ -1,0 +1,18 @@
+# Exported by functionz, format 1.
+from __future__ import annotations
+
+__functionz__ = {
+    "name": "area",
+    "idempotent": True,
+    "labels": ['é"\'\\'],
+    "examples": [
+        {"args": [2, 3], "result": 6},
+        {"kwargs": {"width": 1, "height": 0.5}, "result": 0.5},
+    ],
+}
+
+# --- The source. Edit it, or the settings above, and `functionz import` makes a new version.
+
+def area(width: float, height: float) -> float:
+    """Area of a rectangle."""
+    return width * height

@@ -1,0 +1,167 @@
+"""Arguments, examples and settings, as people type and save them."""
+
+import csv
+import io
+import json
+
+import pytest
+from support import AREA, cli, cli_json, history, returning
+
+from functionz.errors import InvalidInput
+from functionz.settings import Settings
+from functionz.spec.definition import define
+from functionz.spec.examples import read_examples
+from functionz.spec.rows import read_arguments_by_row, read_example_file
+
+ORDER = define(
+    "def order(zip_code: str, unit_price: float, rush: bool = False, tags: list = [], note=None): ..."
+)
+ROWS = [
+    {"zip_code": "00123", "unit_price": 1234.5, "rush": True, "tags": ["a", 1], "note": "Zoë,  hi"},
+    {"zip_code": "1,5", "unit_price": 2},
+]
+CLEAN = 'zip_code,unit_price,rush,tags,note\n00123,1234.5,true,"[""a"", 1]","Zoë,  hi"\n"1,5",2,,,\n'
+GERMAN = (
+    'Orders\n\nZip Code;UNIT PRICE;Rush;tags;Note;\n00123;1.234,50;Yes;["a", 1];Zoë,  hi;\n;;;;;\n1,5;2\n'
+)
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(text, encoding="utf-8", newline="\n"):
+        (tmp_path / "saved").write_text(text, encoding, newline=newline)
+        return tmp_path / "saved"
+
+    return save
+
+
+@pytest.mark.parametrize(
+    "how", [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("cp1252", "\r")]
+)
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        GERMAN,
+        json.dumps(ROWS, indent=1).replace("zip_code", "ZipCode"),
+        "\n\n".join(map(json.dumps, ROWS)),
+        repr(ROWS),
+    ],
+    ids=["csv", "semicolons", "json", "lines", "python"],
+)
+def test_rows_read_alike_however_they_are_saved(saved, text, how):
+    rows = read_arguments_by_row(saved(text, *how), ORDER.input_schema, [])
+    assert [(row.value, row.error) for row in rows.items] == [(row, None) for row in ROWS]
+
+
+@pytest.mark.parametrize(
+    ("text", "why"),
+    [
+        ("zip_code;unit_price\nx;1.234", "could be 1.234 or 1234"),
+        ('zip_code,unit_price\nx,"1,234"', "could be 1234 or 1.234"),
+        ("zip_code,unit_price\nx,1,5", "3 cells, and the header has 2"),
+        ('{"zip_code": "x"}\n{"zip_code": ', "not JSON"),
+        ("[1]", "not arguments by name"),
+    ],
+)
+def test_a_row_that_cannot_be_read_says_why(saved, text, why):
+    assert why in read_arguments_by_row(saved(text), ORDER.input_schema, []).items[-1].error
+
+
+@pytest.mark.parametrize(
+    ("text", "why"),
+    [
+        ("zip,price\n1,2", "no column for zip_code, unit_price"),
+        ("", "no rows"),
+        ('[{"a": 1},', "neither JSON"),
+        ("zip_code,Zip Code,unit_price", "two columns"),
+    ],
+)
+def test_a_file_that_cannot_be_read_says_why(saved, text, why):
+    with pytest.raises(InvalidInput, match=why):
+        read_arguments_by_row(saved(text), ORDER.input_schema, [])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "width,height,result\n2,3,6\n1.5,2,3",
+        "Width;Height;Area\r\n\r\n2;3;6\r\n1,5;2;3",
+        "expected\twidth\theight\n6\t2\t3\n3\t1.5\t2",
+        '[{"Args": [2, 3], "Result": 6}, "1.5, 2 => 3"]',
+        '{"width": 2, "height": 3, "result": 6}\n{"args": [1.5, 2], "result": 3}',
+        "2, 3 -> 6\n\n1.5, 2 → 3",
+    ],
+)
+@pytest.mark.parametrize("schema", [None, define(AREA).input_schema], ids=["for a request", "for a function"])
+def test_example_files_read_alike(saved, text, schema):
+    examples = read_examples(read_example_file(saved(text, "utf-16", ""), schema, {}))
+    assert [(example.inputs, example.result) for example in examples] == [([2, 3], 6), ([1.5, 2], 3)]
+
+
+def test_the_commands_take_files(lib, saved, tmp_path):
+    (source := tmp_path / "area.py").write_text(AREA)
+    examples = saved("Height;Width;Result\n3;2;6\n2;1,5;3\n")
+    assert cli_json("add", source, "--examples", examples)["examples"][1]["kwargs"] == {
+        "height": 2,
+        "width": 1.5,
+    }
+    assert cli_json("request", "Size of a wall", "--examples", examples)["function"] == "area"
+    arguments = saved('{"Width": 2, "height": 4}', "utf-16")
+    assert cli("call", "area", "--args", f"@{arguments}").stdout == "8.0\n"
+    assert "needs a header" in cli("add", source, "--examples", saved("2,3,6\n1,1,1"), ok=False).stderr
+
+
+def test_each_row_is_called_and_a_bad_one_stops_nothing(lib, saved):
+    lib.add(returning("f'={n / d}'", "share", "n: float, d: int"))
+    rows = saved("N,Comment\n1,a\n\nx,b\n3,c\n")
+    done = cli("call", "share", "d=2", "--each", rows, ok=False)
+    assert [line[:20] for line in done.stdout.splitlines()] == [
+        'row 2: "=0.5"',
+        "row 4: Error: Wrong ",
+        'row 5: "=1.5"',
+    ]
+    assert ("left out: Comment" in done.stderr, "1 of 3 rows gave no result: 4." in done.stderr) == (
+        True,
+        True,
+    )
+    again = ["call", "share", "--each", saved("n,d\n1,0\n1,4\n"), "--idempotency-key", "batch"]
+    items = cli_json(*again, ok=False)["items"]
+    assert [(item["row"], item["result"], bool(item["error"])) for item in items] == [
+        (2, None, True),
+        (3, "=0.25", False),
+    ]
+    table = list(csv.DictReader(io.StringIO(cli(*again, "--format", "csv", ok=False).stdout)))
+    assert (table[1]["result"], table[1]["execution_id"], len(history(lib))) == (
+        '"=0.25"',
+        items[1]["execution_id"],
+        5,
+    )
+    assert "no function named absent" in cli("call", "absent", "--each", rows, ok=False).stderr
+
+
+def test_settings_read_alike(saved, tmp_path, monkeypatch):
+    monkeypatch.delenv("FUNCTIONZ_HOME")
+    file = saved(
+        f'# Mine\n\nexport functionz_home="{tmp_path}/there"\nFUNCTIONZ_MODEL = outranked\n', "utf-16", "\r\n"
+    )
+    assert cli_json("--env-file", file, "doctor")["database"] == f"{tmp_path}/there/functionz.db"
+    for text, why in (
+        ("\nFUNCTIONZ_MODLE=x", "line 2: there is no setting"),
+        ("FUNCTIONZ_MODEL: x", "line 1: write"),
+    ):
+        assert why in cli("--env-file", saved(text), "doctor", ok=False).stderr
+    for name, value in {
+        "HOME": f'"{tmp_path}"\r',
+        "DURABLE": "\ufeffTrue\r",
+        "MCP_TOOLS": "Fixed ",
+        "HOOKS": "\r",
+    }.items():
+        monkeypatch.setenv(f"FUNCTIONZ_{name}", value)
+    settings = Settings.load()
+    assert (settings.home, settings.durable, settings.mcp_tools, settings.hooks) == (
+        tmp_path,
+        True,
+        "fixed",
+        None,
+    )
