@@ -21,10 +21,9 @@ from functionz.models.embedder import embed
 
 PROGRAMS = Path(__file__).resolve().with_name("babyagi_programs")
 PLAIN = ["registering.py", "triggers_and_logs.py", "rest.py"]
-WITH_A_MODEL = [
-    f"model.py {feature}"
-    for feature in ["gpt_call", "description_writer", "embed_input", "find_similar_function", "choose_function", "chat_with_functions", "process_user_input", "self_build"]
-]
+FEATURES = """gpt_call description_writer embed_input find_similar_function choose_function chat_with_functions
+    process_user_input self_build"""
+WITH_A_MODEL = [f"model.py {feature}" for feature in FEATURES.split()]
 
 
 def our_models(lib):

@@ -72,3 +72,9 @@ def test_the_agents_page_runs(tmp_path, lib):
         assert hooked.call("fetch_url", {"url": "https://docs.example.com/"}) == "[removed]"
         with pytest.raises(errors.PolicyRefused):
             hooked.call("fetch_url", {"url": "https://example.com/"})
+
+
+def test_the_babyagi_program_runs(tmp_path, babyagi, lib):
+    (tmp_path / "program.py").write_text(python_blocks("docs/babyagi.md")[0])
+    runpy.run_path(str(tmp_path / "program.py"))
+    assert [run.function for run in lib.executions()] == ["area", "describe"]

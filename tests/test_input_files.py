@@ -90,6 +90,7 @@ def test_a_file_that_cannot_be_read_says_why(saved, text, why):
         "expected\twidth\theight\n6\t2\t3\n3\t1.5\t2",
         '[{"Args": [2, 3], "Result": 6}, "1.5, 2 => 3"]',
         '{"width": 2, "height": 3, "result": 6}\n{"args": [1.5, 2], "result": 3}',
+        '```json\n// Two walls\n["2, 3 -> 6", "1.5, 2 -> 3"]\n```\n',
         "2, 3 -> 6\n\n1.5, 2 → 3",
     ],
 )
@@ -97,6 +98,15 @@ def test_a_file_that_cannot_be_read_says_why(saved, text, why):
 def test_example_files_read_alike(saved, text, schema):
     examples = read_examples(read_example_file(saved(text, "utf-16", ""), schema, {}))
     assert [(example.inputs, example.result) for example in examples] == [([2, 3], 6), ([1.5, 2], 3)]
+
+
+def test_an_untyped_column_is_of_one_kind(saved):
+    assert [e["args"] for e in read_example_file(saved("zip,result\n00123,a\n90210,b"), None, {})] == [
+        ["00123"],
+        ["90210"],
+    ]
+    with pytest.raises(InvalidInput, match="row 2: c is 'n/a', in a column of numbers"):
+        read_example_file(saved("c,result\nn/a,0\n1,2\n3,4"), None, {})
 
 
 def test_the_commands_take_files(lib, saved, tmp_path):

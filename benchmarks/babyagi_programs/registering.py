@@ -31,9 +31,9 @@ def hello(greeting: str = "Hello"):
     return f"{greeting} {world()}{SUFFIX}"
 
 
-@func.register_function({"description": "Circle."}, ["math", {"name": "json", "lib": "json"}])
+@func.register_function({"description": "Circle."}, ["math", {"name": "calendar", "lib": "calendar"}])
 def circle(radius: float) -> dict:
-    return {"area": round(math.pi * radius**2, 3), "text": json.dumps([datetime(2020, 1, 2).isoformat()])}
+    return {"area": round(math.pi * radius**2, 3), "text": calendar.month_name[datetime(2020, 1, 2).month]}
 
 
 babyagi.add_key_wrapper("first_key", "abcdef")

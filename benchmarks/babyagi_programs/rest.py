@@ -46,6 +46,7 @@ def send(method, path, body=None):
 
 
 babyagi.load_functions(os.path.join(os.path.dirname(__file__), "pack.py"))
+babyagi.add_new_function("plain", "def plain():\n    return 1", {"description": "Declares nothing."})
 app = babyagi.create_app("/dashboard")
 
 
@@ -61,7 +62,7 @@ while True:
         break
     except urllib.error.URLError:
         time.sleep(0.2)
-show("GET /api/functions", steady(send("GET", "/api/functions")[-4:]))
+show("GET /api/functions", steady(send("GET", "/api/functions")[-5:]))
 show("POST /api/execute", send("POST", "/api/execute/total", {"prices": [2, 4]}))
 while [log["log_type"] for log in send("GET", "/api/logs/tick")] != ["success"]:
     time.sleep(0.2)
@@ -72,10 +73,10 @@ show("GET /api/log_bundle", steady(send("GET", f"/api/log_bundle/{first['id']}")
 for method, path, body in (
     ("GET", "/api/function/check", None),
     ("GET", "/api/function/absent", None),
-    ("PUT", "/api/function/tick", {"code": "def tick():\n    return 2"}),
+    ("PUT", "/api/function/plain", {"code": "def plain():\n    return 2"}),
     ("PUT", "/api/function/check", {"text": ""}),
-    ("POST", "/api/function/tick/activate/1", None),
-    ("GET", "/api/function/tick/versions", None),
+    ("POST", "/api/function/plain/activate/1", None),
+    ("GET", "/api/function/plain/versions", None),
     ("GET", "/api/triggers/total", None),
     ("POST", "/api/execute/check", {"outcome": {"sum": 101}}),
 ):

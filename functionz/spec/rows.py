@@ -16,6 +16,8 @@ from functionz.spec.values import Json, NoJsonForm, Schema, brief, to_json
 
 _RESULT = ("result", "expected", "expected_result", "output", "expected_output", "answer")
 _YES, _NO = {"true", "yes", "y", "1", "wahr"}, {"false", "no", "n", "0", "falsch"}
+_FENCED = re.compile(r"\s*```\w*\r?\n(.*)```\s*", re.DOTALL)
+_COMMENTS = re.compile(r"(?:\s*(?:#|//).*[\r\n])+")
 _ANY: Schema = {"properties": {}, "required": [], "additionalProperties": {}}
 
 
@@ -43,7 +45,9 @@ def read_text(path: str | os.PathLike[str], most: int = limits.FILE_BYTES) -> st
             raise TooLarge(f"{path} is larger than {most // limits.MIB} MiB.")
         if data.startswith(b"PK\x03\x04"):
             raise ValueError("it is a workbook or an archive. Save it as CSV")
-        return tables.decode(data).lstrip("\ufeff")
+        text = tables.decode(data).lstrip("\ufeff")
+        fenced = _FENCED.fullmatch(text)
+        return f"\n{fenced[1]}" if fenced else text
     except (OSError, ValueError) as error:
         raise InvalidInput(f"{path} cannot be read: {getattr(error, 'strerror', error)}.") from None
 
@@ -66,6 +70,8 @@ def by_parameter(given: dict[str, Json], schema: Schema) -> dict[str, Json]:
 
 def _json_rows(text: str, label: object) -> list[Row] | None:
     """None if it is a table."""
+    if comments := _COMMENTS.match(text):
+        text = "\n" * comments[0].count("\n") + text[comments.end() :]
     lines = [(n, line.strip()) for n, line in enumerate(re.split(r"\r\n|\r|\n", text), 1) if line.strip()]
     if not lines or lines[0][1][0] not in "[{":
         return None
@@ -98,7 +104,8 @@ class _Column:
     """Cells as a parameter's values. Where it takes text, a cell stays as it was typed."""
 
     def __init__(self, schema: Schema, cells: list[str], delimiter: str):
-        self._types = restore.json_types(schema)
+        has_codes = any(re.fullmatch("0[0-9]+", cell.strip()) for cell in cells)
+        self._types = restore.json_types(schema) or ({"string"} if has_codes else set())
         self._is_decimal = any(s.get(restore.TYPE) == "Decimal" for s in schema.get("anyOf", [schema]))
         self._usual = "," if delimiter == ";" else "."
         read = [self._readings(cell) for cell in cells]
@@ -118,7 +125,7 @@ class _Column:
     def value(self, cell: str) -> Json:
         """Raises ValueError for a number that can be read in two ways."""
         if "string" in self._types and not self._is_decimal:
-            return cell
+            return cell.strip()
         word, readings = cell.strip(), self._readings(cell)
         truths = (_YES, _NO) if self._types - {"null"} == {"boolean"} else ({"true"}, {"false"})
         if word.lower() in truths[0] | truths[1]:
@@ -134,7 +141,7 @@ class _Column:
         with suppress(ValueError, NoJsonForm):
             if not self._is_decimal and (self._types or word[:1] in "[{" or word in ("None", "null")):
                 return to_json(parse_literal(word), finite=True)
-        return int(word) if "integer" in self._types and re.fullmatch("[0-9]{1,99}", word) else cell
+        return int(word) if "integer" in self._types and re.fullmatch("[0-9]{1,99}", word) else word
 
 
 class _Table:
@@ -227,14 +234,15 @@ def read_example_file(path: str | os.PathLike[str], schema: Schema | None, retur
         table = _Table(text, path, [*(schema or _ANY)["properties"], *_RESULT])
         titled = [place for place, title in enumerate(table.titles) if title]
         results = [place for place in titled if _is_result(table.titles[place], schema)] or titled
+        if len(table.body) > limits.EXAMPLES:
+            raise TooLarge(f"{path} has more than {limits.EXAMPLES} examples.")
         if not any(re.search(r"[^\W\d]", table.titles[place]) for place in titled):
             raise InvalidInput(f"{path} needs a header, such as `celsius,result`, above its rows.")
         others = ["" if place == results[-1] else title for place, title in enumerate(table.titles)]
         columns = _columns(others, schema or _ANY, path) | {results[-1]: ("", returns)}
         required = [*schema["required"], ""] if schema else [name for name, _ in columns.values()]
-        rows = [
-            Row(r.number, _example(r.value, "", schema), r.error) for r in table.records(columns, required)
-        ]
+        found = list(table.records(columns, required))
+        rows = [Row(r.number, _example(r.value, "", schema), r.error or _stray_text(r, found)) for r in found]
     else:
         rows = [Row(row.number, _from_json(row.value, schema), row.error) for row in rows]
     if bad := next((row for row in rows if row.error), None):
@@ -242,6 +250,16 @@ def read_example_file(path: str | os.PathLike[str], schema: Schema | None, retur
     if not rows:
         raise InvalidInput(f"{path} holds no example.")
     return [row.value for row in rows]
+
+
+def _stray_text(row: Row, rows: list[Row]) -> str | None:
+    """A units row or an `n/a` would otherwise become an example that no function can meet."""
+    for name in (name for name, value in row.value.items() if name and isinstance(value, str)):
+        if 2 * sum(type(other.value.get(name)) in (int, float) for other in rows) > len(rows):
+            return (
+                f"{name} is {brief(row.value[name], 40)}, in a column of numbers. If that is meant, use JSON."
+            )
+    return None
 
 
 def _is_json(line: str) -> bool:
