@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib import import_module
+from typing import Any
 
 import anyio.to_thread
 from fastapi import FastAPI
@@ -11,16 +12,20 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from functionz import __version__
-from functionz.api import admin, agents, auditing, functions, growth, moving, records
+from functionz.api import admin, agents, auditing, functions, growth, metrics, moving, operating, records
 from functionz.api.babyagi import create_babyagi_api
 from functionz.api.dashboard.app import create_dashboard
 from functionz.api.dashboard.guard import PREFIX
 from functionz.api.gate import Gate
 from functionz.api.responses import Problem, handle_errors
+from functionz.api.shortcut import Shortcut
+from functionz.api.traffic import Traffic
 from functionz.library import Library
 
 # Each call holds a thread, and so does each request that is waited for. One token may have 32 of those.
 _THREADS = 128
+_PROBLEM = {"model": Problem, "description": "A problem document, as application/problem+json."}
+_PROBLEMS: dict[int | str, dict[str, Any]] = {"4XX": _PROBLEM, "5XX": _PROBLEM}
 
 
 @asynccontextmanager
@@ -59,22 +64,26 @@ class _Mcp:
 
 def create_app(library: Library) -> FastAPI:
     """The REST API, MCP and the dashboard of a library. Background work is done within `library.working()`."""
+    app = create_operating_app(library)
+    app.add_middleware(_Front, dashboard=create_dashboard(library), babyagi=create_babyagi_api(library))
+    app.add_middleware(Shortcut, library=library)
+    app.add_middleware(Traffic, most=library._parts.settings.http_requests)
+    # Routes match in order, and /executions/export is no execution.
+    for module in (functions, growth, agents, auditing, records, moving, admin):
+        app.include_router(module.router, prefix="/api/v1", responses=_PROBLEMS)
+    app.router.routes += [Route(path, _Mcp(), methods=["GET", "POST"]) for path in ("/mcp", "/mcp/")]
+    return app
+
+
+def create_operating_app(library: Library) -> FastAPI:
+    """Health and metrics, which is all that a worker serves."""
     # FastAPI's own documentation pages load their scripts from a CDN.
     app = FastAPI(title="functionz", version=__version__, docs_url=None, redoc_url=None, lifespan=_lifespan)
     app.add_middleware(Gate, library=library)
-    app.add_middleware(_Front, dashboard=create_dashboard(library), babyagi=create_babyagi_api(library))
     handle_errors(app)
-    problem = {"model": Problem, "description": "A problem document, as application/problem+json."}
-    # Routes match in order, and /executions/export is no execution.
-    for module in (functions, growth, agents, auditing, records, moving, admin):
-        app.include_router(module.router, prefix="/api/v1", responses={"4XX": problem, "5XX": problem})
-
-    app.router.routes += [Route(path, _Mcp(), methods=["GET", "POST"]) for path in ("/mcp", "/mcp/")]
+    app.include_router(operating.router, responses=_PROBLEMS)
+    metrics.counting()
+    app.state.library = library
     # Streams that would stay open for ever end when this says so.
     app.state.stopping = lambda: False
-
-    @app.get("/healthz")
-    async def healthz() -> dict[str, str]:
-        return {"status": "ok"}
-
     return app

@@ -32,7 +32,7 @@ class Gate:
         request = Request(scope, receive)
         try:
             request.state.library = await run_in_threadpool(self._library.as_token, bearer_token(request))
-            replay = await read_body(request)
+            _, replay = await read_body(request)
         except FunctionzError as error:
             return await self._refuse(error)(scope, receive, send)
         except ClientDisconnect:
@@ -51,8 +51,8 @@ def bearer_token(request: Request) -> str:
     return token.strip()
 
 
-async def read_body(request: Request, most: int = limits.BODY_BYTES) -> Receive:
-    """Read it whole, within the limit. Gives what hands it on."""
+async def read_body(request: Request, most: int = limits.BODY_BYTES) -> tuple[bytes, Receive]:
+    """Read it whole, within the limit. Gives it, and what hands it on."""
     size = f"{most // limits.MIB} MiB" if most >= limits.MIB else f"{most // limits.KIB} KiB"
     declared, too_large = (
         request.headers.get("content-length", ""),
@@ -70,7 +70,7 @@ async def read_body(request: Request, most: int = limits.BODY_BYTES) -> Receive:
     async def replay() -> Message:
         return pending.pop() if pending else await request.receive()
 
-    return replay
+    return pending[0]["body"], replay
 
 
 async def _library(request: Request, _: Annotated[object, Depends(HTTPBearer(auto_error=False))]) -> Library:

@@ -1,27 +1,51 @@
 """Runs the server, with the library's background work, until it is told to stop."""
 
+import gc
+import logging
 import math
 import socket
 import sys
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import uvicorn
 
+from functionz.api import logs
+from functionz.api.app import create_operating_app
 from functionz.catalog.sessions import CODE_LIFETIME
 from functionz.errors import Unavailable
 from functionz.library import Library
 from functionz.signals import until_signalled
+
+Note = Callable[[str, str], None]
+"""Is given each message, with a style."""
 
 
 def _print(text: str, style: str) -> None:
     print(text, file=sys.stderr)
 
 
-def serve(
-    library: Library, app: Any, host: str, port: int, note: Callable[[str, str], None] = _print
-) -> None:
-    """`app` is what `create_app` gave. `note` is given each message with a style."""
+def _log(text: str, style: str) -> None:
+    logging.getLogger("functionz.server").log(
+        logging.WARNING if "red" in style else logging.INFO, "notice: %s", text
+    )
+
+
+def _set_up(library: Library, note: Note) -> Note:
+    logs.set_up(library._parts.settings)
+    note = _log if library._parts.settings.log_format == "json" else note
+    if not (found := library.doctor()).confined:
+        note(f"Functions are NOT confined here: {found.problem}. See `functionz doctor`.", "bold red")
+    return note
+
+
+@contextmanager
+def _listening(
+    library: Library, app: Any, host: str, port: int
+) -> Iterator[tuple[Callable[[], None], str, int]]:
+    """Gives what runs the server, and the address and port that it has."""
     try:
         listener = socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -33,20 +57,45 @@ def serve(
     with listener:
         # Without this, a client that keeps its connection waits 40 ms for each answer's second packet.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        if not (found := library.doctor()).confined:
-            note(f"Functions are NOT confined here: {found.problem}. See `functionz doctor`.", "bold red")
-        if not library.tokens().page(1).items:
-            note("REST needs a token. Make one with: functionz token create NAME --role caller", "")
-        address, port = f"[{host}]" if ":" in host else host, listener.getsockname()[1]
-        grace = math.ceil(library._parts.settings.shutdown_seconds)
-        server = uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=grace))
+        grace, port = math.ceil(library._parts.settings.shutdown_seconds), listener.getsockname()[1]
+        quiet: dict[str, Any] = {"log_level": "warning", "log_config": None, "access_log": False}
+        server = uvicorn.Server(uvicorn.Config(app, timeout_graceful_shutdown=grace, **quiet))
         app.state.stopping = lambda: server.should_exit
         with until_signalled(), library.working(port=port):
-            note(f"Serving http://{address}:{port}/api/v1 from {found.database}", "")
+            # What has been loaded by now stays, so the collector need not look at it again.
+            gc.freeze()
+            yield (lambda: server.run([listener])), listener.getsockname()[0], port
+
+
+def _bracketed(host: str) -> str:
+    return f"[{host}]" if ":" in host else host
+
+
+def serve(library: Library, app: Any, host: str, port: int, note: Note = _print) -> None:
+    """`app` is what `create_app` gave."""
+    note = _set_up(library, note)
+    if not library.tokens().page(1).items:
+        note("REST needs a token. Make one with: functionz token create NAME --role caller", "")
+    with _listening(library, app, host, port) as (run, own, port):
+        note(f"Serving http://{_bracketed(host)}:{port}/api/v1 from {library._parts.database.label}", "")
+        # Logs are collected, and read by more people than may sign in as admin.
+        if note is not _log:
             code, minutes = library._parts.sessions.code_for(library._caller), CODE_LIFETIME.seconds // 60
             # The dashboard answers to any address, and only to the names that it is told.
-            own = listener.getsockname()[0]
-            own = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(own, f"[{own}]" if ":" in own else own)
+            own = _bracketed({"0.0.0.0": "127.0.0.1", "::": "::1"}.get(own, own))
             note(f"Sign in to the dashboard, once and within {minutes} minutes:", "")
             note(f"http://{own}:{port}/dashboard/sign-in?code={code}", "bold")
-            server.run([listener])
+        run()
+
+
+def work(library: Library, host: str, port: int | None, note: Note) -> None:
+    """With a port, health and metrics are served there."""
+    note, working = _set_up(library, note), f"Working for {library._parts.database.label}"
+    if port is None:
+        with until_signalled(), library.working():
+            note(working, "")
+            threading.Event().wait()
+    else:
+        with _listening(library, create_operating_app(library), host, port) as (run, _, port):
+            note(f"{working}, with http://{_bracketed(host)}:{port}/metrics", "")
+            run()

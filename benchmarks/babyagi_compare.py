@@ -14,7 +14,7 @@ from pathlib import Path
 
 import httpx
 from harness import library, quiet
-from warm_call import PEER, NoModel, peer_environment, peer_python
+from peer import PEER, NoModel, peer_environment, peer_python
 
 from functionz import Library
 from functionz.models.embedder import embed

@@ -1,31 +1,37 @@
-"""BabyAGI's side of warm_call.py, run by the interpreter of BabyAGI's own environment.
+"""BabyAGI's side of speed.py, run by the interpreter of BabyAGI's own environment.
 
-For each number read from standard input it times that many calls, and prints the seconds as a JSON line.
+It prints the port of its REST API. For each name and number that it then reads, it times that many calls.
 """
 
 import json
 import os
 import sys
+import threading
 import time
+
+from werkzeug.serving import make_server
 
 answers = os.fdopen(os.dup(1), "w")
 os.dup2(2, 1)
 
 import babyagi  # noqa: E402  It prints on import.
 
+func, described = babyagi.get_func_instance(), {"description": "For a benchmark."}
+func.add_function("link0", described, "def link0(n):\n    return n + 1")
+for n in range(1, 11):
+    func.add_function(
+        f"link{n}", described, f"def link{n}(n):\n    return link{n - 1}(n)", None, [f"link{n - 1}"]
+    )
 
-@babyagi.register_function(metadata={"description": "Add two numbers."})
-def add(a, b):
-    return a + b
-
-
+# What `app.run` does.
+server = make_server("127.0.0.1", 0, babyagi.create_app(), threaded=True)
+threading.Thread(target=server.serve_forever, daemon=True).start()
+print(server.port, file=answers, flush=True)
 for line in sys.stdin:
-    seconds = []
-    for number in range(int(line)):
+    (name, calls), seconds = line.split(), []
+    for number in range(int(calls)):
         began = time.perf_counter()
-        # Not babyagi.add, which after registering is the bare function: neither resolved nor logged.
-        result = babyagi.get_func_instance().execute_function("add", number, 1)
+        result = func.execute_function(name, number)
         seconds.append(time.perf_counter() - began)
         assert result == number + 1
-    logged = sum(log["log_type"] == "success" for log in babyagi.get_func_instance().get_logs("add"))
-    print(json.dumps({"seconds": seconds, "logged": logged}), file=answers, flush=True)
+    print(json.dumps(seconds), file=answers, flush=True)

@@ -8,7 +8,7 @@ from typing import Any
 
 from functionz.catalog.views import Change
 from functionz.engine.calls import Call
-from functionz.spec.capture import STORED_AS, capture
+from functionz.spec.capture import STORED_AS, capture, from_the_environment
 from functionz.spec.options import read_options
 from functionz.spec.slicing import with_shadowing
 from functionz.spec.values import Json
@@ -23,7 +23,11 @@ def decorate(
     given = {key: value for key, value in options.items() if key != "force"}
     source, calls = capture(target, read_options(given).secrets)
     added = add(source, **{"name": target.__name__, **options, **with_shadowing(given, calls)})
-    for warning in added.warnings:
+    exposed = (
+        f"The stored source of {added.name} holds the value of the variable {name}. If that is private, use a secret."
+        for name in from_the_environment(target, source)
+    )
+    for warning in (*added.warnings, *exposed):
         warnings.warn(warning, stacklevel=3)
 
     def stored(*args: Any, **kwargs: Any) -> Json:

@@ -47,6 +47,7 @@ if TYPE_CHECKING:
     from functionz.growth.tidying import Proposal
     from functionz.porting.backups import Backup
     from functionz.porting.reports import Added, Export
+    from functionz.porting.transferring import Copy
     from functionz.search.index import Hit
 
 Stored = Callable[..., Json]
@@ -553,6 +554,12 @@ class Library:
         from functionz.porting.backups import restore
 
         return restore(self._parts, self._caller, file, replace)
+
+    def copy_to(self, database_url: str) -> "Copy":
+        """Copy the library to an empty database. No server may be using this one."""
+        from functionz.porting.transferring import copy_to
+
+        return copy_to(self._parts, self._caller, database_url)
 
     # Administering
 

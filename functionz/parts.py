@@ -29,7 +29,7 @@ from functionz.growth.intake import Intake
 from functionz.sandbox import policy
 from functionz.sandbox.pool import Sandbox
 from functionz.settings import Settings
-from functionz.store import requests
+from functionz.store import owners, requests, versions, work
 from functionz.store.database import Database, database_url
 from functionz.store.executions import Execution
 from functionz.store.requests import Request, Step
@@ -51,7 +51,7 @@ def report_loading(message: str) -> None:
 
 class Parts:
     def __init__(self, settings: Settings):
-        database = Database(database_url(settings), settings.durable)
+        database = Database(database_url(settings), settings.durable, settings.database_connections)
         for path in filter(None, (settings.home, database.file)):
             policy.check_private(path)
         try:
@@ -62,11 +62,11 @@ class Parts:
             ) from None
         self.settings = settings
         self.database = opened(database)
-        self._sandbox = Sandbox()
+        self.sandbox = Sandbox(settings.workers, settings.worker_idle_seconds)
         keys = self.keys = Keys(settings)
         self.log = Log(database, keys, settings)
         self.engine = Engine(
-            database, self._sandbox, keys, settings, lambda: self._model, self.log.upkeep.soon
+            database, self.sandbox, keys, settings, lambda: self._model, self.log.upkeep.soon
         )
         self.release = Release(database, self.engine, settings.self_approval)
         self.sessions = Sessions(database)
@@ -92,7 +92,8 @@ class Parts:
     def index(self) -> "Index":
         from functionz.search.index import Index
 
-        return self._once("index", lambda: Index(self.database, self.settings.embedding_model))
+        model, runtime = self.settings.embedding_model, self.settings.embedding_runtime
+        return self._once("index", lambda: Index(self.database, model, runtime))
 
     def _active_near(self, caller: Caller, text: str, limit: int) -> list[str]:
         return [hit.name for hit in self.index.search(caller, text, limit, report_loading, drafts=False)]
@@ -109,10 +110,10 @@ class Parts:
 
         return Means(self.settings, self.database, self.engine, self.index, self._model, self._act)
 
-    def _act(self, work: "Work") -> None:
+    def _act(self, task: "Work") -> None:
         from functionz.agents.loop import act
 
-        act(work, self.offering, self.history)
+        act(task, self.offering, self.history)
 
     def request(
         self,
@@ -123,16 +124,17 @@ class Parts:
         key: str | None = None,
         files: Mapping[str, bytes] | None = None,
     ) -> Request:
-        request, is_new = self.intake.accept(caller, asked, files or {}, not wait, key)
-        if not wait:
-            return request
-        if is_new:
-            from functionz.growth.growth import carry_out
-            from functionz.growth.work import Work
+        with owners.Attending(asked.id):
+            request, is_new = self.intake.accept(caller, asked, files or {}, not wait, key)
+            if not wait:
+                return request
+            if is_new:
+                from functionz.growth.growth import carry_out
+                from functionz.growth.work import Work
 
-            request = carry_out(Work(self._means, caller, request, on_step, files))
-            self.log.upkeep.soon()
-            return request
+                request = carry_out(Work(self._means, caller, request, on_step, files))
+                self.log.upkeep.soon()
+                return request
         for step in self.intake.follow(caller, request.id):
             on_step(step)
         return self.history.request(caller, request.id)
@@ -181,17 +183,33 @@ class Parts:
         from functionz.jobs.runner import Runner
 
         caller.require_whole("administer")
-        return Runner(
-            self.database, self.engine, self.settings, self._run_request, self.log.upkeep.soon
-        ).running(port)
+        return Runner(self.database, self.engine, self.settings, self._run_request, self._keep_up).running(
+            port
+        )
+
+    def _keep_up(self) -> None:
+        self.log.upkeep.soon()
+        self.sandbox.keep_up()
+
+    def check_ready(self) -> None:
+        self.database.revision()
+
+    def backlog(self) -> dict[str, int]:
+        with self.database.connect() as connection:
+            return {
+                "executions": work.count(connection, "execution", ["queued"]),
+                "confirmations": work.count(connection, "execution", ["awaiting_confirmation"]),
+                "requests": work.count(connection, "request", ["queued"]),
+                "drafts": versions.count_drafts(connection),
+            }
 
     def diagnose(self, caller: Caller) -> diagnosis.Diagnosis:
         caller.require("administer")
-        return diagnosis.diagnose(self._sandbox, self.settings, self.database, self._model.notes())
+        return diagnosis.diagnose(self.sandbox, self.settings, self.database, self._model.notes())
 
     def close(self) -> None:
         self.log.upkeep.close()
         if "model" in self._built:
             self._model.close()
-        self._sandbox.close()
+        self.sandbox.close()
         self.database.close()

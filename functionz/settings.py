@@ -54,6 +54,17 @@ class Settings(BaseSettings):
     shutdown_seconds: float = Field(
         30, ge=0, description="How long a stopping server waits for running work."
     )
+    workers: int = Field(128, ge=1, description="Calls that one process runs at once, nested ones aside.")
+    worker_idle_seconds: float = Field(300, gt=0, description="How long an unused worker is kept warm.")
+    http_requests: int = Field(1024, ge=1, description="Unanswered HTTP requests that one server holds.")
+    database_connections: int = Field(40, ge=4, description="The most that one process opens, DBOS's aside.")
+    log_format: Literal["text", "json"] = Field("text", description="How a server or a worker logs.")
+    log_level: Literal["debug", "info", "warning", "error"] | None = Field(
+        None, description="Default: warning, or info for json."
+    )
+    embedding_runtime: Literal["torch", "onnx"] | None = Field(
+        None, description="For the default model. Default: onnx in one-shot commands, and otherwise torch."
+    )
     queue_length: int = Field(10_000, ge=1, description="Executions that may be waiting.")
     token_rate: int = Field(120_000, ge=1, description="HTTP requests a minute, for one token on one server.")
     token_requests: int = Field(32, ge=1, description="Unfinished requests that one token may have.")
@@ -69,7 +80,7 @@ class Settings(BaseSettings):
         meant = {name: unquoted(value) if isinstance(value, str) else value for name, value in given.items()}
         return {name: value for name, value in meant.items() if value != "" or given[name] == ""}
 
-    @field_validator("mcp_tools", mode="before")
+    @field_validator("mcp_tools", "log_format", "log_level", "embedding_runtime", mode="before")
     @classmethod
     def _in_any_case(cls, given: Any) -> Any:
         return given.lower() if isinstance(given, str) else given

@@ -1,24 +1,17 @@
 import asyncio
-import glob
-import itertools
 import os
-import shutil
-import socket
-import subprocess
-import tempfile
+from contextlib import closing
 
-import psycopg
 import pytest
 from hypothesis import settings
+from postgres import INITDB, Postgres
 from scripted_model import ScriptedModel
-from support import eventually
 
 from functionz import Library
 from functionz.compat import babyagi as drop_in
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
-_DATABASE_NUMBERS = itertools.count()
 # Or else LiteLLM makes a loop for the main thread and never closes it, and the warning fails a later test.
 asyncio.set_event_loop(None)
 
@@ -56,37 +49,12 @@ def growing(model):
         yield library
 
 
-def _answers(url):
-    try:
-        psycopg.connect(url).close()
-    except psycopg.OperationalError:
-        return False
-    return True
-
-
 @pytest.fixture(scope="session")
 def postgresql():
-    """A server of the tests' own, on loopback."""
-    initdb = max(glob.glob("/usr/lib/postgresql/*/bin/initdb"), default=shutil.which("initdb"))
-    if initdb is None:
+    if INITDB is None:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("PostgreSQL's server is not installed")
-    with tempfile.TemporaryDirectory() as folder:
-        options = {"cwd": folder, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        if os.geteuid() == 0:
-            shutil.chown(folder, "nobody")
-            options["user"] = "nobody"
-        subprocess.run(
-            [initdb, "-D", "data", "-U", "test", "-A", "trust", "-E", "UTF8", "-N"], check=True, **options
-        )
-        with socket.create_server(("127.0.0.1", 0)) as reserved:
-            port = reserved.getsockname()[1]
-        command = [os.path.join(os.path.dirname(initdb), "postgres"), "-D", "data", "-F", "-k", ""]
-        with subprocess.Popen([*command, "-h", "127.0.0.1", "-p", str(port)], **options) as server:
-            try:
-                eventually(lambda: _answers(f"postgresql://test@127.0.0.1:{port}/postgres"))
-                yield f"postgresql://test@127.0.0.1:{port}"
-            finally:
-                server.send_signal(3)
+    with closing(Postgres(durable=False)) as server:
+        yield server
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
@@ -94,10 +62,7 @@ def database(request, home, monkeypatch):
     """An empty database of each kind, named in the environment."""
     url = f"sqlite:///{home}/functionz.db"
     if request.param == "postgresql":
-        server, name = request.getfixturevalue("postgresql"), f"library_{next(_DATABASE_NUMBERS)}"
-        with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
-        url = f"{server}/{name}"
+        url = request.getfixturevalue("postgresql").new_database()
     monkeypatch.setenv("FUNCTIONZ_DATABASE_URL", url)
     return url
 

@@ -122,6 +122,8 @@ def web_server(answer, tls=None):
             self.end_headers()
             self.wfile.write(body.encode())
 
+        do_POST = do_GET
+
         def log_message(self, *arguments):
             pass
 

@@ -214,3 +214,35 @@ def test_a_file_that_is_written_for_functionz_is_taken_whole_or_not_at_all(lib):
     with pytest.raises(InvalidSource, match=r"no function to add. a/b.py: Line 1"):
         lib.add_files({"a/b.py": "def ("})
     assert list(lib.functions()) == []
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "T = {}\ndef _fill(table):\n    table['a'] = 1\n_N = _fill(T)\ndef f():\n    return T.get('a', 0)",
+        "CFG = {'x': 1}\n_a = CFG\n_a['x'] = 2\ndef f():\n    return CFG['x']",
+        "def _op_a():\n    return 3\ndef f():\n    return globals().get('_op_' + 'a', int)()",
+        "RATE = 1\ndef rate():\n    return RATE\nOLD = rate()\nRATE = 2\ndef f():\n    return OLD",
+        "def g():\n    return 1\n_first = g\ndef g():\n    return 2\ndef f():\n    return _first()",
+        "class _Base: ...\nclass _A(_Base): ...\ndef f():\n    return len(_Base.__subclasses__())",
+        "def _start():\n    global T\n    T = 4\n_start()\ndef f():\n    return T",
+        "import functools\n@functools.singledispatch\ndef kind(x):\n    return 'other'\n"
+        "@kind.register(int)\ndef _(x):\n    return 'int'\ndef f():\n    return kind(1)",
+    ],
+)
+def test_what_a_module_does_as_it_loads_goes_along(lib, source):
+    exec(source, original := {})
+    lib.add_files({"module.py": source + returning(0, "other")})
+    assert lib.call("f") == original["f"]()
+
+
+def test_names_do_not_get_in_each_others_way(lib):
+    files = {
+        "p/conf.py": "RATE = 2" + returning("x * RATE", "base", "x"),
+        "p/uses.py": "from .conf import base as b" + returning("b(base)", "shadow", "base"),
+        "p/alters.py": "from . import conf\nconf.RATE = 10" + returning("conf.base(1)", "altered"),
+    }
+    assert "variables its file changes" in reasons(lib.add_files(files))["p/alters.py: altered"]
+    assert lib.call("shadow", {"base": 4}) == 8
+    (replaced,) = lib.add_files({"other.py": returning("-x", "base", "x")}).items
+    assert "the base that shadow calls" in replaced.warnings[0]

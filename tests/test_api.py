@@ -99,6 +99,7 @@ def test_every_route_against_every_role(lib):
     paths = create_app(lib).openapi()["paths"]
     assert {f"{method.upper()} {path}" for path in paths for method in paths[path]} == {
         "GET /healthz",
+        "GET /metrics",
         *(route.replace(" ", " /api/v1") for route in ROUTES),
     }
     clients = {role: client_for(lib, role) for role in ROLES}

@@ -181,6 +181,7 @@ def test_a_repeat_takes_what_is_new_and_undoes_nothing(lib, old):
     old.sql("UPDATE function_versions SET is_active = 0 WHERE function_id = 26")
     old.version("subtotal", returning(-1, "subtotal", "prices"), 3)
     old.log("subtotal", parent=61)
+    assert "tax_rate@1 stays active" in said(lib.import_babyagi(old.file, dry_run=True).warnings)["tax_rate"]
     assert (
         lib.import_babyagi(old.file).logs,
         lib.call("tax_rate"),

@@ -267,3 +267,23 @@ def test_a_program_serves_its_routes_and_ours(tmp_path, lib):
             "/dashboard",
         )
         assert client.post("/api/execute/twice", json={"n": 5}, headers=token).json() == 10
+
+
+def test_a_key_in_a_programs_constant_stays_out_of_the_source(babyagi, lib, monkeypatch):
+    monkeypatch.setenv("SERVICE_KEY", key := "-".join(["private", "value"]))
+
+    def length():
+        return len(key)
+
+    with pytest.raises(InvalidInput, match="the variable SERVICE_KEY"):
+        babyagi.register_function()(length)
+    babyagi.add_key_wrapper("service", key)
+    assert (babyagi.register_function()(length)(), key in lib.get("length").code) == (13, False)
+    with pytest.warns(UserWarning, match="SERVICE_KEY"):
+        lib.function(length)
+
+
+def test_an_argument_that_changes_its_type_is_pointed_out(babyagi, capsys):
+    add(babyagi, returning("[len(plain), len(typed)]", parameters="plain, typed: bytes"))
+    assert babyagi.f(b"abc", b"abc") == [4, 3]
+    assert capsys.readouterr().err.split(" in its")[:-1] == ["functionz: f gets plain"]

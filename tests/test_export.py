@@ -139,6 +139,7 @@ def test_an_edit_in_git_is_a_version_and_changes_no_other_file(lib, tmp_path):
     for text, why in (
         (edited.replace("height * width", "*"), f"area.py: Line {line} is not valid"),
         (edited.replace("format 1", "format 2"), "newer functionz"),
+        (edited.replace("__functionz__ =", "import math\n__functionz__ ="), "'import math' would be lost"),
         (edited.replace("5.0", "five"), "dictionary of literals"),
         (edited.replace("# --- The source", "#"), "Put it back"),
     ):

@@ -119,9 +119,9 @@ def test_its_own_server_is_reached_only_by_a_grant_that_names_it(lib):
 
 
 def test_a_database_driver_works_and_the_librarys_own_database_must_be_named(postgresql):
-    port = int(postgresql.rpartition(":")[2])
+    port = int(postgresql.url.rpartition(":")[2])
     query = f"pg8000.native.Connection('test', '127.0.0.1', 'postgres', {port}).run('SELECT 6 * 7')"
-    with Library(database_url=f"{postgresql}/postgres") as lib:
+    with Library(database_url=postgresql.new_database()) as lib:
         lib.add(returning(query, before="import pg8000.native"), network=["127.0.0.1"])
         with pytest.raises(ExecutionError):
             lib.call("f")

@@ -59,6 +59,7 @@ def test_rows_read_alike_however_they_are_saved(saved, text, how):
     [
         ("zip_code;unit_price\nx;1.234", "could be 1.234 or 1234"),
         ('zip_code,unit_price\nx,"1,234"', "could be 1234 or 1.234"),
+        ('zip_code,unit_price\nx,"1,5"\nx,1.234', "could be 1.234 or 1234"),
         ("zip_code,unit_price\nx,1,5", "3 cells, and the header has 2"),
         ('{"zip_code": "x"}\n{"zip_code": ', "not JSON"),
         ("[1]", "not arguments by name"),
@@ -98,6 +99,13 @@ def test_a_file_that_cannot_be_read_says_why(saved, text, why):
 def test_example_files_read_alike(saved, text, schema):
     examples = read_examples(read_example_file(saved(text, "utf-16", ""), schema, {}))
     assert [(example.inputs, example.result) for example in examples] == [([2, 3], 6), ([1.5, 2], 3)]
+
+
+def test_a_decimal_keeps_its_digits(saved):
+    rows = read_arguments_by_row(
+        saved("n;m\n1.234,50;1\n12345678901234567,89;2"), define("def f(n: Decimal): ...").input_schema, []
+    )
+    assert [row.value["n"] for row in rows.items] == ["1234.50", "12345678901234567.89"]
 
 
 def test_an_untyped_column_is_of_one_kind(saved):
@@ -141,6 +149,7 @@ def test_each_row_is_called_and_a_bad_one_stops_nothing(lib, saved):
         (2, None, True),
         (3, "=0.25", False),
     ]
+    saved("n,d\n1,0\n\n1,4\n")
     table = list(csv.DictReader(io.StringIO(cli(*again, "--format", "csv", ok=False).stdout)))
     assert (table[1]["result"], table[1]["execution_id"], len(history(lib))) == (
         '"=0.25"',

@@ -362,7 +362,7 @@ def test_an_ordinary_user_gets_the_same_sandbox():
         import json, os
         from functionz.sandbox.probe import probe
         from functionz.sandbox.pool import Sandbox
-        print(json.dumps([os.geteuid(), *probe(Sandbox())]))
+        print(json.dumps([os.geteuid(), *probe(Sandbox(1, 1))]))
     """
     with tempfile.TemporaryDirectory() as folder:
         # The checkout may lie in a folder that only root can enter.

@@ -99,7 +99,7 @@ def test_a_database_that_cannot_be_used_is_a_clear_error(tmp_path, postgresql):
     with pytest.raises(Unavailable, match="Set FUNCTIONZ_HOME"):
         Library(tmp_path / "file" / "below")
     with pytest.raises(Unavailable, match='"absent" does not exist') as raised:
-        Library(database_url=postgresql.replace("test@", "test:hunter2@") + "/absent")
+        Library(database_url=postgresql.url.replace("test@", "test:hunter2@") + "/absent")
     assert "hunter2" not in str(raised.value)
     for url in ("mysql://x/y", "sqlite://", "nonsense"):
         with pytest.raises(InvalidInput, match="FUNCTIONZ_DATABASE_URL"):

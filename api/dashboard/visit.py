@@ -58,7 +58,7 @@ def csrf_mark(request: Request) -> str:
 
 
 async def read_form(request: Request, most: int = limits.BODY_BYTES) -> Form:
-    replay = await read_body(request, most)
+    _, replay = await read_body(request, most)
     form = Form()
     async with Request(request.scope, replay).form(max_files=limits.FILES, max_part_size=most) as parsed:
         for name, value in parsed.multi_items():

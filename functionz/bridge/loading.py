@@ -9,9 +9,10 @@ from typing import Any
 from functionz.bridge.func import declaration
 from functionz.bridge.registering import Registration
 from functionz.bridge.translating import INJECTED, PROXIES
+from functionz.catalog.secrets import Vault
 from functionz.errors import InvalidInput, InvalidSource
 from functionz.spec import scope, text
-from functionz.spec.capture import capture
+from functionz.spec.capture import capture, from_the_environment
 from functionz.spec.declared import FIELDS, Declared
 from functionz.spec.literals import evaluate
 from functionz.spec.values import shorten
@@ -98,7 +99,9 @@ def read_pack(data: str | bytes) -> Iterator[Registration | Statement]:
                     yield Statement(node.lineno, shorten(ast.unparse(node).split("\n")[0], 60), None)
 
 
-def read_live(function: Callable[..., Any], declared: Declared, options: Mapping[str, Any]) -> Registration:
+def read_live(
+    function: Callable[..., Any], declared: Declared, options: Mapping[str, Any], vault: Vault
+) -> Registration:
     """With the imports, constants and helpers of its program that it uses and does not declare."""
     left = {*INJECTED, *declared.key_dependencies, *declared.dependencies, *declared.modules}
     source, _ = capture(function, left)
@@ -106,4 +109,13 @@ def read_live(function: Callable[..., Any], declared: Declared, options: Mapping
     entry = next(node for node in reversed(text.parse(source).body) if getattr(node, "name", "") == name)
     lines = text.line_range(entry)
     code = "\n".join(source.split("\n")[lines.start - 1 : lines.stop - 1])
-    return Registration(name, code, declared, text.without_lines(source, lines), options)
+    context, names = text.without_lines(source, lines), {value: key for key, value in vault.values.items()}
+    held = (n for n in ast.walk(text.parse(context)) if isinstance(n, ast.Constant) and n.value in names)
+    context = text.replaced(context, [(node, f"globals()[{names[str(node.value)]!r}]") for node in held])
+    exposed = [f"the variable {variable}" for variable in from_the_environment(function, context)]
+    if exposed := exposed or ["a secret"] * (vault.masker.text(context) != context):
+        raise InvalidSource(
+            f"{name} uses a constant that holds the value of {exposed[0]}, and stored source is read by every caller. "
+            'Store the value with add_key_wrapper first, or read it in the function as globals()["name"].'
+        )
+    return Registration(name, code, declared, context, options)

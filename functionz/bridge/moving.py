@@ -111,6 +111,11 @@ class _Mover:
     def store(self, connection: Connection) -> None:
         for name, value in self._secrets.items():
             self._store_secret(connection, name, value)
+        if None in self._secrets.values():
+            self._warn(
+                "logs",
+                "A secret that cannot be opened cannot be masked in them. `functionz erase` removes one.",
+            )
         moved, wanted = [], set[str]()
         for name, olds in self._functions.items():
             if name in _ITS_OWN:
@@ -216,10 +221,12 @@ class _Mover:
         here, before = versions.all_of(connection, name), versions.find(connection, Reference(name))
         numbers = {version.origin.imported: version.number for version in here}
         fresh = [(old, new.definition) for old, new in made if old.digest not in numbers]
-        if not fresh:
-            return name, []
         # Of several that are marked, BabyAGI runs the first.
         chosen = next((old for old in olds if old.active), None)
+        if not fresh:
+            if before and chosen and (number := numbers.get(chosen.digest, before.number)) != before.number:
+                self._warn(name, f"BabyAGI runs {name}@{number}. Here {before.reference} stays active.")
+            return name, []
         approved = {v.origin.imported for v in here if v.status == "approved"}
         approved |= {old.digest for old, new in fresh if not _beyond_secrets(new)}
         if held := self._why_held(name, before, chosen, [old for old, _ in made], bool(here)):

@@ -61,7 +61,8 @@ def _value(stored: object) -> Json:
 
 def _moment(stored: object, zone: dt.tzinfo | None) -> dt.datetime | None:
     try:
-        moment = dt.datetime.fromisoformat(str(stored))
+        if not 1970 < (moment := dt.datetime.fromisoformat(str(stored))).year < 2200:
+            return None
         return moment.replace(tzinfo=moment.tzinfo or zone).astimezone(dt.UTC)
     except (ValueError, OverflowError, OSError):
         return None
@@ -78,7 +79,10 @@ class OldDatabase:
         """Rows that belong to nothing, each with the reason."""
 
     def _rows(self, table: str) -> Iterator[defaultdict[str, Any]]:
-        """A column that an older BabyAGI lacks is NULL."""
+        """A column that an older BabyAGI lacks is NULL, and a table that it lacks is empty."""
+        present = self._connection.execute("SELECT 1 FROM sqlite_master WHERE name = ?", [table]).fetchone()
+        if not present and table not in ("functions", "function_versions"):
+            return iter(())
         cursor = self._connection.execute(f"SELECT * FROM {table} ORDER BY rowid")
         names = [column[0] for column in cursor.description]
         return (defaultdict(lambda: None, zip(names, row, strict=True)) for row in cursor)
@@ -109,7 +113,7 @@ class OldDatabase:
                     (f"{name}@{number}", "A dependency or an import of it is no longer there.")
                 )
             version = OldVersion(
-                _digest(name, row["id"], row["created_date"], row["code"]),
+                _digest(name, row["id"], row["created_date"], row["code"], _value(row["triggers"])),
                 int(number),
                 row["code"] if isinstance(row["code"], str) else "",
                 bool(row["is_active"]),

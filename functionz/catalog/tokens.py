@@ -58,10 +58,19 @@ def identity(connection: Connection, name: str, token_id: int | None) -> Caller:
 class Tokens:
     def __init__(self, database: Database):
         self._database = database
+        self._known: dict[str, tuple[int, Caller]] = {}
+        """Each with the revision at which it held. Revoking raises that."""
 
     def authenticate(self, secret: str) -> Caller:
+        key, revision = digest(secret), self._database.revision()
+        at, caller = self._known.get(key, (None, None))
+        if caller and at == revision:
+            check_unexpired(caller)
+            return caller
         with self._database.connect() as connection:
-            return _caller(tokens.by_digest(connection, digest(secret)))
+            caller = _caller(tokens.by_digest(connection, key))
+        self._known[key] = revision, caller
+        return caller
 
     def confirm(self, caller: Caller) -> Caller:
         if caller.token_id is not None:

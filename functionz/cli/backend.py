@@ -56,7 +56,8 @@ def opened(**settings: Any) -> "Iterator[Library | Remote]":
     else:
         import functionz
 
-        library = functionz.Library(**settings)
+        runtime = os.environ.get("FUNCTIONZ_EMBEDDING_RUNTIME", "").strip() or "onnx"
+        library = functionz.Library(embedding_runtime=runtime, **settings)
     with closing(library):
         yield library
 

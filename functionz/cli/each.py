@@ -1,6 +1,8 @@
 """`call --each`: one call for each row of a file."""
 
+import hashlib
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -16,7 +18,7 @@ from functionz.errors import (
     MissingSecret,
 )
 from functionz.spec.rows import Row, Rows
-from functionz.spec.values import Json, printable
+from functionz.spec.values import Json, dumps, printable
 
 # The next row would meet these too.
 _NOT_THE_ROWS_FAULT = (MissingDependency, MissingImport, MissingSecret)
@@ -41,6 +43,22 @@ def _outcome(row: Row, call: Callable[[Row], Json]) -> Outcome:
             raise
         return Outcome(row.number, row.value, error=str(error), execution_id=error.execution_id)
     return Outcome(row.number, row.value, answer["result"], None, answer.get("execution_id") or answer["id"])
+
+
+def with_arguments(
+    rows: Rows, common: dict[str, Json], key: str | None
+) -> Callable[[Row], tuple[Json, str | None]]:
+    """Gives a row's whole arguments, and its idempotency key. That holds wherever in the file the row stands."""
+    if twice := common.keys() & {name for row in rows.items for name in row.value}:
+        raise InvalidInput(f"{min(twice)} is given both in the file and on the command line.")
+    seen = Counter[str]()
+
+    def of(row: Row) -> tuple[Json, str | None]:
+        digest = hashlib.sha256(dumps(sorted(row.value.items())).encode()).hexdigest()[:32]
+        seen[digest] += 1
+        return common | row.value, key and f"{key}:{digest}:{seen[digest]}"
+
+    return of
 
 
 def _line(outcome: Outcome, queued: bool) -> str:

@@ -28,6 +28,7 @@ app = typer.Typer(
 for module in (growing, agents, using, reviewing, records, deciding, auditing, moving, operating):
     app.add_typer(module.app)
 app.add_typer(auditing.audit, name="audit")
+app.add_typer(moving.db, name="db")
 app.add_typer(secrets.app, name="secret")
 app.add_typer(operating.token, name="token")
 

@@ -12,6 +12,7 @@ from functionz.errors import InvalidInput
 from functionz.spec.values import Json
 
 app = typer.Typer()
+db = typer.Typer(help="Move the library between databases.", no_args_is_help=True)
 Folder = Annotated[Path, typer.Argument(metavar="DIR")]
 
 
@@ -88,9 +89,7 @@ def import_babyagi(
 
 def _check_local(command: str) -> None:
     if server_url():
-        raise InvalidInput(
-            f"`{command}` handles the key, so it works on the library's own machine. Unset FUNCTIONZ_URL."
-        )
+        raise InvalidInput(f"`{command}` works only on the library's own machine. Unset FUNCTIONZ_URL.")
 
 
 def _contents(backup: Json) -> str:
@@ -143,3 +142,21 @@ def restore(
     _check_local("restore")
     with Library() as library:
         emit(library.restore(file, replace=replace), as_json, show)
+
+
+@db.command("copy")
+def copy(
+    url: Annotated[str, typer.Argument(help="Such as postgresql://user@host/name.")], as_json: AsJson = False
+) -> None:
+    """Copy the library to an empty database. Stop its servers first."""
+    from functionz.library import Library
+
+    def show(done: Json) -> None:
+        say(f"{done['database']} holds {_contents(done)}.")
+        note(
+            "Set FUNCTIONZ_DATABASE_URL to it. Every machine needs this library's key, in FUNCTIONZ_SECRET_KEY."
+        )
+
+    _check_local("db copy")
+    with Library() as library:
+        emit(library.copy_to(url), as_json, show)

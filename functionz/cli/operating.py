@@ -1,6 +1,5 @@
 """Commands for whoever runs the library: tokens, the server and the machine's state."""
 
-import threading
 from typing import Annotated
 
 import typer
@@ -8,7 +7,6 @@ import typer
 from functionz.cli import render
 from functionz.cli.backend import opened, whole
 from functionz.cli.console import AsJson, emit, note, say
-from functionz.signals import until_signalled
 
 app = typer.Typer()
 token = typer.Typer(help="Manage the tokens that REST clients use.", no_args_is_help=True)
@@ -71,13 +69,18 @@ def serve(
 
 
 @app.command()
-def worker() -> None:
-    """Run queued calls, requests, triggers and schedules, without serving HTTP."""
+def worker(
+    host: Annotated[str, typer.Option(help="With --port, the address to listen on.")] = "127.0.0.1",
+    port: Annotated[
+        int | None, typer.Option(min=0, max=65535, help="Serve /healthz and /metrics here.")
+    ] = None,
+) -> None:
+    """Run queued calls, requests, triggers and schedules, without serving the API."""
+    from functionz.api import serving
     from functionz.library import Library
 
-    with Library() as library, until_signalled(), library.working():
-        note(f"Working for {library.doctor().database}", "")
-        threading.Event().wait()
+    with Library() as library:
+        serving.work(library, host, port, note)
 
 
 @app.command()

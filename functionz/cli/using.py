@@ -166,16 +166,11 @@ def call(
             )
 
         if each:
-            from functionz.cli.each import call_each
+            from functionz.cli.each import call_each, with_arguments
 
             rows = read_arguments_by_row(each, schema, [*arguments, *files])
-            call_each(
-                rows,
-                lambda row: send(arguments | row.value, key and f"{key}:{row.number}"),
-                format,
-                as_json,
-                no_wait,
-            )
+            whole = with_arguments(rows, arguments, key)
+            call_each(rows, lambda row: send(*whole(row)), format, as_json, no_wait)
         elif no_wait:
             emit(send(arguments, key), as_json, render.queued)
         else:

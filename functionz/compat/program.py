@@ -11,15 +11,17 @@ from functionz import limits
 from functionz.bridge.func import Func, declaration
 from functionz.bridge.loading import Statement, read_live, read_pack
 from functionz.bridge.registering import Registration
+from functionz.catalog.secrets import Vault
 from functionz.catalog.views import Change
 from functionz.engine.calls import Call, Result
 from functionz.errors import FunctionzError, InvalidInput, NotFound
 from functionz.library import Library
+from functionz.spec.arguments import by_name
 from functionz.spec.babyagi_names import BUILT_IN, IN_THE_PACK, REPLACED
 from functionz.spec.capture import STORED_AS
 from functionz.spec.declared import FIELDS
 from functionz.spec.plain_errors import raising_plainly
-from functionz.spec.values import Json, printable, record_to_json
+from functionz.spec.values import Json, changes_as_json, printable, record_to_json
 from functionz.spec.wording import grants_text
 from functionz.store import executions
 from functionz.store.requests import Request, Step
@@ -59,6 +61,13 @@ class Program(Func):
         return super()._answer(request)
 
     def _ran(self, name: str, call: Call) -> Result:
+        if any(map(changes_as_json, (*call.args, *call.arguments.values()))) and (
+            active := self._active(name)
+        ):
+            schemas = active.definition.input_schema["properties"]
+            for key, value in by_name(active.definition, call.args, call.arguments).items():
+                if changes_as_json(value) and "x-python-" not in str(schemas.get(key)):
+                    _tell(f"{name} gets {key} in its JSON form. To keep its type, annotate the parameter.")
         try:
             result = super()._ran(name, call)
         except FunctionzError as error:
@@ -108,7 +117,9 @@ class Program(Func):
         declared = declaration(*args, **{name: kwargs.pop(name) for name in FIELDS if name in kwargs})
 
         def register(function: Callable[..., Any]) -> Callable[..., Any]:
-            self._register(wanted := read_live(function, declared, kwargs))
+            with self._database.connect() as connection:
+                vault = Vault(connection, self._library._parts.keys)
+            self._register(wanted := read_live(function, declared, kwargs, vault))
             return functools.wraps(function)(self._stand_in(kwargs.get("name", wanted.name)))
 
         return register

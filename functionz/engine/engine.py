@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from functionz import limits
+from functionz import limits, telemetry
 from functionz.catalog import tokens
 from functionz.catalog.access import Caller
 from functionz.catalog.closure import Rerun, Trial
@@ -19,7 +19,7 @@ from functionz.engine.causes import caused_by, lineage
 from functionz.engine.children import read_report
 from functionz.engine.clock import Clock
 from functionz.engine.hooks import Hooks
-from functionz.engine.ledger import Ledger, close
+from functionz.engine.ledger import Ledger, close, fields_of
 from functionz.engine.queue import Once, Pending, Queue, running_until
 from functionz.engine.runnable import Runnable
 from functionz.engine.services import Services
@@ -40,7 +40,7 @@ from functionz.spec.masking import Masker
 from functionz.spec.names import Reference
 from functionz.spec.values import Json, printable, shorten
 from functionz.store import executions, owners, versions, work
-from functionz.store.database import Connection, Database
+from functionz.store.database import Connection, Database, patiently
 from functionz.store.executions import Execution, File
 from functionz.store.ids import new_id, now
 
@@ -107,8 +107,9 @@ class Engine:
         try:
             run = self._admit(caller, target, call, context, pending)
             if key is None and (run.runnable.node.definition.risk == "low" or run.record.confirmed_by):
-                self._start(run)
-                self._perform(run)
+                with owners.Attending(run.record.id):
+                    self._start(run)
+                    self._perform(run)
                 result = waiting.result_of(run.record, run.runnable.approved)
             else:
                 record = self._enqueue(run, key, here=True)
@@ -213,6 +214,7 @@ class Engine:
                 if record.content_hash is None and versions.withholds_payloads(connection, record.function):
                     record.payloads = "withheld"
             executions.add_alone(self._database, record)
+            telemetry.ended("execution", 0, fields_of(record))
             raise
 
     def _start(self, run: _Run) -> None:
@@ -247,10 +249,15 @@ class Engine:
 
     def _resume(self, key: str, pending: Pending) -> Execution | None:
         """Run a queued execution, with the rights that its caller has now. None if another has taken it."""
+        with owners.Attending(key):
+            return self._claim_and_run(key, pending)
+
+    def _claim_and_run(self, key: str, pending: Pending) -> Execution | None:
         if (claimed := self.queue.claim(key)) is None:
             return None
-        (record, inputs), state = claimed, self._targets.state()
-        try:
+        (record, inputs), state = claimed, patiently(self._targets.state)
+
+        def prepare() -> _Run:
             with self._database.connect() as connection:
                 caller = tokens.identity(connection, record.caller, record.token_id)
             caller = replace(caller, on_behalf_of=record.on_behalf_of)
@@ -258,10 +265,14 @@ class Engine:
                 state, caller, Reference(record.function, record.version), "call", False
             )
             self.admission.admit(record, runnable, real=True)
-            run = _Run(record, caller, state, runnable, self.queue.unseal(inputs), pending)
+            return _Run(record, caller, state, runnable, self.queue.unseal(inputs), pending)
+
+        try:
+            run = patiently(prepare)
         except FunctionzError as error:
             close(record, error, "refused", state.vault.masker)
             self.ledger.finish(record, pending)
+            telemetry.ended("execution", 0, fields_of(record))
             return record
         with suppress(FunctionzError):
             self._perform(run, described=False)
@@ -269,6 +280,10 @@ class Engine:
 
     def _perform(self, run: _Run, described: bool = True) -> Outcome:
         """Steps 3 to 6. `described` is false where the stored record does not yet say what runs."""
+        with telemetry.Observed("execution", lambda: fields_of(run.record)):
+            return self._run_and_finish(run, described)
+
+    def _run_and_finish(self, run: _Run, described: bool) -> Outcome:
         record, runnable, masker = run.record, run.runnable, run.state.vault.masker
         definition = runnable.node.definition
         seconds = min(definition.timeout, run.seconds)
@@ -287,7 +302,9 @@ class Engine:
                 outcome = call_remote(self._database, definition, definition.remote, inputs, run.clock)
             else:
                 serve, kept = partial(self._serve, run, services), run.session.worker if run.session else None
-                outcome = self._sandbox.run(program, inputs, run.clock, serve, kept)
+                # What holds a place never waits for another.
+                within = bool(run.parent or run.session or lineage())
+                outcome = self._sandbox.run(program, inputs, run.clock, serve, kept, within)
         except BaseException as error:
             ours = (
                 error
@@ -316,12 +333,12 @@ class Engine:
         children: list[Execution] = []
         if outcome.linked:
             children, record.unlisted_calls = read_report(record, runnable.linked, outcome.linked, masker)
-        if children or outcome.files or failure or runnable.node.heard or not described:
+        if outcome.files or failure or runnable.node.heard or not described:
             self.ledger.finish(
                 record, run.pending, children, outcome.files, retry=isinstance(failure, Interrupted)
             )
         else:
-            self.ledger.finish_alone(record)
+            self.ledger.finish_alone(record, children)
         if failure:
             raise failure
         return outcome
@@ -371,13 +388,14 @@ class Engine:
             parent.record.kind, parent.record.request_id, granted=parent.real, watcher=parent.watcher
         )
         run = self._admit(parent.caller, target, call, context, parent.pending, parent)
-        if run.runnable.node.definition.risk == "high":
-            self._enqueue(run, None, here=True)
-            with parent.clock.paused():
-                run.record = self._confirmed(run, parent)
-        else:
-            self._start(run)
-        outcome = self._perform(run)
+        with owners.Attending(run.record.id):
+            if run.runnable.node.definition.risk == "high":
+                self._enqueue(run, None, here=True)
+                with parent.clock.paused():
+                    run.record = self._confirmed(run, parent)
+            else:
+                self._start(run)
+            outcome = self._perform(run)
         files = {name: data.hex() for name, data in outcome.files.items()}
         return {
             "result": run.record.result,

@@ -10,7 +10,7 @@ from functionz.errors import Cancelled, FunctionzError, Interrupted, TimedOut
 from functionz.spec.masking import Masker
 from functionz.spec.names import Reference
 from functionz.store import executions, versions, work
-from functionz.store.database import Connection, Database
+from functionz.store.database import Connection, Database, patiently
 from functionz.store.executions import Execution, Status
 from functionz.store.ids import new_id, now
 
@@ -42,9 +42,9 @@ class Ledger:
         self._queue = queue
         self.triggers = Triggers(queue)
 
-    def finish_alone(self, record: Execution) -> None:
-        """For the common case, in which nothing follows from it: one statement."""
-        executions.finish_alone(self._database, record)
+    def finish_alone(self, record: Execution, children: Sequence[Execution]) -> None:
+        """For the common case, in which nothing follows from it."""
+        patiently(lambda: executions.finish_alone(self._database, record, children))
 
     def finish(
         self,
@@ -55,12 +55,16 @@ class Ledger:
         retry: bool = False,
     ) -> None:
         """Nothing is written if the record has been ended already, so every start has exactly one end."""
-        with self._database.write() as connection:
-            inputs = work.read(connection, "execution", record.id, "inputs") if retry else None
-            if executions.finish(connection, record, children, files or {}) and not (
-                inputs and self._retry(connection, record, inputs)
-            ):
-                self.triggers.after(connection, record, pending)
+
+        def write() -> None:
+            with self._database.write() as connection:
+                inputs = work.read(connection, "execution", record.id, "inputs") if retry else None
+                if executions.finish(connection, record, children, files or {}) and not (
+                    inputs and self._retry(connection, record, inputs)
+                ):
+                    self.triggers.after(connection, record, pending)
+
+        patiently(write)
 
     def _retry(self, connection: Connection, record: Execution, inputs: str) -> bool:
         version = versions.find(connection, Reference(record.function, record.version))
@@ -74,3 +78,9 @@ class Ledger:
         again.retry_of, again.attempt = record.id, record.attempt + 1
         self._queue.add(connection, again, inputs, version.definition.risk == "high", None)
         return True
+
+
+def fields_of(record: Execution) -> dict[str, object]:
+    """What logs, metrics and spans say of it."""
+    names = ("id", "function", "version", "kind", "status", "caller", "parent_id", "request_id", "error_code")
+    return {name: getattr(record, name) for name in names}

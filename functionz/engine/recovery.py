@@ -3,10 +3,10 @@
 import math
 import time
 
-from functionz import limits
+from functionz import limits, telemetry
 from functionz.engine import waiting
 from functionz.engine.engine import Engine
-from functionz.engine.ledger import close
+from functionz.engine.ledger import close, fields_of
 from functionz.errors import Interrupted
 from functionz.store import owners, requests, work
 from functionz.store.database import Connection, Database
@@ -20,8 +20,11 @@ def recover(database: Database, engine: Engine) -> None:
     with database.connect() as connection:
         executions, asked = work.unattended(connection, "execution"), work.unattended(connection, "request")
         servers = owners.servers(connection) if executions or asked else {}
+    attended = owners.attended()
 
     def abandoned(item: work.Unfinished) -> bool:
+        if item.owner == owners.me() and item.status in ("started", "running") and item.id not in attended:
+            return True
         overdue = item.expires_at is not None and item.expires_at <= now()
         return overdue or (
             item.owner is not None and not servers.get(item.owner, not owners.has_ended(item.owner))
@@ -59,6 +62,7 @@ def _recover_execution(database: Database, engine: Engine, item: work.Unfinished
         )
         record.duration_ms = None
         engine.ledger.finish(record, None, retry=True)
+        telemetry.ended("execution", 0, fields_of(record))
     elif record.parent_id:
         waiting.withdraw(database, record.id, "Its caller ended before it could run.")
     elif record.status == "queued" and engine.queue.server:

@@ -38,10 +38,9 @@ class Targets:
     def state(self) -> State:
         """One query, when nothing has changed."""
         state = self._state
-        with self._database.connect() as connection:
-            # A key that was missing may have been put in place, which changes no revision.
-            if state and state.revision == revision(connection) and state.vault.whole:
-                return state
+        # A key that was missing may have been put in place, which changes no revision.
+        if state and state.revision == self._database.revision() and state.vault.whole:
+            return state
         with self._database.snapshot() as connection:
             self._state = State(revision(connection), Vault(connection, self._keys))
             return self._state

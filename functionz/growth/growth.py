@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from filelock import FileLock, Timeout
 
-from functionz import limits
+from functionz import limits, telemetry
 from functionz.catalog import tokens
 from functionz.errors import (
     BadReply,
@@ -41,6 +41,11 @@ _GRACE = dt.timedelta(hours=3)
 
 
 def carry_out_queued(means: Means, key: str) -> None:
+    with owners.Attending(key):
+        _claim_and_carry_out(means, key)
+
+
+def _claim_and_carry_out(means: Means, key: str) -> None:
     with means.database.write() as connection:
         if not jobs.move(connection, "request", key, ["queued"], status="running", owner=owners.me()):
             return None
@@ -58,6 +63,23 @@ def carry_out_queued(means: Means, key: str) -> None:
 
 def carry_out(work: Work) -> Request:
     """Take a running request to its end. A failure is part of the answer."""
+    told = (
+        "id",
+        "kind",
+        "status",
+        "outcome",
+        "function",
+        "version",
+        "caller",
+        "model_calls",
+        "tokens",
+        "error_code",
+    )
+    with telemetry.Observed("request", lambda: {name: getattr(work.request, name) for name in told}):
+        return _carry_out(work)
+
+
+def _carry_out(work: Work) -> Request:
     means, request = work.means, work.request
     failure: FunctionzError | None = None
     with means.database.write() as connection:
@@ -122,11 +144,19 @@ def carry_out_within(parent: Work, asked: Request) -> Request:
     """A request of its own, which spends from its parent's allowance."""
     means, caller = parent.means, parent.caller
     request = masked(asked, means.engine.masker())
-    with means.database.write() as connection:
-        requests.insert(connection, request, fingerprint=fingerprint(request, {}), owner=owners.me())
-    return carry_out(
-        Work(means, caller, request, lambda step: parent.say(step.step, step.message), None, parent.allowance)
-    )
+    with owners.Attending(request.id):
+        with means.database.write() as connection:
+            requests.insert(connection, request, fingerprint=fingerprint(request, {}), owner=owners.me())
+        return carry_out(
+            Work(
+                means,
+                caller,
+                request,
+                lambda step: parent.say(step.step, step.message),
+                None,
+                parent.allowance,
+            )
+        )
 
 
 def _end(request: Request, error: FunctionzError | None) -> None:

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
+from contextvars import copy_context
 from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
@@ -131,7 +132,11 @@ class Work:
             except BaseException as error:
                 outcome.set_exception(error)
 
-        (thread := threading.Thread(target=run, name="functionz-model", daemon=True)).start()
+        (
+            thread := threading.Thread(
+                target=copy_context().run, args=[run], name="functionz-model", daemon=True
+            )
+        ).start()
         while thread.is_alive():
             thread.join(_LOOK_SECONDS)
             with suppress(Unavailable):

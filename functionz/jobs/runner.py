@@ -9,7 +9,7 @@ import secrets
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, get_args
 
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer
@@ -20,7 +20,7 @@ from functionz.engine.recovery import recover
 from functionz.errors import Conflict, Unavailable
 from functionz.settings import Settings
 from functionz.store import owners, versions, work
-from functionz.store.database import Connection, Database, revision
+from functionz.store.database import Connection, Database, patiently, revision
 
 _LOG = logging.getLogger("functionz.jobs")
 _APPLICATION = "functionz"
@@ -28,6 +28,7 @@ _APPLICATION = "functionz"
 _VERSION = "1"
 _TICK_SECONDS = 1.0
 _PRUNED_AT_ONCE = 500
+_DBOS_CONNECTIONS = 6
 _LAST_WORDS_SECONDS = 5
 _ONLY_ONE = threading.Lock()
 
@@ -43,9 +44,9 @@ class Runner:
         engine: Engine,
         settings: Settings,
         run_request: Callable[[str], None],
-        seal: Callable[[], None],
+        keep_up: Callable[[], None],
     ):
-        self._seal = seal
+        self._more_upkeep = keep_up
         self._database = database
         self._engine = engine
         self._settings = settings
@@ -93,6 +94,7 @@ class Runner:
                 "system_database_url": url,
                 "serializer": serializer,
                 "log_level": "ERROR",
+                "sys_db_pool_size": _DBOS_CONNECTIONS,
                 "scheduler_polling_interval_sec": _TICK_SECONDS,
             }
         )
@@ -136,8 +138,11 @@ class Runner:
             work.move(connection, kind, key, ["queued"], dispatched=None)
 
     def _fire(self, name: str, moment: dt.datetime) -> None:
-        with self._database.change() as connection:
-            self._engine.ledger.triggers.on_schedule(connection, name, moment)
+        def fire() -> None:
+            with self._database.change() as connection:
+                self._engine.ledger.triggers.on_schedule(connection, name, moment)
+
+        patiently(fire)
         self.wake()
 
     def _report_alive(self, port: int | None) -> None:
@@ -152,7 +157,7 @@ class Runner:
                 self._recover_workflows()
                 self._apply_schedules()
                 self._prune()
-                self._seal()
+                self._more_upkeep()
             except Unavailable as error:
                 _LOG.warning("upkeep_postponed: %s", error)
             except Exception:
@@ -221,10 +226,11 @@ class Runner:
             self._engine.stopping, deadline = stop, time.monotonic() + seconds
             while self._busy and time.monotonic() < deadline:
                 time.sleep(_TICK_SECONDS / 4)
-                self._report_alive(port)
+                with suppress(Unavailable):
+                    self._report_alive(port)
         self._engine.queue.server, self._engine.stopping = None, False
         DBOS.destroy(destroy_registry=True, workflow_completion_timeout_sec=1)
         if hasattr(self, "_client"):
             self._client.destroy()
-        with self._database.write() as connection:
+        with suppress(Unavailable), self._database.write() as connection:
             owners.forget(connection, owners.me())

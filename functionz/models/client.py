@@ -9,6 +9,7 @@ from typing import Any
 import tenacity
 from pydantic import SecretStr
 
+from functionz import telemetry
 from functionz.errors import ModelUnavailable
 from functionz.models import weights
 from functionz.models.hub import Report
@@ -202,16 +203,20 @@ class ModelClient:
             | tenacity.stop_before_delay(deadline - time.monotonic()),
             reraise=True,
         )
-        try:
-            response = retrying(attempt)
-        except openai.APIError as error:
-            raise _explain(endpoint, error, retrying.statistics["attempt_number"]) from None
+        told: telemetry.Fields = {"model": endpoint.name}
+        with telemetry.Observed("model_call", lambda: told):
+            try:
+                response = retrying(attempt)
+            except openai.APIError as error:
+                raise _explain(endpoint, error, retrying.statistics["attempt_number"]) from None
+            told["tokens"] = getattr(getattr(response, "usage", None), "total_tokens", 0) or 0
+            told["cost"] = 0.0 if self._local else response._hidden_params.get("response_cost")
         choice = response.choices[0] if response.choices else None
         return Reply(
             text=(choice and choice.message.content) or "",
             cut_short=bool(choice and choice.finish_reason == "length"),
-            tokens=getattr(getattr(response, "usage", None), "total_tokens", 0) or 0,
-            cost=0.0 if self._local else response._hidden_params.get("response_cost"),
+            tokens=told["tokens"],
+            cost=told["cost"],
             calls=[
                 {"id": call.id or "", "name": call.function.name or "", "arguments": call.function.arguments}
                 for call in (choice and choice.message.tool_calls) or ()

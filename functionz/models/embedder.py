@@ -8,24 +8,35 @@ import numpy as np
 from numpy.typing import NDArray
 
 from functionz.errors import ModelUnavailable
+from functionz.models import onnx
 from functionz.models.hub import Report
 from functionz.spec.values import printable
 
 Vectors = NDArray[np.float32]
 
 # One copy of a model serves every library in the process. Its tokenizer is not safe for two threads.
-_LOADED: dict[str, Any] = {}
+_LOADED: dict[tuple[str, bool], Any] = {}
 _LOCK = threading.Lock()
 
 
-def embed(model: str, texts: Sequence[str], report: Report) -> Vectors:
+def embed(model: str, texts: Sequence[str], report: Report, runtime: str | None = None) -> Vectors:
+    """Both runtimes give the same vectors, so those that are stored serve either."""
     with _LOCK:
-        if model not in _LOADED:
-            _LOADED[model] = _load(model, report)
-        vectors = _LOADED[model].encode(
+        key = model, runtime == "onnx" and model == onnx.MODEL
+        if key not in _LOADED:
+            _LOADED[key] = (key[1] and _load_onnx(report)) or _load(model, report)
+        vectors = _LOADED[key].encode(
             list(map(printable, texts)), normalize_embeddings=True, show_progress_bar=False
         )
     return np.asarray(vectors, dtype=np.float32)
+
+
+def _load_onnx(report: Report) -> onnx.Onnx | None:
+    try:
+        return onnx.Onnx(report)
+    except (ImportError, ModelUnavailable) as error:
+        report(f"ONNX Runtime cannot be used, so this is slower: {error}.")
+        return None
 
 
 def _load(model: str, report: Report) -> Any:

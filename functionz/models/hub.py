@@ -46,6 +46,9 @@ def list_files(repository: str) -> list[str]:
 
 def download(repository: str, filenames: Sequence[str], report: Report) -> Path:
     """Fetch the files that are not cached yet, and give the path of the last one."""
+    found = [cached(repository, name) for name in filenames]
+    if all(found) and found[-1]:
+        return found[-1]
     from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
 
     def fetch() -> Path:

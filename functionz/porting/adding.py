@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from functionz.catalog.access import Caller
-from functionz.catalog.closure import Trial
+from functionz.catalog.changes import unchanged
+from functionz.catalog.closure import Trial, dependents
 from functionz.engine.calls import Context
 from functionz.engine.checks import attempt
 from functionz.errors import InvalidSource, Unconfined
@@ -15,6 +16,8 @@ from functionz.porting.reports import Added
 from functionz.spec.definition import Definition, define
 from functionz.spec.doctests import doctests_of
 from functionz.spec.folders import Sources, is_exported, read_sources
+from functionz.spec.names import Reference
+from functionz.store import versions
 
 _SHOWN = 10
 
@@ -34,6 +37,16 @@ def add_files(parts: Parts, caller: Caller, given: Sources, force: bool) -> Adde
     tested = [
         _with_doctests(parts, caller, new, batch, warnings.setdefault(new.name, [])) for new in definitions
     ]
+    with parts.database.snapshot() as connection:
+        for new in (new for new in tested if not unchanged(connection, new)):
+            users = (user.name for user in dependents(connection, new.name) if caller.sees(user.name))
+            if versions.find(connection, Reference(new.name)) and (
+                others := sorted(set(users) - batch.keys())
+            ):
+                warnings[new.name].append(
+                    f"It takes the place of the {new.name} that {', '.join(others[:_SHOWN])} calls. If they are "
+                    "different functions, activate the earlier version again, and add this one under another name."
+                )
     changes = parts.release.add(caller, tested, force)
     return Added([replace(c, warnings=[*c.warnings, *warnings[c.name]]) for c in changes], skipped)
 

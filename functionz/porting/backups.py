@@ -140,15 +140,21 @@ def _restore(parts: Parts, caller: Caller, path: Path, archive: zipfile.ZipFile,
                 f"{ended} calls or requests were unfinished then, and may since have run. They are ended."
             )
         caller.record(connection, "restored", "library", made_at=manifest["made_at"])
-    _unpack_workspace(archive, parts.settings.home)
+    warnings += _unpack_workspace(archive, parts.settings.home)
     return _summary(path, manifest, names, warnings)
 
 
-def _unpack_workspace(archive: zipfile.ZipFile, home: Path) -> None:
+def _unpack_workspace(archive: zipfile.ZipFile, home: Path) -> Iterator[str]:
+    """The library has been swapped by now, so what goes wrong is a warning."""
     for name in (name for name in archive.namelist() if name.startswith(_WORKSPACE) and name[-1] != "/"):
         workspace = packs.workspace_of(home)
         # A function may have left a link there.
         if (target := (workspace / name.removeprefix(_WORKSPACE)).resolve()).is_relative_to(workspace):
-            target.parent.mkdir(parents=True, exist_ok=True)
-            with archive.open(name) as member, target.open("wb") as file:
-                shutil.copyfileobj(member, file)
+            try:
+                target.parent.mkdir(parents=True, exist_ok=True)
+                with archive.open(name) as member, target.open("wb") as file:
+                    shutil.copyfileobj(member, file)
+            except OSError as error:
+                yield f"{name} was not restored: {error.strerror}."
+        else:
+            yield f"{name} was not restored: it leads outside the workspace."

@@ -22,6 +22,7 @@ HEADING = f"{MARK}{FORMAT}.\n"
 _SETTINGS = "__functionz__"
 _BEGIN = "# --- The source. Edit it, or the settings above, and `functionz import` makes a new version."
 _END = "# --- The end of the source."
+_GENERATED = re.compile(rf"from (\.|__future__ )|{_SETTINGS} = |(globals\(\)\.update\(|\w+ = )_functionz\.")
 _WIDTH = 100
 # Each as it is stored, and as it is exported.
 _IMPORTS = (
@@ -115,7 +116,11 @@ def parse(data: str | bytes) -> Exported | None:
         raise InvalidSource(
             f"The line that begins with {_BEGIN[:17]!r} is gone. Put it back above the source."
         )
-    assigned = (node for node in text.parse(head).body if isinstance(node, ast.Assign))
+    body, _, foot = rest[0].rpartition(f"\n{_END}") if f"\n{_END}" in rest[0] else (rest[0], "", "")
+    around = text.parse(head + foot).body
+    if stray := next((node for node in around if not _GENERATED.match(ast.unparse(node))), None):
+        raise InvalidSource(f"{brief(ast.unparse(stray), 60)} would be lost. Move it below {_BEGIN[:16]!r}.")
+    assigned = (node for node in around if isinstance(node, ast.Assign))
     try:
         settings = dict(evaluate(next(n.value for n in assigned if scope.dotted(n.targets[0]) == _SETTINGS)))
     except (StopIteration, ValueError, TypeError):
@@ -123,7 +128,6 @@ def parse(data: str | bytes) -> Exported | None:
     status, version, entry = (settings.pop(key, None) for key in ("status", "version", "entry"))
     if status not in (None, "draft", "pinned") or (status == "pinned" and version is None):
         raise InvalidSource(f'The status is "draft", or "pinned" with a version, and not {brief(status)}.')
-    body = rest[0].rpartition(f"\n{_END}")[0] or rest[0]
     # The blank lines keep the numbers in an error true of the file.
     source = _with_imports("\n" * (head.count("\n") + 1) + body, [form[::-1] for form in reversed(_IMPORTS)])
     definition = define(source, settings, str(entry))

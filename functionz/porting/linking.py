@@ -57,6 +57,7 @@ class _Module:
         self._tree = text.parse(source)
         self._result = Linked(source, dict(stored))
         self._edits: list[tuple[ast.stmt | ast.expr, str]] = []
+        self._altered: set[str] = set()
         self._wanted: list[tuple[str, str, str]] = []
         """Each with its module, its name there, and its name here."""
 
@@ -74,6 +75,9 @@ class _Module:
         taken, renamed, copies = dict(_definitions(own)), {}, list[str]()
         for module, there, here in dict.fromkeys(self._wanted):
             other = self._linker.link(module)
+            if module in self._altered:
+                self._result.lacking[here] = f"It uses {module}, whose variables its file changes."
+                continue
             if there in other.stored:
                 renamed[here] = self._result.stored[here] = other.stored[there]
                 continue
@@ -105,6 +109,7 @@ class _Module:
                 ):
                     here = f"_{(alias.asname or alias.name).replace('.', '_')}_{used.attr}"
                     self._edits.append((used, here))
+                    self._altered |= {whole} if isinstance(used.ctx, ast.Store) else set()
                     self._wanted.append((whole, used.attr, here))
             return True
         module = self._linker.find(self._name, base, level) if isinstance(node, ast.ImportFrom) else None
@@ -119,8 +124,16 @@ class _Module:
 
 def rename_free(source: str, names: Mapping[str, str]) -> str:
     """As `rename`, for those of the names that the source does not define."""
-    free = scope.free_names(ast.parse(source))
-    return rename(source, {old: new for old, new in names.items() if old in free})
+    tree = ast.parse(source)
+    wanted = {old: names[old] for old in sorted(scope.free_names(tree) & names.keys()) if old != names[old]}
+    taken = {node.arg for node in ast.walk(tree) if isinstance(node, ast.arg)}
+    taken |= {
+        node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
+    }
+    # A variable would hide the new name, so the old one stays, and stands for it.
+    hidden = {old: new for old, new in wanted.items() if {old, new.partition(".")[0]} & taken}
+    aliases = "".join(f"{old} = {new}\n" for old, new in hidden.items())
+    return aliases + rename(source, {old: new for old, new in wanted.items() if old not in hidden})
 
 
 def _definitions(source: str) -> Iterator[tuple[str, str]]:

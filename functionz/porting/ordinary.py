@@ -12,7 +12,7 @@ from functionz.porting.reports import Remark
 from functionz.spec import scope, text
 from functionz.spec.definition import Definition, define, offered_functions, top_functions, unreadable
 from functionz.spec.options import declared_options, marker, read_options
-from functionz.spec.slicing import Slicer, define_all, with_shadowing
+from functionz.spec.slicing import Slicer, define_all, run_on_loading, with_shadowing
 
 _NOT_A_LIBRARY = re.compile(r"(.*/)?(test_[^/]*|[^/]*_test|conftest|setup|__main__)\.py|(.*/)?tests/.*")
 
@@ -34,6 +34,12 @@ def _reaches(start: str, goal: str, edges: Callable[[str], Collection[str]]) -> 
         seen |= fresh
         waiting += fresh
     return goal in seen
+
+
+def _looks_names_up(tree: ast.Module) -> bool:
+    """Then nothing tells what of its file it needs."""
+    attributes = {node.attr for node in ast.walk(tree) if isinstance(node, ast.Attribute)}
+    return bool(scope.free_names(tree) & {"globals", "eval", "exec"} or "__subclasses__" in attributes)
 
 
 class _Reader:
@@ -87,6 +93,8 @@ class _Reader:
                 self._skip(path, name, "It is a lambda. Write it with `def`.")
             case ast.Assign([ast.Name(name)], ast.Name(other)) if name[0] != "_" and other in functions:
                 self._skip(path, name, f"It is another name for {other}.")
+            case ast.Assign([ast.Name(name)], ast.Attribute() as other) if name[0] != "_" and name.islower():
+                self._skip(path, name, f"It is another name for {ast.unparse(other)}.")
             case ast.If() | ast.Try() | ast.With() if not scope.is_main_guard(statement):
                 blocks = (node for node in ast.walk(statement) if isinstance(node, scope.Function))
                 bound = scope.global_names(statement)[0]
@@ -143,21 +151,19 @@ class _Cutter:
         }
 
     def _part(self, own: str) -> str:
-        """A function that calls this one back, or whose attributes it uses, is copied in."""
+        """A function is copied in if it calls this one back, is used as the file loads, or has its attributes used."""
         part, outside = self._parts[own], self._stored.keys() - {own}
-        while True:
-            used = scope.outside_functions(scope.runtime_tree(part))
-            circular = {
-                n
-                for n in scope.free_names(ast.parse(part)) & outside
-                if _reaches(n, own, self._calls.__getitem__)
+        while not _looks_names_up(tree := scope.runtime_tree(part)):
+            copied = {
+                n for n in scope.free_names(tree) & outside if _reaches(n, own, self._calls.__getitem__)
             }
-            if not (
-                copied := circular | ({name.partition(".")[0] for name in used if "." in name} & outside)
-            ):
+            copied |= {name.partition(".")[0] for name in scope.outside_functions(tree) if "." in name}
+            copied.update(*map(run_on_loading, tree.body))
+            if not copied & outside:
                 return part
             outside -= copied
             part = self._slicer.function(own, outside)
+        return self._linked.source
 
     def define(self, own: str) -> Definition:
         part, known = self._part(own), self._linked.stored

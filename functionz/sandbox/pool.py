@@ -3,15 +3,18 @@
 import os
 import socket
 import threading
+import time
 import weakref
 from collections.abc import Callable, Mapping
-from contextlib import nullcontext
-from dataclasses import dataclass, field
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass, field, replace
 
 from functionz import limits
 from functionz.errors import (
+    Busy,
     Crashed,
     ExecutionError,
+    FunctionzError,
     InvalidResult,
     LimitExceeded,
     MissingImport,
@@ -27,6 +30,12 @@ from functionz.spec.values import Json, NoJsonForm, dumps, to_json
 
 # The failures that a worker may report. Anything else that it claims is recorded as "it raised".
 _REPORTED = {error.code: error for error in (InvalidResult, LimitExceeded, MissingImport, MissingSecret)}
+
+# What a function gets that has no grants and the usual limits.
+_PLAIN = Program("", limits.MEMORY_MB, False)
+_SPARE_DELAY_SECONDS = 0.001
+# In a server, ending a worker is left to another thread, unless that falls this far behind.
+_ENDED_LATER = 4
 
 Serve = Callable[[dict[str, Json]], tuple[Json, socket.socket | None]]
 """Answers what a running function asks of the host, perhaps with a connection to pass to it."""
@@ -68,6 +77,8 @@ class _Processes:
         self.owner = os.getpid()
         self.server = ForkServer()
         self.idle: list[tuple[Program, Worker]] = []
+        self.spare: Worker | None = None
+        """Confined, and not yet given any code."""
 
     def close(self) -> None:
         # A forked copy of the host must leave its parent's processes alone.
@@ -75,21 +86,48 @@ class _Processes:
             self.server.close()
             while self.idle:
                 self.idle.pop()[1].end()
+            if spare := self.spare:
+                self.spare = None
+                spare.end()
 
 
 class Sandbox:
-    """Nothing waits for a worker: when none is idle another is forked, so nested calls cannot deadlock."""
+    """A call waits for one of `places`. What it calls in turn needs none, so nested calls cannot deadlock."""
 
-    def __init__(self) -> None:
+    def __init__(self, places: int, idle_seconds: float) -> None:
+        self._size, self._idle_seconds = places, idle_seconds
+        self._places = threading.Semaphore(places)
+        self._busy: set[Worker] = set()
+        self._wants_spare: threading.Event | None = None
         self._lock = threading.Lock()
         self._processes: _Processes | None = None
         self._close_processes: Callable[[], object] = lambda: None
 
     def run(
-        self, program: Program, inputs: Inputs, deadline: Deadline, serve: Serve, kept: Kept | None = None
+        self,
+        program: Program,
+        inputs: Inputs,
+        deadline: Deadline,
+        serve: Serve,
+        kept: Kept | None = None,
+        within: bool = False,
     ) -> Outcome:
-        """Run to an outcome. `deadline` is first asked when a worker is ready."""
+        """Run to an outcome. `deadline` is first asked when a worker is ready. `within` a call, it takes no place."""
+        if not within and not self._places.acquire(timeout=limits.PLACE_SECONDS):
+            raise Busy(
+                f"{self._size} calls are running (FUNCTIONZ_WORKERS), and none has ended. Try again later."
+            )
+        try:
+            return self._run(program, inputs, deadline, serve, kept)
+        finally:
+            if not within:
+                self._places.release()
+
+    def _run(
+        self, program: Program, inputs: Inputs, deadline: Deadline, serve: Serve, kept: Kept | None
+    ) -> Outcome:
         processes, worker, loaded = self._acquire(program, kept)
+        self._busy.add(worker)
         outcome, reusable = Outcome(), False
         try:
             _hand_in(worker, inputs.files)
@@ -111,6 +149,9 @@ class Sandbox:
             outcome.result, outcome.error = None, error
         finally:
             outcome.output = worker.take_output()
+            self._busy.discard(worker)
+            if self._wants_spare and not loaded:
+                self._wants_spare.set()
             if kept:
                 kept.worker = worker if reusable else None
             if not (kept and reusable):
@@ -134,9 +175,58 @@ class Sandbox:
                 if worker.is_quiet:
                     return processes, worker, True
                 worker.end()
-            return processes, Worker(processes.server, program), False
+            return processes, self._take_spare(processes, program) or Worker(processes.server, program), False
         except (OSError, ExecutionError) as error:
             raise Unavailable(f"A worker cannot be started: {error}.") from error
+
+    def _take_spare(self, processes: _Processes, program: Program) -> Worker | None:
+        if not processes.spare or replace(program, units="", warm=False) != _PLAIN:
+            return None
+        with self._lock:
+            spare, processes.spare = processes.spare, None
+        if spare and not spare.is_quiet:
+            spare.end()
+            return None
+        return spare
+
+    def _keep_a_spare(self, wanted: threading.Event) -> None:
+        while wanted.wait() and self._wants_spare is wanted:
+            # The call that took the last one goes first.
+            time.sleep(_SPARE_DELAY_SECONDS)
+            wanted.clear()
+            self._evict()
+            if (processes := self._processes) and not processes.spare:
+                with suppress(OSError, FunctionzError):
+                    worker = Worker(processes.server, _PLAIN)
+                    with self._lock:
+                        if kept := processes is self._processes:
+                            processes.spare = worker
+                    if not kept:
+                        worker.end()
+            if self._wants_spare is not wanted:
+                return
+
+    def keep_up(self) -> None:
+        """For a server, every second or so. From the first time on, a worker stands ready for the next new function."""
+        if self._wants_spare is None:
+            wanted = self._wants_spare = threading.Event()
+            threading.Thread(
+                target=self._keep_a_spare, args=[wanted], name="functionz-spare", daemon=True
+            ).start()
+        self._evict()
+
+    def _evict(self) -> None:
+        stale = time.monotonic() - self._idle_seconds
+        while processes := self._processes:
+            with self._lock:
+                idle = processes.idle
+                if not idle or (len(idle) <= limits.IDLE_WORKERS and idle[0][1].idle_since > stale):
+                    return
+                worker = idle.pop(0)[1]
+            worker.end()
+
+    def census(self) -> dict[str, int]:
+        return {"busy": len(self._busy), "idle": len(self._processes.idle) if self._processes else 0}
 
     def _current(self) -> _Processes:
         current = self._processes
@@ -148,17 +238,21 @@ class Sandbox:
 
     def _release(self, processes: _Processes, program: Program, worker: Worker, reusable: bool) -> None:
         with self._lock:
-            if reusable and processes is self._processes:
+            if reusable := reusable and processes is self._processes:
+                worker.idle_since = time.monotonic()
                 processes.idle.append((program, worker))
-                if len(processes.idle) <= limits.IDLE_WORKERS:
-                    return
-                worker = processes.idle.pop(0)[1]
-        worker.end()
+        if not reusable:
+            worker.end()
+        elif self._wants_spare is None or len(processes.idle) > limits.IDLE_WORKERS + _ENDED_LATER:
+            self._evict()
 
     def close(self) -> None:
         with self._lock:
             self._close_processes()
             self._processes = None
+            wanted, self._wants_spare = self._wants_spare, None
+        if wanted:
+            wanted.set()
 
 
 def _hand_in(worker: Worker, files: Mapping[str, bytes]) -> None:

@@ -53,6 +53,7 @@ _decode = json.JSONDecoder(parse_float=_finite, parse_constant=_finite).decode
 
 class Worker:
     def __init__(self, server: ForkServer, program: Program):
+        self.idle_since = 0.0
         self._server = server
         self._received = bytearray()
         self._printed = bytearray()

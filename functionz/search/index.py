@@ -1,5 +1,6 @@
 """Vectors of the functions in use, kept in SQL and scanned in memory."""
 
+import functools
 import threading
 from dataclasses import dataclass
 
@@ -33,7 +34,8 @@ class Hit:
 
 
 class Index:
-    def __init__(self, database: Database, model: str):
+    def __init__(self, database: Database, model: str, runtime: str | None = None):
+        self._embed = functools.partial(embed, model, runtime=runtime)
         self._database = database
         self._model = model
         self._lock = threading.Lock()
@@ -72,7 +74,7 @@ class Index:
             self._refresh()
             if not any(listing.live for listing in self._listings):
                 return []
-            query = embed(self._model, [text], report)[0]
+            query = self._embed([text], report)[0]
             self._embed_stale(len(query), report)
             scores = self._matrix[: len(self._listings)] @ query
             self._words.add_to(scores, text)
@@ -133,7 +135,7 @@ class Index:
             key: text for key, text in zip(keys, texts, strict=True) if len(known.get(key, b"")) != 4 * width
         }
         if lacking:
-            vectors = embed(self._model, list(lacking.values()), report).astype("<f4")
+            vectors = self._embed(list(lacking.values()), report).astype("<f4")
             fresh = {key: vector.tobytes() for key, vector in zip(lacking, vectors, strict=True)}
             with self._database.write() as connection:
                 embeddings.save(connection, self._model, fresh)

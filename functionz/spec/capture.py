@@ -3,6 +3,8 @@
 import ast
 import enum
 import inspect
+import linecache
+import os
 import re
 import site
 import sys
@@ -17,6 +19,7 @@ from functionz.spec.constants import Constants, is_plain_namedtuple
 from functionz.spec.literals import evaluate
 from functionz.spec.slicing import rename
 
+_CREDENTIAL_CHARS = 8
 STORED_AS = "__functionz_name__"
 """The attribute that marks a callable as standing for a stored function."""
 
@@ -54,6 +57,22 @@ def capture(function: Callable[..., Any], secrets: Collection[str]) -> tuple[str
         )
     imports = ["\n".join(sorted(collector.imports))] if collector.imports else []
     return "\n\n\n".join([*imports, *collector.blocks]) + "\n", collector.stored
+
+
+def from_the_environment(function: Callable[..., Any], source: str) -> list[str]:
+    """The variables whose values were taken along in constants, where the program does not spell them out."""
+    texts = [
+        n.value
+        for n in ast.walk(ast.parse(source))
+        if isinstance(n, ast.Constant) and isinstance(n.value, str)
+    ]
+    written = "".join(linecache.getlines(inspect.unwrap(function).__code__.co_filename))
+    return sorted(
+        name
+        for name, value in os.environ.items()
+        if len(value) >= _CREDENTIAL_CHARS and not os.path.exists(value) and value not in written
+        if any(value in held for held in texts)
+    )
 
 
 def _defining_locals(function: Callable[..., Any]) -> Mapping[str, Any]:

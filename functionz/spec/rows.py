@@ -109,8 +109,12 @@ class _Column:
         self._is_decimal = any(s.get(restore.TYPE) == "Decimal" for s in schema.get("anyOf", [schema]))
         self._usual = "," if delimiter == ";" else "."
         read = [self._readings(cell) for cell in cells]
-        only = {next(iter(readings)) for readings in read if len(readings) == 1}
-        self._point = only.pop() if len(only) == 1 else None
+        only = [next(iter(readings)) for readings in read if len(readings) == 1]
+        unsure = sum(len(set(readings.values())) > 1 for readings in read)
+        self._contested = bool(set(only) - {self._usual})
+        # One stray cell must not decide for the rest.
+        settled = len(set(only)) == 1 and (len(only) > unsure or not self._contested)
+        self._point = only[0] if settled else None
 
     @staticmethod
     def _readings(cell: str) -> dict[str, Json]:
@@ -130,14 +134,24 @@ class _Column:
         truths = (_YES, _NO) if self._types - {"null"} == {"boolean"} else ({"true"}, {"false"})
         if word.lower() in truths[0] | truths[1]:
             return word.lower() in truths[0]
-        if len(set(readings.values())) > 1 and not self._point and self._usual not in word:
+        if (
+            len(set(readings.values())) > 1
+            and not self._point
+            and (self._contested or self._usual not in word)
+        ):
             raise ValueError(
                 f"{word} could be {readings['.']} or {readings[',']}. Write it without separators"
             )
-        if readings and not (
-            self._is_decimal and re.fullmatch(r"-?\d+(\.\d+)?", word) and self._point != ","
-        ):
-            return readings.get(self._point or self._usual, next(iter(readings.values())))
+        point = next(
+            (p for p in (self._point, self._usual) if p in readings), next(iter(readings), self._usual)
+        )
+        if self._is_decimal and (written := re.fullmatch(rf"(-?)([\d.,' ]*?)(?:\{point}(\d+))?", word)):
+            # As text, since a float would round it and drop its zeros.
+            whole = re.sub(r"\D", "", written[2])
+            if readings or whole == written[2]:
+                return f"{written[1]}{whole or 0}" + f".{written[3]}" * bool(written[3])
+        if readings:
+            return readings[point]
         with suppress(ValueError, NoJsonForm):
             if not self._is_decimal and (self._types or word[:1] in "[{" or word in ("None", "null")):
                 return to_json(parse_literal(word), finite=True)

@@ -90,7 +90,19 @@ def _changed_names(statement: ast.stmt) -> set[str]:
     }
 
 
-def _run_on_loading(statement: ast.stmt) -> set[str]:
+def _handed_on(statement: ast.stmt, helpers: Collection[str]) -> set[str]:
+    """Names whose objects an assignment gives a second name, or to a helper. Either may then change them."""
+    if not isinstance(statement, ast.Assign | ast.AnnAssign) or statement.value is None:
+        return set()
+    calls = (n for n in ast.walk(statement) if isinstance(n, ast.Call) and scope.dotted(n.func) in helpers)
+    passed = [
+        given for call in calls for given in (*call.args, *(keyword.value for keyword in call.keywords))
+    ]
+    heads = (node.value if isinstance(node, ast.Subscript) else node for node in (statement.value, *passed))
+    return {scope.dotted(node).partition(".")[0] for node in heads}
+
+
+def run_on_loading(statement: ast.stmt) -> set[str]:
     """The names that the statement uses as the source is loaded, rather than when something calls it."""
     parts: list[ast.AST] = [statement]
     if isinstance(statement, _DEFINITIONS):
@@ -116,7 +128,7 @@ def _facts(tree: ast.Module) -> dict[ast.stmt, _Facts]:
     for statement in (s for s in tree.body if not scope.is_main_guard(s)):
         bound, read = scope.global_names(statement)
         uses = bound | read | scope.annotation_names(statement)
-        found[statement] = _Facts(bound, uses, _changed_names(statement), _run_on_loading(statement))
+        found[statement] = _Facts(bound, uses, _changed_names(statement), run_on_loading(statement))
     return found
 
 
@@ -151,6 +163,16 @@ def _cut(source: str, facts: Mapping[ast.stmt, _Facts], needed: set[str], outsid
         name for s in statements if isinstance(s, ast.Assign | ast.AnnAssign) for name in facts[s].binds
     }
 
+    variables |= {
+        name for s in statements if isinstance(s, _DEFINITIONS) for name in facts[s].binds - {s.name}
+    }
+    containers = {
+        name
+        for s in statements
+        if isinstance(s, ast.Assign | ast.AnnAssign) and not isinstance(s.value, ast.Constant)
+        for name in facts[s].binds
+    }
+
     def effects(called: set[str], seen: set[str]) -> set[str]:
         """The variables that running these definitions may change."""
         fresh = [defined[name] for name in called - seen if name in defined]
@@ -160,6 +182,11 @@ def _cut(source: str, facts: Mapping[ast.stmt, _Facts], needed: set[str], outsid
     provides = {}
     for statement in statements:
         provides[statement] = effects(facts[statement].runs_on_loading, set())
+        provides[statement] |= _handed_on(statement, defined.keys()) & containers
+        decorators = getattr(statement, "decorator_list", ())
+        # `@kind.register(int)` changes `kind`.
+        owners = (scope.decorator_name(d, {}).rpartition(".")[0].partition(".")[0] for d in decorators)
+        provides[statement] |= set(owners) & (defined.keys() | variables)
         if not isinstance(statement, _DEFINITIONS):
             provides[statement] |= facts[statement].binds | facts[statement].changes
         elif statement.name not in outside or effects({statement.name}, set()):

@@ -63,6 +63,17 @@ def to_json(value: object, room: int = limits.NESTING, finite: bool = False) -> 
     return to_json(simpler, room if type(simpler) in (list, dict) else room - 1, finite)
 
 
+def changes_as_json(value: object, room: int = limits.NESTING) -> bool:
+    """Whether more is lost than that a list was a tuple."""
+    if isinstance(value, dict):
+        return room > 0 and any(
+            not isinstance(k, str) or changes_as_json(v, room - 1) for k, v in value.items()
+        )
+    if isinstance(value, list | tuple):
+        return room > 0 and any(changes_as_json(item, room - 1) for item in value)
+    return not isinstance(value, str | int | float | None)
+
+
 def record_to_json(record: object) -> Json:
     """The JSON form of one of our own records, which puts layers around values that were within the limit."""
     return to_json(record, room=4 * limits.NESTING)

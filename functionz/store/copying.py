@@ -62,8 +62,9 @@ def _reader(column: sa.Column[Any]) -> Callable[[Any], Any]:
 
 def replace_all(
     connection: Connection, at: str, rows_of: Callable[[str], Iterable[dict[str, Json]]], label: str
-) -> None:
-    """Within `Database.change`: drop the library, and put in its place one whose schema is `at`."""
+) -> dict[str, int]:
+    """Within `Database.change`: drop the library, and put in its place one whose schema is `at`. Counts the rows."""
+    counts: dict[str, int] = {}
     schema.check_known(at, label)
     epoch = revision(connection) // EPOCH + 1
     _reflected(connection).drop_all(connection)
@@ -73,7 +74,9 @@ def replace_all(
     for table in (table for table in _reflected(connection).sorted_tables if table.name not in _PASSING):
         readers, rows = {column.name: _reader(column) for column in table.c}, iter(rows_of(table.name))
         connection.execute(table.delete())
+        counts[table.name] = 0
         while batch := list(islice(rows, _AT_ONCE)):
+            counts[table.name] += len(batch)
             connection.execute(
                 table.insert(), [{n: read(row.get(n)) for n, read in readers.items()} for row in batch]
             )
@@ -83,3 +86,4 @@ def replace_all(
     schema.migrate(connection, schema.HEAD)
     connection.execute(tables.catalog.update().values(revision=epoch * EPOCH))
     connection.execute(tables.functions.update().values(revision=epoch * EPOCH))
+    return counts

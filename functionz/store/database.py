@@ -3,18 +3,20 @@
 import functools
 import os
 import threading
+import time
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
 from functionz.errors import InvalidInput, Unavailable
 from functionz.settings import Settings
 from functionz.store import tables
+from functionz.store.direct import Direct, Row
 
 Connection = sa.Connection
 
@@ -23,11 +25,16 @@ EPOCH = 2**40
 
 _BUSY_SECONDS = 30
 _CONNECT_SECONDS = 10
+_RESTART_SECONDS = 30
 # Any number, as long as every process takes the same one: "fz" in ASCII.
 _CATALOG_LOCK = 0x667A
 _CHAIN_LOCK = _CATALOG_LOCK + 1
 _TO_SEAL = "functionz.to_seal"
 _REVISION = sa.select(tables.catalog.c.revision)
+_DIRECT_REVISION = Direct(_REVISION)
+_KEPT = 8
+_INHERITED: list[Any] = []
+T = TypeVar("T")
 
 
 def database_url(settings: Settings) -> sa.URL:
@@ -50,7 +57,7 @@ class Database:
     """The driver is in autocommit, and transactions are begun by hand: only so can SQLite be given
     BEGIN IMMEDIATE, without which a writer that has already read fails instead of waiting."""
 
-    def __init__(self, url: sa.URL, durable: bool = False):
+    def __init__(self, url: sa.URL, durable: bool = False, connections: int = 40):
         self.url = url.render_as_string(hide_password=False)
         self.file = Path(url.database) if url.drivername == "sqlite" and url.database else None
         self.label = (
@@ -64,16 +71,19 @@ class Database:
             url,
             isolation_level="AUTOCOMMIT",
             connect_args=patience,
-            pool_size=8,
-            max_overflow=32,
+            pool_size=connections // 2,
+            max_overflow=connections - connections // 2,
+            pool_use_lifo=True,
             hide_parameters=True,
         )
         if self.file:
             sa.event.listen(self._engine, "connect", functools.partial(_configure_sqlite, durable))
         self.seal: Callable[[Connection, dict[str, list[str]]], None] | None = None
         """Called before a commit, with the records that were named to `seal_at_commit`."""
+        self._dialect = self._engine.dialect.name
+        self._kept: list[Any] = []
         self._own_by_this_process()
-        weakref.finalize(self, _dispose, self._engine, os.getpid())
+        weakref.finalize(self, _dispose, self._engine, self._kept, os.getpid())
 
     def _own_by_this_process(self) -> None:
         self._pid = os.getpid()
@@ -101,22 +111,78 @@ class Database:
     @contextmanager
     def connect(self) -> Iterator[Connection]:
         """For reading, one statement at a time."""
-        if self._pid != os.getpid():
-            self._engine.dispose(close=False)
-            self._own_by_this_process()
+        self._check_owner()
         try:
             with self._engine.connect() as connection:
                 yield connection
         except (sa.exc.IntegrityError, sa.exc.DataError):
             raise
         except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
-            cause = str(getattr(error, "orig", error)).strip().splitlines()[0]
-            raise Unavailable(f"The database at {self.label} cannot be used: {cause}.") from error
+            raise self._unavailable(error) from error
 
-    def execute(self, statement: sa.Executable, values: Any) -> None:
-        """One write, which commits by itself."""
-        with self._turn, self.connect() as connection:
-            connection.execute(statement, values)
+    def _check_owner(self) -> None:
+        if self._pid != os.getpid():
+            self._engine.dispose(close=False)
+            # Closing them here would release the parent's locks.
+            _INHERITED.extend(self._kept)
+            self._kept.clear()
+            self._own_by_this_process()
+
+    def _unavailable(self, error: Exception) -> Unavailable:
+        cause = (str(getattr(error, "orig", error)).strip() or repr(error)).splitlines()[0]
+        return Unavailable(f"The database at {self.label} cannot be used: {cause}.")
+
+    def _directly(self, use: Callable[[Any], T]) -> T:
+        """`use` gets a connection of the driver's. SQLite's are kept aside, since the pool is slower than a query."""
+        self._check_owner()
+        driver_error = self._engine.dialect.loaded_dbapi.Error
+        try:
+            try:
+                pooled = self._kept.pop()
+            except IndexError:
+                pooled = self._engine.raw_connection()
+                if self.file:
+                    pooled.detach()
+            try:
+                result = use(pooled.dbapi_connection)
+            except BaseException as error:
+                pooled.invalidate()
+                if isinstance(error, driver_error) and not self.file:
+                    # After a restart, the others are as dead as this one.
+                    self._engine.dispose()
+                raise
+        except (driver_error, sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
+            raise self._unavailable(error) from error
+        self._kept.append(pooled) if self.file and len(self._kept) < _KEPT else pooled.close()
+        return result
+
+    def revision(self) -> int:
+        """Asked twice if need be, so that a connection from before a restart fails no call."""
+
+        def read(driver: Any) -> int:
+            return int(_DIRECT_REVISION.run(driver, self._dialect, [{}]).fetchall()[0][0])
+
+        try:
+            return self._directly(read)
+        except Unavailable:
+            return self._directly(read)
+
+    def execute(self, statement: Direct, row: Row, *also: tuple[Direct, Sequence[Row]]) -> bool:
+        """A write that commits by itself. If it changed a row, it gives True, and `also` is written with it."""
+
+        def write(driver: Any) -> bool:
+            if also:
+                driver.execute("BEGIN IMMEDIATE" if self.file else "BEGIN")
+            changed = bool(statement.run(driver, self._dialect, [row]).rowcount)
+            for other, rows in also if changed else ():
+                other.run(driver, self._dialect, rows)
+            if also:
+                driver.execute("COMMIT")
+            return changed
+
+        self._check_owner()
+        with self._turn:
+            return self._directly(write)
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[Connection]:
@@ -158,7 +224,7 @@ class Database:
         return _file_lock(self.file) if self.file else nullcontext()
 
     def close(self) -> None:
-        _dispose(self._engine, self._pid)
+        _dispose(self._engine, self._kept, self._pid)
 
 
 def _take_turn(connection: Connection, lock: int) -> None:
@@ -181,7 +247,9 @@ def upsert(connection: Connection, table: sa.Table) -> Any:
     return import_module(f"sqlalchemy.dialects.{connection.dialect.name}").insert(table)
 
 
-def _dispose(engine: sa.Engine, owner: int) -> None:
+def _dispose(engine: sa.Engine, kept: list[Any], owner: int) -> None:
+    while kept and owner == os.getpid():
+        kept.pop().close()
     engine.dispose(close=owner == os.getpid())
 
 
@@ -204,3 +272,25 @@ def next_revision(connection: Connection) -> int:
     """Within `Database.change`: mark every cache of the catalog as stale."""
     connection.execute(tables.catalog.update().values(revision=tables.catalog.c.revision + 1))
     return revision(connection)
+
+
+def run_directly(connection: Connection, statement: Direct, rows: Sequence[Row]) -> None:
+    """For many rows within a transaction."""
+    dialect = connection.dialect
+    try:
+        if rows:
+            statement.run(connection.connection.dbapi_connection, dialect.name, rows)
+    except dialect.loaded_dbapi.Error as error:
+        raise sa.exc.DBAPIError.instance(None, None, error, dialect.loaded_dbapi.Error) from error
+
+
+def patiently(write: Callable[[], T]) -> T:
+    """For a write that must not be lost and can be repeated: it waits for a database that is restarting."""
+    deadline = time.monotonic() + _RESTART_SECONDS
+    while True:
+        try:
+            return write()
+        except Unavailable:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.2)

@@ -3,12 +3,14 @@
 import datetime as dt
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from itertools import groupby
 from typing import Any, Literal
 
 import sqlalchemy as sa
 
 from functionz.spec.values import Json, to_json
 from functionz.store.database import Connection, Database
+from functionz.store.direct import Direct
 from functionz.store.ids import first_id
 from functionz.store.tables import executions, files
 
@@ -106,12 +108,22 @@ class Filter:
 
 _e = executions.c
 _ALL = [item.name for item in fields(Execution)]
-_OUTCOME = ["status", "result", "output", "finished_at", "duration_ms", "expires_at", "notes"]
+_OUTCOME = [
+    "status",
+    "result",
+    "output",
+    "finished_at",
+    "duration_ms",
+    "expires_at",
+    "notes",
+    "unlisted_calls",
+]
 PAYLOADS = ("arguments", "result", "error", "traceback", "output", "notes", "files", "files_in", "sources")
 _BLANK: dict[str, Any] = dict.fromkeys(PAYLOADS) | {"output": ""}
 _SELECT = sa.select(*(_e[name] for name in _ALL))
 _INSERT = executions.insert()
 _FINISH = executions.update().where(_e.id == sa.bindparam("key"), _e.status == "started")
+_DIRECT_INSERT, _DIRECT_FINISH = Direct(_INSERT), Direct(_FINISH)
 
 
 def _row(execution: Execution, names: list[str] = _ALL) -> dict[str, Any]:
@@ -144,11 +156,14 @@ def add(connection: Connection, execution: Execution, **control: Any) -> None:
 
 
 def add_alone(database: Database, execution: Execution, **control: Any) -> None:
-    database.execute(_INSERT, _new_row(execution, control))
+    database.execute(_DIRECT_INSERT, _new_row(execution, control))
 
 
-def finish_alone(database: Database, execution: Execution) -> None:
-    database.execute(_FINISH, {"key": execution.id, "inputs": None, **_row(execution, _OUTCOME)})
+def finish_alone(database: Database, execution: Execution, children: Sequence[Execution]) -> None:
+    """For one that has succeeded."""
+    row = {"key": execution.id, "inputs": None, **_row(execution, _OUTCOME)}
+    alike = groupby((_new_row(child, {}) for child in children), tuple)
+    database.execute(_DIRECT_FINISH, row, *((_DIRECT_INSERT, list(rows)) for _, rows in alike))
 
 
 def finish(

@@ -53,6 +53,26 @@ def me() -> str:
     return _identity(os.getpid())
 
 
+class Attending:
+    """Around the work on a record. One that names this process, and is not attended, has lost its end to an outage."""
+
+    def __init__(self, key: str):
+        self._key = key
+
+    def __enter__(self) -> None:
+        _ATTENDED[self] = self._key
+
+    def __exit__(self, *error: object) -> None:
+        del _ATTENDED[self]
+
+
+_ATTENDED: dict[Attending, str] = {}
+
+
+def attended() -> set[str]:
+    return set(_ATTENDED.copy().values())
+
+
 def has_ended(owner: str) -> bool:
     """True only where it is certain, which it is for a process on this machine."""
     machine, pid, started = owner.split("-")
@@ -70,8 +90,13 @@ def forget(connection: Connection, owner: str) -> None:
 
 def servers(connection: Connection) -> dict[str, bool]:
     """Every `serve` and `worker` on record, and whether it is alive."""
-    rows = connection.execute(sa.select(_p.id, _p.seen_at))
-    return {row.id: now() - row.seen_at < SILENCE and not has_ended(row.id) for row in rows}
+    rows = connection.execute(sa.select(_p.id, _p.seen_at)).all()
+    silent = {row.id for row in rows if now() - row.seen_at >= SILENCE}
+    # Nobody could report while the database was down.
+    just_back = sa.select(sa.func.now() - sa.func.pg_postmaster_start_time() < SILENCE)
+    if silent and connection.dialect.name == "postgresql" and connection.scalar(just_back):
+        silent = set()
+    return {row.id: row.id not in silent and not has_ended(row.id) for row in rows}
 
 
 def ports(connection: Connection) -> set[int]:

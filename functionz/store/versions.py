@@ -203,6 +203,10 @@ def all_of(connection: Connection, name: str) -> list[StoredVersion]:
     return _all(connection, versions.select().where(_v.name == name).order_by(_v.number))
 
 
+def count_drafts(connection: Connection) -> int:
+    return connection.scalar(sa.select(sa.func.count()).where(_v.status == "draft")) or 0
+
+
 def draft_numbers(connection: Connection, name: str) -> list[int]:
     return sorted(connection.scalars(sa.select(_v.number).where(_v.status == "draft", _v.name == name)))
 

@@ -50,6 +50,12 @@ def count(connection: Connection, kind: Kind, statuses: Collection[str], token_i
     return connection.scalar(query if token_id is None else query.where(c.token_id == token_id)) or 0
 
 
+def undispatch(connection: Connection) -> None:
+    """For a database whose DBOS knows nothing of the queued work. A server then hands it over again."""
+    for table in _TABLES.values():
+        connection.execute(table.update().where(table.c.status == "queued").values(dispatched=None))
+
+
 def unfinished(connection: Connection, kind: Kind) -> list[str]:
     c = _TABLES[kind].c
     return list(connection.scalars(sa.select(c.id).where(c.status.in_(UNFINISHED))))

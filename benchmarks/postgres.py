@@ -1,0 +1,68 @@
+"""A PostgreSQL server of our own, on loopback, which can be restarted. The tests use it too."""
+
+import glob
+import itertools
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from contextlib import suppress
+
+import psycopg
+
+INITDB = max(glob.glob("/usr/lib/postgresql/*/bin/initdb"), default=shutil.which("initdb"))
+
+
+class Postgres:
+    def __init__(self, durable=True):
+        self._folder, self._numbers, self._durable = tempfile.mkdtemp(), itertools.count(), durable
+        self._options = {"cwd": self._folder, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        if os.geteuid() == 0:
+            shutil.chown(self._folder, "nobody")
+            self._options["user"] = "nobody"
+        subprocess.run(
+            [INITDB, "-D", "data", "-U", "test", "-A", "trust", "-E", "UTF8", "-N"],
+            check=True,
+            **self._options,
+        )
+        with socket.create_server(("127.0.0.1", 0)) as reserved:
+            self._port = reserved.getsockname()[1]
+        self.url = f"postgresql://test@127.0.0.1:{self._port}"
+        self.start()
+
+    def start(self):
+        command = [
+            os.path.join(os.path.dirname(INITDB), "postgres"),
+            "-D",
+            "data",
+            "-k",
+            "",
+            "-h",
+            "127.0.0.1",
+        ]
+        self._server = subprocess.Popen(
+            [*command, "-p", str(self._port), *["-F"] * (not self._durable)], **self._options
+        )
+        while self._server.poll() is None:
+            with suppress(psycopg.OperationalError):
+                return psycopg.connect(f"{self.url}/postgres").close()
+            time.sleep(0.02)
+        raise RuntimeError("PostgreSQL did not start.")
+
+    def stop(self):
+        """At once, as in a crash."""
+        self._server.send_signal(signal.SIGQUIT)
+        self._server.wait()
+
+    def new_database(self):
+        name = f"library_{next(self._numbers)}"
+        with psycopg.connect(f"{self.url}/postgres", autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return f"{self.url}/{name}"
+
+    def close(self):
+        self.stop()
+        shutil.rmtree(self._folder)

@@ -1,0 +1,68 @@
+"""Tells of each execution, request and model call: as a log line, to metrics, and as an OpenTelemetry span.
+
+None of the three costs anything until it is set up. No payload is ever told.
+"""
+
+import logging
+import sys
+import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Any, Self
+
+_LOG = logging.getLogger("functionz.events")
+
+Fields = dict[str, Any]
+listeners: list[Callable[[str, float, Fields], None]] = []
+"""Each is given what has ended, its seconds and its fields."""
+
+
+def tracing() -> Any:
+    """OpenTelemetry's `trace` module, if the process has been given a provider."""
+    trace = sys.modules.get("opentelemetry.trace")
+    provider = getattr(trace, "get_tracer_provider", None)
+    return trace if provider and type(provider()).__name__ != "ProxyTracerProvider" else None
+
+
+def counted(what: str, seconds: float, fields: Fields) -> None:
+    for listener in listeners:
+        listener(what, seconds, fields)
+
+
+def ended(what: str, seconds: float, fields: Fields) -> None:
+    counted(what, seconds, fields)
+    if _LOG.isEnabledFor(logging.INFO):
+        _LOG.info("%s_ended", what, extra={"fields": {**fields, "duration_ms": round(seconds * 1000, 3)}})
+
+
+class Observed:
+    """Around the work. `fields` is asked when that has ended, and gives `error_code` if it failed."""
+
+    def __init__(self, what: str, fields: Callable[[], Fields]):
+        self._what, self._fields = what, fields
+        self._current: AbstractContextManager[Any] | None = None
+
+    def __enter__(self) -> Self:
+        self._began = time.perf_counter()
+        if trace := tracing():
+            # An exception's text may hold a payload.
+            quiet = {"record_exception": False, "set_status_on_exception": False}
+            self._current = trace.get_tracer("functionz").start_as_current_span(
+                f"functionz.{self._what}", **quiet
+            )
+            self._span = self._current.__enter__()
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if not (self._current or listeners or _LOG.isEnabledFor(logging.INFO)):
+            return
+        fields = {name: value for name, value in self._fields().items() if value is not None}
+        if error:
+            fields.setdefault("error_code", getattr(error, "code", "internal"))
+        if self._current:
+            self._span.set_attributes({f"functionz.{name}": value for name, value in fields.items()})
+            if "error_code" in fields:
+                self._span.set_status(tracing().StatusCode.ERROR, fields["error_code"])
+            fields["trace_id"] = f"{self._span.get_span_context().trace_id:032x}"
+            self._current.__exit__(None, None, None)
+        ended(self._what, time.perf_counter() - self._began, fields)

@@ -1,0 +1,220 @@
+"""Logs, metrics, traces, readiness, back-pressure, and several processes on one database."""
+
+import json
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import numpy as np
+import pytest
+from fastapi.testclient import TestClient
+from forking import Forked
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+from prometheus_client.parser import text_string_to_metric_families
+from scripted_model import fenced
+from support import (
+    AREA,
+    COMMAND,
+    ROOT,
+    TO_FAHRENHEIT,
+    cli,
+    eventually,
+    history,
+    last,
+    returning,
+    serving,
+    sql,
+    web_server,
+)
+from test_background import SLEEP
+
+from functionz import Library, limits
+from functionz.api import create_app
+from functionz.errors import Busy, Conflict, NotApproved, Unauthenticated
+from functionz.models import onnx
+from functionz.models.embedder import embed
+from functionz.store import owners
+
+TRACE = "4bf92f3577b34da6a3ce929d0e0e4736"
+ASKED = {"text": "Convert 37 Celsius to Fahrenheit", "examples": ["100 -> 212", "0 -> 32"], "wait": True}
+
+
+def bearer(lib, role):
+    return {"Authorization": f"Bearer {lib.create_token(role, role)}"}
+
+
+def test_a_server_tells_of_its_work_in_three_ways_and_of_no_payload(growing, model, monkeypatch):
+    growing.add(returning("1 / len(text)", parameters="text"))
+    model.says(fenced(TO_FAHRENHEIT))
+    exported, caller = [], bearer(growing, "caller") | {"traceparent": f"00-{TRACE}-00f067aa0ba902b7-01"}
+
+    def collect(request):
+        exported.append(request.rfile.read(int(request.headers["content-length"])))
+        return 200, {}, ""
+
+    with web_server(collect) as (port, _):
+        monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", f"http://127.0.0.1:{port}")
+        monkeypatch.setenv("OTEL_BSP_SCHEDULE_DELAY", "50")
+        monkeypatch.setenv("FUNCTIONZ_LOG_FORMAT", "json")
+        with Forked([*COMMAND, "serve", "--port", "0"]) as server:
+            url = json.loads(server.stderr.readline())["message"].split()[1].removesuffix("/api/v1")
+            for name, text in (("f", "private"), ("f", ""), ("absent", "private")):
+                httpx.post(
+                    f"{url}/api/v1/functions/{name}/call", json={"arguments": {"text": text}}, headers=caller
+                )
+            assert (
+                httpx.post(f"{url}/api/v1/requests", json=ASKED, headers=caller, timeout=60).json()["result"]
+                == 98.6
+            )
+            assert [httpx.get(f"{url}/metrics", headers=given).status_code for given in ({}, caller)] == [
+                401,
+                403,
+            ]
+            metrics = httpx.get(f"{url}/metrics", headers=bearer(growing, "auditor")).text
+            eventually(
+                lambda: (
+                    b"functionz.request" in b"".join(exported) and b"functionz.outcome" in b"".join(exported)
+                )
+            )
+            server.terminate()
+            log = server.communicate()[1]
+    lines = [json.loads(line) for line in log.splitlines()]
+    assert [(line["event"], line["status"], line.get("error_code")) for line in lines[:3]] == [
+        ("execution_ended", "succeeded", None),
+        ("execution_ended", "failed", "function_raised"),
+        ("execution_ended", "refused", "not_found"),
+    ]
+    assert (lines[0]["trace_id"], "private" in log + metrics, b"private" in b"".join(exported)) == (
+        TRACE,
+        False,
+        False,
+    )
+    values = {
+        (s.name, *s.labels.values()): s.value
+        for family in text_string_to_metric_families(metrics)
+        for s in family.samples
+    }
+    assert (
+        values["functionz_execution_seconds_count", "call", "failed"]
+        == values["functionz_waiting", "drafts"]
+        == 1
+    )
+    assert values["functionz_model_tokens_total", "openai/scripted"] == 100
+    batches = (
+        batch for data in exported for batch in ExportTraceServiceRequest.FromString(data).resource_spans
+    )
+    spans = [
+        span
+        for batch in batches
+        for scope in batch.scope_spans
+        for span in scope.spans
+        if scope.scope.name == "functionz"
+    ]
+    (request,) = (span for span in spans if span.name == "functionz.request")
+    assert {span.name for span in spans if span.parent_span_id == request.span_id} == {
+        "functionz.model_call",
+        "functionz.execution",
+    }
+    assert {span.trace_id.hex() for span in spans} == {TRACE}
+
+
+def test_past_its_limit_a_server_answers_429_and_stays_healthy():
+    with Library(http_requests=1) as lib, TestClient(create_app(lib), headers=bearer(lib, "admin")) as client:
+        lib.add(SLEEP)
+        with ThreadPoolExecutor() as pool:
+            slow = pool.submit(
+                client.post, "/api/v1/functions/sleep/call", json={"arguments": {"seconds": 25}}
+            )
+            eventually(lambda: history(lib))
+            refused = client.get("/api/v1/functions")
+            assert (refused.status_code, refused.headers["retry-after"], refused.json()["code"]) == (
+                429,
+                "1",
+                "busy",
+            )
+            assert client.get("/healthz?ready=true").status_code == 200
+            lib.cancel(last(lib).id)
+            assert slow.result().status_code == 409
+        assert client.get("/api/v1/functions").status_code == 200
+
+
+def test_calls_take_turns_for_places_and_nested_ones_need_none(monkeypatch):
+    monkeypatch.setattr(limits, "PLACE_SECONDS", 0.05)
+    with Library(workers=1) as lib:
+        lib.add(SLEEP, fresh=True)
+        lib.add(returning("sleep(seconds)", parameters="seconds"))
+        assert lib.call("f", {"seconds": 0}) == 0
+        slow = lib.submit("f", {"seconds": 25}).id
+        (thread := threading.Thread(target=lib._parts.engine.run_queued, args=[slow])).start()
+        eventually(lambda: lib._parts.sandbox.census()["busy"] == 2)
+        with pytest.raises(Busy, match="FUNCTIONZ_WORKERS") as raised:
+            lib.call("f", {"seconds": 0})
+        lib.cancel(slow)
+        thread.join()
+        assert (lib.get_execution(raised.value.execution_id).status, lib.call("f", {"seconds": 0})) == (
+            "refused",
+            0,
+        )
+
+
+def test_a_server_ends_idle_workers_and_never_gives_two_functions_one_process():
+    with Library(worker_idle_seconds=0.01) as lib, lib.working():
+        lib.add_all("import os\n" + "".join(returning("os.getpid()", f"f{n}") for n in range(4)))
+        pids = {lib.call("f0")}
+        for n in range(1, 4):
+            eventually(lambda: lib._parts.sandbox._processes.spare)
+            pids.add(lib.call(f"f{n}"))
+        eventually(lambda: lib._parts.sandbox.census() == {"busy": 0, "idle": 0})
+        assert len(pids) == 4
+
+
+def test_a_decision_holds_in_every_process_at_its_next_call(both):
+    both.add(returning(1))
+    token = both.create_token("app", "author")
+    with Library() as other:
+        app = other.as_token(token)
+        assert app.call("f") == 1
+        both.approve("f", app.add(returning(2)).version)
+        assert app.call("f") == 2
+        both.activate("f@1")
+        assert app.call("f") == 1
+        both.retire("f")
+        with pytest.raises(NotApproved):
+            app.call("f")
+        both.revoke_token("app")
+        with pytest.raises(Unauthenticated):
+            other.as_token(token)
+
+
+def test_an_end_that_an_outage_lost_is_made_good(both):
+    both.add(returning(1))
+    lost = both.submit("f").id
+    sql("UPDATE fz_executions SET status = 'started', owner = :me", me=owners.me())
+    assert both.wait(lost, 10).status == "interrupted"
+
+
+def test_servers_and_workers_outlive_a_kill_and_a_crash_of_the_database(postgresql):
+    done = cli("--jobs", 120, "--workers", command=[sys.executable, ROOT / "benchmarks" / "cluster.py"])
+    assert "No promise was broken" in done.stdout
+
+
+def test_a_library_moves_to_postgresql_with_its_queue(lib, postgresql):
+    lib.set_secret("key", "hunter2")
+    lib.add(returning("len(key)"), secrets=["key"])
+    lib.add(AREA)
+    url, head = postgresql.new_database(), lib.verify().head
+    with serving(), pytest.raises(Conflict, match="Stop it"):
+        lib.copy_to(url)
+    queued = lib.submit("f").id
+    sql("UPDATE fz_executions SET dispatched = TRUE")
+    assert "holds 2 versions, 1 secret, 0 tokens, 1 execution" in cli("db", "copy", url).stdout
+    assert "not empty" in cli("db", "copy", url, ok=False).stderr
+    with Library(database_url=url) as moved, moved.working():
+        assert (moved.wait(queued, 30).result, moved.verify(head).ok) == (7, True)
+    assert lib.get_execution(queued).status == "queued"
+
+
+def test_both_runtimes_give_the_same_vectors():
+    texts = ["Convert Celsius to Fahrenheit", " größe 面积 ✅\n", "word " * 600, "x"]
+    assert np.abs(onnx.Onnx(print).encode(texts) - embed(onnx.MODEL, texts, print)).max() < 1e-5
