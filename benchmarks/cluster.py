@@ -21,10 +21,10 @@ import time
 def {name}(ticket: int) -> int:
     with open("{folder}/{name}", "a") as file:
         file.write(f"{{ticket}}\\n")
-    time.sleep(0.1)
+    time.sleep(0.5)
     return ticket
 """
-WAITS = "import time\ndef waits():\n    time.sleep(0.5)"
+WAITS = "import time\ndef waits():\n    time.sleep(2)"
 NAMES = ("once", "once", "once", "again")
 
 
@@ -41,7 +41,7 @@ def unfinished(lib):
 def wait_until(condition, seconds):
     deadline = time.monotonic() + seconds
     while not condition() and time.monotonic() < deadline:
-        time.sleep(0.05)
+        time.sleep(0.2)
 
 
 def survive(stack, postgres, jobs):
@@ -82,16 +82,15 @@ def survive(stack, postgres, jobs):
 
     monitor, began = {"Authorization": f"Bearer {lib.create_token('monitor', 'auditor')}"}, time.monotonic()
     with ThreadPoolExecutor(8) as pool:
-        early = list(pool.map(submit, range(jobs // 2)))
-        wait_until(lambda: is_busy(urls[2]), 60)
+        keys = pool.map(submit, range(jobs))
+        wait_until(lambda: statuses[202] > jobs * 0.3 and is_busy(urls[2]), 120)
         processes[2].process.kill()
-        late = pool.map(submit, range(jobs // 2, jobs))
-        wait_until(lambda: statuses[202] > jobs * 0.6, 60)
+        wait_until(lambda: statuses[202] > jobs * 0.6, 120)
         postgres.stop()
         away = [client.get(f"{url}/healthz?ready=true").status_code for url in urls[:2]]
         time.sleep(2)
         postgres.start()
-        keys = [*early, *late]
+        keys = list(keys)
     with suppress(Exception):
         lib.get("once")
     wait_until(lambda: not unfinished(lib), 60 + jobs / 4)
@@ -139,12 +138,12 @@ def throughput(stack, postgres, count):
     lib.add(WAITS)
     workers = [Process(stack, "worker", **settings) for _ in range(count)]
     assert all(worker.port for worker in workers)
-    keys = [lib.submit("waits").id for _ in range(240 * count)]
+    keys = [lib.submit("waits").id for _ in range(80 * count)]
     wait_until(lambda: not unfinished(lib), 300)
     runs = [lib.get_execution(key) for key in keys]
-    assert {run.status for run in runs} == {"succeeded"}
+    assert {(run.status, run.error) for run in runs} == {("succeeded", None)}
     seconds = (max(run.finished_at for run in runs) - min(run.started_at for run in runs)).total_seconds()
-    print(f"{count} workers: {len(runs) / seconds:.1f} jobs of 0.5 s a second, of at most {count * 16}.")
+    print(f"{count} workers: {len(runs) / seconds:.1f} jobs of 2 s a second, of at most {count * 4}.")
 
 
 def main():

@@ -44,7 +44,7 @@ class Postgres:
             "127.0.0.1",
         ]
         self._server = subprocess.Popen(
-            [*command, "-p", str(self._port), *["-F"] * (not self._durable)], **self._options
+            [*command, "-N", "300", "-p", str(self._port), *["-F"] * (not self._durable)], **self._options
         )
         while self._server.poll() is None:
             with suppress(psycopg.OperationalError):

@@ -237,7 +237,8 @@ def large(table, stack):
     )
 
     def bare():
-        np.argpartition(-(matrix @ embed(big._parts.settings.embedding_model, [query], quiet)[0]), 10)
+        vector = embed(big._parts.settings.embedding_model, [query], quiet)[0]
+        np.argpartition(-np.einsum("ij,j", matrix, vector), 10)
 
     sides = partial(timed, partial(big.search, query), 10), partial(timed, bare, 10)
     table.row("search, at 100,000 functions", *alternating(10, *sides), "embed and scan", at_most=1.5)

@@ -4,6 +4,7 @@ import json
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import httpx
 import numpy as np
@@ -31,6 +32,7 @@ from test_background import SLEEP
 
 from functionz import Library, limits
 from functionz.api import create_app
+from functionz.engine.recovery import recover
 from functionz.errors import Busy, Conflict, NotApproved, Unauthenticated
 from functionz.models import onnx
 from functionz.models.embedder import embed
@@ -218,3 +220,30 @@ def test_a_library_moves_to_postgresql_with_its_queue(lib, postgresql):
 def test_both_runtimes_give_the_same_vectors():
     texts = ["Convert Celsius to Fahrenheit", " größe 面积 ✅\n", "word " * 600, "x"]
     assert np.abs(onnx.Onnx(print).encode(texts) - embed(onnx.MODEL, texts, print)).max() < 1e-5
+
+
+def test_a_backlog_is_handed_to_the_queue_once_by_several_servers(both):
+    both.add(returning(1))
+    keys, handed = [both.submit("f").id for _ in range(120)], []
+    server = SimpleNamespace(enqueue=lambda connection, kind, key: handed.append(key), wake=lambda kind: None)
+
+    def take_up(_):
+        with Library() as lib:
+            lib._parts.engine.queue.server = server
+            recover(lib._parts.database, lib._parts.engine)
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(take_up, range(3)))
+    assert sorted(handed) == keys
+
+
+def test_a_server_whose_upkeep_is_slow_still_reports_that_it_lives(lib, monkeypatch):
+    release = threading.Event()
+    monkeypatch.setattr(lib._parts, "_keep_up", release.wait)
+    with lib.working():
+        try:
+            for _ in range(2):
+                seen = sql("SELECT seen_at FROM fz_processes")
+                eventually(lambda: sql("SELECT seen_at FROM fz_processes") != seen)  # noqa: B023
+        finally:
+            release.set()

@@ -1,5 +1,7 @@
 """The `functionz` command. Errors become a message and an exit code here."""
 
+import atexit
+import gc
 import io
 import sys
 from typing import Annotated
@@ -21,6 +23,8 @@ from functionz.cli import (
 )
 from functionz.cli.console import note, program
 from functionz.errors import FunctionzError
+
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
@@ -60,6 +64,9 @@ def _functionz(
 
 
 def main() -> None:
+    # A command is mostly imports, in which the collector would find nothing: neither meanwhile, nor at the end.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A result that the terminal's encoding lacks characters for is still printed.
         sys.stdout.reconfigure(errors="backslashreplace")

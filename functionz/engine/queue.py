@@ -33,7 +33,7 @@ _KEY_CHARS = 255
 
 class Server(Protocol):
     def enqueue(self, connection: Connection, kind: work.Kind, key: str) -> None: ...
-    def wake(self) -> None: ...
+    def wake(self, kind: work.Kind) -> None: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,9 +115,9 @@ class Queue:
         """This process is about to run the queued execution, so servers leave it alone."""
         work.move(connection, "execution", key, ["queued"], owner=owners.me(), expires_at=now() + _HEAD_START)
 
-    def wake(self) -> None:
+    def wake(self, kind: work.Kind = "execution") -> None:
         if server := self.server:
-            server.wake()
+            server.wake(kind)
 
     def claim(self, key: str) -> tuple[Execution, str] | None:
         """The record, now `started`, with its encrypted inputs. None if it is not there for the taking."""

@@ -14,6 +14,8 @@ from functionz.store.executions import Execution
 from functionz.store.ids import now
 
 _DIED = "The process that ran it ended first."
+# Calls wait while a batch is written, and the rest of the upkeep waits for all of them.
+_BATCH, _BATCHES = 50, 10
 
 
 def recover(database: Database, engine: Engine) -> None:
@@ -31,13 +33,17 @@ def recover(database: Database, engine: Engine) -> None:
         )
 
     for item in executions:
-        if abandoned(item) or (item.status == "queued" and item.owner is None):
+        if abandoned(item):
             _recover_execution(database, engine, item)
+    if engine.queue.server and any(item.status == "queued" for item in executions):
+        _take_up_queued(database, engine)
     for item in asked:
         if abandoned(item) or item.status == "queued":
             _recover_request(database, engine, item)
-    if executions or asked:
+    if executions:
         engine.queue.wake()
+    if asked:
+        engine.queue.wake("request")
 
 
 def wait(database: Database, engine: Engine, key: str, seconds: float | None) -> Execution:
@@ -68,6 +74,17 @@ def _recover_execution(database: Database, engine: Engine, item: work.Unfinished
     elif record.status == "queued" and engine.queue.server:
         with database.write() as connection:
             engine.queue.dispatch(connection, "execution", record.id, None)
+
+
+def _take_up_queued(database: Database, engine: Engine) -> None:
+    """What a process with no server has queued. Of several servers, one hands each job over."""
+    for _ in range(_BATCHES):
+        with database.write() as connection:
+            keys = work.hold_undispatched(connection, _BATCH)
+            for key in keys:
+                engine.queue.dispatch(connection, "execution", key, None)
+        if len(keys) < _BATCH:
+            return
 
 
 def _recover_request(database: Database, engine: Engine, item: work.Unfinished) -> None:

@@ -76,7 +76,7 @@ class Intake:
                 **(asdict(once) if once else {}),
             )
             queue.dispatch(connection, "request", request.id, None)
-        queue.wake()
+        queue.wake("request")
         return request, True
 
     def follow(self, caller: Caller, key: str) -> Iterator[Step]:

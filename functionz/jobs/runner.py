@@ -9,7 +9,7 @@ import secrets
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, get_args
 
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer
@@ -30,11 +30,33 @@ _TICK_SECONDS = 1.0
 _PRUNED_AT_ONCE = 500
 _DBOS_CONNECTIONS = 6
 _LAST_WORDS_SECONDS = 5
+_LINES = {"execution": ["execution"], "request": ["request", "agent"]}
 _ONLY_ONE = threading.Lock()
 
 
 def _queue(kind: str) -> str:
     return f"functionz-{kind}s"
+
+
+@contextmanager
+def _repeating(name: str, task: Callable[[], None], stop: threading.Event) -> Iterator[None]:
+    def repeat() -> None:
+        while not stop.is_set():
+            try:
+                task()
+            except Unavailable as error:
+                _LOG.warning("%s_postponed: %s", name, error)
+            except Exception:
+                # Nothing else would do the task, so the thread must outlive any fault.
+                _LOG.exception("%s_failed", name)
+            stop.wait(_TICK_SECONDS)
+
+    (thread := threading.Thread(target=repeat, name=f"functionz-{name}", daemon=True)).start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()
 
 
 class Runner:
@@ -62,27 +84,25 @@ class Runner:
         options: Any = {"workflow_name": "run", "queue_name": _queue(line), **identity}
         self._client.enqueue_in_transaction(connection, options, kind, key)
 
-    def wake(self) -> None:
-        for kind in () if self._closing.is_set() else (*get_args(work.Kind), "agent"):
-            DBOS.wake_queue(_queue(kind))
+    def wake(self, kind: work.Kind = "execution") -> None:
+        for line in () if self._closing.is_set() else _LINES[kind]:
+            DBOS.wake_queue(_queue(line))
 
     @contextmanager
     def running(self, port: int | None) -> Iterator[None]:
         if not _ONLY_ONE.acquire(blocking=False):
             raise Conflict("This process already runs a library's background work, and DBOS allows only one.")
-        upkeep = threading.Thread(target=self._keep_up, args=[port], name="functionz-upkeep", daemon=True)
-        try:
+        with ExitStack() as stack:
+            stack.callback(_ONLY_ONE.release)
             self._report_alive(port)
+            stack.callback(self._forget)
+            # On a thread of its own: however long the upkeep takes, the others must not take this process for dead.
+            stack.enter_context(_repeating("heartbeat", lambda: self._report_alive(port), threading.Event()))
+            stack.callback(self._shut_down)
             self._launch()
             self._engine.queue.server = self
-            upkeep.start()
+            stack.enter_context(_repeating("upkeep", self._keep_up, self._closing))
             yield
-        finally:
-            self._closing.set()
-            if upkeep.is_alive():
-                upkeep.join()
-            self._shut_down(port)
-            _ONLY_ONE.release()
 
     def _launch(self) -> None:
         url, serializer = self._database.url, DBOSPortableJSONSerializer()
@@ -131,7 +151,7 @@ class Runner:
         finally:
             self._busy.discard(threading.get_ident())
         # DBOS would otherwise notice the free place only at its next poll.
-        threading.Timer(0.02, self.wake).start()
+        threading.Timer(0.02, self.wake, [kind]).start()
 
     def _give_back(self, kind: work.Kind, key: str) -> None:
         with self._database.write() as connection:
@@ -149,21 +169,16 @@ class Runner:
         with self._database.write() as connection:
             owners.report_alive(connection, port)
 
-    def _keep_up(self, port: int | None) -> None:
-        while not self._closing.is_set():
-            try:
-                self._report_alive(port)
-                recover(self._database, self._engine)
-                self._recover_workflows()
-                self._apply_schedules()
-                self._prune()
-                self._more_upkeep()
-            except Unavailable as error:
-                _LOG.warning("upkeep_postponed: %s", error)
-            except Exception:
-                # This thread is the only one that recovers anything, so it must outlive any fault.
-                _LOG.exception("upkeep_failed")
-            self._closing.wait(_TICK_SECONDS)
+    def _forget(self) -> None:
+        with suppress(Unavailable), self._database.write() as connection:
+            owners.forget(connection, owners.me())
+
+    def _keep_up(self) -> None:
+        recover(self._database, self._engine)
+        self._recover_workflows()
+        self._apply_schedules()
+        self._prune()
+        self._more_upkeep()
 
     def _recover_workflows(self) -> None:
         """DBOS does not notice a dead process by itself."""
@@ -220,17 +235,14 @@ class Runner:
         if workflows:
             DBOS.delete_workflows([workflow.workflow_id for workflow in workflows])
 
-    def _shut_down(self, port: int | None) -> None:
+    def _shut_down(self) -> None:
         """Let running work finish for a while, then interrupt it. What is queued stays for the next process."""
+        self._closing.set()
         for seconds, stop in ((self._settings.shutdown_seconds, False), (_LAST_WORDS_SECONDS, True)):
             self._engine.stopping, deadline = stop, time.monotonic() + seconds
             while self._busy and time.monotonic() < deadline:
                 time.sleep(_TICK_SECONDS / 4)
-                with suppress(Unavailable):
-                    self._report_alive(port)
         self._engine.queue.server, self._engine.stopping = None, False
         DBOS.destroy(destroy_registry=True, workflow_completion_timeout_sec=1)
         if hasattr(self, "_client"):
             self._client.destroy()
-        with suppress(Unavailable), self._database.write() as connection:
-            owners.forget(connection, owners.me())

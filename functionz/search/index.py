@@ -76,7 +76,8 @@ class Index:
                 return []
             query = self._embed([text], report)[0]
             self._embed_stale(len(query), report)
-            scores = self._matrix[: len(self._listings)] @ query
+            # Not `@`: the threads of BLAS and of torch spin while idle, and would take the cores from each other.
+            scores = np.einsum("ij,j", self._matrix[: len(self._listings)], query)
             self._words.add_to(scores, text)
             # Sorting a few times the limit is nearly always enough; hidden functions may call for more.
             for size in (min(4 * limit, len(scores)), len(scores)):

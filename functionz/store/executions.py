@@ -141,13 +141,12 @@ def _new_row(execution: Execution, control: Mapping[str, Any]) -> dict[str, Any]
     return {name: value for name, value in (_row(execution) | dict(control)).items() if value is not None}
 
 
-def _read(row: sa.RowMapping) -> Execution:
-    lists: dict[str, Any] = {
-        "payloads": row["payloads"] or "kept",
-        "notes": row["notes"] or [],
-        "files": [File(**item) for item in row["files"] or ()],
-    }
-    return Execution(**{**row, **lists})
+def _read(row: Any) -> Execution:
+    """Its columns are in the order of the fields."""
+    run = Execution(*row)
+    run.payloads, run.notes = run.payloads or "kept", run.notes or []
+    run.files = [File(**item) for item in row.files or ()]
+    return run
 
 
 def add(connection: Connection, execution: Execution, **control: Any) -> None:
@@ -182,7 +181,7 @@ def finish(
 
 
 def get(connection: Connection, key: str) -> Execution:
-    return _read(connection.execute(_SELECT.where(_e.id == key)).mappings().one())
+    return _read(connection.execute(_SELECT.where(_e.id == key)).one())
 
 
 def file_content(connection: Connection, key: str, name: str) -> bytes:
@@ -210,7 +209,7 @@ def page(connection: Connection, wanted: Filter, before: str | None, limit: int)
 
 
 def _all(connection: Connection, query: sa.Select[Any]) -> list[Execution]:
-    return list(map(_read, connection.execute(query.order_by(_e.id.desc())).mappings()))
+    return list(map(_read, connection.execute(query.order_by(_e.id.desc())).all()))
 
 
 def among(connection: Connection, keys: Sequence[str]) -> list[Execution]:

@@ -12,7 +12,8 @@ import sqlalchemy as sa
 
 from functionz.spec.finding import folded, texts
 from functionz.store import executions
-from functionz.store.database import Connection, upsert
+from functionz.store.database import Connection, run_directly
+from functionz.store.direct import Direct
 from functionz.store.executions import Execution, Filter
 from functionz.store.tables import executions as records
 from functionz.store.tables import terms
@@ -32,6 +33,11 @@ _WORDS = 1000
 _WORDY = 0
 _WORDS_LOOKED_UP = 8
 _COUNTED = 200
+_ADD = Direct(
+    sa.text(
+        f"INSERT INTO {terms.name} (term, execution_id) VALUES (:term, :execution_id) ON CONFLICT DO NOTHING"
+    )
+)
 
 
 def _term(field: str, value: object) -> int:
@@ -81,8 +87,7 @@ def of(execution: Execution, labels: Iterable[str]) -> list[dict[str, object]]:
 
 def add(connection: Connection, rows: Sequence[dict[str, object]]) -> None:
     """One may be there already, if a record's seal was tampered with. That must not stop the sealing."""
-    if rows:
-        connection.execute(upsert(connection, terms).on_conflict_do_nothing(), rows)
+    run_directly(connection, _ADD, rows)
 
 
 def remove(connection: Connection, rows: Sequence[dict[str, object]]) -> None:

@@ -50,6 +50,13 @@ def count(connection: Connection, kind: Kind, statuses: Collection[str], token_i
     return connection.scalar(query if token_id is None else query.where(c.token_id == token_id)) or 0
 
 
+def hold_undispatched(connection: Connection, limit: int) -> list[str]:
+    """The oldest queued executions that nobody has. Until the write ends, others pass over them."""
+    c = tables.executions.c
+    query = sa.select(c.id).where(c.status == "queued", c.owner.is_(None), c.dispatched.is_(None))
+    return list(connection.scalars(query.order_by(c.id).limit(limit).with_for_update(skip_locked=True)))
+
+
 def undispatch(connection: Connection) -> None:
     """For a database whose DBOS knows nothing of the queued work. A server then hands it over again."""
     for table in _TABLES.values():

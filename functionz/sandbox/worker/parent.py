@@ -56,6 +56,8 @@ def main() -> None:
         for pid in workers:
             _end(pid)
         scratch.remove(policy["scratch_root"])
+    # The host is waiting, and nothing is left to tidy.
+    os._exit(0)
 
 
 def _end(pid: int) -> int:
