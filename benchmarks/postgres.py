@@ -59,9 +59,15 @@ class Postgres:
 
     def new_database(self):
         name = f"library_{next(self._numbers)}"
-        with psycopg.connect(f"{self.url}/postgres", autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+        self._execute(f"CREATE DATABASE {name}")
         return f"{self.url}/{name}"
+
+    def drop(self, url):
+        self._execute(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
+
+    def _execute(self, statement):
+        with psycopg.connect(f"{self.url}/postgres", autocommit=True) as connection:
+            connection.execute(statement)
 
     def close(self):
         self.stop()

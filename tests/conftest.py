@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import os
 from contextlib import closing
 
@@ -14,6 +15,10 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 # Or else LiteLLM makes a loop for the main thread and never closes it, and the warning fails a later test.
 asyncio.set_event_loop(None)
+# With torch and LiteLLM loaded, a full collection takes a second.
+gc.set_threshold(50_000)
+# The tests run side by side, so the idle threads of one must not spin.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 
 
 @pytest.fixture(autouse=True)
@@ -62,7 +67,9 @@ def database(request, home, monkeypatch):
     """An empty database of each kind, named in the environment."""
     url = f"sqlite:///{home}/functionz.db"
     if request.param == "postgresql":
-        url = request.getfixturevalue("postgresql").new_database()
+        server = request.getfixturevalue("postgresql")
+        url = server.new_database()
+        request.addfinalizer(lambda: server.drop(url))
     monkeypatch.setenv("FUNCTIONZ_DATABASE_URL", url)
     return url
 

@@ -79,6 +79,11 @@ ROUTES = {
 }
 
 
+@pytest.fixture
+def lib(both):
+    return both
+
+
 def client_for(lib, role, **rights):
     token = lib.create_token(f"{role}-{len(list(lib.tokens()))}", role, **rights)
     return TestClient(

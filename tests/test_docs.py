@@ -48,7 +48,7 @@ def test_the_reference_is_complete(lib):
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\(([\w./]+)#?([\w-]*)\)", page.read_text("utf-8")):
         headings = re.findall(r"^#+ (.*)", (page.parent / target).read_text("utf-8", "replace"), re.M)
-        assert anchor in ["", *(heading.lower().replace(" ", "-") for heading in headings)]
+        assert anchor in ["", *(heading.lower().replace(",", "").replace(" ", "-") for heading in headings)]
 
 
 def test_the_readmes_program_runs(tmp_path, lib):

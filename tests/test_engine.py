@@ -31,6 +31,11 @@ SLEEP = "import time\ndef sleep(seconds: float):\n    time.sleep(seconds)"
 DYNAMIC = returning("functionz.call(name, arguments)", "dynamic", "name, arguments=None", "import functionz")
 
 
+@pytest.fixture
+def lib(both):
+    return both
+
+
 def test_a_call_is_on_record(both):
     added = both.add("import numpy\ndef f(x: int):\n    print('hello')\n    return x + 1")
     run = both.run("f", {"x": 1})

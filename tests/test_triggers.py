@@ -12,6 +12,11 @@ from functionz import Library, limits
 from functionz.errors import Conflict, ExecutionError, Forbidden, FunctionzError
 
 
+@pytest.fixture
+def lib(both):
+    return both
+
+
 def test_listeners_get_the_result_or_the_failure_and_cannot_fail_their_source(both):
     both.add(returning("1 / x", "source", "x"))
     both.add(returning("result * 2", "double", "result"), after=["source"])

@@ -23,6 +23,11 @@ from functionz.errors import (
 SLEEP = "import os, time\ndef sleep(seconds: float = 60):\n    print(os.getpid())\n    time.sleep(seconds)"
 
 
+@pytest.fixture
+def lib(both):
+    return both
+
+
 def awaiting(lib):
     return eventually(lambda: list(lib.executions(status="awaiting_confirmation")))[0]
 
