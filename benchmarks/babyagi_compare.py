@@ -111,13 +111,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--with-model", action="store_true", help="run the features that need one, instead")
     parser.add_argument("--seconds", type=int, default=300, help="how long a program may take")
+    parser.add_argument("--only", default="", help="the programs whose names or features hold this")
     given, same, faults = parser.parse_args(), 0, 0
     python = peer_python(PEER)
     with ExitStack() as stack:
         handler = our_models(stack.enter_context(library())) if given.with_model else NoModel
         server = stack.enter_context(ThreadingHTTPServer(("127.0.0.1", 0), handler))
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        for command in WITH_A_MODEL if given.with_model else PLAIN:
+        for command in (c for c in (WITH_A_MODEL if given.with_model else PLAIN) if given.only in c):
             (theirs, their_end), (ours, our_end) = on_both(command, python, server.server_port, given.seconds)
             for side, end in (("BabyAGI", their_end), ("functionz", our_end)):
                 if end:

@@ -224,6 +224,9 @@ def test_the_built_in_functions(model, babyagi, lib):
     add(babyagi, returning("gpt_call(text).upper()", "shout", "text"), dependencies=["gpt_call"])
     model.says("hi", "It adds.", "area")
     assert (babyagi.shout("Say hi"), babyagi.description_writer("def f(): ...")) == ("HI", "It adds.")
+    assert babyagi.embed_function_description("area") == babyagi.embed_input(lib.get("area").description)
+    add(babyagi, returning("func.generate_missing_embeddings()", "prepare"))
+    assert babyagi.prepare() is None
     assert babyagi.find_similar_function("size of a rectangle", 1) == ["area"]
     chosen = babyagi.choose_function("size of a rectangle")
     assert (chosen["choice"], chosen["functions"][0]["name"], len(babyagi.embed_input("x"))) == (

@@ -23,6 +23,7 @@ elif feature == "description_writer":
 elif feature == "embed_input":
     show(feature, [round(number, 4) for number in babyagi.embed_input("stock")[:3]])
 elif feature == "find_similar_function":
+    babyagi.embed_function_description("stock")
     show(feature, babyagi.find_similar_function("How many of a product are in stock?", 1))
 elif feature == "choose_function":
     show(feature, sorted(babyagi.choose_function("How many lamps are in stock?")))

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 from functionz.bridge.func import Func
 from functionz.engine.calls import Body
 from functionz.errors import Forbidden, InvalidArguments, NeedsGrants
-from functionz.spec.babyagi_names import USE_THE_MODEL
+from functionz.spec.babyagi_names import SEARCHING, USE_THE_MODEL
 from functionz.spec.values import Json, brief, record_to_json
 from functionz.store.ids import microsecond_of
 from functionz.store.requests import Step
@@ -14,20 +14,9 @@ if TYPE_CHECKING:
     from functionz.library import Library
 
 _HARMLESS = (
-    *(
-        "get_function",
-        "get_all_functions",
-        "get_function_versions",
-        "get_function_imports",
-        "get_all_imports",
-    ),
-    *(
-        "get_triggers_for_function",
-        "display",
-        "function_added_or_updated",
-        "embed_input",
-        "find_similar_function",
-    ),
+    *("get_function", "get_all_functions", "get_function_versions", "get_function_imports"),
+    *("get_all_imports", "get_triggers_for_function", "display", "function_added_or_updated"),
+    *SEARCHING,
     *("own_log_id", "add_log", "update_log"),
 )
 # Unapproved code runs with its reviewer's rights when it is previewed or tested.

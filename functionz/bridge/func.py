@@ -154,6 +154,15 @@ class Func(Reader):
         name = self._library._parts.settings.embedding_model
         return embed(name, [inputs.words(input_text, "text to embed")], report_loading)[0].tolist()
 
+    def embed_function_description(self, function: str) -> Json:
+        """Gives the vector. Search keeps its own."""
+        description = (self.get_function(function) or {}).get("metadata", {}).get("description")
+        return self.embed_input(description) if description else None
+
+    def generate_missing_embeddings(self) -> None:
+        """BabyAGI finds nothing until this is called. Here a search embeds whatever is missing, so make one."""
+        self.find_similar_function("anything", 1)
+
     def find_similar_function(self, description: str, top_n: int = 3) -> list[str]:
         library, count = self._library, inputs.count(top_n, limits.PAGE_ITEMS, "top_n")
         return [found.name for found in library._parts.offering.nearest(library._caller, description, count)]

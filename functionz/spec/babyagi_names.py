@@ -6,12 +6,18 @@ _WRAPPED = (
 )
 USE_THE_MODEL = ("chat_with_functions", "process_user_input", "self_build")
 ON_REGISTRATION = "function_added_or_updated"
-_OTHERS = ("add_new_function", "get_all_secret_keys", "embed_input", "find_similar_function", ON_REGISTRATION)
+_OTHERS = ("add_new_function", "get_all_secret_keys", ON_REGISTRATION)
+SEARCHING = (
+    "embed_input",
+    "find_similar_function",
+    "embed_function_description",
+    "generate_missing_embeddings",
+)
 
 BUILT_IN = {
     "display_functions_wrapper": "display",
     **{f"{method}_wrapper": method for method in _WRAPPED},
-    **{name: name for name in (*USE_THE_MODEL, *_OTHERS)},
+    **{name: name for name in (*USE_THE_MODEL, *SEARCHING, *_OTHERS)},
 }
 """BabyAGI's own functions that are not stored here, each with the method of `func` that does its work."""
 
@@ -28,8 +34,6 @@ IN_THE_PACK = frozenset({"gpt_call", "description_writer", "choose_function"})
 REPLACED = {
     "ai_description_generator": "functionz describe",
     "generate_missing_descriptions": "functionz describe",
-    "embed_function_description": "search, which embeds what it needs",
-    "generate_missing_embeddings": "search, which embeds what it needs",
     "get_full_directory_contents_cleaned": "list_files, of the starter pack",
 }
 # BabyAGI takes these out of a call's arguments and believes them. Here the host knows who called.
