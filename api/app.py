@@ -17,6 +17,7 @@ from functionz.api.babyagi import create_babyagi_api
 from functionz.api.dashboard.app import create_dashboard
 from functionz.api.dashboard.guard import PREFIX
 from functionz.api.gate import Gate
+from functionz.api.logs import untraced_app
 from functionz.api.responses import Problem, handle_errors
 from functionz.api.shortcut import Shortcut
 from functionz.api.traffic import Traffic
@@ -78,7 +79,9 @@ def create_app(library: Library) -> FastAPI:
 def create_operating_app(library: Library) -> FastAPI:
     """Health and metrics, which is all that a worker serves."""
     # FastAPI's own documentation pages load their scripts from a CDN.
-    app = FastAPI(title="functionz", version=__version__, docs_url=None, redoc_url=None, lifespan=_lifespan)
+    app = untraced_app(
+        title="functionz", version=__version__, docs_url=None, redoc_url=None, lifespan=_lifespan
+    )
     app.add_middleware(Gate, library=library)
     handle_errors(app)
     app.include_router(operating.router, responses=_PROBLEMS)

@@ -6,7 +6,8 @@ from typing import Annotated, Any
 from fastapi import Body, Depends, FastAPI, Response
 
 from functionz.api.gate import Acting, Gate
-from functionz.api.responses import answer, handle_errors, problem
+from functionz.api.logs import untraced_app
+from functionz.api.responses import answer, handle_errors, problem, said
 from functionz.bridge.func import Func
 from functionz.errors import Forbidden, FunctionzError, InvalidArguments, InvalidInput, NotFound
 from functionz.library import Library
@@ -19,7 +20,7 @@ def _error(
     error: FunctionzError, status: int | None = None, headers: Mapping[str, str] | None = None
 ) -> Response:
     ours = problem(error, status, headers)
-    response = answer({"error": str(error)}, ours.status_code)
+    response = answer({"error": said(error)}, ours.status_code)
     response.headers.update(
         {key: value for key, value in ours.headers.items() if not key.startswith("content-")}
     )
@@ -102,7 +103,7 @@ def triggers(func: AsFunc, name: str) -> Response:
 
 
 def create_babyagi_api(library: Library) -> FastAPI:
-    app = FastAPI(openapi_url=None)
+    app = untraced_app(openapi_url=None)
     app.add_middleware(Gate, library=library, refuse=_error)
     handle_errors(app, _error)
     for method, path, endpoint in (

@@ -4,7 +4,11 @@ import datetime as dt
 import json
 import logging
 import os
+from typing import Any
 
+from fastapi import FastAPI
+
+from functionz import telemetry
 from functionz.settings import Settings
 
 
@@ -51,9 +55,13 @@ def set_up(settings: Settings) -> None:
         _export_traces()
 
 
-def _export_traces() -> None:
-    from opentelemetry import trace
+def untraced_app(**options: Any) -> FastAPI:
+    """FastAPI's own spans and logs would hold query strings, with what was searched for and the code of a sign-in."""
+    off: Any = dict.fromkeys(("tracing", "metrics", "logs", "operation_spans", "auto_configure"), False)
+    return FastAPI(telemetry=off, **options)
 
+
+def _export_traces() -> None:
     try:
         from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
         from opentelemetry.sdk.resources import Resource
@@ -64,8 +72,8 @@ def _export_traces() -> None:
             "traces_not_exported: install functionz with its extra `otel`."
         )
         return
-    if isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider):
+    if not telemetry.tracing():
         service = {"service.name": os.environ.get("OTEL_SERVICE_NAME", "functionz")}
         provider = TracerProvider(resource=Resource.create(service))
         provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
-        trace.set_tracer_provider(provider)
+        telemetry.own_provider = provider

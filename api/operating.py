@@ -16,11 +16,7 @@ router = APIRouter(tags=["operating"])
 async def healthz(request: Request, ready: bool = False) -> dict[str, str]:
     """With `ready`, it answers 503 while the database is away or the server is stopping."""
     if ready:
-        try:
-            await asyncio.to_thread(request.app.state.library._parts.check_ready)
-        except Unavailable:
-            # Its own message names the database, and this route needs no token.
-            raise Unavailable("The database cannot be used.") from None
+        await asyncio.to_thread(request.app.state.library._parts.check_ready)
         if request.app.state.stopping():
             raise Unavailable("The server is stopping.")
     return {"status": "ok"}

@@ -1,5 +1,6 @@
 """Answers and errors become HTTP responses here, and nowhere else."""
 
+import logging
 from collections.abc import Callable, Mapping
 from http import HTTPStatus
 
@@ -10,6 +11,7 @@ from starlette.exceptions import HTTPException
 
 from functionz.errors import FunctionzError, InvalidInput, NotFound
 from functionz.spec.values import dumps, record_to_json, shorten
+from functionz.store.database import DatabaseAway
 
 
 class Problem(BaseModel):
@@ -32,6 +34,14 @@ def answer(value: object, status: int = 200) -> Response:
     )
 
 
+def said(error: FunctionzError) -> str:
+    """While the database is away no token can be checked, so anyone may be reading."""
+    if isinstance(error, DatabaseAway):
+        logging.getLogger("functionz.server").warning("database_away: %s", error)
+        return "The database cannot be used. The server's log has the cause."
+    return str(error)
+
+
 def problem(
     error: FunctionzError, status: int | None = None, headers: Mapping[str, str] | None = None
 ) -> Response:
@@ -40,7 +50,7 @@ def problem(
         "type": "about:blank",
         "title": HTTPStatus(status).phrase,
         "status": status,
-        "detail": str(error),
+        "detail": said(error),
         "code": error.code,
         "retryable": error.retryable,
         "execution_id": error.execution_id,

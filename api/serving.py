@@ -1,5 +1,6 @@
 """Runs the server, with the library's background work, until it is told to stop."""
 
+import ctypes
 import gc
 import logging
 import math
@@ -19,6 +20,8 @@ from functionz.errors import Unavailable
 from functionz.library import Library
 from functionz.signals import until_signalled
 
+_M_ARENA_MAX = -8
+
 Note = Callable[[str, str], None]
 """Is given each message, with a style."""
 
@@ -33,12 +36,31 @@ def _log(text: str, style: str) -> None:
     )
 
 
+def _share_one_heap() -> None:
+    """glibc gives threads heaps of their own, and each would in time grow to the most that any needs."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_ARENA_MAX, 1)
+
+
 def _set_up(library: Library, note: Note) -> Note:
+    _share_one_heap()
     logs.set_up(library._parts.settings)
     note = _log if library._parts.settings.log_format == "json" else note
     if not (found := library.doctor()).confined:
         note(f"Functions are NOT confined here: {found.problem}. See `functionz doctor`.", "bold red")
     return note
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, app: Any, library: Library):
+        super().__init__(uvicorn.Config(app, log_level="warning", log_config=None, access_log=False))
+        self._queue = library._parts.engine.queue
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        """Calls are interrupted before uvicorn gives up on them, so that their callers are told."""
+        if background := self._queue.server:
+            self.config.timeout_graceful_shutdown = math.ceil(background.begin_to_stop())
+        await super().shutdown(sockets)
 
 
 @contextmanager
@@ -57,9 +79,7 @@ def _listening(
     with listener:
         # Without this, a client that keeps its connection waits 40 ms for each answer's second packet.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        grace, port = math.ceil(library._parts.settings.shutdown_seconds), listener.getsockname()[1]
-        quiet: dict[str, Any] = {"log_level": "warning", "log_config": None, "access_log": False}
-        server = uvicorn.Server(uvicorn.Config(app, timeout_graceful_shutdown=grace, **quiet))
+        server, port = _Server(app, library), listener.getsockname()[1]
         app.state.stopping = lambda: server.should_exit
         with until_signalled(), library.working(port=port):
             # What has been loaded by now stays, so the collector need not look at it again.

@@ -48,9 +48,10 @@ class Shortcut:
             return None
         except (ValueError, RecursionError):
             return await self._app(scope, replay, send)
-        response = await asyncio.get_running_loop().run_in_executor(
-            self._threads, contextvars.copy_context().run, self._answer, request, found[1], body
-        )
+        call = self._threads.submit(contextvars.copy_context().run, self._answer, request, found[1], body)
+        await asyncio.wait([answer := asyncio.wrap_future(call)], timeout=limits.PLACE_SECONDS)
+        # Only one that has not begun can be cancelled.
+        response = problem(self._library._parts.sandbox.full()) if call.cancel() else await answer
         return await response(scope, receive, send)
 
     def _answer(self, request: Request, name: str, body: Call) -> Response:

@@ -62,7 +62,7 @@ class Connection:
 
     @property
     def succeeded(self):
-        return self.received[9:12] == b"200"
+        return self.received[9:12] in (b"200", b"202")
 
     def time(self, request):
         self.send(request)

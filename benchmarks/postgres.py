@@ -52,6 +52,10 @@ class Postgres:
             time.sleep(0.02)
         raise RuntimeError("PostgreSQL did not start.")
 
+    @property
+    def pid(self):
+        return self._server.pid
+
     def stop(self):
         """At once, as in a crash."""
         self._server.send_signal(signal.SIGQUIT)
@@ -59,13 +63,13 @@ class Postgres:
 
     def new_database(self):
         name = f"library_{next(self._numbers)}"
-        self._execute(f"CREATE DATABASE {name}")
+        self.execute(f"CREATE DATABASE {name}")
         return f"{self.url}/{name}"
 
     def drop(self, url):
-        self._execute(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
+        self.execute(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
 
-    def _execute(self, statement):
+    def execute(self, statement):
         with psycopg.connect(f"{self.url}/postgres", autocommit=True) as connection:
             connection.execute(statement)
 

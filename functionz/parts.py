@@ -183,6 +183,7 @@ class Parts:
         from functionz.jobs.runner import Runner
 
         caller.require_whole("administer")
+        self.log.check_key()
         return Runner(self.database, self.engine, self.settings, self._run_request, self._keep_up).running(
             port
         )
@@ -205,7 +206,8 @@ class Parts:
 
     def diagnose(self, caller: Caller) -> diagnosis.Diagnosis:
         caller.require("administer")
-        return diagnosis.diagnose(self.sandbox, self.settings, self.database, self._model.notes())
+        notes = [*filter(None, [self.log.key_fault()]), *self._model.notes()]
+        return diagnosis.diagnose(self.sandbox, self.settings, self.database, notes)
 
     def close(self) -> None:
         self.log.upkeep.close()

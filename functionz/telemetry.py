@@ -17,11 +17,15 @@ listeners: list[Callable[[str, float, Fields], None]] = []
 """Each is given what has ended, its seconds and its fields."""
 
 
+own_provider: Any = None
+"""A server's tracer provider. It is not made the global one, because other packages' spans hold payloads."""
+
+
 def tracing() -> Any:
-    """OpenTelemetry's `trace` module, if the process has been given a provider."""
-    trace = sys.modules.get("opentelemetry.trace")
-    provider = getattr(trace, "get_tracer_provider", None)
-    return trace if provider and type(provider()).__name__ != "ProxyTracerProvider" else None
+    """The tracer provider, if there is one."""
+    global_provider = getattr(sys.modules.get("opentelemetry.trace"), "get_tracer_provider", None)
+    provider = own_provider or (global_provider and global_provider())
+    return None if type(provider).__name__ == "ProxyTracerProvider" else provider
 
 
 def counted(what: str, seconds: float, fields: Fields) -> None:
@@ -32,7 +36,8 @@ def counted(what: str, seconds: float, fields: Fields) -> None:
 def ended(what: str, seconds: float, fields: Fields) -> None:
     counted(what, seconds, fields)
     if _LOG.isEnabledFor(logging.INFO):
-        _LOG.info("%s_ended", what, extra={"fields": {**fields, "duration_ms": round(seconds * 1000, 3)}})
+        given = {name: value for name, value in fields.items() if value is not None}
+        _LOG.info("%s_ended", what, extra={"fields": {**given, "duration_ms": round(seconds * 1000, 3)}})
 
 
 class Observed:
@@ -44,10 +49,10 @@ class Observed:
 
     def __enter__(self) -> Self:
         self._began = time.perf_counter()
-        if trace := tracing():
+        if provider := tracing():
             # An exception's text may hold a payload.
             quiet = {"record_exception": False, "set_status_on_exception": False}
-            self._current = trace.get_tracer("functionz").start_as_current_span(
+            self._current = provider.get_tracer("functionz").start_as_current_span(
                 f"functionz.{self._what}", **quiet
             )
             self._span = self._current.__enter__()
@@ -62,7 +67,9 @@ class Observed:
         if self._current:
             self._span.set_attributes({f"functionz.{name}": value for name, value in fields.items()})
             if "error_code" in fields:
-                self._span.set_status(tracing().StatusCode.ERROR, fields["error_code"])
+                from opentelemetry.trace import StatusCode
+
+                self._span.set_status(StatusCode.ERROR, fields["error_code"])
             fields["trace_id"] = f"{self._span.get_span_context().trace_id:032x}"
             self._current.__exit__(None, None, None)
         ended(self._what, time.perf_counter() - self._began, fields)

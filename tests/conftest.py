@@ -67,11 +67,12 @@ def database(request, home, monkeypatch):
     """An empty database of each kind, named in the environment."""
     url = f"sqlite:///{home}/functionz.db"
     if request.param == "postgresql":
-        server = request.getfixturevalue("postgresql")
-        url = server.new_database()
-        request.addfinalizer(lambda: server.drop(url))
+        postgresql = request.getfixturevalue("postgresql")
+        url = postgresql.new_database()
     monkeypatch.setenv("FUNCTIONZ_DATABASE_URL", url)
-    return url
+    yield url
+    if request.param == "postgresql":
+        postgresql.drop(url)
 
 
 @pytest.fixture

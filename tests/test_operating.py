@@ -1,6 +1,7 @@
 """Logs, metrics, traces, readiness, back-pressure, and several processes on one database."""
 
 import json
+import socket
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -9,6 +10,8 @@ from types import SimpleNamespace
 import httpx
 import numpy as np
 import pytest
+import sqlalchemy as sa
+from cryptography.fernet import Fernet
 from fastapi.testclient import TestClient
 from forking import Forked
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
@@ -33,10 +36,11 @@ from test_background import SLEEP
 from functionz import Library, limits
 from functionz.api import create_app
 from functionz.engine.recovery import recover
-from functionz.errors import Busy, Conflict, NotApproved, Unauthenticated
+from functionz.errors import Busy, Conflict, InvalidInput, NotApproved, Unauthenticated
 from functionz.models import onnx
 from functionz.models.embedder import embed
 from functionz.store import owners
+from functionz.store.database import Database
 
 TRACE = "4bf92f3577b34da6a3ce929d0e0e4736"
 ASKED = {"text": "Convert 37 Celsius to Fahrenheit", "examples": ["100 -> 212", "0 -> 32"], "wait": True}
@@ -73,6 +77,7 @@ def test_a_server_tells_of_its_work_in_three_ways_and_of_no_payload(growing, mod
                 401,
                 403,
             ]
+            httpx.get(f"{url}/api/v1/executions?text=private", headers=caller)
             metrics = httpx.get(f"{url}/metrics", headers=bearer(growing, "auditor")).text
             eventually(
                 lambda: (
@@ -106,13 +111,7 @@ def test_a_server_tells_of_its_work_in_three_ways_and_of_no_payload(growing, mod
     batches = (
         batch for data in exported for batch in ExportTraceServiceRequest.FromString(data).resource_spans
     )
-    spans = [
-        span
-        for batch in batches
-        for scope in batch.scope_spans
-        for span in scope.spans
-        if scope.scope.name == "functionz"
-    ]
+    spans = [span for batch in batches for scope in batch.scope_spans for span in scope.spans]
     (request,) = (span for span in spans if span.name == "functionz.request")
     assert {span.name for span in spans if span.parent_span_id == request.span_id} == {
         "functionz.model_call",
@@ -247,3 +246,75 @@ def test_a_server_whose_upkeep_is_slow_still_reports_that_it_lives(lib, monkeypa
                 eventually(lambda: sql("SELECT seen_at FROM fz_processes") != seen)  # noqa: B023
         finally:
             release.set()
+
+
+def test_a_rest_call_waits_only_so_long_for_a_place(monkeypatch):
+    monkeypatch.setattr(limits, "PLACE_SECONDS", 0.05)
+    with Library(workers=1) as lib, TestClient(create_app(lib), headers=bearer(lib, "admin")) as client:
+        lib.add(SLEEP)
+        path = "/api/v1/functions/sleep/call"
+        with ThreadPoolExecutor() as pool:
+            slow = pool.submit(client.post, path, json={"arguments": {"seconds": 25}})
+            eventually(lambda: history(lib))
+            refused = client.post(path, json={"arguments": {"seconds": 0}})
+            lib.cancel(last(lib).id)
+        assert (refused.status_code, slow.result().status_code, len(history(lib))) == (429, 409, 1)
+
+
+def test_a_call_that_outlasts_a_stop_is_interrupted_and_its_caller_is_told(lib, monkeypatch):
+    monkeypatch.setenv("FUNCTIONZ_SHUTDOWN_SECONDS", "0.2")
+    lib.add(SLEEP)
+    given = {"json": {"arguments": {"seconds": 25}}, "headers": bearer(lib, "caller"), "timeout": 60}
+    with ThreadPoolExecutor() as pool, serving() as url:
+        call = pool.submit(httpx.post, f"{url}/api/v1/functions/sleep/call", **given)
+        eventually(lambda: history(lib))
+    told = call.result().json()
+    assert (told["code"], lib.get_execution(told["execution_id"]).status) == ("interrupted", "interrupted")
+
+
+@pytest.mark.parametrize(
+    "key", [None, "not a key", Fernet.generate_key().decode()], ids=["no", "bad", "other"]
+)
+def test_a_server_without_the_librarys_key_does_not_start(lib, tmp_path, key):
+    with lib.working():
+        pass
+    with Library(tmp_path / "other", database_url=lib._parts.database.url, secret_key=key) as other:
+        with pytest.raises(Conflict, match="FUNCTIONZ_SECRET_KEY"):
+            other.working()
+        assert "FUNCTIONZ_SECRET_KEY" in other.doctor().notes[0]
+    assert lib.verify().ok
+
+
+def test_an_outage_tells_a_stranger_nothing_of_the_database(lib, monkeypatch):
+    with socket.socket() as closed, TestClient(create_app(lib), base_url="http://localhost") as client:
+        closed.bind(("127.0.0.1", 0))
+        url = sa.make_url(f"postgresql+psycopg://private@127.0.0.1:{closed.getsockname()[1]}/x")
+        away = Database(url)
+        monkeypatch.setattr(lib._parts.database, "connect", away.connect)
+        monkeypatch.setattr(lib._parts.database, "revision", away.revision)
+        paths = ("/api/v1/functions", "/api/functions", "/healthz?ready=true", "/dashboard/sign-in?code=x")
+        answers = [client.get(path, headers={"Authorization": "Bearer x"}) for path in paths[:3]]
+        answers += [client.post("/api/v1/functions/f/call", json={}, headers={"Authorization": "Bearer x"})]
+        answers += [client.get(paths[3])]
+        monkeypatch.undo()
+    assert [(answer.status_code, "private" in answer.text) for answer in answers] == [(503, False)] * 5
+
+
+@pytest.mark.parametrize(
+    ("url", "cause"),
+    [
+        ("postgresql://u:pa@ss@127.0.0.1/x", "%40"),
+        ("postgresql://u@127.0.0.1/x?port=abc", "port"),
+        ("x.db", "URL"),
+    ],
+)
+def test_a_wrong_database_url_is_explained(lib, url, cause):
+    with pytest.raises(InvalidInput, match=cause):
+        lib.copy_to(url)
+
+
+def test_a_database_made_under_the_c_locale_works(postgresql):
+    postgresql.execute("CREATE DATABASE plain ENCODING 'SQL_ASCII' LOCALE 'C' TEMPLATE template0")
+    with Library(database_url=f"{postgresql.url}/plain") as lib, lib.working():
+        lib.add('def f():\n    """Größe."""\n    return "面积"')
+        assert (lib.wait(lib.submit("f").id, 30).result, lib.get("f").description) == ("面积", "Größe.")

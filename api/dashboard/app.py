@@ -8,12 +8,13 @@ from functionz.api.dashboard import admin, asking, browsing, chat, history, over
 from functionz.api.dashboard.guard import PREFIX, Guard
 from functionz.api.dashboard.pages import failure
 from functionz.api.dashboard.visit import visit
+from functionz.api.logs import untraced_app
 from functionz.errors import FunctionzError, InvalidInput, NotFound
 from functionz.library import Library
 
 
 def create_dashboard(library: Library) -> FastAPI:
-    app = FastAPI(openapi_url=None, redirect_slashes=False)
+    app = untraced_app(openapi_url=None, redirect_slashes=False)
     app.state.library = library
     app.add_middleware(Guard, allowed_hosts=library._parts.settings.allowed_hosts)
     app.include_router(signing_in.router, prefix=PREFIX)

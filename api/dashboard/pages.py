@@ -14,6 +14,7 @@ from functionz import __version__
 from functionz.api.dashboard import highlighting
 from functionz.api.dashboard.guard import PREFIX
 from functionz.api.dashboard.visit import Form, Visit, cookie_name, csrf_mark
+from functionz.api.responses import said
 from functionz.errors import FunctionzError, Unauthenticated
 from functionz.spec.values import printable, record_to_json, shorten, well_formed
 from functionz.spec.wording import EVIDENCE, grants_text
@@ -135,6 +136,7 @@ def go_to(request: Request, *parts: object, notice: str = "", anchor: str = "") 
 
 def failure(request: Request, error: FunctionzError) -> Response:
     if not isinstance(error, Unauthenticated):
+        error.args = (said(error),)
         return render(request, "error", error)
     wanted = request.url.path + f"?{request.url.query}" * bool(request.url.query)
     again = wanted if request.method == "GET" and wanted != base(request) else None

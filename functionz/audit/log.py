@@ -13,7 +13,7 @@ from functionz.catalog import inputs
 from functionz.catalog.access import Caller
 from functionz.catalog.keys import Keys
 from functionz.engine.queue import Queue
-from functionz.errors import InvalidInput
+from functionz.errors import Conflict, InvalidInput
 from functionz.settings import Settings
 from functionz.store import chain
 from functionz.store.database import Connection, Database
@@ -49,6 +49,26 @@ class Log:
 
     def can_sign(self, connection: Connection) -> bool:
         return not chain.last(connection)[0] or bool(self._chain.held_keys(connection))
+
+    def key_fault(self) -> str | None:
+        try:
+            with self._database.connect() as connection:
+                if self.can_sign(connection):
+                    return None
+        except InvalidInput as error:
+            return str(error)
+        return (
+            f"{self._chain.key_source} does not hold this library's key. Set FUNCTIONZ_SECRET_KEY to it. "
+            "If it is lost for good, any change, such as making a token, begins to sign with a new one."
+        )
+
+    def check_key(self) -> None:
+        """A server without it would refuse the others' jobs, and sign links that they cannot verify."""
+        with self._database.write() as connection:
+            # The first server of a new library settles which key that is.
+            self._chain.extend(connection)
+        if fault := self.key_fault():
+            raise Conflict(fault)
 
     def verify(self, caller: Caller, head: str | None) -> Verification:
         caller.require_whole("audit")

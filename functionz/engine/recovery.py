@@ -63,8 +63,9 @@ def _recover_execution(database: Database, engine: Engine, item: work.Unfinished
     if record.status != item.status:
         return
     if record.status == "started":
+        cause = "The database was away when it ended." if item.owner == owners.me() else _DIED
         close(
-            record, Interrupted(f"{_DIED} The function may have done some or all of its work."), "interrupted"
+            record, Interrupted(f"{cause} The function may have done some or all of its work."), "interrupted"
         )
         record.duration_ms = None
         engine.ledger.finish(record, None, retry=True)

@@ -41,11 +41,14 @@ def _queue(kind: str) -> str:
 @contextmanager
 def _repeating(name: str, task: Callable[[], None], stop: threading.Event) -> Iterator[None]:
     def repeat() -> None:
+        said = None
         while not stop.is_set():
             try:
                 task()
+                said = None
             except Unavailable as error:
-                _LOG.warning("%s_postponed: %s", name, error)
+                if said != (said := str(error)):
+                    _LOG.warning("%s_postponed: %s", name, error)
             except Exception:
                 # Nothing else would do the task, so the thread must outlive any fault.
                 _LOG.exception("%s_failed", name)
@@ -76,6 +79,9 @@ class Runner:
         self._closing = threading.Event()
         self._busy: set[int] = set()
         self._scheduled_at = -1
+        self._stopped_by: float | None = None
+        self._interrupting = threading.Timer(settings.shutdown_seconds, setattr, [engine, "stopping", True])
+        self._interrupting.daemon = True
 
     def enqueue(self, connection: Connection, kind: work.Kind, key: str) -> None:
         identity = {"workflow_id": f"{kind}:{key}:{secrets.token_hex(4)}", "app_version": _VERSION}
@@ -235,13 +241,20 @@ class Runner:
         if workflows:
             DBOS.delete_workflows([workflow.workflow_id for workflow in workflows])
 
+    def begin_to_stop(self) -> float:
+        """Take no more work, and interrupt whatever still runs after a while. Gives the seconds left in all."""
+        if self._stopped_by is None:
+            self._stopped_by = time.monotonic() + self._settings.shutdown_seconds + _LAST_WORDS_SECONDS
+            self._closing.set()
+            self._interrupting.start()
+        return self._stopped_by - time.monotonic()
+
     def _shut_down(self) -> None:
-        """Let running work finish for a while, then interrupt it. What is queued stays for the next process."""
-        self._closing.set()
-        for seconds, stop in ((self._settings.shutdown_seconds, False), (_LAST_WORDS_SECONDS, True)):
-            self._engine.stopping, deadline = stop, time.monotonic() + seconds
-            while self._busy and time.monotonic() < deadline:
-                time.sleep(_TICK_SECONDS / 4)
+        """What is queued stays for the next process."""
+        while self.begin_to_stop() > 0 and self._busy:
+            time.sleep(_TICK_SECONDS / 4)
+        self._interrupting.cancel()
+        self._interrupting.join()
         self._engine.queue.server, self._engine.stopping = None, False
         DBOS.destroy(destroy_registry=True, workflow_completion_timeout_sec=1)
         if hasattr(self, "_client"):

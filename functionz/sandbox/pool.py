@@ -114,9 +114,7 @@ class Sandbox:
     ) -> Outcome:
         """Run to an outcome. `deadline` is first asked when a worker is ready. `within` a call, it takes no place."""
         if not within and not self._places.acquire(timeout=limits.PLACE_SECONDS):
-            raise Busy(
-                f"{self._size} calls are running (FUNCTIONZ_WORKERS), and none has ended. Try again later."
-            )
+            raise self.full()
         try:
             return self._run(program, inputs, deadline, serve, kept)
         finally:
@@ -224,6 +222,11 @@ class Sandbox:
                     return
                 worker = idle.pop(0)[1]
             worker.end()
+
+    def full(self) -> Busy:
+        return Busy(
+            f"{self._size} calls are running (FUNCTIONZ_WORKERS), and none has ended. Try again later."
+        )
 
     def census(self) -> dict[str, int]:
         return {"busy": len(self._busy), "idle": len(self._processes.idle) if self._processes else 0}

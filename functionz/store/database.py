@@ -37,6 +37,10 @@ _INHERITED: list[Any] = []
 T = TypeVar("T")
 
 
+class DatabaseAway(Unavailable):
+    """Its message names the database, which is for an operator to know."""
+
+
 def database_url(settings: Settings) -> sa.URL:
     if not settings.database_url:
         return sa.URL.create("sqlite", database=str(settings.home / "functionz.db"))
@@ -45,11 +49,16 @@ def database_url(settings: Settings) -> sa.URL:
     except (sa.exc.ArgumentError, ValueError):
         url = sa.URL.create("unreadable")
     if url.drivername in ("postgres", "postgresql", "postgresql+psycopg"):
-        return url.set(drivername="postgresql+psycopg")
+        if "@" in f"{url.host}{url.database}":
+            raise InvalidInput("The database URL has a second @. In a password, write it as %40.")
+        if not str(url.query.get("port", 0)).isdecimal():
+            raise InvalidInput("The port in the database URL must be one number.")
+        # Or else a database that was made under the C locale gives bytes for text.
+        return url.set(drivername="postgresql+psycopg").update_query_dict({"client_encoding": "utf8"})
     if url.drivername == "sqlite" and url.database and url.database != ":memory:":
         return url.set(database=str(Path(url.database).expanduser().absolute()))
     raise InvalidInput(
-        "FUNCTIONZ_DATABASE_URL must be sqlite:///<file> or postgresql://<user>@<host>/<name>."
+        "A database URL, such as FUNCTIONZ_DATABASE_URL, must be sqlite:///<file> or postgresql://<user>@<host>/<name>."
     )
 
 
@@ -60,9 +69,7 @@ class Database:
     def __init__(self, url: sa.URL, durable: bool = False, connections: int = 40):
         self.url = url.render_as_string(hide_password=False)
         self.file = Path(url.database) if url.drivername == "sqlite" and url.database else None
-        self.label = (
-            str(self.file) if self.file else url.render_as_string(hide_password=True).partition("?")[0]
-        )
+        self.label = str(self.file) if self.file else str(url.set(drivername="postgresql", query={}))
         self.port = (
             None if self.file else int(url.port or str(url.query.get("port", os.environ.get("PGPORT", 5432))))
         )
@@ -130,7 +137,7 @@ class Database:
 
     def _unavailable(self, error: Exception) -> Unavailable:
         cause = (str(getattr(error, "orig", error)).strip() or repr(error)).splitlines()[0]
-        return Unavailable(f"The database at {self.label} cannot be used: {cause}.")
+        return DatabaseAway(f"The database at {self.label} cannot be used: {cause}.")
 
     def _directly(self, use: Callable[[Any], T]) -> T:
         """`use` gets a connection of the driver's. SQLite's are kept aside, since the pool is slower than a query."""
@@ -262,6 +269,8 @@ def _file_lock(file: Path) -> AbstractContextManager[Any]:
 def _configure_sqlite(durable: bool, connection: Any, record: object) -> None:
     connection.execute(f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'}")
     connection.execute("PRAGMA foreign_keys=ON")
+    # 512 KiB. Each connection has a cache of its own, which any other's write empties.
+    connection.execute("PRAGMA cache_size=-512")
 
 
 def revision(connection: Connection) -> int:
