@@ -10,6 +10,10 @@ from functionz.store import tables
 from functionz.store.database import Connection, Database, database_url
 from functionz.store.schema import VERSION_TABLE
 
+for table in tables.metadata.tables.values():
+    for index in table.indexes:
+        index.dialect_options["postgresql"]["where"] = index.dialect_options["sqlite"]["where"]
+
 
 def _is_ours(name: str | None, kind: str, parents: Any) -> bool:
     return kind != "table" or (name or "").startswith(tables.PREFIX)

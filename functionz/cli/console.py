@@ -8,14 +8,14 @@ import shutil
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
 from functionz.spec.values import Json, printable, record_to_json, shorten
+
+if TYPE_CHECKING:
+    from rich.console import Console
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, with the fields that REST gives.")]
 _STYLES = {"active": "green", "approved": "green", "succeeded": "green", "draft": "yellow"}
@@ -24,7 +24,9 @@ _STYLES |= dict.fromkeys(("failed", "timed_out", "refused", "rejected", "interru
 _UNWRAPPED = 10_000
 
 
-def _console(stderr: bool = False) -> Console:
+def _console(stderr: bool = False) -> "Console":
+    from rich.console import Console
+
     width = None if (sys.stderr if stderr else sys.stdout).isatty() else _UNWRAPPED
     return Console(stderr=stderr, width=width, highlight=False, markup=False, emoji=False)
 
@@ -39,12 +41,15 @@ def program() -> str:
 
 
 def say(text: str = "", style: str = "") -> None:
-    _console().print(Text(printable(text), style), soft_wrap=True)
+    if style:
+        _console().print(printable(text), style=style, soft_wrap=True)
+    else:
+        print(printable(text), flush=True)
 
 
 def note(text: str, style: str = "dim") -> None:
     """To standard error, which leaves standard output to the data."""
-    _console(stderr=True).print(Text(printable(text), style), soft_wrap=True)
+    _console(stderr=True).print(printable(text), style=style or None, soft_wrap=True)
 
 
 def emit(value: object, as_json: bool, render: Callable[[Json], None]) -> Json:
@@ -80,6 +85,9 @@ def diff(text: str) -> None:
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]], empty: str) -> None:
     """The last column wraps; the others stay whole, so that a name or an identifier can be copied."""
+    from rich.table import Table
+    from rich.text import Text
+
     grid = Table(box=None, pad_edge=False, header_style="bold")
     texts = [[printable(" ".join(str(cell).split("\n"))) for cell in row] for row in rows]
     if not texts:

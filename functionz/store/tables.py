@@ -39,9 +39,8 @@ class Moment(sa.TypeDecorator[dt.datetime]):
 
 
 def _index(name: str, *columns: str, where: str, unique: bool = False) -> sa.Index:
-    return sa.Index(
-        name, *columns, unique=unique, sqlite_where=sa.text(where), postgresql_where=sa.text(where)
-    )
+    """migrations/env.py gives PostgreSQL the same condition. Naming it here would import its dialect at every start."""
+    return sa.Index(name, *columns, unique=unique, sqlite_where=sa.text(where))
 
 
 def _required(name: str, kind: Any, *constraints: Any) -> sa.Column[Any]:
