@@ -1,5 +1,6 @@
 """BabyAGI's routes under /api, in its shapes and behind our tokens."""
 
+import json
 from collections.abc import Mapping
 from typing import Annotated, Any
 
@@ -7,7 +8,7 @@ from fastapi import Body, Depends, FastAPI, Response
 
 from functionz.api.gate import Acting, Gate
 from functionz.api.logs import untraced_app
-from functionz.api.responses import answer, handle_errors, problem, said
+from functionz.api.responses import answer, handle_errors, problem
 from functionz.bridge.func import Func
 from functionz.errors import Forbidden, FunctionzError, InvalidArguments, InvalidInput, NotFound
 from functionz.library import Library
@@ -20,7 +21,7 @@ def _error(
     error: FunctionzError, status: int | None = None, headers: Mapping[str, str] | None = None
 ) -> Response:
     ours = problem(error, status, headers)
-    response = answer({"error": said(error)}, ours.status_code)
+    response = answer({"error": json.loads(bytes(ours.body))["detail"]}, ours.status_code)
     response.headers.update(
         {key: value for key, value in ours.headers.items() if not key.startswith("content-")}
     )

@@ -19,7 +19,8 @@ class Traffic:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         app, began, waits = self._app, time.perf_counter(), True
-        if self._unanswered >= self._most and not scope["path"].endswith(("/healthz", "/metrics")):
+        path = scope["path"].removeprefix(scope.get("root_path", ""))
+        if self._unanswered >= self._most and path not in ("/healthz", "/metrics"):
             app = problem(
                 Busy(f"{self._most} HTTP requests are in progress (FUNCTIONZ_HTTP_REQUESTS). Try again.")
             )

@@ -135,6 +135,10 @@ def test_past_its_limit_a_server_answers_429_and_stays_healthy():
                 "busy",
             )
             assert client.get("/healthz?ready=true").status_code == 200
+            assert [client.get(path).status_code for path in ("/metrics", "/api/v1/functions/metrics")] == [
+                200,
+                429,
+            ]
             lib.cancel(last(lib).id)
             assert slow.result().status_code == 409
         assert client.get("/api/v1/functions").status_code == 200
