@@ -127,10 +127,21 @@ class WrittenCalling(Calling):
         ]
         return bool(rounds) and not rounds[-1].failed and seen[-1] <= set().union(*seen[:-1])
 
+    def _stuck_on(self) -> set[str]:
+        """The tools of the last round's failed calls that had failed before, with the same arguments."""
+        failed = [
+            [(call.name, call.arguments) for call in turn.calls if call.failed]
+            for turn in self.work.request.transcript
+        ]
+        earlier = [call for calls in failed[:-1] for call in calls]
+        return {call[0] for calls in failed[-1:] for call in calls if call in earlier}
+
     def ask(self, messages: list[Message]) -> Round | Answer:
+        stuck_on = self._stuck_on()
         each = [
             _object(name={"enum": [name]}, arguments=portable(definition.input_schema))
             for name, definition in self._tools().items()
+            if name not in stuck_on
         ]
         calls = {"type": "array", "items": {"anyOf": each}, "minItems": 1, "maxItems": _WRITTEN_CALLS}
         text = {"type": "string"}
