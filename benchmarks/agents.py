@@ -13,7 +13,8 @@ from harness import library, quiet
 
 from functionz.models import local
 
-ROUNDS = 5
+# A round of code makes several calls.
+ROUNDS = {"tools": 5, "code": 3}
 REPLY_TOKENS = 200
 # smolagents' prompts alone would fill most of the usual context. Our agent's history is no longer for it.
 local.CONTEXT_TOKENS = 8192
@@ -21,7 +22,7 @@ local.CONTEXT_TOKENS = 8192
 
 def ours(mode):
     def solve(lib, task):
-        run = lib.agent(task, mode=mode, rounds=ROUNDS, on_step=quiet)
+        run = lib.agent(task, mode=mode, rounds=ROUNDS[mode], on_step=quiet)
         return run.result, run.model_calls, run.tokens
 
     return solve
@@ -36,7 +37,7 @@ class Counting(smolagents.LiteLLMModel):
         return reply
 
 
-def theirs(kind):
+def theirs(kind, mode):
     def solve(lib, task):
         endpoint = lib._parts._model.connect(quiet)
         address = {"api_base": endpoint.base_url, "api_key": endpoint.api_key, "timeout": 86_400}
@@ -44,7 +45,7 @@ def theirs(kind):
         tools = [smolagents.tool(function) for function in lib.tools("python")]
         answer = None
         with suppress(smolagents.AgentError):
-            answer = kind(tools, model, max_steps=ROUNDS, verbosity_level=-1).run(task)
+            answer = kind(tools, model, max_steps=ROUNDS[mode], verbosity_level=-1).run(task)
         return answer, model.calls, model.tokens
 
     return solve
@@ -52,9 +53,9 @@ def theirs(kind):
 
 AGENTS = {
     "functionz, tools": ours("tools"),
-    "smolagents, ToolCallingAgent": theirs(smolagents.ToolCallingAgent),
+    "smolagents, ToolCallingAgent": theirs(smolagents.ToolCallingAgent, "tools"),
     "functionz, code": ours("code"),
-    "smolagents, CodeAgent": theirs(smolagents.CodeAgent),
+    "smolagents, CodeAgent": theirs(smolagents.CodeAgent, "code"),
 }
 
 
