@@ -258,6 +258,23 @@ def test_code_keeps_its_variables_and_each_call_has_a_record_and_its_own_grants(
     assert "hunter22" not in json.dumps(model.received) + str(sql("SELECT details FROM fz_requests"))
 
 
+@pytest.mark.parametrize(
+    ("given", "answer"),
+    [
+        ("", None),
+        ("[1]", [1]),
+        ("answer=0", 0),
+        ("1, 'b'", [1, "b"]),
+        ("1, unit='kg'", [1, "kg"]),
+        ("low=1, value=2", {"low": 1, "value": 2}),
+    ],
+)
+def test_code_answers_with_every_value_that_it_passes(growing, model, given, answer):
+    model.says(fenced(f"final_answer({given})"))
+    run = growing.agent("Go", mode="code")
+    assert (run.error, run.result, run.model_calls) == (None, answer, 1)
+
+
 def test_code_that_crashes_or_calls_without_end_loses_only_its_variables(growing, model):
     growing.add(returning(1))
     model.says(

@@ -17,8 +17,12 @@ class _Answered(BaseException):
     """Not an Exception, so that the code's own handlers let it through."""
 
 
-def _final_answer(value: object = None, *, answer: object = None) -> NoReturn:
-    raise _Answered(value if answer is None else answer)
+def final_answer(*values: object, **named: object) -> NoReturn:
+    """Models pass one value or several, with or without names. None of them is dropped."""
+    if not values and named.keys() - {"value", "answer"}:
+        raise _Answered(named)
+    given = [*values, *named.values()] or [None]
+    raise _Answered(given if len(given) > 1 else given[0])
 
 
 class _ToLibrary(ast.NodeTransformer):
@@ -58,7 +62,7 @@ class Script:
         # Among the builtins, where a variable of the same name hides one without being replaced at the next step.
         given = namespace.setdefault("__builtins__", dict(vars(builtins)))
         given.update(
-            final_answer=_final_answer, functionz=sys.modules["functionz"], __function__=self._function
+            final_answer=final_answer, functionz=sys.modules["functionz"], __function__=self._function
         )
         for name in functions:
             space, dot, short = name.rpartition(".")
