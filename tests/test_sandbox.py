@@ -355,6 +355,22 @@ def _python_for_nobody():
     return pytest.skip("no interpreter can be run by an ordinary user")
 
 
+def test_a_python_that_is_built_as_condas_is_runs_functions_confined(tmp_path):
+    """That build has no `os.memfd_create`, and keeps time zones in a folder of its own."""
+    (tmp_path / "zones").mkdir()
+    (tmp_path / "zones" / "Here").write_text("a zone")
+    program = f"""
+        import os, sysconfig
+        del os.memfd_create
+        sysconfig.get_config_vars()["TZPATH"] = {str(tmp_path / "zones")!r}
+        from functionz import Library
+        with Library() as lib:
+            lib.add("def read(path): return open(path).read()")
+            print(lib.call("read", {{"path": {str(tmp_path / "zones" / "Here")!r}}}), lib.doctor().confined)
+    """
+    assert cli("-c", textwrap.dedent(program), command=[sys.executable]).stdout == "a zone True\n"
+
+
 @pytest.mark.skipif(os.geteuid() != 0, reason="the other tests already run as an ordinary user")
 def test_an_ordinary_user_gets_the_same_sandbox():
     python = _python_for_nobody()

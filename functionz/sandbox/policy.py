@@ -80,7 +80,9 @@ def _python_folders() -> list[Path]:
 
 def readable_paths() -> list[str]:
     """Never taken from `sys.path`: an editable install puts a project's root, and its .env, there."""
-    return list(dict.fromkeys([*map(str, _python_folders()), *_SYSTEM_PATHS]))
+    # Where this build of Python looks for time zones. conda's has a folder of its own.
+    time_zones = (sysconfig.get_config_var("TZPATH") or "").split(os.pathsep)
+    return list(dict.fromkeys([*map(str, _python_folders()), *filter(None, time_zones), *_SYSTEM_PATHS]))
 
 
 def program_paths() -> list[str]:

@@ -4,6 +4,7 @@ import errno
 import fcntl
 import os
 import socket
+import tempfile
 import termios
 
 from functionz.sandbox.worker.confine import PID_PLACEHOLDER
@@ -88,7 +89,8 @@ def compile_filter(programs: bool, signals_are_scoped: bool) -> bytes:
     for request in ("FIONBIO", "FIONREAD", "FIOCLEX", "FIONCLEX", "TCGETS", "TIOCGWINSZ"):
         allow("ioctl", (1, _INT_MASK, getattr(termios, request)))
 
-    with open(os.memfd_create("filter"), "w+b", buffering=0) as exported:
+    # libseccomp writes only to a descriptor. Not `os.memfd_create`, which conda's Python lacks.
+    with tempfile.TemporaryFile(buffering=0) as exported:
         rules.export_bpf(exported)
         exported.seek(0)
         return exported.read()
