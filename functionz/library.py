@@ -112,9 +112,7 @@ class Library:
         return serve(view, body, method, args, kwargs)
 
     def _refused(self, operation: str, subject: str, reason: str) -> None:
-        refusals.record(
-            self._parts.database, self._parts.engine.masker(), self._identity, operation, subject, reason
-        )
+        refusals.record(self._parts.database, self._identity, operation, subject, reason)
 
     @property
     def _caller(self) -> Caller:

@@ -21,6 +21,10 @@ FILE_DEPTH = 8
 BODY_BYTES = 52 * MIB
 SECRET_CHARS = 16 * KIB
 OUTPUT_BYTES = MIB
+# A worker reports this much of an error and of its traceback. The host masks that, and then shortens it.
+REPORTED_FAILURE_CHARS = 256 * KIB
+ERROR_CHARS = 2000
+TRACEBACK_CHARS = 8000
 NESTING = 64
 # CPython refuses to read or write longer integers as text.
 INTEGER_DIGITS = 4300

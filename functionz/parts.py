@@ -160,7 +160,7 @@ class Parts:
         return tidy(self._means, caller, unused_since, report)
 
     def teach(self, caller: Caller, name: str, text: str | None, forget: bool) -> list[str]:
-        return teaching.teach(self.database, self.engine.masker(), caller, name, text, forget)
+        return teaching.teach(self.database, caller, name, text, forget)
 
     def stats(self, caller: Caller, since: When | None, by: str) -> Stats:
         return stats(self.database, caller, since, by)

@@ -5,13 +5,11 @@ import pytest
 from cryptography.fernet import Fernet
 from hypothesis import given
 from hypothesis import strategies as st
-from scripted_model import fenced
-from support import TO_FAHRENHEIT, cli, dump_of, last, returning
+from support import cli, dump_of, last, returning
 
 from functionz import Library
 from functionz.errors import (
     ExecutionError,
-    InvalidArguments,
     InvalidInput,
     InvalidSource,
     MissingSecret,
@@ -76,7 +74,7 @@ def test_a_missing_secret_refuses_the_call_before_anything_runs(lib):
         lib.call("f")
 
 
-def test_a_value_is_masked_wherever_it_goes(growing, model, home):
+def test_a_held_value_is_masked_wherever_it_goes(growing, model, home):
     growing.set_secret("crm_key", VALUE)
     rights = {"secrets": ["crm_key"], "model": True}
     growing.add(returning("x", "linked", "x"), **rights)
@@ -85,7 +83,7 @@ def test_a_value_is_masked_wherever_it_goes(growing, model, home):
     growing.add(
         """
         import base64, functionz, urllib.parse
-        def f(fail: bool = False, n: int = 0):
+        def f(fail: bool = False):
             forms = [crm_key, base64.b64encode(b"user:" + crm_key.encode()).decode(), urllib.parse.quote(crm_key)]
             print(forms, linked(crm_key), hosted(crm_key), functionz.ask(crm_key))
             if fail:
@@ -95,7 +93,7 @@ def test_a_value_is_masked_wherever_it_goes(growing, model, home):
         """,
         **rights,
     )
-    model.says("one", "two", fenced(TO_FAHRENHEIT))
+    model.says("one", "two")
     run = growing.run("f")
     assert (list(run.result), growing.get_file(run.execution_id, "out.txt")) == (
         ["[secret crm_key]"],
@@ -103,12 +101,8 @@ def test_a_value_is_masked_wherever_it_goes(growing, model, home):
     )
     with pytest.raises(ExecutionError) as raised:
         growing.call("f", {"fail": True})
-    with pytest.raises(InvalidArguments) as refused:
-        growing.call("f", {"n": "x" * 45 + VALUE})
-    asked = growing.request(f"Convert to Fahrenheit with {VALUE}", ["100 -> 212"])
-    growing.submit("hosted", {"x": VALUE})
 
-    said = [run, raised.value, raised.value.traceback, refused.value, asked.text, model.received]
+    said = [run, raised.value, raised.value.traceback, model.received]
     everything = (repr(said) + dump_of(home).decode("latin-1")).encode()
     for form in (
         VALUE[:6].encode(),

@@ -42,7 +42,7 @@ class Calling(Dialogue):
         return self._round(text, reply.calls) if reply.calls else self.answer_in(text, reply.cut_short)
 
     def _round(self, text: str, calls: list[Any]) -> Round:
-        transcript, mask = self.work.request.transcript, self.work.means.engine.masker().value
+        transcript = self.work.request.transcript
         turn, taken = Round(text), {call.id for earlier in transcript for call in earlier.calls}
         for place, call in enumerate(calls[: limits.ROUND_CALLS]):
             key = (
@@ -51,11 +51,11 @@ class Calling(Dialogue):
                 else f"call_{len(transcript)}_{place}"
             )
             taken.add(key)
-            record = ToolCall(mask(str(call.get("name"))), {}, key)
+            record = ToolCall(str(call.get("name")), {}, key)
             try:
-                record.arguments = mask(json_arguments(arguments_in(call.get("arguments"))))
+                record.arguments = json_arguments(arguments_in(call.get("arguments")))
             except InvalidInput as error:
-                record.observation, record.failed = mask(f"Error: {error}"), True
+                record.observation, record.failed = f"Error: {error}", True
             turn.calls.append(record)
         return turn
 

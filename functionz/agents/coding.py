@@ -86,13 +86,13 @@ class Coding(Dialogue):
 
     def _call(self, name: object, call: Call) -> Json:
         """What ends the agent also ends the step, which could otherwise catch the error and go on."""
-        turn, mask = self.work.request.transcript[-1], self.work.means.engine.masker().value
+        turn = self.work.request.transcript[-1]
         if len(turn.calls) >= limits.ROUND_CALLS:
             raise LimitExceeded(f"it made more than {limits.ROUND_CALLS} calls in one step")
         named = call.arguments.items() if isinstance(call.arguments, dict) else ()
-        given = [*map(dumps, mask(call.args)), *(f"{mask(key)}={dumps(mask(value))}" for key, value in named)]
+        given = [*map(dumps, call.args), *(f"{key}={dumps(value)}" for key, value in named)]
         name = name if isinstance(name, str) else brief(name)
-        record = ToolCall(shorten(mask(name), limits.LINE_CHARS), shorten(", ".join(given), _NOTED_CHARS))
+        record = ToolCall(shorten(name, limits.LINE_CHARS), shorten(", ".join(given), _NOTED_CHARS))
         turn.calls.append(record)
         try:
             (outcome,) = self.toolbox.perform([(record, name, call)])

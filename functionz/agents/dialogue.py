@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from functionz.agents.offering import Offering
@@ -74,8 +74,7 @@ class Dialogue(ABC):
     def complete(self, messages: list[Message], **how: Any) -> Reply:
         # At zero, a small model answers an error with the very reply that caused it.
         failed = any(turn.failed for turn in self.work.request.transcript[-1:])
-        reply = self.work.ask("agent", messages, self._room.reply_tokens, _AFTER_A_FAULT * failed, **how)
-        return replace(reply, text=self.work.means.engine.masker().text(reply.text))
+        return self.work.ask("agent", messages, self._room.reply_tokens, _AFTER_A_FAULT * failed, **how)
 
     @staticmethod
     def answer_in(text: str, cut_short: bool) -> Round | Answer:

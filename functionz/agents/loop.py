@@ -38,7 +38,7 @@ def act(work: Work, offering: Offering, history: History) -> None:
         work.say("search", f"Offering {', '.join(dialogue.toolbox.offered) or 'no function'}.")
         for _ in range(orders.rounds):
             if answer := _round(work, dialogue):
-                request.result = work.means.engine.masker().value(answer.value)
+                request.result = answer.value
                 return work.say("answer", "Answering." if request.approved else "Answering, from a preview.")
     work.check_wanted()
     raise BudgetExceeded(

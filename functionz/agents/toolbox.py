@@ -103,8 +103,7 @@ class Toolbox:
             record.observation, record.failed = observed(json.dumps(outcome, ensure_ascii=False)), False
         except FunctionzError as error:
             outcome, record.execution_id = error, error.execution_id
-            said = self._work.means.engine.masker().text(str(error))
-            record.observation, record.failed = observed(f"Error: {said}"), True
+            record.observation, record.failed = observed(f"Error: {error}"), True
         return outcome
 
     def _run(self, record: ToolCall, name: str, call: Call, seconds: float) -> Json:

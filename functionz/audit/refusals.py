@@ -7,7 +7,6 @@ from typing import Any, TypeVar
 
 from functionz.catalog.access import Caller
 from functionz.errors import Forbidden, InvalidInput
-from functionz.spec.masking import Masker
 from functionz.spec.names import Reference
 from functionz.store.database import Database
 from functionz.store.ids import is_id
@@ -25,13 +24,9 @@ def _subject(arguments: dict[str, Any]) -> str:
         return "library"
 
 
-def record(
-    database: Database, masker: Masker, caller: Caller, operation: str, subject: str, reason: str
-) -> None:
+def record(database: Database, caller: Caller, operation: str, subject: str, reason: str) -> None:
     with database.write() as connection:
-        caller.record(
-            connection, "refused", masker.text(subject), operation=operation, reason=masker.text(reason)
-        )
+        caller.record(connection, "refused", subject, operation=operation, reason=reason)
 
 
 def recording_refusals(cls: T) -> T:

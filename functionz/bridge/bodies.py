@@ -62,9 +62,8 @@ def serve(library: "Library", body: Body, method: str, args: list[Json], kwargs:
         raise Forbidden(
             f"A call that keeps no payloads may not use func.{method}, which keeps what it is given."
         )
-    masker = library._parts.engine.masker()
     try:
-        given = masker.value(record_to_json([args, kwargs]))
+        given = body.masker.value(record_to_json([args, kwargs]))
     except (ValueError, RecursionError) as error:
         raise InvalidArguments(f"The arguments of func.{method} cannot be passed: {error}.") from None
     return record_to_json(_Within(library, body).apply(method, *given))

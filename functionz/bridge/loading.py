@@ -15,6 +15,7 @@ from functionz.spec import scope, text
 from functionz.spec.capture import capture, from_the_environment
 from functionz.spec.declared import FIELDS, Declared
 from functionz.spec.literals import evaluate
+from functionz.spec.masking import Masker
 from functionz.spec.values import shorten
 
 _DEFINING = (
@@ -113,7 +114,7 @@ def read_live(
     held = (n for n in ast.walk(text.parse(context)) if isinstance(n, ast.Constant) and n.value in names)
     context = text.replaced(context, [(node, f"globals()[{names[str(node.value)]!r}]") for node in held])
     exposed = [f"the variable {variable}" for variable in from_the_environment(function, context)]
-    if exposed := exposed or ["a secret"] * (vault.masker.text(context) != context):
+    if exposed := exposed or ["a secret"] * (Masker(vault.values).text(context) != context):
         raise InvalidSource(
             f"{name} uses a constant that holds the value of {exposed[0]}, and stored source is read by every caller. "
             'Store the value with add_key_wrapper first, or read it in the function as globals()["name"].'

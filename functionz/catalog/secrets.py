@@ -13,7 +13,7 @@ from functionz.store.secrets import Secret
 
 
 class Vault:
-    """Every secret, decrypted, as of one moment. All are masked, whoever declared them."""
+    """Every secret, decrypted, as of one moment."""
 
     def __init__(self, connection: Connection, keys: Keys):
         self.values: dict[str, str] = {}
@@ -23,8 +23,14 @@ class Vault:
                 self.values[name] = keys.decrypt(ciphertext)
             except FunctionzError as error:
                 self._faults[name] = str(error).rstrip(".")
-        self.masker = Masker(self.values)
         self.whole = not self._faults
+        self._maskers: dict[frozenset[tuple[str, str]], Masker] = {}
+
+    def masker(self, secrets: frozenset[tuple[str, str]]) -> Masker:
+        """A masker for these names and values. It is built once, since its pattern is slow to compile."""
+        if secrets not in self._maskers:
+            self._maskers[secrets] = Masker(secrets)
+        return self._maskers[secrets]
 
     def values_for(self, label: str, names: list[str]) -> dict[str, str]:
         for name in names:

@@ -4,22 +4,19 @@ from functionz.catalog import inputs
 from functionz.catalog.access import Caller
 from functionz.catalog.functions import look_up
 from functionz.errors import NotFound
-from functionz.spec.masking import Masker
 from functionz.spec.names import Reference
 from functionz.spec.values import brief
 from functionz.store import phrasings
 from functionz.store.database import Database
 
 
-def teach(
-    database: Database, masker: Masker, caller: Caller, name: str, text: str | None, forget: bool
-) -> list[str]:
+def teach(database: Database, caller: Caller, name: str, text: str | None, forget: bool) -> list[str]:
     """Add or remove a phrasing, and give those that the function then has."""
     caller.require("review")
     with database.change() as connection:
         name = look_up(connection, caller, Reference.parse(name)).name
         if text is not None or forget:
-            text = masker.text(inputs.words(text, "request"))
+            text = inputs.words(text, "request")
             if not forget:
                 phrasings.add(connection, name, text)
             elif not phrasings.remove(connection, name, text):

@@ -13,6 +13,7 @@ from functionz.catalog.closure import Rerun, Trial
 from functionz.sandbox.pool import Kept
 from functionz.spec.definition import Definition
 from functionz.spec.files import Upload
+from functionz.spec.masking import Masker
 from functionz.spec.names import Reference
 from functionz.spec.values import Json, dumps
 from functionz.store.executions import Execution, File, Kind
@@ -60,6 +61,7 @@ class Body:
     real: bool
     clock: Callable[[], float]
     note: Callable[[str], None]
+    masker: Masker
 
 
 class Watcher(Protocol):

@@ -16,6 +16,7 @@ from functionz.errors import InvalidInput, TimedOut, Unavailable
 from functionz.sandbox.process import within
 from functionz.spec.definition import Definition
 from functionz.spec.grants import check_secret_name
+from functionz.spec.masking import Masker
 from functionz.spec.names import Reference, check_name
 from functionz.spec.options import read_options
 from functionz.spec.remote import define_remote, destination_of, function_names
@@ -41,12 +42,15 @@ def _listed(database: Database, keys: Keys, url: str, secret: str | None) -> lis
 
     with database.connect() as connection:
         vault = Vault(connection, keys)
-    bearer = vault.values_for("The server", [check_secret_name(secret)])[secret] if secret else None
+    held = vault.values_for("The server", [check_secret_name(secret)]) if secret else {}
+    masker = Masker(held)
     try:
-        return list(vault.masker.value(client.list_tools(url, bearer, within(limits.TIMEOUT_SECONDS))))
+        with masker.before_shortening():
+            tools = client.list_tools(url, held.get(secret or ""), within(limits.TIMEOUT_SECONDS))
     except (TimedOut, Unavailable) as error:
         cause = f"The MCP server at {url} is silent: {error}." if isinstance(error, TimedOut) else str(error)
-        raise Unavailable(vault.masker.text(cause)) from None
+        raise Unavailable(masker.text(cause)) from None
+    return list(masker.value(tools))
 
 
 def connect(

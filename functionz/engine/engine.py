@@ -13,7 +13,7 @@ from functionz.catalog import tokens
 from functionz.catalog.access import Caller
 from functionz.catalog.closure import Rerun, Trial
 from functionz.catalog.keys import Keys
-from functionz.engine import admission, waiting
+from functionz.engine import admission, outcomes, waiting
 from functionz.engine.calls import Body, Call, Context, Result, Session, Target, Watcher
 from functionz.engine.causes import caused_by, lineage
 from functionz.engine.children import read_report
@@ -36,12 +36,12 @@ from functionz.errors import (
 from functionz.sandbox.pool import Outcome, Sandbox
 from functionz.sandbox.process import OUT_OF_PROTOCOL
 from functionz.settings import Settings
-from functionz.spec.masking import Masker
+from functionz.spec.masking import NO_SECRETS, Masker
 from functionz.spec.names import Reference
 from functionz.spec.values import Json, printable, shorten
 from functionz.store import executions, owners, versions, work
 from functionz.store.database import Connection, Database, patiently
-from functionz.store.executions import Execution, File
+from functionz.store.executions import Execution
 from functionz.store.ids import new_id, now
 
 if TYPE_CHECKING:
@@ -64,6 +64,8 @@ class _Run:
     """Whether it has its grants."""
     session: Session | None = None
     watcher: Watcher | None = None
+    masker: Masker = NO_SECRETS
+    """For the secrets that it holds: its callers' from the start, and its own once they are handed to it."""
     clock: Clock = field(init=False)
 
     def line(self) -> list["_Run"]:
@@ -95,9 +97,6 @@ class Engine:
         """Does what a BabyAGI function asks of its `func`."""
         self.stopping = False
         """Set to end whatever is running, as `interrupted`."""
-
-    def masker(self) -> Masker:
-        return self._targets.state().vault.masker
 
     def run(
         self, caller: Caller, target: Target, call: Call, context: Context, key: str | None = None
@@ -163,12 +162,13 @@ class Engine:
     ) -> _Run:
         """The record is filled in as far as the call gets, so that a refusal shows what was asked for."""
         state, moment = self._targets.state(), now()
-        masker = state.vault.masker
+        # Only a function can have put a secret into a call. What a caller sends is kept as it was sent.
+        masker = parent.masker if parent else NO_SECRETS
         record = Execution(
             new_id(moment), masker.text(_name(target)), context.kind, "started", caller.name, moment
         )
         record.token_id, record.request_id = caller.token_id, context.request_id
-        record.on_behalf_of = caller.on_behalf_of and masker.text(caller.on_behalf_of)
+        record.on_behalf_of = caller.on_behalf_of
         record.replay_of = context.replay_of
         if parent:
             above = parent.record
@@ -200,7 +200,7 @@ class Engine:
             if call.args:
                 record.arguments = masker.value(named.arguments)
             how = context.seconds, real, context.session, context.watcher
-            return _Run(record, caller, state, target, named, pending, parent, *how)
+            return _Run(record, caller, state, target, named, pending, parent, *how, masker)
 
     @contextmanager
     def _refusing(self, record: Execution, masker: Masker) -> Iterator[None]:
@@ -230,7 +230,7 @@ class Engine:
     def _enqueue(self, run: _Run, key: str | None, here: bool) -> Execution:
         """The waiting record or, for a key that was seen before, the record that it made then."""
         record, risky = run.record, run.runnable.node.definition.risk == "high"
-        with self._refusing(record, run.state.vault.masker):
+        with self._refusing(record, run.masker):
             once = None if key is None else Once.of(run.caller, key, record.function + run.call.pack())
             with self._database.connect() as connection:
                 if once and (earlier := once.earlier(connection, "execution")):
@@ -270,7 +270,7 @@ class Engine:
         try:
             run = patiently(prepare)
         except FunctionzError as error:
-            close(record, error, "refused", state.vault.masker)
+            close(record, error, "refused")
             self.ledger.finish(record, pending)
             telemetry.ended("execution", 0, fields_of(record))
             return record
@@ -284,64 +284,68 @@ class Engine:
             return self._run_and_finish(run, described)
 
     def _run_and_finish(self, run: _Run, described: bool) -> Outcome:
-        record, runnable, masker = run.record, run.runnable, run.state.vault.masker
-        definition = runnable.node.definition
-        seconds = min(definition.timeout, run.seconds)
-        run.clock = Clock(seconds, partial(self._check_wanted, run), run.parent.clock if run.parent else None)
-        services = Services(self._database, self._settings, definition.grants, run.clock, masker)
+        """Run the function and record its end. The outcome that is returned is not masked."""
+        record, runnable = run.record, run.runnable
         try:
-            program, inputs = self.admission.prepare(
-                runnable, run.call, run.state.vault if run.real else None
-            )
-            if not run.real and definition.grants:
-                program = services.stand_in(program, runnable.responses)
-            self._hooks.before(record, inputs.arguments)
-            if definition.remote:
-                from functionz.engine.remote_calls import call_remote
-
-                outcome = call_remote(self._database, definition, definition.remote, inputs, run.clock)
-            else:
-                serve, kept = partial(self._serve, run, services), run.session.worker if run.session else None
-                # What holds a place never waits for another.
-                within = bool(run.parent or run.session or lineage())
-                outcome = self._sandbox.run(program, inputs, run.clock, serve, kept, within)
+            outcome = self._execute(run)
         except BaseException as error:
             ours = (
                 error
                 if isinstance(error, FunctionzError)
                 else Interrupted("The calling program was interrupted.")
             )
-            close(record, ours, "failed" if isinstance(ours, Unavailable) else "refused", masker)
+            close(record, ours, "failed" if isinstance(ours, Unavailable) else "refused", run.masker)
             self.ledger.finish(record, run.pending)
             raise
-        finally:
-            services.close()
-        if failure := outcome.error:
-            failure.args = (f"{runnable.node.label} failed: {failure}",)
-        outcome.files = {masker.text(name): masker.data(data) for name, data in outcome.files.items()}
-        record.result, record.output = masker.value(outcome.result), masker.text(outcome.output)
-        record.files, record.notes = (
-            [File(name, len(data)) for name, data in outcome.files.items()],
-            services.notes,
-        )
-        close(record, failure, "failed", masker)
+        files = outcomes.record_outcome(record, outcome, run.masker)
+        failure = outcome.error and outcomes.masked_failure(outcome.error, runnable.node.label, run.masker)
+        close(record, failure, "failed")
         try:
-            self._hooks.after(record)
+            if self._hooks.after(record):
+                outcome.result = record.result
         except PolicyRefused as refusal:
-            record.result, record.output, record.files, outcome = None, "", [], Outcome()
-            close(record, failure := refusal, "failed", masker)
+            record.result, record.output, record.files = None, "", []
+            outcome, files, failure = Outcome(), {}, refusal
+            close(record, failure, "failed", run.masker)
         children: list[Execution] = []
         if outcome.linked:
-            children, record.unlisted_calls = read_report(record, runnable.linked, outcome.linked, masker)
-        if outcome.files or failure or runnable.node.heard or not described:
-            self.ledger.finish(
-                record, run.pending, children, outcome.files, retry=isinstance(failure, Interrupted)
-            )
+            children, record.unlisted_calls = read_report(record, runnable.linked, outcome.linked, run.masker)
+        if files or failure or runnable.node.heard or not described:
+            self.ledger.finish(record, run.pending, children, files, retry=isinstance(failure, Interrupted))
         else:
             self.ledger.finish_alone(record, children)
         if failure:
             raise failure
         return outcome
+
+    def _execute(self, run: _Run) -> Outcome:
+        """Check the arguments, hand over the secrets, and run the function in a worker or on its server."""
+        definition, vault = run.runnable.node.definition, run.state.vault
+        seconds = min(definition.timeout, run.seconds)
+        run.clock = Clock(seconds, partial(self._check_wanted, run), run.parent.clock if run.parent else None)
+        program, inputs = self.admission.prepare(run.runnable, run.call, vault if run.real else None)
+        self._hooks.before(run.record, inputs.arguments)
+        if run.real and inputs.secrets:
+            run.masker = vault.masker(run.masker.secrets.union(inputs.secrets.items()))
+        if run.masker.secrets:
+            program = replace(program, secrets=run.masker.secrets)
+
+        services = Services(self._database, self._settings, definition.grants, run.clock, run.masker)
+        try:
+            if not run.real and definition.grants:
+                program = services.stand_in(program, run.runnable.responses)
+            with run.masker.before_shortening():
+                if definition.remote:
+                    from functionz.engine.remote_calls import call_remote
+
+                    return call_remote(self._database, definition, definition.remote, inputs, run.clock)
+                serve, kept = partial(self._serve, run, services), run.session.worker if run.session else None
+                # What holds a place never waits for another.
+                within = bool(run.parent or run.session or lineage())
+                return self._sandbox.run(program, inputs, run.clock, serve, kept, within)
+        finally:
+            services.close()
+            run.record.notes = services.notes
 
     def _check_wanted(self, run: _Run) -> None:
         if self.stopping:
@@ -370,7 +374,9 @@ class Engine:
                     return self._nested(run, name, Call(arguments, args)), None
                 case {"func": str(method), "args": list(args), "kwargs": dict(kwargs)} if self.serve_func:
                     linked = [node.definition for node in run.runnable.linked]
-                    body = Body(run.caller, run.record, linked, run.real, run.clock, services.note)
+                    body = Body(
+                        run.caller, run.record, linked, run.real, run.clock, services.note, run.masker
+                    )
                     with caused_by(run.record):
                         return {"result": self.serve_func(body, method, args, kwargs), "schema": {}}, None
                 case {"hosted": int(n), "args": list(args), "kwargs": kwargs} if found := run.runnable.hosted(
@@ -396,11 +402,13 @@ class Engine:
             else:
                 self._start(run)
             outcome = self._perform(run)
-        files = {name: data.hex() for name, data in outcome.files.items()}
+        # A helper that is handed its caller's secret may hand it back, as in a header that it has built.
+        masker = run.state.vault.masker(run.masker.secrets - parent.masker.secrets)
+        files = outcomes.masked_files(outcome.files, masker)
         return {
-            "result": run.record.result,
+            "result": masker.value(outcome.result),
             "schema": run.runnable.node.definition.output_schema,
-            "files": files,
+            "files": {name: data.hex() for name, data in files.items()},
         }
 
     def _confirmed(self, run: _Run, parent: _Run) -> Execution:

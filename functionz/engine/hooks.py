@@ -10,7 +10,7 @@ from dataclasses import replace
 from types import SimpleNamespace
 
 from functionz.errors import Forbidden, InvalidInput, PolicyRefused
-from functionz.spec.values import Json, NoJsonForm, to_json
+from functionz.spec.values import Json, NoJsonForm, dumps, to_json
 from functionz.store.executions import Execution
 
 _LOG = logging.getLogger("functionz.hooks")
@@ -43,14 +43,20 @@ class Hooks:
         if self._before:
             _ask(self._before, copy.deepcopy(replace(record, arguments=arguments)))
 
-    def after(self, record: Execution) -> None:
-        """It may change the result and the output."""
-        if self._after:
-            _ask(self._after, shown := copy.deepcopy(record))
-            try:
-                record.result, record.output = to_json(shown.result), str(shown.output)
-            except NoJsonForm as error:
-                raise PolicyRefused(f"The operator's hook left a result that is not JSON: {error}.") from None
+    def after(self, record: Execution) -> bool:
+        """Let the hook change the record's result and output. Returns whether it changed the result."""
+        if not self._after:
+            return False
+        shown = copy.deepcopy(record)
+        _ask(self._after, shown)
+        try:
+            result = to_json(shown.result)
+        except NoJsonForm as error:
+            raise PolicyRefused(f"The operator's hook left a result that is not JSON: {error}.") from None
+        changed = dumps(result) != dumps(record.result)
+        record.result = result
+        record.output = str(shown.output)
+        return changed
 
 
 def _ask(hook: Hook, execution: Execution) -> None:

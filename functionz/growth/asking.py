@@ -4,7 +4,6 @@ import hashlib
 import json
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 from functionz import limits
@@ -16,7 +15,6 @@ from functionz.errors import InvalidInput
 from functionz.spec.arguments import json_arguments
 from functionz.spec.examples import Example, read_examples
 from functionz.spec.files import Upload, read_files
-from functionz.spec.masking import Masker
 from functionz.spec.names import Reference
 from functionz.spec.options import read_options
 from functionz.spec.responses import destination_of, read_responses
@@ -58,13 +56,6 @@ def new_request(caller: Caller, text: str, examples: Sequence[Example], **fields
         created_at=moment,
         **fields,
     )
-
-
-def masked(request: Request, masker: Masker) -> Request:
-    """A request is made to be shown to a model and kept, so a secret in it goes no further than this."""
-    mask, texts = masker.value, ("text", "arguments", "responses", "note", "on_behalf_of")
-    examples = [Example(mask(e.args), mask(e.kwargs), mask(e.result)) for e in request.examples]
-    return replace(request, examples=examples, **{name: mask(getattr(request, name)) for name in texts})
 
 
 def attached(files: Files | None) -> dict[str, bytes]:

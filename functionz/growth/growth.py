@@ -21,7 +21,7 @@ from functionz.errors import (
     Unauthenticated,
 )
 from functionz.growth.answering import answer
-from functionz.growth.asking import fingerprint, masked, new_request
+from functionz.growth.asking import fingerprint, new_request
 from functionz.growth.describing import describe
 from functionz.growth.finding import find
 from functionz.growth.inventing import grow
@@ -140,10 +140,9 @@ def _do(work: Work) -> None:
     return repair(work) if request.kind == "repair" else describe(work)
 
 
-def carry_out_within(parent: Work, asked: Request) -> Request:
+def carry_out_within(parent: Work, request: Request) -> Request:
     """A request of its own, which spends from its parent's allowance."""
     means, caller = parent.means, parent.caller
-    request = masked(asked, means.engine.masker())
     with owners.Attending(request.id):
         with means.database.write() as connection:
             requests.insert(connection, request, fingerprint=fingerprint(request, {}), owner=owners.me())

@@ -11,7 +11,7 @@ from functionz.engine.engine import Engine
 from functionz.engine.queue import Once
 from functionz.engine.recovery import recover
 from functionz.errors import Busy, Cancelled, Conflict, Forbidden
-from functionz.growth.asking import fingerprint, masked
+from functionz.growth.asking import fingerprint
 from functionz.settings import Settings
 from functionz.spec.values import dumps, record_to_json
 from functionz.store import owners, requests, work
@@ -44,7 +44,7 @@ class Intake:
     ) -> tuple[Request, bool]:
         """The request, and whether it is new. One that is not for the background is running."""
         caller.require("request")
-        request, queue = masked(request, self._engine.masker()), self._engine.queue
+        queue = self._engine.queue
         request.status, request.background = "queued" if background else "running", background
         words, handed = (
             fingerprint(request, files),

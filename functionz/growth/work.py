@@ -90,7 +90,7 @@ class Work:
     def say(self, step: str, message: str, execution_id: str | None = None) -> None:
         """Add a step to the trace, where whoever follows the request sees it at once."""
         seconds = round(time.monotonic() - self._began, 2)
-        self.request.steps.append(Step(step, self.means.engine.masker().text(message), seconds, execution_id))
+        self.request.steps.append(Step(step, message, seconds, execution_id))
         with self.means.database.write() as connection:
             requests.update(connection, self.request)
         self._on_step(self.request.steps[-1])
@@ -162,8 +162,6 @@ class Work:
         if purpose not in _CHEAP or request.model is None:
             request.model = endpoint.name
         self.seconds_left()
-        masker = self.means.engine.masker()
-        messages = [{**message, "content": masker.text(message["content"])} for message in messages]
         request.model_calls += 1
         budget.calls += 1
         complete = partial(
@@ -187,7 +185,7 @@ class Work:
                 {"role": m["role"], "content": _with_calls(m["content"], m.get("tool_calls"))}
                 for m in messages
             ],
-            masker.text(_with_calls(reply.text, reply.calls)),
+            _with_calls(reply.text, reply.calls),
             reply.tokens,
             reply.cost,
         )

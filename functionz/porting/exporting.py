@@ -8,11 +8,13 @@ from collections.abc import Iterator
 from importlib.resources import files
 
 from functionz.catalog.access import Caller
+from functionz.catalog.secrets import Vault
 from functionz.parts import Parts
 from functionz.porting.exported import HEADING, Exported, literal, render
 from functionz.porting.reports import Export, Remark
 from functionz.spec.definition import Definition
 from functionz.spec.folders import write_export
+from functionz.spec.masking import Masker
 from functionz.spec.names import Reference
 from functionz.spec.slicing import shared_classes
 from functionz.store import versions
@@ -24,9 +26,12 @@ _RESERVED = re.compile(r"__\w+__|_functionz|_tables|con|prn|aux|nul|(com|lpt)\d"
 
 
 def export(parts: Parts, caller: Caller, folder: str | os.PathLike[str] | None) -> Export:
-    masker, skipped, kept = parts.engine.masker(), [], []
+    skipped, kept = [], []
     with parts.database.snapshot() as connection:
         found, pins = _in_use(connection, caller)
+        # Anyone else can read the same source anyway, and could put guesses in a draft to see if it is left out.
+        manages_secrets = caller.can("administer") and not caller.allow
+        masker = Masker(Vault(connection, parts.keys).values if manages_secrets else {})
     for version in found:
         definition = version.definition
         if definition.remote:

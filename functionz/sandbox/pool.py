@@ -53,6 +53,8 @@ class Outcome:
     result: Json = None
     error: ExecutionError | None = None
     output: str = ""
+    output_cut: bool = False
+    """Whether the output ends where it reached its limit, or where the worker was stopped."""
     files: dict[str, bytes] = field(default_factory=dict)
     linked: Json = field(default_factory=dict)
     """The worker's own account of its linked calls, not yet checked."""
@@ -127,6 +129,7 @@ class Sandbox:
         processes, worker, loaded = self._acquire(program, kept)
         self._busy.add(worker)
         outcome, reusable = Outcome(), False
+        stopped = False
         try:
             _hand_in(worker, inputs.files)
             if not loaded:
@@ -145,8 +148,10 @@ class Sandbox:
                 outcome.files = collect(worker.folder, inputs.files)
         except ExecutionError as error:
             outcome.result, outcome.error = None, error
+            stopped = True
         finally:
-            outcome.output = worker.take_output()
+            outcome.output, overflowed = worker.take_output()
+            outcome.output_cut = overflowed or (stopped and not outcome.output.endswith("\n"))
             self._busy.discard(worker)
             if self._wants_spare and not loaded:
                 self._wants_spare.set()
@@ -178,7 +183,7 @@ class Sandbox:
             raise Unavailable(f"A worker cannot be started: {error}.") from error
 
     def _take_spare(self, processes: _Processes, program: Program) -> Worker | None:
-        if not processes.spare or replace(program, units="", warm=False) != _PLAIN:
+        if not processes.spare or replace(program, units="", warm=False, secrets=frozenset()) != _PLAIN:
             return None
         with self._lock:
             spare, processes.spare = processes.spare, None

@@ -147,11 +147,12 @@ class Worker:
                 self._printed += data
             raise LimitExceeded(f"it printed more than {limits.OUTPUT_BYTES // limits.MIB} MiB of output")
 
-    def take_output(self) -> str:
+    def take_output(self) -> tuple[str, bool]:
+        """What has been printed since the last time, and whether it was cut off at the limit."""
         with suppress(LimitExceeded, OSError):
             self.read_output()
         printed, self._printed = self._printed, bytearray()
-        return printed[: limits.OUTPUT_BYTES].decode(errors="replace")
+        return printed[: limits.OUTPUT_BYTES].decode(errors="replace"), len(printed) > limits.OUTPUT_BYTES
 
     def kill(self) -> int | None:
         pid, self._pid = self._pid, None

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from functionz.sandbox import policy
@@ -20,6 +20,8 @@ class Program:
     subprocess: bool = False
     network: bool = False
     certificates: str | None = None
+    secrets: frozenset[tuple[str, str]] = field(default=frozenset(), repr=False)
+    """Those that the run holds. One may linger in a warm worker, so a run that lacks it gets another worker."""
 
     def order(self, working: Path, temporary: Path) -> Json:
         own = [str(working), str(temporary)]

@@ -1,12 +1,17 @@
-"""Hides secrets' values in text, also where they are encoded."""
+"""Hides secrets' values in text, also where they are encoded.
+
+Only a whole value is ever masked. If a part of one were, a caller could have its guesses echoed, and so read
+a secret letter by letter. Text must therefore be masked before it is shortened.
+"""
 
 import base64
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from urllib.parse import quote, quote_plus
 
-from functionz.spec.values import Json, dumps
+from functionz.spec.values import BEFORE_SHORTENING, Json, dumps
 
 SHORTEST_SECRET = 4
 
@@ -14,6 +19,8 @@ SHORTEST_SECRET = 4
 def _forms(secret: str) -> Iterator[str]:
     data = secret.encode()
     yield from (secret, repr(secret)[1:-1], json.dumps(secret)[1:-1], repr(data)[2:-1], data.hex())
+    # Python escapes a single quote only in a string that holds a double one too.
+    yield repr(secret + '"')[1:-2]
     for quoted in (quote(secret), quote(secret, safe=""), quote_plus(secret)):
         yield from (quoted, re.sub("%..", lambda escape: escape[0].lower(), quoted))
     for encode in (base64.b64encode, base64.urlsafe_b64encode):
@@ -25,23 +32,38 @@ def _forms(secret: str) -> Iterator[str]:
 
 
 class Masker:
-    def __init__(self, secrets: Mapping[str, str] | Iterable[tuple[str, str]]):
-        """As pairs, a name may have several values."""
-        self._secrets = list(secrets.items() if isinstance(secrets, Mapping) else secrets)
-        self._names = {form: name for name, value in self._secrets for form in _forms(value)}
+    """Replaces each of some secrets with `[secret NAME]`."""
+
+    def __init__(self, secrets: Mapping[str, str] | Iterable[tuple[str, str]] = ()):
+        """Take values by name. As pairs, a name may have several values."""
+        self.secrets = frozenset(secrets.items() if isinstance(secrets, Mapping) else secrets)
+        self._names = {form: name for name, value in sorted(self.secrets) for form in _forms(value)}
         longest_first = sorted(self._names, key=len, reverse=True)
-        self._pattern = re.compile("|".join(map(re.escape, longest_first))) if self._secrets else None
+        self._pattern = re.compile("|".join(map(re.escape, longest_first))) if self.secrets else None
+        self._longest = max(map(len, self._names), default=0)
 
     def text(self, text: str) -> str:
         if self._pattern is None:
             return text
-        text = self._pattern.sub(lambda match: f"[secret {self._names[match[0]]}]", text)
-        # A message that was shortened may end in the first part of a secret.
-        for name, value in self._secrets if "…" in text else ():
-            if value[:SHORTEST_SECRET] in text:
-                for size in reversed(range(SHORTEST_SECRET, len(value))):
-                    text = text.replace(value[:size] + "…", f"[secret {name}]…")
-        return text
+        return self._pattern.sub(lambda match: f"[secret {self._names[match[0]]}]", text)
+
+    def head(self, text: str) -> str:
+        """Mask text whose end was cut off, and drop as much of that end as could be part of a secret."""
+        masked = self.text(text)
+        return masked[: max(0, len(masked) - self._longest)]
+
+    def tail(self, text: str) -> str:
+        """Mask text whose start was cut off, and drop as much of that start as could be part of a secret."""
+        return self.text(text)[self._longest :]
+
+    @contextmanager
+    def before_shortening(self) -> Iterator[None]:
+        """Within this block, `shorten` and `brief` mask a text before they cut it."""
+        token = BEFORE_SHORTENING.set(self.text)
+        try:
+            yield
+        finally:
+            BEFORE_SHORTENING.reset(token)
 
     def value(self, value: Json) -> Json:
         if self._pattern is None or value is None or isinstance(value, bool):
@@ -58,3 +80,6 @@ class Masker:
         if self._pattern is None:
             return data
         return self.text(data.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+
+
+NO_SECRETS = Masker()

@@ -8,7 +8,8 @@ import json
 import math
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from contextvars import ContextVar
 from typing import Any
 
 from functionz import limits
@@ -23,6 +24,9 @@ _MISSING_IN_PANDAS = {"NaTType", "NAType"}
 
 dumps = json.JSONEncoder(allow_nan=False, separators=(",", ":"), check_circular=False).encode
 """ASCII-only JSON text for a value that is already in its JSON form."""
+
+BEFORE_SHORTENING: ContextVar[Callable[[str], str]] = ContextVar("before_shortening", default=str)
+"""Masks the secrets of the running function. A secret that has been cut can no longer be found."""
 
 
 class NoJsonForm(ValueError):
@@ -147,6 +151,9 @@ def brief(value: object, width: int = 120) -> str:
 
 
 def shorten(text: str, width: int) -> str:
+    """The text in at most `width` characters, ending in an ellipsis if it was cut."""
+    if len(text) > width:
+        text = BEFORE_SHORTENING.get()(text)
     return text if len(text) <= width else text[: width - 1] + "…"
 
 

@@ -4,13 +4,12 @@ import linecache
 import socket
 import traceback
 
+from functionz import limits
 from functionz.errors import ExecutionError, LimitExceeded, MissingImport
 from functionz.spec.plain_errors import STANDS_FOR
-from functionz.spec.values import Json, shorten
+from functionz.spec.values import Json
 
 FILE_PREFIX = "<function "
-_MESSAGE_CHARS = 2000
-_TRACEBACK_CHARS = 8000
 
 
 def register_source(label: str, source: str) -> str:
@@ -21,11 +20,12 @@ def register_source(label: str, source: str) -> str:
 
 
 def summary(error: BaseException) -> str:
+    """The exception's class and its whole message."""
     try:
         said = str(error)
     except Exception:
         said = ""
-    return shorten(f"{type(error).__name__}: {said}" if said else type(error).__name__, _MESSAGE_CHARS)
+    return f"{type(error).__name__}: {said}" if said else type(error).__name__
 
 
 def describe(error: BaseException, confined: bool) -> Json:
@@ -39,11 +39,12 @@ def describe(error: BaseException, confined: bool) -> Json:
     causes = _causes(error)
     absent = next((cause.name for cause in causes if isinstance(cause, ModuleNotFoundError)), None)
     if isinstance(error, ExecutionError):
-        failure |= {"code": error.code, "message": shorten(str(error), _MESSAGE_CHARS)}
+        failure |= {"code": error.code, "message": str(error)}
     elif isinstance(error, ImportError) and absent:
         failure |= {"code": MissingImport.code, "message": absent.partition(".")[0]}
     elif confined and any(map(_looks_denied, causes)) and "network grant" not in failure["message"]:
         failure["message"] += " (the sandbox allows no network, programs or outside files without a grant)"
+    failure["message"] = failure["message"][: limits.REPORTED_FAILURE_CHARS]
     return failure
 
 
@@ -65,4 +66,4 @@ def _traceback(error: BaseException) -> str:
     frames = [frame for frame in report.stack if not frame.filename.startswith(ours)]
     first = next((i for i, frame in enumerate(frames) if frame.filename.startswith(FILE_PREFIX)), 0)
     report.stack = traceback.StackSummary.from_list(frames[first:])
-    return "".join(report.format())[-_TRACEBACK_CHARS:]
+    return "".join(report.format())[-limits.REPORTED_FAILURE_CHARS :]

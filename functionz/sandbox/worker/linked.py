@@ -43,6 +43,14 @@ def _shown(value: object) -> Json:
     return f"<{type(value).__name__}, not recorded>"
 
 
+def _shown_error(error: BaseException) -> str:
+    """The error whole or not at all, because the host could not mask a secret that was cut in two."""
+    said = summary(error)
+    if len(said) <= limits.LISTED_CALL_BYTES:
+        return said
+    return f"{type(error).__name__}: <a long message, not recorded>"
+
+
 class Recorder:
     """The linked calls of one execution."""
 
@@ -105,5 +113,5 @@ class _Call:
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self._record["seconds"] = time.perf_counter() - self._start
         if error is not None:
-            self._record["error"] = summary(error)
+            self._record["error"] = _shown_error(error)
         _PARENT.reset(self._token)
