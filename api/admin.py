@@ -8,6 +8,7 @@ from functionz.api.bodies import NewToken, Paging, SecretValue
 from functionz.api.gate import Acting
 from functionz.api.responses import answer
 from functionz.catalog.paging import Page
+from functionz.catalog.tokens import RevokedToken
 from functionz.engine.diagnosis import Diagnosis
 from functionz.store.secrets import Secret
 from functionz.store.tokens import Token
@@ -26,7 +27,7 @@ def tokens(library: Acting, query: Annotated[Paging, Query()]) -> Response:
     return answer(library.tokens().page(query.limit, query.cursor))
 
 
-@router.delete("/tokens/{name}", response_model=Token)
+@router.delete("/tokens/{name}", response_model=RevokedToken)
 def revoke_token(library: Acting, name: str) -> Response:
     return answer(library.revoke_token(name))
 

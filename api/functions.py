@@ -120,11 +120,20 @@ def call(
 
 
 @router.post("/functions/{name}/preview", response_model=Result)
-def preview(library: Acting, name: str, body: Preview | None = None) -> Response:
+def preview(
+    library: Acting, name: str, body: Preview | None = None, idempotency_key: IdempotencyKey = None
+) -> Response:
     """Run a draft before it is approved."""
     body = body or Preview()
     return answer(
-        library.run(name, body.arguments, files=body.uploads(), preview=True, on_behalf_of=body.on_behalf_of)
+        library.run(
+            name,
+            body.arguments,
+            files=body.uploads(),
+            preview=True,
+            idempotency_key=idempotency_key,
+            on_behalf_of=body.on_behalf_of,
+        )
     )
 
 

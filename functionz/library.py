@@ -20,6 +20,7 @@ from functionz.catalog.access import Caller
 from functionz.catalog.inputs import When
 from functionz.catalog.paging import Items
 from functionz.catalog.stats import Stats
+from functionz.catalog.tokens import RevokedToken
 from functionz.catalog.usage import Usage, usage_of
 from functionz.catalog.views import Change, Function, Version
 from functionz.decorating import decorate
@@ -77,6 +78,7 @@ class Library:
     ):
         self._parts = Parts(Settings.load(home=home, database_url=database_url, model=model, **settings))
         self._identity = Caller.local()
+        self._is_view = False
         self._parts.engine.serve_func = self._serve_func
 
     def __enter__(self) -> Self:
@@ -86,30 +88,34 @@ class Library:
         self.close()
 
     def close(self) -> None:
-        """End the workers and the embedded model, and release the database. Further use starts them again."""
-        self._parts.close()
+        """End the workers and the embedded model, and release the database. Further use starts them again.
+
+        On what `as_token` returns this does nothing, since other callers share those.
+        """
+        if not self._is_view:
+            self._parts.close()
 
     def as_token(self, token: str) -> Self:
         """The same library, acting with a token's name and rights. Each use counts towards its rate."""
         return self._as(self._parts.tokens.authenticate(token))
 
-    def _as(self, caller: Caller) -> Self:
+    def _view(self, caller: Caller) -> Self:
         view = copy.copy(self)
         view._identity = caller
-        self._parts.rates.count(caller)
+        view._is_view = True
         return view
 
+    def _as(self, caller: Caller) -> Self:
+        self._parts.rates.count(caller)
+        return self._view(caller)
+
     def _as_caller(self) -> Self:
-        view = copy.copy(self)
-        view._identity = self._identity.as_caller()
-        return view
+        return self._view(self._identity.as_caller())
 
     def _serve_func(self, body: Body, method: str, args: list[Json], kwargs: dict[str, Json]) -> Json:
         from functionz.bridge.bodies import serve
 
-        view = copy.copy(self)
-        view._identity = body.caller
-        return serve(view, body, method, args, kwargs)
+        return serve(self._view(body.caller), body, method, args, kwargs)
 
     def _refused(self, operation: str, subject: str, reason: str) -> None:
         refusals.record(self._parts.database, self._identity, operation, subject, reason)
@@ -371,14 +377,10 @@ class Library:
     def approve(
         self, name: str, version: int | None = None, *, note: str | None = None, force: bool = False
     ) -> Change:
-        return self._parts.after_decision(
-            self._parts.release.approve(self._caller, Reference.parse(name, version), note, force)
-        )
+        return self._parts.release.approve(self._caller, Reference.parse(name, version), note, force)
 
     def reject(self, name: str, version: int | None = None, *, note: str | None = None) -> Change:
-        return self._parts.after_decision(
-            self._parts.release.reject(self._caller, Reference.parse(name, version), note)
-        )
+        return self._parts.release.reject(self._caller, Reference.parse(name, version), note)
 
     def activate(
         self, name: str, version: int | None = None, *, note: str | None = None, force: bool = False
@@ -386,9 +388,7 @@ class Library:
         return self._parts.release.activate(self._caller, Reference.parse(name, version), note, force)
 
     def retire(self, name: str, *, note: str | None = None) -> Function:
-        return self._parts.after_decision(
-            self._parts.release.retire(self._caller, Reference.parse(name), note)
-        )
+        return self._parts.release.retire(self._caller, Reference.parse(name), note)
 
     def teach(self, name: str, text: str | None = None, *, forget: bool = False) -> list[str]:
         """Tell search that the function serves a request in these words. Gives all that it has learnt."""
@@ -573,7 +573,8 @@ class Library:
         """A new token. It cannot be read again."""
         return self._parts.tokens.create(self._caller, name, role, allow, deny, expires)
 
-    def revoke_token(self, name: str) -> Token:
+    def revoke_token(self, name: str) -> RevokedToken:
+        """Revoke a token from its next call on. `stopped` names the triggers and schedules that ran as it."""
         return self._parts.tokens.revoke(self._caller, name)
 
     def tokens(self) -> Items[Token]:

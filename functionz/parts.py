@@ -19,6 +19,7 @@ from functionz.catalog.secrets import Secrets
 from functionz.catalog.sessions import Sessions
 from functionz.catalog.stats import Stats, stats
 from functionz.catalog.tokens import Tokens
+from functionz.catalog.visibility import shown_execution
 from functionz.engine import diagnosis, recovery, waiting
 from functionz.engine.engine import Engine
 from functionz.engine.queue import Pending
@@ -68,7 +69,7 @@ class Parts:
         self.engine = Engine(
             database, self.sandbox, keys, settings, lambda: self._model, self.log.upkeep.soon
         )
-        self.release = Release(database, self.engine, settings.self_approval)
+        self.release = Release(database, self.engine, settings.self_approval, self.finish_decided_requests)
         self.sessions = Sessions(database)
         self.functions = Functions(database)
         self.offering = Offering(database, self._active_near)
@@ -144,13 +145,14 @@ class Parts:
 
         carry_out_queued(self._means, key)
 
-    def after_decision(self, outcome: T) -> T:
-        """Finish the requests that waited for it. A server's upkeep does that by itself."""
+    def finish_decided_requests(self) -> None:
+        """Finish the requests whose drafts have been approved or rejected. A server's upkeep does that itself."""
+        if self.engine.queue.server:
+            return
         with self.database.connect() as connection:
-            resumed = [] if self.engine.queue.server else requests.resumed(connection)
+            resumed = requests.resumed(connection)
         for key in resumed:
             self._run_request(key)
-        return outcome
 
     def tidy(self, caller: Caller, unused_since: When, report: Callable[[str], None]) -> "list[Proposal]":
         from functionz.growth.tidying import tidy
@@ -174,10 +176,11 @@ class Parts:
     def cancel(self, caller: Caller, key: str) -> Execution:
         record = self.history.execution(caller, key)
         self._decisions.cancel(caller, record)
-        return waiting.current(self.database, key)
+        return shown_execution(caller, waiting.current(self.database, key))
 
     def wait(self, caller: Caller, key: str, seconds: float | None) -> Execution:
-        return recovery.wait(self.database, self.engine, self.history.execution(caller, key).id, seconds)
+        record = self.history.execution(caller, key)
+        return shown_execution(caller, recovery.wait(self.database, self.engine, record.id, seconds))
 
     def working(self, caller: Caller, port: int | None) -> AbstractContextManager[None]:
         from functionz.jobs.runner import Runner

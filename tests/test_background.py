@@ -6,9 +6,11 @@ import json
 import re
 import sys
 from contextlib import contextmanager
+from zoneinfo import ZoneInfo
 
 import httpx
 import pytest
+from croniter import croniter
 from dbos import DBOS
 from forking import Forked
 from scripted_model import HANG, fenced
@@ -162,6 +164,57 @@ def test_a_daily_schedule_fires_once_a_day_across_a_change_of_clocks(lib):
         eventually(lambda: not DBOS.list_schedules())
     fired = sorted(run.trigger for run in lib.executions() if "2027-03-2" in run.trigger)
     assert fired == ["cron 2027-03-27T08:00:00Z", "cron 2027-03-28T07:00:00Z"]
+
+
+@pytest.mark.parametrize(
+    ("cron", "night", "expected"),
+    [
+        ("30 2 * * *", (10, 27), ["00:30"]),
+        ("0 30 2 * * *", (10, 27), ["00:30"]),
+        ("0,30 2,3 * * *", (10, 27), ["00:00", "00:30", "02:00", "02:30"]),
+        ("30 * * * *", (10, 27), ["00:30", "01:30", "02:30"]),
+        ("@hourly", (10, 27), ["00:00", "01:00", "02:00"]),
+        ("30 2 * * *", (3, 31), ["01:00"]),
+    ],
+)
+def test_a_time_of_day_fires_once_on_the_night_that_the_clocks_change(lib, cron, night, expected):
+    """Berlin's clocks change at 01:00 UTC. The times are those that DBOS would deliver, in UTC."""
+    lib.add(returning(1, "nightly"), cron=cron, timezone="Europe/Berlin")
+    midnight = dt.datetime(2030, *night, tzinfo=dt.UTC)
+    start = (midnight - dt.timedelta(seconds=1)).astimezone(ZoneInfo("Europe/Berlin"))
+    times = croniter(cron, start, second_at_beginning=True)
+    while (due := times.get_next(dt.datetime)) < midnight + dt.timedelta(hours=3):
+        with lib._parts.database.change() as connection:
+            lib._parts.engine.ledger.triggers.on_schedule(connection, "nightly", due)
+    assert sorted(run.trigger[16:21] for run in lib.executions()) == expected
+
+
+def test_a_random_cron_field_is_drawn_once_for_each_function(lib):
+    for number in range(4):
+        lib.add(returning(1, f"nightly_{number}"), cron="R(10-50) R(10-50) 3 * * *")
+    drawn = {one.function: one.next_at for one in lib.schedules()}
+    assert drawn == {one.function: one.next_at for one in lib.schedules()}
+    assert len(set(drawn.values())) == 4
+    with lib.working():
+        eventually(lambda: len(DBOS.list_schedules()) == 4)
+        given = {one["schedule_name"]: one["schedule"] for one in DBOS.list_schedules()}
+    assert given == {name: f"{at.second} {at.minute} 3 * * *" for name, at in drawn.items()}
+
+
+def test_a_token_that_ends_names_the_triggers_that_stop_with_it(lib):
+    author = lib.as_token(lib.create_token("writer", "author"))
+    lead = lib.as_token(lib.create_token("lead", "reviewer", expires="30d"))
+    author.add(returning(1, "heartbeat"), cron="0 3 * * *")
+    author.add(returning(1, "listener"), after=["heartbeat"])
+    author.add(returning(1, "plain"))
+    assert "run as lead, whose token is valid until" in lead.approve("heartbeat").warnings[0]
+    lead.approve("listener")
+    assert lead.approve("plain").warnings == []
+
+    said = cli("token", "revoke", "lead").stdout
+    assert "stops heartbeat@1 (cron 0 3 * * * UTC), listener@1 (after heartbeat)." in " ".join(said.split())
+    assert "has been revoked" in lib.add(returning(1, "heartbeat"), cron="0 3 * * *").warnings[0]
+    assert lib.revoke_token("writer").stopped == []
 
 
 def test_the_job_in_the_docs(both, tmp_path):

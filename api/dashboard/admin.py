@@ -6,6 +6,7 @@ from functionz.api.dashboard.pages import go_to, page
 from functionz.api.dashboard.visit import Visit, Visiting
 from functionz.catalog.access import DENIABLE, ROLES
 from functionz.errors import Conflict, FunctionzError, InvalidInput
+from functionz.spec.wording import revocation_text
 from functionz.store.ids import now
 
 router = APIRouter()
@@ -82,6 +83,5 @@ def create_token(visit: Visiting) -> Response:
 
 @router.post("/tokens/{name}/revoke")
 def revoke_token(visit: Visiting, name: str) -> Response:
-    return go_to(
-        visit.request, "tokens", notice=f"The token {visit.library.revoke_token(name).name} is revoked."
-    )
+    revoked = visit.library.revoke_token(name)
+    return go_to(visit.request, "tokens", notice=revocation_text(revoked.name, revoked.stopped))

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 
+from functionz.catalog.visibility import shown_execution, shown_label
 from functionz.engine import recovery, waiting
 from functionz.engine.queue import running_until
 from functionz.growth.work import Work
@@ -30,7 +31,7 @@ class Pauses:
         self._work.check_wanted()
 
     def waiting(self, record: Execution) -> AbstractContextManager[None]:
-        return self._paused([(record.function, record.id)])
+        return self._paused([(shown_label(self._work.caller, record.function), record.id)])
 
     @contextmanager
     def _paused(self, calls: Sequence[tuple[str, str]]) -> Iterator[None]:
@@ -71,7 +72,7 @@ def _ended(work: Work, key: str) -> Execution:
         record := recovery.wait(work.means.database, work.means.engine, key, _LOOK_SECONDS)
     ).finished_at:
         work.check_wanted()
-    return record
+    return shown_execution(work.caller, record)
 
 
 def _result(record: Execution) -> Json:

@@ -7,6 +7,7 @@ from functionz import limits
 from functionz.catalog.access import Caller
 from functionz.catalog.history import History
 from functionz.catalog.views import Version, version_fields
+from functionz.catalog.visibility import shown_execution
 from functionz.errors import NotFound
 from functionz.spec.names import Reference
 from functionz.store import executions, versions
@@ -64,7 +65,7 @@ def provenance(database: Database, history: History, caller: Caller, key: str) -
     with database.snapshot() as connection:
         host = hosting(connection, record)
         stored = [version for version in _closure(connection, record, host) if caller.sees(version.name)]
-        shown = [Version(**version_fields(connection, version)) for version in stored]
+        shown = [Version(**version_fields(connection, caller, version)) for version in stored]
         for version in stored:
             if request_id := versions.first_draft(connection, version).origin.request_id:
                 wrote.setdefault(request_id, []).append(str(version.reference))
@@ -77,6 +78,5 @@ def provenance(database: Database, history: History, caller: Caller, key: str) -
                 Behind(history.request(caller, request_id), history.model_calls(caller, request_id), labels)
             )
     sources = {name: source for name, source in (host.sources or {}).items() if caller.sees(name)}
-    return Provenance(
-        record, shown, sources, behind, [run for run in family[::-1] if history.shows(caller, run)]
-    )
+    readable = [shown_execution(caller, run) for run in family[::-1] if history.shows(caller, run)]
+    return Provenance(record, shown, sources, behind, readable)

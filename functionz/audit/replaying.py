@@ -8,6 +8,7 @@ from functionz.catalog.access import Caller
 from functionz.catalog.closure import Rerun
 from functionz.catalog.diffing import unified
 from functionz.catalog.history import History
+from functionz.catalog.visibility import sees_version, shown_execution
 from functionz.engine.calls import Call, Context
 from functionz.engine.engine import Engine
 from functionz.errors import Conflict, ExecutionError, InvalidArguments, NotApproved
@@ -50,7 +51,8 @@ def replay(
     original = history.execution(caller, key)
     _check(original)
     with database.snapshot() as connection:
-        then = hosting(connection, original).dependencies or []
+        # Read again, because the caller's view of the record leaves out hidden dependencies.
+        then = hosting(connection, executions.get(connection, original.id)).dependencies or []
         active = versions.find(connection, Reference(original.function))
     if today and not active:
         raise NotApproved(f"{original.function} has no active version today.")
@@ -66,7 +68,7 @@ def replay(
     except (ExecutionError, InvalidArguments) as error:
         again_id, seen = str(error.execution_id), {"error": str(error)}
     with database.connect() as connection:
-        again = executions.get(connection, again_id)
+        again = shown_execution(caller, executions.get(connection, again_id))
     # A version that keeps no payloads has left none in the record.
     for name, value in seen.items():
         setattr(again, name, value)
@@ -75,7 +77,8 @@ def replay(
     diff = unified(
         *lines, f"{original.function}@{original.version}, then", f"{again.function}@{again.version}, now"
     )
-    return Replay(original, again, agree, diff, _changes(original, again, then))
+    visible = [label for label in then if sees_version(caller, label)]
+    return Replay(original, again, agree, diff, _changes(original, again, visible))
 
 
 def _outcome(run: Execution) -> Json:

@@ -84,6 +84,7 @@ def _move_in(parts: Parts, caller: Caller, old: OldDatabase, key: str | None, dr
         )
     if not dry_run:
         logs.store(mover.masker)
+        parts.finish_decided_requests()
         parts.log.upkeep.soon()
     return report
 

@@ -63,7 +63,7 @@ class OldLogs:
         with database.connect() as connection:
             for log in old.logs():
                 if known := work.by_key(connection, "execution", log.digest):
-                    self._keys[log.id] = known[0]
+                    self._keys[log.id] = known.id
                 elif began := log.began:
                     # Each gets a microsecond of its own, which is its number in BabyAGI's shapes.
                     while (start := first_id(began)) in taken:

@@ -45,6 +45,8 @@ class Caller:
     token_id: int | None = None
     expires_at: dt.datetime | None = None
     on_behalf_of: str | None = None
+    narrowed: bool = False
+    """Whether it has given up rights with `as_caller`. Work that it queues must not get them back."""
 
     @classmethod
     def local(cls) -> Self:
@@ -59,7 +61,9 @@ class Caller:
 
     def as_caller(self) -> Self:
         """For what a model drives: the same name and limits, and no right beyond a caller's."""
-        return replace(self, role="caller") if self.can("call") else self
+        if self.role == "caller" or not self.can("call"):
+            return self
+        return replace(self, role="caller", narrowed=True)
 
     def can(self, right: Right) -> bool:
         return right in ROLES[self.role] and not any(DENIABLE[denied] == right for denied in self.deny)

@@ -45,10 +45,10 @@ def look_up_draft(connection: Connection, caller: Caller, reference: Reference) 
     return look_up(connection, caller, reference)
 
 
-def function_view(connection: Connection, stored: StoredVersion) -> Function:
+def function_view(connection: Connection, caller: Caller, stored: StoredVersion) -> Function:
     active = stored if stored.active else versions.find(connection, Reference(stored.name))
     return Function(
-        **version_fields(connection, stored),
+        **version_fields(connection, caller, stored),
         active_version=active.number if active else None,
         drafts=versions.draft_numbers(connection, stored.name),
         retired=not active and versions.is_retired(connection, stored.name),
@@ -68,7 +68,7 @@ class Functions:
 
     def get(self, caller: Caller, reference: Reference) -> Function:
         with self._database.snapshot() as connection:
-            return function_view(connection, look_up(connection, caller, reference))
+            return function_view(connection, caller, look_up(connection, caller, reference))
 
     def all(self, caller: Caller, everything: bool) -> Items[Function]:
         def fetch(cursor: str | None, size: int) -> list[Function]:
@@ -76,7 +76,7 @@ class Functions:
                 found = versions.page_of_functions(
                     connection, reference_cursor(cursor).name, size, everything
                 )
-                return [function_view(connection, stored) for stored in found]
+                return [function_view(connection, caller, stored) for stored in found]
 
         return Items(fetch, lambda function: function.name, lambda function: caller.sees(function.name))
 
@@ -86,7 +86,7 @@ class Functions:
         def fetch(cursor: str | None, size: int) -> list[Version]:
             with self._database.connect() as connection:
                 found = versions.page_of_versions(connection, name, number_cursor(cursor), size)
-                return [Version(**version_fields(connection, stored)) for stored in found]
+                return [Version(**version_fields(connection, caller, stored)) for stored in found]
 
         return Items(fetch, lambda version: str(version.version))
 
@@ -94,7 +94,7 @@ class Functions:
         def fetch(cursor: str | None, size: int) -> list[Version]:
             with self._database.connect() as connection:
                 found = versions.page_of_drafts(connection, reference_cursor(cursor), size)
-                return [Version(**version_fields(connection, stored)) for stored in found]
+                return [Version(**version_fields(connection, caller, stored)) for stored in found]
 
         return Items(
             fetch, lambda draft: f"{draft.name}@{draft.version}", lambda draft: caller.sees(draft.name)

@@ -7,6 +7,7 @@ from typing import get_args
 from functionz.catalog import inputs
 from functionz.catalog.access import Caller
 from functionz.catalog.paging import Items, id_cursor, number_cursor
+from functionz.catalog.visibility import shown_execution
 from functionz.errors import InvalidInput, NotFound
 from functionz.spec.finding import folded
 from functionz.spec.names import Reference
@@ -65,7 +66,8 @@ class History:
 
         def fetch(cursor: str | None, size: int) -> list[Execution]:
             with self._database.snapshot() as connection:
-                return terms.page(connection, wanted, id_cursor(cursor), size)
+                found = terms.page(connection, wanted, id_cursor(cursor), size)
+            return [shown_execution(caller, run) for run in found]
 
         @functools.cache
         def labels(name: str, number: int | None) -> tuple[str, ...]:
@@ -89,7 +91,9 @@ class History:
         if execution.kind != "call" and not caller.can("preview") and not caller.can("audit"):
             return False
         put_to_it = execution.status == "awaiting_confirmation" or execution.confirmed_by == caller.name
-        if own and execution.parent_id is None:
+        # An approval replays the examples of dependents, which the approver may have no right to see.
+        for_approval = execution.kind == "replay" and execution.replay_of is None
+        if own and execution.parent_id is None and not for_approval:
             return True
         return caller.sees(execution.function) and (
             own or (put_to_it and caller.can("review")) or caller.can("audit")
@@ -145,7 +149,11 @@ class History:
                     connection, None if caller.reads_all else caller.token_id, id_cursor(cursor), size, kind
                 )
 
-        return Items(fetch, lambda request: request.id)
+        def readable(request: Request) -> bool:
+            # Locally there is no token to narrow the query by.
+            return caller.reads_all or request.token_id == caller.token_id
+
+        return Items(fetch, lambda request: request.id, readable)
 
     def audit(
         self, caller: Caller, since: inputs.When | None, until: inputs.When | None, **equal: str | None

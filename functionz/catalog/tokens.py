@@ -5,7 +5,7 @@ import hashlib
 import re
 import secrets
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, dataclass, replace
 
 from functionz import limits
 from functionz.catalog import inputs
@@ -13,14 +13,24 @@ from functionz.catalog.access import DENIABLE, ROLES, Caller
 from functionz.catalog.paging import Items, number_cursor
 from functionz.errors import Conflict, InvalidInput, NotFound, Unauthenticated
 from functionz.spec.values import brief, to_json
-from functionz.store import tokens
+from functionz.spec.wording import RESTARTING_TRIGGERS
+from functionz.store import tokens, versions
 from functionz.store.database import Connection, Database
 from functionz.store.ids import now
 from functionz.store.tokens import Token
+from functionz.store.versions import StoredVersion
 
 _NAME = re.compile(rf"\w[\w.@+-]{{0,{limits.NAME_CHARS - 1}}}")
 _PATTERN = re.compile(rf"[\w.*?]{{1,{limits.NAME_CHARS}}}")
 _REFUSED = "The token is unknown, expired or revoked. An admin makes one with `functionz token create`."
+
+
+@dataclass(frozen=True, slots=True)
+class RevokedToken(Token):
+    """A token that has just been revoked."""
+
+    stopped: list[str]
+    """The triggers and schedules that ran as this token, and are refused from now on."""
 
 
 def digest(secret: str) -> str:
@@ -53,6 +63,20 @@ def _caller(token: Token | None) -> Caller:
 def identity(connection: Connection, name: str, token_id: int | None) -> Caller:
     """Whoever queued some work or approved a trigger, with the rights that they have now."""
     return Caller(name, "admin") if token_id is None else _caller(tokens.by_id(connection, token_id))
+
+
+def trigger_warning(connection: Connection, version: StoredVersion) -> str | None:
+    """Say so if an active version's triggers have stopped, or will stop, with its approver's token."""
+    if not version.active or not version.definition.triggers or version.decided_token_id is None:
+        return None
+    token = tokens.by_id(connection, version.decided_token_id)
+    if token is None:
+        fate = "has been revoked, so they are refused"
+    elif token.expires_at:
+        fate = f"is valid until {token.expires_at:%Y-%m-%d %H:%M} UTC, after which they are refused"
+    else:
+        return None
+    return f"The triggers of {version.reference} run as {version.decided_by}, whose token {fate}. {RESTARTING_TRIGGERS}"
 
 
 class Tokens:
@@ -100,15 +124,20 @@ class Tokens:
             caller.record(connection, "token_created", name, **to_json(rights))
         return secret
 
-    def revoke(self, caller: Caller, name: str) -> Token:
+    def revoke(self, caller: Caller, name: str) -> RevokedToken:
         caller.require_whole("administer")
         with self._database.change() as connection:
             token = tokens.by_name(connection, name) if _NAME.fullmatch(name) else None
             if token is None:
                 raise NotFound(f"There is no token named {brief(name)} in use. See `functionz token list`.")
             tokens.revoke(connection, token.id, moment := now())
-            caller.record(connection, "token_revoked", name)
-        return replace(token, revoked_at=moment)
+            stopped = [
+                f"{version.reference} ({trigger})"
+                for version in versions.triggered_as(connection, token.id)
+                for trigger in version.definition.triggers
+            ]
+            caller.record(connection, "token_revoked", name, stopped=stopped)
+        return RevokedToken(**asdict(replace(token, revoked_at=moment)), stopped=stopped)
 
     def all(self, caller: Caller) -> Items[Token]:
         caller.require_whole("administer")

@@ -4,7 +4,9 @@ import datetime as dt
 from dataclasses import dataclass
 from typing import Any
 
+from functionz.catalog.access import Caller
 from functionz.catalog.closure import Resolver
+from functionz.catalog.visibility import shown_by_label
 from functionz.errors import Conflict
 from functionz.spec.definition import RemoteTool
 from functionz.spec.examples import Example
@@ -89,7 +91,7 @@ def _dependency_grants(connection: Connection, stored: StoredVersion) -> dict[st
     return {node.label: node.definition.grants for node in needed if node.definition.grants}
 
 
-def version_fields(connection: Connection, stored: StoredVersion) -> dict[str, Any]:
+def version_fields(connection: Connection, caller: Caller, stored: StoredVersion) -> dict[str, Any]:
     definition, origin = stored.definition, stored.origin
     as_defined = (
         "name",
@@ -120,7 +122,7 @@ def version_fields(connection: Connection, stored: StoredVersion) -> dict[str, A
         **{name: getattr(stored, name) for name in as_stored},
         **{name: getattr(origin, name) for name in ("request_id", "model", "evidence", "based_on")},
         "version": stored.number,
-        "dependency_grants": _dependency_grants(connection, stored),
+        "dependency_grants": shown_by_label(caller, _dependency_grants(connection, stored)),
         "code": definition.source,
         "dependencies": list(map(str, definition.dependencies)),
         "tested_with": [f"{name}@{number}" for name, number in origin.tested_with.items()],

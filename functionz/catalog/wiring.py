@@ -39,7 +39,12 @@ def schedules(database: Database, caller: Caller) -> list[Schedule]:
         scheduled = versions.listeners(connection, "cron", None)
     return [
         Schedule(
-            v.name, v.number, trigger.source, str(trigger.timezone), str(v.decided_by), next_time(trigger)
+            v.name,
+            v.number,
+            trigger.source,
+            str(trigger.timezone),
+            str(v.decided_by),
+            next_time(trigger, v.name),
         )
         for v in scheduled
         for trigger in v.definition.triggers

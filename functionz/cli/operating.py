@@ -7,6 +7,7 @@ import typer
 from functionz.cli import render
 from functionz.cli.backend import opened, whole
 from functionz.cli.console import AsJson, emit, note, say
+from functionz.spec.wording import revocation_text
 
 app = typer.Typer()
 token = typer.Typer(help="Manage the tokens that REST clients use.", no_args_is_help=True)
@@ -43,7 +44,7 @@ def revoke_token(name: str, as_json: AsJson = False) -> None:
         emit(
             library.revoke_token(name),
             as_json,
-            lambda revoked: say(f"The token {revoked['name']} is revoked."),
+            lambda revoked: say(revocation_text(revoked["name"], revoked.get("stopped", []))),
         )
 
 

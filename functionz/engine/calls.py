@@ -1,7 +1,6 @@
 """A call: what is asked for, why, and what comes back."""
 
 import base64
-import json
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
@@ -15,7 +14,7 @@ from functionz.spec.definition import Definition
 from functionz.spec.files import Upload
 from functionz.spec.masking import Masker
 from functionz.spec.names import Reference
-from functionz.spec.values import Json, dumps
+from functionz.spec.values import Json
 from functionz.store.executions import Execution, File, Kind
 
 Target = str | Reference | Trial | Rerun
@@ -28,14 +27,14 @@ class Call:
     files: Mapping[str, Upload] = field(default_factory=dict)
     """For each of some parameters, a file. The parameter gets its path."""
 
-    def pack(self) -> str:
-        """For the queue. The arguments are already in their JSON form."""
+    def packed(self) -> list[Json]:
+        """The call as JSON, for the queue. The arguments are already in their JSON form."""
         files = {key: [name, base64.b64encode(data).decode()] for key, (name, data) in self.files.items()}
-        return dumps([self.arguments, list(self.args), files])
+        return [self.arguments, list(self.args), files]
 
     @classmethod
-    def unpack(cls, text: str) -> Self:
-        arguments, args, files = json.loads(text)
+    def unpack(cls, packed: list[Json]) -> Self:
+        arguments, args, files = packed[:3]
         return cls(
             arguments, args, {key: (name, base64.b64decode(data)) for key, (name, data) in files.items()}
         )

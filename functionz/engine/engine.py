@@ -4,12 +4,12 @@ import socket
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 from functionz import limits, telemetry
-from functionz.catalog import tokens
+from functionz.catalog import visibility
 from functionz.catalog.access import Caller
 from functionz.catalog.closure import Rerun, Trial
 from functionz.catalog.keys import Keys
@@ -19,8 +19,9 @@ from functionz.engine.causes import caused_by, lineage
 from functionz.engine.children import read_report
 from functionz.engine.clock import Clock
 from functionz.engine.hooks import Hooks
+from functionz.engine.idempotency import Once
 from functionz.engine.ledger import Ledger, close, fields_of
-from functionz.engine.queue import Once, Pending, Queue, running_until
+from functionz.engine.queue import Pending, Queue, running_until
 from functionz.engine.runnable import Runnable
 from functionz.engine.services import Services
 from functionz.engine.targets import State, Targets
@@ -103,6 +104,7 @@ class Engine:
     ) -> Result:
         """Authorise, record, check and run. An error carries the identifier of its record."""
         pending: Pending = []
+        run = None
         try:
             run = self._admit(caller, target, call, context, pending)
             if key is None and (run.runnable.node.definition.risk == "low" or run.record.confirmed_by):
@@ -111,24 +113,34 @@ class Engine:
                     self._perform(run)
                 result = waiting.result_of(run.record, run.runnable.approved)
             else:
-                record = self._enqueue(run, key, here=True)
+                record = self._enqueue(run, self._once(run, key, target, context), here=True)
                 ran = self._resume(record.id, pending)
                 result = (
-                    waiting.result_of(ran, approved=True)
+                    waiting.result_of(ran, approved=ran.kind == "call")
                     if ran and ran.payloads == "withheld"
                     else waiting.recorded_result(waiting.settled(self._database, record.id))
                 )
-        except FunctionzError:
+        except FunctionzError as error:
+            visibility.hide_in_error(caller, error, run.record if run else None)
             self.run_pending(pending)
             raise
         self.run_pending(pending)
+        if caller.allow:
+            result = replace(result, output=visibility.shown_output(caller, result.output))
         return result
 
     def submit(self, caller: Caller, target: Target, call: Call, key: str | None) -> Execution:
         """Queue a call for a server or a worker. What is wrong with it now is refused now."""
-        record = self._enqueue(self._admit(caller, target, call, Context(), []), key, here=False)
+        context = Context()
+        run = None
+        try:
+            run = self._admit(caller, target, call, context, [])
+            record = self._enqueue(run, self._once(run, key, target, context), here=False)
+        except FunctionzError as error:
+            visibility.hide_in_error(caller, error, run.record if run else None)
+            raise
         self.queue.wake()
-        return record
+        return visibility.shown_execution(caller, record)
 
     def run_pending(self, pending: Pending) -> None:
         """See to what has just been queued. A listener's failure is on its record, and goes no further."""
@@ -223,32 +235,36 @@ class Engine:
         waits = limits.ROUND_CALLS * self._settings.confirmation_seconds if run.session else 0
         record.expires_at = running_until(run.seconds + waits if run.session else definition.timeout)
         retriable = definition.idempotent and record.kind == "call" and not run.parent
-        executions.add_alone(
-            self._database, record, owner=owners.me(), inputs=self.queue.seal(run.call) if retriable else None
-        )
+        inputs = self.queue.seal(run.call, run.caller) if retriable else None
+        executions.add_alone(self._database, record, owner=owners.me(), inputs=inputs)
 
-    def _enqueue(self, run: _Run, key: str | None, here: bool) -> Execution:
+    def _once(self, run: _Run, key: str | None, target: Target, context: Context) -> Once | None:
+        if key is None:
+            return None
+        with self._refusing(run.record, run.masker):
+            return Once.of_call(run.caller, key, Reference.parse(target), context.kind, run.call)
+
+    def _enqueue(self, run: _Run, once: Once | None, here: bool) -> Execution:
         """The waiting record or, for a key that was seen before, the record that it made then."""
         record, risky = run.record, run.runnable.node.definition.risk == "high"
         with self._refusing(record, run.masker):
-            once = None if key is None else Once.of(run.caller, key, record.function + run.call.pack())
             with self._database.connect() as connection:
                 if once and (earlier := once.earlier(connection, "execution")):
                     return executions.get(connection, earlier)
                 self.queue.check_room(connection)
             self.admission.prepare(run.runnable, run.call, run.state.vault)
-            inputs = self.queue.seal(run.call)
+            inputs = self.queue.seal(run.call, run.caller)
             # Two calls with one key take turns, and the second finds the first one's record.
             with (self._database.change if once else self._database.write)() as connection:
                 if once and (earlier := once.earlier(connection, "execution")):
                     return executions.get(connection, earlier)
                 self.queue.add(
-                    connection, record, inputs, risky, None, mine=here, **(asdict(once) if once else {})
+                    connection, record, inputs, risky, None, mine=here, **(once.columns if once else {})
                 )
         return record
 
     def _resume(self, key: str, pending: Pending) -> Execution | None:
-        """Run a queued execution, with the rights that its caller has now. None if another has taken it."""
+        """Run a queued execution, with the rights that its caller had and still has. None if another has taken it."""
         with owners.Attending(key):
             return self._claim_and_run(key, pending)
 
@@ -259,13 +275,12 @@ class Engine:
 
         def prepare() -> _Run:
             with self._database.connect() as connection:
-                caller = tokens.identity(connection, record.caller, record.token_id)
-            caller = replace(caller, on_behalf_of=record.on_behalf_of)
-            runnable = self._targets.resolve(
-                state, caller, Reference(record.function, record.version), "call", False
-            )
-            self.admission.admit(record, runnable, real=True)
-            return _Run(record, caller, state, runnable, self.queue.unseal(inputs), pending)
+                caller, call = self.queue.resumed(connection, record, inputs)
+            real = record.kind == "call"
+            reference = Reference(record.function, record.version)
+            runnable = self._targets.resolve(state, caller, reference, record.kind, drafts_allowed=not real)
+            self.admission.admit(record, runnable, real)
+            return _Run(record, caller, state, runnable, call, pending, real=real)
 
         try:
             run = patiently(prepare)

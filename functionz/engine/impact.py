@@ -103,7 +103,10 @@ def check(engine: Engine, caller: Caller, impact: Impact) -> list[str]:
             if after.passed:
                 continue
             if isinstance(after.error, NeedsGrants) or (replay.before is None and after.could_not_run):
-                warnings.append(f"The examples of {name} were not replayed: {after.error}")
+                if caller.sees(name):
+                    warnings.append(f"The examples of {name} were not replayed: {after.error}")
+                else:
+                    warnings.append("The examples of another function were not replayed.")
                 break
             before = replay.before and attempt(
                 engine, caller, Trial(replay.before, vouched=True), example, context

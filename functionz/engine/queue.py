@@ -5,21 +5,23 @@ the process that queued it runs it. Whoever runs it must first claim it, which s
 """
 
 import datetime as dt
-import hashlib
-from dataclasses import dataclass
-from typing import Any, Protocol, Self
+import json
+from dataclasses import replace
+from typing import Any, Protocol
 
 from functionz import limits
+from functionz.catalog import tokens
 from functionz.catalog.access import Caller
 from functionz.catalog.keys import Keys
 from functionz.engine.calls import Call
-from functionz.errors import Busy, InvalidInput
+from functionz.errors import Busy
 from functionz.settings import Settings
 from functionz.spec.values import dumps
 from functionz.store import executions, owners, work
 from functionz.store.database import Connection, Database
 from functionz.store.executions import Execution
 from functionz.store.ids import now
+from functionz.store.requests import Request
 
 Pending = list[str]
 """The executions that a process has queued and that, with no server, it must run before it returns."""
@@ -28,34 +30,13 @@ Pending = list[str]
 _GRACE = dt.timedelta(minutes=5)
 # A process on another machine gets this long to run what it queued, before a server takes it over.
 _HEAD_START = dt.timedelta(minutes=1)
-_KEY_CHARS = 255
+_AS_CALLER = "as caller"
 
 
 class Server(Protocol):
     def enqueue(self, connection: Connection, kind: work.Kind, key: str) -> None: ...
     def wake(self, kind: work.Kind) -> None: ...
     def begin_to_stop(self) -> float: ...
-
-
-@dataclass(frozen=True, slots=True)
-class Once:
-    """An idempotency key, scoped to its caller, with a digest of what was asked for under it."""
-
-    idempotency_key: str
-    idempotency_digest: str
-
-    @classmethod
-    def of(cls, caller: Caller | None, key: str, asked: str) -> Self:
-        if not isinstance(key, str) or not 0 < len(key) <= _KEY_CHARS:
-            raise InvalidInput(f"An idempotency key is text of 1 to {_KEY_CHARS} characters.")
-        scope = dumps([caller and (caller.token_id or caller.name), key])
-        return cls(*(hashlib.sha256(text.encode()).hexdigest() for text in (scope, scope + asked)))
-
-    def earlier(self, connection: Connection, kind: work.Kind) -> str | None:
-        found = work.by_key(connection, kind, self.idempotency_key)
-        if found and found[1] != self.idempotency_digest:
-            raise InvalidInput("That idempotency key was used for something else. Send a new key.")
-        return found[0] if found else None
 
 
 def running_until(seconds: float) -> dt.datetime:
@@ -70,11 +51,28 @@ class Queue:
         self._settings = settings
         self.server: Server | None = None
 
-    def seal(self, call: Call) -> str:
-        return self._keys.encrypt(call.pack())
+    def seal(self, call: Call, caller: Caller | None = None) -> str:
+        """Encrypt what waiting work will need: its inputs, and whether its caller has given up rights."""
+        inputs = call.packed()
+        if caller and caller.narrowed:
+            inputs.append(_AS_CALLER)
+        return self._keys.encrypt(dumps(inputs))
 
     def unseal(self, inputs: str) -> Call:
-        return Call.unpack(self._keys.decrypt(inputs))
+        return Call.unpack(json.loads(self._keys.decrypt(inputs)))
+
+    def resumed(
+        self, connection: Connection, record: Execution | Request, inputs: str | None
+    ) -> tuple[Caller, Call]:
+        """The caller and the inputs of waiting work. The caller has no right now that it lacked when it asked."""
+        caller = tokens.identity(connection, record.caller, record.token_id)
+        caller = replace(caller, on_behalf_of=record.on_behalf_of)
+        if inputs is None:
+            return caller, Call()
+        packed = json.loads(self._keys.decrypt(inputs))
+        if packed[-1] == _AS_CALLER:
+            caller = caller.as_caller()
+        return caller, Call.unpack(packed)
 
     def check_room(self, connection: Connection, kind: work.Kind = "execution") -> None:
         most = self._settings.queue_length

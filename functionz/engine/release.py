@@ -7,7 +7,9 @@ from functionz.catalog import changes, inputs
 from functionz.catalog.access import Caller
 from functionz.catalog.closure import Node, Resolver, Trial
 from functionz.catalog.functions import function_view, look_up, look_up_draft
+from functionz.catalog.tokens import trigger_warning
 from functionz.catalog.views import Change, Function, version_fields
+from functionz.catalog.visibility import shown_message
 from functionz.engine import impact
 from functionz.engine.calls import Context
 from functionz.engine.checks import attempt
@@ -37,7 +39,9 @@ _UNRUN = "Its examples were not run."
 
 
 class Release:
-    def __init__(self, database: Database, engine: Engine, self_approval: bool):
+    def __init__(self, database: Database, engine: Engine, self_approval: bool, decided: Callable[[], None]):
+        """`decided` is called after each change that may have approved or rejected a draft."""
+        self._decided = decided
         self._database = database
         self._engine = engine
         self.self_approval = self_approval
@@ -197,7 +201,9 @@ class Release:
                 raise Conflict(_decided(version))
             if version.status == "draft":
                 changes.reject(connection, caller, version.reference, note)
-            return change_of(connection, caller, version.reference, version.status == "draft", [])
+            change = change_of(connection, caller, version.reference, version.status == "draft", [])
+        self._decided()
+        return change
 
     def retire(self, caller: Caller, reference: Reference, note: str | None) -> Function:
         note = _review(caller, note)
@@ -205,7 +211,9 @@ class Release:
             raise InvalidInput(f"A function is retired whole. Leave the version out: {reference.name}.")
         with self._database.change() as connection:
             changes.retire(connection, caller, look_up(connection, caller, reference).name, note)
-            return function_view(connection, look_up(connection, caller, reference))
+            retired = function_view(connection, caller, look_up(connection, caller, reference))
+        self._decided()
+        return retired
 
     def _check_may_vouch(self, caller: Caller, definition: Definition) -> None:
         changes.check_may_vouch(caller, definition)
@@ -231,8 +239,12 @@ class Release:
                 self._check_may_vouch(caller, definition)
             warnings = [] if force else impact.check(self._engine, caller, expected)
             with self._engine.changing() as connection:
-                if assess(connection) == expected:
-                    return write(connection, warnings)
+                if assess(connection) != expected:
+                    continue
+                written = write(connection, warnings)
+            if expected.incoming:
+                self._decided()
+            return written
         raise Conflict(
             "Others kept changing the same functions while this change was being tested. Try again."
         )
@@ -285,6 +297,8 @@ def warnings_for(
         warnings.append(
             f"Another version is active. `functionz activate {version.reference}` makes this one so."
         )
+    if stopping := trigger_warning(connection, version):
+        warnings.append(stopping)
     for name in sorted(set(version.definition.grants.secrets) - secrets.ciphertexts(connection).keys()):
         warnings.append(f"The secret {name} is not set. An admin sets it: functionz secret set {name}")
     return warnings
@@ -301,9 +315,11 @@ def change_of(
     version = look_up(connection, caller, reference)
     closure = [] if version.status == "rejected" else Resolver(connection).stored(version).closure()
     return Change(
-        **version_fields(connection, version),
+        **version_fields(connection, caller, version),
         changed=changed,
         also_approved=list(also_approved),
         unresolved=list(map(str, closure[-1].all_unresolved() if closure else ())),
-        warnings=warnings_for(connection, version, closure, warnings),
+        warnings=[
+            shown_message(caller, text) for text in warnings_for(connection, version, closure, warnings)
+        ],
     )

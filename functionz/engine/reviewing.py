@@ -9,6 +9,7 @@ from functionz.catalog.closure import Node, Resolver, dependents
 from functionz.catalog.functions import look_up, look_up_draft
 from functionz.catalog.history import History
 from functionz.catalog.views import Version, version_fields
+from functionz.catalog.visibility import shown_by_label, shown_label
 from functionz.engine import impact
 from functionz.engine.release import check_current, warnings_for
 from functionz.errors import Conflict, Forbidden, NotFound
@@ -78,7 +79,7 @@ def _member(connection: Connection, caller: Caller, stored: StoredVersion, node:
     request = (
         request if request and (request.function, request.version) == (stored.name, stored.number) else None
     )
-    version = Version(**version_fields(connection, stored))
+    version = Version(**version_fields(connection, caller, stored))
     base = versions.find(connection, Reference(stored.name)) or versions.find(
         connection, Reference(stored.name, stored.origin.based_on)
     )
@@ -89,7 +90,7 @@ def _member(connection: Connection, caller: Caller, stored: StoredVersion, node:
     return Member(
         version,
         base.number if base else None,
-        diffing.between(Version(**version_fields(connection, base)), version) if base else "",
+        diffing.between(Version(**version_fields(connection, caller, base)), version) if base else "",
         _tests(stored, request),
         bool(request and not request.verified),
         [
@@ -136,8 +137,10 @@ def review(
         return Review(
             [_member(connection, caller, *pair) for pair in zip(group, nodes, strict=True)],
             request,
-            {node.label: node.definition.grants for node in closure if node.definition.grants},
-            [node.label for node in closure if node.definition.risk == "high"],
-            [node.label for node in closure if calls_by_name(node.definition.source)],
+            shown_by_label(
+                caller, {node.label: node.definition.grants for node in closure if node.definition.grants}
+            ),
+            [shown_label(caller, node.label) for node in closure if node.definition.risk == "high"],
+            [shown_label(caller, node.label) for node in closure if calls_by_name(node.definition.source)],
             _obstacles(connection, caller, group, self_approval) if root.status == "draft" else [],
         )

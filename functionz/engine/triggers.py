@@ -3,15 +3,16 @@
 import datetime as dt
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
 from typing import Any
 
 from functionz import limits
 from functionz.engine.calls import Call
 from functionz.engine.causes import lineage
-from functionz.engine.queue import Once, Pending, Queue
+from functionz.engine.idempotency import Once
+from functionz.engine.queue import Pending, Queue
 from functionz.errors import FunctionzError, Skipped
 from functionz.spec.names import Reference
+from functionz.spec.triggers import is_repeated_time
 from functionz.spec.values import Json
 from functionz.store import audit, executions, versions
 from functionz.store.database import Connection
@@ -72,11 +73,15 @@ class Triggers:
     def on_schedule(self, connection: Connection, name: str, due: dt.datetime) -> None:
         """One execution for each time that is due, however many processes ask."""
         listener = versions.find(connection, Reference(name))
+        if listener is None:
+            return
+        schedule = next((one for one in listener.definition.triggers if one.kind == "cron"), None)
+        if schedule is None or is_repeated_time(schedule, due):
+            return
         label = f"cron {due.astimezone(dt.UTC):%Y-%m-%dT%H:%M:%SZ}"
-        once = Once.of(None, f"{name} {label}", "")
-        scheduled = listener and any(trigger.kind == "cron" for trigger in listener.definition.triggers)
-        if listener and scheduled and not once.earlier(connection, "execution"):
-            self._start(connection, listener, _record(listener, label), [], None, **asdict(once))
+        once = Once.of(None, f"{name} {label}", None, older="")
+        if not once.earlier(connection, "execution"):
+            self._start(connection, listener, _record(listener, label), [], None, **once.columns)
 
     def _start(
         self,

@@ -66,7 +66,7 @@ def _not_kept(record: Execution) -> str:
 def recorded_result(record: Execution) -> Result:
     if record.status == "succeeded" and record.payloads != "kept":
         raise Conflict(_not_kept(record), execution_id=record.id)
-    return result_of(record, approved=True)
+    return result_of(record, approved=record.kind == "call")
 
 
 def result_of(record: Execution, approved: bool) -> Result:

@@ -3,12 +3,10 @@
 import datetime as dt
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 
 from filelock import FileLock, Timeout
 
 from functionz import limits, telemetry
-from functionz.catalog import tokens
 from functionz.errors import (
     BadReply,
     Cancelled,
@@ -51,13 +49,11 @@ def _claim_and_carry_out(means: Means, key: str) -> None:
             return None
         request, sealed = requests.get(connection, key), jobs.read(connection, "request", key, "inputs")
         try:
-            caller = tokens.identity(connection, request.caller, request.token_id)
-            caller = replace(caller, on_behalf_of=request.on_behalf_of)
-            files = dict(means.engine.queue.unseal(sealed).files.values()) if sealed else {}
+            caller, handed = means.engine.queue.resumed(connection, request, sealed)
         except (Unauthenticated, MissingSecret) as error:
             _end(request, error)
             return requests.update(connection, request, inputs=None)
-    carry_out(Work(means, caller, request, lambda step: None, files))
+    carry_out(Work(means, caller, request, lambda step: None, dict(handed.files.values())))
     return None
 
 

@@ -2,13 +2,13 @@
 
 import time
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict
+from dataclasses import replace
 
 from functionz.catalog.access import Caller
 from functionz.catalog.history import History
 from functionz.engine.calls import Call
 from functionz.engine.engine import Engine
-from functionz.engine.queue import Once
+from functionz.engine.idempotency import Once
 from functionz.engine.recovery import recover
 from functionz.errors import Busy, Cancelled, Conflict, Forbidden
 from functionz.growth.asking import fingerprint
@@ -32,6 +32,17 @@ def end_waiting(connection: Connection, key: str, reason: str) -> bool:
     return True
 
 
+def _once(caller: Caller, key: str, request: Request, words: str, handed: Call) -> Once:
+    asked = [request.arguments, request.note, request.failed_calls, request.wanted_tasks]
+    if request.agent:
+        asked.append(record_to_json(request.agent))
+    packed = handed.packed()
+    older = words + dumps(asked) + dumps(packed)
+    # The fingerprint depends on the order of the responses.
+    rest = [fingerprint(replace(request, responses={}), {}), request.responses]
+    return Once.of(caller, key, [asked, packed, rest], older)
+
+
 class Intake:
     def __init__(self, database: Database, engine: Engine, history: History, settings: Settings):
         self._database = database
@@ -46,14 +57,10 @@ class Intake:
         caller.require("request")
         queue = self._engine.queue
         request.status, request.background = "queued" if background else "running", background
-        words, handed = (
-            fingerprint(request, files),
-            Call(files={name: (name, data) for name, data in files.items()}),
-        )
-        asked = [request.arguments, request.note, request.failed_calls, request.wanted_tasks]
-        asked += [record_to_json(request.agent)] if request.agent else []
-        once = None if key is None else Once.of(caller, key, words + dumps(asked) + handed.pack())
-        sealed = queue.seal(handed) if files else None
+        words = fingerprint(request, files)
+        handed = Call(files={name: (name, data) for name, data in files.items()})
+        once = None if key is None else _once(caller, key, request, words, handed)
+        sealed = queue.seal(handed, caller) if files or caller.narrowed else None
         with self._database.change() as connection:
             if once and (earlier := once.earlier(connection, "request")):
                 return requests.get(connection, earlier), False
@@ -73,7 +80,7 @@ class Intake:
                 fingerprint=words,
                 owner=owner,
                 inputs=sealed,
-                **(asdict(once) if once else {}),
+                **(once.columns if once else {}),
             )
             queue.dispatch(connection, "request", request.id, None)
         queue.wake("request")

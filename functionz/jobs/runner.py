@@ -19,6 +19,7 @@ from functionz.engine.engine import Engine
 from functionz.engine.recovery import recover
 from functionz.errors import Conflict, Unavailable
 from functionz.settings import Settings
+from functionz.spec.triggers import next_time, settled_expression
 from functionz.store import owners, versions, work
 from functionz.store.database import Connection, Database, patiently, revision
 
@@ -209,7 +210,10 @@ class Runner:
                 return
             active = versions.listeners(connection, "cron", None)
         wanted = {
-            v.name: (t.source, t.timezone) for v in active for t in v.definition.triggers if t.kind == "cron"
+            version.name: (settled_expression(trigger, version.name), trigger.timezone)
+            for version in active
+            for trigger in version.definition.triggers
+            if trigger.kind == "cron" and next_time(trigger, version.name)
         }
         present = {s["schedule_name"]: (s["schedule"], s["cron_timezone"]) for s in DBOS.list_schedules()}
         for name in present.keys() - wanted.keys():

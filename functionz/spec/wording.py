@@ -22,3 +22,13 @@ def grants_text(grants: Json) -> list[str]:
         *(["starting programs"] if grants["subprocess"] else []),
         *(["the model"] if grants["model"] else []),
     ]
+
+
+RESTARTING_TRIGGERS = "A trigger runs again once someone else has approved a new version of its function."
+
+
+def revocation_text(name: str, stopped: list[str]) -> str:
+    """What is said when a token has been revoked, with the triggers and schedules that stop with it."""
+    if not stopped:
+        return f"The token {name} is revoked."
+    return f"The token {name} is revoked. That stops {', '.join(stopped)}. {RESTARTING_TRIGGERS}"

@@ -250,6 +250,13 @@ def listeners(connection: Connection, kind: str | None, source: str | None) -> l
     return _all(connection, versions.select().where(_v.id.in_(declared), _v.active).order_by(_v.name))
 
 
+def triggered_as(connection: Connection, token_id: int) -> list[StoredVersion]:
+    """The active versions whose triggers run as this token, because it approved them."""
+    has_triggers = _v.id.in_(sa.select(triggers.c.version_id))
+    query = versions.select().where(has_triggers, _v.active, _v.decided_token_id == token_id)
+    return _all(connection, query.order_by(_v.name))
+
+
 @dataclass(frozen=True, slots=True)
 class Past:
     """What a version keeps from the library that it comes from. It gets its number if no later one is taken."""

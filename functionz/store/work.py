@@ -35,13 +35,20 @@ def read(connection: Connection, kind: Kind, key: str, column: str) -> Any:
     return connection.scalar(sa.select(table.c[column]).where(table.c.id == key))
 
 
-def by_key(connection: Connection, kind: Kind, idempotency_key: str) -> tuple[str, str] | None:
-    """The record that was made under this key, and the digest of what was asked for."""
+@dataclass(frozen=True, slots=True)
+class Keyed:
+    """A record that was made under an idempotency key. Erasing it removes the digest."""
+
+    id: str
+    version: int | None
+    digest: str | None
+
+
+def by_key(connection: Connection, kind: Kind, idempotency_key: str) -> Keyed | None:
     c = _TABLES[kind].c
-    row = connection.execute(
-        sa.select(c.id, c.idempotency_digest).where(c.idempotency_key == idempotency_key)
-    ).first()
-    return (row.id, row.idempotency_digest) if row else None
+    query = sa.select(c.id, c.version, c.idempotency_digest).where(c.idempotency_key == idempotency_key)
+    row = connection.execute(query).first()
+    return Keyed(*row) if row else None
 
 
 def count(connection: Connection, kind: Kind, statuses: Collection[str], token_id: int | None = None) -> int:

@@ -1,0 +1,63 @@
+"""Idempotency keys: a repeat of a call or a request gets the first one's record."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from typing import Self
+
+from functionz.catalog.access import Caller
+from functionz.engine.calls import Call
+from functionz.errors import InvalidInput
+from functionz.spec.names import Reference
+from functionz.spec.values import Json, dumps
+from functionz.store import work
+from functionz.store.database import Connection
+
+_KEY_CHARS = 255
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+@dataclass(frozen=True, slots=True)
+class Once:
+    """An idempotency key, scoped to its caller, with a digest of what was asked for under it."""
+
+    key: str
+    digest: str
+    older_digest: str
+    """The digest that earlier releases stored for the same thing. Their keys must go on working."""
+    version: int | None = None
+    """The version that was asked for by number, which the older digest does not cover."""
+
+    @classmethod
+    def of(cls, caller: Caller | None, key: str, asked: Json, older: str, version: int | None = None) -> Self:
+        """`asked` is everything that a repeat must have in common with the first, in any order of keys."""
+        if not isinstance(key, str) or not 0 < len(key) <= _KEY_CHARS:
+            raise InvalidInput(f"An idempotency key is text of 1 to {_KEY_CHARS} characters.")
+        scope = dumps([caller and (caller.token_id or caller.name), key])
+        canonical = json.dumps([caller and caller.on_behalf_of, asked], sort_keys=True)
+        return cls(_digest(scope), _digest(scope + canonical), _digest(scope + older), version)
+
+    @classmethod
+    def of_call(cls, caller: Caller, key: str, reference: Reference, kind: str, call: Call) -> Self:
+        """A bare name stays a repeat when another version has become active, so that a retry never runs twice."""
+        packed = call.packed()
+        older = reference.name + dumps(packed)
+        return cls.of(caller, key, [str(reference), kind, packed], older, reference.version)
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """What is stored with the record."""
+        return {"idempotency_key": self.key, "idempotency_digest": self.digest}
+
+    def earlier(self, connection: Connection, kind: work.Kind) -> str | None:
+        """The identifier of the record that the key has made, if any. Raises if that was for something else."""
+        found = work.by_key(connection, kind, self.key)
+        if found is None:
+            return None
+        same_version = self.version in (None, found.version)
+        if found.digest == self.digest or (found.digest == self.older_digest and same_version):
+            return found.id
+        raise InvalidInput("That idempotency key was used for something else. Send a new key.")
