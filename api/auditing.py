@@ -1,12 +1,12 @@
 """Routes that prove, replay, export and erase what is on record."""
 
 from collections.abc import Iterator
-from itertools import islice
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Response
 from fastapi.responses import StreamingResponse
 
+from functionz import limits
 from functionz.api.bodies import (
     AuditExport,
     AuditFilter,
@@ -29,15 +29,20 @@ from functionz.store.audit import AuditEvent
 
 router = APIRouter(tags=["audit"])
 # Each chunk costs a switch to a thread and back.
-_LINES_A_CHUNK = 100
+_CHUNK_CHARS = 64 * limits.KIB
 
 
 def exported(items: Items[Any], name: str, format: str) -> Response:
     lines = items.export(format)
 
     def chunks() -> Iterator[str]:
-        while chunk := "".join(islice(lines, _LINES_A_CHUNK)):
-            yield chunk
+        chunk = ""
+        for line in lines:
+            chunk += line
+            if len(chunk) >= _CHUNK_CHARS:
+                yield chunk
+                chunk = ""
+        yield chunk
 
     headers = {
         "Content-Disposition": f'attachment; filename="{name}.{format}"',

@@ -1,17 +1,34 @@
 """What the routes accept. A field that is not known is refused, never ignored."""
 
 import base64
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, StrictBool
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, model_validator
 
 from functionz import limits
-from functionz.errors import InvalidArguments
+from functionz.errors import InvalidArguments, TooLarge
 from functionz.spec.options import Options, read_options
+from functionz.spec.values import brief
+
+_ANY_JSON = ("arguments", "expect")
 
 
 class Fields(BaseModel):
     model_config = ConfigDict(extra="forbid")
+    most_items: ClassVar[int] = limits.FIELD_ITEMS
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_counts(cls, given: object) -> object:
+        """Refuse a long list at once. Pydantic would build an error for each wrong member."""
+        if not isinstance(given, dict):
+            return given
+        if len(given) > limits.BODY_FIELDS:
+            raise TooLarge(f"There are more than {limits.BODY_FIELDS} fields. /openapi.json lists them.")
+        for name, value in given.items():
+            if name not in _ANY_JSON and isinstance(value, list | dict) and len(value) > cls.most_items:
+                raise TooLarge(f"The field {brief(name, 60)} has more than {cls.most_items:,} members.")
+        return given
 
 
 class Code(Fields):
@@ -139,6 +156,8 @@ class Pack(Fields):
 
 
 class Files(Fields):
+    most_items = limits.FOLDER_FILES
+
     files: dict[str, str] = Field(description="Each source by its path, such as tools/text.py.")
     force: bool = False
 
@@ -220,7 +239,7 @@ class Export(Fields):
 
 
 class ExecutionFilter(ExecutionFields, Paging):
-    pass
+    excerpt: int | None = Field(None, description="Cut long payloads, after at least this many characters.")
 
 
 class ExecutionExport(ExecutionFields, Export):

@@ -14,6 +14,7 @@ from functionz import limits
 from functionz.api.responses import problem
 from functionz.errors import FunctionzError, TooLarge, Unauthenticated
 from functionz.library import Library
+from functionz.spec.sizes import check_json_text
 
 OPEN_PATHS = ("/healthz", "/openapi.json")
 
@@ -32,7 +33,8 @@ class Gate:
         request = Request(scope, receive)
         try:
             request.state.library = await run_in_threadpool(self._library.as_token, bearer_token(request))
-            _, replay = await read_body(request)
+            body, replay = await read_body(request)
+            check_json_text(body, "The body")
         except FunctionzError as error:
             return await self._refuse(error)(scope, receive, send)
         except ClientDisconnect:

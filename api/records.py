@@ -8,9 +8,10 @@ from fastapi.responses import StreamingResponse
 
 from functionz.api.bodies import ExecutionFilter, RequestFilter
 from functionz.api.gate import Acting
-from functionz.api.responses import answer
+from functionz.api.responses import answer, json_response
 from functionz.api.streams import request_events
 from functionz.catalog.paging import Page
+from functionz.spec.stored_json import record_text
 from functionz.store.executions import Execution
 from functionz.store.requests import ModelCall, Request
 
@@ -50,7 +51,7 @@ def prompts(library: Acting, id: str) -> Response:
 def executions(library: Acting, query: Annotated[ExecutionFilter, Query()]) -> Response:
     """Newest first."""
     found = library.executions(**query.model_dump(exclude={"limit", "cursor"}))
-    return answer(found.page(query.limit, query.cursor))
+    return json_response(record_text(found._unparsed().page(query.limit, query.cursor)))
 
 
 @router.get("/executions/{id}", response_model=Execution)

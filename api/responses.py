@@ -29,9 +29,11 @@ class Problem(BaseModel):
 
 def answer(value: object, status: int = 200) -> Response:
     # Not FastAPI's encoder, which fails on a lone surrogate.
-    return Response(
-        dumps(record_to_json(value)), status, {"X-Content-Type-Options": "nosniff"}, "application/json"
-    )
+    return json_response(dumps(record_to_json(value)), status)
+
+
+def json_response(text: str, status: int = 200) -> Response:
+    return Response(text, status, {"X-Content-Type-Options": "nosniff"}, "application/json")
 
 
 def said(error: FunctionzError) -> str:

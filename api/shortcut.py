@@ -18,7 +18,7 @@ from functionz.api import functions
 from functionz.api.bodies import Call
 from functionz.api.gate import bearer_token, read_body
 from functionz.api.responses import problem
-from functionz.errors import FunctionzError
+from functionz.errors import FunctionzError, TooLarge
 from functionz.library import Library
 
 _PATH = re.compile("/api/v1/functions/([^/]+)/call")
@@ -46,7 +46,7 @@ class Shortcut:
             body = Call.model_validate(json.loads(data or b"{}"))
         except ClientDisconnect:
             return None
-        except (ValueError, RecursionError):
+        except (ValueError, RecursionError, TooLarge):
             return await self._app(scope, replay, send)
         call = self._threads.submit(contextvars.copy_context().run, self._answer, request, found[1], body)
         await asyncio.wait([answer := asyncio.wrap_future(call)], timeout=limits.PLACE_SECONDS)

@@ -429,8 +429,13 @@ class Library:
         request_id: str | None = None,
         label: str | None = None,
         text: str | None = None,
+        excerpt: int | None = None,
     ) -> Items[Execution]:
-        """Newest first. `text` is looked for in the payloads, as whole words and in any case."""
+        """Newest first. `text` is looked for in the payloads, as whole words and in any case.
+
+        With `excerpt`, long arguments, results and output are cut after at least that many characters, and the
+        rest is never read. That is for a view that shows only their start.
+        """
         return self._parts.history.executions(
             self._caller,
             function=function,
@@ -446,6 +451,7 @@ class Library:
             request_id=request_id,
             label=label,
             text=text,
+            excerpt=excerpt,
         )
 
     def get_execution(self, id: str) -> Execution:
@@ -502,9 +508,12 @@ class Library:
         """Check every record against the audit chain. `head` is an earlier check's, and catches a cut tail."""
         return self._parts.log.verify(self._caller, head)
 
-    def provenance(self, id: str) -> Provenance:
-        """The code behind an execution, with its approver, its request and prompts, and the calls around it."""
-        return provenance(self._parts.database, self._parts.history, self._caller, id)
+    def provenance(self, id: str, *, excerpt: int | None = None) -> Provenance:
+        """The code behind an execution, with its approver, its request and prompts, and the calls around it.
+
+        `excerpt` cuts the execution's payloads, as it does for `executions`.
+        """
+        return provenance(self._parts.database, self._parts.history, self._caller, id, excerpt)
 
     def replay(self, id: str, *, today: bool = False, yes: bool = False) -> Replay:
         """Run a call again, on the versions that it had or on today's. With grants, that needs a `yes`."""

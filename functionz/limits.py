@@ -19,6 +19,11 @@ FILE_BYTES = 32 * MIB
 FILE_DEPTH = 8
 # The largest arguments, and the largest files in base64.
 BODY_BYTES = 52 * MIB
+# Brackets, braces, commas, colons and quotes in a body: as many as arguments, examples and responses can hold.
+JSON_PUNCTUATION = ARGUMENT_BYTES + 2 * EXAMPLES_BYTES
+# The fields of a body, and the members of a field other than `arguments`. Each wrong one costs an error.
+BODY_FIELDS = 64
+FIELD_ITEMS = 1000
 SECRET_CHARS = 16 * KIB
 OUTPUT_BYTES = MIB
 # A worker reports this much of an error and of its traceback. The host masks that, and then shortens it.
@@ -26,6 +31,8 @@ REPORTED_FAILURE_CHARS = 256 * KIB
 ERROR_CHARS = 2000
 TRACEBACK_CHARS = 8000
 NESTING = 64
+# Parsing Python takes up to 500 bytes for each character, so longer values must be JSON.
+LITERAL_CHARS = MIB
 # CPython refuses to read or write longer integers as text.
 INTEGER_DIGITS = 4300
 
@@ -56,6 +63,7 @@ AGENT_ROUNDS = 10
 MAX_AGENT_ROUNDS = 100
 ROUND_CALLS = 200
 PAGE_ITEMS = 1000
+PAGE_BYTES = 8 * MIB
 LINE_CHARS = 256
 FAMILY_EXECUTIONS = 500
 BABYAGI_LOGS = 10_000

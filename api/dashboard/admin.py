@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, Response
 
-from functionz.api.dashboard.pages import go_to, page
+from functionz.api.dashboard.pages import LISTED_CHARS, go_to, page
 from functionz.api.dashboard.visit import Visit, Visiting
 from functionz.catalog.access import DENIABLE, ROLES
 from functionz.errors import Conflict, FunctionzError, InvalidInput
@@ -16,7 +16,10 @@ _LISTED = 200
 @router.get("/schedules")
 def schedules(visit: Visiting) -> Response:
     library = visit.library
-    listed = [(s, library.executions(s.function, kind="call").page(1).items) for s in library.schedules()]
+    listed = [
+        (s, library.executions(s.function, kind="call", excerpt=LISTED_CHARS).page(1).items)
+        for s in library.schedules()
+    ]
     return page(visit, "schedules", schedules=listed)
 
 

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Query, Response
 
 from functionz.api.dashboard import charts, running
 from functionz.api.dashboard.layout import Graph
-from functionz.api.dashboard.pages import go_to, page
+from functionz.api.dashboard.pages import LISTED_CHARS, go_to, page
 from functionz.api.dashboard.visit import Visit, Visiting
 from functionz.catalog import diffing, inputs
 from functionz.catalog.paging import Page
@@ -74,7 +74,7 @@ def _function(
         ran=ran,
         snippets=running.snippets(visit, function),
         charts=charts.of_usage(library.usage(function.name)),
-        recent=library.executions(function.name).page(_RECENT).items,
+        recent=library.executions(function.name, excerpt=LISTED_CHARS).page(_RECENT).items,
         drawing=graph.around(function.name) if function.name in graph.neighbours else None,
         callers=[edge.source for edge in edges if edge.target == function.name and edge.kind == "calls"],
         listeners=[edge for edge in edges if edge.source == function.name and edge.kind != "calls"],

@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, Response
 
-from functionz.api.dashboard.pages import go_to, page
+from functionz.api.dashboard.pages import SHOWN_CHARS, go_to, page
 from functionz.api.dashboard.visit import Visit, Visiting
 from functionz.errors import FunctionzError, NotFound
 from functionz.store.work import UNFINISHED
@@ -26,7 +26,9 @@ def _chat(visit: Visit, id: str | None, error: FunctionzError | None = None) -> 
         error,
         runs=runs,
         live=live,
-        waiting=list(library.executions(status="awaiting_confirmation", request_id=id)) if live else [],
+        waiting=list(library.executions(status="awaiting_confirmation", request_id=id, excerpt=SHOWN_CHARS))
+        if live
+        else [],
         recent=[run for run in recent if run.id not in followed],
     )
 

@@ -10,7 +10,7 @@ from functionz.api.auditing import exported
 from functionz.api.bodies import AuditFields, ExecutionFields
 from functionz.api.dashboard import waterfall
 from functionz.api.dashboard.highlighting import failing_lines
-from functionz.api.dashboard.pages import go_to, page
+from functionz.api.dashboard.pages import LISTED_CHARS, SHOWN_CHARS, go_to, page
 from functionz.api.dashboard.visit import Visit, Visiting
 from functionz.api.responses import answer
 from functionz.audit.replaying import Replay
@@ -39,7 +39,7 @@ def _filters(visit: Visit, known: type[ExecutionFields | AuditFields]) -> dict[s
 def executions(visit: Visiting, cursor: str | None = None) -> Response:
     filters, error = _filters(visit, ExecutionFields), None
     try:
-        found = visit.library.executions(**filters).page(_LISTED, cursor)
+        found = visit.library.executions(**filters, excerpt=LISTED_CHARS).page(_LISTED, cursor)
     except (InvalidInput, NotFound) as raised:
         found, error = Page([], None), raised
     return page(
@@ -61,7 +61,7 @@ def export_executions(visit: Visiting, format: str = "csv") -> Response:
 def _execution(
     visit: Visit, id: str, error: FunctionzError | None = None, replay: Replay | None = None
 ) -> Response:
-    found = visit.library.provenance(id)
+    found = visit.library.provenance(id, excerpt=SHOWN_CHARS)
     rows, whole_ms = waterfall.rows(found.family)
     return page(
         visit,

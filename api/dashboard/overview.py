@@ -5,7 +5,7 @@ import datetime as dt
 from fastapi import APIRouter, Response
 
 from functionz.api.dashboard import charts
-from functionz.api.dashboard.pages import go_to, page
+from functionz.api.dashboard.pages import LISTED_CHARS, go_to, page
 from functionz.api.dashboard.visit import Visiting
 
 router = APIRouter()
@@ -23,7 +23,7 @@ def overview(visit: Visiting, days: int = 30) -> Response:
         days=days,
         charts=[*charts.of_growth(usage, stats), *charts.of_usage(usage)],
         drafts=library.drafts().page(_COUNTED),
-        waiting=library.executions(status="awaiting_confirmation").page(_COUNTED),
+        waiting=library.executions(status="awaiting_confirmation", excerpt=LISTED_CHARS).page(_COUNTED),
         is_new=not library.functions(all=True).page(1).items,
     )
 

@@ -19,7 +19,9 @@ from functionz.errors import FunctionzError, Unauthenticated
 from functionz.spec.values import printable, record_to_json, shorten, well_formed
 from functionz.spec.wording import EVIDENCE, grants_text
 
-_SHOWN_CHARS = 20_000
+SHOWN_CHARS = 20_000
+# Of a payload in a table's row.
+LISTED_CHARS = 100
 # A cookie holds 4,096 bytes, and one character can take twelve.
 _NOTICE_CHARS = 300
 
@@ -37,9 +39,9 @@ def link(request: Request, *parts: object, **query: object) -> str:
 def _value(value: object, width: int | None = None) -> str:
     """On one line of up to `width` characters, or else laid out."""
     text = json.dumps(record_to_json(value), ensure_ascii=False)
-    if width is None and 80 < len(text) <= _SHOWN_CHARS:
+    if width is None and 80 < len(text) <= SHOWN_CHARS:
         text = json.dumps(record_to_json(value), ensure_ascii=False, indent=2)
-    return shorten(text, width or _SHOWN_CHARS)
+    return shorten(text, width or SHOWN_CHARS)
 
 
 def _when(moment: dt.datetime | str | None) -> Markup:
@@ -85,7 +87,7 @@ _TEMPLATES.filters.update(
     when=_when,
     duration=duration,
     money=money,
-    shorten=lambda text, width=_SHOWN_CHARS: shorten(text or "", width),
+    shorten=lambda text, width=SHOWN_CHARS: shorten(text or "", width),
     counted=lambda number, noun: f"{number:,} {noun}{'s' * (number != 1)}",
     ref=lambda version: f"{version.name}@{version.version}",
     grants=lambda grants: grants_text(record_to_json(grants)),

@@ -6,7 +6,7 @@ from itertools import islice
 from fastapi import APIRouter, Response
 
 from functionz.api.dashboard import running
-from functionz.api.dashboard.pages import go_to, page
+from functionz.api.dashboard.pages import SHOWN_CHARS, go_to, page
 from functionz.api.dashboard.visit import Visit, Visiting
 from functionz.catalog.views import Version
 from functionz.errors import FunctionzError, NotFound, Regression
@@ -71,7 +71,7 @@ def queue(visit: Visiting) -> Response:
         "queue",
         groups=[Group(members, _request(library, members[0].request_id)) for members in groups[:_GROUPS]],
         later=max(0, len(groups) - _GROUPS),
-        waiting=library.executions(status="awaiting_confirmation").page(_GROUPS).items,
+        waiting=library.executions(status="awaiting_confirmation", excerpt=SHOWN_CHARS).page(_GROUPS).items,
     )
 
 

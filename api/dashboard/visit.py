@@ -15,6 +15,7 @@ from functionz.catalog.access import Caller
 from functionz.errors import Forbidden, Unauthenticated
 from functionz.library import Library
 from functionz.spec.files import Upload
+from functionz.spec.sizes import check_json_text
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +68,7 @@ async def read_form(request: Request, most: int = limits.BODY_BYTES) -> Form:
                 form.fields[name] = value.replace("\r\n", "\n")
             elif value.filename:
                 form.files.append((name, (value.filename, await value.read())))
+    check_json_text("".join(form.fields.values()), "The form")
     return form
 
 

@@ -12,6 +12,7 @@ from functionz.catalog.paging import Items
 from functionz.spec.definition import Definition
 from functionz.spec.names import Reference, is_name
 from functionz.store import versions
+from functionz.store.batches import Batch
 from functionz.store.database import Database, revision
 
 
@@ -23,10 +24,12 @@ class Offering:
     def all(self, caller: Caller) -> Items[Definition]:
         """By name."""
 
-        def fetch(cursor: str | None, size: int) -> list[Definition]:
+        def fetch(cursor: str | None, size: int) -> Batch[Definition]:
+            if not caller.can("call"):
+                return Batch([], more=False)
             with self._database.connect() as connection:
                 found = versions.page_of_active(connection, reference_cursor(cursor).name, size)
-            return [version.definition for version in found] if caller.can("call") else []
+            return found.map(lambda version: version.definition)
 
         return Items(
             fetch, lambda definition: definition.name, lambda definition: caller.sees(definition.name)

@@ -10,6 +10,7 @@ from functionz.catalog import inputs
 from functionz.errors import InvalidArguments
 from functionz.spec.definition import Definition
 from functionz.spec.literals import parse_literal
+from functionz.spec.sizes import check_json_text
 from functionz.spec.values import Json, brief
 
 
@@ -24,6 +25,7 @@ def arguments_in(given: Any) -> Any:
     """OpenAI sends them as JSON text, which for a tool without parameters may be empty."""
     if not isinstance(given, str):
         return given
+    check_json_text(given, "The text of the arguments")
     try:
         return parse_literal(given.strip() or "{}")
     except ValueError as error:

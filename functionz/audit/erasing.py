@@ -18,6 +18,7 @@ from functionz.search.texts import hashes_in_use
 from functionz.spec.finding import Finder
 from functionz.spec.values import Json, record_to_json
 from functionz.store import audit, embeddings, executions, phrasings, requests, sealed, terms, versions, work
+from functionz.store.batches import Batch
 from functionz.store.database import Connection, Database
 from functionz.store.executions import Execution
 from functionz.store.requests import ERASED, Request
@@ -120,24 +121,24 @@ class Eraser:
             )
         return report
 
-    def _every(self, fetch: Callable[[Connection, str | None, int], list[T]]) -> Items[T]:
-        def page(cursor: str | None, size: int) -> list[T]:
+    def _every(self, fetch: Callable[[Connection, str | None, int], list[T] | Batch[T]]) -> Items[T]:
+        def page(cursor: str | None, size: int) -> list[T] | Batch[T]:
             with self._database.connect() as connection:
                 return fetch(connection, cursor, size)
 
         return Items(page, _id)
 
     def _holding(
-        self, fetch: Callable[[Connection, str | None, int], list[T]], holds: Callable[[T], bool]
+        self, fetch: Callable[[Connection, str | None, int], list[T] | Batch[T]], holds: Callable[[T], bool]
     ) -> list[str]:
         return [_id(record) for record in self._every(fetch) if holds(record)]
 
     @staticmethod
-    def _executions(connection: Connection, cursor: str | None, size: int) -> list[Execution]:
-        return executions.page(connection, executions.Filter({}), cursor, size)
+    def _executions(connection: Connection, cursor: str | None, size: int) -> Batch[Execution]:
+        return executions.page(connection, executions.Filter({}), cursor, size).map(executions.with_payloads)
 
     @staticmethod
-    def _requests(connection: Connection, cursor: str | None, size: int) -> list[Request]:
+    def _requests(connection: Connection, cursor: str | None, size: int) -> Batch[Request]:
         return requests.page(connection, None, cursor, size)
 
     @staticmethod

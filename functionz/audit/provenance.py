@@ -59,8 +59,10 @@ def _closure(connection: Connection, record: Execution, host: Execution) -> list
     return [version for version in stored if version.name in needed]
 
 
-def provenance(database: Database, history: History, caller: Caller, key: str) -> Provenance:
-    record = history.execution(caller, key)
+def provenance(
+    database: Database, history: History, caller: Caller, key: str, excerpt: int | None
+) -> Provenance:
+    record = history.execution(caller, key, excerpt)
     wrote: dict[str, list[str]] = {record.request_id: []} if record.request_id else {}
     with database.snapshot() as connection:
         host = hosting(connection, record)

@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import fields
 from typing import Any
 
-from functionz.spec.values import Json, dumps, printable, record_to_json
+from functionz.spec.stored_json import record_text
+from functionz.spec.values import Json, Unparsed, dumps, printable, record_to_json
 
 FORMATS = {"jsonl": "application/x-ndjson", "csv": "text/csv"}
 # In these a string is told from a number, and so is written as JSON too.
@@ -17,6 +18,8 @@ _ALWAYS_JSON = ("arguments", "result")
 def _cell(name: str, value: Json) -> str:
     if value is None:
         return ""
+    if isinstance(value, Unparsed):
+        return value.text
     if name in _ALWAYS_JSON or not isinstance(value, str):
         # It begins with a bracket, a quote or a letter, or else is a number.
         return dumps(value)
@@ -36,7 +39,7 @@ def _row(cells: Iterable[str]) -> str:
 
 def lines(records: Iterable[object], kind: Any, format: str) -> Iterator[str]:
     if format == "jsonl":
-        yield from (dumps(record_to_json(record)) + "\n" for record in records)
+        yield from (record_text(record) + "\n" for record in records)
         return
     yield _row(field.name for field in fields(kind))
     for record in records:

@@ -8,6 +8,7 @@ from functionz.catalog.views import Function, Version, version_fields
 from functionz.errors import InvalidInput, NotFound
 from functionz.spec.names import Reference, sole_draft
 from functionz.store import versions
+from functionz.store.batches import Batch
 from functionz.store.database import Connection, Database
 from functionz.store.versions import StoredVersion
 
@@ -71,30 +72,30 @@ class Functions:
             return function_view(connection, caller, look_up(connection, caller, reference))
 
     def all(self, caller: Caller, everything: bool) -> Items[Function]:
-        def fetch(cursor: str | None, size: int) -> list[Function]:
+        def fetch(cursor: str | None, size: int) -> Batch[Function]:
             with self._database.snapshot() as connection:
                 found = versions.page_of_functions(
                     connection, reference_cursor(cursor).name, size, everything
                 )
-                return [function_view(connection, caller, stored) for stored in found]
+                return found.map(lambda stored: function_view(connection, caller, stored))
 
         return Items(fetch, lambda function: function.name, lambda function: caller.sees(function.name))
 
     def versions(self, caller: Caller, name: str) -> Items[Version]:
         name = self.get(caller, Reference.parse(name)).name
 
-        def fetch(cursor: str | None, size: int) -> list[Version]:
+        def fetch(cursor: str | None, size: int) -> Batch[Version]:
             with self._database.connect() as connection:
                 found = versions.page_of_versions(connection, name, number_cursor(cursor), size)
-                return [Version(**version_fields(connection, caller, stored)) for stored in found]
+                return found.map(lambda stored: Version(**version_fields(connection, caller, stored)))
 
         return Items(fetch, lambda version: str(version.version))
 
     def drafts(self, caller: Caller) -> Items[Version]:
-        def fetch(cursor: str | None, size: int) -> list[Version]:
+        def fetch(cursor: str | None, size: int) -> Batch[Version]:
             with self._database.connect() as connection:
                 found = versions.page_of_drafts(connection, reference_cursor(cursor), size)
-                return [Version(**version_fields(connection, caller, stored)) for stored in found]
+                return found.map(lambda stored: Version(**version_fields(connection, caller, stored)))
 
         return Items(
             fetch, lambda draft: f"{draft.name}@{draft.version}", lambda draft: caller.sees(draft.name)

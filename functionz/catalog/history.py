@@ -4,6 +4,7 @@ import functools
 from dataclasses import replace
 from typing import get_args
 
+from functionz import limits
 from functionz.catalog import inputs
 from functionz.catalog.access import Caller
 from functionz.catalog.paging import Items, id_cursor, number_cursor
@@ -14,6 +15,7 @@ from functionz.spec.names import Reference
 from functionz.spec.values import brief
 from functionz.store import audit, executions, requests, terms, versions
 from functionz.store.audit import AuditEvent
+from functionz.store.batches import Batch
 from functionz.store.database import Database
 from functionz.store.executions import Execution
 from functionz.store.ids import is_id
@@ -36,6 +38,7 @@ class History:
         version: int | None = None,
         label: str | None = None,
         text: str | None = None,
+        excerpt: int | None = None,
         **equal: str | None,
     ) -> Items[Execution]:
         for name, choices in (("status", executions.Status), ("kind", executions.Kind)):
@@ -62,27 +65,39 @@ class History:
         text = None if text is None else folded(inputs.words(text, "text to look for"))
         if text and not terms.words(text):
             raise InvalidInput("The text to look for must hold a word or a number.")
+        if excerpt is not None:
+            inputs.count(excerpt, limits.ARGUMENT_BYTES, "An excerpt's length")
         wanted = executions.Filter(given, inputs.moment(since), inputs.moment(until), label, text)
 
-        def fetch(cursor: str | None, size: int) -> list[Execution]:
+        def fetch(cursor: str | None, size: int) -> Batch[Execution]:
             with self._database.snapshot() as connection:
-                found = terms.page(connection, wanted, id_cursor(cursor), size)
-            return [shown_execution(caller, run) for run in found]
+                found = terms.page(connection, wanted, id_cursor(cursor), size, excerpt)
+            return found.map(functools.partial(shown_execution, caller))
 
         @functools.cache
         def labels(name: str, number: int | None) -> tuple[str, ...]:
             with self._database.connect() as connection:
                 return versions.labels_of(connection, name, number)
 
+        def whole(run: Execution) -> Execution:
+            if excerpt is None:
+                return executions.with_payloads(run)
+            with self._database.connect() as connection:
+                # It may have been pruned meanwhile.
+                (found,) = executions.among(connection, [run.id]) or [run]
+            return shown_execution(caller, found)
+
         def matches(run: Execution) -> bool:
             return (
                 all(getattr(run, name) == value for name, value in given.items())
                 and self.shows(caller, run)
                 and (not label or label in labels(run.function, run.version))
-                and (not text or terms.holds(run, text))
+                and (not text or terms.holds(whole(run), text))
             )
 
-        return Items(fetch, lambda execution: execution.id, matches, limit, Execution)
+        return Items(
+            fetch, lambda execution: execution.id, matches, limit, Execution, executions.with_payloads
+        )
 
     @staticmethod
     def shows(caller: Caller, execution: Execution) -> bool:
@@ -99,13 +114,13 @@ class History:
             own or (put_to_it and caller.can("review")) or caller.can("audit")
         )
 
-    def execution(self, caller: Caller, key: str) -> Execution:
-        for execution in self.executions(caller, id=str(key)):
+    def execution(self, caller: Caller, key: str, excerpt: int | None = None) -> Execution:
+        for execution in self.executions(caller, id=str(key), excerpt=excerpt):
             return execution
         raise _no_record("execution", key)
 
     def file(self, caller: Caller, key: str, name: str) -> bytes:
-        if (execution := self.execution(caller, key)).payloads != "kept":
+        if (execution := self.execution(caller, key, excerpt=1)).payloads != "kept":
             raise NotFound(f"The execution's payloads were {execution.payloads}, and its files with them.")
         names = [file.name for file in execution.files]
         if name not in names:
@@ -143,7 +158,7 @@ class History:
         if kind is not None:
             inputs.choice(kind, get_args(requests.Kind), "kind of request")
 
-        def fetch(cursor: str | None, size: int) -> list[Request]:
+        def fetch(cursor: str | None, size: int) -> Batch[Request]:
             with self._database.connect() as connection:
                 return requests.page(
                     connection, None if caller.reads_all else caller.token_id, id_cursor(cursor), size, kind

@@ -1,5 +1,6 @@
 """Lists that are read a page at a time, so that none is held whole or holds a transaction open."""
 
+import copy
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -9,6 +10,7 @@ from functionz import limits
 from functionz.catalog import exporting, inputs
 from functionz.errors import InvalidInput
 from functionz.spec.values import brief
+from functionz.store.batches import Batch
 from functionz.store.ids import is_id
 
 T = TypeVar("T")
@@ -21,54 +23,84 @@ class Page(Generic[T]):
     next: str | None
 
 
+def _as_it_is(item: T) -> T:
+    return item
+
+
 class Items(Generic[T]):
     """Iterate over all of it, or take one `page`."""
 
     def __init__(
         self,
-        fetch: Callable[[str | None, int], list[T]],
+        fetch: Callable[[str | None, int], list[T] | Batch[T]],
         cursor_of: Callable[[T], str],
         visible: Callable[[T], bool] = lambda item: True,
         limit: int | None = None,
         kind: type[T] | None = None,
+        parse: Callable[[T], T] = _as_it_is,
     ):
+        """`fetch` reads a number of items after a cursor. `parse` completes an item that is handed out."""
         self._kind = kind
         self._fetch = fetch
         self._cursor_of = cursor_of
         self._visible = visible
         self._limit = None if limit is None else inputs.count(limit)
+        self._parse = parse
 
-    def _after(self, cursor: str | None, wanted: int | None) -> Iterator[T]:
-        size = min(wanted or _BATCH, _BATCH)
+    def _batches(self, cursor: str | None, wanted: int | None) -> Iterator[Batch[T]]:
+        count = min(wanted or _BATCH, _BATCH)
         while True:
-            batch = self._fetch(cursor, size)
-            yield from filter(self._visible, batch)
-            if len(batch) < size:
+            batch = self._fetch(cursor, count)
+            if isinstance(batch, list):
+                batch = Batch(batch, more=len(batch) == count)
+            yield batch
+            if not batch.more:
                 return
-            cursor, size = self._cursor_of(batch[-1]), _BATCH
+            cursor = self._cursor_of(batch.items[-1])
+            count = _BATCH
 
     def __iter__(self) -> Iterator[T]:
-        return islice(self._after(None, self._limit), self._limit)
+        items = (item for batch in self._batches(None, self._limit) for item in batch.items)
+        return map(self._parse, islice(filter(self._visible, items), self._limit))
 
     def page(self, limit: int = 50, cursor: str | None = None) -> Page[T]:
-        """Up to `limit` items after `cursor`, which is an earlier page's `next`."""
+        """Up to `limit` items after `cursor`, which is an earlier page's `next`.
+
+        A page of large items ends early, so only a `next` of None means that the list has ended.
+        """
         wanted = inputs.count(limit, limits.PAGE_ITEMS) + 1
-        items = list(islice(self._after(cursor or None, wanted), wanted))
-        return Page(items[:limit], self._cursor_of(items[limit - 1]) if len(items) > limit else None)
+        items: list[T] = []
+        size = 0
+        for batch in self._batches(cursor or None, wanted):
+            if size >= limits.PAGE_BYTES:
+                # This page is full, and is only looking for an item that would begin the next.
+                limit = min(limit, len(items))
+            shown = list(islice(filter(self._visible, batch.items), wanted - len(items)))
+            items += shown
+            size += batch.size if shown else 0
+            if len(items) > limit:
+                break
+        following = self._cursor_of(items[limit - 1]) if len(items) > limit else None
+        return Page([self._parse(item) for item in items[:limit]], following)
 
     def where(self, wanted: Callable[[T], bool]) -> "Items[T]":
         """Those of the items that are wanted."""
-        visible = self._visible
-        return Items(
-            self._fetch, self._cursor_of, lambda item: visible(item) and wanted(item), self._limit, self._kind
-        )
+        narrowed = copy.copy(self)
+        narrowed._visible = lambda item: self._visible(item) and wanted(self._parse(item))
+        return narrowed
+
+    def _unparsed(self) -> "Items[T]":
+        """The same items, with large payloads left as text, for `record_text` to write out."""
+        unparsed = copy.copy(self)
+        unparsed._parse = _as_it_is
+        return unparsed
 
     def export(self, format: str = "jsonl") -> Iterator[str]:
         """Of executions or audit events: all of them, as lines of `jsonl` or `csv`."""
         inputs.choice(format, tuple(exporting.FORMATS), "format")
         if self._kind is None:
             raise InvalidInput("Only executions and audit events are exported.")
-        return exporting.lines(self, self._kind, format)
+        return exporting.lines(self._unparsed(), self._kind, format)
 
     def __repr__(self) -> str:
         first = self.page(min(self._limit or 10, 10))

@@ -10,6 +10,7 @@ import typer
 from functionz import limits
 from functionz.errors import InvalidArguments
 from functionz.spec.literals import parse_literal
+from functionz.spec.sizes import check_json_text
 from functionz.spec.values import Json, brief, record_to_json
 
 if TYPE_CHECKING:
@@ -79,6 +80,7 @@ def read_arguments(text: str | None) -> dict[str, Any] | None:
         from functionz.spec.rows import read_text
 
         text = read_text(what)
+        check_json_text(text, what)
     try:
         arguments = parse_literal(text.lstrip("\ufeff"))
     except ValueError as error:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from functionz.spec.stored_json import record_text
 from functionz.spec.values import Json, printable, record_to_json, shorten
 
 if TYPE_CHECKING:
@@ -55,7 +56,7 @@ def note(text: str, style: str = "dim") -> None:
 def emit(value: object, as_json: bool, render: Callable[[Json], None]) -> Json:
     data = record_to_json(value)
     if as_json:
-        print(json.dumps(data, indent=2))
+        print(record_text(data, indent=2))
     else:
         render(data)
     return data

@@ -37,7 +37,7 @@ def list_or_export(
     show: Callable[[Json], None],
 ) -> None:
     if format is None:
-        page = emit(items.page(_SHOWN if limit is None else limit, cursor), as_json, show)
+        page = emit(items._unparsed().page(_SHOWN if limit is None else limit, cursor), as_json, show)
         if page["next"] and not as_json:
             note(f"There are more. Add --cursor {page['next']}")
     elif as_json or cursor or limit is not None:
@@ -83,6 +83,7 @@ def logs(
             label=label,
             text=text,
             request_id=request,
+            excerpt=None if as_json or format else render.LISTED_CHARS,
         )
         list_or_export(found, format, limit, cursor, as_json, render.executions)
 

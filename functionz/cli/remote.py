@@ -34,6 +34,10 @@ class RemoteItems:
     def page(self, limit: int = 50, cursor: str | None = None) -> Json:
         return self._remote._get(self._path, limit=limit, cursor=cursor, **self._filters)
 
+    def _unparsed(self) -> "RemoteItems":
+        """The server has bounded the page already."""
+        return self
+
     def export(self, format: str) -> Iterator[str]:
         query = _query({**self._filters, "format": format})
         with self._remote._response("GET", f"{self._path}/export", params=query) as response:
@@ -299,7 +303,7 @@ class Remote:
     def drafts(self) -> RemoteItems:
         return RemoteItems(self, "/drafts")
 
-    def executions(self, function: str | None, **filters: str | None) -> RemoteItems:
+    def executions(self, function: str | None, **filters: str | int | None) -> RemoteItems:
         return RemoteItems(self, "/executions", function=function, **filters)
 
     def get_execution(self, id: str) -> Json:

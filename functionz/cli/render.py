@@ -6,6 +6,9 @@ from functionz.spec.examples import Example
 from functionz.spec.values import Json, brief, shorten
 from functionz.spec.wording import EVIDENCE, grants_text
 
+# Of a payload in a table's row.
+LISTED_CHARS = 60
+
 
 def _reference(version: Json) -> str:
     return f"{version['name']}@{version['version']}"
@@ -146,12 +149,12 @@ def executions(page: Json) -> None:
     def row(run: Json) -> tuple[object, ...]:
         name = run["function"] + (f"@{run['version']}" if run["version"] else "")
         ending = (
-            value_text(run["result"], 60)
+            value_text(run["result"], LISTED_CHARS)
             if run["status"] == "succeeded"
             else shorten(run["error"] or "", 100)
         )
         kept = run["payloads"] == "kept"
-        call = f"{value_text(run['arguments'], 60)} -> {ending}" if kept else f"({run['payloads']})"
+        call = f"{value_text(run['arguments'], LISTED_CHARS)} -> {ending}" if kept else f"({run['payloads']})"
         return run["id"], local_time(run["started_at"]), name, run["kind"], run["status"], run["caller"], call
 
     headings = ("Execution", "Started", "Function", "Kind", "Status", "Caller", "Call")

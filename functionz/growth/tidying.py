@@ -47,7 +47,7 @@ class _Use:
 
 def _uses(connection: Connection, caller: Caller) -> Iterator[_Use]:
     after = ""
-    while page := versions.page_of_functions(connection, after, limits.PAGE_ITEMS, False):
+    while page := versions.page_of_functions(connection, after, limits.PAGE_ITEMS, False).items:
         after = page[-1].name
         for version in (version for version in page if version.active and caller.sees(version.name)):
             users = [user.name for user in dependents(connection, version.name, pinned_too=True)]

@@ -12,8 +12,10 @@ from functionz.errors import InvalidArguments, TooLarge
 from functionz.spec import restore
 from functionz.spec.definition import Definition
 from functionz.spec.literals import parse_literal
+from functionz.spec.sizes import is_surely_larger
 from functionz.spec.values import Json, NoJsonForm, Schema, TooDeep, brief, dumps, shorten, to_json
 
+_TOO_LARGE = f"The arguments are larger than {limits.ARGUMENT_BYTES // limits.MIB} MiB as JSON."
 _ARTICLES = {"integer": "an integer", "array": "a list", "object": "a dictionary", "null": "null"}
 _FORMS = {
     "datetime": "a date and time such as 2026-03-01T08:30:00Z",
@@ -51,13 +53,16 @@ def json_arguments(arguments: object) -> dict[str, Json]:
         return {}
     if not isinstance(arguments, Mapping):
         raise InvalidArguments(f'Arguments go by name, as in {{"width": 2}}, not as {brief(arguments, 60)}.')
+    arguments = dict(arguments)
+    if is_surely_larger(arguments, limits.ARGUMENT_BYTES):
+        raise TooLarge(_TOO_LARGE)
     try:
-        converted: dict[str, Json] = to_json(dict(arguments), finite=True)
+        converted: dict[str, Json] = to_json(arguments, finite=True)
     except NoJsonForm as error:
         refusal = TooLarge if isinstance(error, TooDeep) else InvalidArguments
         raise refusal(f"The arguments cannot be passed: {error}.") from None
     if len(dumps(converted)) > limits.ARGUMENT_BYTES:
-        raise TooLarge(f"The arguments are larger than {limits.ARGUMENT_BYTES // limits.MIB} MiB as JSON.")
+        raise TooLarge(_TOO_LARGE)
     return converted
 
 

@@ -11,12 +11,14 @@ from typing import Any
 from functionz import limits
 from functionz.errors import InvalidInput, TooLarge
 from functionz.spec.literals import call_arguments, parse_expression, parse_literal
+from functionz.spec.sizes import is_surely_larger
 from functionz.spec.values import Json, NoJsonForm, brief, dumps, shorten, to_json
 
 _ARROW = re.compile("->|=>|→")
 _FORM = """Write an example as '100 -> 212', '2, "a" -> "aa"' or {"args": [100], "result": 212}."""
 # Enough for the rounding of floating-point arithmetic, and for nothing that a person would write.
 _TOLERANCE = 1e-9
+_TOO_LARGE = f"The examples are larger than {limits.EXAMPLES_BYTES // limits.MIB} MiB."
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +71,9 @@ def read_examples(given: object) -> tuple[Example, ...]:
     items = list(given)
     if len(items) > limits.EXAMPLES:
         raise TooLarge(f"There are more than {limits.EXAMPLES} examples.")
+    # As text, an example may take more room than it does once it has been read.
+    if is_surely_larger(items, 2 * limits.EXAMPLES_BYTES):
+        raise TooLarge(_TOO_LARGE)
     examples: dict[str, Example] = {}
     for item in items:
         example = _read(item)
@@ -79,7 +84,7 @@ def read_examples(given: object) -> tuple[Example, ...]:
                 f"{brief(earlier.result)} and {brief(example.result)}."
             )
     if sum(len(key) + len(dumps(e.result)) for key, e in examples.items()) > limits.EXAMPLES_BYTES:
-        raise TooLarge(f"The examples are larger than {limits.EXAMPLES_BYTES // limits.MIB} MiB.")
+        raise TooLarge(_TOO_LARGE)
     return tuple(examples.values())
 
 

@@ -4,6 +4,7 @@ import ast
 import json
 from typing import Any
 
+from functionz import limits
 from functionz.spec.text import FILENAME
 
 _JSON_WORDS = {"true": True, "false": False, "null": None}
@@ -16,6 +17,8 @@ class _JsonWords(ast.NodeTransformer):
 
 def parse_expression(text: str) -> ast.expr:
     """The expression, with JSON's `true`, `false` and `null` as constants. Raises ValueError."""
+    if len(text) > limits.LITERAL_CHARS:
+        raise ValueError(f"a value of more than {limits.LITERAL_CHARS // limits.MIB} MiB must be valid JSON")
     try:
         tree = ast.parse(text.strip(), FILENAME, "eval")
         _JsonWords().visit(tree)

@@ -6,8 +6,10 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 from functionz import limits
 from functionz.errors import InvalidInput, TooLarge
 from functionz.spec.grants import Destination
+from functionz.spec.sizes import is_surely_larger
 from functionz.spec.values import Json, NoJsonForm, brief, dumps, to_json
 
+_TOO_LARGE = f"There may be {limits.EXAMPLES} responses, of {limits.EXAMPLES_BYTES // limits.MIB} MiB in all."
 Responses = Mapping[str, Json]
 """For each URL, the body: text, or any other value to be sent as JSON."""
 
@@ -29,14 +31,15 @@ def destination_of(url: str) -> str:
 def read_responses(given: object) -> dict[str, Json]:
     if not isinstance(given, Mapping | None):
         raise InvalidInput("Responses are given as {URL: body}.")
+    given = dict(given or {})
+    if len(given) > limits.EXAMPLES or is_surely_larger(given, limits.EXAMPLES_BYTES):
+        raise TooLarge(_TOO_LARGE)
     try:
-        responses: dict[str, Json] = to_json(dict(given or {}))
+        responses: dict[str, Json] = to_json(given)
     except NoJsonForm as error:
         raise InvalidInput(f"A response cannot be stored: {error}.") from None
-    if len(responses) > limits.EXAMPLES or len(dumps(responses)) > limits.EXAMPLES_BYTES:
-        raise TooLarge(
-            f"There may be {limits.EXAMPLES} responses, of {limits.EXAMPLES_BYTES // limits.MIB} MiB in all."
-        )
+    if len(dumps(responses)) > limits.EXAMPLES_BYTES:
+        raise TooLarge(_TOO_LARGE)
     for url in responses:
         destination_of(url)
     return responses

@@ -37,6 +37,15 @@ class TooDeep(NoJsonForm):
     """The value is nested past the limit, or contains itself."""
 
 
+class Unparsed:
+    """Stored JSON text, standing in for its value. `stored_json` makes and writes these."""
+
+    __slots__ = ("text",)
+
+    def __init__(self, text: str):
+        self.text = text
+
+
 def to_json(value: object, room: int = limits.NESTING, finite: bool = False) -> Json:
     """The value's JSON form, as the table in docs/functions.md gives it.
 
@@ -61,6 +70,8 @@ def to_json(value: object, room: int = limits.NESTING, finite: bool = False) -> 
         if len(converted) != len(value):
             raise NoJsonForm("two keys of one dictionary become the same text, as 1 and '1' do")
         return converted
+    if type(value) is Unparsed:
+        return value
     simpler = _simplify(value)
     # In a table, NaN means a missing value, and null says just that.
     finite = finite and not type(value).__module__.startswith("pandas")

@@ -2,13 +2,15 @@
 
 import datetime as dt
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from itertools import groupby
 from typing import Any, Literal
 
 import sqlalchemy as sa
 
-from functionz.spec.values import Json, to_json
+from functionz.spec.stored_json import excerpt_length, parsed, read_excerpt, read_lazily
+from functionz.spec.values import Json, Unparsed, to_json
+from functionz.store.batches import Batch, read_batch
 from functionz.store.database import Connection, Database
 from functionz.store.direct import Direct
 from functionz.store.ids import first_id
@@ -119,6 +121,7 @@ _OUTCOME = [
     "unlisted_calls",
 ]
 PAYLOADS = ("arguments", "result", "error", "traceback", "output", "notes", "files", "files_in", "sources")
+_LARGE = ("arguments", "result", "output")
 _BLANK: dict[str, Any] = dict.fromkeys(PAYLOADS) | {"output": ""}
 _SELECT = sa.select(*(_e[name] for name in _ALL))
 _INSERT = executions.insert()
@@ -202,10 +205,48 @@ def triggered_in(connection: Connection, chain_id: str) -> int:
     return connection.scalar(query) or 0
 
 
-def page(connection: Connection, wanted: Filter, before: str | None, limit: int) -> list[Execution]:
-    """Newest first. It takes no account of a label or a text."""
-    equal = (_e[name] == value for name, value in wanted.equal.items())
-    return _all(connection, _SELECT.where(*equal, *wanted.range(_e.id, before)).limit(limit))
+def page(
+    connection: Connection, wanted: Filter, before: str | None, limit: int, excerpt: int | None = None
+) -> Batch[Execution]:
+    """Newest first, and as `listed` gives them. It takes no account of a label or a text."""
+    equal = [_e[name] == value for name, value in wanted.equal.items()]
+    return listed(connection, [*equal, *wanted.range(_e.id, before)], limit, excerpt)
+
+
+def listed(
+    connection: Connection, which: Sequence[sa.ColumnElement[bool]], limit: int, excerpt: int | None = None
+) -> Batch[Execution]:
+    """The newest that match, with long arguments and results left `Unparsed` until `with_payloads` reads them.
+
+    With `excerpt`, only the start of long arguments, results and output is read, and nothing is left unparsed.
+    """
+    stored: dict[str, sa.ColumnElement[Any]] = {name: sa.type_coerce(_e[name], sa.Text) for name in _LARGE}
+    if excerpt:
+        stored = {name: sa.func.substr(text, 1, excerpt_length(excerpt)) for name, text in stored.items()}
+    columns = [stored.get(name, _e[name]).label(name) for name in _ALL]
+    read_payload = read_excerpt if excerpt else read_lazily
+
+    def read(query: sa.Select[Any]) -> list[Execution]:
+        runs = [_read(row) for row in connection.execute(query).all()]
+        for run in runs:
+            run.arguments = read_payload(run.arguments)
+            run.result = read_payload(run.result)
+            run.output = parsed(read_payload(run.output))
+        return runs
+
+    query = sa.select(*columns).where(*which).order_by(_e.id.desc())
+    return read_batch(connection, query, [*stored.values(), _e.traceback, _e.sources], limit, read)
+
+
+def is_unparsed(execution: Execution) -> bool:
+    return isinstance(execution.arguments, Unparsed) or isinstance(execution.result, Unparsed)
+
+
+def with_payloads(execution: Execution) -> Execution:
+    """An execution from `listed`, with its arguments and its result as values."""
+    if not is_unparsed(execution):
+        return execution
+    return replace(execution, arguments=parsed(execution.arguments), result=parsed(execution.result))
 
 
 def _all(connection: Connection, query: sa.Select[Any]) -> list[Execution]:

@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from functionz.spec.examples import Example
 from functionz.spec.names import Reference
 from functionz.spec.values import Json, brief, printable, record_to_json
+from functionz.store.batches import Batch, read_batch
 from functionz.store.database import Connection
 from functionz.store.executions import File
 from functionz.store.ids import first_id
@@ -241,12 +242,16 @@ def find(connection: Connection, key: str) -> Request | None:
 
 def page(
     connection: Connection, token_id: int | None, before: str | None, limit: int, kind: str | None = None
-) -> list[Request]:
+) -> Batch[Request]:
     """Newest first: one token's or, with None, everyone's."""
     query = requests.select().where(_r.id < before) if before else requests.select()
     query = query if token_id is None else query.where(_r.token_id == token_id)
     query = query if kind is None else query.where(_r.kind == kind)
-    return list(map(_read, connection.execute(query.order_by(_r.id.desc()).limit(limit)).mappings()))
+
+    def read(some: sa.Select[Any]) -> list[Request]:
+        return [_read(row) for row in connection.execute(some).mappings()]
+
+    return read_batch(connection, query.order_by(_r.id.desc()), [_r.details], limit, read)
 
 
 def requesters(connection: Connection, draft: Reference) -> set[str]:

@@ -12,6 +12,7 @@ import sqlalchemy as sa
 
 from functionz.spec.finding import folded, texts
 from functionz.store import executions
+from functionz.store.batches import Batch
 from functionz.store.database import Connection, run_directly
 from functionz.store.direct import Direct
 from functionz.store.executions import Execution, Filter
@@ -96,13 +97,15 @@ def remove(connection: Connection, rows: Sequence[dict[str, object]]) -> None:
         connection.execute(terms.delete().where(*named), rows)
 
 
-def page(connection: Connection, wanted: Filter, before: str | None, limit: int) -> list[Execution]:
+def page(
+    connection: Connection, wanted: Filter, before: str | None, limit: int, excerpt: int | None
+) -> Batch[Execution]:
     """Newest first, and within one snapshot. It holds every match, and may hold others too."""
     fields = _of_fields(wanted.equal, [wanted.label] if wanted.label else [])
     narrowing = wanted.equal.keys() - {name for name, value in _USUAL if wanted.equal.get(name) == value}
     simple = narrowing <= _INDEXED and len(wanted.equal.keys() & _INDEXED) <= 1
     if (simple and not (wanted.label or wanted.text)) or narrowing & {"id", "parent_id"}:
-        return executions.page(connection, wanted, before, limit)
+        return executions.page(connection, wanted, before, limit, excerpt)
     # Within `coalesce`, a column's own index cannot be preferred to the much smaller one of unsealed rows.
     equal = (sa.func.coalesce(_e[name], None) == value for name, value in wanted.equal.items())
     queries = [sa.select(_e.id).where(_e.seal.is_(None), *equal)]
@@ -117,7 +120,8 @@ def page(connection: Connection, wanted: Filter, before: str | None, limit: int)
         keys.update(
             connection.scalars(query.where(*wanted.range(key, before)).order_by(key.desc()).limit(limit))
         )
-    return executions.among(connection, sorted(keys, reverse=True)[:limit])
+    newest = sorted(keys, reverse=True)[:limit]
+    return executions.listed(connection, [_e.id.in_(newest)], limit, excerpt)
 
 
 def _filed(connection: Connection, wanted: set[int], within: list[sa.ColumnElement[bool]]) -> sa.Select[str]:

@@ -2,6 +2,7 @@
 
 import datetime as dt
 from dataclasses import dataclass, field, fields
+from functools import partial
 from typing import Any, Literal
 
 import sqlalchemy as sa
@@ -9,6 +10,7 @@ import sqlalchemy as sa
 from functionz.spec.definition import Definition
 from functionz.spec.names import Reference
 from functionz.spec.values import record_to_json
+from functionz.store.batches import Batch, read_batch
 from functionz.store.database import Connection, next_revision, seal_at_commit
 from functionz.store.ids import now
 from functionz.store.tables import dependencies, functions, triggers, versions
@@ -158,17 +160,19 @@ def is_withdrawn(connection: Connection, version: StoredVersion) -> bool:
     return not version.active and bool(connection.scalar(query))
 
 
+def _batch(connection: Connection, query: sa.Select[Any], limit: int) -> Batch[StoredVersion]:
+    return read_batch(connection, query, [_v.definition], limit, partial(_all, connection))
+
+
 def page_of_functions(
     connection: Connection, after: str, limit: int, everything: bool
-) -> list[StoredVersion]:
-    query = versions.select().select_from(_SHOWN).where(_f.name > after).order_by(_f.name).limit(limit)
-    return _all(connection, query if everything else query.where(_IS_LIVE))
+) -> Batch[StoredVersion]:
+    query = versions.select().select_from(_SHOWN).where(_f.name > after).order_by(_f.name)
+    return _batch(connection, query if everything else query.where(_IS_LIVE), limit)
 
 
-def page_of_active(connection: Connection, after: str, limit: int) -> list[StoredVersion]:
-    return _all(
-        connection, versions.select().where(_v.active, _v.name > after).order_by(_v.name).limit(limit)
-    )
+def page_of_active(connection: Connection, after: str, limit: int) -> Batch[StoredVersion]:
+    return _batch(connection, versions.select().where(_v.active, _v.name > after).order_by(_v.name), limit)
 
 
 def in_namespace(connection: Connection, namespace: str) -> list[StoredVersion]:
@@ -177,15 +181,15 @@ def in_namespace(connection: Connection, namespace: str) -> list[StoredVersion]:
     return [version for version in _all(connection, query) if version.name.startswith(f"{namespace}.")]
 
 
-def page_of_versions(connection: Connection, name: str, after: int, limit: int) -> list[StoredVersion]:
+def page_of_versions(connection: Connection, name: str, after: int, limit: int) -> Batch[StoredVersion]:
     query = versions.select().where(_v.name == name, _v.number > after)
-    return _all(connection, query.order_by(_v.number).limit(limit))
+    return _batch(connection, query.order_by(_v.number), limit)
 
 
-def page_of_drafts(connection: Connection, after: Reference, limit: int) -> list[StoredVersion]:
+def page_of_drafts(connection: Connection, after: Reference, limit: int) -> Batch[StoredVersion]:
     later = sa.tuple_(_v.name, _v.number) > (after.name, after.version or 0)
     query = versions.select().where(_v.status == "draft", later)
-    return _all(connection, query.order_by(_v.name, _v.number).limit(limit))
+    return _batch(connection, query.order_by(_v.name, _v.number), limit)
 
 
 def all_live(connection: Connection) -> list[StoredVersion]:

@@ -1,0 +1,47 @@
+"""Reads rows in batches that are bounded in bytes as well as in number, since one row may hold megabytes."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+import sqlalchemy as sa
+
+from functionz import limits
+from functionz.store.database import Connection
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+
+@dataclass(frozen=True, slots=True)
+class Batch(Generic[T]):
+    items: list[T]
+    more: bool
+    """Whether further rows may follow."""
+    size: int = 0
+    """The bytes that the items' payloads take in the database."""
+
+    def map(self, change: Callable[[T], U]) -> "Batch[U]":
+        return Batch([change(item) for item in self.items], self.more, self.size)
+
+
+def read_batch(
+    connection: Connection,
+    query: sa.Select[Any],
+    payloads: Sequence[sa.ColumnElement[Any]],
+    limit: int,
+    read: Callable[[sa.Select[Any]], list[T]],
+) -> Batch[T]:
+    """Read up to `limit` rows of an ordered query, ending with the row at which the `payloads` fill a page."""
+    # PostgreSQL knows this length without reading the value. SQLite measures a row only when it is fetched.
+    length = sa.func.octet_length if connection.dialect.name == "postgresql" else sa.func.length
+    lengths = [sa.func.coalesce(length(payload), 0) for payload in payloads]
+    size = 0
+    with connection.execute(query.with_only_columns(*lengths).limit(limit)) as measured:
+        for count, row in enumerate(measured, 1):
+            size += sum(row)
+            if size >= limits.PAGE_BYTES:
+                limit = count
+                break
+    items = read(query.limit(limit))
+    return Batch(items, len(items) == limit, size)
