@@ -4,6 +4,7 @@ import json
 import re
 import sys
 import time
+from collections import Counter
 
 import harness
 
@@ -93,11 +94,20 @@ def unconstrained(client, source, text):
         return {}
 
 
+def verdict(arguments, missing, truth):
+    """A call that lacks a value is not made, so it is missing and not wrong."""
+    if missing:
+        return "missing"
+    return "right" if is_right(arguments, truth) else "wrong"
+
+
 def main():
     rows = harness.rows(harness.options(__doc__), "bfcl/calls.jsonl")
     harness.share_model()
     settings = Settings.load(**harness.PATIENCE)
-    client, ours, theirs = ModelClient(settings), 0, 0
+    client = ModelClient(settings)
+    ours = Counter()
+    theirs = Counter()
     for row in rows:
         (source, example), text = as_python(row["function"][0]), row["question"][0][0]["content"]
         (truth,) = row["ground_truth"][0].values()
@@ -106,14 +116,16 @@ def main():
             request = lib.request(text, [example], on_step=harness.quiet)
         assert request.outcome == "reused", request.error
         free = unconstrained(client, source, text)
-        verdicts = is_right(request.arguments, truth), is_right(free, truth)
-        ours, theirs = ours + verdicts[0], theirs + verdicts[1]
-        shown = [] if verdicts[0] else [text, request.arguments, free, truth]
-        print(row["id"], verdicts, *map(json.dumps, shown), file=sys.stderr, flush=True)
+        our_verdict = verdict(request.arguments, request.missing, truth)
+        their_verdict = verdict(free, example["kwargs"].keys() - free.keys(), truth)
+        ours[our_verdict] += 1
+        theirs[their_verdict] += 1
+        shown = [] if our_verdict == "right" else [text, request.arguments, request.missing, free, truth]
+        print(row["id"], our_verdict, their_verdict, *map(json.dumps, shown), file=sys.stderr, flush=True)
     print(f"Model: {client.connect(harness.quiet).name}.")
-    print(f"Arguments right, unconstrained: {harness.share(theirs, len(rows))}")
-    print(f"Arguments right, functionz:     {harness.share(ours, len(rows))}")
-    return ours <= theirs or ours < 0.65 * len(rows)
+    for name, counts in (("unconstrained", theirs), ("functionz", ours)):
+        print(f"{name}: {counts['right']} right, {counts['wrong']} wrong, {counts['missing']} missing")
+    return ours["right"] <= theirs["right"] or ours["right"] < 0.65 * len(rows)
 
 
 if __name__ == "__main__":
