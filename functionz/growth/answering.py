@@ -4,8 +4,8 @@ from functionz.catalog.closure import Resolver
 from functionz.catalog.functions import look_up
 from functionz.engine.calls import Context
 from functionz.errors import FunctionzError, NotApproved
+from functionz.growth.arguments.extraction import extract
 from functionz.growth.bench import with_files
-from functionz.growth.extraction import extract
 from functionz.growth.serving import code_of
 from functionz.growth.work import Work
 from functionz.spec.definition import Definition
@@ -31,12 +31,16 @@ def answer(work: Work) -> None:
         return work.say(
             "answer", f"Not run: {reference} keeps no payloads, and a request keeps its result. Call it."
         )
-    arguments = request.arguments = _arguments(work, definition)
+    arguments, unclear = _arguments(work, definition)
+    request.arguments = arguments
     unknown = (
         not definition.input_schema["additionalProperties"]
         and arguments.keys() - definition.input_schema["properties"]
     )
     request.missing = [name for name in definition.required if name not in arguments]
+    if not request.missing:
+        # A default must not stand in for a value that the words may state.
+        request.missing = [name for name in unclear if name not in arguments]
     if request.missing and not unknown:
         return work.say("answer", f"Not run, for want of a value for {', '.join(request.missing)}.")
     if request.evidence == "model_judgement":
@@ -59,8 +63,11 @@ def answer(work: Work) -> None:
     return None
 
 
-def _arguments(work: Work, definition: Definition) -> dict[str, Json]:
-    """Files go to the first parameters that take text, unless the requester has said where."""
+def _arguments(work: Work, definition: Definition) -> tuple[dict[str, Json], list[str]]:
+    """The arguments, and the parameters whose value the words leave unclear.
+
+    Files go to the first parameters that take text, unless the requester has said where.
+    """
     given, schemas = work.request.arguments, definition.input_schema["properties"]
     files = [name for name in work.bench.files if name not in (given or {}).values()]
     free = (
@@ -69,6 +76,7 @@ def _arguments(work: Work, definition: Definition) -> dict[str, Json]:
         if n not in (given or {}) and "string" in (json_types(schema) or ["string"])
     )
     placed = dict(zip(free, files, strict=False))
-    if given is None:
-        given = extract(work, definition) if len(placed) < len(schemas) else {}
-    return given | placed
+    unclear: list[str] = []
+    if given is None and len(placed) < len(schemas):
+        given, unclear = extract(work, definition)
+    return (given or {}) | placed, unclear

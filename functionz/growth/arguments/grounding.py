@@ -1,0 +1,97 @@
+"""Checks a model's value for a parameter against the words of the request."""
+
+import datetime as dt
+import re
+
+from functionz.growth.arguments.amounts import find_amounts
+from functionz.growth.arguments.conversion import Converter
+from functionz.growth.arguments.units import known_unit, units_in
+from functionz.search.words import spaced
+from functionz.spec.definition import Definition
+from functionz.spec.restore import json_types
+from functionz.spec.values import Json, Schema
+
+_ENDING = re.compile(r"^0(?=\d$)|(?<=\d)(st|nd|rd|th)$|(?<=\D{3})(ing|e[sd]?|s)$")
+
+
+class Unclear(ValueError):
+    """The words may state the value, but not for certain, so a default must not stand in for it."""
+
+
+def _stems(text: str) -> list[str]:
+    """The words without their endings, so that "Reversed" matches "reverse" and "1st" matches "01"."""
+    return [_ENDING.sub("", word) for word in re.findall(r"[^\W_]+", spaced(text).lower()) if word != "of"]
+
+
+class Grounding:
+    """What the words of a request can give to one parameter."""
+
+    def __init__(self, definition: Definition, name: str, text: str):
+        schemas = definition.input_schema["properties"]
+        self._text = text
+        self._stems = set(_stems(text))
+        self._in_order = " ".join(["", *_stems(text), ""])
+        amounts = find_amounts(re.sub(r"""(["'])([-\d.]++)\1""", r"\2", text))
+        self._units = units_in(text) | {amount.unit for amount in amounts if amount.unit}
+        self._description = schemas[name].get("description", "")
+        self._takes_boolean = name in definition.required or not self._stems.isdisjoint(_stems(name))
+        # What the parameter gets for each number that a model may offer, as stated or as converted.
+        self._numbers: dict[float | str | None, set[float | None]] = {}
+        converter = Converter(definition, name, text)
+        takes_one_number = len(schemas) == 1 and json_types(schemas[name]) & {"integer", "number"}
+        for amount in amounts:
+            value = None if takes_one_number and amount.has_neighbour else converter.value_of(amount)
+            self._numbers.setdefault(amount.value, set()).add(value)
+            if amount.value and amount.unit == "percent":
+                self._numbers.setdefault(f"{amount.value / 100:.3g}", set()).add(value)
+            if value is not None and value != amount.value:
+                # A model that converts by itself gets no more than the first digits right.
+                self._numbers.setdefault(f"{value:.3g}", set()).add(value)
+
+    def check(self, value: Json, schema: Schema) -> Json:
+        """The value as the words have it, in the parameter's unit. Raises ValueError if they lack it."""
+        keywords = {key: part for branch in schema.get("anyOf", [schema]) for key, part in branch.items()}
+        if isinstance(value, bool) and self._takes_boolean:
+            return value
+        if type(value) in (int, float) and abs(value) < 1e300:
+            return self._number(value)
+        if isinstance(value, str) and value:
+            return self._string(value, is_choice="enum" in keywords or value in self._description)
+        if isinstance(value, list) and (value or "[]" in self._text):
+            return [self.check(item, keywords.get("items", {})) for item in value]
+        if isinstance(value, dict) and (value or "{}" in self._text):
+            fields = keywords.get("properties", {})
+            given = [key for key in value if value[key] is not None]
+            return {key: self.check(value[key], fields.get(key, {})) for key in given}
+        raise ValueError(value)
+
+    def _number(self, offered: float) -> float:
+        values = self._numbers.get(offered) or self._numbers.get(f"{offered:.3g}", set())
+        certain = [value for value in values if value is not None]
+        if len(certain) == 1:
+            return certain[0]
+        if values or any(None in values for values in self._numbers.values()):
+            raise Unclear(offered)
+        raise ValueError(offered)
+
+    def _string(self, offered: str, is_choice: bool) -> str:
+        stems = set(_stems(offered))
+        if is_choice and ((stems and stems <= self._stems) or known_unit(offered) in self._units):
+            return offered
+        # A model completes "Paris" to "Paris, France".
+        head, _, tail = offered.partition(", ")
+        for part in (offered, head) if head and self._stems.isdisjoint(_stems(tail)) else (offered,):
+            whole = rf"(?<!\w)(?<!\d[.,:/]){re.escape(part)}(?!\w|(?<=\d)[.,:/]\d)"
+            found = re.search(whole, self._text) or re.search(whole, self._text, re.I)
+            if found:
+                return found[0]
+        return self._date(offered)
+
+    def _date(self, offered: str) -> str:
+        """An ISO date, if the words give it in one piece and leave no doubt which part is the month."""
+        date = dt.date.fromisoformat(offered)
+        may_be_swapped = date.day <= 12 and date.day != date.month
+        for month in _stems(date.strftime("%B %b" if may_be_swapped else "%B %b %m")):
+            if re.search(f" ({date.day} {month}|{month} {date.day}) {date.year} ", self._in_order):
+                return offered
+        raise Unclear(offered)
