@@ -14,7 +14,7 @@ _FRACTIONS = {"half", "halves", "quarter", "quarters", "third", "thirds"}
 # These belong to a number that they touch, and are no number by themselves.
 _FRAGMENTS = {"point", "oh", "few", "several", "couple"}
 # These make the number before them another number.
-_MODIFIERS = "k m b t mn mil bn trillion grand lakh crore score am pm a.m p.m bc bce century past"
+_MODIFIERS = "k m b t mn mil bn trillion grand lakh crore score am pm a.m p.m bc bce past"
 _NUMERAL = re.compile(
     r"[-+]?[$€£]?(?=\.?\d)([1-9]\d{0,2}(,\d{3}){1,9}|[1-9]\d{0,29}|0)?(\.\d{1,30})?(e[-+]?\d\d?)?", re.A
 )

@@ -62,10 +62,11 @@ class Converter:
     def value_of(self, amount: Amount) -> float | None:
         """The amount in the parameter's unit, or None if that is not certain."""
         kind = KINDS.get(amount.unit)
-        if amount.value is None or amount.parts - self._all_units or str(self._unit).rstrip("s") in SCALES:
+        if amount.value is None or amount.parts - self._all_units or self._unit in SCALES:
             return None
+        is_own_word = kind is None and amount.after[0] in self._name.split()
         is_bare_degrees = amount.unit == "degree" and KINDS.get(self._unit) in ("temperature", None)
-        if amount.unit is None or amount.unit in self._name.split() or is_bare_degrees:
+        if amount.unit is None or is_own_word or is_bare_degrees:
             return None if self.has_rival_unit() else amount.value
         if amount.unit == self._unit:
             return amount.value
@@ -79,10 +80,13 @@ class Converter:
 
     def _may_take(self, unit: str, spelling: str) -> bool:
         """Whether a parameter that names no unit may take an amount in this one."""
-        if self._is_told_unit or unit in self._function_units or self._words & {unit, unit.removesuffix("d")}:
+        is_own_word = unit not in KINDS and spelling.removesuffix("d") in self._words
+        if self._is_told_unit or unit in self._function_units or is_own_word:
             return True
         # 5m may be millions, 10K thousands, and the 1990s are no seconds.
-        if spelling in ("K", "s", "squared", "cubed") or (spelling == "m" and not self._words & _LENGTH):
+        if spelling in ("K", "s", "squared", "cubed", "century") or (
+            spelling == "m" and not self._words & _LENGTH
+        ):
             return False
         if len(self._schemas) == 1:
             return not self._function_units

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functionz.errors import BadReply, InvalidArguments
 from functionz.growth.arguments.amounts import Amount, find_amounts
 from functionz.growth.arguments.conversion import Converter
-from functionz.growth.arguments.grounding import Grounding, Unclear
+from functionz.growth.arguments.grounding import Grounding
 from functionz.growth.prompting import render
 from functionz.growth.replies import read_object
 from functionz.growth.work import Work
@@ -102,7 +102,7 @@ def _read_by_model(work: Work, definition: Definition) -> tuple[dict[str, Json],
         return {}, []
     validator = Validator(replace(definition, input_schema={**definition.input_schema, "required": []}))
     arguments: dict[str, Json] = {}
-    unclear = []
+    refused = []
     for name, schema in schemas.items():
         value = offered.get(name)
         if isinstance(value, str) and json_types(schema):
@@ -111,7 +111,9 @@ def _read_by_model(work: Work, definition: Definition) -> tuple[dict[str, Json],
             # The model may offer a parameter's own name: `text` for "count the vowels in a text".
             if value not in (None, name):
                 arguments |= validator.check({name: Grounding(definition, name, text).check(value, schema)})
-        except (ValueError, InvalidArguments) as error:
-            if isinstance(error, Unclear | InvalidArguments) and value != schema.get("default"):
-                unclear.append(name)
-    return arguments, unclear
+        except (ValueError, InvalidArguments):
+            if value != schema.get("default") and find_amounts(str(value)):
+                refused.append(name)
+    # A refused number was invented, unless the words hold a number that no argument accounts for.
+    is_left_over = len(find_amounts(text)) > len(find_amounts(str([*arguments.values()])))
+    return arguments, refused if is_left_over else []

@@ -2,6 +2,8 @@
 
 import datetime as dt
 import re
+import time
+from contextlib import suppress
 
 from functionz.growth.arguments.amounts import find_amounts
 from functionz.growth.arguments.conversion import Converter
@@ -12,10 +14,6 @@ from functionz.spec.restore import json_types
 from functionz.spec.values import Json, Schema
 
 _ENDING = re.compile(r"^0(?=\d$)|(?<=\d)(st|nd|rd|th)$|(?<=\D{3})(ing|e[sd]?|s)$")
-
-
-class Unclear(ValueError):
-    """The words may state the value, but not for certain, so a default must not stand in for it."""
 
 
 def _stems(text: str) -> list[str]:
@@ -34,7 +32,8 @@ class Grounding:
         amounts = find_amounts(re.sub(r"""(["'])([-\d.]++)\1""", r"\2", text))
         self._units = units_in(text) | {amount.unit for amount in amounts if amount.unit}
         self._description = schemas[name].get("description", "")
-        self._takes_boolean = name in definition.required or not self._stems.isdisjoint(_stems(name))
+        is_mentioned = any(f" {stem[:5]}" in self._in_order for stem in _stems(name) if len(stem) > 2)
+        self._takes_boolean = name in definition.required or is_mentioned
         # What the parameter gets for each number that a model may offer, as stated or as converted.
         self._numbers: dict[float | str | None, set[float | None]] = {}
         converter = Converter(definition, name, text)
@@ -68,11 +67,9 @@ class Grounding:
     def _number(self, offered: float) -> float:
         values = self._numbers.get(offered) or self._numbers.get(f"{offered:.3g}", set())
         certain = [value for value in values if value is not None]
-        if len(certain) == 1:
-            return certain[0]
-        if values or any(None in values for values in self._numbers.values()):
-            raise Unclear(offered)
-        raise ValueError(offered)
+        if len(certain) != 1:
+            raise ValueError(offered)
+        return certain[0]
 
     def _string(self, offered: str, is_choice: bool) -> str:
         stems = set(_stems(offered))
@@ -88,10 +85,15 @@ class Grounding:
         return self._date(offered)
 
     def _date(self, offered: str) -> str:
-        """An ISO date, if the words give it in one piece and leave no doubt which part is the month."""
-        date = dt.date.fromisoformat(offered)
-        may_be_swapped = date.day <= 12 and date.day != date.month
-        for month in _stems(date.strftime("%B %b" if may_be_swapped else "%B %b %m")):
-            if re.search(f" ({date.day} {month}|{month} {date.day}) {date.year} ", self._in_order):
+        """A date, if the words give it in one piece and leave no doubt which part is the month."""
+        dates = set()
+        for form in ("%Y-%m-%d", "%m-%d-%Y", "%d-%m-%Y"):
+            with suppress(ValueError):
+                dates.add(dt.date(*time.strptime(offered.replace("/", "-"), form)[:3]))
+        if len(dates) == 1:
+            date = dates.pop()
+            may_be_swapped = date.day <= 12 and date.day != date.month
+            months = "|".join(_stems(date.strftime("%B %b" if may_be_swapped else "%B %b %m")))
+            if re.search(f" ({date.day} ({months})|({months}) {date.day}) {date.year} ", self._in_order):
                 return offered
-        raise Unclear(offered)
+        raise ValueError(offered)

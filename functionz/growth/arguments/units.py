@@ -24,8 +24,9 @@ _ROWS = [(kind, unit.split()) for kind, units in _TABLE.items() for unit in unit
 _UNITS = {spelling: spellings[0] for _, spellings in _ROWS for spelling in spellings}
 KINDS: dict[str | None, str] = {spellings[0]: kind for kind, spellings in _ROWS}
 # Any other word that follows a number may be a unit that the table lacks.
-_PLAIN_WORDS = """a an the and or but if then so as at by for from in into of off on to with without after before each
-    is are was has do does will would it this that please now today wide long tall high deep away old ago"""
+_PLAIN_WORDS = """a an the each it this that and or but if then so as when while which where at by for from in into of
+    off on to with within without over under after before during until since about across between through using
+    is are was were has have do does will would please now today wide long tall high deep away old ago"""
 # In a name or a description, these are as often no unit: `temp_min`, `birth_year`, "in second place".
 _DOUBTFUL = ("in", "min", "second", "day", "week", "month", "year", "degree", "stone")
 _FRACTION = re.compile(r"\bfraction\b|\b(as|in) (a )?decimal\b|\b0 (and|to) 1(?![.,]?\d)|\b0\.\d+ for [1-9]")
@@ -64,7 +65,7 @@ def leading_unit(tokens: list[str]) -> str | None:
     if unit == "degree" and (second.istitle() or KINDS.get(known_unit(second.upper())) == "temperature"):
         return known_unit(second.upper()) or second
     if first in ("square", "cubic") or "squared" in tokens[1:]:
-        return " ".join(tokens[:2])
+        return f"{unit or first} {known_unit(second) or second}"
     # "5% per year" is still a percentage, and "8 hours a day" is still hours.
     is_rate = second == "per" or (second in ("a", "an") and known_unit(third))
     if is_rate and KINDS.get(unit) not in ("share", "money", "time"):
@@ -72,7 +73,7 @@ def leading_unit(tokens: list[str]) -> str | None:
         return known_unit(rate) or rate
     if unit or not first[:1].isalpha() or first.lower() in _PLAIN_WORDS.split():
         return unit
-    return first
+    return first.lower().removesuffix("s") if len(first) > 3 else first
 
 
 def parameter_unit(name: str, schema: Schema) -> str | None:
@@ -95,7 +96,7 @@ def parameter_unit(name: str, schema: Schema) -> str | None:
     ):
         tokens = split(clause)
         unit = leading_unit(tokens)
-        is_whole_clause = len(tokens) == 1 or unit != tokens[0]
+        is_whole_clause = len(tokens) == 1 or not str(unit).isalpha()
         if tokens[0] not in _DOUBTFUL and (unit in KINDS or (opening == "in " and is_whole_clause)):
             found.add(unit)
     found.discard(None)
