@@ -6,6 +6,8 @@ import pytest
 from support import AREA, returning
 
 from functionz import Library
+from functionz.growth.arguments.amounts import find_amounts
+from functionz.growth.arguments.conversion import Converter
 from functionz.growth.arguments.grounding import Grounding
 from functionz.spec.definition import define
 
@@ -336,3 +338,20 @@ def test_a_provider_that_takes_a_schema_gets_it_whole(model):
     schema = held["json_schema"]["schema"]
     assert schema["properties"]["b"]["anyOf"][0]["items"]["properties"] == {"x": {"type": "integer"}}
     assert ("$ref" in json.dumps(schema), free) == (False, None)
+
+
+@pytest.mark.parametrize(
+    ("parameter", "words", "expected"),
+    [
+        ("hours", "3 horas", 3),
+        ("fahrenheit", "68 farenheit", 68),
+        ("minutes", "3 horas", None),
+        ("seconds", "3 nanoseconds", None),
+        ("megabytes", "3 megabits", None),
+        ("tonnes", "3 tons", None),
+    ],
+)
+def test_a_word_like_the_parameters_unit_is_that_unit_unless_it_is_another(parameter, words, expected):
+    definition = define(f"def note({parameter}: float):\n    return 1")
+    (amount,) = find_amounts(words)
+    assert Converter(definition, parameter, words).value_of(amount) == expected

@@ -35,6 +35,7 @@ class Amount:
 
 
 def _is_numeric(word: str, previous: str) -> bool:
+    """Whether the word is a number or a part of one. "Second" is one in "twenty second", and else a unit."""
     if not word.isalpha():
         return not word[0].isalpha() and any(character.isnumeric() for character in word)
     if word in ("first", "second"):
@@ -71,6 +72,7 @@ def _value(phrase: list[str]) -> float | None:
 
 
 def _read(phrase: list[str], before: str, after: list[str], follows_number: bool) -> Amount:
+    """The amount that a run of numeric words makes, with the sign and the unit that stand around it."""
     unit = leading_unit([sign for sign in "$€£" if sign in phrase[0]] or after)
     after = [word for word in after if word not in ("st", "nd", "rd", "th")] or [""]
     rest = list(dropwhile(known_unit, after))
@@ -94,22 +96,29 @@ def find_amounts(text: str) -> list[Amount]:
     text = _LIST.sub(lambda match: match[0].replace(",", ", "), text)
     tokens = ["", *split(text)]
     words = [token.lower() for token in tokens]
-    spans: list[slice] = []
-    for index, (previous, word) in enumerate(pairwise(words), 1):
-        if _is_numeric(word, previous):
-            start = index
-            if spans and _run_together(words[spans[-1].stop - 1], words[spans[-1].stop : index], word):
-                start = spans.pop().start
-            spans.append(slice(start, index + 1))
-    spans = [span for span in spans if not _FRAGMENTS.issuperset(words[span])]
     amounts: list[Amount] = []
-    for earlier, span in pairwise([slice(0, 0), *spans]):
+    for earlier, span in pairwise([slice(0, 0), *_numeric_runs(words)]):
         gap = [token for token in tokens[earlier.stop : span.start] if not known_unit(token)]
         is_near = bool(amounts) and len(gap) <= 1
         amounts.append(_read(words[span], words[span.start - 1], tokens[span.stop : span.stop + 4], is_near))
         if is_near:
             _relate(amounts[-2], gap, amounts[-1])
     return amounts
+
+
+def _numeric_runs(words: list[str]) -> list[slice]:
+    """Where the numbers are. Each slice covers the words that run together into one."""
+    runs: list[slice] = []
+    for index, (previous, word) in enumerate(pairwise(words), 1):
+        if not _is_numeric(word, previous):
+            continue
+        start = index
+        if runs:
+            end = runs[-1].stop
+            if _run_together(words[end - 1], words[end:index], word):
+                start = runs.pop().start
+        runs.append(slice(start, index + 1))
+    return [run for run in runs if not _FRAGMENTS.issuperset(words[run])]
 
 
 def _relate(left: Amount, gap: list[str], right: Amount) -> None:

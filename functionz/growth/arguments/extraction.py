@@ -37,40 +37,65 @@ def extract(work: Work, definition: Definition) -> tuple[dict[str, Json], list[s
     """The arguments that the words give, and the parameters whose value they may state but not for certain."""
     text = work.request.text
     schemas = definition.input_schema["properties"]
-    # "Reverse a string" and "add two numbers" name a kind of input, and give none.
     nouns = "|".join([_NOUNS, *(re.escape(name) for name in schemas if len(name) > 2)])
+    # "Reverse a string" and "add two numbers" name a kind of input, and give none.
     is_general = re.search(rf"\b(an?|any|some|each|given|these|two)( \w+){{0,3}} ({nouns})s?\b", text, re.I)
-    amounts = find_amounts(re.sub(rf"\btwo( \w+)? ({nouns})s\b", ";", _LITERAL.sub(";", text)))
-    found = [*_LITERAL.finditer(text), *(one for one in amounts if one.after[0] not in _PRECISION)]
-    kinds = {kind for one in schemas.values() for kind in json_types(one.get("items", one)) or ["string"]}
-    takes_words = not kinds <= {"integer", "number", "null"}
-    if not schemas or not (found or (takes_words and (_LOOKS_LIKE_A_VALUE.search(text) or not is_general))):
+    stated = _stated_values(text, nouns)
+    may_hold_unquoted_text = _takes_words(definition) and (_LOOKS_LIKE_A_VALUE.search(text) or not is_general)
+    if not schemas or not (stated or may_hold_unquoted_text):
         return {}, []
-    if len(found) == len(schemas) == len(definition.required) == 1:
+
+    if len(stated) == len(schemas) == len(definition.required) == 1:
         with suppress(ValueError, InvalidArguments):
-            value, context = _lone_value(found[0], definition, text)
-            if isinstance(value, list | dict) or not (is_general or _SETTING.search(context.lower())):
+            value, context = _lone_value(stated[0], definition, text)
+            may_be_setting = is_general or _SETTING.search(context.lower())
+            if isinstance(value, list | dict) or not may_be_setting:
                 return Validator(definition).check({definition.required[0]: value}), []
             # A value that the function's code holds is a setting, and no argument.
-            if re.search(rf"(?<!\d){re.escape(str(value))}(?!\d)", definition.source) or "# %" in context:
+            is_in_code = re.search(rf"(?<!\d){re.escape(str(value))}(?!\d)", definition.source)
+            if is_in_code or "# %" in context:
                 return {}, []
+
     if work.means.model.cheap.enabled:
         return _read_by_model(work, definition)
     work.say("answer", "Without a model, values cannot be read from these words. Give them as arguments.")
-    return {}, list(schemas) if found else []
+    return {}, list(schemas) if stated else []
 
 
-def _lone_value(found: object, definition: Definition, text: str) -> tuple[Json, str]:
-    """The value for the only parameter, and the words around it. Raises ValueError if it is not certain."""
+def _stated_values(text: str, nouns: str) -> list[re.Match[str] | Amount]:
+    """The lists, quoted texts and numbers in the words. "Two numbers" and "to 2 decimals" state none."""
+    rest = _LITERAL.sub(";", text)
+    rest = re.sub(rf"\btwo( \w+)? ({nouns})s\b", ";", rest)
+    amounts = [amount for amount in find_amounts(rest) if amount.after[0] not in _PRECISION]
+    return [*_LITERAL.finditer(text), *amounts]
+
+
+def _takes_words(definition: Definition) -> bool:
+    """Whether any parameter takes something other than numbers, so that any word could be its value."""
+    for schema in definition.input_schema["properties"].values():
+        types = json_types(schema.get("items", schema))
+        if not types or types - {"integer", "number", "null"}:
+            return True
+    return False
+
+
+def _lone_value(stated: re.Match[str] | Amount, definition: Definition, text: str) -> tuple[Json, str]:
+    """The value for the only parameter, and the words around it with # in its place.
+
+    Raises ValueError if the value is not certain.
+    """
     converter = Converter(definition, definition.required[0], text)
-    if isinstance(found, Amount) and converter.value_of(found) is not None:
-        return converter.value_of(found), " ".join([found.before, "#", *found.after])
-    if not isinstance(found, re.Match) or converter.has_rival_unit():
-        raise ValueError(found)
-    context = f"{text[: found.start()][-20:]}#{text[found.end() :][:20]}"
-    if found[0][0] in "[{":
-        return to_json(parse_literal(found[0])), context
-    return found[0][1:-1], context
+    if isinstance(stated, Amount):
+        number = converter.value_of(stated)
+        if number is None:
+            raise ValueError(stated)
+        return number, " ".join([stated.before, "#", *stated.after])
+    if converter.has_rival_unit():
+        raise ValueError(stated)
+    context = f"{text[: stated.start()][-20:]}#{text[stated.end() :][:20]}"
+    if stated[0].startswith(("[", "{")):
+        return to_json(parse_literal(stated[0])), context
+    return stated[0][1:-1], context
 
 
 def _plain(schema: Json) -> Json:
@@ -100,20 +125,32 @@ def _read_by_model(work: Work, definition: Definition) -> tuple[dict[str, Json],
     except BadReply as error:
         work.say("answer", str(error))
         return {}, []
-    validator = Validator(replace(definition, input_schema={**definition.input_schema, "required": []}))
+    return _checked(offered, definition, text)
+
+
+def _checked(
+    offered: dict[str, Json], definition: Definition, text: str
+) -> tuple[dict[str, Json], list[str]]:
+    """Those of a model's values that the words state, and the parameters whose number it may have misread."""
+    one_at_a_time = Validator(replace(definition, input_schema={**definition.input_schema, "required": []}))
     arguments: dict[str, Json] = {}
     refused = []
-    for name, schema in schemas.items():
+    for name, schema in definition.input_schema["properties"].items():
         value = offered.get(name)
-        if isinstance(value, str) and json_types(schema):
-            value = from_text(value, {} if "number" in json_types(schema) else schema)
+        types = json_types(schema)
+        if isinstance(value, str) and types:
+            value = from_text(value, {} if "number" in types else schema)
+        # The model may offer a parameter's own name: `text` for "count the vowels in a text".
+        if value in (None, name):
+            continue
         try:
-            # The model may offer a parameter's own name: `text` for "count the vowels in a text".
-            if value not in (None, name):
-                arguments |= validator.check({name: Grounding(definition, name, text).check(value, schema)})
+            grounded = Grounding(definition, name, text).check(value, schema)
+            arguments |= one_at_a_time.check({name: grounded})
         except (ValueError, InvalidArguments):
             if value != schema.get("default") and find_amounts(str(value)):
                 refused.append(name)
     # A refused number was invented, unless the words hold a number that no argument accounts for.
-    is_left_over = len(find_amounts(text)) > len(find_amounts(str([*arguments.values()])))
-    return arguments, refused if is_left_over else []
+    accounted_for = find_amounts(str(list(arguments.values())))
+    if len(find_amounts(text)) > len(accounted_for):
+        return arguments, refused
+    return arguments, []

@@ -3,9 +3,10 @@
 import datetime as dt
 import re
 import time
+from collections import defaultdict
 from contextlib import suppress
 
-from functionz.growth.arguments.amounts import find_amounts
+from functionz.growth.arguments.amounts import Amount, find_amounts
 from functionz.growth.arguments.conversion import Converter
 from functionz.growth.arguments.units import known_unit, units_in
 from functionz.search.words import spaced
@@ -14,6 +15,8 @@ from functionz.spec.restore import json_types
 from functionz.spec.values import Json, Schema
 
 _ENDING = re.compile(r"^0(?=\d$)|(?<=\d)(st|nd|rd|th)$|(?<=\D{3})(ing|e[sd]?|s)$")
+_QUOTED_NUMBER = re.compile(r"""(["'])([-\d.]++)\1""")
+_Numbers = dict[float | str | None, set[float | None]]
 
 
 def _stems(text: str) -> list[str]:
@@ -21,31 +24,45 @@ def _stems(text: str) -> list[str]:
     return [_ENDING.sub("", word) for word in re.findall(r"[^\W_]+", spaced(text).lower()) if word != "of"]
 
 
+def _numbers_by_offer(definition: Definition, name: str, amounts: list[Amount], text: str) -> _Numbers:
+    """What the parameter gets for each number that a model may offer: as stated, or as it converted it.
+
+    A model that converts by itself gets no more than the first digits right, so those are the key.
+    """
+    schemas = definition.input_schema["properties"]
+    takes_one_number = len(schemas) == 1 and json_types(schemas[name]) & {"integer", "number"}
+    converter = Converter(definition, name, text)
+    numbers: _Numbers = defaultdict(set)
+    for amount in amounts:
+        # Of a range or a sum, neither end is the one number that is meant.
+        value = None if takes_one_number and amount.has_neighbour else converter.value_of(amount)
+        numbers[amount.value].add(value)
+        if amount.value and amount.unit == "percent":
+            numbers[_first_digits(amount.value / 100)].add(value)
+        if value is not None and value != amount.value:
+            numbers[_first_digits(value)].add(value)
+    return numbers
+
+
+def _first_digits(number: float) -> str:
+    return f"{number:.3g}"
+
+
 class Grounding:
     """What the words of a request can give to one parameter."""
 
     def __init__(self, definition: Definition, name: str, text: str):
-        schemas = definition.input_schema["properties"]
         self._text = text
         self._stems = set(_stems(text))
         self._in_order = " ".join(["", *_stems(text), ""])
-        amounts = find_amounts(re.sub(r"""(["'])([-\d.]++)\1""", r"\2", text))
+        self._description = definition.input_schema["properties"][name].get("description", "")
+
+        amounts = find_amounts(_QUOTED_NUMBER.sub(r"\2", text))
         self._units = units_in(text) | {amount.unit for amount in amounts if amount.unit}
-        self._description = schemas[name].get("description", "")
+        self._numbers = _numbers_by_offer(definition, name, amounts, text)
+
         is_mentioned = any(f" {stem[:5]}" in self._in_order for stem in _stems(name) if len(stem) > 2)
         self._takes_boolean = name in definition.required or is_mentioned
-        # What the parameter gets for each number that a model may offer, as stated or as converted.
-        self._numbers: dict[float | str | None, set[float | None]] = {}
-        converter = Converter(definition, name, text)
-        takes_one_number = len(schemas) == 1 and json_types(schemas[name]) & {"integer", "number"}
-        for amount in amounts:
-            value = None if takes_one_number and amount.has_neighbour else converter.value_of(amount)
-            self._numbers.setdefault(amount.value, set()).add(value)
-            if amount.value and amount.unit == "percent":
-                self._numbers.setdefault(f"{amount.value / 100:.3g}", set()).add(value)
-            if value is not None and value != amount.value:
-                # A model that converts by itself gets no more than the first digits right.
-                self._numbers.setdefault(f"{value:.3g}", set()).add(value)
 
     def check(self, value: Json, schema: Schema) -> Json:
         """The value as the words have it, in the parameter's unit. Raises ValueError if they lack it."""
@@ -65,7 +82,7 @@ class Grounding:
         raise ValueError(value)
 
     def _number(self, offered: float) -> float:
-        values = self._numbers.get(offered) or self._numbers.get(f"{offered:.3g}", set())
+        values = self._numbers.get(offered) or self._numbers[_first_digits(offered)]
         certain = [value for value in values if value is not None]
         if len(certain) != 1:
             raise ValueError(offered)
@@ -75,9 +92,12 @@ class Grounding:
         stems = set(_stems(offered))
         if is_choice and ((stems and stems <= self._stems) or known_unit(offered) in self._units):
             return offered
+        parts = [offered]
         # A model completes "Paris" to "Paris, France".
         head, _, tail = offered.partition(", ")
-        for part in (offered, head) if head and self._stems.isdisjoint(_stems(tail)) else (offered,):
+        if head and self._stems.isdisjoint(_stems(tail)):
+            parts.append(head)
+        for part in parts:
             whole = rf"(?<!\w)(?<!\d[.,:/]){re.escape(part)}(?!\w|(?<=\d)[.,:/]\d)"
             found = re.search(whole, self._text) or re.search(whole, self._text, re.I)
             if found:

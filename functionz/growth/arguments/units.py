@@ -1,6 +1,8 @@
 """Recognises units in the words of a request, and in a parameter's name and description."""
 
+import difflib
 import re
+from collections.abc import Iterator
 
 from functionz.search.words import spaced
 from functionz.spec.restore import TYPE
@@ -30,6 +32,7 @@ _PLAIN_WORDS = """a an the each it this that and or but if then so as when while
 # In a name or a description, these are as often no unit: `temp_min`, `birth_year`, "in second place".
 _DOUBTFUL = ("in", "min", "second", "day", "week", "month", "year", "degree", "stone")
 _FRACTION = re.compile(r"\bfraction\b|\b(as|in) (a )?decimal\b|\b0 (and|to) 1(?![.,]?\d)|\b0\.\d+ for [1-9]")
+_UNIT_CLAUSE = re.compile(r"(\bin |\bor |\()(?=(\w[^.,;()]{0,40}))")
 # Where a space is understood: in "forty-two", "6-foot" and "5km", but not in "1e3" or "2h30".
 _BREAK = re.compile(r"(?<=\w)-(?=[a-z])|(?<=\d)(?=[a-z°%][a-z/]*+(?![-+]?\d))", re.I)
 # A mark is a token by itself unless it could belong to a number, as in 1,250 and .5 and 3:30 and 5! and 6'.
@@ -47,6 +50,13 @@ def known_unit(word: str) -> str | None:
         word = word.lower().replace("tre", "ter")
         return _UNITS.get(word) or _UNITS.get(word.removesuffix("s"))
     return _UNITS.get(word)
+
+
+def nearest_unit(word: str) -> str | None:
+    """The unit that a misspelt or a foreign word is very like, as "farenheit" and "horas" are."""
+    spellings = [spelling for spelling in _UNITS if len(spelling) > 3]
+    close = difflib.get_close_matches(word.lower().removesuffix("s"), spellings, n=1, cutoff=0.75)
+    return _UNITS[close[0]] if close else None
 
 
 def units_in(text: str) -> set[str | None]:
@@ -77,27 +87,41 @@ def leading_unit(tokens: list[str]) -> str | None:
 
 
 def parameter_unit(name: str, schema: Schema) -> str | None:
-    """A parameter's unit, from the end of its name (`distance_km`) or from its description ("in metres")."""
-    words = ["", *spaced(name).lower().split()]
-    about = " ".join([*words, schema.get("description", "").lower()])
+    """A parameter's unit, from its name and its description. None unless they name exactly one."""
     if schema.get(TYPE) == "timedelta":
         return "second"
+    description = schema.get("description", "")
+    words = ["", *spaced(name).lower().split()]
+    about = " ".join([*words, description.lower()])
     if "temp" in about and words[-1] in ("c", "f", "k"):
         return known_unit(words[-1].upper())
-    found: set[str | None] = set()
+
+    found = {_unit_in_name(name, words), *_units_in_description(description)}
     if _FRACTION.search(about):
         found.add("dimensionless")
-    if " percent" in about and " 0." not in about.replace("(", " "):
+    shows_a_fraction = " 0." in about.replace("(", " ")
+    if " percent" in about and not shows_a_fraction:
         found.add("percent")
-    if "per" in words or (len(name) > 1 and words[-1] not in _DOUBTFUL):
-        found |= {leading_unit(words[-3:] if "per" in words else words[-1:])} & KINDS.keys()
-    for opening, clause in re.findall(
-        r"(\bin |\bor |\()(?=(\w[^.,;()]{0,40}))", schema.get("description", "")
-    ):
+    found.discard(None)
+    return found.pop() if len(found) == 1 else None
+
+
+def _unit_in_name(name: str, words: list[str]) -> str | None:
+    """The known unit that a name ends in, as `distance_km` and `speed_km_per_hour` do."""
+    if "per" in words:
+        unit = leading_unit(words[-3:])
+    elif len(name) > 1 and words[-1] not in _DOUBTFUL:
+        unit = leading_unit(words[-1:])
+    else:
+        return None
+    return unit if unit in KINDS else None
+
+
+def _units_in_description(description: str) -> Iterator[str | None]:
+    """The units of "in metres", "or feet" and "(kg)". An unknown word counts only if it stands alone after "in"."""
+    for opening, clause in _UNIT_CLAUSE.findall(description):
         tokens = split(clause)
         unit = leading_unit(tokens)
         is_whole_clause = len(tokens) == 1 or not str(unit).isalpha()
         if tokens[0] not in _DOUBTFUL and (unit in KINDS or (opening == "in " and is_whole_clause)):
-            found.add(unit)
-    found.discard(None)
-    return found.pop() if len(found) == 1 else None
+            yield unit
