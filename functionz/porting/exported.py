@@ -15,7 +15,6 @@ from functionz.spec.folders import FILE_BYTES, MARK
 from functionz.spec.literals import evaluate
 from functionz.spec.names import Reference, local_name
 from functionz.spec.values import Json, brief, record_to_json
-from functionz.tables import decode
 
 FORMAT = 1
 HEADING = f"{MARK}{FORMAT}.\n"
@@ -106,7 +105,7 @@ def parse(data: str | bytes) -> Exported | None:
     """None for a file of the package that holds no function."""
     if len(data) > FILE_BYTES:
         raise TooLarge("It is larger than a function with its examples can be.")
-    whole = re.sub(r"\r\n?", "\n", (decode(data) if isinstance(data, bytes) else data).lstrip("\ufeff"))
+    whole = re.sub(r"\r\n?", "\n", (text.decoded(data) if isinstance(data, bytes) else data).lstrip("\ufeff"))
     if (written := re.search(rf"{MARK}(\d+)", whole)) and int(written[1][:9]) > FORMAT:
         raise InvalidSource(f"It was exported by a newer functionz (format {written[1]}). Upgrade functionz.")
     if not re.search(rf"^{_SETTINGS}\b|^{_BEGIN[:17]}", whole, re.MULTILINE):

@@ -8,7 +8,6 @@ from pathlib import Path
 from functionz import limits
 from functionz.errors import Conflict, InvalidInput, TooLarge
 from functionz.spec.values import brief
-from functionz.tables import decode
 
 Sources = str | os.PathLike[str] | Mapping[str, str | bytes]
 MARK = "# Exported by functionz, format "
@@ -66,10 +65,11 @@ def _start_of(file: Path) -> bytes:
 
 
 def is_exported(data: str | bytes) -> bool:
-    try:
-        start = decode(data[:400]) if isinstance(data, bytes) else data[:400]
-    except ValueError:
-        return False
+    """Tell whether a file begins with the mark of an export."""
+    start = data[:400]
+    if isinstance(start, bytes):
+        # The mark is ASCII, so this finds it in any encoding, and in a file that is cut within a character.
+        start = start.replace(b"\0", b"").decode("ascii", "ignore")
     return any(line.startswith(MARK) for line in start.lstrip("\ufeff").splitlines())
 
 
