@@ -3,8 +3,10 @@
 import io
 import os
 import re
+from collections.abc import Mapping
 
-from dotenv.parser import parse_stream
+from dotenv.parser import Binding, parse_stream
+from dotenv.variables import Variable, parse_variables
 
 from functionz import limits
 from functionz.errors import InvalidInput
@@ -16,18 +18,50 @@ _PREFIX = "FUNCTIONZ_"
 
 
 def load(path: str) -> None:
-    """Into the environment, where a provider's own key is looked for too. An error never shows a value."""
+    """Put a file's settings into the environment, where a provider's own key is looked for too.
+
+    Variables that are set already outrank the file. An error never shows a value.
+    """
     known = {f"{_PREFIX}{name.upper()}" for name in (*Settings.model_fields, "url", "token")}
-    found = {}
+    outranking = {name for name, value in os.environ.items() if value}
+    variables = dict(os.environ)
     for line in parse_stream(io.StringIO(read_text(path, limits.MIB), newline=None)):
-        written, name = line.original.string, (line.key or "").upper()
-        where = (
-            f"{path}, line {line.original.line + written[: -len(written.lstrip()) or None].count(chr(10))}"
-        )
-        if line.error or (name and (line.value is None or not re.fullmatch(r"\w+", name, re.ASCII))):
+        if line.key is None and not line.error:
+            continue
+        where = f"{path}, line {_line_number(line)}"
+        name = line.key or ""
+        if line.value is None or not re.fullmatch(r"\w+", name, re.ASCII):
             raise InvalidInput(f"{where}: write a setting as NAME=value.")
-        if name.startswith(_PREFIX) and name not in known:
-            raise InvalidInput(f"{where}: there is no setting {brief(name)}.")
-        if line.key and line.value is not None:
-            found[name if name in known else line.key] = line.value
-    os.environ.update({name: value for name, value in found.items() if not os.environ.get(name)})
+        if name.upper() in known:
+            name = name.upper()
+        elif name.upper().startswith(_PREFIX):
+            raise InvalidInput(f"{where}: there is no setting {brief(name.upper())}.")
+        if name in outranking:
+            continue
+        if line.original.string.partition("=")[2].lstrip().startswith("'"):
+            # As in a shell, single quotes keep a value as it is written.
+            variables[name] = line.value
+        else:
+            variables[name] = _expanded(line.value, variables, where)
+    os.environ.update(variables)
+
+
+def _line_number(line: Binding) -> int:
+    """Return the line on which a setting starts. The parser counts from the blank lines before it."""
+    written = line.original.string
+    blank = written.removesuffix(written.lstrip())
+    return line.original.line + blank.count("\n")
+
+
+def _expanded(value: str, variables: Mapping[str, str], where: str) -> str:
+    """Replace each `${NAME}` and `${NAME:-default}`. An empty variable counts as unset, as for settings."""
+    filled = {name: text for name, text in variables.items() if text}
+    parts = []
+    for atom in parse_variables(value):
+        if isinstance(atom, Variable) and atom.default is None and atom.name not in filled:
+            raise InvalidInput(
+                f"{where}: ${{{atom.name}}} is not set. Set it, write ${{{atom.name}:-default}}, "
+                "or put the value in single quotes to keep it as it is."
+            )
+        parts.append(atom.resolve(filled))
+    return "".join(parts)
