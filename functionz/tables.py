@@ -1,192 +1,382 @@
-"""Reads a table as people save one. Workers share this module, so CSV needs the standard library only."""
+"""Reads CSV files and workbooks as people save them. Where a file is ambiguous, it raises ValueError.
 
-import codecs
+An export carries a copy of this file, so it imports nothing from functionz.
+"""
+
 import csv
 import io
-import itertools
 import math
 import os
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
+from functools import cached_property
+from itertools import filterfalse, islice, repeat, zip_longest
 from typing import Any
 
-# Among those that fit equally well the first is taken, since commas also stand within cells.
-_DELIMITERS = "\t;|,"
-_NO_DELIMITER = "\x1f"
-_SNIFFED_ROWS = 50
-_NO_VALUE = {"", "-", "\u2013", "\u2014", "n/a", "#n/a", "na", "nan", "null", "none"}
-_ONE_COLUMN_OF_AMOUNTS = re.compile(r"[^,;\t|\r\n]+(?:[\r\n]+-?[\d.]+(?:,\d+)?)+\s*")
-_TOTAL = re.compile(r"(grand |gesamt)?(totals?|totale|totaal|sum|summe|suma)\b.*|gesamt:?", re.IGNORECASE)
-# Full-width forms, the minus sign and the curly apostrophe.
-_TO_ASCII = {code + 0xFEE0: chr(code) for code in range(0x21, 0x7F)} | {0x2212: "-", 0x2019: "'"}
-_CURRENCY = re.compile(r"[$€£¥₹]|\b(?:USD|EUR|GBP|CHF|CAD|AUD|JPY)\b")
-# A code such as 00123 is no number, and neither is a card's 16 digits.
-_WHOLE = r"(0|[1-9]\d{{0,14}}|[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+)"
-_NUMBERS = {
-    point: re.compile(rf"([-+]?){_WHOLE.format(group=group)}?(?:\{point}(\d+))?", re.A)
-    for point, group in (".,", ",.")
-}
+Cells = Sequence[Any]
+WORKBOOK_START = b"PK\x03\x04"
+# The delimiter and the header are found from this many rows.
+_SAMPLE_ROWS = 50
+# A workbook is a zip file of sparse rows, so its size says nothing about the cost of reading it.
+_WORKBOOK_BYTES = 256 * 1024 * 1024
+_WORKBOOK_CELLS = 10_000_000
+
+# Spreadsheets translate their errors: #VALUE! is #WERT! in German.
+ERROR_VALUE = re.compile(r"#[^\sa-z]+[!?]|#N/?[ABDV]|#GETTING_DATA|#{4,}|Err:\d{3}")
+_NO_VALUE = re.compile(rf"|[-\u2013\u2014]|(?i:#?n/?a|nan|null|none)|{ERROR_VALUE.pattern}")
+_TOTAL = re.compile(r"(grand |gesamt)?(totals?|totale|totaal|sum|summe|suma|gesamt):?", re.IGNORECASE)
+_CURRENCY = re.compile(r"\$|€|£|¥|₹|USD|EUR|GBP|CHF|CAD|AUD|JPY")
+# In 1.234 and 1,234 the separator may mark either decimals or thousands.
+AMBIGUOUS_NUMBER = re.compile(r"^[^\d\n]*[1-9]\d{0,2}([.,])\d{3}[^\d\n]*$", re.MULTILINE)
 
 
-def read_table(path: str | os.PathLike[str]) -> list[dict[str, Any]]:
-    """The rows of a CSV or Excel file, under lower-case column names, with numbers as numbers.
+def _number_pattern(point: str, thousands: str) -> re.Pattern[str]:
+    """Match an amount. Codes do not match: 00123, +4915112345678, or more than 15 digits."""
+    whole = rf"0|[1-9\uff11-\uff19]\d{{0,14}}|[1-9]\d{{0,2}}(?:[{thousands} \xa0\u202f'\u2019]\d{{3}}){{1,4}}"
+    digits = rf"(?:(?:{whole})(?:[{point}]\d+)?|[{point}]\d+)"
+    currency = rf"(?:[ \xa0]*(?:{_CURRENCY.pattern})[ \xa0]*)?"
+    signed = rf"{currency}(?:[-\u2212\uff0d] ?|\+(?![\d ]{{8}}))?{currency}{digits}{currency}"
+    accounting = rf"{currency}(?:\( ?{currency}{digits}{currency} ?\)|{digits}-){currency}"
+    scientific = rf"-?\d(?:[{point}]\d+)?[eE][-+]\d\d?"
+    return re.compile(f"{digits}|{signed}|{accounting}|{scientific}")
 
-    Raises ValueError for a file that is no table.
+
+_NUMBERS = {".": _number_pattern(".\uff0e", ","), ",": _number_pattern(",", ".")}
+_PLAIN_SIGNS = str.maketrans("(\u2212\uff0d\uff0e", "---.", ") \xa0\u202f'\u2019")
+
+
+class OptionNeeded(ValueError):
+    """The file must be changed, or an option must say how to read it. Each surface spells the option itself."""
+
+    def __init__(self, problem: str, option: str):
+        super().__init__(problem, option)
+        self.problem = problem
+        self.option = option
+
+    def __str__(self) -> str:
+        return f"{self.problem}, or pass {self.option}="
+
+
+def read_table(
+    path: str | os.PathLike[str],
+    *,
+    encoding: str | None = None,
+    sheet: str | None = None,
+    decimal: str | None = None,
+) -> list[dict[str, Any]]:
+    """Return the rows of a CSV or .xlsx file under lower-case column names, with numbers as numbers.
+
+    `encoding`, `sheet` (a name) and `decimal` ("." or ",") settle what the file itself does not.
+    Raises ValueError for a file that is no table or is ambiguous.
     """
     with open(path, "rb") as file:
         data = file.read()
-    delimiter, cells = ("", _sheet(data)) if data.startswith(b"PK\x03\x04") else delimited(decode(data))
-    tidied = ([" ".join(cell.split()) if isinstance(cell, str) else cell for cell in row] for row in cells)
-    rows = [row for row in tidied if _width(row)]
-    if not rows:
-        return []
-    header, *body = _without_title(rows)
-    body = [row for row in body if row != header]
-    for row in body:
-        if len(row) > len(header) and _width(row[len(header) :]):
-            raise ValueError(f"the row {row} has more cells than the header {header}")
-    points = ",." if delimiter == ";" else ".,"
-    records = _records(header, body, points)
-    return _records(header, body[:-1], points) if _ends_in_totals(records) else records
-
-
-def _ends_in_totals(records: list[dict[str, Any]]) -> bool:
-    """A firm may be called Total, so the row must hold nothing else but the sums of the rows above it."""
-    if len(records) < 2:
-        return False
-    *above, last = records
-    labels = [cell for cell in last.values() if isinstance(cell, str) and cell]
-    sums = [
-        math.isclose(cell, sum(row[key] for row in above if isinstance(row[key], int | float)), abs_tol=0.011)
-        for key, cell in last.items()
-        if isinstance(cell, int | float)
-    ]
-    return len(labels) == 1 and bool(_TOTAL.fullmatch(labels[0]) and sums) and all(sums)
-
-
-def _records(header: list[Any], body: list[list[Any]], points: str) -> list[dict[str, Any]]:
-    columns: dict[str, list[Any]] = {}
-    for place, title in enumerate(header):
-        values = [row[place] if place < len(row) else "" for row in body]
-        if title != "" or _width(values):
-            name = key_of(str(title)) or f"column_{place + 1}"
+    if data.startswith(WORKBOOK_START):
+        table = Table(workbook_rows(data, sheet), delimiter=None)
+    else:
+        table = Table(*csv_rows(decode(data, encoding)))
+    for number, row in table.rows.items():
+        if any(row[len(table.titles) :]):
+            raise ValueError(f"row {number} has more cells than the header: {row}. Check its quotes")
+    columns: dict[str, Cells] = {}
+    for place, title in enumerate(table.titles):
+        if title or _width(table.columns[place]):
+            name = key_of(title) or f"column_{place + 1}"
             while name in columns:
                 name += f"_{place + 1}"
-            columns[name] = _typed(values, points)
-    return [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
+            columns[name] = _column_values(table, table.columns[place], decimal)
+    rows = zip(*columns.values(), strict=True)
+    return [dict(pairs) for pairs in map(zip, repeat(list(columns)), rows)]
 
 
-def decode(data: bytes) -> str:
-    """Text in any of the encodings that spreadsheets and editors save."""
-    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        encoding = "utf-32"
-    elif data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-16"
-    else:
-        encoding = "utf-16-be" if data[:1] == b"\0" else "utf-16-le" if data[1:2] == b"\0" else "utf-8-sig"
+def decode(data: bytes, encoding: str | None = None) -> str:
+    """Return the text of a user's data file. Raises OptionNeeded if its encoding is not known."""
     try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError:
-        marked = encoding != "utf-8-sig" or data.startswith(codecs.BOM_UTF8)
-        text = data.decode(encoding if marked else "cp1252", errors="replace")
+        text = data.decode(encoding or _encoding_of(data))
+    except (LookupError, ValueError):
+        expected = encoding or "UTF-8, UTF-16 or Windows-1252"
+        problem = f"the file is not text in the encoding {expected}. Save it as UTF-8"
+        raise OptionNeeded(problem, "encoding") from None
     if "\0" in text:
-        raise ValueError("the file is not text. Save it as CSV or .xlsx")
-    return text.rstrip("\x1a")
+        raise OptionNeeded("the file is not text: it holds a NUL. Save it as UTF-8 text", "encoding")
+    # Ctrl-Z ends the files of old Windows tools.
+    return text.lstrip("\ufeff").rstrip("\x1a")
+
+
+def _encoding_of(data: bytes) -> str:
+    """Raises IndexError if none fits. Valid UTF-8 comes first, as the library may take it for Windows-1252."""
+    with suppress(UnicodeDecodeError):
+        if "\0" not in data.decode():
+            return "utf_8"
+    from charset_normalizer import from_bytes
+
+    wide = ["utf_16", "utf_32", "utf_16_le", "utf_16_be", "utf_8"]
+    return from_bytes(data, cp_isolation=wide if b"\0" in data else ["utf_16", "cp1252"])[0].encoding
 
 
 def key_of(title: str) -> str:
-    """Letters, their marks and digits, in any script."""
+    """Turn `Amount (EUR)` into `amount_eur`, keeping the letters, marks and digits of any script."""
     letters = unicodedata.normalize("NFC", title.lower())
     return "_".join("".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in letters).split())
 
 
-def _width(row: list[Any]) -> int:
-    return sum(cell != "" for cell in row)
-
-
-def _without_title(rows: list[list[Any]]) -> list[list[Any]]:
-    """A report often begins with lines such as its name and date, which fill a cell or two."""
-    widths = Counter(map(_width, rows[:_SNIFFED_ROWS]))
-    usual = max(widths, key=lambda width: (widths[width] * (width > 1), width))
-
-    rows = list(itertools.dropwhile(lambda row: _width(row) == 1 < usual and row[0] != "", rows))
-    # A short line may also be a header that leaves columns unnamed. Then what follows it holds numbers.
-    rest = list(itertools.dropwhile(lambda row: len(row) < usual or 2 * _width(row) <= usual > 2, rows))
-    named = rest and all(isinstance(_typed([cell], ".,")[0], str) for cell in rest[0])
-    return rest if named else rows
-
-
-def delimited(text: str) -> tuple[str, list[list[str]]]:
-    def read(delimiter: str, part: str, strict: bool = False) -> list[list[str]]:
-        lines = io.StringIO(part, newline="")
-        return list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict))
-
-    def fit(delimiter: str) -> tuple[int, int]:
-        """The right one cuts most rows, and the most, into the same number of cells."""
-        widths = Counter([len(row) for row in read(delimiter, text[:50_000]) if row][:_SNIFFED_ROWS])
-        uncut = widths.pop(1, 0)
-        return max(((count, width) for width, count in widths.items() if count >= uncut), default=(0, 0))
-
-    if declared := re.match(r'"?sep=(.)"?[\r\n]+', text):
-        delimiter, text = declared[1], text[declared.end() :]
-    else:
-        delimiter = max(_DELIMITERS, key=fit)
-        if fit(delimiter) == (0, 0) or _ONE_COLUMN_OF_AMOUNTS.fullmatch(text.strip()[:2000].rstrip(",")):
-            delimiter = _NO_DELIMITER
-    with suppress(csv.Error):
-        return delimiter, read(delimiter, text, strict=True)
-    # People leave spaces after a closing quote.
-    closed_up = re.sub(rf'" +(?={re.escape(delimiter)}|\r|$)', '"', text, flags=re.MULTILINE)
+def csv_rows(text: str) -> tuple[dict[int, Cells], str]:
+    """Return the rows that are not blank, by their numbers, and the delimiter."""
+    declared = re.match(r'"?sep=([^"\r\n])[^\r\n]*', text)
+    if declared:
+        text = text[declared.end() :]
+    delimiter = declared[1] if declared else _find_delimiter(text[:50_000].strip())
+    # The strict reader would refuse the spaces that people leave after a closing quote.
+    text = re.sub(rf'"(?<!"")((?:"")*+) +(?![^{re.escape(delimiter)}\r\n])', r'"\1', text)
+    reader = csv.reader(
+        io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True
+    )
+    rows: dict[int, Cells] = {}
     try:
-        return delimiter, read(delimiter, closed_up, strict=True)
+        for number, row in enumerate(reader, 1):
+            cells = tuple(map(str.strip, row))
+            if any(cells):
+                rows[number] = cells
     except csv.Error as error:
-        raise ValueError(
-            f"the file is not CSV: {error}. Check its quotes, and the size of its cells"
-        ) from None
+        raise ValueError(f"line {reader.line_num} is not CSV: {error}. Check the quotes up to it") from None
+    return rows, delimiter
 
 
-def _sheet(data: bytes) -> list[list[Any]]:
+def _find_delimiter(sample: str) -> str:
+    """Choose the delimiter that cuts the most rows alike. One column gets a character that text lacks."""
+    scores = {"\0": (0, 0)}
+    if re.fullmatch(r"[^,;\t|\r\n]+(?:[\r\n]+-?[\d.]+(?:,\d*)?)+", sample):
+        return "\0"  # One name above amounts with decimal commas.
+    # The comma comes last and so loses a tie, since commas also stand within cells.
+    for delimiter in "\t;|,":
+        reader = csv.reader(io.StringIO(sample, newline=""), delimiter=delimiter, skipinitialspace=True)
+        widths = [len(row) for row in islice(filter(None, reader), _SAMPLE_ROWS)]
+        usual = _usual_width(widths)
+        if usual > 1:
+            scores[delimiter] = (widths.count(usual), usual)
+    return max(scores, key=scores.__getitem__)
+
+
+def workbook_rows(data: bytes, sheet: str | None) -> dict[int, Cells]:
+    """Return the rows of the named sheet, or else of the only visible sheet that is not empty."""
+    import zipfile
+
     import openpyxl
 
-    def plain(cell: Any) -> Any:
-        if hasattr(cell, "isoformat"):
-            return cell.isoformat().removesuffix("T00:00:00")
-        return "" if cell is None else cell
-
     try:
-        book = openpyxl.load_workbook(io.BytesIO(data), data_only=True)
-    except Exception as error:
-        raise ValueError(f"the file is not an Excel workbook: {error}") from None
-    return [list(map(plain, row)) for row in book.worksheets[0].iter_rows(values_only=True)]
+        if sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist()) > _WORKBOOK_BYTES:
+            raise ValueError("it unpacks to more than 256 MiB. Save the table as CSV")
+        values = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
+        formulas = openpyxl.load_workbook(io.BytesIO(data), read_only=True)
+        found = []
+        for page in values.worksheets:
+            if page.title == sheet or (sheet is None and page.sheet_state == "visible"):
+                found.append(_sheet_rows(page, formulas[page.title]))
+    except Exception as error:  # A damaged file raises whatever zipfile, zlib or the XML parser does.
+        raise ValueError(f"the file is not an Excel workbook that can be read: {error}") from None
+    filled = [rows for rows in found if rows]
+    if len(filled) == 1:
+        return filled[0]
+    if len(found) == 1 and (sheet or len(values.sheetnames) == 1):
+        return {}
+    raise OptionNeeded(f"the workbook has the sheets {values.sheetnames}. Keep only the table's", "sheet")
 
 
-def number_of(cell: Any, point: str) -> Any:
-    if not isinstance(cell, str):
-        return cell
-    if cell.lower() in _NO_VALUE:
-        return None
-    text = _CURRENCY.sub("", cell.translate(_TO_ASCII)).strip()
-    text = re.sub(r"^\( ?(.*?) ?\)$|^- ?(.*)|^(.*\d)-$", r"-\1\2\3", text)
-    if re.fullmatch(rf"-?\d(\{point}\d+)?[eE][-+]\d\d?", text, re.ASCII):
-        return float(text.replace(",", "."))
-    found = _NUMBERS[point].fullmatch(text)
-    is_phone_number = text.startswith("+") and len(text) > 8 and point not in text
-    if not found or is_phone_number or not (found[2] or found[3]):
-        raise ValueError(cell)
-    whole = found[1] + re.sub(r"\D", "", found[2] or "0")
-    return float(f"{whole}.{found[3]}") if found[3] else int(whole)
+def _sheet_rows(values: Any, formulas: Any) -> dict[int, Cells]:
+    """Read a sheet from its two views: the values that were saved, and the formulas behind them."""
+    # The size that a sheet declares may be far too large, or too small.
+    values.reset_dimensions()
+    formulas.reset_dimensions()
+    rows: dict[int, list[Any]] = {}
+    width = 0
+    visited = 0
+    for number, (row, sources) in enumerate(zip(values.rows, formulas.values, strict=True), 1):
+        cells = list(map(_cell_value, row, sources))
+        if _width(cells):
+            rows[number] = cells[: _width(cells)]
+            width = max(width, len(rows[number]))
+        visited += len(row) + 1
+        if max(visited, len(rows) * width) > _WORKBOOK_CELLS:
+            raise ValueError(
+                f"it spans over {_WORKBOOK_CELLS:,} cells by row {number}. Save the table as CSV"
+            )
+    return {number: cells + [""] * (width - len(cells)) for number, cells in rows.items()}
 
 
-def _typed(values: list[Any], points: str) -> list[Any]:
-    """A column is numbers only if one way of writing them fits all of its cells, in one currency."""
-    currencies = {sign for cell in values if isinstance(cell, str) for sign in _CURRENCY.findall(cell)}
-    for point in points if len(currencies) < 2 else ():
-        try:
-            numbers = [number_of(cell, point) for cell in values]
-        except ValueError:
-            continue
-        if any(number is not None for number in numbers):
-            return numbers
-    return values
+def _cell_value(cell: Any, source: Any) -> Any:
+    """Return a workbook's cell as its own type, with dates and times in ISO form."""
+    if cell.value is None:
+        # A formula whose saved result is empty text has the type "str".
+        if source is not None and cell.data_type != "str":
+            raise ValueError(f"the formula in {cell.coordinate} has no saved value. Open and save the file")
+        return ""
+    if hasattr(cell.value, "isoformat"):
+        return cell.value.isoformat().removesuffix("T00:00:00")
+    return cell.value.strip() if isinstance(cell.value, str) else cell.value
+
+
+class Table:
+    """A header and the rows beneath it, by their numbers in the file. A workbook has no delimiter."""
+
+    def __init__(
+        self, rows: dict[int, Cells], delimiter: str | None, is_name: Callable[[str], object] | None = None
+    ):
+        """`is_name` recognizes a column's title, where the caller knows which to expect."""
+        start = _find_header(rows, is_name) if rows else 0
+        header = rows.get(start, ())
+        self.delimiter = delimiter
+        self.titles = [str(cell) for cell in header]
+        self.rows = {number: row for number, row in rows.items() if number > start and row != header}
+        if not _count_labels(header, self.rows.values()):
+            # With no column of numbers, a row that repeats the header may be data.
+            self.rows = {number: row for number, row in rows.items() if number > start}
+        columns = zip_longest(header, *self.rows.values(), fillvalue="")
+        self.columns = [column[1:] for column in islice(columns, len(header))]
+        if len(self.rows) > 1:
+            self._refuse_units()
+            self._refuse_totals()
+
+    def _refuse_units(self) -> None:
+        (number, row), *below = islice(self.rows.items(), _SAMPLE_ROWS)
+        filled = [cell for cell in row if not _NO_VALUE.fullmatch(str(cell))]
+        labels = _count_labels(row, dict(below).values())
+        if labels > 1 or labels == len(filled) == 1:
+            raise ValueError(
+                f"row {number} looks like units or a second header: {filled}. Keep one header row"
+            )
+
+    def _refuse_totals(self) -> None:
+        """Keeping a row of totals doubles every sum, and dropping it may lose a firm called Total."""
+        number, row = next(reversed(self.rows.items()))
+        words = [str(cell) for cell in row if not decimal_marks([cell])]
+        if len(words) != 1 or not _TOTAL.fullmatch(words[0]):
+            return
+        are_sums = []
+        for column in self.columns:
+            if is_number(column[-1]):
+                cells = [str(cell) for cell in column if is_number(cell)]
+                *above, last = map(float, plain_numbers(cells, self.decimal_mark(cells) or "."))
+                are_sums.append(math.isclose(sum(above), last, abs_tol=0.011))
+        if are_sums and all(are_sums):
+            raise ValueError(f"row {number} looks like totals: {row}. Delete it, or move it up if it is data")
+
+    @cached_property
+    def _marks_shown(self) -> set[str]:
+        """The decimal marks that some column fits to the exclusion of the other."""
+        return {marks.pop() for marks in map(decimal_marks, self.columns) if len(marks) == 1}
+
+    def decimal_mark(self, cells: Collection[str]) -> str | None:
+        """Return the decimal mark of a column's numbers, or None if the file does not settle it."""
+        separators = set(AMBIGUOUS_NUMBER.findall("\n".join(cells)))
+        if not separators:
+            return next((mark for mark in _NUMBERS if _fits(cells, mark)), None)
+        marks = decimal_marks(cells)
+        if len(marks) == 2 and self._marks_shown:
+            marks = self._marks_shown
+        elif len(marks) == 2 and separators == {"," if self.delimiter == ";" else "."}:
+            marks = separators
+        if marks == {self.delimiter} and "." in separators:
+            return None  # A stray "1,5" between commas must not turn 1.234 into 1234.
+        return min(marks) if len(marks) == 1 else None
+
+
+def _width(cells: Cells) -> int:
+    """Count the cells up to the last that is filled."""
+    return max((place for place, cell in enumerate(cells, 1) if cell != ""), default=0)
+
+
+def _usual_width(widths: list[int]) -> int:
+    """Return the width of the rows that hold the most cells between them."""
+    counts = Counter(widths)
+    return max(counts, key=lambda width: (counts[width] * width, width), default=0)
+
+
+def _count_labels(row: Cells, below: Collection[Cells]) -> int:
+    """Count the row's words that stand above columns of numbers. A row that holds a number has none."""
+    if any(map(is_number, row)):
+        return 0
+    columns = zip_longest(*islice(below, _SAMPLE_ROWS), fillvalue="")
+    return sum(
+        not decimal_marks([cell]) and bool(decimal_marks(column)) and any(map(is_number, column))
+        for cell, column in zip(row, columns, strict=False)
+    )
+
+
+def _find_header(rows: dict[int, Cells], is_name: Callable[[str], object] | None) -> int:
+    """Return the header's row number. Shorter rows above it are a title only if something shows that."""
+    widths = {number: _width(row) for number, row in islice(rows.items(), _SAMPLE_ROWS)}
+    usual = _usual_width(list(widths.values()))
+    first = min(widths)
+    full = min(number for number in widths if widths[number] >= usual)
+    for number in widths:
+        if is_name and number in (first, full) and any(is_name(str(cell)) for cell in rows[number]):
+            return number
+    below = [rows[number] for number in widths if number > full]
+    if full == first or full - 1 not in rows or _count_labels(rows[full], below):
+        return full
+    if widths[first] > 1:
+        return first
+    raise ValueError(
+        f"row {first}, {rows[first][0]!r}, may be a title or the header of one column. "
+        "Put a blank row under a title, or quotes around cells that hold the delimiter"
+    )
+
+
+def _fits(cells: Collection[Any], mark: str) -> bool:
+    """Tell whether every cell is a number with this decimal mark, or stands for no value."""
+    others = filterfalse(_NUMBERS[mark].fullmatch, map(str, cells))
+    return all(map(_NO_VALUE.fullmatch, others))
+
+
+def decimal_marks(cells: Collection[Any]) -> set[str]:
+    return {mark for mark in _NUMBERS if _fits(cells, mark)}
+
+
+def is_number(cell: Any) -> bool:
+    return any(pattern.fullmatch(str(cell)) for pattern in _NUMBERS.values())
+
+
+def plain_numbers(cells: Collection[str], mark: str) -> list[str]:
+    """Rewrite amounts such as `(1.200,50 €)` as `-1200.50`. For speed, a column is rewritten as one text."""
+    text = _CURRENCY.sub("", "\n".join(cells))
+    text = text.replace("," if mark == "." else ".", "").replace(mark, ".").translate(_PLAIN_SIGNS)
+    if "-\n" in text or text.endswith("-"):
+        text = re.sub(r"^(.*)-$", r"-\1", text, flags=re.MULTILINE)
+    return text.split("\n")
+
+
+def to_number(text: str) -> int | float:
+    """Convert what `plain_numbers` gives."""
+    if "." in text or "e" in text or "E" in text:
+        return float(text)
+    return int(text)
+
+
+def _column_values(table: Table, column: Cells, decimal: str | None) -> Cells:
+    """Return a column as numbers if one notation and one currency fit all of it, and otherwise as it is."""
+    if not decimal_marks(column[:_SAMPLE_ROWS]):
+        return column
+    if table.delimiter is None:
+        if not any(type(cell) in (int, float) for cell in column):
+            return column
+        return [None if _NO_VALUE.fullmatch(str(cell)) else cell for cell in column]
+    cells = list(filterfalse(_NO_VALUE.fullmatch, dict.fromkeys(column)))
+    if not cells or len(set(_CURRENCY.findall("\n".join(cells)))) > 1:
+        return column
+    mark = decimal if decimal and decimal in decimal_marks(cells) else table.decimal_mark(cells)
+    if mark is None and not decimal_marks(cells):
+        return column
+    if mark is None:
+        cell = next(filter(AMBIGUOUS_NUMBER.match, cells))
+        raise OptionNeeded(f"row {list(table.rows)[column.index(cell)]}: {ambiguity(cell)}", "decimal")
+    numbers = map(to_number, plain_numbers(cells, mark))
+    return list(map(dict(zip(cells, numbers, strict=True)).get, column))
+
+
+def ambiguity(cell: str) -> str:
+    """Say why a number such as 1,234 is refused."""
+    readings = " or ".join(plain_numbers([cell], mark)[0] for mark in ".,")
+    return f"{cell} could be {readings}. Write thousands without a separator, or add a decimal place"

@@ -1,12 +1,16 @@
 """Arguments, examples and settings, as people type and save them."""
 
 import csv
+import datetime as dt
 import io
 import json
+import os
 
 import pytest
 from support import AREA, cli, cli_json, history, returning
+from workbooks import workbook
 
+from functionz.cli import environment
 from functionz.errors import InvalidInput
 from functionz.settings import Settings
 from functionz.spec.definition import define
@@ -184,3 +188,104 @@ def test_settings_read_alike(saved, tmp_path, monkeypatch):
         "fixed",
         None,
     )
+
+
+def cells_as(annotation, path):
+    """Return the value or the error of each row, for a parameter `x` with this annotation."""
+    schema = define(f"def f(x{annotation and ': '}{annotation}): ...").input_schema
+    return [row.error or row.value["x"] for row in read_arguments_by_row(path, schema, []).items]
+
+
+@pytest.mark.parametrize(
+    ("annotation", "cells", "values"),
+    [
+        ("int", ["2,400", "1,000", "15", "007"], [2400, 1000, 15, 7]),
+        ("int", ["12345678901234567890"], [12345678901234567890]),
+        (
+            "Decimal",
+            ["$1,200.50", "(0.10)", "0.1234567890123456789"],
+            ["1200.50", "-0.10", "0.1234567890123456789"],
+        ),
+        ("", ["4111111111111111"], ["4111111111111111"]),
+        ("", ["1.10", "1.2.3"], ["1.10", "1.2.3"]),
+        ("str", ["a  b\nc", "#N/A"], ["a  b\nc", "#N/A"]),
+        (
+            "date",
+            ["03 Jan 2026", "February 14, 2026", "2026/01/02"],
+            ["2026-01-03", "2026-02-14", "2026-01-02"],
+        ),
+        ("date", ["01/02/2026", "31/01/2026"], ["2026-02-01", "2026-01-31"]),
+        ("date | None", ["01/02/2026", "1/31/2026", ""], ["2026-01-02", "2026-01-31", None]),
+        (
+            "datetime",
+            ["3 Jan 2026 2:30 pm", "2026-01-03T08:00Z"],
+            ["2026-01-03T14:30:00", "2026-01-03T08:00Z"],
+        ),
+    ],
+)
+def test_a_parameters_type_settles_its_cells(saved, annotation, cells, values):
+    text = "key,x\n" + "".join(f'k,"{cell}"\n' for cell in cells)
+    assert cells_as(annotation, saved(text)) == values
+
+
+@pytest.mark.parametrize(
+    ("annotation", "cell", "why"),
+    [
+        ("date", "01/02/2026", "01/02/2026 could be 2026-01-02 or 2026-02-01"),
+        ("date", "Jan 2026", "not a whole date"),
+        ("date", "3 January", "not a whole date"),
+        ("date", "03 Jan 26", "not a whole date"),
+        ("date", "46023", "not a whole date"),
+        ("datetime", "3 Jan 2026 14:30 CST", "not a whole date"),
+        ("int", "2.000", "could be 2.000 or 2000"),
+        ("Decimal", "1,234", "could be 1234 or 1.234"),
+        ("float", "#DIV/0!", "#DIV/0! is a spreadsheet's error"),
+    ],
+)
+def test_no_part_of_a_cell_is_made_up(saved, annotation, cell, why):
+    assert why in cells_as(annotation, saved(f'key,x\nk,"{cell}"\n'))[0]
+
+
+@pytest.mark.parametrize(
+    ("annotation", "cells", "values"),
+    [
+        ("", ["2.400", 1.234, False, "[1]"], ["2.400", 1.234, False, [1]]),
+        ("str", [123, "007"], ["123", "007"]),
+        ("float", [0, "2.5"], [0, 2.5]),
+        ("Decimal", [19.99], ["19.99"]),
+        ("bool", [True, 0, "yes"], [True, False, True]),
+        ("date", [dt.date(2026, 2, 1)], ["2026-02-01"]),
+    ],
+)
+def test_a_workbooks_cells_keep_their_types(tmp_path, annotation, cells, values):
+    (tmp_path / "rows.xlsx").write_bytes(workbook(Rows=[["key", "x"], *([1, cell] for cell in cells)]))
+    assert cells_as(annotation, tmp_path / "rows.xlsx") == values
+
+
+def test_a_row_of_data_is_not_taken_for_the_header(saved):
+    examples = read_example_file(saved("word,upper\nyes,YES\nanswer,ANSWER\nno,NO\n"), None, {})
+    assert [example["result"] for example in examples] == ["YES", "ANSWER", "NO"]
+
+
+def test_the_commands_take_a_sheet_and_an_encoding(lib, saved, tmp_path):
+    (source := tmp_path / "area.py").write_text(AREA)
+    book = tmp_path / "book.xlsx"
+    book.write_bytes(workbook(Notes=[["About"]], Walls=[["width", "height", "result"], [2, 3, 6]]))
+    assert "or pass --sheet." in cli("add", source, "--examples", book, ok=False).stderr
+    assert cli_json("add", source, "--examples", book, "--sheet", "Walls")["examples"][0]["result"] == 6
+    assert cli("call", "area", "--each", book, "--sheet", "Walls").stdout == "row 2: 6.0\n"
+    rows = saved("width,height,город\n2,4,Новосибирск\n", "cp1251")
+    assert "or pass --encoding." in cli("call", "area", "--each", rows, ok=False).stderr
+    assert cli("call", "area", "--each", rows, "--encoding", "cp1251").stdout == "row 2: 8.0\n"
+    assert cli("call", "area", "--args", f"@{rows}", ok=False).stderr.endswith("Save it as UTF-8.\n")
+
+
+def test_settings_expand_variables(saved, monkeypatch):
+    monkeypatch.setattr(os, "environ", {"DATA": "/data", "EMPTY": "", "SET": "first"})
+    lines = ["A=${DATA}/a", 'B="${A}/b"', "C=${EMPTY:-c}", "D='${DATA}'", "SET=${UNSET}", "E=${SET}"]
+    environment.load(saved("\n".join(lines)))
+    assert [os.environ[name] for name in "ABCDE"] == ["/data/a", "/data/a/b", "c", "${DATA}", "first"]
+    for name in ("UNSET", "EMPTY"):
+        with pytest.raises(InvalidInput, match=rf"line 2: \$\{{{name}\}} is not set"):
+            environment.load(saved(f"F=f\nG=${{{name}}}/library"))
+    assert "F" not in os.environ

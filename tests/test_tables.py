@@ -1,9 +1,11 @@
 """Tables as people save them read like clean ones."""
 
 import datetime as dt
+import zipfile
 
 import openpyxl
 import pytest
+from workbooks import rewritten, workbook
 
 from functionz import read_table
 
@@ -13,9 +15,9 @@ ROWS = [{"vendor": "Acme", "net_amount": 1200.5}, {"vendor": "Café Zoë", "net_
 
 @pytest.fixture
 def read(tmp_path):
-    def saved_and_read(content):
+    def saved_and_read(content, **options):
         (tmp_path / "table.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_table(tmp_path / "table.csv")
+        return read_table(tmp_path / "table.csv", **options)
 
     return saved_and_read
 
@@ -33,7 +35,7 @@ def read(tmp_path):
         "sep=;\n" + CLEAN.replace(",", ";"),
         "Invoices of March\n\n" + CLEAN,
         CLEAN.replace("Café", "vendor,net amount\nCafé"),
-        ' VENDOR ,"Net-Amount" \nAcme ,"$1,200.50"\n"Café  Zoë",(30.00)\n',
+        ' VENDOR ,"Net-Amount" \nAcme ,"$1,200.50"\n"Café Zoë",(30.00)\n',
         "Vendor;Net Amount\nAcme;1.200,50 €\nCafé Zoë;30,00-\n",
         "Vendor;Net Amount\nAcme;1\u00a0200,5\nCafé Zoë;\u221230\n",
     ],
@@ -49,7 +51,7 @@ def test_a_workbook_gives_them_too(tmp_path):
         [],
         ["Vendor", "Net amount", "Due"],
         ["Acme", 1200.5, dt.date(2026, 3, 1)],
-        ["Café Zoë", "-30"],
+        ["Café Zoë", -30],
     ):
         book.active.append(row)
     book.save(tmp_path / "table.xlsx")
@@ -111,20 +113,151 @@ def test_what_only_looks_like_an_amount_stays_text(read):
     assert first == {"नाम": "b", "tel": "+4915112345678", "fee": "$5", "x": 1.5e-5}
 
 
+@pytest.mark.parametrize("last", ["Total,,12.50", ",Grand total:,12.5", "SUMME,,\uff11\uff12\uff0e\uff15"])
+def test_a_row_of_totals_is_neither_dropped_nor_counted(read, last):
+    with pytest.raises(ValueError, match=r"row 4 looks like totals.*Delete it"):
+        read(f"no,vendor,amount\n7,Acme,10\n8,Zed,2.50\n{last}\n")
+
+
 @pytest.mark.parametrize(
-    ("last", "kept"),
+    "last", [",Total,40", "3,Total,12.50", ",Total,", ",Summers,12.50", ",Total Energy,12.50"]
+)
+def test_any_other_last_row_is_kept(read, last):
+    rows = read(f"no,vendor,amount\n7,Acme,10\n8,Zed,2.50\n{last}\n")
+    assert rows[:2] == [{"no": 7, "vendor": "Acme", "amount": 10}, {"no": 8, "vendor": "Zed", "amount": 2.5}]
+    assert rows[2]["vendor"] == last.split(",")[1]
+
+
+@pytest.mark.parametrize(
+    ("content", "rows"),
     [
-        ("Total,,12.50", False),
-        (",Grand total:,12.5", False),
-        ("SUMME,,\uff11\uff12\uff0e\uff15", False),
-        (",Total,40", True),
-        ("3,Total,12.50", True),
-        (",Total,", True),
-        (",Summers,12.50", True),
+        ("word\nfirst\nword\n", [{"word": "first"}, {"word": "word"}]),
+        ("a,b,,\nx,y,z,w\n", [{"a": "x", "b": "y", "column_3": "z", "column_4": "w"}]),
+        ("Staff\n\nname,city\nAnn,Oslo\n", [{"name": "Ann", "city": "Oslo"}]),
+        ("Sales\nby: Ann\nname,n\nAnn,1\nBo,2\n", [{"name": "Ann", "n": 1}, {"name": "Bo", "n": 2}]),
+        ("Sales,,\n,,\narea,2025,2026\nN,1,2\n", [{"area": "N", "2025": 1, "2026": 2}]),
+        ('a,b\n"1 High St\r\nOld  Town","x\ty"\n', [{"a": "1 High St\r\nOld  Town", "b": "x\ty"}]),
+        ('a,b\n"say ""x"" ,y" ,z\n', [{"a": 'say "x" ,y', "b": "z"}]),
     ],
 )
-def test_a_last_row_is_dropped_only_if_it_is_called_a_total_and_is_one(tmp_path, last, kept):
-    (path := tmp_path / "table.csv").write_text(f"no,vendor,amount\n7,Acme,10\n8,Zed,2.50\n{last}\n", "utf-8")
-    rows = read_table(path)
-    assert rows[:2] == [{"no": 7, "vendor": "Acme", "amount": 10}, {"no": 8, "vendor": "Zed", "amount": 2.5}]
-    assert len(rows) == 2 + kept
+def test_rows_and_text_are_kept(read, content, rows):
+    assert read(content) == rows
+
+
+@pytest.mark.parametrize(
+    ("content", "said"),
+    [
+        ("name\nBolt, small\nNut, large\n", "row 1, 'name', may be a title"),
+        ("part,mass,length\n,kg,mm\nbolt,0.5,40\n", r"row 2 looks like units.*'kg'"),
+        ("part,mass\n-,kg\nbolt,0.5\n", "row 2 looks like units"),
+        ("part,Sales,Costs\nname,net,net\nbolt,1,2\n", "row 2 looks like units or a second header"),
+        ('a,b\nx,15\n\ny,"2,400"\n', r"row 4: 2,400 could be 2400 or 2\.400.*decimal="),
+        ("a;b\nx;1.200\n", r"row 2: 1\.200 could be 1\.200 or 1200"),
+        ('a,b\n"1,5",1.234\n', r"1\.234 could be"),
+    ],
+)
+def test_what_is_ambiguous_is_refused_by_its_row(read, content, said):
+    with pytest.raises(ValueError, match=said):
+        read(content)
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "value"),
+    [
+        ("a,b\nx,1.234\n", {}, 1.234),
+        ("a;b\nx;1,234\n", {}, 1.234),
+        ("a;b\n2,50;1.234\n", {}, 1234),
+        ('a,b\n2.50,"1,234"\n', {}, 1234),
+        ('a,b\nx,"1,234"\ny,"1,000,000"\n', {}, 1234),
+        ('a,b\nx,"1,234"\n', {"decimal": "."}, 1234),
+        ("a;b\nx;1.234\n", {"decimal": ","}, 1234),
+    ],
+)
+def test_the_file_or_an_option_settles_the_decimal_mark(read, content, options, value):
+    assert read(content, **options)[0]["b"] == value
+
+
+@pytest.mark.parametrize(
+    "error", ["#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!", "#SPILL!", "#NV", "Err:502"]
+)
+def test_an_error_among_numbers_is_no_value(read, error):
+    rows = [["item", "ratio"], ["a", error], ["b", 1.5]]
+    for content in (workbook(Data=rows), "\n".join(f"{item},{ratio}" for item, ratio in rows)):
+        assert [row["ratio"] for row in read(content)] == [None, 1.5]
+
+
+@pytest.mark.parametrize(("encoding", "city"), [("cp1251", "Новосибирск"), ("shift_jis", "さいたま市")])
+def test_another_encoding_must_be_named(read, encoding, city):
+    content = f"city,n\n{city},1\n".encode(encoding)
+    with pytest.raises(ValueError, match="or pass encoding="):
+        read(content)
+    with pytest.raises(ValueError, match="not text in the encoding klingon"):
+        read(content, encoding="klingon")
+    assert read(content, encoding=encoding) == [{"city": city, "n": 1}]
+
+
+def test_a_workbooks_cells_keep_their_types(read):
+    header = ["code", "count", "paid", "at"]
+    content = workbook(Parts=[header, ["2.400", 0, False, dt.time(8, 30)], ["3", 1.234, True, None]])
+    assert repr(read(content)) == repr(
+        [
+            {"code": "2.400", "count": 0, "paid": False, "at": "08:30:00"},
+            {"code": "3", "count": 1.234, "paid": True, "at": ""},
+        ]
+    )
+
+
+def test_a_sheet_must_be_named_where_several_have_content(read):
+    data = [["item"], ["bolt"]]
+    several = workbook(Notes=[["About"], ["Provisional"]], Data=data)
+    for options in ({}, {"sheet": "Absent"}):
+        with pytest.raises(ValueError, match=r"\['Notes', 'Data'\].*sheet="):
+            read(several, **options)
+    hidden = workbook(Empty=[], Old=[["item"], ["nut"]], Data=data, hidden=["Old"])
+    assert read(several, sheet="Data") == read(hidden) == [{"item": "bolt"}]
+    assert read(hidden, sheet="Old") == [{"item": "nut"}]
+    assert read(workbook(Empty=[])) == []
+
+
+def test_a_formula_gives_its_saved_value_or_is_refused(read):
+    content = workbook(Data=[["a", "b"], [1, "=A2*2"]])
+    with pytest.raises(ValueError, match="formula in B2 has no saved value"):
+        read(content)
+    for kind, saved, value in ((b"n", b"2", 2), (b"str", b"", "")):
+        cell = b'<c r="B2" t="%s"><f>A2*2</f><v>%s</v></c>' % (kind, saved)
+        assert read(rewritten(content, rb'<c r="B2".*?</c>', cell)) == [{"a": 1, "b": value}]
+
+
+def test_a_sheets_declared_size_and_far_formatting_change_nothing(read):
+    content = workbook(Data=[["a", "b"], [1, 2], [3, 4]])
+    far = rewritten(content, b"</sheetData>", b'<row r="1048576"><c r="Z1048576" s="0"/></row></sheetData>')
+    for changed in (rewritten(far, b'"A1:B3"', b'"A1:Z1048576"'), rewritten(content, b'"A1:B3"', b'"A1"')):
+        assert read(changed) == [{"a": 1, "b": 2}, {"a": 3, "b": 4}]
+
+
+def test_a_small_workbook_cannot_ask_for_much_memory(read, tmp_path):
+    with pytest.raises(ValueError, match="spans over 10,000,000 cells"):
+        read(workbook(Data=[["a"], *[[1]] * 1000, {"XFD": "note"}]))
+    with (
+        zipfile.ZipFile(tmp_path / "bomb.xlsx", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+        archive.open("xl/sharedStrings.xml", "w") as part,
+    ):
+        for _ in range(257):
+            part.write(bytes(1024 * 1024))
+    with pytest.raises(ValueError, match="unpacks to more than 256 MiB"):
+        read_table(tmp_path / "bomb.xlsx")
+
+
+def test_a_stored_function_reads_tables_in_the_sandbox(lib):
+    lib.add(
+        "import functionz\ndef rows(path: str, options: dict): return functionz.read_table(path, **options)"
+    )
+    sheets = workbook(Notes=[["x"]], Data=[["vendor", "net amount"], ["Acme", 1200.5], ["Café Zoë", -30]])
+    for content, options in (
+        (CLEAN.encode(), {}),
+        (CLEAN.encode("cp1252"), {}),
+        (CLEAN.encode("utf-16"), {}),
+        (CLEAN.encode("mac_roman"), {"encoding": "mac_roman"}),
+        (sheets, {"sheet": "Data"}),
+    ):
+        assert lib.run("rows", {"options": options}, files={"path": ("table", content)}).result == ROWS

@@ -26,8 +26,13 @@ Examples = Annotated[
 ]
 ExampleFiles = Annotated[
     list[str] | None,
-    typer.Option("--examples", metavar="FILE", help="In JSON, JSON Lines or CSV. Repeatable."),
+    typer.Option("--examples", metavar="FILE", help="In JSON, JSON Lines, CSV or .xlsx. Repeatable."),
 ]
+Encoding = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="The encoding of a file of rows or examples, such as cp1251."),
+]
+Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="The sheet to read from a workbook.")]
 Behalf = Annotated[
     str | None, typer.Option("--on-behalf-of", metavar="WHO", help="Whom the caller acts for.")
 ]
@@ -93,7 +98,12 @@ def read_arguments(text: str | None) -> dict[str, Any] | None:
 
 
 def examples_of(
-    typed: list[str] | None, files: list[str] | None, function: Callable[[], Json] | None = None
+    typed: list[str] | None,
+    files: list[str] | None,
+    function: Callable[[], Json] | None = None,
+    *,
+    encoding: str | None = None,
+    sheet: str | None = None,
 ) -> list[Any]:
     """`function` gives the one that they are for, whose schemas say what a table's cells are."""
     if not files:
@@ -101,7 +111,10 @@ def examples_of(
     from functionz.spec.rows import read_example_file
 
     found = record_to_json(function()) if function else {"input_schema": None, "output_schema": {}}
-    read = (read_example_file(path, found["input_schema"], found["output_schema"]) for path in files)
+    read = (
+        read_example_file(path, found["input_schema"], found["output_schema"], encoding, sheet)
+        for path in files
+    )
     return [*(typed or ()), *(example for examples in read for example in examples)]
 
 

@@ -12,10 +12,12 @@ from functionz.cli import answers, render
 from functionz.cli.backend import (
     Arguments,
     Behalf,
+    Encoding,
     ExampleFiles,
     Examples,
     Key,
     NoWait,
+    Sheet,
     examples_of,
     opened,
     read_arguments,
@@ -75,7 +77,7 @@ def _responses(pairs: list[str]) -> dict[str, str]:
                 responses[url] = decode(file.read(4 * limits.EXAMPLES_BYTES))
         except (OSError, ValueError) as error:
             raise InvalidInput(
-                f"The response in {path} cannot be read: {getattr(error, 'strerror', 'it is not text')}."
+                f"The response in {path} cannot be read: {getattr(error, 'strerror', 'it is not text in UTF-8')}."
             ) from None
     return responses
 
@@ -85,6 +87,8 @@ def request(
     text: Annotated[str, typer.Argument(help="What is wanted, in words.")],
     example: Examples = None,
     example_files: ExampleFiles = None,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
     args: Arguments = None,
     file: Annotated[list[str] | None, _repeated("PATH", "A file that the request is about.")] = None,
     network: Annotated[list[str] | None, _repeated("HOST", "A host that a new function may reach.")] = None,
@@ -96,12 +100,14 @@ def request(
     as_json: AsJson = False,
 ) -> None:
     """Ask for a capability: reuse a function, or have one written and tested."""
+    if (encoding or sheet) and not example_files:
+        raise InvalidInput("--encoding and --sheet go with --examples. A function reads its --file itself.")
     given = {"files": file, "network": network, "secrets": secret, "responses": _responses(response or [])}
     arguments, how = (
         read_arguments(args),
         {"wait": not no_wait, "idempotency_key": key, "on_behalf_of": on_behalf_of, "on_step": _show_step},
     )
-    examples = examples_of(example, example_files)
+    examples = examples_of(example, example_files, encoding=encoding, sheet=sheet)
     _carry_out(lambda library: library.request(text, examples, arguments, **given, **how), no_wait, as_json)
 
 
@@ -112,6 +118,8 @@ def repair(
     expect: Annotated[str | None, typer.Option(metavar="VALUE", help="What it should have given.")] = None,
     example: Examples = None,
     example_files: ExampleFiles = None,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
     note: Annotated[str | None, typer.Option(help="What should change, in words.")] = None,
     no_wait: NoWait = False,
     as_json: AsJson = False,
@@ -121,7 +129,9 @@ def repair(
     expected = {} if expect is None else {"expect": _literal_or_text(expect)}
 
     def ask(library: Any) -> object:
-        examples = examples_of(example, example_files, lambda: library.get(name))
+        examples = examples_of(
+            example, example_files, lambda: library.get(name), encoding=encoding, sheet=sheet
+        )
         return library.repair(name, examples or None, **given, **expected)
 
     _carry_out(ask, no_wait, as_json)

@@ -12,11 +12,13 @@ from functionz.cli import render
 from functionz.cli.backend import (
     Arguments,
     Behalf,
+    Encoding,
     ExampleFiles,
     Examples,
     Force,
     Key,
     NoWait,
+    Sheet,
     examples_of,
     named,
     opened,
@@ -50,6 +52,8 @@ def add(
     name: Annotated[str | None, typer.Option(help="Add one function only, under this name.")] = None,
     example: Examples = None,
     example_files: ExampleFiles = None,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
     force: Force = False,
     pack: Annotated[str | None, typer.Option(help="In place of a file: starter.")] = None,
     workspace: Annotated[
@@ -64,7 +68,9 @@ def add(
             "Give a FILE, perhaps with --name or --example; a folder; or --pack, perhaps with --workspace."
         )
     source = _read_source(path) if path and (picks or str(path) == "-") else b""
-    examples = examples_of(example, example_files, lambda: _defined(source, name))
+    examples = examples_of(
+        example, example_files, lambda: _defined(source, name), encoding=encoding, sheet=sheet
+    )
     added: Json
     with opened() as library:
         if pack is not None:
@@ -91,12 +97,20 @@ def edit(
     path: Annotated[Path, _SOURCE],
     example: Examples = None,
     example_files: ExampleFiles = None,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
     as_json: AsJson = False,
 ) -> None:
     """Make a new draft from a version and a file. It keeps the version's options and examples."""
     source = _read_source(path)
     with opened() as library:
-        examples = examples_of(example, example_files, lambda: _defined(source, Reference.parse(name).name))
+        examples = examples_of(
+            example,
+            example_files,
+            lambda: _defined(source, Reference.parse(name).name),
+            encoding=encoding,
+            sheet=sheet,
+        )
         emit(library.edit(name, source, examples=examples or None), as_json, render.change)
 
 
@@ -121,8 +135,11 @@ def call(
         list[str] | None, typer.Option(metavar="PARAM=PATH", help="Hand in a file. Repeatable.")
     ] = None,
     each: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Call once for each row of CSV, JSON or JSON Lines.")
+        str | None,
+        typer.Option(metavar="FILE", help="Call once for each row of CSV, .xlsx, JSON or JSON Lines."),
     ] = None,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
     format: Annotated[str | None, typer.Option(help="With --each: print the rows as csv or jsonl.")] = None,
     out: Out = None,
     no_wait: NoWait = False,
@@ -142,6 +159,8 @@ def call(
         raise InvalidInput(
             "--each does not go with --out. --format is csv or jsonl, and goes with --each alone."
         )
+    if (encoding or sheet) and not each:
+        raise InvalidInput("--encoding and --sheet go with --each. A function reads its --file itself.")
     files = named(file or [], "--file PARAM=PATH", ())
     arguments = read_arguments(args) or {}
     with opened() as library:
@@ -168,7 +187,7 @@ def call(
         if each:
             from functionz.cli.each import call_each, with_arguments
 
-            rows = read_arguments_by_row(each, schema, [*arguments, *files])
+            rows = read_arguments_by_row(each, schema, [*arguments, *files], encoding, sheet)
             whole = with_arguments(rows, arguments, key)
             call_each(rows, lambda row: send(*whole(row)), format, as_json, no_wait)
         elif no_wait:

@@ -23,7 +23,10 @@ import functionz.tables
 
 def glance_at_file(path: str):
     if path.lower().endswith((".csv", ".tsv", ".xlsx")):
-        rows = functionz.read_table(path)
+        try:
+            rows = functionz.read_table(path)
+        except functionz.tables.OptionNeeded as error:
+            raise ValueError(error.problem) from None
         gaps = [name for name in (rows or [{}])[0] if any(row[name] is None for row in rows)]
         return {"rows": rows[:3], "gaps": gaps}
     with open(path, "rb") as file:

@@ -40,8 +40,9 @@ def ask(prompt: str) -> str:
     raise FunctionzError("There is no model to ask outside functionz.")
 
 
-def read_table(path: Any) -> Any:
-    return importlib.import_module("._tables", __name__.rpartition(".")[0]).read_table(path)
+def read_table(path: Any, **options: Any) -> Any:
+    """A workbook needs openpyxl. Text that is not UTF-8 needs charset-normalizer, or `encoding=`."""
+    return importlib.import_module("._tables", __name__.rpartition(".")[0]).read_table(path, **options)
 
 
 def _load(name: str) -> Callable[..., Any]:

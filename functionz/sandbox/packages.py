@@ -45,7 +45,7 @@ def lacks(modules: list[str]) -> str:
     installer = f"{python} -m pip install" if is_installed("pip") else f"uv pip install --python {python}"
     # For any other, a module's name is no safe guess at its package's: anyone can publish under it.
     wanted = " ".join(_PACKAGES.get(module, f"<the package that provides {module}>") for module in modules)
-    extra = " (functionz's `data` extra has it too)" if {"pandas", "openpyxl"} & set(modules) else ""
+    extra = " (functionz's `data` extra has it too)" if "pandas" in modules else ""
     return (
         f"imports {', '.join(modules)}, which is not installed, and nothing is installed at run time. "
         f"The operator can add it{extra}: {installer} {wanted}"

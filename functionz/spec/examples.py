@@ -14,7 +14,7 @@ from functionz.spec.literals import call_arguments, parse_expression, parse_lite
 from functionz.spec.sizes import is_surely_larger
 from functionz.spec.values import Json, NoJsonForm, brief, dumps, shorten, to_json
 
-_ARROW = re.compile("->|=>|→")
+ARROW = re.compile("->|=>|→")
 _FORM = """Write an example as '100 -> 212', '2, "a" -> "aa"' or {"args": [100], "result": 212}."""
 # Enough for the rounding of floating-point arithmetic, and for nothing that a person would write.
 _TOLERANCE = 1e-9
@@ -122,7 +122,7 @@ def _or_plain_text(read: Callable[[str], Any], text: str, plain: Any) -> Any:
 
 
 def _from_text(text: str) -> Any:
-    sides = [(text[: arrow.start()].strip(), text[arrow.end() :].strip()) for arrow in _ARROW.finditer(text)]
+    sides = [(text[: arrow.start()].strip(), text[arrow.end() :].strip()) for arrow in ARROW.finditer(text)]
     # An arrow may also stand inside a string: the one that counts has literals on both sides.
     for left, right in sides[: limits.EXAMPLES]:
         with suppress(ValueError):
