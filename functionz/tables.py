@@ -3,6 +3,7 @@
 An export carries a copy of this file, so it imports nothing from functionz.
 """
 
+import codecs
 import csv
 import io
 import math
@@ -12,40 +13,48 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import filterfalse, islice, repeat, zip_longest
 from typing import Any
 
 Cells = Sequence[Any]
 WORKBOOK_START = b"PK\x03\x04"
+# A file of one column is cut at a character that `decode` lets no text hold.
+_NO_DELIMITER = "\0"
 # The delimiter and the header are found from this many rows.
 _SAMPLE_ROWS = 50
-# A workbook is a zip file of sparse rows, so its size says nothing about the cost of reading it.
-_WORKBOOK_BYTES = 256 * 1024 * 1024
-_WORKBOOK_CELLS = 10_000_000
+# A few bytes can stand for a vast table: zipped XML, or a far-away cell that every row is filled up to.
+_SPARE_BYTES = 20_000_000
+_COMPRESSION = 100
+_SPARSE_CELLS = 10_000_000
 
 # Spreadsheets translate their errors: #VALUE! is #WERT! in German.
 ERROR_VALUE = re.compile(r"#[^\sa-z]+[!?]|#N/?[ABDV]|#GETTING_DATA|#{4,}|Err:\d{3}")
 _NO_VALUE = re.compile(rf"|[-\u2013\u2014]|(?i:#?n/?a|nan|null|none)|{ERROR_VALUE.pattern}")
 _TOTAL = re.compile(r"(grand |gesamt)?(totals?|totale|totaal|sum|summe|suma|gesamt):?", re.IGNORECASE)
 _CURRENCY = re.compile(r"\$|€|£|¥|₹|USD|EUR|GBP|CHF|CAD|AUD|JPY")
+# For each decimal mark, the separator of thousands.
+THOUSANDS = {".": ",", ",": "."}
+# Brackets and the typographic and full-width signs become plain ones. Spaces and apostrophes are removed.
+_PLAIN_SIGNS = str.maketrans("(\u2212\uff0d\uff0e", "---.", ") \xa0\u202f'\u2019")
+_DIGITS_AS_ONE = str.maketrans("23456789", "11111111")
+_NOT_ZERO = "[1-9\uff11-\uff19]"
 # In 1.234 and 1,234 the separator may mark either decimals or thousands.
-AMBIGUOUS_NUMBER = re.compile(r"^[^\d\n]*[1-9]\d{0,2}([.,])\d{3}[^\d\n]*$", re.MULTILINE)
+AMBIGUOUS_NUMBER = re.compile(rf"\D*{_NOT_ZERO}\d{{0,2}}([.,])\d{{3}}\D*$")
 
 
-def _number_pattern(point: str, thousands: str) -> re.Pattern[str]:
-    """Match an amount. Codes do not match: 00123, +4915112345678, or more than 15 digits."""
-    whole = rf"0|[1-9\uff11-\uff19]\d{{0,14}}|[1-9]\d{{0,2}}(?:[{thousands} \xa0\u202f'\u2019]\d{{3}}){{1,4}}"
+@cache
+def _number_pattern(mark: str) -> re.Pattern[str]:
+    """Match an amount with this decimal mark, but no code: 00123, +4915112345678, or over 15 digits."""
+    point = ".\uff0e" if mark == "." else ","
+    thousands = THOUSANDS[mark]
+    whole = rf"0|{_NOT_ZERO}\d{{0,14}}|{_NOT_ZERO}\d{{0,2}}(?:[{thousands} \xa0\u202f'\u2019]\d{{3}}){{1,4}}"
     digits = rf"(?:(?:{whole})(?:[{point}]\d+)?|[{point}]\d+)"
-    currency = rf"(?:[ \xa0]*(?:{_CURRENCY.pattern})[ \xa0]*)?"
+    currency = rf"(?:[ \xa0]*+(?:{_CURRENCY.pattern})[ \xa0]*+)?"
     signed = rf"{currency}(?:[-\u2212\uff0d] ?|\+(?![\d ]{{8}}))?{currency}{digits}{currency}"
     accounting = rf"{currency}(?:\( ?{currency}{digits}{currency} ?\)|{digits}-){currency}"
     scientific = rf"-?\d(?:[{point}]\d+)?[eE][-+]\d\d?"
     return re.compile(f"{digits}|{signed}|{accounting}|{scientific}")
-
-
-_NUMBERS = {".": _number_pattern(".\uff0e", ","), ",": _number_pattern(",", ".")}
-_PLAIN_SIGNS = str.maketrans("(\u2212\uff0d\uff0e", "---.", ") \xa0\u202f'\u2019")
 
 
 class OptionNeeded(ValueError):
@@ -72,22 +81,26 @@ def read_table(
     `encoding`, `sheet` (a name) and `decimal` ("." or ",") settle what the file itself does not.
     Raises ValueError for a file that is no table or is ambiguous.
     """
+    if decimal not in (None, ".", ","):
+        raise ValueError(f'decimal is "." or ",", not {decimal!r}')
     with open(path, "rb") as file:
         data = file.read()
     if data.startswith(WORKBOOK_START):
         table = Table(workbook_rows(data, sheet), delimiter=None)
     else:
-        table = Table(*csv_rows(decode(data, encoding)))
+        text = without_fence(decode(data, encoding))
+        table = Table(*csv_rows(text))
     for number, row in table.rows.items():
         if any(row[len(table.titles) :]):
             raise ValueError(f"row {number} has more cells than the header: {row}. Check its quotes")
     columns: dict[str, Cells] = {}
-    for place, title in enumerate(table.titles):
-        if title or _width(table.columns[place]):
-            name = key_of(title) or f"column_{place + 1}"
-            while name in columns:
-                name += f"_{place + 1}"
-            columns[name] = _column_values(table, table.columns[place], decimal)
+    for place, column in enumerate(table.columns):
+        if not table.titles[place] and not _width(column):
+            continue
+        name = key_of(table.titles[place]) or f"column_{place + 1}"
+        while name in columns:
+            name += f"_{place + 1}"
+        columns[name] = _csv_column(table, column, decimal) if table.delimiter else _workbook_column(column)
     rows = zip(*columns.values(), strict=True)
     return [dict(pairs) for pairs in map(zip, repeat(list(columns)), rows)]
 
@@ -107,14 +120,23 @@ def decode(data: bytes, encoding: str | None = None) -> str:
 
 
 def _encoding_of(data: bytes) -> str:
-    """Raises IndexError if none fits. Valid UTF-8 comes first, as the library may take it for Windows-1252."""
+    """Return the name of the data's encoding. Raises IndexError if none fits."""
+    # The library ranks by looks, and takes some valid UTF-8, such as "1,50 €", for Windows-1252.
     with suppress(UnicodeDecodeError):
-        if "\0" not in data.decode():
+        if data.startswith(codecs.BOM_UTF8) or "\0" not in data.decode():
             return "utf_8"
     from charset_normalizer import from_bytes
 
-    wide = ["utf_16", "utf_32", "utf_16_le", "utf_16_be", "utf_8"]
-    return from_bytes(data, cp_isolation=wide if b"\0" in data else ["utf_16", "cp1252"])[0].encoding
+    encodings = ["utf_16", "cp1252"]
+    if b"\0" in data:
+        encodings = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+    return from_bytes(data, cp_isolation=encodings)[0].encoding
+
+
+def without_fence(text: str) -> str:
+    """Remove the code fence from text that was copied from a chat. Lines keep their numbers."""
+    fenced = re.fullmatch(r"\s*```\w*(\r?\n.*)```\s*", text, re.DOTALL)
+    return fenced[1] if fenced else text
 
 
 def key_of(title: str) -> str:
@@ -146,10 +168,10 @@ def csv_rows(text: str) -> tuple[dict[int, Cells], str]:
 
 
 def _find_delimiter(sample: str) -> str:
-    """Choose the delimiter that cuts the most rows alike. One column gets a character that text lacks."""
-    scores = {"\0": (0, 0)}
+    """Choose the delimiter that cuts the most rows alike."""
+    scores = {_NO_DELIMITER: (0, 0)}
     if re.fullmatch(r"[^,;\t|\r\n]+(?:[\r\n]+-?[\d.]+(?:,\d*)?)+", sample):
-        return "\0"  # One name above amounts with decimal commas.
+        return _NO_DELIMITER  # One name above amounts with decimal commas.
     # The comma comes last and so loses a tie, since commas also stand within cells.
     for delimiter in "\t;|,":
         reader = csv.reader(io.StringIO(sample, newline=""), delimiter=delimiter, skipinitialspace=True)
@@ -167,8 +189,9 @@ def workbook_rows(data: bytes, sheet: str | None) -> dict[int, Cells]:
     import openpyxl
 
     try:
-        if sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist()) > _WORKBOOK_BYTES:
-            raise ValueError("it unpacks to more than 256 MiB. Save the table as CSV")
+        size = sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist())
+        if size > _SPARE_BYTES + _COMPRESSION * len(data):
+            raise ValueError(f"its {len(data):,} bytes unpack to {size:,}. Save the table as CSV")
         values = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
         formulas = openpyxl.load_workbook(io.BytesIO(data), read_only=True)
         found = []
@@ -199,10 +222,8 @@ def _sheet_rows(values: Any, formulas: Any) -> dict[int, Cells]:
             rows[number] = cells[: _width(cells)]
             width = max(width, len(rows[number]))
         visited += len(row) + 1
-        if max(visited, len(rows) * width) > _WORKBOOK_CELLS:
-            raise ValueError(
-                f"it spans over {_WORKBOOK_CELLS:,} cells by row {number}. Save the table as CSV"
-            )
+        if max(visited, len(rows) * width) > _SPARSE_CELLS:
+            raise ValueError(f"it spans over {_SPARSE_CELLS:,} cells by row {number}. Save the table as CSV")
     return {number: cells + [""] * (width - len(cells)) for number, cells in rows.items()}
 
 
@@ -233,6 +254,8 @@ class Table:
         if not _count_labels(header, self.rows.values()):
             # With no column of numbers, a row that repeats the header may be data.
             self.rows = {number: row for number, row in rows.items() if number > start}
+        if len(header) * len(self.rows) > _SPARSE_CELLS + sum(map(len, self.rows.values())):
+            raise ValueError(f"row {start} has {len(header):,} columns, far more than the rows beneath it")
         columns = zip_longest(header, *self.rows.values(), fillvalue="")
         self.columns = [column[1:] for column in islice(columns, len(header))]
         if len(self.rows) > 1:
@@ -240,12 +263,14 @@ class Table:
             self._refuse_totals()
 
     def _refuse_units(self) -> None:
-        (number, row), *below = islice(self.rows.items(), _SAMPLE_ROWS)
+        """Words right under the header would turn every column of numbers into text."""
+        number = min(self.rows)
+        row, *below = islice(self.rows.values(), _SAMPLE_ROWS)
         filled = [cell for cell in row if not _NO_VALUE.fullmatch(str(cell))]
-        labels = _count_labels(row, dict(below).values())
+        labels = _count_labels(row, below)
         if labels > 1 or labels == len(filled) == 1:
             raise ValueError(
-                f"row {number} looks like units or a second header: {filled}. Keep one header row"
+                f"row {number} looks like units or a second header: {filled}. Delete it, or move it down if it is data"
             )
 
     def _refuse_totals(self) -> None:
@@ -254,13 +279,8 @@ class Table:
         words = [str(cell) for cell in row if not decimal_marks([cell])]
         if len(words) != 1 or not _TOTAL.fullmatch(words[0]):
             return
-        are_sums = []
-        for column in self.columns:
-            if is_number(column[-1]):
-                cells = [str(cell) for cell in column if is_number(cell)]
-                *above, last = map(float, plain_numbers(cells, self.decimal_mark(cells) or "."))
-                are_sums.append(math.isclose(sum(above), last, abs_tol=0.011))
-        if are_sums and all(are_sums):
+        numeric = [column for column in self.columns if is_number(column[-1])]
+        if numeric and all(map(_ends_in_sum, numeric)):
             raise ValueError(f"row {number} looks like totals: {row}. Delete it, or move it up if it is data")
 
     @cached_property
@@ -270,13 +290,14 @@ class Table:
 
     def decimal_mark(self, cells: Collection[str]) -> str | None:
         """Return the decimal mark of a column's numbers, or None if the file does not settle it."""
-        separators = set(AMBIGUOUS_NUMBER.findall("\n".join(cells)))
-        if not separators:
-            return next((mark for mark in _NUMBERS if _fits(cells, mark)), None)
         marks = decimal_marks(cells)
+        separators = {match[1] for match in map(AMBIGUOUS_NUMBER.match, cells) if match}
+        if not separators:
+            return max(marks, default=None)
+        customary = "," if self.delimiter == ";" else "."
         if len(marks) == 2 and self._marks_shown:
             marks = self._marks_shown
-        elif len(marks) == 2 and separators == {"," if self.delimiter == ";" else "."}:
+        elif len(marks) == 2 and separators == {customary}:
             marks = separators
         if marks == {self.delimiter} and "." in separators:
             return None  # A stray "1,5" between commas must not turn 1.234 into 1234.
@@ -294,55 +315,71 @@ def _usual_width(widths: list[int]) -> int:
     return max(counts, key=lambda width: (counts[width] * width, width), default=0)
 
 
+def _ends_in_sum(column: Cells) -> bool:
+    """Tell whether a column's last number is the sum of its others, to within a cent."""
+    cells = [str(cell) for cell in column if is_number(cell)]
+    for mark in decimal_marks(cells):
+        *above, last = map(float, plain_numbers(cells, mark))
+        if math.isclose(sum(above), last, abs_tol=0.011):
+            return True
+    return False
+
+
 def _count_labels(row: Cells, below: Collection[Cells]) -> int:
     """Count the row's words that stand above columns of numbers. A row that holds a number has none."""
     if any(map(is_number, row)):
         return 0
-    columns = zip_longest(*islice(below, _SAMPLE_ROWS), fillvalue="")
-    return sum(
-        not decimal_marks([cell]) and bool(decimal_marks(column)) and any(map(is_number, column))
-        for cell, column in zip(row, columns, strict=False)
-    )
+    count = 0
+    for cell, column in zip(row, zip_longest(*islice(below, _SAMPLE_ROWS), fillvalue=""), strict=False):
+        if not _NO_VALUE.fullmatch(str(cell)) and decimal_marks(column) and any(map(is_number, column)):
+            count += 1
+    return count
 
 
 def _find_header(rows: dict[int, Cells], is_name: Callable[[str], object] | None) -> int:
     """Return the header's row number. Shorter rows above it are a title only if something shows that."""
     widths = {number: _width(row) for number, row in islice(rows.items(), _SAMPLE_ROWS)}
     usual = _usual_width(list(widths.values()))
-    first = min(widths)
     full = min(number for number in widths if widths[number] >= usual)
-    for number in widths:
-        if is_name and number in (first, full) and any(is_name(str(cell)) for cell in rows[number]):
-            return number
-    below = [rows[number] for number in widths if number > full]
-    if full == first or full - 1 not in rows or _count_labels(rows[full], below):
+    short = [number for number in widths if number < full]
+    if not short:
         return full
-    if widths[first] > 1:
+    if is_name:
+        named = Counter(number for number in [*short, full] for cell in rows[number] if is_name(str(cell)))
+        if named:
+            return max(named, key=named.__getitem__)
+    if _count_labels(rows[full], [rows[number] for number in widths if number > full]):
+        return full
+    first = short[0]
+    follows_blank_row = full - 1 not in rows
+    if follows_blank_row and (widths[first] == 1 or not any(map(is_number, rows[full]))):
+        return full
+    if not follows_blank_row and widths[first] > 1:
         return first
     raise ValueError(
-        f"row {first}, {rows[first][0]!r}, may be a title or the header of one column. "
-        "Put a blank row under a title, or quotes around cells that hold the delimiter"
+        f"row {first} may be a title or the header: {rows[first]}. Delete a title. "
+        "Otherwise name every column, and put quotes around cells that hold the delimiter"
     )
 
 
-def _fits(cells: Collection[Any], mark: str) -> bool:
-    """Tell whether every cell is a number with this decimal mark, or stands for no value."""
-    others = filterfalse(_NUMBERS[mark].fullmatch, map(str, cells))
-    return all(map(_NO_VALUE.fullmatch, others))
-
-
 def decimal_marks(cells: Collection[Any]) -> set[str]:
-    return {mark for mark in _NUMBERS if _fits(cells, mark)}
+    """Return the decimal marks with which every cell is a number or stands for no value. Text has none."""
+    marks = set()
+    for mark in ".,":
+        others = filterfalse(_number_pattern(mark).fullmatch, map(str, cells))
+        if all(map(_NO_VALUE.fullmatch, others)):
+            marks.add(mark)
+    return marks
 
 
 def is_number(cell: Any) -> bool:
-    return any(pattern.fullmatch(str(cell)) for pattern in _NUMBERS.values())
+    return any(_number_pattern(mark).fullmatch(str(cell)) for mark in ".,")
 
 
 def plain_numbers(cells: Collection[str], mark: str) -> list[str]:
     """Rewrite amounts such as `(1.200,50 €)` as `-1200.50`. For speed, a column is rewritten as one text."""
     text = _CURRENCY.sub("", "\n".join(cells))
-    text = text.replace("," if mark == "." else ".", "").replace(mark, ".").translate(_PLAIN_SIGNS)
+    text = text.replace(THOUSANDS[mark], "").replace(mark, ".").translate(_PLAIN_SIGNS)
     if "-\n" in text or text.endswith("-"):
         text = re.sub(r"^(.*)-$", r"-\1", text, flags=re.MULTILINE)
     return text.split("\n")
@@ -355,25 +392,32 @@ def to_number(text: str) -> int | float:
     return int(text)
 
 
-def _column_values(table: Table, column: Cells, decimal: str | None) -> Cells:
-    """Return a column as numbers if one notation and one currency fit all of it, and otherwise as it is."""
+def _workbook_column(column: Cells) -> Cells:
+    """Return a column's cells as they are typed, with None for the gaps and errors among numbers."""
+    others = [cell for cell in column if type(cell) not in (int, float)]
+    if len(others) == len(column) or not decimal_marks(others):
+        return column
+    return [None if _NO_VALUE.fullmatch(str(cell)) else cell for cell in column]
+
+
+def _csv_column(table: Table, column: Cells, decimal: str | None) -> Cells:
+    """Return a column as numbers if one notation and one currency fit all of it, and otherwise as text."""
     if not decimal_marks(column[:_SAMPLE_ROWS]):
         return column
-    if table.delimiter is None:
-        if not any(type(cell) in (int, float) for cell in column):
-            return column
-        return [None if _NO_VALUE.fullmatch(str(cell)) else cell for cell in column]
-    cells = list(filterfalse(_NO_VALUE.fullmatch, dict.fromkeys(column)))
-    if not cells or len(set(_CURRENCY.findall("\n".join(cells)))) > 1:
+    # Digits other than zero are alike to the patterns, so a long column has few shapes to check: 1,101.10.
+    shapes = "\0".join(column).translate(_DIGITS_AS_ONE).split("\0")
+    filled = set(filterfalse(_NO_VALUE.fullmatch, set(shapes)))
+    currencies = set(_CURRENCY.findall("\n".join(filled)))
+    marks = decimal_marks(filled)
+    if not filled or not marks or len(currencies) > 1:
         return column
-    mark = decimal if decimal and decimal in decimal_marks(cells) else table.decimal_mark(cells)
-    if mark is None and not decimal_marks(cells):
-        return column
-    if mark is None:
-        cell = next(filter(AMBIGUOUS_NUMBER.match, cells))
-        raise OptionNeeded(f"row {list(table.rows)[column.index(cell)]}: {ambiguity(cell)}", "decimal")
-    numbers = map(to_number, plain_numbers(cells, mark))
-    return list(map(dict(zip(cells, numbers, strict=True)).get, column))
+    mark = decimal if decimal in marks else table.decimal_mark(filled)
+    if mark:
+        texts = zip(shapes, plain_numbers(column, mark), strict=True)
+        return [to_number(text) if shape in filled else None for shape, text in texts]
+    cell = next(filter(AMBIGUOUS_NUMBER.match, column))
+    number = list(table.rows)[column.index(cell)]
+    raise OptionNeeded(f"row {number}: {ambiguity(cell)}", "decimal")
 
 
 def ambiguity(cell: str) -> str:

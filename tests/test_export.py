@@ -118,6 +118,15 @@ print(json.dumps([*used, tools.hosted({str(INVOICES)!r})[:2], tools.order_total(
     ]
 
 
+def test_an_exported_function_reads_tables_with_options(lib, tmp_path):
+    lib.add(returning("functionz.read_table(path, encoding='cp1251')", "rows", "path", "import functionz"))
+    lib.export(tmp_path / "tools")
+    (tmp_path / "cities.csv").write_text("city;n\n" + "Казань" + ";1,5\n", "cp1251")
+    program = "import json, tools; print(json.dumps(tools.rows('cities.csv')))"
+    done = cli("-S", "-c", program, command=[os.path.realpath(sys.executable)], cwd=tmp_path)
+    assert json.loads(done.stdout) == [{"city": "Казань", "n": 1.5}]
+
+
 def test_an_edit_in_git_is_a_version_and_changes_no_other_file(lib, tmp_path):
     fill(lib)
     before, file = lib.export(tmp_path / "out").files, tmp_path / "out" / "area.py"

@@ -267,6 +267,13 @@ def test_a_row_of_data_is_not_taken_for_the_header(saved):
     assert [example["result"] for example in examples] == ["YES", "ANSWER", "NO"]
 
 
+def test_no_line_with_an_arrow_is_lost(saved):
+    lines = ["#fff -> white", "#000 -> black"]
+    assert read_example_file(saved("\n".join(["# Colours", *lines])), None, {}) == lines
+    with pytest.raises(InvalidInput, match="Give each line an arrow"):
+        read_example_file(saved("Repeats\n\n'a', 2 -> 'aa'\n'b', 1 -> 'b'"), None, {})
+
+
 def test_the_commands_take_a_sheet_and_an_encoding(lib, saved, tmp_path):
     (source := tmp_path / "area.py").write_text(AREA)
     book = tmp_path / "book.xlsx"

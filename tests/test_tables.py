@@ -32,6 +32,7 @@ def read(tmp_path):
         *(CLEAN.replace("\n", ending) for ending in ("\r\n", "\r", "\n\n", ",\n,,\n")),
         *(CLEAN.replace(",", delimiter) for delimiter in (";", "\t", "|", " , ")),
         CLEAN.rstrip(),
+        f"```csv\n{CLEAN}```\n",
         "sep=;\n" + CLEAN.replace(",", ";"),
         "Invoices of March\n\n" + CLEAN,
         CLEAN.replace("Café", "vendor,net amount\nCafé"),
@@ -85,6 +86,7 @@ def test_no_column_is_lost_to_a_repeated_or_absent_name(read):
         ("a,b\n1,2\n3,4\n5,6,7\n", "more cells"),
         ('a,b\n1,"2\n3,4\n', "quotes"),
         (b"\x89PNG\r\n\x1a\n\0\0\0", "not text"),
+        (b"\xef\xbb\xbfname\nJos\xe9\n", "not text"),
         (b"PK\x03\x04broken", "not an Excel workbook"),
     ],
 )
@@ -147,7 +149,8 @@ def test_rows_and_text_are_kept(read, content, rows):
 @pytest.mark.parametrize(
     ("content", "said"),
     [
-        ("name\nBolt, small\nNut, large\n", "row 1, 'name', may be a title"),
+        ("name\nBolt, small\nNut, large\n", "row 1 may be a title or the header"),
+        ("name,city,,\nA,Oslo,,\n\nB,Rome,1,2\nC,Bern,3,4\n", "row 1 may be a title or the header"),
         ("part,mass,length\n,kg,mm\nbolt,0.5,40\n", r"row 2 looks like units.*'kg'"),
         ("part,mass\n-,kg\nbolt,0.5\n", "row 2 looks like units"),
         ("part,Sales,Costs\nname,net,net\nbolt,1,2\n", "row 2 looks like units or a second header"),
@@ -235,16 +238,17 @@ def test_a_sheets_declared_size_and_far_formatting_change_nothing(read):
         assert read(changed) == [{"a": 1, "b": 2}, {"a": 3, "b": 4}]
 
 
-def test_a_small_workbook_cannot_ask_for_much_memory(read, tmp_path):
+def test_a_small_file_cannot_ask_for_much_memory(read, tmp_path):
+    with pytest.raises(ValueError, match="row 1 has 5,002 columns"):
+        read("a,b" + "," * 5000 + "\n" + "1,2\n" * 5000)
     with pytest.raises(ValueError, match="spans over 10,000,000 cells"):
         read(workbook(Data=[["a"], *[[1]] * 1000, {"XFD": "note"}]))
     with (
-        zipfile.ZipFile(tmp_path / "bomb.xlsx", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+        zipfile.ZipFile(tmp_path / "bomb.xlsx", "w", zipfile.ZIP_DEFLATED) as archive,
         archive.open("xl/sharedStrings.xml", "w") as part,
     ):
-        for _ in range(257):
-            part.write(bytes(1024 * 1024))
-    with pytest.raises(ValueError, match="unpacks to more than 256 MiB"):
+        part.write(bytes(30_000_000))
+    with pytest.raises(ValueError, match="bytes unpack to 30,000,000"):
         read_table(tmp_path / "bomb.xlsx")
 
 

@@ -43,7 +43,10 @@ def load(path: str) -> None:
             variables[name] = line.value
         else:
             variables[name] = _expanded(line.value, variables, where)
-    os.environ.update(variables)
+    try:
+        os.environ.update(variables)
+    except UnicodeEncodeError:
+        raise InvalidInput(f"{path} holds characters that this locale lacks. Set LC_ALL=C.UTF-8.") from None
 
 
 def _line_number(line: Binding) -> int:

@@ -3,7 +3,7 @@
 import datetime as dt
 import re
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from functionz import tables
@@ -21,15 +21,11 @@ class Column:
     """Reads one column for one parameter. A cell that does not fit is left for the call to refuse."""
 
     def __init__(self, table: tables.Table, place: int, schema: Schema):
-        # The names of the parameter's types: Python's where the schema gives one, and otherwise JSON's.
-        self._types: set[str] = set()
-        for branch in schema.get("anyOf", [schema]):
-            self._types |= {branch[restore.TYPE]} if restore.TYPE in branch else restore.json_types(branch)
         json_types = restore.json_types(schema)
         self.takes_empty = not json_types or bool(json_types & {"string", "null"})
-        self._is_text = "string" in json_types and (
-            "string" in self._types or not self._types & {"Decimal", "date", "datetime"}
-        )
+        self._types = _type_names(schema)
+        is_converted = "string" not in self._types and self._types & {"Decimal", "date", "datetime"}
+        self._is_text = "string" in json_types and not is_converted
         self._in_workbook = table.delimiter is None
         self._texts = [cell for cell in table.columns[place] if isinstance(cell, str) and cell]
         self._mark = None
@@ -50,8 +46,7 @@ class Column:
         if self._types - {"null"} == {"boolean"}:
             return _TRUTHS.get(text.lower(), text)
         if not isinstance(cell, str):
-            wants_text = self._is_text and not self._types & {"integer", "number"}
-            return text if wants_text or "Decimal" in self._types else to_json(cell, finite=True)
+            return self._typed(cell)
         if self._is_text:
             return text
         if self._types & {"date", "datetime"}:
@@ -65,15 +60,21 @@ class Column:
                 return to_json(parse_literal(text), finite=True)
         return text
 
+    def _typed(self, cell: Any) -> Json:
+        """Return a workbook's number, boolean or duration as it is, unless the parameter needs text."""
+        if "Decimal" in self._types or (self._is_text and not self._types & {"integer", "number"}):
+            return str(cell)
+        return to_json(cell, finite=True)
+
     def _number(self, cell: str) -> Json:
+        """Read a number. For a parameter that takes whole numbers, 2,400 is 2400."""
         # Only digits such as 007,5 fit neither mark.
         mark = max(tables.decimal_marks([cell]), default="," if "," in cell else ".")
         ambiguous = tables.AMBIGUOUS_NUMBER.match(cell)
         if ambiguous and tables.is_number(cell):
-            thousands_mark = "," if ambiguous[1] == "." else "."
             is_whole = self._types - {"null"} == {"integer"}
             if is_whole and self._mark != ambiguous[1]:
-                mark = thousands_mark
+                mark = tables.THOUSANDS[ambiguous[1]]
             elif self._mark and not is_whole:
                 mark = self._mark
             else:
@@ -91,6 +92,7 @@ class Column:
         return {first > second for first, second in pairs if max(first, second) > 12}
 
     def _date(self, cell: str) -> str:
+        """Return a date in ISO form. The column's other dates settle whether 01/02/2026 is in January."""
         with suppress(ValueError):
             dt.datetime.fromisoformat(cell)
             return cell.removesuffix(" 00:00:00")
@@ -103,6 +105,17 @@ class Column:
         return readings[0]
 
 
+def _type_names(schema: Schema) -> set[str]:
+    """Return the names of a parameter's types: Python's where the schema has one, and otherwise JSON's."""
+    names = set()
+    for branch in schema.get("anyOf", [schema]):
+        if restore.TYPE in branch:
+            names.add(branch[restore.TYPE])
+        else:
+            names.update(restore.json_types(branch))
+    return names
+
+
 def _parse_date(cell: str, day_first: bool) -> str:
     """Return a written date in ISO form. Raises ValueError where a part would have to be made up."""
     from dateutil import parser
@@ -113,10 +126,9 @@ def _parse_date(cell: str, day_first: bool) -> str:
 
     with suppress(ValueError, ArithmeticError):
         # The parser takes what is missing from its default, so two defaults show a gap.
-        defaults = (dt.datetime.fromisoformat("2000-01-01"), dt.datetime.fromisoformat("2004-03-20"))
-        first, second = (
-            parser.parse(cell, default=d, dayfirst=day_first, tzinfos=refuse_zone) for d in defaults
-        )
-        if first == second and str(first.year) in cell:
-            return first.isoformat().removesuffix("T00:00:00")
+        parse = partial(parser.parse, cell, dayfirst=day_first, tzinfos=refuse_zone)
+        moment = parse(default=dt.datetime.fromisoformat("2000-01-01"))
+        is_whole = moment == parse(default=dt.datetime.fromisoformat("2004-03-20"))
+        if is_whole and str(moment.year) in cell:
+            return str(moment.isoformat().removesuffix("T00:00:00"))
     raise ValueError(f"{cell} is not a whole date. Write it as 2026-03-01, or as 2026-03-01T08:30+01:00")

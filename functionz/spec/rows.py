@@ -17,7 +17,6 @@ from functionz.spec.values import Json, Schema, brief, to_json
 
 File = str | os.PathLike[str]
 _RESULT_NAMES = ("result", "expected", "expected_result", "output", "expected_output", "answer")
-_FENCED = re.compile(r"\s*```\w*(\r?\n.*)```\s*", re.DOTALL)
 _ANY: Schema = {"properties": {}, "required": [], "additionalProperties": {}}
 
 
@@ -56,17 +55,10 @@ def _read_bytes(path: File, most: int) -> bytes:
     return data
 
 
-def _text(data: bytes, encoding: str | None = None) -> str:
-    """Decode a file, and remove the code fence of one that was copied from a chat."""
-    text = tables.decode(data, encoding)
-    fenced = _FENCED.fullmatch(text)
-    return fenced[1] if fenced else text
-
-
 def read_text(path: File, most: int = limits.FILE_BYTES) -> str:
     """Return the text of a file, or of standard input for `-`."""
     with _reading(path, flags=()):
-        return _text(_read_bytes(path, most))
+        return tables.without_fence(tables.decode(_read_bytes(path, most)))
 
 
 def _plain(name: str) -> str:
@@ -97,7 +89,7 @@ def _read(
             rows = tables.workbook_rows(data, sheet)
             delimiter = None
         else:
-            text = _text(data, encoding)
+            text = tables.without_fence(tables.decode(data, encoding))
             lines = _lines(text)
             filled = [Row(number, line.strip()) for number, line in enumerate(lines, 1) if line.strip()]
             if filled and arrows and _are_arrows(filled):
@@ -114,7 +106,7 @@ def _lines(text: str) -> list[str]:
     """Split text into lines, with blank ones in the place of the comments at its top."""
     lines = re.split(r"\r\n|\r|\n", text)
     for place, line in enumerate(lines):
-        if not re.match(r"\s*(#|//|$)", line):
+        if not re.match(r"\s*(#|//|$)", line) or ARROW.search(line):
             break
         lines[place] = ""
     return lines
@@ -228,7 +220,12 @@ def _from_table(table: tables.Table, schema: Schema | None, returns: Schema, pat
     if not any(re.search(r"[^\W\d]", title) for title in table.titles):
         raise InvalidInput(f"{path} needs a header, such as `celsius,result`, above its rows.")
     titled = [place for place, title in enumerate(table.titles) if title]
-    result = max([place for place in titled if _is_result(table.titles[place], schema)] or titled)
+    results = [place for place in titled if _is_result(table.titles[place], schema)]
+    if not results and any(map(ARROW.search, table.titles)):
+        raise InvalidInput(
+            f"{path} has examples such as `2 -> 4` among other lines. Give each line an arrow."
+        )
+    result = max(results or titled)
     titles = list(table.titles)
     titles[result] = ""
     columns = _columns(titles, schema or _ANY, path)
