@@ -221,6 +221,16 @@ class Unavailable(FunctionzError):
     retryable = True
 
 
+class WrongKey(Unavailable):
+    """The library's key is missing or damaged, or is another library's. Nothing is run or changed meanwhile."""
+
+    code = "wrong_key"
+
+
+class DiskFull(Unavailable):
+    """There is no room to write. The message names the disk and the remedy."""
+
+
 class ModelUnavailable(Unavailable):
     """A model cannot be fetched, loaded or reached, or its provider refuses."""
 

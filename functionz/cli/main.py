@@ -76,3 +76,13 @@ def main() -> None:
         details = f"\nTraceback: {program()} execution {error.execution_id}" if error.traceback else ""
         note(f"Error: {error}{details}", "red")
         sys.exit(1)
+    except OSError as error:
+        from functionz.store import disk
+
+        if not disk.is_full_error(error):
+            raise
+        place = error.filename or "a file that this command writes"
+        note(
+            f"Error: The disk that holds {place} is full. Free some space on it, or use another disk.", "red"
+        )
+        sys.exit(1)

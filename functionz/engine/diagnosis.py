@@ -4,6 +4,7 @@ import platform
 import sys
 from dataclasses import dataclass
 
+from functionz.errors import DiskFull
 from functionz.sandbox.policy import confinement
 from functionz.sandbox.pool import Sandbox
 from functionz.sandbox.probe import probe
@@ -31,7 +32,15 @@ class Diagnosis:
 
 
 def diagnose(sandbox: Sandbox, settings: Settings, database: Database, notes: list[str]) -> Diagnosis:
-    denied, problem = probe(sandbox)
+    try:
+        database.check_room()
+    except DiskFull as error:
+        notes = [str(error), *notes]
+    try:
+        denied, problem = probe(sandbox)
+    except OSError as error:
+        denied = {}
+        problem = f"the check needs room in the temporary folder (TMPDIR): {error.strerror}"
     with database.connect() as connection:
         alive = sum(owners.servers(connection).values())
     return Diagnosis(

@@ -2,6 +2,7 @@
 
 import functools
 import threading
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from functionz import limits
 from functionz.catalog import inputs
 from functionz.catalog.access import Caller
+from functionz.errors import DiskFull
 from functionz.models.embedder import Vectors, embed
 from functionz.models.hub import Report
 from functionz.search.texts import own_text, text_hash
@@ -138,7 +140,8 @@ class Index:
         if lacking:
             vectors = self._embed(list(lacking.values()), report).astype("<f4")
             fresh = {key: vector.tobytes() for key, vector in zip(lacking, vectors, strict=True)}
-            with self._database.write() as connection:
+            # They are only a cache, so a search works on a full disk.
+            with suppress(DiskFull), self._database.write() as connection:
                 embeddings.save(connection, self._model, fresh)
             known |= fresh
         return np.frombuffer(b"".join(known[key] for key in keys), "<f4").reshape(len(keys), width)

@@ -1,6 +1,6 @@
 """Connections and transactions. A driver's error goes no further than this module."""
 
-import functools
+import math
 import os
 import threading
 import time
@@ -13,10 +13,12 @@ from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
-from functionz.errors import InvalidInput, Unavailable
+from functionz.errors import DiskFull, InvalidInput, Unavailable
 from functionz.settings import Settings
-from functionz.store import tables
+from functionz.store import disk, reserve, tables
 from functionz.store.direct import Direct, Row
+from functionz.store.sqlite import Connector
+from functionz.store.working_copy import finish_writing_back
 
 Connection = sa.Connection
 
@@ -26,6 +28,15 @@ EPOCH = 2**40
 _BUSY_SECONDS = 30
 _CONNECT_SECONDS = 10
 _RESTART_SECONDS = 30
+# A full disk seldom mends by itself, but a pruning that is under way may make room.
+_FULL_DISK_SECONDS = 5
+# For this long after a full disk has refused a write, the next one is expected to fail too.
+_LATELY_SECONDS = 10
+_POSTGRESQL_DISK_FULL = "53100"
+_POSTGRESQL_FULL = (
+    "The disk of the PostgreSQL server is full. Free some space on it, "
+    "and then remove old executions with `functionz prune --before 30d`."
+)
 # Any number, as long as every process takes the same one: "fz" in ASCII.
 _CATALOG_LOCK = 0x667A
 _CHAIN_LOCK = _CATALOG_LOCK + 1
@@ -83,8 +94,11 @@ class Database:
             pool_use_lifo=True,
             hide_parameters=True,
         )
+        self._connector: Connector | None = None
         if self.file:
-            sa.event.listen(self._engine, "connect", functools.partial(_configure_sqlite, durable))
+            self._connector = Connector(self.file, durable)
+            sa.event.listen(self._engine, "do_connect", self._connector.connect)
+        self._refused_write_at = -math.inf
         self.seal: Callable[[Connection, dict[str, list[str]]], None] | None = None
         """Called before a commit, with the records that were named to `seal_at_commit`."""
         self._dialect = self._engine.dialect.name
@@ -108,9 +122,15 @@ class Database:
             with _file_lock(self.file):
                 if not self.file.exists():
                     self.file.touch(mode=0o600)
+                finish_writing_back(self.file)
                 with self.connect() as connection:
+                    if self.file.stat().st_size == 0:
+                        # So that pruning can shrink the file without rewriting it.
+                        connection.exec_driver_sql("PRAGMA auto_vacuum=INCREMENTAL")
                     connection.exec_driver_sql("PRAGMA journal_mode=WAL")
         except OSError as error:
+            if disk.is_full_error(error):
+                raise disk.full(self.file) from None
             raise Unavailable(
                 f"The library cannot be kept at {self.file}: {error.strerror}. Set FUNCTIONZ_HOME."
             ) from None
@@ -119,9 +139,14 @@ class Database:
     def connect(self) -> Iterator[Connection]:
         """For reading, one statement at a time."""
         self._check_owner()
+        with self.translating_errors(), self._engine.connect() as connection:
+            yield connection
+
+    @contextmanager
+    def translating_errors(self) -> Iterator[None]:
+        """Turn SQLAlchemy's errors about this database into DatabaseAway and DiskFull."""
         try:
-            with self._engine.connect() as connection:
-                yield connection
+            yield
         except (sa.exc.IntegrityError, sa.exc.DataError):
             raise
         except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
@@ -136,8 +161,51 @@ class Database:
             self._own_by_this_process()
 
     def _unavailable(self, error: Exception) -> Unavailable:
+        full = self.recognise_full_disk(error)
+        if full:
+            return full
         cause = (str(getattr(error, "orig", error)).strip() or repr(error)).splitlines()[0]
         return DatabaseAway(f"The database at {self.label} cannot be used: {cause}.")
+
+    def recognise_full_disk(self, error: BaseException) -> DiskFull | None:
+        """Return the DiskFull that an error stands for, and note when it happened. None means another cause."""
+        original = getattr(error, "orig", error)
+        if isinstance(original, DiskFull):
+            full = original
+        elif self.file and self._connector and self._connector.is_disk_full(original):
+            full = disk.full(self.file)
+        elif getattr(original, "sqlstate", None) == _POSTGRESQL_DISK_FULL:
+            full = DiskFull(_POSTGRESQL_FULL)
+        else:
+            return None
+        self._refused_write_at = time.monotonic()
+        return full
+
+    def has_been_full(self) -> bool:
+        """Whether a full disk has ever refused a write of this process's."""
+        return self._refused_write_at > -math.inf
+
+    def _was_full_lately(self) -> bool:
+        return time.monotonic() - self._refused_write_at < _LATELY_SECONDS
+
+    def check_room(self) -> None:
+        """Raise DiskFull if the database's disk is full. PostgreSQL's is known only by the writes that it refuses."""
+        if self.file is None:
+            if self._was_full_lately():
+                raise DiskFull(_POSTGRESQL_FULL)
+        elif disk.is_full(self.file.parent) or reserve.is_needed_by_another(self.file):
+            raise disk.full(self.file)
+
+    def _prepare_to_write(self) -> None:
+        """After a full disk, leave the reserve to a pruning, and close the connections that can only read."""
+        self._check_owner()
+        if self.file and self._was_full_lately() and reserve.is_needed_by_another(self.file):
+            self._refused_write_at = time.monotonic()
+            raise disk.full(self.file)
+        if self._connector and self._connector.read_only:
+            self.check_room()
+            self._connector.read_only = False
+            self.close()
 
     def _directly(self, use: Callable[[Any], T]) -> T:
         """`use` gets a connection of the driver's. SQLite's are kept aside, since the pool is slower than a query."""
@@ -187,7 +255,7 @@ class Database:
                 driver.execute("COMMIT")
             return changed
 
-        self._check_owner()
+        self._prepare_to_write()
         with self._turn:
             return self._directly(write)
 
@@ -205,6 +273,7 @@ class Database:
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
+        self._prepare_to_write()
         with self._turn, self._transaction("BEGIN IMMEDIATE" if self.file else "BEGIN") as connection:
             connection.info[_TO_SEAL] = records = dict[str, list[str]]()
             yield connection
@@ -218,11 +287,18 @@ class Database:
             _take_turn(connection, _CATALOG_LOCK)
             yield connection
 
+    @contextmanager
+    def maintenance(self) -> Iterator[Connection]:
+        """For statements that write, and cannot be in a transaction."""
+        self._prepare_to_write()
+        with self._turn, self.connect() as connection:
+            yield connection
+
     def scrub(self) -> bool:
         """Rewrite SQLite's files without what was deleted. False if a reader keeps the old log in place."""
         if self.file is None:
             return True
-        with self._turn, self.connect() as connection:
+        with self.maintenance() as connection:
             connection.exec_driver_sql("VACUUM")
             return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
 
@@ -266,13 +342,6 @@ def _file_lock(file: Path) -> AbstractContextManager[Any]:
     return FileLock(file.with_name(file.name + ".lock"), timeout=_BUSY_SECONDS, poll_interval=0.005)
 
 
-def _configure_sqlite(durable: bool, connection: Any, record: object) -> None:
-    connection.execute(f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'}")
-    connection.execute("PRAGMA foreign_keys=ON")
-    # 512 KiB. Each connection has a cache of its own, which any other's write empties.
-    connection.execute("PRAGMA cache_size=-512")
-
-
 def revision(connection: Connection) -> int:
     return int(connection.execute(_REVISION).scalar_one())
 
@@ -295,11 +364,12 @@ def run_directly(connection: Connection, statement: Direct, rows: Sequence[Row])
 
 def patiently(write: Callable[[], T]) -> T:
     """For a write that must not be lost and can be repeated: it waits for a database that is restarting."""
-    deadline = time.monotonic() + _RESTART_SECONDS
+    began = time.monotonic()
     while True:
         try:
             return write()
-        except Unavailable:
-            if time.monotonic() > deadline:
+        except Unavailable as error:
+            patience = _FULL_DISK_SECONDS if isinstance(error, DiskFull) else _RESTART_SECONDS
+            if time.monotonic() - began > patience:
                 raise
             time.sleep(0.2)

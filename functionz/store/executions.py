@@ -290,6 +290,10 @@ def erase(connection: Connection, key: str, function: str) -> None:
     connection.execute(executions.update().where(_e.id == key).values(_BLANK | gone))
 
 
+def ended_before(bound: str) -> sa.ColumnElement[bool]:
+    return (_e.id < bound) & _e.finished_at.is_not(None)
+
+
 def sealed_before(bound: str, link: int | None = None) -> sa.ColumnElement[bool]:
     return (_e.id < bound) & (_e.seal < link if link else _e.seal.is_not(None))
 

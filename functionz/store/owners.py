@@ -84,6 +84,13 @@ def report_alive(connection: Connection, port: int | None) -> None:
         connection.execute(processes.insert().values(id=me(), port=port, seen_at=now()))
 
 
+def write_and_take_back(connection: Connection) -> None:
+    """Within `Database.write`: make a real write that leaves nothing behind and waits for no row."""
+    trial = f"trial-{os.urandom(8).hex()}"
+    connection.execute(processes.insert().values(id=trial, seen_at=now()))
+    forget(connection, trial)
+
+
 def forget(connection: Connection, owner: str) -> None:
     connection.execute(processes.delete().where(_p.id == owner))
 

@@ -5,6 +5,7 @@ import threading
 import sqlalchemy as sa
 
 from functionz.errors import Conflict
+from functionz.store import reserve
 from functionz.store.database import Connection, Database
 
 HEAD = "0002"
@@ -26,6 +27,7 @@ def opened(database: Database) -> Database:
     except BaseException:
         database.close()
         raise
+    reserve.keep(database.file)
     return database
 
 

@@ -1,0 +1,67 @@
+"""Opens connections to a SQLite file, also when its disk is full."""
+
+import sqlite3
+from pathlib import Path
+from typing import Any
+
+from functionz.store import disk
+from functionz.store.reserve import largest_reserve
+
+_PAGE_BYTES = 4096
+# SQLite's own default.
+_LOG_PAGES = 1000
+
+
+def _primary_code(error: BaseException) -> int:
+    return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF
+
+
+class Connector:
+    def __init__(self, file: Path, durable: bool):
+        self._file = file
+        self._durable = durable
+        self.read_only = False
+        """Whether connections may be open that can only read. They must be closed before a write."""
+
+    def connect(
+        self, dialect: Any, record: Any, arguments: Any, options: dict[str, Any]
+    ) -> sqlite3.Connection:
+        """Open a connection, as SQLAlchemy's `do_connect` event. On a full disk it may be able only to read."""
+        try:
+            return self._open(str(self._file), options)
+        except sqlite3.Error as error:
+            if not self.is_disk_full(error):
+                raise
+        # A first connection needs 32 KiB for the log's index. With `readonly_shm`, SQLite keeps that in memory,
+        # and still takes the locks that make it safe for another process to begin writing.
+        self.read_only = True
+        return self._open(f"{self._file.as_uri()}?mode=ro&readonly_shm=1", options | {"uri": True})
+
+    def _open(self, name: str, options: dict[str, Any]) -> sqlite3.Connection:
+        connection: sqlite3.Connection = sqlite3.connect(name, **options)
+        try:
+            # This is the first statement that reads the file.
+            connection.execute(f"PRAGMA synchronous={'FULL' if self._durable else 'NORMAL'}")
+            connection.execute("PRAGMA foreign_keys=ON")
+            # 512 KiB. Each connection has a cache of its own, which any other's write empties.
+            connection.execute("PRAGMA cache_size=-512")
+            # Some builds overwrite every freed page, so deleting would need as much space as it frees.
+            connection.execute("PRAGMA secure_delete=FAST")
+            # On a small disk the log must stay small enough for the reserve to take it in.
+            log_pages = min(_LOG_PAGES, largest_reserve(self._file.parent) // 4 // _PAGE_BYTES + 1)
+            connection.execute(f"PRAGMA wal_autocheckpoint={log_pages}")
+            connection.execute(f"PRAGMA journal_size_limit={2 * log_pages * _PAGE_BYTES}")
+        except BaseException:
+            connection.close()
+            raise
+        return connection
+
+    def is_disk_full(self, error: BaseException) -> bool:
+        """Whether a full disk caused a driver's error. SQLite reports some of those as other faults."""
+        code = _primary_code(error)
+        if code == sqlite3.SQLITE_READONLY:
+            # A connection that was opened beside a read-only one is read-only too.
+            self.read_only = True
+        if code in (sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY):
+            return disk.is_full(self._file.parent)
+        return code == sqlite3.SQLITE_FULL
