@@ -10,8 +10,9 @@ from dataclasses import asdict, dataclass, replace
 from functionz import limits
 from functionz.catalog import inputs
 from functionz.catalog.access import DENIABLE, ROLES, Caller
+from functionz.catalog.known_tokens import KnownTokens
 from functionz.catalog.paging import Items, number_cursor
-from functionz.errors import Conflict, InvalidInput, NotFound, Unauthenticated
+from functionz.errors import Conflict, InvalidInput, NotFound, Unauthenticated, Unavailable
 from functionz.spec.values import brief, to_json
 from functionz.spec.wording import RESTARTING_TRIGGERS
 from functionz.store import tokens, versions
@@ -84,9 +85,11 @@ class Tokens:
         self._database = database
         self._known: dict[str, tuple[int, Caller]] = {}
         """Each with the revision at which it held. Revoking raises that."""
+        self.remembered = KnownTokens(database)
 
     def authenticate(self, secret: str) -> Caller:
         key, revision = digest(secret), self._database.revision()
+        self.remembered.refresh(revision)
         at, caller = self._known.get(key, (None, None))
         if caller and at == revision:
             check_unexpired(caller)
@@ -95,6 +98,13 @@ class Tokens:
             caller = _caller(tokens.by_digest(connection, key))
         self._known[key] = revision, caller
         return caller
+
+    def last_known(self, secret: str) -> Caller:
+        """Check a token against what this process last read. It is for metrics, while the database is away."""
+        token = self.remembered.find(digest(secret))
+        if token is None:
+            raise Unavailable("The database cannot be used, so the token cannot be checked.")
+        return _caller(token)
 
     def confirm(self, caller: Caller) -> Caller:
         if caller.token_id is not None:
@@ -137,6 +147,7 @@ class Tokens:
                 for trigger in version.definition.triggers
             ]
             caller.record(connection, "token_revoked", name, stopped=stopped)
+        self.remembered.refresh()
         return RevokedToken(**asdict(replace(token, revoked_at=moment)), stopped=stopped)
 
     def all(self, caller: Caller) -> Items[Token]:

@@ -46,6 +46,12 @@ def by_id(connection: Connection, key: int) -> Token | None:
     return _one(connection.execute(_UNREVOKED.where(_t.id == key)))
 
 
+def unrevoked(connection: Connection) -> dict[str, Token]:
+    """By digest."""
+    rows = connection.execute(_UNREVOKED.add_columns(_t.digest))
+    return {row.digest: Token(*row[:-1]) for row in rows}
+
+
 def page(connection: Connection, after: int, limit: int) -> list[Token]:
     return [
         Token(*row) for row in connection.execute(_SELECT.where(_t.id > after).order_by(_t.id).limit(limit))
@@ -54,6 +60,7 @@ def page(connection: Connection, after: int, limit: int) -> list[Token]:
 
 def insert(connection: Connection, **values: Any) -> None:
     connection.execute(tokens.insert().values(created_at=now(), **values))
+    next_revision(connection)
 
 
 def revoke(connection: Connection, key: int, moment: dt.datetime) -> None:
