@@ -16,7 +16,8 @@ from functionz.errors import FunctionzError, TooLarge, Unauthenticated
 from functionz.library import Library
 from functionz.spec.sizes import check_json_text
 
-OPEN_PATHS = ("/healthz", "/openapi.json")
+# The route for metrics checks its own token, because it must answer while the database is away.
+OPEN_PATHS = ("/healthz", "/openapi.json", "/metrics")
 
 
 class Gate:

@@ -2,14 +2,12 @@
 
 import functools
 from collections.abc import Iterator
-from contextlib import suppress
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from functionz import telemetry
-from functionz.errors import Unavailable
 from functionz.library import Library
 
 _BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10, 30, 120, 600)
@@ -48,20 +46,24 @@ def counting() -> CollectorRegistry:
 
 
 class _Present(Collector):
-    def __init__(self, library: Library):
+    def __init__(self, library: Library, backlog: dict[str, int] | None):
         self._parts = library._parts
+        self._backlog = backlog
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         workers = GaugeMetricFamily("functionz_workers", "This process's sandbox workers.", labels=["state"])
         for state, number in self._parts.sandbox.census().items():
             workers.add_metric([state], number)
         yield workers
-        with suppress(Unavailable):
+        is_up = self._backlog is not None
+        yield GaugeMetricFamily("functionz_database_up", "Whether the database answers.", value=int(is_up))
+        if self._backlog is not None:
             waiting = GaugeMetricFamily("functionz_waiting", "In the whole library.", labels=["what"])
-            for what, number in self._parts.backlog().items():
+            for what, number in self._backlog.items():
                 waiting.add_metric([what], number)
             yield waiting
 
 
-def exposition(library: Library) -> bytes:
-    return generate_latest(counting()) + generate_latest(_Present(library))
+def exposition(library: Library, backlog: dict[str, int] | None) -> bytes:
+    """Render the metrics. `backlog` is None while the database is away."""
+    return generate_latest(counting()) + generate_latest(_Present(library, backlog))

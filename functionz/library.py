@@ -11,6 +11,7 @@ from functionz import limits, packs
 from functionz.agents import tools
 from functionz.agents.ordering import for_agent
 from functionz.audit import refusals
+from functionz.audit.key_loss import KeyLoss
 from functionz.audit.provenance import Provenance, provenance
 from functionz.audit.pruning import Pruning
 from functionz.audit.replaying import Replay, replay
@@ -601,6 +602,14 @@ class Library:
     def rotate_key(self) -> int:
         """Encrypt secrets and queued inputs anew, under a new key. Gives their number."""
         return self._parts.secrets.rotate(self._caller)
+
+    def forget_key(self, *, dry_run: bool = False) -> KeyLoss:
+        """Go on without a key that is lost for good. It cannot be undone, and no server may be running.
+
+        The secrets and queued inputs under that key are given up, and so is the proof of what it signed.
+        Returns what was given up or, with `dry_run`, would be. Raises Conflict if no key is lost.
+        """
+        return self._parts.log.forget_key(self._caller, dry_run)
 
     def working(self, *, port: int | None = None) -> AbstractContextManager[None]:
         """Within this block, the process runs background work and schedules, as `worker` does.

@@ -23,6 +23,7 @@ from functionz.catalog.visibility import shown_execution
 from functionz.engine import diagnosis, recovery, waiting
 from functionz.engine.engine import Engine
 from functionz.engine.queue import Pending
+from functionz.engine.readiness import Readiness
 from functionz.engine.release import Release
 from functionz.engine.waiting import Decisions
 from functionz.errors import Unavailable
@@ -64,7 +65,7 @@ class Parts:
         self.settings = settings
         self.database = opened(database)
         self.sandbox = Sandbox(settings.workers, settings.worker_idle_seconds)
-        keys = self.keys = Keys(settings)
+        keys = self.keys = Keys(settings, database)
         self.log = Log(database, keys, settings)
         self.engine = Engine(
             database, self.sandbox, keys, settings, lambda: self._model, self.log.upkeep.soon
@@ -76,6 +77,7 @@ class Parts:
         self.history = History(database)
         self.tokens = Tokens(database)
         self.secrets = Secrets(database, keys)
+        self.readiness = Readiness(database, keys)
         self.rates = Rates(settings.token_rate)
         self.intake = Intake(database, self.engine, self.history, settings)
         self._decisions = Decisions(database, self.engine.queue, self.history)
@@ -186,6 +188,7 @@ class Parts:
         from functionz.jobs.runner import Runner
 
         caller.require_whole("administer")
+        self.database.check_room()
         self.log.check_key()
         return Runner(self.database, self.engine, self.settings, self._run_request, self._keep_up).running(
             port
@@ -194,9 +197,7 @@ class Parts:
     def _keep_up(self) -> None:
         self.log.upkeep.soon()
         self.sandbox.keep_up()
-
-    def check_ready(self) -> None:
-        self.database.revision()
+        self.tokens.remembered.refresh(self.database.revision())
 
     def backlog(self) -> dict[str, int]:
         with self.database.connect() as connection:
@@ -209,7 +210,7 @@ class Parts:
 
     def diagnose(self, caller: Caller) -> diagnosis.Diagnosis:
         caller.require("administer")
-        notes = [*filter(None, [self.log.key_fault()]), *self._model.notes()]
+        notes = [*self.log.key_faults(), *self._model.notes()]
         return diagnosis.diagnose(self.sandbox, self.settings, self.database, notes)
 
     def close(self) -> None:

@@ -10,7 +10,7 @@ from support import AREA, acting_as, cli, cli_json, eventually, last, returning,
 
 from functionz import Library
 from functionz.audit import log
-from functionz.errors import Forbidden, InvalidInput
+from functionz.errors import Forbidden, InvalidInput, WrongKey
 
 
 def filled(lib):
@@ -145,8 +145,9 @@ def test_the_key_is_outside_the_database_and_may_be_rotated(both):
     with Library(secret_key=Fernet.generate_key().decode()) as stranger:
         assert faults(stranger)[0] == ("link", "1", "unverifiable")
         assert faults(both, head) == []
-        stranger.approve("f@1")
-    assert {fault for _, _, fault in faults(both)} == {"unverifiable"}
+        with pytest.raises(WrongKey):
+            stranger.approve("f@1")
+    assert faults(both, head) == []
 
 
 def test_executions_are_sealed_in_batches_after_their_calls_have_returned(both):

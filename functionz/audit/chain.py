@@ -2,12 +2,14 @@
 
 import hashlib
 import hmac
+import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import cast
 
 from functionz.catalog.keys import Keys
+from functionz.errors import WrongKey
 from functionz.spec.values import Json, dumps
 from functionz.store import chain, sealed
 from functionz.store.chain import Link
@@ -26,6 +28,48 @@ def signature(key: bytes, previous: str, link: Link) -> str:
     return hmac.new(key, repr(signed).encode(), hashlib.sha256).hexdigest()
 
 
+def is_signed(link: Link, previous: str, keys: Mapping[int, bytes]) -> bool:
+    """Whether one of the keys signed the link, after the signature `previous`."""
+    key = keys.get(link.key_id)
+    if key is None:
+        return False
+    return hmac.compare_digest(signature(key, previous, link).encode(), str(link.mac).encode())
+
+
+def entries_of(link: Link) -> Json:
+    """Return a link's entries, or None where they are absent or are not those that were signed."""
+    if not isinstance(link.entries, str) or digest_of(link.entries) != link.digest:
+        return None
+    try:
+        return json.loads(link.entries)
+    except ValueError:
+        return None
+
+
+def digest_of_links(links: Iterable[Link]) -> str:
+    """Digest all that the links' signatures covered, and the signatures too."""
+    digest = hashlib.sha256()
+    for link in links:
+        covered = [link.number, link.at, link.kind, link.bound, link.digest, link.key_id, link.mac]
+        digest.update(repr(covered).encode())
+    return digest.hexdigest()
+
+
+def accepted_links(connection: Connection, keys: Mapping[int, bytes]) -> set[int]:
+    """Return the numbers of the links whose key an operator has declared lost, if they are unchanged since."""
+    accepted: set[int] = set()
+    for loss in chain.links(connection, "key_loss"):
+        entries = entries_of(loss)
+        if entries is None or not is_signed(loss, chain.signature_of(connection, loss.number - 1), keys):
+            continue
+        # The links are read twice, because their entries together may not fit in memory.
+        if digest_of_links(chain.signed_with(connection, entries["keys"], loss.number)) == entries["digest"]:
+            accepted.update(
+                link.number for link in chain.signed_with(connection, entries["keys"], loss.number)
+            )
+    return accepted
+
+
 def salted(
     connection: Connection, kind: sealed.Kind, keys: list[str]
 ) -> tuple[dict[str, str], dict[str, str]]:
@@ -37,7 +81,7 @@ def salted(
 class Chain:
     def __init__(self, keys: Keys):
         self._keys = keys
-        self.key_source = keys.source
+        self.key_source = keys.source.name
 
     def held_keys(self, connection: Connection) -> dict[int, bytes]:
         unwrapped = (
@@ -45,12 +89,23 @@ class Chain:
         )
         return {number: key for number, key in unwrapped if key}
 
+    def lost_keys(self, connection: Connection) -> list[int]:
+        """Return the numbers of the signing keys that this process cannot open."""
+        held = self.held_keys(connection)
+        return [number for number in chain.wrapped_keys(connection) if number not in held]
+
     def _signing_key(self, connection: Connection) -> tuple[int, bytes]:
-        """A process that holds none of the chain's keys signs with a new one, and `verify` says what it lacks."""
-        if held := self.held_keys(connection):
-            return min(held.items())
-        key = os.urandom(32)
-        return chain.add_key(connection, self._keys.wrap(key)), key
+        """Return the key to sign with, and its number. The first link makes it. Raises WrongKey."""
+        self._keys.check_within(connection)
+        wrapped_keys = chain.wrapped_keys(connection)
+        if not wrapped_keys:
+            new_key = os.urandom(32)
+            return chain.add_key(connection, self._keys.wrap(connection, new_key)), new_key
+        number = min(wrapped_keys)
+        key = self._keys.unwrap(wrapped_keys[number])
+        if key is None:
+            raise WrongKey(f"{self.key_source} does not open the key that signs the audit chain.")
+        return number, key
 
     def append(self, connection: Connection, kind: chain.Kind, entries: Json, bound: str = "") -> Link:
         """Within `extend`."""

@@ -1,17 +1,26 @@
-"""Removes old executions. A link says which, so the chain still verifies."""
+"""Removes old executions, and gives their space back. A link says which went, so the chain still verifies."""
 
 import datetime as dt
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import sqlalchemy as sa
 
 from functionz.audit.chain import Chain
-from functionz.audit.sealing import terms_of
+from functionz.audit.sealing import Sealer, terms_of
 from functionz.catalog.access import Caller
-from functionz.store import chain, executions, terms
+from functionz.errors import Conflict, DiskFull
+from functionz.store import chain, executions, reserve, shrinking, terms
 from functionz.store.database import Database, lock_chain
 from functionz.store.ids import first_id, now
+from functionz.store.working_copy import working_copy
 
-_BATCH = 200
+# Executions in one transaction. The smaller sizes are for a disk that has no room for the larger.
+_BATCHES = (200, 20, 4, 1)
+# Sealing makes the database grow. A batch that fits into SQLite's log must fit into the file as well.
+_SEALED_AT_ONCE = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,35 +28,114 @@ class Pruning:
     before: dt.datetime
     executions: int
     dry_run: bool
+    warnings: list[str] = field(default_factory=list)
 
 
-def prune(
-    database: Database,
-    signer: Chain,
-    caller: Caller,
-    before: dt.datetime,
-    dry_run: bool,
-    go_on: Callable[[], bool] = lambda: True,
-) -> Pruning:
-    """Only what is sealed, and so has ended. The link comes first, so that stopping half way does no harm."""
-    before = min(before, now())
-    bound = first_id(before)
-    with database.connect() as connection:
-        count = executions.count(connection, executions.sealed_before(bound))
-    if dry_run or not count:
-        return Pruning(before, count, dry_run)
-    with database.write() as connection:
-        signer.extend(connection)
-        link = signer.append(connection, "pruning", {"before": before.isoformat()}, bound)
-        caller.record(connection, "pruned", "executions", before=before.isoformat(), executions=count)
-    count = 0
-    while go_on():
-        with database.write() as connection:
-            lock_chain(connection)
-            removed = executions.remove(connection, executions.sealed_before(bound, link.number), _BATCH)
-            terms.remove(connection, terms_of(connection, removed))
-            count += len(removed)
-            if len(removed) < _BATCH:
-                chain.drop_entries(connection, link)
-                break
-    return Pruning(before, count, False)
+class Pruner:
+    """One pruning, of the executions that began before a time and have ended."""
+
+    def __init__(self, database: Database, signer: Chain, caller: Caller, before: dt.datetime):
+        self._database = database
+        self._signer = signer
+        self._caller = caller
+        self._before = min(before, now())
+        self._bound = first_id(self._before)
+
+    def dry_run(self) -> Pruning:
+        return Pruning(self._before, self._count(), dry_run=True)
+
+    def prune(self) -> Pruning:
+        """Remove the executions and shrink the file. Raises DiskFull if no way finds the room to remove them."""
+        count = self._count()
+        warnings = []
+        if count or shrinking.has_unused_pages(self._database):
+            with reserve.borrowed(self._database.file):
+                warnings = self._remove_and_shrink()
+        return Pruning(self._before, max(count - self._count(), 0), False, warnings)
+
+    def expire(self, go_on: Callable[[], bool]) -> None:
+        """Remove the executions in the background, while `go_on` says so. The file is never rewritten whole."""
+        if not self._count():
+            return
+        with reserve.borrowed(self._database.file):
+            self._remove(go_on)
+            if go_on() and shrinking.can_shrink_in_steps(self._database):
+                shrinking.shrink(self._database)
+
+    def _count(self) -> int:
+        with self._database.connect() as connection:
+            return executions.count(connection, executions.ended_before(self._bound))
+
+    def _remove_and_shrink(self) -> list[str]:
+        """Work in place if there is room, and otherwise on a copy. Return the warnings."""
+        file = self._database.file
+        try:
+            self._remove()
+            if shrinking.shrink(self._database):
+                return []
+            return ["The file cannot shrink while another process is reading it. It will do so afterwards."]
+        except DiskFull:
+            if file is None:
+                raise
+        try:
+            self._prune_a_copy(file)
+            return []
+        except Conflict:
+            remedy = "stop the other processes that use the library"
+        except (OSError, DiskFull):
+            remedy = "set TMPDIR to a folder on another disk, with three times the database's size free"
+        remedy = f"Free some space on it, or {remedy}, and prune again."
+        if self._count():
+            raise DiskFull(f"The disk that holds {file} is too full to prune in place. {remedy}")
+        return [
+            f"The disk that holds {file} has no room to shrink it, so new records reuse its space. {remedy}"
+        ]
+
+    def _prune_a_copy(self, file: Path) -> None:
+        self._database.close()
+        with (
+            working_copy(file) as path,
+            closing(Database(sa.URL.create("sqlite", database=str(path)))) as copy,
+        ):
+            copy.seal = self._signer.seal_changes
+            Pruner(copy, self._signer, self._caller, self._before)._remove()
+            shrinking.shrink(copy)
+
+    def _remove(self, go_on: Callable[[], bool] = lambda: True) -> None:
+        for batch in _BATCHES[:-1]:
+            with suppress(DiskFull):
+                return self._remove_in_batches(batch, go_on)
+        return self._remove_in_batches(_BATCHES[-1], go_on)
+
+    def _remove_in_batches(self, batch: int, go_on: Callable[[], bool]) -> None:
+        """Only a sealed execution can go, and sealing takes space. So those that are sealed already go first."""
+        sealer = Sealer(self._database, self._signer)
+        shrinking.free_log(self._database)
+        self._remove_sealed(batch, go_on)
+        while go_on() and self._count() and sealer.seal_batch("execution", min(batch, _SEALED_AT_ONCE)):
+            self._remove_sealed(batch, go_on)
+
+    def _remove_sealed(self, batch: int, go_on: Callable[[], bool]) -> None:
+        """The link comes first, so that stopping half way does no harm."""
+        with self._database.connect() as connection:
+            count = executions.count(connection, executions.sealed_before(self._bound))
+        if not count:
+            return
+        before = self._before.isoformat()
+        with self._database.write() as connection:
+            self._signer.extend(connection)
+            link = self._signer.append(connection, "pruning", {"before": before}, self._bound)
+            self._caller.record(connection, "pruned", "executions", before=before, executions=count)
+        while go_on():
+            if reserve.is_short_of_room(self._database.file):
+                # So that the log is empty, and can be cut back if this batch proves too large.
+                shrinking.free_log(self._database)
+            with self._database.write() as connection:
+                lock_chain(connection)
+                removed = executions.remove(
+                    connection, executions.sealed_before(self._bound, link.number), batch
+                )
+                terms.remove(connection, terms_of(connection, removed))
+                if len(removed) < batch:
+                    chain.drop_entries(connection, link)
+                    return

@@ -32,13 +32,16 @@ class Sealer:
 
     def seal(self, go_on: Callable[[], bool] = lambda: True) -> None:
         """Everything that has ended. After each full batch, it stops unless told to go on."""
-        while self._batch("execution") + self._batch("request") >= _BATCH and go_on():
+        while self.seal_batch("execution") + self.seal_batch("request") >= _BATCH and go_on():
             pass
 
-    def _batch(self, kind: sealed.Kind) -> int:
-        """The work is done before the write begins, and is thrown away if another process was quicker."""
+    def seal_batch(self, kind: sealed.Kind, size: int = _BATCH) -> int:
+        """Seal the oldest records that have ended, and return their number.
+
+        The work is done before the write begins, and is thrown away if another process was quicker.
+        """
         with self._database.snapshot() as connection:
-            if not (keys := sealed.unsealed(connection, kind, _BATCH)):
+            if not (keys := sealed.unsealed(connection, kind, size)):
                 return 0
             salts, digests = salted(connection, kind, keys)
             ended = executions.readable_among(connection, keys) if kind == "execution" else []
@@ -46,7 +49,7 @@ class Sealer:
         with self._database.write() as connection:
             self._chain.extend(connection)
             if not sealed.are_unsealed(connection, kind, keys):
-                return _BATCH
+                return size
             link = self._chain.append(
                 connection, "executions" if kind == "execution" else "records", {kind: digests}, max(keys)
             )
@@ -78,6 +81,7 @@ class Later:
                 self._thread.start()
 
     def _run(self) -> None:
+        reported = None
         while True:
             self._closing.wait(_DELAY_SECONDS)
             with self._lock:
@@ -87,8 +91,12 @@ class Later:
                 self._asked = False
             try:
                 self._work(lambda: time.monotonic() < self._deadline)
+                reported = None
             except FunctionzError as error:
-                _LOG.warning("sealing_postponed: %s", error)
+                # A lasting fault is logged once. A process that is ending leaves the work to the next.
+                if str(error) != reported and not self._closing.is_set():
+                    _LOG.warning("sealing_postponed: %s", error)
+                reported = str(error)
             except Exception:
                 _LOG.exception("sealing_failed")
 

@@ -1,8 +1,6 @@
 """Checks the chain, and every record against it."""
 
 import datetime as dt
-import hmac
-import json
 import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
@@ -10,10 +8,10 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Literal, get_args
 
-from functionz.audit.chain import SEALED_AT_ONCE, Chain, digest_of, signature
+from functionz.audit.chain import SEALED_AT_ONCE, Chain, accepted_links, entries_of, is_signed
 from functionz.audit.standing import unexplained
 from functionz.errors import InvalidInput
-from functionz.spec.values import Json, brief
+from functionz.spec.values import brief
 from functionz.store import chain, sealed
 from functionz.store.chain import Link
 from functionz.store.database import Connection
@@ -52,6 +50,8 @@ class Verification:
     pruned_before: str | None
     sealed_late: list[str]
     """The last 20 executions that were sealed hours after they began. Until then, nothing vouched for them."""
+    key_lost_at: str | None = None
+    """When an operator last declared a key lost. A change made before then to what it signed may not show."""
 
 
 def read_head(text: str) -> tuple[int, str]:
@@ -62,22 +62,14 @@ def read_head(text: str) -> tuple[int, str]:
     return int(match[1]), match[2]
 
 
-def _entries(link: Link) -> Json:
-    """None where they are absent, or are not those that were signed."""
-    if not isinstance(link.entries, str) or digest_of(link.entries) != link.digest:
-        return None
-    try:
-        return json.loads(link.entries)
-    except ValueError:
-        return None
-
-
 class Verifier:
     """One check, within one snapshot."""
 
     def __init__(self, connection: Connection, signer: Chain, head: tuple[int, str] | None):
         self._connection = connection
         self._keys, self._key_source = signer.held_keys(connection), signer.key_source
+        self._accepted = accepted_links(connection, self._keys)
+        self._key_lost_at: str | None = None
         self._head = head
         self._erasures: dict[tuple[str, str], list[list[str]]] = defaultdict(list)
         self._prunings: list[Link] = []
@@ -102,8 +94,9 @@ class Verifier:
             links=last.number if last else 0,
             **{f"{kind}s": counts[kind] for kind in get_args(sealed.Kind)},
             erased=len(self._erasures),
-            pruned_before=(_entries(pruning) or {}).get("before") if pruning else None,
+            pruned_before=(entries_of(pruning) or {}).get("before") if pruning else None,
             sealed_late=list(self._late),
+            key_lost_at=self._key_lost_at,
         )
 
     def _read_allowances(self) -> None:
@@ -114,15 +107,28 @@ class Verifier:
                 continue
             if link.kind == "pruning":
                 self._prunings.append(link)
-            for kind, changes in (_entries(link) or {}).items() if link.kind == "erasure" else ():
+            for kind, changes in (entries_of(link) or {}).items() if link.kind == "erasure" else ():
                 for key, change in changes.items():
                     self._erasures[kind, key].append(change)
 
+    def _can_check(self, link: Link) -> bool:
+        return link.key_id in self._keys or link.number in self._accepted
+
     def _is_signed(self, link: Link, previous: str) -> bool:
-        key = self._keys.get(link.key_id)
-        return key is not None and hmac.compare_digest(
-            signature(key, previous, link).encode(), str(link.mac).encode()
+        return link.number in self._accepted or is_signed(link, previous, self._keys)
+
+    def _unverifiable(self, link: Link) -> Finding:
+        for loss in chain.links(self._connection, "key_loss"):
+            if not self._is_signed(loss, chain.signature_of(self._connection, loss.number - 1)):
+                continue
+            if link.key_id in (entries_of(loss) or {}).get("keys", []):
+                how = "or another under the same lost key has been changed since that key was declared lost"
+                return _link(link.number, "changed", how)
+        how = (
+            f"was signed under a key that {self._key_source} does not hold. Add that key to it, "
+            "or if it is lost for good, see `functionz secret forget-key`"
         )
+        return _link(link.number, "unverifiable", how)
 
     def _problems(self) -> Iterator[Finding]:
         unheld: set[int] = set()
@@ -132,10 +138,9 @@ class Verifier:
             if link.number != expected:
                 self._broken.update(range(expected, min(link.number, expected + 10**6)))
                 yield _link(expected, "removed", "has been removed")
-            elif link.key_id not in self._keys:
+            elif not self._can_check(link):
                 if link.key_id not in unheld:
-                    how = f"was signed under a key that {self._key_source} does not hold"
-                    yield _link(link.number, "unverifiable", how)
+                    yield self._unverifiable(link)
                 unheld.add(link.key_id)
             elif not self._is_signed(link, previous):
                 self._broken.add(link.number)
@@ -143,6 +148,8 @@ class Verifier:
                 continue
             if self._head and self._head[0] == link.number and self._head[1] != link.mac:
                 yield _link(link.number, "changed", "is not the saved head: the chain has been written anew")
+            if link.kind == "key_loss":
+                self._key_lost_at = link.at
             yield from self._records(link)
         reached = self._last.number if self._last else 0
         if self._head and self._head[0] > reached:
@@ -158,12 +165,12 @@ class Verifier:
         )
 
     def _records(self, link: Link) -> Iterator[Finding]:
-        if (entries := _entries(link)) is None:
+        if (entries := entries_of(link)) is None:
             if link.entries is not None or not self._was_pruned(link, link.bound):
                 self._broken.add(link.number)
                 yield _link(link.number, "changed", "has been changed: it no longer lists what was signed")
             return
-        signed = link.key_id in self._keys and link.kind in ("records", "executions")
+        signed = self._can_check(link) and link.kind in ("records", "executions")
         if not signed:
             self._broken.add(link.number)
         elif link.kind == "executions":
@@ -193,7 +200,7 @@ class Verifier:
             for number, count in sealed.counts(self._connection, kind).items():
                 if count > self._found[kind, number] and number not in self._broken:
                     link = chain.find(self._connection, number)
-                    listed = ((link and _entries(link)) or {}).get(kind, {})
+                    listed = ((link and entries_of(link)) or {}).get(kind, {})
                     for key in sealed.claiming(self._connection, kind, number):
                         if key not in listed:
                             how = (

@@ -1,125 +1,150 @@
-"""The keys that encrypt secrets, queued inputs and the audit chain's key. They are kept outside the database."""
+"""Encrypts secrets, queued inputs and the audit chain's signing key, and refuses to do so under a wrong key."""
 
-import os
-import tempfile
-from typing import TYPE_CHECKING
-
-from functionz.errors import InvalidInput, MissingSecret, Unavailable
+from functionz.catalog.key_source import VARIABLE, KeySource, new_key
+from functionz.errors import InvalidInput, MissingSecret, Unavailable, WrongKey
 from functionz.settings import Settings
-from functionz.tables import decode
-
-if TYPE_CHECKING:
-    from cryptography.fernet import MultiFernet
+from functionz.store import chain, secrets
+from functionz.store.database import Connection, Database, DatabaseAway
 
 # No text is encoded with this byte. So neither a secret nor an input can pass for a wrapped key, nor the reverse.
 _WRAPPED = b"\xff"
+_REMEDY = (
+    f"Nothing is run or changed without this library's key. Put it in secret.key or in {VARIABLE}, "
+    "or restore a backup that holds it. If it is lost for good, see `functionz secret forget-key`."
+)
+
+
+def _decrypt(keys: list[str], ciphertext: str) -> bytes | None:
+    """Return the plaintext, or None if none of the keys encrypted it."""
+    from cryptography.fernet import Fernet, InvalidToken, MultiFernet
+
+    if not keys:
+        return None
+    try:
+        return MultiFernet(map(Fernet, keys)).decrypt(ciphertext.encode())
+    except InvalidToken:
+        return None
+
+
+def opens(keys: list[str], ciphertext: str) -> bool:
+    return _decrypt(keys, ciphertext) is not None
+
+
+def _samples(connection: Connection) -> list[str]:
+    """Return values that identify the library's key, which opens at least one. A new library has none.
+
+    That is the oldest signing key. Any later one was made by a process that lacked the library's key.
+    """
+    signing_keys = list(chain.wrapped_keys(connection).values())
+    if signing_keys:
+        return signing_keys[:1]
+    return [value.ciphertext for value in secrets.encrypted_values(connection)]
 
 
 class Keys:
-    """Read anew each time, since another process may have rotated them. The first key encrypts."""
+    """The keys are read anew for each use, since another process may have rotated them. The first encrypts."""
 
-    def __init__(self, settings: Settings):
-        self._file = settings.home / "secret.key"
-        self._given = settings.secret_key.get_secret_value() if settings.secret_key else None
-        self.source = "FUNCTIONZ_SECRET_KEY" if self._given else str(self._file)
+    def __init__(self, settings: Settings, database: Database):
+        self.source = KeySource(settings)
+        self._database = database
+        self._right_keys: list[str] = []
+        self._checked_at: tuple[tuple[int, ...], int] | None = None
 
-    def _keys(self) -> list[str]:
+    def check(self, revision: int | None = None) -> None:
+        """Raise WrongKey unless this process has the library's key, or the library has none yet.
+
+        The answer is kept until the keys or the catalog change. Pass the catalog's revision to spare a query.
+        """
+        if revision is None:
+            revision = self._database.revision()
+        state = (self.source.stamp(), revision)
+        if state == self._checked_at:
+            return
+        with self._database.connect() as connection:
+            is_settled = self.check_within(connection)
+        if is_settled:
+            self._checked_at = state
+
+    def check_within(self, connection: Connection) -> bool:
+        """Check the key as `check` does, but anew and in a transaction. Return whether the library has one."""
+        # The samples are read first: a key is always in the file before anything is encrypted with it.
+        samples = _samples(connection)
         try:
-            if self._given is None and self._file.stat().st_mode & 0o077:
-                raise Unavailable(f"Others can read the key. Run: chmod 600 {self._file}")
-            text = self._given or decode(self._file.read_bytes())
-        except FileNotFoundError:
-            return []
-        except (OSError, ValueError) as error:
-            cause = getattr(error, "strerror", "it is not text")
-            raise Unavailable(f"The key in {self._file} cannot be read: {cause}.") from None
-        return text.replace(",", " ").split()
+            keys = self.source.read()
+        except WrongKey as error:
+            if not samples:
+                raise
+            raise WrongKey(f"{error} {_REMEDY}") from None
+        if not samples:
+            return False
+        if not keys:
+            raise WrongKey(f"{self.source.name} is missing. {_REMEDY}")
+        if not any(opens(keys, sample) for sample in samples):
+            raise WrongKey(f"{self.source.name} does not hold this library's key. {_REMEDY}")
+        self._right_keys = keys
+        return True
 
-    def _cipher(self) -> "MultiFernet":
-        from cryptography.fernet import Fernet, MultiFernet
-
+    def fault(self) -> str | None:
+        """Return what is wrong with the key, if anything."""
         try:
-            return MultiFernet([Fernet(key) for key in self._keys()])
-        except ValueError:
-            raise InvalidInput(
-                f"{self.source} must hold keys of 32 bytes each, in URL-safe base64."
-            ) from None
+            self.check()
+        except DatabaseAway:
+            raise
+        except Unavailable as error:
+            return str(error)
+        return None
 
-    def _save_new_key(self, kept: list[str]) -> None:
+    def _newest_key(self, connection: Connection | None = None) -> str:
+        """Return the key to encrypt with. Only a library in which nothing is encrypted yet gets a new one."""
+        keys = self.source.read_or_nothing()
+        if keys and keys == self._right_keys:
+            return keys[0]
+        if connection is None:
+            with self._database.connect() as own:
+                return self._newest_key(own)
+        if self.check_within(connection):
+            return self._right_keys[0]
+        if not self.source.read():
+            self.source.create()
+        return self.source.read()[0]
+
+    def _encrypt(self, data: bytes, connection: Connection | None = None) -> str:
         from cryptography.fernet import Fernet
 
-        self._save([Fernet.generate_key().decode(), *kept], replacing=bool(kept))
-
-    def in_the_file(self) -> list[str]:
-        """Those that come from a variable are the operator's to keep."""
-        return [] if self._given else self._keys()
-
-    def adopt(self, keys: list[str]) -> None:
-        """Hold another library's keys too. Raises ValueError for what is no key."""
-        from cryptography.fernet import Fernet
-
-        list(map(Fernet, keys))
-        if self._given is None and not set(keys) <= set(held := self._keys()):
-            self._save(list(dict.fromkeys([*held, *keys])), replacing=self._file.exists())
-
-    def _save(self, keys: list[str], replacing: bool) -> None:
-        """Whole or not at all, and on the disk before anything is encrypted with it."""
-        with tempfile.NamedTemporaryFile("w", dir=self._file.parent) as draft:
-            draft.write("\n".join([*keys, ""]))
-            draft.flush()
-            os.fsync(draft.fileno())
-            if replacing:
-                os.link(draft.name, spare := f"{draft.name}.new")
-                os.replace(spare, self._file)
-            else:
-                try:
-                    os.link(draft.name, self._file)
-                except FileExistsError:
-                    return
-        folder = os.open(self._file.parent, os.O_RDONLY)
-        os.fsync(folder)
-        os.close(folder)
-
-    def _encrypt(self, data: bytes) -> str:
-        if self._given is None and not self._file.exists():
-            try:
-                self._save_new_key([])
-            except OSError as error:
-                raise Unavailable(f"A key cannot be kept in {self._file}: {error.strerror}.") from None
-        return self._cipher().encrypt(data).decode()
-
-    def _decrypt(self, ciphertext: str) -> bytes | None:
-        from cryptography.fernet import InvalidToken
-
-        try:
-            return self._cipher().decrypt(ciphertext.encode()) if self._keys() else None
-        except InvalidToken:
-            return None
+        return Fernet(self._newest_key(connection)).encrypt(data).decode()
 
     def encrypt(self, text: str) -> str:
         return self._encrypt(text.encode())
 
     def decrypt(self, ciphertext: str) -> str:
-        data = self._decrypt(ciphertext)
+        data = _decrypt(self.source.read(), ciphertext)
         if data is None or data.startswith(_WRAPPED):
-            raise MissingSecret(f"{self.source} does not hold the key that it was encrypted with")
+            raise MissingSecret(f"{self.source.name} does not hold the key that it was encrypted with")
         return data.decode()
 
-    def wrap(self, key: bytes) -> str:
-        return self._encrypt(_WRAPPED + key)
+    def wrap(self, connection: Connection, signing_key: bytes) -> str:
+        """Encrypt a signing key, within the transaction that stores it."""
+        return self._encrypt(_WRAPPED + signing_key, connection)
 
     def unwrap(self, wrapped: str) -> bytes | None:
-        """None unless one of these keys wrapped it."""
-        data = self._decrypt(wrapped)
-        return data.removeprefix(_WRAPPED) if data and data.startswith(_WRAPPED) else None
+        """Return a signing key, or None unless one of these keys wrapped it."""
+        data = _decrypt(self.source.read_or_nothing(), wrapped)
+        if data is None or not data.startswith(_WRAPPED):
+            return None
+        return data.removeprefix(_WRAPPED)
 
     def rewrap(self, wrapped: str) -> str:
-        return self.wrap(key) if (key := self.unwrap(wrapped)) else wrapped
+        """Encrypt a signing key under the newest key. One that cannot be opened stays as it is."""
+        signing_key = self.unwrap(wrapped)
+        if signing_key is None:
+            return wrapped
+        return self._encrypt(_WRAPPED + signing_key)
 
     def add_key(self) -> None:
         """Put a new key first. Where the keys come from a variable, the operator has done that."""
-        if self._given is None:
+        self.check()
+        if self.source.is_file:
             # Older ones stay, so that backups and an interrupted rotation can still be read.
-            self._save_new_key(self._keys())
-        elif len(self._keys()) < 2:
-            raise InvalidInput("To rotate, set FUNCTIONZ_SECRET_KEY to <new key>,<old key> everywhere first.")
+            self.source.put_first([new_key()])
+        elif len(self.source.read()) < 2:
+            raise InvalidInput(f"To rotate, set {VARIABLE} to <new key>,<old key> everywhere first.")

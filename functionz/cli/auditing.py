@@ -92,11 +92,15 @@ def _verification(found: Json) -> None:
         say(f"The log verifies: {', '.join(counts)}.", "bold green")
         pruned = found["pruned_before"] and f"executions before {local_time(found['pruned_before'])}"
         erased = found["erased"] and _counted(found["erased"], "record")
+        # An older server does not send this.
+        lost_at = found.get("key_lost_at")
+        key_lost = lost_at and f"{local_time(lost_at)}. What it signed is proved only from then on"
         fields(
             [
                 ("Since", local_time(found["began_at"])),
                 ("Erased", erased),
                 ("Pruned", pruned),
+                ("Key lost", key_lost),
                 ("Sealed late", "\n".join(found["sealed_late"])),
                 ("Head", found["head"]),
             ]
@@ -208,6 +212,8 @@ def prune(
     def show(found: Json) -> None:
         verb = "Would prune" if found["dry_run"] else "Pruned"
         say(f"{verb} {_counted(found['executions'], 'execution')} from before {local_time(found['before'])}.")
+        for warning in found.get("warnings", []):
+            note(f"Warning: {warning}", "yellow")
 
     with opened() as library:
         emit(library.prune(before, dry_run=dry_run), as_json, show)

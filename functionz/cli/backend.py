@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from functionz import limits
-from functionz.errors import InvalidArguments
+from functionz.errors import InvalidArguments, InvalidInput
 from functionz.spec.literals import parse_literal
 from functionz.spec.sizes import check_json_text
 from functionz.spec.values import Json, brief, record_to_json
@@ -49,6 +49,11 @@ Key = Annotated[
 
 def server_url() -> str:
     return os.environ.get("FUNCTIONZ_URL", "").strip()
+
+
+def check_local(command: str) -> None:
+    if server_url():
+        raise InvalidInput(f"`{command}` works only on the library's own machine. Unset FUNCTIONZ_URL.")
 
 
 @contextmanager

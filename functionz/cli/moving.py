@@ -6,9 +6,8 @@ from typing import Annotated
 import typer
 
 from functionz.cli import render
-from functionz.cli.backend import opened, server_url
+from functionz.cli.backend import check_local, opened
 from functionz.cli.console import AsJson, emit, note, program, say, table
-from functionz.errors import InvalidInput
 from functionz.spec.values import Json
 
 app = typer.Typer()
@@ -87,11 +86,6 @@ def import_babyagi(
         emit(library.import_babyagi(database, key=key, dry_run=dry_run), as_json, _move)
 
 
-def _check_local(command: str) -> None:
-    if server_url():
-        raise InvalidInput(f"`{command}` works only on the library's own machine. Unset FUNCTIONZ_URL.")
-
-
 def _contents(backup: Json) -> str:
     kinds = {
         "version": "fz_versions",
@@ -119,8 +113,10 @@ def backup(
         say(f"{done['file']} holds {_contents(done)}.")
         holds = "It holds the key to the secrets, so keep it safe."
         note(holds if done["has_key"] else "It does not hold the key, and cannot be restored without that.")
+        for warning in done["warnings"]:
+            note(warning, "yellow")
 
-    _check_local("backup")
+    check_local("backup")
     with Library() as library:
         emit(library.backup(file, with_key=not without_key), as_json, show)
 
@@ -139,7 +135,7 @@ def restore(
         for warning in done["warnings"]:
             note(warning, "yellow")
 
-    _check_local("restore")
+    check_local("restore")
     with Library() as library:
         emit(library.restore(file, replace=replace), as_json, show)
 
@@ -157,6 +153,6 @@ def copy(
             "Set FUNCTIONZ_DATABASE_URL to it. Every machine needs this library's key, in FUNCTIONZ_SECRET_KEY."
         )
 
-    _check_local("db copy")
+    check_local("db copy")
     with Library() as library:
         emit(library.copy_to(url), as_json, show)

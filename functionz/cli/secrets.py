@@ -1,12 +1,13 @@
 """Commands for secrets. A value never appears among a command's arguments, where others could see it."""
 
 import sys
+from typing import Annotated
 
 import typer
 
 from functionz import limits
-from functionz.cli.backend import opened, whole
-from functionz.cli.console import AsJson, emit, local_time, say, table
+from functionz.cli.backend import check_local, opened, whole
+from functionz.cli.console import AsJson, emit, fields, local_time, say, table
 from functionz.errors import InvalidInput
 from functionz.spec.values import Json
 
@@ -68,3 +69,37 @@ def rotate(as_json: AsJson = False) -> None:
         as_json,
         lambda _: say(f"The new key is in use, for {count} value{'s' * (count != 1)}."),
     )
+
+
+@app.command("forget-key")
+def forget_key(
+    yes: Annotated[bool, typer.Option("--yes", help="Go ahead. It cannot be undone.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Go on without a key that is lost for good. Without --yes, only say what would be lost."""
+    from functionz.library import Library
+
+    check_local("secret forget-key")
+    with Library() as library:
+        emit(library.forget_key(dry_run=not yes), as_json, _key_loss)
+    if not yes:
+        raise InvalidInput(
+            "Nothing was changed. If the key is in no backup and on no other machine, add --yes."
+        )
+
+
+def _key_loss(loss: Json) -> None:
+    if loss["dry_run"]:
+        say("Going on without the lost key would give up the following.", "bold")
+    else:
+        say("The library goes on without the lost key, and has given up the following.", "bold")
+    fields(
+        [
+            ("Secrets", ", ".join(loss["secrets"]) or "none"),
+            ("Calls", "\n".join(loss["executions"]) or "none"),
+            ("Requests", "\n".join(loss["requests"]) or "none"),
+            ("Proof", f"of the records in {loss['links']:,} links of the audit chain"),
+        ]
+    )
+    if not loss["dry_run"]:
+        say("Set those secrets again, give every machine this one's key, and take a backup.")

@@ -31,8 +31,10 @@ from functionz.errors import (
     FunctionzError,
     Interrupted,
     LimitExceeded,
+    MissingSecret,
     PolicyRefused,
     Unavailable,
+    WrongKey,
 )
 from functionz.sandbox.pool import Outcome, Sandbox
 from functionz.sandbox.process import OUT_OF_PROTOCOL
@@ -85,6 +87,7 @@ class Engine:
     ):
         """`recorded` is called once there are new records to seal."""
         self._recorded = recorded
+        self.keys = keys
         self._database = database
         self._sandbox = sandbox
         self._settings = settings
@@ -212,7 +215,19 @@ class Engine:
             if call.args:
                 record.arguments = masker.value(named.arguments)
             how = context.seconds, real, context.session, context.watcher
-            return _Run(record, caller, state, target, named, pending, parent, *how, masker)
+            run = _Run(record, caller, state, target, named, pending, parent, *how, masker)
+        self._check_key(run)
+        return run
+
+    def _check_key(self, run: _Run) -> None:
+        """Refuse to run without the library's key. A function whose secret is unreadable raises MissingSecret."""
+        try:
+            self.keys.check(run.state.revision)
+        except WrongKey as error:
+            node = run.runnable.node
+            if node.definition.grants.secrets and not run.state.vault.whole:
+                raise MissingSecret(f"{node.label} needs a secret that cannot be read. {error}") from None
+            raise
 
     @contextmanager
     def _refusing(self, record: Execution, masker: Masker) -> Iterator[None]:
@@ -221,6 +236,7 @@ class Engine:
         except Unavailable:
             raise
         except FunctionzError as error:
+            self.keys.check()
             close(record, error, "refused", masker)
             with self._database.connect() as connection:
                 if record.content_hash is None and versions.withholds_payloads(connection, record.function):

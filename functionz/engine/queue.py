@@ -120,6 +120,7 @@ class Queue:
 
     def claim(self, key: str) -> tuple[Execution, str] | None:
         """The record, now `started`, with its encrypted inputs. None if it is not there for the taking."""
+        self._keys.check()
         started = {
             "status": "started",
             "started_at": now(),

@@ -2,12 +2,13 @@
 
 import math
 import time
+from contextlib import suppress
 
 from functionz import limits, telemetry
 from functionz.engine import waiting
 from functionz.engine.engine import Engine
 from functionz.engine.ledger import close, fields_of
-from functionz.errors import Interrupted
+from functionz.errors import DiskFull, Interrupted
 from functionz.store import owners, requests, work
 from functionz.store.database import Connection, Database
 from functionz.store.executions import Execution
@@ -19,10 +20,18 @@ _BATCH, _BATCHES = 50, 10
 
 
 def recover(database: Database, engine: Engine) -> None:
+    """End or requeue abandoned work. On a full disk or without the key, that is left for a later time."""
+    with suppress(DiskFull):
+        _recover(database, engine)
+
+
+def _recover(database: Database, engine: Engine) -> None:
     with database.connect() as connection:
         executions, asked = work.unattended(connection, "execution"), work.unattended(connection, "request")
         servers = owners.servers(connection) if executions or asked else {}
     attended = owners.attended()
+    if (executions or asked) and engine.keys.fault():
+        return
 
     def abandoned(item: work.Unfinished) -> bool:
         if item.owner == owners.me() and item.status in ("started", "running") and item.id not in attended:
@@ -106,8 +115,14 @@ def _recover_request(database: Database, engine: Engine, item: work.Unfinished) 
 
 def give_up_unfinished(connection: Connection) -> int:
     """For a library that has been restored. What was queued or running then may since have run, and must not again."""
-    reason = "It was unfinished when the backup was made."
-    calls, asked = work.unfinished(connection, "execution"), work.unfinished(connection, "request")
+    calls = work.unfinished(connection, "execution")
+    asked = work.unfinished(connection, "request")
+    give_up(connection, calls, asked, "It was unfinished when the backup was made.")
+    return len(calls) + len(asked)
+
+
+def give_up(connection: Connection, calls: list[str], asked: list[str], reason: str) -> None:
+    """End unfinished executions and requests without running them, and drop their inputs."""
     for key in calls:
         if not waiting.end_waiting(connection, key, reason):
             ending = {
@@ -121,4 +136,3 @@ def give_up_unfinished(connection: Connection) -> int:
         request.status, request.finished_at = "done" if request.has_answer else "failed", now()
         request.error, request.error_code = reason, Interrupted.code
         requests.update(connection, request, inputs=None, owner=None, dispatched=None, expires_at=None)
-    return len(calls) + len(asked)

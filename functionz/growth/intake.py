@@ -55,6 +55,7 @@ class Intake:
     ) -> tuple[Request, bool]:
         """The request, and whether it is new. One that is not for the background is running."""
         caller.require("request")
+        self._engine.keys.check()
         queue = self._engine.queue
         request.status, request.background = "queued" if background else "running", background
         words = fingerprint(request, files)

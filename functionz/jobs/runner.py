@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, get_args
 
-from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer
+from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, WorkflowStatus
 
 from functionz import limits
 from functionz.engine.engine import Engine
@@ -31,6 +31,8 @@ _TICK_SECONDS = 1.0
 _PRUNED_AT_ONCE = 500
 _DBOS_CONNECTIONS = 6
 _LAST_WORDS_SECONDS = 5
+# Far longer than DBOS takes to begin a job that it has taken, or to record its end.
+_STALLED_SECONDS = 5
 _LINES = {"execution": ["execution"], "request": ["request", "agent"]}
 _ONLY_ONE = threading.Lock()
 
@@ -78,7 +80,9 @@ class Runner:
         self._settings = settings
         self._run = {"execution": engine.run_queued, "request": run_request}
         self._closing = threading.Event()
-        self._busy: set[int] = set()
+        self._busy: dict[int, str | None] = {}
+        """The workflow that each working thread runs."""
+        self._idle_since: dict[str, float] = {}
         self._scheduled_at = -1
         self._stopped_by: float | None = None
         self._interrupting = threading.Timer(settings.shutdown_seconds, setattr, [engine, "stopping", True])
@@ -106,10 +110,21 @@ class Runner:
             # On a thread of its own: however long the upkeep takes, the others must not take this process for dead.
             stack.enter_context(_repeating("heartbeat", lambda: self._report_alive(port), threading.Event()))
             stack.callback(self._shut_down)
+            logging.getLogger("dbos").addFilter(self._shorten_full_disk)
+            stack.callback(logging.getLogger("dbos").removeFilter, self._shorten_full_disk)
             self._launch()
             self._engine.queue.server = self
             stack.enter_context(_repeating("upkeep", self._keep_up, self._closing))
             yield
+
+    def _shorten_full_disk(self, record: logging.LogRecord) -> bool:
+        """As a filter on DBOS's log, replace the traceback of a full disk with the message that names the remedy."""
+        if record.exc_info and record.exc_info[1]:
+            error = self._database.recognise_full_disk(record.exc_info[1])
+            if error:
+                record.msg = f"{record.msg} {error}"
+                record.exc_info = None
+        return True
 
     def _launch(self) -> None:
         url, serializer = self._database.url, DBOSPortableJSONSerializer()
@@ -139,7 +154,7 @@ class Runner:
             application_name=_APPLICATION, lazy=True, system_database_url=url, serializer=serializer
         )
         # DBOS's own migrations on SQLite are not safe for two processes at once.
-        with self._database.starting_alone():
+        with self._database.starting_alone(), self._database.translating_errors():
             DBOS.launch()
             for kind, size in (
                 ("execution", self._settings.concurrency),
@@ -149,14 +164,14 @@ class Runner:
                 DBOS.register_queue(_queue(kind), worker_concurrency=size, on_conflict="always_update")
 
     def _work_on(self, kind: work.Kind, key: str) -> None:
-        self._busy.add(threading.get_ident())
+        self._busy[threading.get_ident()] = DBOS.workflow_id
         try:
-            if self._closing.is_set():
+            if self._closing.is_set() or self._engine.keys.fault():
                 self._give_back(kind, key)
             else:
                 self._run[kind](key)
         finally:
-            self._busy.discard(threading.get_ident())
+            del self._busy[threading.get_ident()]
         # DBOS would otherwise notice the free place only at its next poll.
         threading.Timer(0.02, self.wake, [kind]).start()
 
@@ -181,15 +196,19 @@ class Runner:
             owners.forget(connection, owners.me())
 
     def _keep_up(self) -> None:
-        recover(self._database, self._engine)
-        self._recover_workflows()
-        self._apply_schedules()
-        self._prune()
+        # First, because retention may be what makes room for the rest.
         self._more_upkeep()
+        recover(self._database, self._engine)
+        with self._database.translating_errors():
+            self._recover_workflows()
+            self._apply_schedules()
+            self._prune()
 
     def _recover_workflows(self) -> None:
         """DBOS does not notice a dead process by itself."""
         taken = DBOS.list_workflows(status="PENDING", load_input=False, load_output=False)
+        if self._database.has_been_full():
+            self._release_stalled(taken)
         with self._database.connect() as connection:
             servers = owners.servers(connection)
         if dead := {w.executor_id for w in taken if w.executor_id and not servers.get(w.executor_id)}:
@@ -203,6 +222,21 @@ class Runner:
                     for item in work.unattended(connection, k)
                 ):
                     owners.forget(connection, owner)
+
+    def _release_stalled(self, taken: list[WorkflowStatus]) -> None:
+        """Give back this process's jobs whose end found no room on the disk. Each would keep its place for ever."""
+        running = set(self._busy.copy().values())
+        mine = {w.workflow_id for w in taken if w.name == "run" and w.executor_id == owners.me()}
+        moment = time.monotonic()
+        self._idle_since = {workflow: self._idle_since.get(workflow, moment) for workflow in mine - running}
+        for workflow, since in self._idle_since.items():
+            if moment - since > _STALLED_SECONDS:
+                self._give_back_job_of(workflow)
+                DBOS.delete_workflows([workflow])
+
+    def _give_back_job_of(self, workflow_id: str) -> None:
+        kind, key, _ = workflow_id.split(":")
+        self._give_back("request" if kind == "request" else "execution", key)
 
     def _apply_schedules(self) -> None:
         with self._database.snapshot() as connection:
@@ -240,8 +274,7 @@ class Runner:
         )
         for workflow in workflows:
             if workflow.status != "SUCCESS" and workflow.name == "run":
-                kind, key, _ = workflow.workflow_id.split(":")
-                self._give_back("request" if kind == "request" else "execution", key)
+                self._give_back_job_of(workflow.workflow_id)
         if workflows:
             DBOS.delete_workflows([workflow.workflow_id for workflow in workflows])
 

@@ -1,28 +1,21 @@
-"""A whole library in one zip file: `backup.json`, a file of JSON lines for each table, the key and the workspace."""
+"""Backs a whole library up into one file, and restores it."""
 
-import json
 import os
-import shutil
 import tempfile
 import zipfile
-import zlib
 from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from functionz import __version__, packs
+from functionz import __version__
 from functionz.catalog.access import Caller
-from functionz.catalog.secrets import Vault
 from functionz.engine.recovery import give_up_unfinished
-from functionz.errors import Conflict, InvalidInput
+from functionz.errors import Conflict, InvalidInput, Unavailable
 from functionz.parts import Parts
-from functionz.spec.values import Json, dumps
-from functionz.store import copying, schema
+from functionz.porting.archive import DAMAGE, FORMAT, Reader, Writer
+from functionz.store import copying, disk, schema
 from functionz.store.ids import now
-
-_FORMAT = 1
-_MANIFEST, _KEY, _WORKSPACE = "backup.json", "secret.key", "workspace/"
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, TypeError, AttributeError)
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,126 +28,193 @@ class Backup:
     warnings: list[str]
 
 
-def _summary(path: Path, manifest: Json, names: list[str], warnings: list[str]) -> Backup:
-    workspace = sum(name.startswith(_WORKSPACE) for name in names)
-    return Backup(str(path), manifest["made_at"], manifest["rows"], workspace, _KEY in names, warnings)
+def _summary(path: Path, archive: Reader) -> Backup:
+    manifest = archive.manifest
+    files = len(archive.workspace_files)
+    return Backup(str(path), manifest["made_at"], manifest["rows"], files, archive.has_key, [])
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).partition("\n")[0]
 
 
 def backup(parts: Parts, caller: Caller, file: str | os.PathLike[str] | None, with_key: bool) -> Backup:
-    """From one snapshot, so calls go on meanwhile. The file appears whole or not at all."""
+    """Write one snapshot, so that calls go on meanwhile. The file gets its name once it has passed its checks."""
     caller.require_whole("administer")
-    path = Path(file or ".").absolute()
-    path = path / f"functionz-{now():%Y%m%d-%H%M%S-%f}.zip" if path.is_dir() else path
+    path = _new_path(Path(file or ".").absolute())
+    parts.keys.check()
+    parts.log.catch_up()
+    with _drafting(path) as draft:
+        _write(parts, draft, with_key)
+        with _reading_back(draft) as archive:
+            _check_keys_of_new_backup(parts, archive)
+            made = _summary(path, archive)
+    try:
+        with parts.database.write() as connection:
+            caller.record(connection, "backed_up", "library", with_key=made.has_key)
+    except Unavailable as error:
+        made.warnings.append(f"The backup is whole, but the audit log has no record of it. {error}")
+    return made
+
+
+def _new_path(path: Path) -> Path:
+    if path.is_dir():
+        path = path / f"functionz-{now():%Y%m%d-%H%M%S-%f}.zip"
     if path.exists():
         raise Conflict(f"{path} exists already, and a backup overwrites nothing.")
-    parts.log.catch_up()
-    rows: dict[str, int] = {}
+    return path
+
+
+@contextmanager
+def _drafting(path: Path) -> Iterator[Path]:
+    """Give a private, hidden file beside `path`. It becomes `path` if the block succeeds, and is removed if not."""
+    try:
+        descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=".functionz-", suffix=".partial")
+        os.close(descriptor)
+        draft = Path(name)
+        try:
+            yield draft
+            disk.sync(draft)
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        message = f"The backup cannot be written to {path}: {error.strerror}."
+        if disk.is_full_error(error):
+            message += " That disk is full. Free some space on it, or use another disk."
+        raise InvalidInput(message) from None
+
+
+def _write(parts: Parts, draft: Path, with_key: bool) -> None:
     manifest = {
-        "format": _FORMAT,
+        "format": FORMAT,
         "functionz": __version__,
         "schema": schema.HEAD,
         "made_at": now().isoformat(),
     }
+    with draft.open("wb") as file, closing(Writer(file)) as archive:
+        with parts.database.snapshot() as connection:
+            rows = archive.add_tables(connection)
+        # After the rows, since a rotation meanwhile only adds a key. A variable's keys are the operator's to keep.
+        if with_key and parts.keys.source.is_file:
+            archive.add_keys(parts.keys.source.read_or_nothing())
+        archive.add_workspace(parts.settings.home, leave_out=draft)
+        archive.add_manifest({**manifest, "rows": rows})
+
+
+@contextmanager
+def _reading_back(draft: Path) -> Iterator[Reader]:
     try:
-        with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".functionz-") as draft:
-            with zipfile.ZipFile(
-                draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False
-            ) as archive:
-                with parts.database.snapshot() as connection:
-                    for table, found in copying.rows_by_table(connection):
-                        with archive.open(f"tables/{table}.jsonl", "w", force_zip64=True) as member:
-                            rows[table] = sum(
-                                bool(member.write(dumps(row).encode() + b"\n")) for row in found
-                            )
-                # After the rows, since a rotation meanwhile only adds a key.
-                if with_key and (keys := parts.keys.in_the_file()):
-                    archive.writestr(_KEY, "\n".join([*keys, ""]))
-                workspace = packs.usual_workspace(parts.settings.home)
-                for parent, _, names in os.walk(workspace):
-                    for one in (Path(parent, name) for name in sorted(names)):
-                        if one.is_file() and not one.is_symlink() and one != Path(draft.name):
-                            archive.write(one, _WORKSPACE + one.relative_to(workspace).as_posix())
-                archive.writestr(_MANIFEST, json.dumps(manifest | {"rows": rows}, indent=2))
-            draft.flush()
-            os.fsync(draft.fileno())
-            os.replace(draft.name, path)
-            Path(draft.name).touch()
-    except OSError as error:
-        raise InvalidInput(f"The backup cannot be written to {path}: {error.strerror}.") from None
-    with parts.database.write() as connection:
-        caller.record(connection, "backed_up", "library", with_key=_KEY in archive.namelist())
-    return _summary(path, manifest | {"rows": rows}, archive.namelist(), [])
+        with zipfile.ZipFile(draft) as file:
+            archive = Reader(file)
+            archive.check_whole()
+            yield archive
+    except DAMAGE as error:
+        raise Unavailable(
+            f"No backup was made, because it does not read back ({_first_line(error)})."
+        ) from None
+
+
+def _check_keys_of_new_backup(parts: Parts, archive: Reader) -> None:
+    """The keys in the file must open what a restore needs. If it has none, this process's keys must."""
+    keys = archive.keys() or parts.keys.source.read()
+    unreadable = [f"the secret {name}" for name in archive.unreadable_secrets(keys)]
+    if not all(archive.signing_keys_opened(keys)[:1]):
+        unreadable.append("the audit chain's signing key")
+    if unreadable:
+        raise Conflict(
+            f"No backup was made, because it could not be restored: {parts.keys.source.name} does not open "
+            f"{', '.join(unreadable)}. Add the key that does, or if that is lost for good, "
+            "see `functionz secret forget-key`."
+        )
 
 
 def restore(parts: Parts, caller: Caller, file: str | os.PathLike[str], replace: bool) -> Backup:
-    """In one transaction, so a running server sees the old library and then the new."""
+    """Swap the library in one transaction, so that a running server sees the old one and then the new."""
     caller.require_whole("administer")
     path = Path(file).absolute()
     try:
         with zipfile.ZipFile(path) as archive:
-            return _restore(parts, caller, path, archive, replace)
+            return _restore(parts, caller, path, Reader(archive), replace)
     except OSError as error:
         raise InvalidInput(f"{error.filename or path} cannot be used: {error.strerror}.") from None
-    except (*_DAMAGE, copying.BAD_ROW) as error:
-        cause = str(error).partition("\n")[0]
-        raise InvalidInput(f"{path} is not a backup, or is damaged ({cause}). Nothing was changed.") from None
+    except (*DAMAGE, copying.BAD_ROW) as error:
+        raise InvalidInput(
+            f"{path} is not a backup, or is damaged ({_first_line(error)}). Nothing was changed."
+        ) from None
 
 
-def _restore(parts: Parts, caller: Caller, path: Path, archive: zipfile.ZipFile, replace: bool) -> Backup:
-    manifest, names, warnings = json.loads(archive.read(_MANIFEST)), archive.namelist(), []
-    if manifest["format"] > _FORMAT:
+def _restore(parts: Parts, caller: Caller, path: Path, archive: Reader, replace: bool) -> Backup:
+    manifest = archive.manifest
+    if manifest["format"] > FORMAT:
         raise Conflict(
             f"{path} was written by a newer functionz ({manifest['functionz']}). Upgrade functionz."
         )
     schema.check_known(manifest["schema"], str(path))
-    if damaged := archive.testzip():
-        raise ValueError(f"{damaged} fails its checksum")
+    archive.check_whole()
     with parts.database.connect() as connection:
         was_empty = copying.is_empty(connection)
     if not (was_empty or replace):
         raise Conflict(
             f"The library at {parts.database.label} is not empty. To replace it, say so (--replace)."
         )
+    parts.database.check_room()
+    has_first_key = _check_keys_for_restore(parts, archive)
+    source = parts.keys.source
+    new_keys = []
+    if source.is_file and archive.has_key:
+        new_keys = source.append(archive.keys())
+    restored = _summary(path, archive)
     if not was_empty:
-        warnings.append(
-            f"What it replaced is kept in {backup(parts, caller, parts.settings.home, True).file}."
-        )
-    if _KEY in names:
-        parts.keys.adopt(archive.read(_KEY).decode().split())
-
-    def rows_of(table: str) -> Iterator[dict[str, Json]]:
-        with archive.open(f"tables/{table}.jsonl") as member:
-            yield from map(json.loads, member)
-
+        restored.warnings.extend(_keep_replaced(parts))
     with parts.database.change() as connection:
         if was_empty and not copying.is_empty(connection):
             raise Conflict("The library came into use while it was being restored. Try again.")
-        copying.replace_all(connection, manifest["schema"], rows_of, str(path))
-        if not (Vault(connection, parts.keys).whole and parts.log.can_sign(connection)):
-            raise Conflict(
-                f"Nothing was changed, because {parts.keys.source} does not hold the key of the library that was "
-                "backed up. Put that key there, first."
-            )
-        if ended := give_up_unfinished(connection):
-            warnings.append(
-                f"{ended} calls or requests were unfinished then, and may since have run. They are ended."
-            )
-        caller.record(connection, "restored", "library", made_at=manifest["made_at"])
-    warnings += _unpack_workspace(archive, parts.settings.home)
-    return _summary(path, manifest, names, warnings)
+        copying.replace_all(connection, manifest["schema"], archive.rows, str(path))
+        ended = give_up_unfinished(connection)
+        if has_first_key:
+            caller.record(connection, "restored", "library", made_at=manifest["made_at"])
+    if new_keys:
+        source.put_first(new_keys)
+    if ended:
+        restored.warnings.append(
+            f"{ended} calls or requests were unfinished then, and may since have run. They are ended."
+        )
+    if not has_first_key:
+        restored.warnings.append(f"The backup was made under a stray key. {parts.keys.fault()}")
+    restored.warnings.extend(archive.unpack_workspace(parts.settings.home))
+    return restored
 
 
-def _unpack_workspace(archive: zipfile.ZipFile, home: Path) -> Iterator[str]:
-    """The library has been swapped by now, so what goes wrong is a warning."""
-    for name in (name for name in archive.namelist() if name.startswith(_WORKSPACE) and name[-1] != "/"):
-        workspace = packs.workspace_of(home)
-        # A function may have left a link there.
-        if (target := (workspace / name.removeprefix(_WORKSPACE)).resolve()).is_relative_to(workspace):
-            try:
-                target.parent.mkdir(parents=True, exist_ok=True)
-                with archive.open(name) as member, target.open("wb") as file:
-                    shutil.copyfileobj(member, file)
-            except OSError as error:
-                yield f"{name} was not restored: {error.strerror}."
-        else:
-            yield f"{name} was not restored: it leads outside the workspace."
+def _check_keys_for_restore(parts: Parts, archive: Reader) -> bool:
+    """Raise Conflict unless the backup's keys and this process's together open what the backup holds.
+
+    Return False for a backup that an earlier release made under a stray key, without the library's own.
+    """
+    source = parts.keys.source
+    keys = source.read_or_nothing()
+    if source.is_file:
+        keys += archive.keys()
+    opened = archive.signing_keys_opened(keys)
+    if archive.unreadable_secrets(keys) or (opened and not any(opened)):
+        remedy = "Put that key there, first."
+        if archive.has_key and not source.is_file:
+            remedy = "Unset it to use the key that is in the backup."
+        raise Conflict(
+            f"Nothing was changed, because {source.name} does not hold the key of the library that was "
+            f"backed up. {remedy}"
+        )
+    return all(opened[:1])
+
+
+def _keep_replaced(parts: Parts) -> list[str]:
+    """Back up the library that is about to be replaced, even if its key is gone. Return what to tell the operator."""
+    path = _new_path(parts.settings.home)
+    parts.log.catch_up()
+    with _drafting(path) as draft:
+        _write(parts, draft, with_key=True)
+        with _reading_back(draft):
+            notes = [f"What it replaced is kept in {path}."]
+    if parts.keys.fault():
+        notes.append("That file lacks the replaced library's key, and cannot be restored without it.")
+    return notes

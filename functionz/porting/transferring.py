@@ -20,6 +20,7 @@ class Copy:
 def copy_to(parts: Parts, caller: Caller, url: str) -> Copy:
     """In one transaction. Queued work goes along, so only one of the two libraries may be served afterwards."""
     caller.require_whole("administer")
+    parts.keys.check()
     target = Database(database_url(Settings.load(database_url=url or "none")))
     parts.log.catch_up()
     with closing(schema.opened(target)), parts.database.snapshot() as source:

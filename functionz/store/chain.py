@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from functionz.store.database import Connection
 from functionz.store.tables import chain, chain_keys
 
-Kind = Literal["records", "executions", "erasure", "pruning"]
+Kind = Literal["records", "executions", "erasure", "pruning", "key_loss"]
 _c = chain.c
 _AT_ONCE = 200
 
@@ -50,6 +50,11 @@ def links(connection: Connection, *kinds: Kind) -> Iterator[Link]:
         after = _c.number > rows[-1]["number"]
 
 
+def signed_with(connection: Connection, key_ids: list[int], before: int) -> Iterator[Link]:
+    """The links below a number that name one of the keys. Oldest first."""
+    return (link for link in links(connection) if link.key_id in key_ids and link.number < before)
+
+
 def drop_entries(connection: Connection, pruning: Link) -> None:
     """Of the links whose executions have all been pruned."""
     pruned = (_c.kind == "executions", _c.bound < pruning.bound, _c.number < pruning.number)
@@ -61,9 +66,16 @@ def wrapped_keys(connection: Connection) -> dict[int, str]:
 
 
 def add_key(connection: Connection, wrapped: str) -> int:
-    return int(
-        connection.execute(chain_keys.insert().returning(chain_keys.c.id), {"wrapped": wrapped}).scalar_one()
-    )
+    """Store a signing key, under the chain's lock. It never gets the number of a lost one, which links still name."""
+    stored = connection.scalar(sa.select(sa.func.max(chain_keys.c.id))) or 0
+    named = connection.scalar(sa.select(sa.func.max(_c.key_id))) or 0
+    key_id: int = max(stored, named) + 1
+    connection.execute(chain_keys.insert().values(id=key_id, wrapped=wrapped))
+    return key_id
+
+
+def remove_keys(connection: Connection, key_ids: list[int]) -> None:
+    connection.execute(chain_keys.delete().where(chain_keys.c.id.in_(key_ids)))
 
 
 def rewrap_keys(connection: Connection, rewrap: Callable[[str], str]) -> None:

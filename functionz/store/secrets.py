@@ -1,7 +1,7 @@
 """Secrets, as ciphertext. Writes belong inside `Database.change`."""
 
 import datetime as dt
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import sqlalchemy as sa
@@ -11,6 +11,14 @@ from functionz.store.ids import now
 from functionz.store.tables import executions, requests, secrets
 
 _s = secrets.c
+_UNFINISHED_EXECUTION = executions.c.status.in_(("queued", "awaiting_confirmation", "started"))
+_UNFINISHED_REQUEST = requests.c.status.in_(("queued", "running", "awaiting_approval"))
+# For each kind of encrypted value: the column that names it, the one that holds it, and the rows to look at.
+_ENCRYPTED = {
+    "secret": (_s.name, _s.ciphertext, sa.true()),
+    "execution": (executions.c.id, executions.c.inputs, _UNFINISHED_EXECUTION),
+    "request": (requests.c.id, requests.c.inputs, _UNFINISHED_REQUEST),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +28,14 @@ class Secret:
     name: str
     set_by: str
     set_at: dt.datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Encrypted:
+    kind: str
+    """secret, execution or request."""
+    name: str
+    ciphertext: str
 
 
 def ciphertexts(connection: Connection) -> dict[str, str]:
@@ -45,18 +61,21 @@ def delete(connection: Connection, name: str) -> bool:
     return bool(connection.execute(secrets.delete().where(_s.name == name)).rowcount)
 
 
+def encrypted_values(connection: Connection) -> Iterator[Encrypted]:
+    """Yield the secrets and the inputs of unfinished work. They are read one by one, as inputs may be large."""
+    for kind, (key, column, among) in _ENCRYPTED.items():
+        for name in connection.scalars(sa.select(key).where(among, column.is_not(None)).order_by(key)).all():
+            ciphertext = connection.scalar(sa.select(column).where(key == name))
+            if ciphertext:
+                yield Encrypted(kind, name, ciphertext)
+
+
 def reencrypt(connection: Connection, rewrite: Callable[[str], str]) -> int:
-    """Rewrite everything that is encrypted: secrets, and the inputs of unfinished work. Gives the count."""
-    unfinished = executions.c.status.in_(("queued", "awaiting_confirmation", "started"))
+    """Rewrite every encrypted value, and return their number."""
     count = 0
-    for key, column, among in (
-        (_s.name, _s.ciphertext, sa.true()),
-        (executions.c.id, executions.c.inputs, unfinished),
-        (requests.c.id, requests.c.inputs, requests.c.status.in_(("queued", "running", "awaiting_approval"))),
-    ):
-        for name in connection.scalars(sa.select(key).where(among, column.is_not(None))).all():
-            if old := connection.scalar(sa.select(column).where(key == name)):
-                update = sa.update(column.table).where(key == name, column.is_not(None))
-                count += connection.execute(update.values({column: rewrite(old)})).rowcount
+    for value in encrypted_values(connection):
+        key, column, _ = _ENCRYPTED[value.kind]
+        update = sa.update(column.table).where(key == value.name, column.is_not(None))
+        count += connection.execute(update.values({column: rewrite(value.ciphertext)})).rowcount
     next_revision(connection)
     return count
