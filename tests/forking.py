@@ -15,7 +15,7 @@ _OURS = ["cli.main", "cli.remote", "api", "api.mcp.http", "jobs.runner", "agents
 
 
 @functools.cache
-def _context():
+def fork_server():
     from functionz.models.client import _litellm
 
     # It sets the variables that keep LiteLLM off the network.
@@ -62,7 +62,7 @@ class Forked:
             given.write(input.encode())
             given.seek(0)
             streams = [*map(_Descriptor, (given.fileno(), self._output.fileno(), writing))]
-            self._process = _context().Process(
+            self._process = fork_server().Process(
                 target=_run, args=(argv, env or dict(os.environ), cwd or os.getcwd(), streams)
             )
             self._process.start()

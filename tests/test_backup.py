@@ -13,7 +13,8 @@ from support import AREA, ROOT, acting_as, cli, cli_json, eventually, history, r
 from test_upgrade import STORED
 
 from functionz import Library
-from functionz.errors import Conflict, Forbidden, InvalidInput
+from functionz.errors import Conflict, Forbidden, InvalidInput, Unavailable
+from functionz.porting.archive import Writer
 from functionz.store import copying
 from functionz.store.database import Database
 
@@ -130,3 +131,21 @@ def test_what_cannot_be_restored_changes_nothing(lib, tmp_path):
             with pytest.raises((Conflict, InvalidInput), match=why):
                 other.restore(make(), replace=True)
             assert (other.call("f"), other.verify().ok) == (1, True)
+
+
+def test_a_backup_that_does_not_read_back_leaves_no_file(lib, tmp_path, monkeypatch):
+    lib.add(AREA)
+    close = Writer.close
+
+    def close_and_damage(writer):
+        file = writer._zip.fp
+        close(writer)
+        file.seek(80)
+        file.write(b"damage")
+
+    monkeypatch.setattr(Writer, "close", close_and_damage)
+    (tmp_path / "backups").mkdir()
+    with pytest.raises(Unavailable, match="does not read back"):
+        lib.backup(tmp_path / "backups")
+    assert list((tmp_path / "backups").iterdir()) == []
+    assert list(lib.audit(action="backed_up")) == []

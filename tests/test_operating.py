@@ -289,6 +289,59 @@ def test_a_server_without_the_librarys_key_does_not_start(lib, tmp_path, key):
     assert lib.verify().ok
 
 
+def test_metrics_are_served_during_an_outage_to_the_tokens_that_were_last_known_to_hold(postgresql):
+    def scrape(token):
+        return client.get("/metrics", headers={"Authorization": f"Bearer {token}"})
+
+    url = postgresql.new_database()
+    with (
+        Library(database_url=url) as lib,
+        Library(database_url=url) as other,
+        TestClient(create_app(lib)) as client,
+    ):
+        tokens = {
+            name: lib.create_token(name, "auditor") for name in ("monitor", "revoked", "revoked_elsewhere")
+        }
+        tokens["caller"] = lib.create_token("caller", "caller")
+        tokens["limited"] = lib.create_token("limited", "auditor", allow=["crm.*"])
+        tokens["stranger"] = "fz_unknown"
+        assert "functionz_database_up 1.0" in scrape(tokens["revoked_elsewhere"]).text
+        other.revoke_token("revoked_elsewhere")
+        assert scrape(tokens["revoked"]).status_code == 200
+        lib.revoke_token("revoked")
+
+        name = url.rpartition("/")[2]
+        postgresql.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS false")
+        postgresql.execute(
+            f"SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE datname = '{name}'"
+        )
+        assert {name: scrape(token).status_code for name, token in tokens.items()} == {
+            "monitor": 200,
+            "revoked": 503,
+            "revoked_elsewhere": 503,
+            "caller": 403,
+            "limited": 403,
+            "stranger": 503,
+        }
+        assert client.get("/metrics").status_code == 401
+        during = scrape(tokens["monitor"]).text
+        assert "functionz_database_up 0.0" in during
+        assert "functionz_workers" in during
+        assert "functionz_waiting" not in during
+
+        postgresql.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
+        assert "functionz_database_up 1.0" in scrape(tokens["monitor"]).text
+
+
+def test_a_server_is_not_ready_while_postgresql_refuses_writes(postgresql):
+    url = postgresql.new_database()
+    Library(database_url=url).close()
+    postgresql.execute(f"ALTER DATABASE {url.rpartition('/')[2]} SET default_transaction_read_only = on")
+    with Library(database_url=url) as lib, TestClient(create_app(lib)) as client:
+        assert client.get("/healthz").status_code == 200
+        assert client.get("/healthz?ready=true").status_code == 503
+
+
 def test_an_outage_tells_a_stranger_nothing_of_the_database(lib, monkeypatch):
     with socket.socket() as closed, TestClient(create_app(lib), base_url="http://localhost") as client:
         closed.bind(("127.0.0.1", 0))
