@@ -260,7 +260,7 @@ class Table:
         self.columns = [column[1:] for column in islice(columns, len(header))]
         if len(self.rows) > 1:
             self._refuse_units()
-            self._refuse_totals()
+            self._leave_out_totals()
 
     def _refuse_units(self) -> None:
         """Words right under the header would turn every column of numbers into text."""
@@ -273,15 +273,20 @@ class Table:
                 f"row {number} looks like units or a second header: {filled}. Delete it, or move it down if it is data"
             )
 
-    def _refuse_totals(self) -> None:
-        """Keeping a row of totals doubles every sum, and dropping it may lose a firm called Total."""
+    def _leave_out_totals(self) -> None:
+        """Leave out a last row that says Total and holds the sums. Raise if it could be a firm of that name."""
         number, row = next(reversed(self.rows.items()))
         words = [str(cell) for cell in row if not decimal_marks([cell])]
         if len(words) != 1 or not _TOTAL.fullmatch(words[0]):
             return
         numeric = [column for column in self.columns if is_number(column[-1])]
-        if numeric and all(map(_ends_in_sum, numeric)):
+        if not numeric or not all(map(_ends_in_sum, numeric)):
+            return
+        lacks_what_every_row_has = any(column[-1] == "" and "" not in column[:-1] for column in self.columns)
+        if len(self.rows) < 3 or not (lacks_what_every_row_has or len(numeric) > 1):
             raise ValueError(f"row {number} looks like totals: {row}. Delete it, or move it up if it is data")
+        del self.rows[number]
+        self.columns = [column[:-1] for column in self.columns]
 
     @cached_property
     def _marks_shown(self) -> set[str]:

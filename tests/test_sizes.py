@@ -1,6 +1,7 @@
 """What is too large is refused before it is built, and lists of large records are read a little at a time."""
 
 import csv
+import datetime as dt
 import json
 import tracemalloc
 
@@ -8,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from starlette.testclient import TestClient
-from support import cli, cli_json, returning
+from support import cli, cli_json, returning, sql
 
 from functionz import limits
 from functionz.api import create_app
@@ -172,3 +173,14 @@ def test_every_surface_lists_large_payloads_without_parsing_them(lib, client):
     assert json.loads(row["result"]) == value
     (excerpt,) = client.get("/api/v1/executions?excerpt=10").json()["items"]
     assert (excerpt["result"][:6], len(dumps(excerpt)) < 2000) == (value[:6], True)
+
+
+def test_large_payloads_are_sealed_found_and_pruned_a_few_at_a_time(both, small_pages):
+    both.add(returning("1", parameters="value"))
+    keys = [both.run("f", {"value": [word] * 50_000}).execution_id for word in ("bolt", "nut", "rod")]
+    found = both.verify()
+    assert (found.ok, found.executions) == (True, 3)
+    assert len(sql("SELECT DISTINCT seal FROM fz_executions")) == 3
+    assert [run.id for run in both.executions(text="nut")] == [keys[1]]
+    assert both.prune(dt.datetime.now(dt.UTC)).executions == 3
+    assert (sql("SELECT * FROM fz_terms"), both.verify().ok) == ([], True)

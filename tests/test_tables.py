@@ -116,9 +116,17 @@ def test_what_only_looks_like_an_amount_stays_text(read):
 
 
 @pytest.mark.parametrize("last", ["Total,,12.50", ",Grand total:,12.5", "SUMME,,\uff11\uff12\uff0e\uff15"])
-def test_a_row_of_totals_is_neither_dropped_nor_counted(read, last):
-    with pytest.raises(ValueError, match=r"row 4 looks like totals.*Delete it"):
-        read(f"no,vendor,amount\n7,Acme,10\n8,Zed,2.50\n{last}\n")
+def test_a_row_that_can_only_be_totals_is_left_out(read, last):
+    assert [row["amount"] for row in read(f"no,vendor,amount\n7,Acme,10\n8,Zed,2.50\n{last}\n")] == [10, 2.5]
+    assert len(read("vendor,count,amount\nAcme,1,10\nZed,3,2.50\nTotal,4,12.50\n")) == 2
+
+
+@pytest.mark.parametrize(
+    "text", ["vendor,amount\nAcme,100\nZed,200\nTotal,300\n", "vendor,n,amount\nAcme,1,5\nTotal,1,5\n"]
+)
+def test_a_row_that_may_be_totals_or_a_firm_is_refused(read, text):
+    with pytest.raises(ValueError, match=r"row \d looks like totals.*Delete it"):
+        read(text)
 
 
 @pytest.mark.parametrize(

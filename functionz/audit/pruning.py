@@ -112,7 +112,9 @@ class Pruner:
         sealer = Sealer(self._database, self._signer)
         shrinking.free_log(self._database)
         self._remove_sealed(batch, go_on)
-        while go_on() and self._count() and sealer.seal_batch("execution", min(batch, _SEALED_AT_ONCE)):
+        more = True
+        while more and go_on() and self._count():
+            more = sealer.seal_batch("execution", min(batch, _SEALED_AT_ONCE))
             self._remove_sealed(batch, go_on)
 
     def _remove_sealed(self, batch: int, go_on: Callable[[], bool]) -> None:
@@ -135,7 +137,7 @@ class Pruner:
                 removed = executions.remove(
                     connection, executions.sealed_before(self._bound, link.number), batch
                 )
-                terms.remove(connection, terms_of(connection, removed))
-                if len(removed) < batch:
+                terms.remove(connection, terms_of(connection, removed.items))
+                if not removed.more:
                     chain.drop_entries(connection, link)
                     return

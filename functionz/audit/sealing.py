@@ -32,31 +32,38 @@ class Sealer:
 
     def seal(self, go_on: Callable[[], bool] = lambda: True) -> None:
         """Everything that has ended. After each full batch, it stops unless told to go on."""
-        while self.seal_batch("execution") + self.seal_batch("request") >= _BATCH and go_on():
-            pass
+        while True:
+            more_executions = self.seal_batch("execution")
+            more_requests = self.seal_batch("request")
+            if not (more_executions or more_requests) or not go_on():
+                return
 
-    def seal_batch(self, kind: sealed.Kind, size: int = _BATCH) -> int:
-        """Seal the oldest records that have ended, and return their number.
+    def seal_batch(self, kind: sealed.Kind, size: int = _BATCH) -> bool:
+        """Seal the oldest records that have ended, and return whether more may be waiting.
 
         The work is done before the write begins, and is thrown away if another process was quicker.
         """
         with self._database.snapshot() as connection:
-            if not (keys := sealed.unsealed(connection, kind, size)):
-                return 0
+            batch = sealed.unsealed_batch(connection, kind, size)
+            keys = batch.items
+            if not keys:
+                return False
             salts, digests = salted(connection, kind, keys)
-            ended = executions.readable_among(connection, keys) if kind == "execution" else []
+            ended = (
+                executions.readable_among(connection, keys, terms.FILED_CHARS) if kind == "execution" else []
+            )
             filed = terms_of(connection, ended)
         with self._database.write() as connection:
             self._chain.extend(connection)
             if not sealed.are_unsealed(connection, kind, keys):
-                return size
+                return True
             link = self._chain.append(
                 connection, "executions" if kind == "execution" else "records", {kind: digests}, max(keys)
             )
             sealed.mark(connection, kind, salts, link.number)
             terms.add(connection, filed)
             usage.add(connection, ended)
-        return len(keys)
+        return batch.more
 
 
 class Later:

@@ -11,11 +11,11 @@ _ESCAPED_CHARS = 12
 _PARSED_CHARS = 4096
 
 
-def read_lazily(text: str | None) -> Json:
+def read_lazily(text: str | None, parsed_chars: int = _PARSED_CHARS) -> Json:
     """The value of stored text, or `Unparsed` if the text is long."""
     if text is None:
         return None
-    if len(text) > _PARSED_CHARS:
+    if len(text) > parsed_chars:
         return Unparsed(text)
     return json.loads(text)
 

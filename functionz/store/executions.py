@@ -1,8 +1,9 @@
 """The record of what ran."""
 
 import datetime as dt
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
+from functools import partial
 from itertools import groupby
 from typing import Any, Literal
 
@@ -122,6 +123,7 @@ _OUTCOME = [
 ]
 PAYLOADS = ("arguments", "result", "error", "traceback", "output", "notes", "files", "files_in", "sources")
 _LARGE = ("arguments", "result", "output")
+_AS_STORED: dict[str, sa.ColumnElement[Any]] = {name: sa.type_coerce(_e[name], sa.Text) for name in _LARGE}
 _BLANK: dict[str, Any] = dict.fromkeys(PAYLOADS) | {"output": ""}
 _SELECT = sa.select(*(_e[name] for name in _ALL))
 _INSERT = executions.insert()
@@ -220,22 +222,28 @@ def listed(
 
     With `excerpt`, only the start of long arguments, results and output is read, and nothing is left unparsed.
     """
-    stored: dict[str, sa.ColumnElement[Any]] = {name: sa.type_coerce(_e[name], sa.Text) for name in _LARGE}
+    stored = _AS_STORED
     if excerpt:
         stored = {name: sa.func.substr(text, 1, excerpt_length(excerpt)) for name, text in stored.items()}
-    columns = [stored.get(name, _e[name]).label(name) for name in _ALL]
-    read_payload = read_excerpt if excerpt else read_lazily
-
-    def read(query: sa.Select[Any]) -> list[Execution]:
-        runs = [_read(row) for row in connection.execute(query).all()]
-        for run in runs:
-            run.arguments = read_payload(run.arguments)
-            run.result = read_payload(run.result)
-            run.output = parsed(read_payload(run.output))
-        return runs
-
-    query = sa.select(*columns).where(*which).order_by(_e.id.desc())
+    query = _select_with(stored).where(*which).order_by(_e.id.desc())
+    read = partial(_read_with, connection, read_excerpt if excerpt else read_lazily)
     return read_batch(connection, query, [*stored.values(), _e.traceback, _e.sources], limit, read)
+
+
+def _select_with(stored: Mapping[str, sa.ColumnElement[Any]]) -> sa.Select[Any]:
+    return sa.select(*(stored.get(name, _e[name]).label(name) for name in _ALL))
+
+
+def _read_with(
+    connection: Connection, read_payload: Callable[[str | None], Json], query: sa.Select[Any]
+) -> list[Execution]:
+    """Run a query from `_select_with`, and turn the stored text of its payloads into values."""
+    runs = [_read(row) for row in connection.execute(query).all()]
+    for run in runs:
+        run.arguments = read_payload(run.arguments)
+        run.result = read_payload(run.result)
+        run.output = parsed(read_payload(run.output))
+    return runs
 
 
 def is_unparsed(execution: Execution) -> bool:
@@ -258,12 +266,15 @@ def among(connection: Connection, keys: Sequence[str]) -> list[Execution]:
     return _all(connection, _SELECT.where(_e.id.in_(keys)))
 
 
-def readable_among(connection: Connection, keys: Sequence[str]) -> list[Execution]:
-    """As `among`, without any that have been damaged."""
+def readable_among(connection: Connection, keys: Sequence[str], parsed_chars: int) -> list[Execution]:
+    """As `among`, without any that have been damaged. A payload of over `parsed_chars` is left `Unparsed`."""
+    query = _select_with(_AS_STORED).where(_e.id.in_(keys))
     try:
-        return among(connection, keys)
+        return _read_with(connection, partial(read_lazily, parsed_chars=parsed_chars), query)
     except (ValueError, TypeError):
-        return [run for key in keys for run in readable_among(connection, [key])] if len(keys) > 1 else []
+        if len(keys) == 1:
+            return []
+        return [run for key in keys for run in readable_among(connection, [key], parsed_chars)]
 
 
 def outlines(connection: Connection, keys: Sequence[str]) -> list[Execution]:
@@ -302,10 +313,17 @@ def count(connection: Connection, which: sa.ColumnElement[bool]) -> int:
     return connection.scalar(sa.select(sa.func.count()).where(which)) or 0
 
 
-def remove(connection: Connection, which: sa.ColumnElement[bool], limit: int) -> list[Execution]:
-    """Delete the oldest of them, and give those."""
-    keys = connection.scalars(sa.select(_e.id).where(which).order_by(_e.id).limit(limit)).all()
-    removed = among(connection, keys)
+def remove(connection: Connection, which: sa.ColumnElement[bool], limit: int) -> Batch[Execution]:
+    """Delete a batch of the oldest of them, and give those."""
+    query = _SELECT.where(which).order_by(_e.id)
+    removed = read_batch(
+        connection,
+        query,
+        list(_AS_STORED.values()),
+        limit,
+        lambda some: list(map(_read, connection.execute(some))),
+    )
+    keys = [run.id for run in removed.items]
     connection.execute(files.delete().where(files.c.execution_id.in_(keys)))
     connection.execute(executions.delete().where(_e.id.in_(keys)))
     return removed

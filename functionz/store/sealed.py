@@ -16,6 +16,7 @@ from typing import Any, Literal
 import sqlalchemy as sa
 
 from functionz.store import tables
+from functionz.store.batches import Batch, read_batch
 from functionz.store.database import Connection
 
 Kind = Literal["event", "version", "execution", "request"]
@@ -29,6 +30,7 @@ _PARTS: dict[Kind, sa.Column[Any]] = {
     "execution": tables.files.c.execution_id,
     "request": tables.model_calls.c.request_id,
 }
+_PAYLOADS: dict[Kind, list[str]] = {"execution": ["arguments", "result", "output"], "request": ["details"]}
 # What only steers unfinished work. A version's decision is checked against the events instead.
 _UNCOVERED = {"seal", "salt", "owner", "dispatched", "expires_at", "inputs"}
 _DECISION = {"status", "active", "decided_by", "decided_token_id", "decided_at", "note"}
@@ -80,13 +82,21 @@ def digests(
     return found
 
 
+def _ready(kind: Kind) -> sa.Select[Any]:
+    c = _TABLES[kind].c
+    has_ended = c.finished_at.is_not(None) if kind in _PARTS else sa.true()
+    return sa.select(c.id).where(c.seal.is_(None), has_ended).order_by(c.id)
+
+
 def unsealed(connection: Connection, kind: Kind, limit: int | None = None) -> list[str]:
     """Those that are ready: an execution or a request is sealed once it has ended. Oldest first."""
-    c = _TABLES[kind].c
-    query = sa.select(c.id).where(
-        c.seal.is_(None), c.finished_at.is_not(None) if kind in _PARTS else sa.true()
-    )
-    return [str(key) for key in connection.scalars(query.order_by(c.id).limit(limit))]
+    return [str(key) for key in connection.scalars(_ready(kind).limit(limit))]
+
+
+def unsealed_batch(connection: Connection, kind: Kind, limit: int) -> Batch[str]:
+    """The oldest executions or requests that are ready, as many as can be read at once."""
+    payloads = [_TABLES[kind].c[name] for name in _PAYLOADS[kind]]
+    return read_batch(connection, _ready(kind), payloads, limit, lambda some: list(connection.scalars(some)))
 
 
 def are_unsealed(connection: Connection, kind: Kind, keys: Sequence[str]) -> bool:

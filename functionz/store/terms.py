@@ -10,6 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import sqlalchemy as sa
 
+from functionz import limits
 from functionz.spec.finding import folded, texts
 from functionz.store import executions
 from functionz.store.batches import Batch
@@ -29,8 +30,10 @@ _USUAL = {("status", "succeeded"), ("kind", "call")}
 _INDEXED = {"function", "status", "token_id"}
 # Two common values may never meet. To learn that from their own terms, one of them would be read to its end.
 _WITH_FUNCTION = ("status", "caller", "token_id")
-# An execution with more different words is filed under `_WORDY` instead, and is read for every search.
+# An execution with more different words, or with a longer payload, is filed under `_WORDY` instead, and is read
+# for every search.
 _WORDS = 1000
+FILED_CHARS = 256 * limits.KIB
 _WORDY = 0
 _WORDS_LOOKED_UP = 8
 _COUNTED = 200
@@ -80,9 +83,12 @@ def _of_fields(fields: Mapping[str, object], labels: Iterable[str]) -> set[int]:
 
 def of(execution: Execution, labels: Iterable[str]) -> list[dict[str, object]]:
     """The rows that file an execution."""
-    found = words(_text_of(execution))
     filed = _of_fields({name: getattr(execution, name) for name in (*_FIELDS, "version")}, labels)
-    filed |= {_term("word", word) for word in found} if len(found) <= _WORDS else {_WORDY}
+    found = None if executions.is_unparsed(execution) else words(_text_of(execution))
+    if found is None or len(found) > _WORDS:
+        filed.add(_WORDY)
+    else:
+        filed |= {_term("word", word) for word in found}
     return [{"term": term, "execution_id": execution.id} for term in filed]
 
 
@@ -92,9 +98,12 @@ def add(connection: Connection, rows: Sequence[dict[str, object]]) -> None:
 
 
 def remove(connection: Connection, rows: Sequence[dict[str, object]]) -> None:
+    """Remove executions from the index, by the rows that `of` gives for them with their payloads parsed."""
     if rows:
+        # One with a long payload was filed without its words.
+        wordy = [{"term": _WORDY, "execution_id": key} for key in {row["execution_id"] for row in rows}]
         named = (_t.term == sa.bindparam("term"), _t.execution_id == sa.bindparam("execution_id"))
-        connection.execute(terms.delete().where(*named), rows)
+        connection.execute(terms.delete().where(*named), [*rows, *wordy])
 
 
 def page(
