@@ -29,6 +29,7 @@ from support import (
 )
 
 from functionz.errors import ExecutionError
+from functionz.spec.triggers import next_time, schedule
 
 SLEEP = "import time\ndef sleep(seconds: float):\n    time.sleep(seconds)\n    return seconds"
 
@@ -199,6 +200,11 @@ def test_a_random_cron_field_is_drawn_once_for_each_function(lib):
         eventually(lambda: len(DBOS.list_schedules()) == 4)
         given = {one["schedule_name"]: one["schedule"] for one in DBOS.list_schedules()}
     assert given == {name: f"{at.second} {at.minute} 3 * * *" for name, at in drawn.items()}
+
+
+def test_a_random_day_is_one_that_every_month_has():
+    trigger = schedule("0 0 R 2 *", None)
+    assert all(next_time(trigger, f"f{number}") for number in range(60))
 
 
 def test_a_token_that_ends_names_the_triggers_that_stop_with_it(lib):

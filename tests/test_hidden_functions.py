@@ -80,7 +80,7 @@ def test_the_visible_part_of_a_traceback_stays_and_an_admin_reads_all_of_it(lib)
 
 def test_refusals_grants_and_triggers_name_no_hidden_function(lib):
     add_functions(lib, secrets=["key"])
-    lib.add(returning("1", "noted"), name="crm.noted", after_failure=["ledger.total"])
+    lib.add(returning("1", "noted", "failure"), name="crm.noted", after_failure=["ledger.total"])
     limited, auditor = (acting_as(lib, role, allow=["crm.*"]) for role in ("caller", "auditor"))
     with pytest.raises(FunctionzError, match=r"\[hidden\] needs the secret key") as refused:
         limited.call("crm.report", {"how": "raise"})
@@ -93,6 +93,40 @@ def test_refusals_grants_and_triggers_name_no_hidden_function(lib):
     assert_nothing_hidden_in(
         str(refused.value), grants, limited.review("crm.report@1").grants, list(auditor.executions())
     )
+
+
+@pytest.mark.parametrize("fresh", [False, True], ids=["linked", "hosted"])
+def test_a_failure_that_is_caught_and_retold_shows_no_hidden_source(lib, fresh):
+    lib.add(PAYROLL, name="payroll.salary", fresh=fresh)
+    source = """
+        import traceback
+        def retell(package):
+            try:
+                payroll.salary("raise")
+            except Exception as error:
+                print(error, package)
+                traceback.print_exc()
+                raise RuntimeError(f"{package}: {traceback.format_exc()}") from None
+    """
+    lib.add(source, name="crm.retell")
+    limited = acting_as(lib, "caller", allow=["crm.*"])
+    with pytest.raises(ExecutionError, match="RuntimeError: react@18: Traceback") as raised:
+        limited.call("crm.retell", {"package": "react@18"})
+    outputs = [run.output for chars in (None, *range(1, 30)) for run in limited.executions(excerpt=chars)]
+    assert_nothing_hidden_in(str(raised.value), raised.value.traceback)
+    # The visible function's own line, which calls the hidden one, is its source to read.
+    assert_nothing_hidden_in([output.replace('payroll.salary("raise")', "") for output in outputs])
+    assert "react@18" in outputs[0]
+
+
+def test_what_a_hidden_function_lacks_is_hidden_too(lib):
+    lib.add(returning("ledger.plan()", "salary"), name="payroll.salary")
+    lib.add(returning("payroll.salary()", "inner"), name="crm.inner")
+    author = acting_as(lib, "author", allow=["crm.*"])
+    added = author.add(returning("crm.inner()", "outer"), name="crm.outer")
+    with pytest.raises(FunctionzError, match=r"\[hidden\] uses \[hidden\], which") as raised:
+        author.call("crm.inner")
+    assert_nothing_hidden_in(str(raised.value), added.unresolved, added.warnings)
 
 
 def test_an_approval_shows_no_replay_of_a_hidden_dependent(lib):

@@ -67,3 +67,6 @@ def test_a_key_that_an_earlier_release_stored_still_holds(lib):
     assert caller.run("f@1", {"b": 2, "a": 1}, idempotency_key="k") == first
     with pytest.raises(InvalidInput, match="idempotency key"):
         caller.run("f@2", {"b": 2, "a": 1}, idempotency_key="k")
+    for other in ({"on_behalf_of": "grace"}, {"preview": True}):
+        with pytest.raises(InvalidInput, match="idempotency key"):
+            caller.run("f", {"b": 2, "a": 1}, idempotency_key="k", **other)

@@ -12,6 +12,7 @@ from support import TO_FAHRENHEIT, acting_as, dump_of, last, returning
 
 from functionz import Library, limits
 from functionz.errors import ExecutionError, FunctionzError, InvalidArguments, NotFound
+from functionz.spec.masking import Masker
 from functionz.spec.values import record_to_json
 
 KEY = "sk-test-Qx7Zw3Jv9Km2Hp5Rt8Yb"
@@ -146,7 +147,6 @@ def test_an_export_tells_only_an_admin_that_source_holds_a_secret(lib):
         "raise ValueError(key + 'x' * (limits.TRACEBACK_CHARS - 15))",
         "raise ValueError(key * (limits.REPORTED_FAILURE_CHARS // len(key) + 5))",
         "print('x' * (limits.OUTPUT_BYTES - 15) + key)",
-        "os.write(1, key[:20].encode()); os._exit(1)",
         "linked('x' * (limits.ERROR_CHARS - 25) + key)",
         "linked('x' * (limits.LISTED_CALL_BYTES - 25) + key)",
         "hosted('x' * (limits.ERROR_CHARS - 25) + key)",
@@ -166,6 +166,24 @@ def test_shortening_leaves_no_part_of_a_secret(lib, home, statement):
     everything = f"{raised.value} {raised.value.traceback} {dump_of(home).decode('latin-1')}"
     assert [piece for piece in pieces_of(KEY) if piece in everything] == []
     assert len(str(raised.value)) < limits.ERROR_CHARS + 50
+
+
+def test_output_before_a_crash_is_kept_and_a_number_is_masked_in_either_form(lib):
+    lib.set_secret("key", "48291736")
+    lib.add(
+        "import os\ndef f():\n    print('one\\nwaiting...', end='', flush=True)\n    os._exit(1)",
+        secrets=["key"],
+    )
+    with pytest.raises(ExecutionError):
+        lib.call("f")
+    assert last(lib).output == "one\nwaiting..."
+    lib.add(returning("int(key), float(key), 1.0"), secrets=["key"])
+    assert lib.call("f") == ["[secret key]", "[secret key].0", 1.0]
+
+
+@pytest.mark.parametrize("secret", [KEY, f"{KEY[:9]}\n{KEY[9:]}"])
+def test_text_that_was_cut_loses_only_the_lines_that_could_hold_a_secret(secret):
+    assert Masker({"key": secret}).head(f"first\nsecond\nthird\n{secret[:-1]}") == "first\nsecond\nthird\n…"
 
 
 def test_a_helper_hands_its_callers_secret_back_whole_and_its_record_is_masked(lib, home):

@@ -92,6 +92,8 @@ def test_a_value_that_shares_its_parts_is_refused_without_being_copied(lib):
         value = [value] * 100
     with pytest.raises(TooLarge, match="arguments are larger"):
         lib.call("f", {"x": value})
+    with pytest.raises(TooLarge, match="arguments are larger"):
+        lib.call("f", {"x": range(10**12)})
     with pytest.raises(TooLarge, match="responses"):
         lib.request("Add", responses={"https://shop.test/": value})
     with pytest.raises(TooLarge, match="examples are larger"):
@@ -114,12 +116,19 @@ def test_nothing_that_fits_is_taken_for_larger(value):
 @given(VALUES, st.integers(1, 20))
 def test_an_excerpt_shows_as_the_whole_value_does(value, chars):
     text = dumps([value, "é" * 300])
-    excerpt = stored_json.read_excerpt(text[: stored_json.excerpt_length(chars)])
+    length = stored_json.excerpt_length(chars)
+    excerpt = stored_json.read_excerpt(text[:length], length)
     if isinstance(excerpt, str):
-        assert "\\ud" in text
+        assert excerpt == text[:length] + "…"
     else:
         shown, whole = (json.dumps(one, ensure_ascii=False) for one in (excerpt, json.loads(text)))
         assert (shown[:chars], len(shown) > chars) == (whole[:chars], True)
+
+
+def test_an_excerpt_never_holds_part_of_a_number():
+    assert stored_json.read_excerpt("[1234,1234,12", 13) == [1234, 1234]
+    assert stored_json.read_excerpt('{"a":"bolt","b":1.25e', 21) == {"a": "bolt"}
+    assert stored_json.read_excerpt("1000000", 7) == "1000000…"
 
 
 def test_pages_of_large_records_end_early_and_lose_nothing(both, small_pages):

@@ -65,13 +65,16 @@ class History:
         text = None if text is None else folded(inputs.words(text, "text to look for"))
         if text and not terms.words(text):
             raise InvalidInput("The text to look for must hold a word or a number.")
+        cut = None
         if excerpt is not None:
-            inputs.count(excerpt, limits.ARGUMENT_BYTES, "An excerpt's length")
-        wanted = executions.Filter(given, inputs.moment(since), inputs.moment(until), label, text)
+            chars = inputs.count(excerpt, limits.ARGUMENT_BYTES, "An excerpt's length")
+            # A hidden function's name could not be found in output that was cut in the middle of it.
+            cut = executions.Excerpt(chars, whole_output=bool(caller.allow))
+        wanted = executions.Filter(given, inputs.moment(since), inputs.moment(until), label, text, cut)
 
         def fetch(cursor: str | None, size: int) -> Batch[Execution]:
             with self._database.snapshot() as connection:
-                found = terms.page(connection, wanted, id_cursor(cursor), size, excerpt)
+                found = terms.page(connection, wanted, id_cursor(cursor), size)
             return found.map(functools.partial(shown_execution, caller))
 
         @functools.cache

@@ -5,22 +5,25 @@ stored whole, for admins and auditors. The limited token reads it without that n
 """
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import TypeVar
 
 from functionz.catalog.access import Caller
 from functionz.errors import FunctionzError
 from functionz.spec.names import local_name
+from functionz.spec.values import Json
 from functionz.store.executions import Execution
 
 T = TypeVar("T")
 
 HIDDEN = "[hidden]"
-# Our messages name a version as `name@2`. What follows a quote is someone's text.
-_LABEL = re.compile(r"""(?<![\w.@'"])(?P<name>[^\W\d]\w*(?:\.\w+)?)@\d+(?![\w@]|\.\w)""")
+_LABEL = re.compile(r"(?<![\w.@])(?P<name>[^\W\d]\w*(?:\.\w+)?)@\d+\b")
+# How our own messages go on after a version's label. Without this, `react@18` is someone's text.
+_ABOUT_A_VERSION = re.compile(r" (failed:|needs |imports |uses |has grants|is high risk)")
+_USED_BY_HIDDEN = re.compile(rf"(?<={re.escape(HIDDEN)} uses )[\w.@]+")
 _NAME = re.compile(r"(?<![\w.])(?P<name>\w+(?:\.\w+)?)(?P<call>\()?")
-_FRAME = re.compile(r'[ |]*File "(?:<function (?P<name>[\w.]+)@\d+>|[^"]*)", line \d+')
+_FRAME = re.compile(r'[ |]*File "<function (?P<name>[\w.]+)@\d+>"')
 # As `warnings` prints one: the place and the message, and below them the line of source.
 _WARNING = re.compile(r"<function (?P<name>[\w.]+)@\d+>:\d+(?P<message>.*)(?:\n  .*)?")
 
@@ -51,7 +54,7 @@ def shown_execution(caller: Caller, record: Execution) -> Execution:
         record,
         error=record.error and shown_message(caller, record.error, related),
         traceback=record.traceback and _shown_traceback(caller, record.traceback, related),
-        output=shown_output(caller, record.output),
+        output=shown_text(caller, record.output, related),
         ancestry=record.ancestry and [shown_label(caller, name) for name in record.ancestry],
     )
     if record.dependencies:
@@ -67,6 +70,10 @@ def shown_execution(caller: Caller, record: Execution) -> Execution:
     if record.triggered_by and record.trigger:
         kind, _, source = record.trigger.partition(" ")
         shown.trigger = f"{kind} {shown_label(caller, source)}"
+    if record.trigger and not record.trigger.startswith("after ") and isinstance(record.arguments, dict):
+        shown.arguments = {
+            name: _shown_event(caller, event, related) for name, event in record.arguments.items()
+        }
     return shown
 
 
@@ -78,11 +85,33 @@ def hide_in_error(caller: Caller, error: FunctionzError, record: Execution | Non
         error.traceback = error.traceback and _shown_traceback(caller, error.traceback, related)
 
 
-def shown_message(caller: Caller, text: str, related: Iterable[str] = ()) -> str:
-    """The text without hidden versions' labels, and without the names of those in `related` that are hidden.
+def shown_output(caller: Caller, output: str, record: Execution) -> str:
+    """What the execution printed, as the caller may read it."""
+    return shown_text(caller, output, _related(record))
+
+
+def shown_text(caller: Caller, text: str, related: Collection[str]) -> str:
+    """The text without the labels of hidden versions, and without the source that a traceback or a warning shows.
 
     The library is not asked which names exist, or a caller could learn that from an echo of its guesses.
     """
+    if not caller.allow:
+        return text
+
+    def without_source(warning: re.Match[str]) -> str:
+        return warning[0] if caller.sees(warning["name"]) else HIDDEN + warning["message"]
+
+    def without_label(label: re.Match[str]) -> str:
+        is_ours = label["name"] in related or _ABOUT_A_VERSION.match(label.string, label.end())
+        return shown_label(caller, label[0]) if is_ours else label[0]
+
+    if "<function " in text:
+        text = _WARNING.sub(without_source, _without_hidden_frames(caller, text))
+    return _USED_BY_HIDDEN.sub(HIDDEN, _LABEL.sub(without_label, text))
+
+
+def shown_message(caller: Caller, text: str, related: Collection[str] = ()) -> str:
+    """As `shown_text`, and also without the bare names of the hidden functions among `related`."""
     if not caller.allow:
         return text
     hidden = {name for name in related if not caller.sees(name)}
@@ -94,19 +123,17 @@ def shown_message(caller: Caller, text: str, related: Iterable[str] = ()) -> str
             return HIDDEN + (found["call"] or "")
         return found[0]
 
-    text = _LABEL.sub(lambda found: shown_label(caller, found[0]), text)
-    return _NAME.sub(without_name, text)
+    return _NAME.sub(without_name, shown_text(caller, text, related))
 
 
-def shown_output(caller: Caller, output: str) -> str:
-    """Printed output, without the hidden source that a logged traceback or a warning would show."""
-    if not caller.allow or "<function " not in output:
-        return output
-
-    def without_source(warning: re.Match[str]) -> str:
-        return warning[0] if caller.sees(warning["name"]) else HIDDEN + warning["message"]
-
-    return _WARNING.sub(without_source, _without_hidden_frames(caller, output))
+def _shown_event(caller: Caller, event: Json, related: list[str]) -> Json:
+    """The argument in which a trigger is told of a failure, or of a change to the library."""
+    if not isinstance(event, dict) or "function" not in event:
+        return event
+    shown = {**event, "function": shown_label(caller, event["function"])}
+    if event.get("error"):
+        shown["error"] = shown_message(caller, event["error"], related)
+    return shown
 
 
 def _related(record: Execution) -> list[str]:
@@ -120,7 +147,7 @@ def _shown_traceback(caller: Caller, traceback: str, related: list[str]) -> str:
         # A long one loses its start, and with it the line that says whose frame it begins in.
         first = traceback.find('File "<function ')
         traceback = "" if first < 0 else "  " + traceback[first:]
-    return shown_message(caller, _without_hidden_frames(caller, traceback), related)
+    return shown_message(caller, traceback, related)
 
 
 def _without_hidden_frames(caller: Caller, text: str) -> str:
@@ -130,9 +157,9 @@ def _without_hidden_frames(caller: Caller, text: str) -> str:
     for line in text.split("\n"):
         frame = _FRAME.match(line)
         depth = len(line) - len(line.lstrip(" |"))
-        if frame and frame["name"] and caller.sees(frame["name"]):
+        if frame and caller.sees(frame["name"]):
             hidden_depth = None
-        elif frame and frame["name"] and hidden_depth is None:
+        elif frame and hidden_depth is None:
             hidden_depth = depth
             kept.append(line[:depth] + HIDDEN)
         elif hidden_depth is not None and depth < hidden_depth:

@@ -129,7 +129,7 @@ class Engine:
             raise
         self.run_pending(pending)
         if caller.allow:
-            result = replace(result, output=visibility.shown_output(caller, result.output))
+            result = replace(result, output=visibility.shown_output(caller, result.output, run.record))
         return result
 
     def submit(self, caller: Caller, target: Target, call: Call, key: str | None) -> Execution:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
@@ -28,24 +29,27 @@ class Once:
     digest: str
     older_digest: str
     """The digest that earlier releases stored for the same thing. Their keys must go on working."""
-    version: int | None = None
-    """The version that was asked for by number, which the older digest does not cover."""
+    older_columns: Mapping[str, object]
+    """What the record must hold besides, because the older digest does not cover it."""
 
     @classmethod
-    def of(cls, caller: Caller | None, key: str, asked: Json, older: str, version: int | None = None) -> Self:
+    def of(cls, caller: Caller | None, key: str, asked: Json, older: str, **older_columns: object) -> Self:
         """`asked` is everything that a repeat must have in common with the first, in any order of keys."""
         if not isinstance(key, str) or not 0 < len(key) <= _KEY_CHARS:
             raise InvalidInput(f"An idempotency key is text of 1 to {_KEY_CHARS} characters.")
         scope = dumps([caller and (caller.token_id or caller.name), key])
         canonical = json.dumps([caller and caller.on_behalf_of, asked], sort_keys=True)
-        return cls(_digest(scope), _digest(scope + canonical), _digest(scope + older), version)
+        return cls(_digest(scope), _digest(scope + canonical), _digest(scope + older), older_columns)
 
     @classmethod
     def of_call(cls, caller: Caller, key: str, reference: Reference, kind: str, call: Call) -> Self:
         """A bare name stays a repeat when another version has become active, so that a retry never runs twice."""
         packed = call.packed()
         older = reference.name + dumps(packed)
-        return cls.of(caller, key, [str(reference), kind, packed], older, reference.version)
+        columns: dict[str, object] = {"kind": kind, "on_behalf_of": caller.on_behalf_of}
+        if reference.version:
+            columns["version"] = reference.version
+        return cls.of(caller, key, [str(reference), kind, packed], older, **columns)
 
     @property
     def columns(self) -> dict[str, str]:
@@ -57,7 +61,10 @@ class Once:
         found = work.by_key(connection, kind, self.key)
         if found is None:
             return None
-        same_version = self.version in (None, found.version)
-        if found.digest == self.digest or (found.digest == self.older_digest and same_version):
+        if found.digest == self.digest:
             return found.id
+        if found.digest == self.older_digest:
+            stored = {name: work.read(connection, kind, found.id, name) for name in self.older_columns}
+            if stored == self.older_columns:
+                return found.id
         raise InvalidInput("That idempotency key was used for something else. Send a new key.")

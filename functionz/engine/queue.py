@@ -30,7 +30,6 @@ Pending = list[str]
 _GRACE = dt.timedelta(minutes=5)
 # A process on another machine gets this long to run what it queued, before a server takes it over.
 _HEAD_START = dt.timedelta(minutes=1)
-_AS_CALLER = "as caller"
 
 
 class Server(Protocol):
@@ -55,7 +54,7 @@ class Queue:
         """Encrypt what waiting work will need: its inputs, and whether its caller has given up rights."""
         inputs = call.packed()
         if caller and caller.narrowed:
-            inputs.append(_AS_CALLER)
+            inputs.append({"as_caller": True})
         return self._keys.encrypt(dumps(inputs))
 
     def unseal(self, inputs: str) -> Call:
@@ -70,7 +69,7 @@ class Queue:
         if inputs is None:
             return caller, Call()
         packed = json.loads(self._keys.decrypt(inputs))
-        if packed[-1] == _AS_CALLER:
+        if {"as_caller": True} in packed[3:]:
             caller = caller.as_caller()
         return caller, Call.unpack(packed)
 

@@ -9,7 +9,7 @@ from functionz.catalog.closure import Node, Resolver, Trial
 from functionz.catalog.functions import function_view, look_up, look_up_draft
 from functionz.catalog.tokens import trigger_warning
 from functionz.catalog.views import Change, Function, version_fields
-from functionz.catalog.visibility import shown_message
+from functionz.catalog.visibility import shown_label, shown_message
 from functionz.engine import impact
 from functionz.engine.calls import Context
 from functionz.engine.checks import attempt
@@ -314,11 +314,13 @@ def change_of(
 ) -> Change:
     version = look_up(connection, caller, reference)
     closure = [] if version.status == "rejected" else Resolver(connection).stored(version).closure()
+    unresolved = closure[-1].all_unresolved() if closure else []
+    own = version.definition.dependencies
     return Change(
         **version_fields(connection, caller, version),
         changed=changed,
         also_approved=list(also_approved),
-        unresolved=list(map(str, closure[-1].all_unresolved() if closure else ())),
+        unresolved=[str(one) if one in own else shown_label(caller, str(one)) for one in unresolved],
         warnings=[
             shown_message(caller, text) for text in warnings_for(connection, version, closure, warnings)
         ],

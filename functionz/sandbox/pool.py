@@ -36,6 +36,8 @@ _PLAIN = Program("", limits.MEMORY_MB, False)
 _SPARE_DELAY_SECONDS = 0.001
 # In a server, ending a worker is left to another thread, unless that falls this far behind.
 _ENDED_LATER = 4
+# A socket passes a shorter write on in one piece, so stopping its worker cannot cut it.
+_WHOLE_WRITE_CHARS = 8 * limits.KIB
 
 Serve = Callable[[dict[str, Json]], tuple[Json, socket.socket | None]]
 """Answers what a running function asks of the host, perhaps with a connection to pass to it."""
@@ -54,7 +56,7 @@ class Outcome:
     error: ExecutionError | None = None
     output: str = ""
     output_cut: bool = False
-    """Whether the output ends where it reached its limit, or where the worker was stopped."""
+    """Whether the output ends where it reached its limit, or may end within a write that was interrupted."""
     files: dict[str, bytes] = field(default_factory=dict)
     linked: Json = field(default_factory=dict)
     """The worker's own account of its linked calls, not yet checked."""
@@ -151,7 +153,7 @@ class Sandbox:
             stopped = True
         finally:
             outcome.output, overflowed = worker.take_output()
-            outcome.output_cut = overflowed or (stopped and not outcome.output.endswith("\n"))
+            outcome.output_cut = overflowed or (stopped and len(outcome.output) >= _WHOLE_WRITE_CHARS)
             self._busy.discard(worker)
             if self._wants_spare and not loaded:
                 self._wants_spare.set()

@@ -48,9 +48,15 @@ class Masker:
         return self._pattern.sub(lambda match: f"[secret {self._names[match[0]]}]", text)
 
     def head(self, text: str) -> str:
-        """Mask text whose end was cut off, and drop as much of that end as could be part of a secret."""
+        """Mask text whose end was cut off. An ellipsis replaces as much of that end as could be part of a secret."""
+        if self._pattern is None:
+            return text
         masked = self.text(text)
-        return masked[: max(0, len(masked) - self._longest)]
+        # Part of a secret reaches back over no more lines than the secret has.
+        lines = max(value.count("\n") for _, value in self.secrets) + 1
+        whole_lines = masked.split("\n")[:-lines]
+        safe = max(sum(len(line) + 1 for line in whole_lines), len(masked) - self._longest)
+        return masked[:safe] + "…"
 
     def tail(self, text: str) -> str:
         """Mask text whose start was cut off, and drop as much of that start as could be part of a secret."""
@@ -74,7 +80,10 @@ class Masker:
             return {self.text(key): self.value(item) for key, item in value.items()}
         if isinstance(value, str):
             return self.text(value)
-        return self.text(written) if (written := dumps(value)) in self._names else value
+        written = dumps(value)
+        if written in self._names or written.removesuffix(".0") in self._names:
+            return self.text(written)
+        return value
 
     def data(self, data: bytes) -> bytes:
         if self._pattern is None:

@@ -31,11 +31,13 @@ def is_surely_larger(value: object, most: int) -> bool:
         for item in level:
             if isinstance(item, (str, bytes)):
                 size += len(item)
-            elif isinstance(item, (list, tuple, set, dict)):
+            elif isinstance(item, (list, tuple, set, dict, range)):
                 # Each member takes at least one character, and a comma.
                 size += 2 * len(item)
                 if size <= most:
-                    below.extend(item.values() if isinstance(item, dict) else item)
+                    below.extend(item)
+                    if isinstance(item, dict):
+                        below.extend(item.values())
             if size > most:
                 return True
         if not below:

@@ -1,7 +1,9 @@
 """Large payloads as the JSON text that the database holds. A list passes them on without parsing them."""
 
 import json
+import re
 import secrets
+from contextlib import suppress
 
 from functionz.spec.values import Json, Unparsed, record_to_json
 
@@ -9,6 +11,7 @@ from functionz.spec.values import Json, Unparsed, record_to_json
 _ESCAPED_CHARS = 12
 # Shorter text costs little to parse.
 _PARSED_CHARS = 4096
+_LAST_NUMBER = re.compile(r"(?:^|(?<=[\[,:]))[-+.\deE]++$")
 
 
 def read_lazily(text: str | None, parsed_chars: int = _PARSED_CHARS) -> Json:
@@ -29,21 +32,24 @@ def excerpt_length(chars: int) -> int:
     return _ESCAPED_CHARS * (chars + 2)
 
 
-def read_excerpt(text: str | None) -> Json:
-    """The value of stored text that may have been cut: as much of its start as the text holds."""
+def read_excerpt(text: str | None, length: int) -> Json:
+    """The value of stored text or, if the text was cut at `length`, as much of the value's start as it holds.
+
+    Where that start is no value, as with one very long number, the text itself stands for it.
+    """
     from pydantic_core import from_json
 
     if text is None:
         return None
-    try:
+    if len(text) != length:
         return json.loads(text)
-    except ValueError:
-        pass
-    try:
-        return from_json(text, allow_partial="trailing-strings")
-    except ValueError:
+    # The start of a number would pass for another number.
+    start = _LAST_NUMBER.sub("", text)
+    if 2 * len(start) > length:
         # This parser takes no lone surrogate.
-        return text
+        with suppress(ValueError):
+            return from_json(start, allow_partial="trailing-strings")
+    return text + "…"
 
 
 def record_text(record: object, indent: int | None = None) -> str:

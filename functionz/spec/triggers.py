@@ -56,7 +56,9 @@ def settled_expression(trigger: Trigger, function: str) -> str:
     if not random:
         return trigger.source
     for place in random:
-        fields[place] = "H" + fields[place][1:]
+        is_any_day = fields[place].upper() == "R" and place == (2 if len(fields) == 5 else 3)
+        # Every month has the days up to the 28th.
+        fields[place] = "H(1-28)" if is_any_day else "H" + fields[place][1:]
     expanded, _ = croniter.expand(" ".join(fields), function.encode(), second_at_beginning=True)
     for place in random:
         values = expanded[_EXPANDED_PLACES[len(fields)][place]]

@@ -95,6 +95,14 @@ class Execution:
 
 
 @dataclass(frozen=True, slots=True)
+class Excerpt:
+    """How much of an execution's long payloads is read."""
+
+    chars: int
+    whole_output: bool
+
+
+@dataclass(frozen=True, slots=True)
 class Filter:
     equal: Mapping[str, object]
     since: dt.datetime | None = None
@@ -102,6 +110,7 @@ class Filter:
     label: str | None = None
     text: str | None = None
     """Folded."""
+    excerpt: Excerpt | None = None
 
     def range(self, key: sa.ColumnElement[str], before: str | None) -> list[sa.ColumnElement[bool]]:
         """Identifiers sort by start time, so an index of them serves the time filters too."""
@@ -207,26 +216,28 @@ def triggered_in(connection: Connection, chain_id: str) -> int:
     return connection.scalar(query) or 0
 
 
-def page(
-    connection: Connection, wanted: Filter, before: str | None, limit: int, excerpt: int | None = None
-) -> Batch[Execution]:
+def page(connection: Connection, wanted: Filter, before: str | None, limit: int) -> Batch[Execution]:
     """Newest first, and as `listed` gives them. It takes no account of a label or a text."""
     equal = [_e[name] == value for name, value in wanted.equal.items()]
-    return listed(connection, [*equal, *wanted.range(_e.id, before)], limit, excerpt)
+    return listed(connection, [*equal, *wanted.range(_e.id, before)], limit, wanted.excerpt)
 
 
 def listed(
-    connection: Connection, which: Sequence[sa.ColumnElement[bool]], limit: int, excerpt: int | None = None
+    connection: Connection, which: Sequence[sa.ColumnElement[bool]], limit: int, excerpt: Excerpt | None
 ) -> Batch[Execution]:
     """The newest that match, with long arguments and results left `Unparsed` until `with_payloads` reads them.
 
     With `excerpt`, only the start of long arguments, results and output is read, and nothing is left unparsed.
     """
-    stored = _AS_STORED
+    stored = dict(_AS_STORED)
+    read_payload: Callable[[str | None], Json] = read_lazily
     if excerpt:
-        stored = {name: sa.func.substr(text, 1, excerpt_length(excerpt)) for name, text in stored.items()}
+        length = excerpt_length(excerpt.chars)
+        read_payload = partial(read_excerpt, length=length)
+        for name in ("arguments", "result") if excerpt.whole_output else _LARGE:
+            stored[name] = sa.func.substr(stored[name], 1, length)
     query = _select_with(stored).where(*which).order_by(_e.id.desc())
-    read = partial(_read_with, connection, read_excerpt if excerpt else read_lazily)
+    read = partial(_read_with, connection, read_payload)
     return read_batch(connection, query, [*stored.values(), _e.traceback, _e.sources], limit, read)
 
 

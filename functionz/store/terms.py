@@ -106,15 +106,13 @@ def remove(connection: Connection, rows: Sequence[dict[str, object]]) -> None:
         connection.execute(terms.delete().where(*named), [*rows, *wordy])
 
 
-def page(
-    connection: Connection, wanted: Filter, before: str | None, limit: int, excerpt: int | None
-) -> Batch[Execution]:
+def page(connection: Connection, wanted: Filter, before: str | None, limit: int) -> Batch[Execution]:
     """Newest first, and within one snapshot. It holds every match, and may hold others too."""
     fields = _of_fields(wanted.equal, [wanted.label] if wanted.label else [])
     narrowing = wanted.equal.keys() - {name for name, value in _USUAL if wanted.equal.get(name) == value}
     simple = narrowing <= _INDEXED and len(wanted.equal.keys() & _INDEXED) <= 1
     if (simple and not (wanted.label or wanted.text)) or narrowing & {"id", "parent_id"}:
-        return executions.page(connection, wanted, before, limit, excerpt)
+        return executions.page(connection, wanted, before, limit)
     # Within `coalesce`, a column's own index cannot be preferred to the much smaller one of unsealed rows.
     equal = (sa.func.coalesce(_e[name], None) == value for name, value in wanted.equal.items())
     queries = [sa.select(_e.id).where(_e.seal.is_(None), *equal)]
@@ -130,7 +128,7 @@ def page(
             connection.scalars(query.where(*wanted.range(key, before)).order_by(key.desc()).limit(limit))
         )
     newest = sorted(keys, reverse=True)[:limit]
-    return executions.listed(connection, [_e.id.in_(newest)], limit, excerpt)
+    return executions.listed(connection, [_e.id.in_(newest)], limit, wanted.excerpt)
 
 
 def _filed(connection: Connection, wanted: set[int], within: list[sa.ColumnElement[bool]]) -> sa.Select[str]:

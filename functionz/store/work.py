@@ -40,13 +40,12 @@ class Keyed:
     """A record that was made under an idempotency key. Erasing it removes the digest."""
 
     id: str
-    version: int | None
     digest: str | None
 
 
 def by_key(connection: Connection, kind: Kind, idempotency_key: str) -> Keyed | None:
     c = _TABLES[kind].c
-    query = sa.select(c.id, c.version, c.idempotency_digest).where(c.idempotency_key == idempotency_key)
+    query = sa.select(c.id, c.idempotency_digest).where(c.idempotency_key == idempotency_key)
     row = connection.execute(query).first()
     return Keyed(*row) if row else None
 
