@@ -24,6 +24,9 @@ CAP_BYTES = 1_000_000_000
 BODY_BYTES = 50_000_000
 PAYLOAD_BYTES = 5_000_000
 EXECUTIONS = 20
+TIMES_JSON_LOADS = 2
+LISTING_MB = 300
+MISSES = []
 MEMBERS = ["[]", "{}", '""', "0", "1234", '{"id":1234,"name":"bolt"}']
 # It reports the command's own peak. That of a child begins at its parent's, which here is large.
 MEASURED_COMMAND = """
@@ -76,6 +79,8 @@ def refusals(home, token):
                 f"  {member:28} {answer.status_code} {took:6.2f} s {took / floor:5.2f} {peak():5} MB",
                 flush=True,
             )
+            if answer.status_code != 413 or took > TIMES_JSON_LOADS * floor:
+                MISSES.append(member)
 
 
 def listings(member):
@@ -96,7 +101,7 @@ def listings(member):
             for name, view in views.items():
                 took, count = seconds_of(view)
                 assert count == EXECUTIONS, (name, count)
-                print(f"  {name:28} {took:6.2f} s {peak():5} MB", flush=True)
+                report_listing(name, took, peak())
 
         for flags, expected in (([], keys), (["--json"], keys[-1:]), (["--format", "csv"], keys)):
             command = [sys.executable, "-c", MEASURED_COMMAND, str(CAP_BYTES), "logs", *flags]
@@ -107,7 +112,13 @@ def listings(member):
                 )
             )
             assert shown(done.stdout, expected) == len(expected)
-            print(f"  {' '.join(['logs', *flags]):28} {took:6.2f} s {peak_mb(done.stderr):5} MB", flush=True)
+            report_listing(" ".join(["logs", *flags]), took, peak_mb(done.stderr))
+
+
+def report_listing(name, seconds, megabytes):
+    print(f"  {name:28} {seconds:6.2f} s {megabytes:5} MB", flush=True)
+    if megabytes > LISTING_MB:
+        MISSES.append(name)
 
 
 def shown(text, keys):
@@ -134,6 +145,8 @@ def main():
     gc.disable()
     for member in ("[]", MEMBERS[-1]):
         listings(member)
+    if MISSES:
+        sys.exit(f"These miss their targets: {', '.join(MISSES)}")
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from functionz import read_table
 
+TARGET = 4
 RUNS = 5
 HEADER = ["id", "customer", "city", "date", "quantity", "amount"]
 NAMES = ["Acme Paper", "Café Zoë", "Harbour & Sons", "Globex", "Northwind Traders", "Müller GmbH"]
@@ -75,6 +76,8 @@ def seconds(read, *arguments):
 
 
 def main():
+    """Print the table, and return whether a file of six columns misses the target."""
+    missed = False
     print("| File | MB | Columns | csv.DictReader | read_table | Ratio |\n|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "orders.csv")
@@ -88,7 +91,9 @@ def main():
                 ours.append(seconds(read_table, path))
             figures = f"{min(theirs):.2f} s | {min(ours):.2f} s | {min(ours) / min(theirs):.1f}"
             print(f"| {name} | {megabytes} | {copies * len(HEADER)} | {figures} |", flush=True)
+            missed |= copies == 1 and min(ours) > TARGET * min(theirs)
+    return missed
 
 
 if __name__ == "__main__":
-    main()
+    raise SystemExit(main())

@@ -118,7 +118,7 @@ class History:
         )
 
     def execution(self, caller: Caller, key: str, excerpt: int | None = None) -> Execution:
-        for execution in self.executions(caller, id=str(key), excerpt=excerpt):
+        for execution in self.executions(caller, id=str(key), limit=1, excerpt=excerpt):
             return execution
         raise _no_record("execution", key)
 

@@ -19,7 +19,7 @@ class Batch(Generic[T]):
     more: bool
     """Whether further rows may follow."""
     size: int = 0
-    """The bytes that the items' payloads take in the database."""
+    """The bytes that the items' payloads take in the database. A batch that is asked for one row is not measured."""
 
     def map(self, change: Callable[[T], U]) -> "Batch[U]":
         return Batch([change(item) for item in self.items], self.more, self.size)
@@ -33,15 +33,23 @@ def read_batch(
     read: Callable[[sa.Select[Any]], list[T]],
 ) -> Batch[T]:
     """Read up to `limit` rows of an ordered query, ending with the row at which the `payloads` fill a page."""
-    # PostgreSQL knows this length without reading the value. SQLite measures a row only when it is fetched.
-    length = sa.func.octet_length if connection.dialect.name == "postgresql" else sa.func.length
-    lengths = [sa.func.coalesce(length(payload), 0) for payload in payloads]
     size = 0
-    with connection.execute(query.with_only_columns(*lengths).limit(limit)) as measured:
-        for count, row in enumerate(measured, 1):
-            size += sum(row)
-            if size >= limits.PAGE_BYTES:
-                limit = count
-                break
+    if limit > 1:
+        limit, size = _measure(connection, query, payloads, limit)
     items = read(query.limit(limit))
     return Batch(items, len(items) == limit, size)
+
+
+def _measure(
+    connection: Connection, query: sa.Select[Any], payloads: Sequence[sa.ColumnElement[Any]], limit: int
+) -> tuple[int, int]:
+    """How many rows may be read, and how many bytes their payloads take."""
+    # PostgreSQL knows this length without reading the value. SQLite measures a row only when it is fetched.
+    length = sa.func.octet_length if connection.dialect.name == "postgresql" else sa.func.length
+    size = 0
+    with connection.execute(query.with_only_columns(*map(length, payloads)).limit(limit)) as measured:
+        for count, lengths in enumerate(measured, 1):
+            size += sum(filter(None, lengths))
+            if size >= limits.PAGE_BYTES:
+                return count, size
+    return limit, size

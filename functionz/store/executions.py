@@ -3,7 +3,7 @@
 import datetime as dt
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
-from functools import partial
+from functools import lru_cache, partial
 from itertools import groupby
 from typing import Any, Literal
 
@@ -132,7 +132,6 @@ _OUTCOME = [
 ]
 PAYLOADS = ("arguments", "result", "error", "traceback", "output", "notes", "files", "files_in", "sources")
 _LARGE = ("arguments", "result", "output")
-_AS_STORED: dict[str, sa.ColumnElement[Any]] = {name: sa.type_coerce(_e[name], sa.Text) for name in _LARGE}
 _BLANK: dict[str, Any] = dict.fromkeys(PAYLOADS) | {"output": ""}
 _SELECT = sa.select(*(_e[name] for name in _ALL))
 _INSERT = executions.insert()
@@ -229,26 +228,29 @@ def listed(
 
     With `excerpt`, only the start of long arguments, results and output is read, and nothing is left unparsed.
     """
-    stored = dict(_AS_STORED)
+    select, payloads = _select_as_text(excerpt)
     read_payload: Callable[[str | None], Json] = read_lazily
     if excerpt:
-        length = excerpt_length(excerpt.chars)
-        read_payload = partial(read_excerpt, length=length)
+        read_payload = partial(read_excerpt, length=excerpt_length(excerpt.chars))
+    query = select.where(*which).order_by(_e.id.desc())
+    return read_batch(connection, query, payloads, limit, partial(_read_with, connection, read_payload))
+
+
+@lru_cache(maxsize=16)
+def _select_as_text(excerpt: Excerpt | None) -> tuple[sa.Select[Any], list[sa.ColumnElement[Any]]]:
+    """A query that reads the large payloads as stored text, and the columns that make a row of it large."""
+    stored: dict[str, sa.ColumnElement[Any]] = {name: sa.type_coerce(_e[name], sa.Text) for name in _LARGE}
+    if excerpt:
         for name in ("arguments", "result") if excerpt.whole_output else _LARGE:
-            stored[name] = sa.func.substr(stored[name], 1, length)
-    query = _select_with(stored).where(*which).order_by(_e.id.desc())
-    read = partial(_read_with, connection, read_payload)
-    return read_batch(connection, query, [*stored.values(), _e.traceback, _e.sources], limit, read)
-
-
-def _select_with(stored: Mapping[str, sa.ColumnElement[Any]]) -> sa.Select[Any]:
-    return sa.select(*(stored.get(name, _e[name]).label(name) for name in _ALL))
+            stored[name] = sa.func.substr(stored[name], 1, excerpt_length(excerpt.chars))
+    select = sa.select(*(stored.get(name, _e[name]).label(name) for name in _ALL))
+    return select, [*stored.values(), _e.traceback, _e.sources]
 
 
 def _read_with(
     connection: Connection, read_payload: Callable[[str | None], Json], query: sa.Select[Any]
 ) -> list[Execution]:
-    """Run a query from `_select_with`, and turn the stored text of its payloads into values."""
+    """Run a query from `_select_as_text`, and turn the stored text of its payloads into values."""
     runs = [_read(row) for row in connection.execute(query).all()]
     for run in runs:
         run.arguments = read_payload(run.arguments)
@@ -279,7 +281,7 @@ def among(connection: Connection, keys: Sequence[str]) -> list[Execution]:
 
 def readable_among(connection: Connection, keys: Sequence[str], parsed_chars: int) -> list[Execution]:
     """As `among`, without any that have been damaged. A payload of over `parsed_chars` is left `Unparsed`."""
-    query = _select_with(_AS_STORED).where(_e.id.in_(keys))
+    query = _select_as_text(None)[0].where(_e.id.in_(keys))
     try:
         return _read_with(connection, partial(read_lazily, parsed_chars=parsed_chars), query)
     except (ValueError, TypeError):
@@ -330,7 +332,7 @@ def remove(connection: Connection, which: sa.ColumnElement[bool], limit: int) ->
     removed = read_batch(
         connection,
         query,
-        list(_AS_STORED.values()),
+        [_e[name] for name in _LARGE],
         limit,
         lambda some: list(map(_read, connection.execute(some))),
     )
