@@ -232,3 +232,13 @@ def test_a_library_that_an_earlier_release_signed_under_a_stray_key_can_be_mende
     assert lib.call("f") == 1
     assert lib.verify().executions == 3
     assert lib.verify().ok
+
+
+def test_a_key_that_is_only_outranked_by_the_variable_is_not_given_up(lib):
+    lib.set_secret("key", "hunter22")
+    with Library(secret_key=Fernet.generate_key().decode()) as mistaken:
+        with pytest.raises(WrongKey, match=r"secret\.key does\. Unset the variable"):
+            mistaken.create_token("app", "caller")
+        with pytest.raises(Conflict, match="not lost"):
+            mistaken.forget_key(dry_run=False)
+    assert ([secret.name for secret in lib.secrets()], lib.verify().ok) == (["key"], True)

@@ -63,6 +63,7 @@ def forget_lost_key(database: Database, keys: Keys, signer: Chain, caller: Calle
 
 def _assess(connection: Connection, keys: Keys, signer: Chain, dry_run: bool) -> KeyLoss:
     held = _keys_at_hand(keys)
+    _check_not_in_the_file(connection, keys, held)
     unreadable: dict[str, list[str]] = {"secret": [], "execution": [], "request": []}
     for value in secrets.encrypted_values(connection):
         if not opens(held, value.ciphertext):
@@ -71,6 +72,17 @@ def _assess(connection: Connection, keys: Keys, signer: Chain, dry_run: bool) ->
     if not links and not any(unreadable.values()) and not signer.lost_keys(connection):
         raise Conflict(f"No key is lost: nothing in this library needs one that {keys.source.name} lacks.")
     return KeyLoss(dry_run, unreadable["secret"], unreadable["execution"], unreadable["request"], links)
+
+
+def _check_not_in_the_file(connection: Connection, keys: Keys, held: list[str]) -> None:
+    """Raise Conflict if a key that seems lost is only outranked by the variable."""
+    in_the_file = keys.source.outranked()
+    encrypted = [value.ciphertext for value in secrets.encrypted_values(connection)]
+    for ciphertext in (*chain.wrapped_keys(connection).values(), *encrypted):
+        if opens(in_the_file, ciphertext) and not opens(held, ciphertext):
+            raise Conflict(
+                f"The key is not lost: it is in {keys.source.file}. Unset {keys.source.name}, or add that key to it."
+            )
 
 
 def _keys_at_hand(keys: Keys) -> list[str]:

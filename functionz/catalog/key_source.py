@@ -81,6 +81,15 @@ class KeySource:
         except FunctionzError:
             return []
 
+    def outranked(self) -> list[str]:
+        """Return the keys in the file if the variable is used in their place, and otherwise none."""
+        if self.is_file:
+            return []
+        try:
+            return parse_keys(decode(self.file.read_bytes()))
+        except (OSError, ValueError):
+            return []
+
     def create(self) -> None:
         """Make the file with a new key, unless another process has just done so."""
         self._write([new_key()], replace=False)

@@ -80,6 +80,10 @@ class Keys:
         if not keys:
             raise WrongKey(f"{self.source.name} is missing. {_REMEDY}")
         if not any(opens(keys, sample) for sample in samples):
+            if any(opens(self.source.outranked(), sample) for sample in samples):
+                raise WrongKey(
+                    f"{VARIABLE} does not hold this library's key, but {self.source.file} does. Unset the variable."
+                )
             raise WrongKey(f"{self.source.name} does not hold this library's key. {_REMEDY}")
         self._right_keys = keys
         return True
