@@ -25,6 +25,13 @@ from functionz.spec.definition import define
         ("x: float", "Convert two hundred and sixty-five km", {"x": 265}),
         *(("x: float", f"Convert {amount} km", {}) for amount in ("10k", "2½", "10²", "2^8", "3 and a half")),
         ("x: float", "Do it for March 3", {}),
+        *(
+            ("x: float", f"Do it for {it}", {})
+            for it in ("a 55-inch TV", "a 6-pack", "a 5-a-side match", "3 apples")
+        ),
+        ("x: float", "Do it for 19.99€", {"x": 19.99}),
+        ("x: float", "Do it for 20\N{MASCULINE ORDINAL INDICATOR}C", {"x": 20}),
+        ("x: str", 'Write a function called "rev"', {}),
         ("x: float", "Do it for one of them", {}),
         ("x: float", "Add 19% VAT to a price", {}),
         ("x: float", "Round to the nearest 5", {}),
@@ -318,6 +325,10 @@ def test_an_optional_value_is_dropped_if_invented_and_missing_if_unclear(
 def test_examples_show_whether_a_rate_is_a_fraction():
     assert taken("x: float", "At 5%", 5, examples=["0.2 -> 1"]) == 0.05
     assert taken("x: float", "At 5%", 0.05, examples=["20 -> 1"]) == 5
+
+
+def test_a_unit_after_from_is_the_numbers_unit():
+    assert taken("km: float", "Convert 10 from miles", 10) == pytest.approx(16.09344)
 
 
 def test_a_lone_amount_is_converted_without_a_model(lib):

@@ -9,6 +9,7 @@ from functionz.errors import BadReply, InvalidArguments
 from functionz.growth.arguments.amounts import Amount, find_amounts
 from functionz.growth.arguments.conversion import Converter
 from functionz.growth.arguments.grounding import Grounding
+from functionz.growth.arguments.units import KINDS, parameter_unit
 from functionz.growth.prompting import render
 from functionz.growth.replies import read_object
 from functionz.growth.work import Work
@@ -24,7 +25,7 @@ _PRECISION = ("decimal", "decimals", "place", "places", "significant", "dp")
 _MONTHS = "|".join([*calendar.month_name[1:], *calendar.month_abbr[1:]]).lower()
 # Where a value, shown as #, may be a setting or a part of a date: "multiply by #", "# off a price".
 _SETTING = re.compile(
-    rf"\b(add|subtract|twice|nearest|by|using|separator|delimiter|than|every|base|version|not|{_MONTHS}) #"
+    rf"\b(add|subtract|twice|nearest|by|using|separator|delimiter|than|every|base|version|called|named|not|{_MONTHS}) #"
     rf"|# (of )?({_MONTHS})\b|#.* (to|from|off|of|on|in|into) (an?|any|each)\b"
 )
 _LOOKS_LIKE_A_VALUE = re.compile(r": *+\S|\w[@./_]\w|\bnamed\b|\bcalled\b")
@@ -87,7 +88,7 @@ def _lone_value(stated: re.Match[str] | Amount, definition: Definition, text: st
     converter = Converter(definition, definition.required[0], text)
     if isinstance(stated, Amount):
         number = converter.value_of(stated)
-        if number is None:
+        if number is None or _describes_something_else(stated, definition, text):
             raise ValueError(stated)
         return number, " ".join([stated.before, "#", *stated.after])
     if converter.has_rival_unit():
@@ -96,6 +97,19 @@ def _lone_value(stated: re.Match[str] | Amount, definition: Definition, text: st
     if stated[0].startswith(("[", "{")):
         return to_json(parse_literal(stated[0])), context
     return stated[0][1:-1], context
+
+
+def _describes_something_else(amount: Amount, definition: Definition, text: str) -> bool:
+    """Whether the number measures or counts a thing that the function does not speak of: "a 55-inch TV", "3 apples"."""
+    word = amount.after[0].lower()
+    about = f"{definition.signature} {definition.description}".lower()
+    (name,) = definition.required
+    has_unit = parameter_unit(name, definition.input_schema["properties"][name])
+    is_spoken_of = len(word) > 2 and word.removesuffix("s") in about
+    if not word.isalpha() or is_spoken_of or (has_unit and amount.unit):
+        return False
+    is_plural_noun = amount.unit not in (None, *KINDS) and word.endswith("s")
+    return is_plural_noun or f"-{word}" in text.lower()
 
 
 def _plain(schema: Json) -> Json:

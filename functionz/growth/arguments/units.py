@@ -28,19 +28,20 @@ KINDS: dict[str | None, str] = {spellings[0]: kind for kind, spellings in _ROWS}
 # Any other word that follows a number may be a unit that the table lacks.
 _PLAIN_WORDS = """a an the each it this that and or but if then so as when while which where at by for from in into of
     off on to with within without over under after before during until since about across between through using
-    is are was were has have do does will would please now today wide long tall high deep away old ago"""
+    is are was were has have do does will would please now right outside today wide long tall high deep away old ago"""
 # In a name or a description, these are as often no unit: `temp_min`, `birth_year`, "in second place".
 _DOUBTFUL = ("in", "min", "second", "day", "week", "month", "year", "degree", "stone")
 _FRACTION = re.compile(r"\bfraction\b|\b(as|in) (a )?decimal\b|\b0 (and|to) 1(?![.,]?\d)|\b0\.\d+ for [1-9]")
 _UNIT_CLAUSE = re.compile(r"(\bin |\bor |\()(?=(\w[^.,;()]{0,40}))")
 # Where a space is understood: in "forty-two", "6-foot" and "5km", but not in "1e3" or "2h30".
-_BREAK = re.compile(r"(?<=\w)-(?=[a-z])|(?<=\d)(?=[a-z°%][a-z/]*+(?![-+]?\d))", re.I)
+_BREAK = re.compile(r"(?<=\w)-(?=[a-z])|(?<=\d)(?=[a-z°%$€£][a-z/]*+(?![-+]?\d))", re.I)
 # A mark is a token by itself unless it could belong to a number, as in 1,250 and .5 and 3:30 and 5! and 6'.
 _TOKEN = re.compile(r"""(?:[^\s.,:;=!?()\[\]{}"']|\.(?=\w)|(?<=\d)[,:](?=\d)|(?<=\d)[!"'])++|\S""")
 
 
 def split(text: str) -> list[str]:
     """The words, numbers and punctuation marks of a text."""
+    text = text.replace("\N{MASCULINE ORDINAL INDICATOR}", "°")
     return _TOKEN.findall(_BREAK.sub(" ", text))
 
 
@@ -70,6 +71,8 @@ def leading_unit(tokens: list[str]) -> str | None:
     unit = known_unit(first)
     if first == "in" and (not second.isalnum() or second in ("and", "by", "to", "in", "long", "wide")):
         return "inch"
+    if first == "from" and known_unit(second):
+        return known_unit(second)
     if (first, second) == ("per", "cent"):
         return "percent"
     if unit == "degree" and (second.istitle() or KINDS.get(known_unit(second.upper())) == "temperature"):
