@@ -32,6 +32,8 @@ _SPARSE_CELLS = 10_000_000
 ERROR_VALUE = re.compile(r"#[^\sa-z]+[!?]|#N/?[ABDV]|#GETTING_DATA|#{4,}|Err:\d{3}")
 _NO_VALUE = re.compile(rf"|[-\u2013\u2014]|(?i:#?n/?a|nan|null|none)|{ERROR_VALUE.pattern}")
 _TOTAL = re.compile(r"(grand |gesamt)?(totals?|totale|totaal|sum|summe|suma|gesamt):?", re.IGNORECASE)
+_YEAR = re.compile(r"(19|20)\d\d")
+_IP_ADDRESS = re.compile(r"\d{1,3}(\.\d{1,3}){3}")
 _CURRENCY = re.compile(r"\$|€|£|¥|₹|USD|EUR|GBP|CHF|CAD|AUD|JPY")
 # For each decimal mark, the separator of thousands.
 THOUSANDS = {".": ",", ",": "."}
@@ -249,6 +251,7 @@ class Table:
         start = _find_header(rows, is_name) if rows else 0
         header = rows.get(start, ())
         self.delimiter = delimiter
+        self._header_number = start
         self.titles = [str(cell) for cell in header]
         self.rows = {number: row for number, row in rows.items() if number > start and row != header}
         if not _count_labels(header, self.rows.values()):
@@ -268,7 +271,8 @@ class Table:
         row, *below = islice(self.rows.values(), _SAMPLE_ROWS)
         filled = [cell for cell in row if not _NO_VALUE.fullmatch(str(cell))]
         labels = _count_labels(row, below)
-        if labels > 1 or labels == len(filled) == 1:
+        is_set_apart = number - 1 != self._header_number
+        if labels > 1 or (labels == 1 and (len(filled) == 1 or is_set_apart)):
             raise ValueError(
                 f"row {number} looks like units or a second header: {filled}. Delete it, or move it down if it is data"
             )
@@ -291,7 +295,8 @@ class Table:
     @cached_property
     def _marks_shown(self) -> set[str]:
         """The decimal marks that some column fits to the exclusion of the other."""
-        return {marks.pop() for marks in map(decimal_marks, self.columns) if len(marks) == 1}
+        columns = filterfalse(_are_addresses, self.columns)
+        return {marks.pop() for marks in map(decimal_marks, columns) if len(marks) == 1}
 
     def decimal_mark(self, cells: Collection[str]) -> str | None:
         """Return the decimal mark of a column's numbers, or None if the file does not settle it."""
@@ -300,10 +305,12 @@ class Table:
         if not separators:
             return max(marks, default=None)
         customary = "," if self.delimiter == ";" else "."
-        if len(marks) == 2 and self._marks_shown:
-            marks = self._marks_shown
-        elif len(marks) == 2 and separators == {customary}:
-            marks = separators
+        # The other columns may confirm the customary mark or cast doubt on it, but never overrule it.
+        if len(marks) == 2 and self._marks_shown <= {customary}:
+            # Those who write a decimal comma put the currency after the number.
+            are_dollars = all(cell.startswith(("$", "£", "¥", "₹")) for cell in cells if "," in cell)
+            if self._marks_shown or separators == {customary} or (customary == "." and are_dollars):
+                marks = {customary}
         if marks == {self.delimiter} and "." in separators:
             return None  # A stray "1,5" between commas must not turn 1.234 into 1234.
         return min(marks) if len(marks) == 1 else None
@@ -312,6 +319,16 @@ class Table:
 def _width(cells: Cells) -> int:
     """Count the cells up to the last that is filled."""
     return max((place for place, cell in enumerate(cells, 1) if cell != ""), default=0)
+
+
+def _holds_years(row: Cells) -> bool:
+    """Tell whether every cell after the first is a year."""
+    return all(_YEAR.fullmatch(str(cell)) for cell in row[1:])
+
+
+def _are_addresses(column: Cells) -> bool:
+    """Tell whether the column holds only cells such as 192.168.100.200, which look like grouped numbers."""
+    return all(_IP_ADDRESS.fullmatch(str(cell)) for cell in column if cell != "")
 
 
 def _usual_width(widths: list[int]) -> int:
@@ -353,13 +370,26 @@ def _find_header(rows: dict[int, Cells], is_name: Callable[[str], object] | None
         named = Counter(number for number in [*short, full] for cell in rows[number] if is_name(str(cell)))
         if named:
             return max(named, key=named.__getitem__)
-    if _count_labels(rows[full], [rows[number] for number in widths if number > full]):
-        return full
     first = short[0]
-    follows_blank_row = full - 1 not in rows
-    if follows_blank_row and (widths[first] == 1 or not any(map(is_number, rows[full]))):
+    wide = [number for number in short if widths[number] > 1]
+    below = [rows[number] for number in widths if number > full]
+    has_years = usual > 2 and _holds_years(rows[full]) and below and not any(map(_holds_years, below))
+    is_heading = has_years or _count_labels(rows[full], below)
+    is_set_apart = full - 1 not in rows
+    if not wide:
+        if is_heading or is_set_apart:
+            return full
+    elif _count_labels(rows[wide[0]], [rows[number] for number in short if number > wide[0]]):
+        # The short rows are a table themselves. Its header may have empty cells for the later columns.
+        if wide[0] == first and len(rows[first]) >= usual and not is_heading:
+            return first
+    elif len(rows[wide[0]]) < usual:
+        # A line that is shorter than the rows cannot be their header.
+        if is_heading or (is_set_apart and not any(map(is_number, rows[full]))):
+            return full
+    elif _count_labels(rows[full][: widths[wide[0]]], below) or (is_heading and is_set_apart):
         return full
-    if not follows_blank_row and widths[first] > 1:
+    elif wide[0] == first and not is_heading and not is_set_apart:
         return first
     raise ValueError(
         f"row {first} may be a title or the header: {rows[first]}. Delete a title. "
@@ -407,7 +437,7 @@ def _workbook_column(column: Cells) -> Cells:
 
 def _csv_column(table: Table, column: Cells, decimal: str | None) -> Cells:
     """Return a column as numbers if one notation and one currency fit all of it, and otherwise as text."""
-    if not decimal_marks(column[:_SAMPLE_ROWS]):
+    if not decimal_marks(column[:_SAMPLE_ROWS]) or _are_addresses(column):
         return column
     # Digits other than zero are alike to the patterns, so a long column has few shapes to check: 1,101.10.
     shapes = "\0".join(column).translate(_DIGITS_AS_ONE).split("\0")

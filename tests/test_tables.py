@@ -273,3 +273,38 @@ def test_a_stored_function_reads_tables_in_the_sandbox(lib):
         (sheets, {"sheet": "Data"}),
     ):
         assert lib.run("rows", {"options": options}, files={"path": ("table", content)}).result == ROWS
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "name,city,\nAnn,Paris,x\nBob,Rome,5\n",
+        "name,email,\nAnn,a@x.org,\n\nBob,b@x.org,left\nCy,c@x.org,new\n",
+        "item,qty\nTea,1\n\nid,name,price\n1,a,2\n2,b,3\n3,c,4\n",
+        "Report,March\n\nname,n\nAnn,1\n",
+        "name,,\nAnn,1990,2001\nBob,1985,2003\n",
+    ],
+)
+def test_rows_that_may_be_data_are_never_dropped_as_a_title(read, text):
+    with pytest.raises(ValueError, match=r"row \d (may be a title|looks like units or a second header)"):
+        read(text)
+
+
+def test_years_make_a_header_and_late_cells_do_not(read):
+    assert read("Sales\ncountry,2020,2021\nDE,1,2\nFR,3,4\n")[0] == {"country": "DE", "2020": 1, "2021": 2}
+    rows = read("name,qty,\nAnn,1,\nBob,2,\n\nCy,3,late\nDi,4,late\nEd,5,late\n")
+    assert [row["qty"] for row in rows] == [1, 2, 3, 4, 5]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["item;qty;date\na;1.250;15.10\nb;2.000;16.11\n", 'item,qty,pages\na,"1,200","3,4"\nb,"2,500","7,9"\n'],
+)
+def test_another_column_never_makes_thousands_into_decimals(read, text):
+    with pytest.raises(ValueError, match="could be"):
+        read(text)
+
+
+def test_dollars_are_grouped_and_addresses_are_text(read):
+    assert [row["pay"] for row in read('name,pay\nAnn,"$52,000"\nBob,"$61,500"\n')] == [52000, 61500]
+    assert read("ip,cost\n192.168.100.200,1.250\n") == [{"ip": "192.168.100.200", "cost": 1.25}]
