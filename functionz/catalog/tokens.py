@@ -83,21 +83,16 @@ def trigger_warning(connection: Connection, version: StoredVersion) -> str | Non
 class Tokens:
     def __init__(self, database: Database):
         self._database = database
-        self._known: dict[str, tuple[int, Caller]] = {}
-        """Each with the revision at which it held. Revoking raises that."""
         self.remembered = KnownTokens(database)
 
     def authenticate(self, secret: str) -> Caller:
-        key, revision = digest(secret), self._database.revision()
-        self.remembered.refresh(revision)
-        at, caller = self._known.get(key, (None, None))
-        if caller and at == revision:
-            check_unexpired(caller)
-            return caller
-        with self._database.connect() as connection:
-            caller = _caller(tokens.by_digest(connection, key))
-        self._known[key] = revision, caller
-        return caller
+        key = digest(secret)
+        token = self.remembered.refresh(self._database.revision()).get(key)
+        if token is None:
+            # A process of an earlier release makes a token without raising the revision.
+            with self._database.connect() as connection:
+                token = tokens.by_digest(connection, key)
+        return _caller(token)
 
     def last_known(self, secret: str) -> Caller:
         """Check a token against what this process last read. It is for metrics, while the database is away."""

@@ -54,7 +54,7 @@ def shown_execution(caller: Caller, record: Execution) -> Execution:
         record,
         error=record.error and shown_message(caller, record.error, related),
         traceback=record.traceback and _shown_traceback(caller, record.traceback, related),
-        output=shown_text(caller, record.output, related),
+        output=_shown_text(caller, record.output, related),
         ancestry=record.ancestry and [shown_label(caller, name) for name in record.ancestry],
     )
     if record.dependencies:
@@ -87,10 +87,10 @@ def hide_in_error(caller: Caller, error: FunctionzError, record: Execution | Non
 
 def shown_output(caller: Caller, output: str, record: Execution) -> str:
     """What the execution printed, as the caller may read it."""
-    return shown_text(caller, output, _related(record))
+    return _shown_text(caller, output, _related(record))
 
 
-def shown_text(caller: Caller, text: str, related: Collection[str]) -> str:
+def _shown_text(caller: Caller, text: str, related: Collection[str]) -> str:
     """The text without the labels of hidden versions, and without the source that a traceback or a warning shows.
 
     The library is not asked which names exist, or a caller could learn that from an echo of its guesses.
@@ -111,7 +111,7 @@ def shown_text(caller: Caller, text: str, related: Collection[str]) -> str:
 
 
 def shown_message(caller: Caller, text: str, related: Collection[str] = ()) -> str:
-    """As `shown_text`, and also without the bare names of the hidden functions among `related`."""
+    """As `_shown_text`, and also without the bare names of the hidden functions among `related`."""
     if not caller.allow:
         return text
     hidden = {name for name in related if not caller.sees(name)}
@@ -123,7 +123,7 @@ def shown_message(caller: Caller, text: str, related: Collection[str] = ()) -> s
             return HIDDEN + (found["call"] or "")
         return found[0]
 
-    return _NAME.sub(without_name, shown_text(caller, text, related))
+    return _NAME.sub(without_name, _shown_text(caller, text, related))
 
 
 def _shown_event(caller: Caller, event: Json, related: list[str]) -> Json:
