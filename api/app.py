@@ -12,13 +12,14 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from functionz import __version__
-from functionz.api import admin, agents, auditing, functions, growth, metrics, moving, operating, records
-from functionz.api.babyagi import create_babyagi_api
+from functionz.api import metrics
+from functionz.api.authentication import Authentication
 from functionz.api.dashboard.app import create_dashboard
 from functionz.api.dashboard.guard import PREFIX
-from functionz.api.gate import Gate
-from functionz.api.logs import untraced_app
+from functionz.api.log_setup import untraced_app
 from functionz.api.responses import Problem, handle_errors
+from functionz.api.routes import admin, agents, audit, executions, functions, monitors, requests, transfer
+from functionz.api.routes.babyagi import create_babyagi_api
 from functionz.api.shortcut import Shortcut
 from functionz.api.traffic import Traffic
 from functionz.library import Library
@@ -70,7 +71,7 @@ def create_app(library: Library) -> FastAPI:
     app.add_middleware(Shortcut, library=library)
     app.add_middleware(Traffic, most=library._parts.settings.http_requests)
     # Routes match in order, and /executions/export is no execution.
-    for module in (functions, growth, agents, auditing, records, moving, admin):
+    for module in (functions, requests, agents, audit, executions, transfer, admin):
         app.include_router(module.router, prefix="/api/v1", responses=_PROBLEMS)
     app.router.routes += [Route(path, _Mcp(), methods=["GET", "POST"]) for path in ("/mcp", "/mcp/")]
     return app
@@ -82,9 +83,9 @@ def create_operating_app(library: Library) -> FastAPI:
     app = untraced_app(
         title="functionz", version=__version__, docs_url=None, redoc_url=None, lifespan=_lifespan
     )
-    app.add_middleware(Gate, library=library)
+    app.add_middleware(Authentication, library=library)
     handle_errors(app)
-    app.include_router(operating.router, responses=_PROBLEMS)
+    app.include_router(monitors.router, responses=_PROBLEMS)
     metrics.counting()
     app.state.library = library
     # Streams that would stay open for ever end when this says so.

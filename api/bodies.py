@@ -6,9 +6,9 @@ from typing import Any, ClassVar, Literal
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, model_validator
 
 from functionz import limits
+from functionz.definitions.options import Options, read_options
 from functionz.errors import InvalidArguments, TooLarge
-from functionz.spec.options import Options, read_options
-from functionz.spec.values import brief
+from functionz.values.display import brief
 
 _ANY_JSON = ("arguments", "expect")
 

@@ -10,8 +10,9 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
 from functionz.errors import FunctionzError, InvalidInput, NotFound
-from functionz.spec.values import dumps, record_to_json, shorten
 from functionz.store.database import DatabaseAway
+from functionz.values.display import shorten
+from functionz.values.json_form import dumps, record_to_json
 
 
 class Problem(BaseModel):

@@ -14,10 +14,10 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from functionz import limits
-from functionz.api import functions
+from functionz.api.authentication import bearer_token, read_body
 from functionz.api.bodies import Call
-from functionz.api.gate import bearer_token, read_body
 from functionz.api.responses import problem
+from functionz.api.routes import functions
 from functionz.errors import FunctionzError, TooLarge
 from functionz.library import Library
 

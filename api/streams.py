@@ -6,9 +6,9 @@ import anyio
 from starlette.concurrency import run_in_threadpool
 
 from functionz.errors import FunctionzError
-from functionz.spec.values import dumps, record_to_json
-from functionz.store.requests import Request
-from functionz.store.work import UNFINISHED
+from functionz.records.requests import Request
+from functionz.store.unfinished import UNFINISHED
+from functionz.values.json_form import dumps, record_to_json
 
 _POLL_SECONDS = 0.2
 # Proxies close a connection that is silent for a minute, and a model can be.

@@ -11,13 +11,13 @@ import smolagents
 from agent_tasks import TASKS, TOOLS
 from harness import library, quiet
 
-from functionz.models import local
+from functionz.llm import embedded_model
 
 # A round of code makes several calls.
 ROUNDS = {"tools": 5, "code": 3}
 REPLY_TOKENS = 200
 # smolagents' prompts alone would fill most of the usual context. Our agent's history is no longer for it.
-local.CONTEXT_TOKENS = 8192
+embedded_model.CONTEXT_TOKENS = 8192
 
 
 def ours(mode):

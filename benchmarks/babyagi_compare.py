@@ -17,7 +17,7 @@ from harness import library, quiet
 from peer import PEER, NoModel, peer_environment, peer_python
 
 from functionz import Library
-from functionz.models.embedder import embed
+from functionz.search.embedder import embed
 
 PROGRAMS = Path(__file__).resolve().with_name("babyagi_programs")
 PLAIN = ["registering.py", "triggers_and_logs.py", "rest.py"]

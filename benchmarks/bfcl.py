@@ -8,11 +8,11 @@ from collections import Counter
 
 import harness
 
-from functionz.growth.prompting import render
+from functionz.definitions.definition import define
+from functionz.growth.prompt_templates import render
 from functionz.growth.replies import read_object
-from functionz.models.client import ModelClient
+from functionz.llm.client import ModelClient
 from functionz.settings import Settings
-from functionz.spec.definition import define
 
 TYPES = {"string": "str", "integer": "int", "float": "float", "boolean": "bool", "dict": "dict"}
 

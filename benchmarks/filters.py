@@ -12,10 +12,10 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from functionz import Library
-from functionz.audit.sealing import terms_of
-from functionz.store import executions, terms
-from functionz.store.executions import Execution
-from functionz.store.ids import new_id
+from functionz.audit.sealer import terms_of
+from functionz.records.executions import Execution
+from functionz.store import executions, search_terms
+from functionz.values.ids import new_id
 
 TARGET = 3
 PAGE = 50
@@ -108,7 +108,7 @@ def build(home, size):
             with library._parts.database.write() as connection:
                 for place, run in enumerate(runs):
                     executions.add(connection, run, seal=1 if place < len(ended) else None)
-                terms.add(connection, sorted(terms_of(connection, ended), key=lambda row: row["term"]))
+                search_terms.add(connection, sorted(terms_of(connection, ended), key=lambda row: row["term"]))
     print(file=sys.stderr)
     (home / "ready").touch()
 

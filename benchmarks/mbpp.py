@@ -7,7 +7,7 @@ from contextlib import suppress
 import harness
 
 from functionz.growth.replies import read_code
-from functionz.spec.values import to_json
+from functionz.values.json_form import to_json
 
 
 def examples_of(task):

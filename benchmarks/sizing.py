@@ -8,7 +8,7 @@ from cluster import new_library, unfinished, wait_until
 from load import Connection, Process, posting
 from postgres import Postgres
 
-from functionz.audit import sealing
+from functionz.audit import sealer
 
 CALLS, JOBS, IDLE_SECONDS = 2000, 400, 10
 
@@ -65,11 +65,11 @@ def in_turns(stack, postgres):
     lib, _, _ = new_library(stack, postgres)
     lib.add("def f(n: int):\n    return n")
     lib._parts.log.upkeep.close()
-    delay, sealing._DELAY_SECONDS = sealing._DELAY_SECONDS, 3600
+    delay, sealer._DELAY_SECONDS = sealer._DELAY_SECONDS, 3600
     for n in range(CALLS):
         lib.call("f", {"n": n})
     rate("Sealing", CALLS, lib._parts.log._sealer.seal)
-    sealing._DELAY_SECONDS = delay
+    sealer._DELAY_SECONDS = delay
     keyed = (lib.submit("f", {"n": n}, idempotency_key=str(n)) for n in range(JOBS))
     rate("Accepting calls with an idempotency key", JOBS, lambda: list(keyed))
 

@@ -20,13 +20,13 @@ from load import Connection, Process, hammer, posting
 from peer import HERE, Peer
 
 from functionz import Library
-from functionz.models.embedder import embed
+from functionz.definitions.definition import define
 from functionz.sandbox import policy
-from functionz.search.texts import own_text, text_hash
-from functionz.spec.definition import define
-from functionz.spec.values import record_to_json
+from functionz.search.embedder import embed
+from functionz.search.vector_index import own_text, text_hash
 from functionz.store import database, embeddings, tables, versions
-from functionz.store.ids import now
+from functionz.values.ids import now
+from functionz.values.json_form import record_to_json
 
 LINKS = "def link0(n: int) -> int:\n    return n + 1\n" + "".join(
     f"def link{n}(n: int) -> int:\n    return link{n - 1}(n)\n" for n in range(1, 11)

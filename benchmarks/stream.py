@@ -7,10 +7,10 @@ import sys
 
 import harness
 
+from functionz.definitions.definition import define
 from functionz.errors import FunctionzError
-from functionz.growth.samples import sample_inputs
-from functionz.spec.definition import define
-from functionz.spec.examples import Example, same
+from functionz.growth.checks.samples import sample_inputs
+from functionz.values.examples import Example, same
 
 SIZE, FIRSTS, COMPOSITIONS = 60, 18, 8
 

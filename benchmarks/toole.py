@@ -8,7 +8,7 @@ from collections import defaultdict
 import harness
 import numpy as np
 
-from functionz.models.embedder import embed
+from functionz.search.embedder import embed
 from functionz.settings import Settings
 
 TAUGHT = 5

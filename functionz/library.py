@@ -8,52 +8,44 @@ from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, Self, overload
 
 from functionz import limits, packs
-from functionz.agents import tools
-from functionz.agents.ordering import for_agent
-from functionz.audit import refusals
-from functionz.audit.key_loss import KeyLoss
-from functionz.audit.provenance import Provenance, provenance
-from functionz.audit.pruning import Pruning
-from functionz.audit.replaying import Replay, replay
-from functionz.audit.verifying import Verification
-from functionz.catalog import wiring
-from functionz.catalog.access import Caller
-from functionz.catalog.inputs import When
-from functionz.catalog.paging import Items
-from functionz.catalog.stats import Stats
-from functionz.catalog.tokens import RevokedToken
-from functionz.catalog.usage import Usage, usage_of
-from functionz.catalog.views import Change, Function, Version
-from functionz.decorating import decorate
-from functionz.engine import connecting, diagnosis
-from functionz.engine.calls import Body, Call, Context, Result
-from functionz.engine.reviewing import Review, review
-from functionz.growth import asking
-from functionz.parts import Parts, report_loading
+from functionz.access import refusals
+from functionz.access.callers import Caller
+from functionz.agents import tool_formats
+from functionz.audit.provenance import provenance
+from functionz.audit.replays import replay
+from functionz.catalog import graph
+from functionz.catalog.figures import usage_of
+from functionz.definitions.definition import define
+from functionz.definitions.names import Reference
+from functionz.definitions.slicer import define_all
+from functionz.engine.run_options import RunningFunction, RunOptions
+from functionz.records.admin import Diagnosis, RevokedToken, Secret, Token
+from functionz.records.audit import AuditEvent, KeyLoss, Provenance, Pruning, Replay, Verification
+from functionz.records.executions import Execution, Result
+from functionz.records.functions import Change, Edge, Function, Schedule, Server, Version
+from functionz.records.pages import Items
+from functionz.records.requests import ModelCall, Request, Step
+from functionz.records.reviews import Review
+from functionz.records.statistics import Stats, Usage
+from functionz.requests import forms
+from functionz.requests.forms import for_agent
+from functionz.runtime import Runtime, report_loading
 from functionz.settings import Settings
-from functionz.spec.definition import define
-from functionz.spec.files import Given, read_files
-from functionz.spec.folders import Sources
-from functionz.spec.names import Reference
-from functionz.spec.slicing import define_all
-from functionz.spec.values import Json
-from functionz.store.audit import AuditEvent
-from functionz.store.executions import Execution
-from functionz.store.requests import ModelCall, Request, Step
-from functionz.store.secrets import Secret
-from functionz.store.tokens import Token
+from functionz.transfer.source_folders import Sources
+from functionz.values.calls import Call, Given, read_files
+from functionz.values.inputs import When
+from functionz.values.json_form import Json
+from functionz.versions import remote_tools
+from functionz.versions.decorator import decorate
+from functionz.versions.review import review
 
 if TYPE_CHECKING:
-    from functionz.audit.erasing import Erasure
-    from functionz.bridge.moving import Move
-    from functionz.growth.tidying import Proposal
-    from functionz.porting.backups import Backup
-    from functionz.porting.reports import Added, Export
-    from functionz.porting.transferring import Copy
-    from functionz.search.index import Hit
+    from functionz.records.audit import Erasure
+    from functionz.records.functions import Hit, Proposal
+    from functionz.records.transfer import Added, Backup, Copy, Export, Move
 
 Stored = Callable[..., Json]
-_CALL, _PREVIEW = Context("call"), Context("preview")
+_CALL, _PREVIEW = RunOptions("call"), RunOptions("preview")
 
 
 def _default_listener(step: Step) -> None:
@@ -77,7 +69,7 @@ class Library:
         model: str | None = None,
         **settings: Any,
     ):
-        self._parts = Parts(Settings.load(home=home, database_url=database_url, model=model, **settings))
+        self._parts = Runtime(Settings.load(home=home, database_url=database_url, model=model, **settings))
         self._identity = Caller.local()
         self._is_view = False
         self._parts.engine.serve_func = self._serve_func
@@ -113,8 +105,10 @@ class Library:
     def _as_caller(self) -> Self:
         return self._view(self._identity.as_caller())
 
-    def _serve_func(self, body: Body, method: str, args: list[Json], kwargs: dict[str, Json]) -> Json:
-        from functionz.bridge.bodies import serve
+    def _serve_func(
+        self, body: RunningFunction, method: str, args: list[Json], kwargs: dict[str, Json]
+    ) -> Json:
+        from functionz.babyagi.stored_func import serve
 
         return serve(self._view(body.caller), body, method, args, kwargs)
 
@@ -156,7 +150,7 @@ class Library:
 
         In place of a path, `files` may be a dictionary of paths and their sources.
         """
-        from functionz.porting.adding import add_files
+        from functionz.transfer.python_files import add_files
 
         return add_files(self._parts, self._caller, files, force)
 
@@ -225,7 +219,7 @@ class Library:
         examples: Sequence[Mapping[str, Any] | str] | None = None,
         arguments: Mapping[str, Any] | None = None,
         *,
-        files: asking.Files | None = None,
+        files: forms.Files | None = None,
         network: Sequence[str] | None = None,
         secrets: Sequence[str] | None = None,
         responses: Mapping[str, Any] | None = None,
@@ -239,8 +233,8 @@ class Library:
         `network` and `secrets` are the grants that a new function may have. `responses`, as {URL: body},
         stand in for the network while it is tested.
         """
-        caller, handed = self._caller.acting_for(on_behalf_of), asking.attached(files)
-        asked = asking.for_capability(
+        caller, handed = self._caller.acting_for(on_behalf_of), forms.attached(files)
+        asked = forms.for_capability(
             caller, text, examples, arguments, handed, network=network, secrets=secrets, responses=responses
         )
         return self._parts.request(caller, asked, wait, on_step, idempotency_key, handed)
@@ -251,14 +245,14 @@ class Library:
         examples: Sequence[Mapping[str, Any] | str] | None = None,
         *,
         execution: str | None = None,
-        expect: Any = asking.UNSTATED,
+        expect: Any = forms.UNSTATED,
         note: str | None = None,
         wait: bool = True,
         on_step: Callable[[Step], None] = _default_listener,
     ) -> Request:
         """Ask for a draft that gets a call right, and all the older examples. By default, the last failed call."""
         caller, parts = self._caller, self._parts
-        asked = asking.for_repair(
+        asked = forms.for_repair(
             caller, parts.functions, parts.history, name, execution, expect, examples, note
         )
         return parts.request(caller, asked, wait, on_step)
@@ -268,7 +262,7 @@ class Library:
     ) -> list[Request]:
         """Ask for a draft with a description: of one function, or of each that has none."""
         caller = self._caller
-        wanted = asking.for_descriptions(caller, self._parts.functions, name)
+        wanted = forms.for_descriptions(caller, self._parts.functions, name)
         return [self._parts.request(caller, asked, True, on_step) for asked in wanted]
 
     def grow(
@@ -281,7 +275,7 @@ class Library:
     ) -> Request:
         """Invent such a person's tasks and request each, all within the budget of one request."""
         caller = self._caller
-        return self._parts.request(caller, asking.for_tasks(caller, person, count), wait, on_step)
+        return self._parts.request(caller, forms.for_tasks(caller, person, count), wait, on_step)
 
     def follow_request(self, id: str) -> Iterator[Step]:
         """A request's steps, as they are taken, until it ends."""
@@ -303,13 +297,13 @@ class Library:
     ) -> list[Any]:
         """The active functions that the caller may use, by name: as `openai`, `anthropic` or `mcp` schemas,
         or as `python` callables. `names` are patterns. With `search`, only the nearest `limit`."""
-        shape = tools.shaper(format, self.call)
-        return list(map(shape, self._parts.offering.chosen(self._caller, names, search, limit)))
+        shape = tool_formats.shaper(format, self.call)
+        return list(map(shape, self._parts.tool_catalog.chosen(self._caller, names, search, limit)))
 
     def call_tool(self, name: str, arguments: Mapping[str, Any] | str | None = None) -> Result:
         """Run what a model has asked for, by the tool's name and with its arguments, which may be JSON text."""
         return self.run(
-            self._parts.offering.function_for(self._identity, name), tools.arguments_in(arguments)
+            self._parts.tool_catalog.function_for(self._identity, name), tool_formats.arguments_in(arguments)
         )
 
     def agent(
@@ -344,13 +338,13 @@ class Library:
         approve: bool = False,
         risk: str | None = None,
         timeout: float | None = None,
-    ) -> connecting.Server:
+    ) -> Server:
         """Add the allowed tools of an MCP server, as drafts. `approve` approves those that nobody has decided on.
 
         `secret` names the secret that holds the server's bearer token.
         """
         parts, options = self._parts, {"risk": risk, "timeout": timeout}
-        return connecting.connect(
+        return remote_tools.connect(
             parts.database,
             parts.keys,
             parts.release,
@@ -482,12 +476,12 @@ class Library:
         self._parts.log.catch_up()
         return usage_of(self._parts.database, self._caller, name, days)
 
-    def graph(self) -> list[wiring.Edge]:
+    def graph(self) -> list[Edge]:
         """Which function calls or triggers which."""
-        return wiring.graph(self._parts.database, self._caller)
+        return graph.graph(self._parts.database, self._caller)
 
-    def schedules(self) -> list[wiring.Schedule]:
-        return wiring.schedules(self._parts.database, self._caller)
+    def schedules(self) -> list[Schedule]:
+        return graph.schedules(self._parts.database, self._caller)
 
     # Auditing
 
@@ -533,13 +527,13 @@ class Library:
 
     def export(self, folder: str | os.PathLike[str] | None = None) -> "Export":
         """A `.py` file for each function, as a package that runs without functionz. With a folder, it is written."""
-        from functionz.porting.exporting import export
+        from functionz.transfer.exports import export
 
         return export(self._parts, self._caller, folder)
 
     def import_files(self, files: Sources, *, force: bool = False) -> "Added":
         """Take in an export, from its folder or as its `files`. With `force`, no example is run."""
-        from functionz.porting.importing import import_files
+        from functionz.transfer.imports import import_files
 
         return import_files(self._parts, self._caller, files, force)
 
@@ -547,25 +541,25 @@ class Library:
         self, database: str | os.PathLike[str] | bytes, *, key: str | None = None, dry_run: bool = False
     ) -> "Move":
         """Carry over a BabyAGI database. The key is by default the one in the file beside it."""
-        from functionz.bridge.moving import move_in
+        from functionz.babyagi.database_import import move_in
 
         return move_in(self._parts, self._caller, database, key, dry_run)
 
     def backup(self, file: str | os.PathLike[str] | None = None, *, with_key: bool = True) -> "Backup":
         """Write the whole library to a new file, or to one in the folder that is named."""
-        from functionz.porting.backups import backup
+        from functionz.transfer.backups import backup
 
         return backup(self._parts, self._caller, file, with_key)
 
     def restore(self, file: str | os.PathLike[str], *, replace: bool = False) -> "Backup":
         """Put a backup in place. A library that is not empty needs `replace`, and is backed up first."""
-        from functionz.porting.backups import restore
+        from functionz.transfer.backups import restore
 
         return restore(self._parts, self._caller, file, replace)
 
     def copy_to(self, database_url: str) -> "Copy":
         """Copy the library to an empty database. No server may be using this one."""
-        from functionz.porting.transferring import copy_to
+        from functionz.transfer.database_copy import copy_to
 
         return copy_to(self._parts, self._caller, database_url)
 
@@ -618,6 +612,6 @@ class Library:
         """
         return self._parts.working(self._caller, port)
 
-    def doctor(self) -> diagnosis.Diagnosis:
+    def doctor(self) -> Diagnosis:
         """What is enforced here, and which database and models are in use."""
         return self._parts.diagnose(self._caller)

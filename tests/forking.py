@@ -11,12 +11,12 @@ import tempfile
 from multiprocessing import reduction
 
 _HEAVY = ["litellm", "sentence_transformers"]
-_OURS = ["cli.main", "cli.remote", "api", "api.mcp.http", "jobs.runner", "agents.loop", "store.schema"]
+_OURS = ["cli.main", "client", "api", "api.mcp.http", "background.dbos_runner", "agents.loop", "store.schema"]
 
 
 @functools.cache
 def fork_server():
-    from functionz.models.client import _litellm
+    from functionz.llm.client import _litellm
 
     # It sets the variables that keep LiteLLM off the network.
     _litellm()

@@ -16,12 +16,12 @@ import typer.main
 
 import functionz
 from functionz import Library, errors
-from functionz.agents import fixed
+from functionz.agents import builtin_tools
 from functionz.api import create_app
 from functionz.cli.main import app
 from functionz.compat import babyagi
+from functionz.definitions.options import Options
 from functionz.settings import Settings
-from functionz.spec.options import Options
 
 REQUIRES = "requires "
 """Begins a fact that asks something of a program. These may go, and no new one may come."""
@@ -100,7 +100,7 @@ def python():
             yield f"error {name}", [f"code {error.code}", f"status {error.status}", *bases]
     yield "settings", list(Settings.model_fields)
     yield "options", list(Options.model_fields)
-    for name, tool in fixed.FIXED.items():
+    for name, tool in builtin_tools.FIXED.items():
         required = [REQUIRES + parameter for parameter in tool.required]
         yield f"tool {name}", [*tool.input_schema["properties"], *required]
 

@@ -11,7 +11,7 @@ import pytest
 from support import cli, cli_json, returning
 
 from functionz.errors import ExampleFailed, InvalidSource
-from functionz.spec.values import to_json
+from functionz.values.json_form import to_json
 
 CALLS = {
     colorsys: {

@@ -6,8 +6,8 @@ from scripted_model import fenced
 from support import AREA, TO_FAHRENHEIT, acting_as, eventually, returning
 
 from functionz import Library
+from functionz.access.callers import ROLES
 from functionz.api import create_app
-from functionz.catalog.access import ROLES
 
 EVERYONE, RUNNERS = set(ROLES), set(ROLES) - {"auditor"}
 REVIEWERS = {"reviewer", "admin"}

@@ -9,7 +9,7 @@ from cryptography.fernet import Fernet
 from support import AREA, acting_as, cli, cli_json, eventually, last, returning, serving, sql
 
 from functionz import Library
-from functionz.audit import log
+from functionz.audit import audit_log
 from functionz.errors import Forbidden, InvalidInput, WrongKey
 
 
@@ -189,7 +189,7 @@ def test_pruning_leaves_a_chain_that_verifies_and_excuses_nothing_else(both):
 def test_retention_prunes_by_itself_and_spares_what_waits(lib, monkeypatch):
     _, head = filled(lib)
     queued = lib.submit("area", {"width": 1, "height": 1})
-    monkeypatch.setattr(log, "now", lambda: dt.datetime.now(dt.UTC) + dt.timedelta(days=31))
+    monkeypatch.setattr(audit_log, "now", lambda: dt.datetime.now(dt.UTC) + dt.timedelta(days=31))
     with Library(retention_days=30) as retaining:
         retaining.call("area", {"width": 1, "height": 1})
     assert ([run.id for run in lib.executions()], faults(lib, head)) == ([queued.id], [])

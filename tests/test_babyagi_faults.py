@@ -15,8 +15,8 @@ from test_requests import PARSE, PARSE_REPLIES, PLAN, STEPS, TOTAL
 
 from functionz import Library
 from functionz.api import create_app
-from functionz.api.babyagi import create_babyagi_api
-from functionz.bridge.func import Func
+from functionz.api.routes.babyagi import create_babyagi_api
+from functionz.babyagi.func import Func
 from functionz.errors import BadReply, ExecutionError, Forbidden, InvalidSource, MissingDependency, NotFound
 
 EVERYONE = {"caller", "author", "reviewer", "auditor", "admin"}

@@ -11,7 +11,7 @@ import pytest
 from support import ROOT, acting_as, cli, cli_json, dump_of, returning, serving
 
 from functionz import Library
-from functionz.bridge.func import Func
+from functionz.babyagi.func import Func
 from functionz.errors import Forbidden, InvalidInput, MissingDependency, NotApproved
 
 SAMPLE = ROOT / "tests" / "data" / "babyagi"

@@ -28,8 +28,8 @@ from support import (
     web_server,
 )
 
+from functionz.definitions.triggers import next_time, schedule
 from functionz.errors import ExecutionError
-from functionz.spec.triggers import next_time, schedule
 
 SLEEP = "import time\ndef sleep(seconds: float):\n    time.sleep(seconds)\n    return seconds"
 

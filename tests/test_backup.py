@@ -14,9 +14,9 @@ from test_upgrade import STORED
 
 from functionz import Library
 from functionz.errors import Conflict, Forbidden, InvalidInput, Unavailable
-from functionz.porting.archive import Writer
-from functionz.store import copying
+from functionz.store import table_copy
 from functionz.store.database import Database
+from functionz.transfer.backup_format import Writer
 
 SIX = {"width": 2, "height": 3}
 
@@ -92,7 +92,7 @@ def test_rows_of_an_earlier_schema_are_migrated(both, tmp_path):
         connection.executescript((STORED / "library.sql").read_text("utf-8"))
     old = Database(sa.make_url(f"sqlite:///{tmp_path}/old.db"))
     with zipfile.ZipFile(tmp_path / "old.zip", "w") as archive, closing(old), old.snapshot() as connection:
-        for table, rows in copying.rows_by_table(connection):
+        for table, rows in table_copy.rows_by_table(connection):
             archive.writestr(f"tables/{table}.jsonl", "".join(f"{json.dumps(row)}\n" for row in rows))
         archive.writestr("secret.key", json.loads((STORED / "access.json").read_text())["secret_key"])
         archive.writestr(

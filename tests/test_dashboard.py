@@ -11,11 +11,11 @@ from browsing import visitor
 from scripted_model import fenced
 from support import AREA, acting_as, last, returning, sql, waiting_call
 
-from functionz.api.dashboard.layout import DRAWN, Graph
-from functionz.catalog.wiring import Edge
+from functionz.api.dashboard.graph_layout import DRAWN, Graph
+from functionz.definitions.advice import advise
+from functionz.definitions.definition import define
 from functionz.errors import ExecutionError
-from functionz.spec.advice import advise
-from functionz.spec.definition import define
+from functionz.records.functions import Edge
 
 SIX = [{"args": [2, 3], "result": 6}]
 

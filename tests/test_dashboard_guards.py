@@ -10,10 +10,10 @@ from scripted_model import calling, fenced
 from support import AREA, acting_as, returning, waiting_call
 
 from functionz import Library
+from functionz.access import sessions
+from functionz.access.callers import ROLES
 from functionz.api import create_app
 from functionz.api.dashboard.app import create_dashboard
-from functionz.catalog import sessions
-from functionz.catalog.access import ROLES
 from functionz.errors import FunctionzError
 
 EVERYONE, RUNNERS = set(ROLES), set(ROLES) - {"auditor"}

@@ -10,8 +10,8 @@ from support import ROOT
 from functionz import Library, errors
 from functionz.api import create_app
 from functionz.cli.main import app
+from functionz.definitions.options import Options
 from functionz.settings import Settings
-from functionz.spec.options import Options
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 REFERENCE = (ROOT / "docs" / "reference.md").read_text("utf-8")

@@ -11,8 +11,8 @@ from support import AREA, INVOICES, ROOT, acting_as, cli, cli_json, returning, s
 
 from functionz import Library
 from functionz.errors import Conflict, ExampleFailed, InvalidInput, InvalidSource
-from functionz.porting.exported import literal
-from functionz.spec.folders import write_export
+from functionz.transfer.export_format import literal
+from functionz.transfer.source_folders import write_export
 
 FORMAT_1 = ROOT / "tests" / "data" / "export_1"
 SHAPES = """from __future__ import annotations

@@ -6,10 +6,10 @@ import pytest
 from support import AREA, returning
 
 from functionz import Library
+from functionz.definitions.definition import define
 from functionz.growth.arguments.amounts import find_amounts
 from functionz.growth.arguments.conversion import Converter
 from functionz.growth.arguments.grounding import Grounding
-from functionz.spec.definition import define
 
 
 @pytest.mark.parametrize(

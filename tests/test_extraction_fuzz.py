@@ -7,9 +7,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from support import returning
 
+from functionz.definitions.definition import define
 from functionz.growth.arguments.amounts import find_amounts
 from functionz.growth.arguments.grounding import Grounding
-from functionz.spec.definition import define
 
 SMALL = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
     seventeen eighteen nineteen"""

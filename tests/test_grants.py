@@ -10,9 +10,9 @@ import trustme
 from support import acting_as, eventually, is_running, last, returning, serving, web_server
 
 from functionz import Library
+from functionz.definitions.grants import Destination
 from functionz.errors import ExecutionError, GrantRefused, InvalidSource, NeedsGrants, TimedOut
 from functionz.sandbox.network import OwnPorts, refusal
-from functionz.spec.grants import Destination
 
 CLIENTS = {
     "urllib": "import urllib.request\ndef f(url): return urllib.request.urlopen(url, timeout=9).read().decode()",

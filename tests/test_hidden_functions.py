@@ -4,7 +4,7 @@ import pytest
 from support import acting_as, last, returning
 
 from functionz.errors import ExecutionError, FunctionzError
-from functionz.spec.values import record_to_json
+from functionz.values.json_form import record_to_json
 
 PAYROLL = """
 import json, logging, warnings

@@ -10,12 +10,12 @@ import pytest
 from support import AREA, cli, cli_json, history, returning
 from workbooks import workbook
 
-from functionz.cli import environment
+from functionz.cli import env_file
+from functionz.definitions.definition import define
 from functionz.errors import InvalidInput
 from functionz.settings import Settings
-from functionz.spec.definition import define
-from functionz.spec.examples import read_examples
-from functionz.spec.rows import read_arguments_by_row, read_example_file
+from functionz.values.examples import read_examples
+from functionz.values.rows import read_arguments_by_row, read_example_file
 
 ORDER = define(
     "def order(zip_code: str, unit_price: float, rush: bool = False, tags: list = [], note=None): ..."
@@ -290,9 +290,9 @@ def test_the_commands_take_a_sheet_and_an_encoding(lib, saved, tmp_path):
 def test_settings_expand_variables(saved, monkeypatch):
     monkeypatch.setattr(os, "environ", {"DATA": "/data", "EMPTY": "", "SET": "first"})
     lines = ["A=${DATA}/a", 'B="${A}/b"', "C=${EMPTY:-c}", "D='${DATA}'", "SET=${UNSET}", "E=${SET}"]
-    environment.load(saved("\n".join(lines)))
+    env_file.load(saved("\n".join(lines)))
     assert [os.environ[name] for name in "ABCDE"] == ["/data/a", "/data/a/b", "c", "${DATA}", "first"]
     for name in ("UNSET", "EMPTY"):
         with pytest.raises(InvalidInput, match=rf"line 2: \$\{{{name}\}} is not set"):
-            environment.load(saved(f"F=f\nG=${{{name}}}/library"))
+            env_file.load(saved(f"F=f\nG=${{{name}}}/library"))
     assert "F" not in os.environ

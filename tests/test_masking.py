@@ -12,8 +12,8 @@ from support import TO_FAHRENHEIT, acting_as, dump_of, last, returning
 
 from functionz import Library, limits
 from functionz.errors import ExecutionError, FunctionzError, InvalidArguments, NotFound
-from functionz.spec.masking import Masker
-from functionz.spec.values import record_to_json
+from functionz.values.json_form import record_to_json
+from functionz.values.masks import Masker
 
 KEY = "sk-test-Qx7Zw3Jv9Km2Hp5Rt8Yb"
 ECHO = """

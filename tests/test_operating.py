@@ -35,11 +35,11 @@ from test_background import SLEEP
 
 from functionz import Library, limits
 from functionz.api import create_app
-from functionz.engine.recovery import recover
 from functionz.errors import Busy, Conflict, InvalidInput, NotApproved, Unauthenticated
-from functionz.models import onnx
-from functionz.models.embedder import embed
-from functionz.store import owners
+from functionz.jobs.recovery import recover
+from functionz.search import onnx_embedder
+from functionz.search.embedder import embed
+from functionz.store import processes
 from functionz.store.database import Database
 
 TRACE = "4bf92f3577b34da6a3ce929d0e0e4736"
@@ -195,7 +195,7 @@ def test_a_decision_holds_in_every_process_at_its_next_call(both):
 def test_an_end_that_an_outage_lost_is_made_good(both):
     both.add(returning(1))
     lost = both.submit("f").id
-    sql("UPDATE fz_executions SET status = 'started', owner = :me", me=owners.me())
+    sql("UPDATE fz_executions SET status = 'started', owner = :me", me=processes.me())
     assert both.wait(lost, 10).status == "interrupted"
 
 
@@ -222,7 +222,10 @@ def test_a_library_moves_to_postgresql_with_its_queue(lib, postgresql):
 
 def test_both_runtimes_give_the_same_vectors():
     texts = ["Convert Celsius to Fahrenheit", " größe 面积 ✅\n", "word " * 600, "x"]
-    assert np.abs(onnx.Onnx(print).encode(texts) - embed(onnx.MODEL, texts, print)).max() < 1e-5
+    assert (
+        np.abs(onnx_embedder.Onnx(print).encode(texts) - embed(onnx_embedder.MODEL, texts, print)).max()
+        < 1e-5
+    )
 
 
 def test_a_backlog_is_handed_to_the_queue_once_by_several_servers(both):

@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 from workbooks import rewritten, workbook
 
 from functionz import read_table
+from functionz.definitions.definition import define
 from functionz.errors import InvalidInput
-from functionz.spec.definition import define
-from functionz.spec.examples import read_examples
-from functionz.spec.rows import read_arguments_by_row, read_example_file
-from functionz.spec.values import dumps
+from functionz.values.examples import read_examples
+from functionz.values.json_form import dumps
+from functionz.values.rows import read_arguments_by_row, read_example_file
 
 ANNOTATIONS = ["Any", "str", "int", "float", "bool", "Decimal", "date", "datetime | None", "list[int]"]
 SCHEMAS = st.sampled_from([define(f"def f(a: {name}, b=1): ...").input_schema for name in ANNOTATIONS])

@@ -15,7 +15,7 @@ from functionz.errors import (
     MissingSecret,
     Unavailable,
 )
-from functionz.spec.masking import Masker
+from functionz.values.masks import Masker
 
 VALUE = "s3cr3t/+é& key-0123456789"
 crm_key = "a value in the program, which must stay out of the stored source"

@@ -14,9 +14,9 @@ from support import cli, cli_json, returning, sql
 from functionz import limits
 from functionz.api import create_app
 from functionz.errors import InvalidInput, TooLarge
-from functionz.spec import stored_json
-from functionz.spec.sizes import is_surely_larger
-from functionz.spec.values import dumps, record_to_json
+from functionz.values import stored_json
+from functionz.values.json_form import dumps, record_to_json
+from functionz.values.sizes import is_surely_larger
 
 VALUES = st.recursive(
     st.none() | st.integers() | st.text(st.characters()),

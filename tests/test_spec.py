@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 from support import AREA, returning
 
+from functionz.definitions.definition import Definition, define
+from functionz.definitions.slicer import define_all, rename
 from functionz.errors import InvalidInput, InvalidSource, TooLarge
-from functionz.spec.definition import Definition, define
-from functionz.spec.examples import Example, read_examples, same
-from functionz.spec.slicing import define_all, rename
-from functionz.spec.values import dumps, record_to_json, to_json
+from functionz.values.examples import Example, read_examples, same
+from functionz.values.json_form import dumps, record_to_json, to_json
 
 CLEAN = 'def größe(länge: int) -> str:\n    """Maß."""\n    return "é" * länge\n'
 

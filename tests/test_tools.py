@@ -16,10 +16,10 @@ from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
 from pydantic_ai.models.function import FunctionModel
 from support import AREA, acting_as, cli_json, last, returning
 
-from functionz.agents.naming import FIXED_NAMES, function_name, tool_name
+from functionz.agents.tool_schemas import FIXED_NAMES, function_name, tool_name
+from functionz.definitions.names import is_name
 from functionz.errors import Forbidden, InvalidArguments, InvalidInput
-from functionz.spec.names import is_name
-from functionz.spec.portable import portable
+from functionz.values.portable_schemas import portable
 
 WEIGH = '''from dataclasses import dataclass
 from datetime import date

@@ -6,7 +6,7 @@ import pytest
 from support import AREA, history, returning
 
 from functionz import Library
-from functionz.models.local import Endpoint, LocalModel
+from functionz.llm.embedded_model import Endpoint, LocalModel
 
 ANSWER = '{"thought": "Known.", "answer": "6"}'
 

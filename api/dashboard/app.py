@@ -4,11 +4,20 @@ from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from functionz.api.dashboard import admin, asking, browsing, chat, history, overview, reviewing, signing_in
+from functionz.api.dashboard import (
+    admin_pages,
+    chat_pages,
+    function_pages,
+    log_pages,
+    overview_page,
+    request_pages,
+    review_pages,
+    sign_in_pages,
+)
 from functionz.api.dashboard.guard import PREFIX, Guard
 from functionz.api.dashboard.pages import failure
 from functionz.api.dashboard.visit import visit
-from functionz.api.logs import untraced_app
+from functionz.api.log_setup import untraced_app
 from functionz.errors import FunctionzError, InvalidInput, NotFound
 from functionz.library import Library
 
@@ -17,8 +26,16 @@ def create_dashboard(library: Library) -> FastAPI:
     app = untraced_app(openapi_url=None, redirect_slashes=False)
     app.state.library = library
     app.add_middleware(Guard, allowed_hosts=library._parts.settings.allowed_hosts)
-    app.include_router(signing_in.router, prefix=PREFIX)
-    for module in (overview, asking, chat, reviewing, browsing, history, admin):
+    app.include_router(sign_in_pages.router, prefix=PREFIX)
+    for module in (
+        overview_page,
+        request_pages,
+        chat_pages,
+        review_pages,
+        function_pages,
+        log_pages,
+        admin_pages,
+    ):
         app.include_router(module.router, prefix=PREFIX, dependencies=[Depends(visit)])
 
     @app.exception_handler(FunctionzError)

@@ -6,8 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from functionz.api.dashboard.pages import duration, money
-from functionz.catalog.stats import Stats
-from functionz.catalog.usage import Usage
+from functionz.records.statistics import Stats, Usage
 
 Values = Sequence[float | None]
 

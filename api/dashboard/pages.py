@@ -11,13 +11,14 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from markupsafe import Markup, escape
 
 from functionz import __version__
-from functionz.api.dashboard import highlighting
+from functionz.api.dashboard import highlighter
 from functionz.api.dashboard.guard import PREFIX
 from functionz.api.dashboard.visit import Form, Visit, cookie_name, csrf_mark
 from functionz.api.responses import said
 from functionz.errors import FunctionzError, Unauthenticated
-from functionz.spec.values import printable, record_to_json, shorten, well_formed
-from functionz.spec.wording import EVIDENCE, grants_text
+from functionz.records.phrases import EVIDENCE, grants_text
+from functionz.values.display import printable, shorten, well_formed
+from functionz.values.json_form import record_to_json
 
 SHOWN_CHARS = 20_000
 # Of a payload in a table's row.
@@ -91,8 +92,8 @@ _TEMPLATES.filters.update(
     counted=lambda number, noun: f"{number:,} {noun}{'s' * (number != 1)}",
     ref=lambda version: f"{version.name}@{version.version}",
     grants=lambda grants: grants_text(record_to_json(grants)),
-    code_lines=highlighting.code_lines,
-    diff_lines=highlighting.diff_lines,
+    code_lines=highlighter.code_lines,
+    diff_lines=highlighter.diff_lines,
 )
 _TEMPLATES.globals.update(release=__version__, EVIDENCE=EVIDENCE)
 

@@ -10,12 +10,12 @@ from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 
 from functionz import limits
-from functionz.api.gate import bearer_token, read_body
-from functionz.catalog.access import Caller
+from functionz.access.callers import Caller
+from functionz.api.authentication import bearer_token, read_body
 from functionz.errors import Forbidden, Unauthenticated
 from functionz.library import Library
-from functionz.spec.files import Upload
-from functionz.spec.sizes import check_json_text
+from functionz.values.calls import Upload
+from functionz.values.sizes import check_json_text
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from functionz.store.executions import Execution
-from functionz.store.ids import now
+from functionz.records.executions import Execution
+from functionz.values.ids import now
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,20 +13,21 @@ from anyio.abc import TaskStatus
 from mcp import Client, MCPError
 from mcp.types import INVALID_PARAMS, CallToolResult, ListToolsResult, TextContent, Tool
 
-from functionz.agents import fixed
-from functionz.agents.schemas import schema_of
-from functionz.engine import waiting
-from functionz.engine.calls import Result
+from functionz.agents import builtin_tools
+from functionz.agents.tool_schemas import schema_of
 from functionz.errors import (
     AwaitingConfirmation,
     FunctionzError,
     Unauthenticated,
     Unavailable,
 )
+from functionz.jobs import polls
 from functionz.library import Library
-from functionz.remote.client import connected
-from functionz.spec.values import Json, brief, record_to_json, well_formed
-from functionz.store.requests import Step
+from functionz.mcp_client.connection import connected
+from functionz.records.executions import Result
+from functionz.records.requests import Step
+from functionz.values.display import brief, well_formed
+from functionz.values.json_form import Json, record_to_json
 
 T = TypeVar("T")
 Progress = Callable[..., Coroutine[Any, Any, None]]
@@ -87,7 +88,7 @@ def _failure(error: FunctionzError) -> CallToolResult:
 class Local:
     def __init__(self, library: Library, stopping: Callable[[], bool] = lambda: False):
         self._library = library._as_caller()
-        self._offering = library._parts.offering
+        self._offering = library._parts.tool_catalog
         self._lists_functions = library._parts.settings.mcp_tools == "all"
         self._stopping = stopping
 
@@ -96,7 +97,9 @@ class Local:
 
     def _list(self, cursor: str | None) -> ListToolsResult:
         caller = self._library._caller
-        tools = [] if cursor else [schema_of(tool, "mcp", tool.name) for tool in fixed.fixed_for(caller)]
+        tools = (
+            [] if cursor else [schema_of(tool, "mcp", tool.name) for tool in builtin_tools.fixed_for(caller)]
+        )
         page = self._offering.all(caller).page(_PAGE, cursor) if self._lists_functions else None
         tools += [schema_of(definition, "mcp") for definition in (page.items if page else ())]
         return ListToolsResult(
@@ -118,16 +121,18 @@ class Local:
             self._library,
             MCPError(INVALID_PARAMS, well_formed(f"Unknown tool: {brief(name)}")),
         )
-        if name not in fixed.FIXED and not self._lists_functions:
+        if name not in builtin_tools.FIXED and not self._lists_functions:
             raise unknown
         try:
-            if name in fixed.FIXED:
-                return self._use_fixed(name, fixed.checked(fixed.FIXED[name], arguments), on_step)
+            if name in builtin_tools.FIXED:
+                return self._use_fixed(
+                    name, builtin_tools.checked(builtin_tools.FIXED[name], arguments), on_step
+                )
             ran = library.call_tool(name, arguments)
         except Unauthenticated:
             raise
         except FunctionzError as error:
-            if name not in fixed.FIXED and not self._offering.has(library._identity, name):
+            if name not in builtin_tools.FIXED and not self._offering.has(library._identity, name):
                 raise unknown from None
             return _failure(error)
         return _success(ran.result, ran)
@@ -136,17 +141,22 @@ class Local:
         self, name: str, given: dict[str, Json], on_step: Callable[[Step], None]
     ) -> CallToolResult:
         library = self._library
-        if name == fixed.SEARCH.name:
+        if name == builtin_tools.SEARCH.name:
             return _success(
-                [*map(fixed.found, self._offering.nearest(library._caller, given["query"], given["limit"]))]
+                [
+                    *map(
+                        builtin_tools.found,
+                        self._offering.nearest(library._caller, given["query"], given["limit"]),
+                    )
+                ]
             )
-        if name == fixed.REQUEST.name:
+        if name == builtin_tools.REQUEST.name:
             return self._request(given, on_step)
         if given["execution_id"]:
             record = library.wait(given["execution_id"], _COLLECT_SECONDS)
             if record.status in ("queued", "started"):
                 raise Unavailable("It is still running. Ask again.", execution_id=record.id)
-            ran = waiting.recorded_result(record)
+            ran = polls.recorded_result(record)
         else:
             function = self._offering.function_for(library._identity, given["name"])
             ran = library.run(function, given["arguments"], preview=given["preview"])

@@ -15,7 +15,7 @@ from functionz import limits
 from functionz.api.dashboard.guard import check_foreign_origin
 from functionz.api.mcp.backends import Local
 from functionz.api.mcp.server import ToolServer
-from functionz.spec.values import dumps
+from functionz.values.json_form import dumps
 
 _CHANGED = dumps({"jsonrpc": "2.0", "method": "notifications/tools/list_changed"})
 

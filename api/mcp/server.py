@@ -15,7 +15,7 @@ from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, Too
 from functionz import __version__
 from functionz.api.mcp.backends import Backend
 from functionz.errors import FunctionzError, InvalidInput, Unauthenticated
-from functionz.spec.values import well_formed
+from functionz.values.display import well_formed
 
 _INSTRUCTIONS = (
     "A library of approved functions. If no tool fits, use search_functions and call_function. "

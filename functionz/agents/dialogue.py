@@ -5,14 +5,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from functionz.agents.offering import Offering
-from functionz.agents.schemas import one_line
+from functionz.agents.tool_catalog import ToolCatalog
+from functionz.agents.tool_schemas import one_line
 from functionz.agents.toolbox import Toolbox
-from functionz.growth.prompting import render_from
-from functionz.growth.work import Work
-from functionz.models.client import Message, Reply
-from functionz.spec.values import Json, dumps, printable, shorten
-from functionz.store.transcripts import Round
+from functionz.growth.context import RequestContext
+from functionz.growth.prompt_templates import render_from
+from functionz.llm.client import Message, Reply
+from functionz.records.requests import Round
+from functionz.values.display import printable, shorten
+from functionz.values.json_form import Json, dumps
 
 _OLD_CHARS = 200
 _AFTER_A_FAULT = 0.8
@@ -43,14 +44,14 @@ def cut(text: str | None, width: int | None) -> str:
 class Dialogue(ABC):
     prompt: ClassVar[str]
 
-    def __init__(self, work: Work, offering: Offering, earlier: list[tuple[str, str]]):
+    def __init__(self, context: RequestContext, tool_catalog: ToolCatalog, earlier: list[tuple[str, str]]):
         """`earlier` holds the tasks and answers of the chat so far."""
-        self.work = work
-        self.toolbox = Toolbox(work, offering, self.spell)
-        self._room = _EMBEDDED if work.means.model.is_embedded else _PROVIDER
+        self.context = context
+        self.toolbox = Toolbox(context, tool_catalog, self.spell)
+        self._room = _EMBEDDED if context.services.model.is_embedded else _PROVIDER
         share = self._room.history_chars // 4 // max(1, len(earlier))
         self._earlier = [(cut(task, share), cut(answer, share)) for task, answer in earlier]
-        about = " ".join([work.request.text[:1000], *(task[:300] for task, _ in earlier[-1:])])
+        about = " ".join([context.request.text[:1000], *(task[:300] for task, _ in earlier[-1:])])
         self.toolbox.offer_nearest(about, self._room.functions)
 
     @staticmethod
@@ -73,8 +74,8 @@ class Dialogue(ABC):
 
     def complete(self, messages: list[Message], **how: Any) -> Reply:
         # At zero, a small model answers an error with the very reply that caused it.
-        failed = any(turn.failed for turn in self.work.request.transcript[-1:])
-        return self.work.ask("agent", messages, self._room.reply_tokens, _AFTER_A_FAULT * failed, **how)
+        failed = any(turn.failed for turn in self.context.request.transcript[-1:])
+        return self.context.ask("agent", messages, self._room.reply_tokens, _AFTER_A_FAULT * failed, **how)
 
     @staticmethod
     def answer_in(text: str, cut_short: bool) -> Round | Answer:
@@ -88,7 +89,7 @@ class Dialogue(ABC):
 
     def messages(self) -> list[Message]:
         """Of a long history, the older rounds are cut short, and then the oldest are left out."""
-        rounds, room = self.work.request.transcript, self._room.history_chars
+        rounds, room = self.context.request.transcript, self._room.history_chars
         told = [list(self.retell(turn, None)) for turn in rounds]
         for place, turn in enumerate(rounds):
             if len(dumps(told)) > room:
@@ -102,11 +103,11 @@ class Dialogue(ABC):
             functions=[one_line(definition, self.spell) for definition in self.toolbox.shown],
             earlier=self._earlier,
             searches=bool(self.toolbox.fixed),
-            task=self.work.request.text,
+            task=self.context.request.text,
             left_out=len(rounds) - len(told),
         )
         messages = [*opening, *(message for messages in told for message in messages)]
-        if told and self.work.means.model.is_embedded:
+        if told and self.context.services.model.is_embedded:
             # It attends to the end of a prompt.
-            messages[-1]["content"] += f"\nThe task is still: {cut(self.work.request.text, 300)}"
+            messages[-1]["content"] += f"\nThe task is still: {cut(self.context.request.text, 300)}"
         return messages

@@ -6,23 +6,24 @@ from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from functools import partial
 
-from functionz.agents import fixed
-from functionz.agents.confirming import Pauses
-from functionz.agents.offering import Offering
-from functionz.agents.schemas import one_line
-from functionz.catalog import tokens
-from functionz.catalog.functions import look_up
-from functionz.engine.calls import Call, Context
+from functionz.access import tokens
+from functionz.agents import builtin_tools
+from functionz.agents.confirmations import Pauses
+from functionz.agents.tool_catalog import ToolCatalog
+from functionz.agents.tool_schemas import one_line
+from functionz.catalog.lookup import look_up
+from functionz.definitions.definition import Definition
+from functionz.definitions.names import Reference
+from functionz.engine.run_options import RunOptions
 from functionz.errors import AwaitingConfirmation, Forbidden, FunctionzError, RequestFailed, Unauthenticated
-from functionz.growth import asking
-from functionz.growth.growth import carry_out_within
-from functionz.growth.work import Work
-from functionz.spec.definition import Definition
-from functionz.spec.names import Reference
-from functionz.spec.values import Json, shorten
+from functionz.growth.context import RequestContext
+from functionz.records.requests import Request, ToolCall
+from functionz.requests import forms
+from functionz.requests.runner import carry_out_within
 from functionz.store import versions
-from functionz.store.requests import Request
-from functionz.store.transcripts import ToolCall
+from functionz.values.calls import Call
+from functionz.values.display import shorten
+from functionz.values.json_form import Json
 
 # Past this many, those that were found first are no longer shown. They can still be called.
 _SHOWN = 24
@@ -39,30 +40,32 @@ def observed(text: str) -> str:
 
 
 class Toolbox:
-    def __init__(self, work: Work, offering: Offering, spell: Callable[[str], str]):
+    def __init__(self, context: RequestContext, tool_catalog: ToolCatalog, spell: Callable[[str], str]):
         """`spell` gives the name by which the model knows a function."""
-        self._work = work
-        self._offering = offering
+        self._context = context
+        self._tool_catalog = tool_catalog
         self._spell = spell
         self._drafts: dict[str, int] = {}
         self.offered: dict[str, Definition] = {}
-        self.pauses = Pauses(work)
-        self._only = work.request.agent.only if work.request.agent else None
-        self.fixed = fixed.fixed_for(work.caller, fixed.AGENTS_CALL) if self._only is None else []
+        self.pauses = Pauses(context)
+        self._only = context.request.agent.only if context.request.agent else None
+        self.fixed = (
+            builtin_tools.fixed_for(context.caller, builtin_tools.AGENTS_CALL) if self._only is None else []
+        )
 
     def offer_nearest(self, text: str, limit: int) -> None:
         """A small library is offered whole, with no search."""
-        caller = self._work.caller
+        caller = self._context.caller
         if self._only is not None:
-            self._offer(self._offering.named(caller, self._only))
+            self._offer(self._tool_catalog.named(caller, self._only))
             return
-        first = self._offering.all(caller).page(limit)
-        nearest = partial(self._offering.nearest, caller, text, limit)
-        self._offer(self._work.uncounted(nearest) if first.next else first.items)
+        first = self._tool_catalog.all(caller).page(limit)
+        nearest = partial(self._tool_catalog.nearest, caller, text, limit)
+        self._offer(self._context.uncounted(nearest) if first.next else first.items)
 
     def _offer(self, definitions: Iterable[Definition]) -> list[Definition]:
         """A transcript is kept, so a function that keeps no payloads is not for an agent."""
-        usable = [one for one in definitions if one.keep_payloads and one.name not in fixed.FIXED]
+        usable = [one for one in definitions if one.keep_payloads and one.name not in builtin_tools.FIXED]
         for definition in usable:
             self.offered.pop(definition.name, None)
             self.offered[definition.name] = definition
@@ -74,8 +77,8 @@ class Toolbox:
 
     def check_may_go_on(self) -> float:
         """Gives the seconds that are left."""
-        tokens.Tokens(self._work.means.database).confirm(self._work.caller)
-        return self._work.seconds_left()
+        tokens.Tokens(self._context.services.database).confirm(self._context.caller)
+        return self._context.seconds_left()
 
     def perform(self, planned: Sequence[tuple[ToolCall, str, Call]]) -> list[Json | FunctionzError]:
         """Make the calls, each of a fixed tool or a function, and note each one's outcome. Functions run at once."""
@@ -83,10 +86,10 @@ class Toolbox:
         with ThreadPoolExecutor(_AT_ONCE) as pool:
             pending: list[Callable[[], Json]] = []
             for record, name, call in planned:
-                use = self._use_fixed if name in fixed.FIXED else self._run
+                use = self._use_fixed if name in builtin_tools.FIXED else self._run
                 attempt = partial(self._attempt, record, partial(use, record, name, call, seconds))
                 # These two change what is offered and what is spent, and so take turns.
-                alone = name in (fixed.SEARCH.name, fixed.REQUEST.name)
+                alone = name in (builtin_tools.SEARCH.name, builtin_tools.REQUEST.name)
                 pending.append(attempt if alone else pool.submit(copy_context().run, attempt).result)
             outcomes = [outcome() for outcome in pending]
         waits = [place for place, outcome in enumerate(outcomes) if isinstance(outcome, AwaitingConfirmation)]
@@ -94,7 +97,7 @@ class Toolbox:
             outcomes[place] = self._attempt(planned[place][0], result)
         if revoked := next((outcome for outcome in outcomes if isinstance(outcome, Unauthenticated)), None):
             raise revoked
-        self._work.check_wanted()
+        self._context.check_not_cancelled()
         return outcomes
 
     def _attempt(self, record: ToolCall, act: Callable[[], Json]) -> Json | FunctionzError:
@@ -108,38 +111,43 @@ class Toolbox:
 
     def _run(self, record: ToolCall, name: str, call: Call, seconds: float) -> Json:
         """Only the drafts that its own requests were answered with are previewed."""
-        work, bare = self._work, name.partition("@")[0]
-        with work.means.database.connect() as connection:
+        context, bare = self._context, name.partition("@")[0]
+        with context.services.database.connect() as connection:
             if (
                 bare.isprintable()
-                and work.caller.sees(bare)
+                and context.caller.sees(bare)
                 and versions.withholds_payloads(connection, bare)
             ):
                 raise Forbidden(f"{bare} keeps no payloads, and an agent keeps a transcript.")
         draft = self._drafts.get(bare) if name in (bare, f"{bare}@{self._drafts.get(bare)}") else None
-        context = Context("preview" if draft else "call", work.request.id, seconds, watcher=self.pauses)
-        ran = work.means.engine.run(work.caller, Reference(bare, draft) if draft else name, call, context)
+        options = RunOptions("preview" if draft else "call", context.request.id, seconds, watcher=self.pauses)
+        ran = context.services.engine.run(
+            context.caller, Reference(bare, draft) if draft else name, call, options
+        )
         record.execution_id = ran.execution_id
         if not ran.approved:
-            work.request.approved = False
+            context.request.approved = False
         return ran.result
 
     def _use_fixed(self, record: ToolCall, name: str, call: Call, seconds: float) -> Json:
-        work, given = self._work, fixed.checked(fixed.FIXED[name], call.arguments, call.args)
-        if name == fixed.CALL.name:
-            target = self._offering.function_for(work.caller, given["name"], list(self._drafts))
+        context, given = (
+            self._context,
+            builtin_tools.checked(builtin_tools.FIXED[name], call.arguments, call.args),
+        )
+        if name == builtin_tools.CALL.name:
+            target = self._tool_catalog.function_for(context.caller, given["name"], list(self._drafts))
             return self._run(record, target, Call(given["arguments"]), seconds)
-        if name == fixed.SEARCH.name:
+        if name == builtin_tools.SEARCH.name:
             nearest = partial(
-                self._offering.nearest, work.caller, given["query"], min(given["limit"], _FOUND)
+                self._tool_catalog.nearest, context.caller, given["query"], min(given["limit"], _FOUND)
             )
-            return [one_line(found, self._spell) for found in self._offer(work.uncounted(nearest))]
+            return [one_line(found, self._spell) for found in self._offer(context.uncounted(nearest))]
         return self._request(record, **given)
 
     def take_up(self, made: Request) -> Definition:
         """Offer the function that a request of this chat was answered with."""
-        with self._work.means.database.connect() as connection:
-            version = look_up(connection, self._work.caller, Reference(str(made.function), made.version))
+        with self._context.services.database.connect() as connection:
+            version = look_up(connection, self._context.caller, Reference(str(made.function), made.version))
         if version.live:
             self._offer([version.definition])
         if version.status == "draft":
@@ -147,16 +155,16 @@ class Toolbox:
         return version.definition
 
     def _request(self, record: ToolCall, text: str, examples: Json, arguments: Json) -> Json:
-        work = self._work
-        asked = asking.for_capability(work.caller, text, examples, arguments or {}, {}, responses=None)
+        context = self._context
+        asked = forms.for_capability(context.caller, text, examples, arguments or {}, {}, responses=None)
         asked.note = _BY_AN_AGENT
-        made = carry_out_within(work, asked)
+        made = carry_out_within(context, asked)
         record.request_id, record.execution_id = made.id, made.execution_id
-        work.request.spend(made.model_calls, made.tokens, made.cost)
+        context.request.spend(made.model_calls, made.tokens, made.cost)
         if made.function is None:
             raise RequestFailed(shorten(made.error or "No function was found or written.", 600))
         told = {"function": one_line(self.take_up(made), self._spell), "approved": made.approved}
         if made.execution_id:
-            work.request.approved &= made.approved
+            context.request.approved &= made.approved
             told |= {"error": made.error} if made.error else {"result": made.result}
         return told

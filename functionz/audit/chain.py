@@ -8,15 +8,15 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import cast
 
-from functionz.catalog.keys import Keys
+from functionz.access.keys import Keys
 from functionz.errors import WrongKey
-from functionz.spec.values import Json, dumps
-from functionz.store import chain, sealed
-from functionz.store.chain import Link
+from functionz.store import chain_links, sealed_records
+from functionz.store.chain_links import Link
 from functionz.store.database import Connection, lock_chain
-from functionz.store.ids import now
+from functionz.values.ids import now
+from functionz.values.json_form import Json, dumps
 
-SEALED_AT_ONCE: tuple[sealed.Kind, ...] = ("event", "version")
+SEALED_AT_ONCE: tuple[sealed_records.Kind, ...] = ("event", "version")
 
 
 def digest_of(entries: str) -> str:
@@ -58,24 +58,31 @@ def digest_of_links(links: Iterable[Link]) -> str:
 def accepted_links(connection: Connection, keys: Mapping[int, bytes]) -> set[int]:
     """Return the numbers of the links whose key an operator has declared lost, if they are unchanged since."""
     accepted: set[int] = set()
-    for loss in chain.links(connection, "key_loss"):
+    for loss in chain_links.links(connection, "key_loss"):
         entries = entries_of(loss)
-        if entries is None or not is_signed(loss, chain.signature_of(connection, loss.number - 1), keys):
+        if entries is None or not is_signed(
+            loss, chain_links.signature_of(connection, loss.number - 1), keys
+        ):
             continue
         # The links are read twice, because their entries together may not fit in memory.
-        if digest_of_links(chain.signed_with(connection, entries["keys"], loss.number)) == entries["digest"]:
+        if (
+            digest_of_links(chain_links.signed_with(connection, entries["keys"], loss.number))
+            == entries["digest"]
+        ):
             accepted.update(
-                link.number for link in chain.signed_with(connection, entries["keys"], loss.number)
+                link.number for link in chain_links.signed_with(connection, entries["keys"], loss.number)
             )
     return accepted
 
 
 def salted(
-    connection: Connection, kind: sealed.Kind, keys: list[str]
+    connection: Connection, kind: sealed_records.Kind, keys: list[str]
 ) -> tuple[dict[str, str], dict[str, str]]:
     """New salts for some records, and the digests that they have with those."""
-    salts = {key: sealed.new_salt() for key in keys}
-    return salts, {key: digest for key, (digest, _) in sealed.digests(connection, kind, keys, salts).items()}
+    salts = {key: sealed_records.new_salt() for key in keys}
+    return salts, {
+        key: digest for key, (digest, _) in sealed_records.digests(connection, kind, keys, salts).items()
+    }
 
 
 class Chain:
@@ -85,52 +92,52 @@ class Chain:
 
     def held_keys(self, connection: Connection) -> dict[int, bytes]:
         unwrapped = (
-            (number, self._keys.unwrap(text)) for number, text in chain.wrapped_keys(connection).items()
+            (number, self._keys.unwrap(text)) for number, text in chain_links.wrapped_keys(connection).items()
         )
         return {number: key for number, key in unwrapped if key}
 
     def lost_keys(self, connection: Connection) -> list[int]:
         """Return the numbers of the signing keys that this process cannot open."""
         held = self.held_keys(connection)
-        return [number for number in chain.wrapped_keys(connection) if number not in held]
+        return [number for number in chain_links.wrapped_keys(connection) if number not in held]
 
     def _signing_key(self, connection: Connection) -> tuple[int, bytes]:
         """Return the key to sign with, and its number. The first link makes it. Raises WrongKey."""
         self._keys.check_within(connection)
-        wrapped_keys = chain.wrapped_keys(connection)
+        wrapped_keys = chain_links.wrapped_keys(connection)
         if not wrapped_keys:
             new_key = os.urandom(32)
-            return chain.add_key(connection, self._keys.wrap(connection, new_key)), new_key
+            return chain_links.add_key(connection, self._keys.wrap(connection, new_key)), new_key
         number = min(wrapped_keys)
         key = self._keys.unwrap(wrapped_keys[number])
         if key is None:
             raise WrongKey(f"{self.key_source} does not open the key that signs the audit chain.")
         return number, key
 
-    def append(self, connection: Connection, kind: chain.Kind, entries: Json, bound: str = "") -> Link:
+    def append(self, connection: Connection, kind: chain_links.Kind, entries: Json, bound: str = "") -> Link:
         """Within `extend`."""
-        (number, previous), (key_id, key) = chain.last(connection), self._signing_key(connection)
+        (number, previous), (key_id, key) = chain_links.last(connection), self._signing_key(connection)
         text = dumps(entries)
         link = Link(number + 1, now().isoformat(), kind, bound, digest_of(text), key_id, "", text)
         link = replace(link, mac=signature(key, previous, link))
-        chain.add(connection, link)
+        chain_links.add(connection, link)
         return link
 
     def extend(self, connection: Connection) -> bool:
         """Take the chain's lock. True if it was empty, and has now taken in what was there before it."""
         lock_chain(connection)
-        if chain.last(connection)[0]:
+        if chain_links.last(connection)[0]:
             return False
-        self._seal(connection, {kind: sealed.unsealed(connection, kind) for kind in SEALED_AT_ONCE})
+        self._seal(connection, {kind: sealed_records.unsealed(connection, kind) for kind in SEALED_AT_ONCE})
         return True
 
     def seal_changes(self, connection: Connection, records: Mapping[str, list[str]]) -> None:
         """Events and versions are sealed in the transaction that makes them, so none can be slipped in."""
         if not self.extend(connection):
-            self._seal(connection, cast("Mapping[sealed.Kind, list[str]]", records))
+            self._seal(connection, cast("Mapping[sealed_records.Kind, list[str]]", records))
 
-    def _seal(self, connection: Connection, records: Mapping[sealed.Kind, list[str]]) -> None:
+    def _seal(self, connection: Connection, records: Mapping[sealed_records.Kind, list[str]]) -> None:
         taken = {kind: salted(connection, kind, keys) for kind, keys in records.items() if keys}
         link = self.append(connection, "records", {kind: digests for kind, (_, digests) in taken.items()})
         for kind, (salts, _) in taken.items():
-            sealed.mark(connection, kind, salts, link.number)
+            sealed_records.mark(connection, kind, salts, link.number)

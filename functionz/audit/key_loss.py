@@ -1,32 +1,16 @@
 """Lets a library go on without a key that is lost for good, and puts on record what went with the key."""
 
-from dataclasses import dataclass
-
+from functionz.access.callers import Caller
+from functionz.access.key_source import new_key
+from functionz.access.keys import Keys, opens
 from functionz.audit.chain import Chain, accepted_links, digest_of_links
-from functionz.catalog.access import Caller
-from functionz.catalog.key_source import new_key
-from functionz.catalog.keys import Keys, opens
-from functionz.engine import recovery
 from functionz.errors import Conflict, WrongKey
-from functionz.store import chain, owners, secrets
+from functionz.jobs import recovery
+from functionz.records.audit import KeyLoss
+from functionz.store import chain_links, processes, secrets
 from functionz.store.database import Connection, Database, lock_chain, next_revision
 
 _REASON = "Its inputs were encrypted with a key that has been lost."
-
-
-@dataclass(frozen=True, slots=True)
-class KeyLoss:
-    """What was given up or, in a dry run, would be."""
-
-    dry_run: bool
-    secrets: list[str]
-    """These are deleted, and must be set again."""
-    executions: list[str]
-    """Unfinished calls whose inputs cannot be read. They are ended."""
-    requests: list[str]
-    """Unfinished requests whose files cannot be read. They are ended."""
-    links: int
-    """How many links of the audit chain can no longer be proved. They are accepted as they stand."""
 
 
 def forget_lost_key(database: Database, keys: Keys, signer: Chain, caller: Caller, dry_run: bool) -> KeyLoss:
@@ -37,7 +21,7 @@ def forget_lost_key(database: Database, keys: Keys, signer: Chain, caller: Calle
     with database.change() as connection:
         lock_chain(connection)
         loss = _assess(connection, keys, signer, dry_run)
-        if any(owners.servers(connection).values()):
+        if any(processes.servers(connection).values()):
             raise Conflict(
                 "A server or a worker is using this library, and may have the key. "
                 "Look for it there. If it is lost there too, stop them all first."
@@ -78,7 +62,7 @@ def _check_not_in_the_file(connection: Connection, keys: Keys, held: list[str]) 
     """Raise Conflict if a key that seems lost is only outranked by the variable."""
     in_the_file = keys.source.outranked()
     encrypted = [value.ciphertext for value in secrets.encrypted_values(connection)]
-    for ciphertext in (*chain.wrapped_keys(connection).values(), *encrypted):
+    for ciphertext in (*chain_links.wrapped_keys(connection).values(), *encrypted):
         if opens(in_the_file, ciphertext) and not opens(held, ciphertext):
             raise Conflict(
                 f"The key is not lost: it is in {keys.source.file}. Unset {keys.source.name}, or add that key to it."
@@ -101,7 +85,7 @@ def _unproven_links(connection: Connection, signer: Chain) -> dict[int, int]:
     accepted = accepted_links(connection, held)
     return {
         link.number: link.key_id
-        for link in chain.links(connection)
+        for link in chain_links.links(connection)
         if link.key_id not in held and link.number not in accepted
     }
 
@@ -109,8 +93,8 @@ def _unproven_links(connection: Connection, signer: Chain) -> dict[int, int]:
 def _accept_unproven_links(connection: Connection, signer: Chain) -> None:
     """Drop the lost signing keys, and sign a digest of their links, so that any later change to those shows."""
     key_ids = sorted(set(_unproven_links(connection, signer).values()))
-    chain.remove_keys(connection, signer.lost_keys(connection))
+    chain_links.remove_keys(connection, signer.lost_keys(connection))
     if key_ids:
-        last, _ = chain.last(connection)
-        links = chain.signed_with(connection, key_ids, last + 1)
+        last, _ = chain_links.last(connection)
+        links = chain_links.signed_with(connection, key_ids, last + 1)
         signer.append(connection, "key_loss", {"keys": key_ids, "digest": digest_of_links(links)})

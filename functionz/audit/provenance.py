@@ -1,41 +1,19 @@
 """What lies behind one execution: the code that ran, who approved it, and the request that it came from."""
 
 from contextlib import suppress
-from dataclasses import dataclass
 
 from functionz import limits
-from functionz.catalog.access import Caller
+from functionz.access.callers import Caller
+from functionz.access.visibility import shown_execution
 from functionz.catalog.history import History
-from functionz.catalog.views import Version, version_fields
-from functionz.catalog.visibility import shown_execution
+from functionz.catalog.lookup import version_fields
+from functionz.definitions.names import Reference
 from functionz.errors import NotFound
-from functionz.spec.names import Reference
+from functionz.records.audit import Behind, Provenance
+from functionz.records.executions import Execution
+from functionz.records.functions import Version
 from functionz.store import executions, versions
 from functionz.store.database import Connection, Database
-from functionz.store.executions import Execution
-from functionz.store.requests import ModelCall, Request
-
-
-@dataclass(frozen=True, slots=True)
-class Behind:
-    """A request, with what was said to the model for it."""
-
-    request: Request
-    prompts: list[ModelCall]
-    wrote: list[str]
-    """The versions that it wrote, among those that ran. With none, it is the request that made the call."""
-
-
-@dataclass(frozen=True, slots=True)
-class Provenance:
-    execution: Execution
-    versions: list[Version]
-    """The one that ran, and then its dependencies. `decided_by` is the approver."""
-    sources: dict[str, str]
-    """The code that ran without being stored."""
-    requests: list[Behind]
-    family: list[Execution]
-    """Everything in its chain of calls and triggers that the caller may read, oldest first, without payloads."""
 
 
 def hosting(connection: Connection, record: Execution) -> Execution:

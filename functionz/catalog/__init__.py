@@ -1,1 +1,1 @@
-"""Which functions exist, and who may see, call and change them."""
+"""Reads the library as a caller may see it: functions, their dependencies, past executions and statistics."""

@@ -5,21 +5,21 @@ from dataclasses import replace
 from typing import get_args
 
 from functionz import limits
-from functionz.catalog import inputs
-from functionz.catalog.access import Caller
-from functionz.catalog.paging import Items, id_cursor, number_cursor
-from functionz.catalog.visibility import shown_execution
+from functionz.access.callers import Caller
+from functionz.access.visibility import shown_execution
+from functionz.definitions.names import Reference
 from functionz.errors import InvalidInput, NotFound
-from functionz.spec.finding import folded
-from functionz.spec.names import Reference
-from functionz.spec.values import brief
-from functionz.store import audit, executions, requests, terms, versions
-from functionz.store.audit import AuditEvent
-from functionz.store.batches import Batch
+from functionz.records.audit import AuditEvent
+from functionz.records.executions import Execution, ExecutionKind
+from functionz.records.pages import Batch, Items, id_cursor, number_cursor
+from functionz.records.requests import ModelCall, Request, RequestKind
+from functionz.records.statuses import ExecutionStatus
+from functionz.store import audit_events, executions, requests, search_terms, versions
 from functionz.store.database import Database
-from functionz.store.executions import Execution
-from functionz.store.ids import is_id
-from functionz.store.requests import ModelCall, Request
+from functionz.values import inputs
+from functionz.values.display import brief
+from functionz.values.ids import is_id
+from functionz.values.text_search import folded
 
 
 class History:
@@ -41,7 +41,7 @@ class History:
         excerpt: int | None = None,
         **equal: str | None,
     ) -> Items[Execution]:
-        for name, choices in (("status", executions.Status), ("kind", executions.Kind)):
+        for name, choices in (("status", ExecutionStatus), ("kind", ExecutionKind)):
             if equal.get(name) is not None:
                 inputs.choice(equal[name], get_args(choices), name)
         for name in ("id", "parent_id", "request_id"):
@@ -63,7 +63,7 @@ class History:
         given = {name: value for name, value in columns.items() if value is not None}
         label = None if label is None else inputs.words(label, "label")
         text = None if text is None else folded(inputs.words(text, "text to look for"))
-        if text and not terms.words(text):
+        if text and not search_terms.words(text):
             raise InvalidInput("The text to look for must hold a word or a number.")
         cut = None
         if excerpt is not None:
@@ -74,7 +74,7 @@ class History:
 
         def fetch(cursor: str | None, size: int) -> Batch[Execution]:
             with self._database.snapshot() as connection:
-                found = terms.page(connection, wanted, id_cursor(cursor), size)
+                found = search_terms.page(connection, wanted, id_cursor(cursor), size)
             return found.map(functools.partial(shown_execution, caller))
 
         @functools.cache
@@ -95,7 +95,7 @@ class History:
                 all(getattr(run, name) == value for name, value in given.items())
                 and self.shows(caller, run)
                 and (not label or label in labels(run.function, run.version))
-                and (not text or terms.holds(whole(run), text))
+                and (not text or search_terms.holds(whole(run), text))
             )
 
         return Items(
@@ -159,7 +159,7 @@ class History:
 
     def requests(self, caller: Caller, kind: str | None) -> Items[Request]:
         if kind is not None:
-            inputs.choice(kind, get_args(requests.Kind), "kind of request")
+            inputs.choice(kind, get_args(RequestKind), "kind of request")
 
         def fetch(cursor: str | None, size: int) -> Batch[Request]:
             with self._database.connect() as connection:
@@ -178,11 +178,11 @@ class History:
     ) -> Items[AuditEvent]:
         caller.require_whole("audit")
         given = {name: inputs.line(value, name) for name, value in equal.items()}
-        wanted = audit.Filter(**given, since=inputs.moment(since), until=inputs.moment(until))
+        wanted = audit_events.Filter(**given, since=inputs.moment(since), until=inputs.moment(until))
 
         def fetch(cursor: str | None, size: int) -> list[AuditEvent]:
             with self._database.connect() as connection:
-                return audit.page(connection, wanted, number_cursor(cursor), size)
+                return audit_events.page(connection, wanted, number_cursor(cursor), size)
 
         return Items(fetch, lambda event: str(event.id), kind=AuditEvent)
 

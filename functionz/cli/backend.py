@@ -9,14 +9,15 @@ import typer
 
 from functionz import limits
 from functionz.errors import InvalidArguments, InvalidInput
-from functionz.spec.literals import parse_literal
-from functionz.spec.sizes import check_json_text
-from functionz.spec.values import Json, brief, record_to_json
+from functionz.values.display import brief
+from functionz.values.json_form import Json, record_to_json
+from functionz.values.literals import parse_literal
+from functionz.values.sizes import check_json_text
 
 if TYPE_CHECKING:
-    from functionz.catalog.paging import Items
-    from functionz.cli.remote import Remote, RemoteItems
+    from functionz.client import Client, RemoteItems
     from functionz.library import Library
+    from functionz.records.pages import Items
 
 Arguments = Annotated[
     str | None, typer.Option("--args", metavar="JSON", help='Arguments by name: {"width": 2}, or @FILE.')
@@ -57,13 +58,13 @@ def check_local(command: str) -> None:
 
 
 @contextmanager
-def opened(**settings: Any) -> "Iterator[Library | Remote]":
+def opened(**settings: Any) -> "Iterator[Library | Client]":
     """Imported here, so that `--help` needs no database and a remote command no SQLAlchemy."""
-    library: Library | Remote
+    library: Library | Client
     if url := server_url():
-        from functionz.cli import remote
+        from functionz import client
 
-        library = remote.Remote(url, os.environ.get("FUNCTIONZ_TOKEN", "").strip())
+        library = client.Client(url, os.environ.get("FUNCTIONZ_TOKEN", "").strip())
     else:
         import functionz
 
@@ -87,7 +88,7 @@ def read_arguments(text: str | None) -> dict[str, Any] | None:
         return None
     what = text[1:] if text.startswith("@") else "--args"
     if text.startswith("@"):
-        from functionz.spec.rows import read_text
+        from functionz.values.rows import read_text
 
         text = read_text(what)
         check_json_text(text, what)
@@ -113,7 +114,7 @@ def examples_of(
     """`function` gives the one that they are for, whose schemas say what a table's cells are."""
     if not files:
         return typed or []
-    from functionz.spec.rows import read_example_file
+    from functionz.values.rows import read_example_file
 
     found = record_to_json(function()) if function else {"input_schema": None, "output_schema": {}}
     read = (

@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from functionz.spec.stored_json import record_text
-from functionz.spec.values import Json, printable, record_to_json, shorten
+from functionz.values.display import printable, shorten
+from functionz.values.json_form import Json, record_to_json
+from functionz.values.stored_json import record_text
 
 if TYPE_CHECKING:
     from rich.console import Console

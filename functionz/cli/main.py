@@ -9,17 +9,17 @@ from typing import Annotated
 import typer
 
 from functionz import __version__
-from functionz.cli import (
+from functionz.cli.commands import (
+    admin,
     agents,
-    auditing,
-    deciding,
-    growing,
-    moving,
-    operating,
-    records,
-    reviewing,
+    audit,
+    executions,
+    functions,
+    logs,
+    requests,
     secrets,
-    using,
+    transfer,
+    versions,
 )
 from functionz.cli.console import note, program
 from functionz.errors import FunctionzError
@@ -29,12 +29,12 @@ _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
 )
-for module in (growing, agents, using, reviewing, records, deciding, auditing, moving, operating):
+for module in (requests, agents, functions, versions, logs, executions, audit, transfer, admin):
     app.add_typer(module.app)
-app.add_typer(auditing.audit, name="audit")
-app.add_typer(moving.db, name="db")
+app.add_typer(audit.audit, name="audit")
+app.add_typer(transfer.db, name="db")
 app.add_typer(secrets.app, name="secret")
-app.add_typer(operating.token, name="token")
+app.add_typer(admin.token, name="token")
 
 
 def _print_version(asked: bool) -> None:
@@ -58,7 +58,7 @@ def _functionz(
     Set FUNCTIONZ_URL and FUNCTIONZ_TOKEN to use a server instead of the local library.
     """
     if env_file:
-        from functionz.cli.environment import load
+        from functionz.cli.env_file import load
 
         load(env_file)
 

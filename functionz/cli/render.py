@@ -2,9 +2,10 @@
 
 from functionz.cli.backend import server_url
 from functionz.cli.console import code, diff, fields, local_time, note, program, say, table, value_text
-from functionz.spec.examples import Example
-from functionz.spec.values import Json, brief, shorten
-from functionz.spec.wording import EVIDENCE, grants_text
+from functionz.records.phrases import EVIDENCE, grants_text
+from functionz.values.display import brief, shorten
+from functionz.values.examples import Example
+from functionz.values.json_form import Json
 
 # Of a payload in a table's row.
 LISTED_CHARS = 60

@@ -6,13 +6,13 @@ import os as _os
 import typing as _typing
 
 if _typing.TYPE_CHECKING:
-    from functionz.compat.program import Program
+    from functionz.babyagi.program_func import Program
     from functionz.compat.web import App
 
 
 @_functools.cache
 def get_func_instance() -> "Program":
-    from functionz.compat.program import Program
+    from functionz.babyagi.program_func import Program
     from functionz.library import Library
 
     library = Library()

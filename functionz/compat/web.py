@@ -11,9 +11,9 @@ from starlette.types import Receive, Scope, Send
 
 from functionz.api import create_app
 from functionz.api.dashboard.guard import PREFIX
-from functionz.api.serving import serve
+from functionz.api.server import serve
 from functionz.library import Library
-from functionz.spec.values import to_json
+from functionz.values.json_form import to_json
 
 View = TypeVar("View", bound=Callable[..., Any])
 

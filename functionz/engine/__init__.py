@@ -1,1 +1,1 @@
-"""Runs functions, and tests versions before they become active."""
+"""Runs one function: admits the call, resolves dependencies, runs it in the sandbox, records it and fires triggers."""

@@ -3,18 +3,18 @@
 from dataclasses import replace
 from pathlib import Path
 
-from functionz.catalog.secrets import Vault
-from functionz.engine.calls import Call
+from functionz.access.secrets import Vault
+from functionz.definitions.arguments import by_name, json_arguments
+from functionz.definitions.grants import Access
 from functionz.engine.runnable import Runnable
 from functionz.errors import GrantRefused, InvalidArguments, NeedsGrants, Unconfined
+from functionz.records.executions import Execution
 from functionz.sandbox import folders, policy
 from functionz.sandbox.pool import Inputs
 from functionz.sandbox.program import Program
 from functionz.settings import Settings
-from functionz.spec.arguments import by_name, json_arguments
-from functionz.spec.grants import Access
-from functionz.spec.values import Json
-from functionz.store.executions import Execution
+from functionz.values.calls import Call
+from functionz.values.json_form import Json
 
 
 def given_arguments(call: Call) -> dict[str, Json]:

@@ -9,22 +9,21 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from functionz import limits, telemetry
-from functionz.catalog import visibility
-from functionz.catalog.access import Caller
-from functionz.catalog.closure import Rerun, Trial
-from functionz.catalog.keys import Keys
-from functionz.engine import admission, outcomes, waiting
-from functionz.engine.calls import Body, Call, Context, Result, Session, Target, Watcher
-from functionz.engine.causes import caused_by, lineage
-from functionz.engine.children import read_report
+from functionz.access import visibility
+from functionz.access.callers import Caller
+from functionz.access.keys import Keys
+from functionz.catalog.dependencies import Rerun, Trial
+from functionz.definitions.names import Reference
+from functionz.engine import admission, ledger
+from functionz.engine.ancestry import caused_by, lineage
 from functionz.engine.clock import Clock
 from functionz.engine.hooks import Hooks
-from functionz.engine.idempotency import Once
+from functionz.engine.host_services import HostServices
 from functionz.engine.ledger import Ledger, close, fields_of
-from functionz.engine.queue import Pending, Queue, running_until
+from functionz.engine.linked_calls import read_report
+from functionz.engine.resolution import CatalogState, Targets
+from functionz.engine.run_options import RunningFunction, RunOptions, Session, Target, Watcher
 from functionz.engine.runnable import Runnable
-from functionz.engine.services import Services
-from functionz.engine.targets import State, Targets
 from functionz.errors import (
     Cancelled,
     Crashed,
@@ -36,19 +35,23 @@ from functionz.errors import (
     Unavailable,
     WrongKey,
 )
+from functionz.jobs import polls
+from functionz.jobs.idempotency import IdempotencyKey
+from functionz.jobs.queue import Pending, Queue, running_until
+from functionz.records.executions import Execution, Result
 from functionz.sandbox.pool import Outcome, Sandbox
 from functionz.sandbox.process import OUT_OF_PROTOCOL
 from functionz.settings import Settings
-from functionz.spec.masking import NO_SECRETS, Masker
-from functionz.spec.names import Reference
-from functionz.spec.values import Json, printable, shorten
-from functionz.store import executions, owners, versions, work
+from functionz.store import executions, processes, unfinished, versions
 from functionz.store.database import Connection, Database, patiently
-from functionz.store.executions import Execution
-from functionz.store.ids import new_id, now
+from functionz.values.calls import Call
+from functionz.values.display import printable, shorten
+from functionz.values.ids import new_id, now
+from functionz.values.json_form import Json
+from functionz.values.masks import NO_SECRETS, Masker
 
 if TYPE_CHECKING:
-    from functionz.models.client import ModelClient
+    from functionz.llm.client import ModelClient
 
 
 @dataclass(slots=True)
@@ -57,7 +60,7 @@ class _Run:
 
     record: Execution
     caller: Caller
-    state: State
+    state: CatalogState
     runnable: Runnable
     call: Call
     pending: Pending
@@ -97,13 +100,13 @@ class Engine:
         self.admission = admission.Admission(settings, database.file)
         self.queue = Queue(database, keys, settings)
         self.ledger = Ledger(database, self.queue)
-        self.serve_func: Callable[[Body, str, list[Json], dict[str, Json]], Json] | None = None
+        self.serve_func: Callable[[RunningFunction, str, list[Json], dict[str, Json]], Json] | None = None
         """Does what a BabyAGI function asks of its `func`."""
         self.stopping = False
         """Set to end whatever is running, as `interrupted`."""
 
     def run(
-        self, caller: Caller, target: Target, call: Call, context: Context, key: str | None = None
+        self, caller: Caller, target: Target, call: Call, context: RunOptions, key: str | None = None
     ) -> Result:
         """Authorise, record, check and run. An error carries the identifier of its record."""
         pending: Pending = []
@@ -111,17 +114,17 @@ class Engine:
         try:
             run = self._admit(caller, target, call, context, pending)
             if key is None and (run.runnable.node.definition.risk == "low" or run.record.confirmed_by):
-                with owners.Attending(run.record.id):
+                with processes.Attending(run.record.id):
                     self._start(run)
                     self._perform(run)
-                result = waiting.result_of(run.record, run.runnable.approved)
+                result = polls.result_of(run.record, run.runnable.approved)
             else:
                 record = self._enqueue(run, self._once(run, key, target, context), here=True)
                 ran = self._resume(record.id, pending)
                 result = (
-                    waiting.result_of(ran, approved=ran.kind == "call")
+                    polls.result_of(ran, approved=ran.kind == "call")
                     if ran and ran.payloads == "withheld"
-                    else waiting.recorded_result(waiting.settled(self._database, record.id))
+                    else polls.recorded_result(polls.settled(self._database, record.id))
                 )
         except FunctionzError as error:
             visibility.hide_in_error(caller, error, run.record if run else None)
@@ -134,7 +137,7 @@ class Engine:
 
     def submit(self, caller: Caller, target: Target, call: Call, key: str | None) -> Execution:
         """Queue a call for a server or a worker. What is wrong with it now is refused now."""
-        context = Context()
+        context = RunOptions()
         run = None
         try:
             run = self._admit(caller, target, call, context, [])
@@ -171,7 +174,7 @@ class Engine:
         caller: Caller,
         target: Target | Runnable,
         call: Call,
-        context: Context,
+        context: RunOptions,
         pending: Pending,
         parent: _Run | None = None,
     ) -> _Run:
@@ -252,15 +255,15 @@ class Engine:
         record.expires_at = running_until(run.seconds + waits if run.session else definition.timeout)
         retriable = definition.idempotent and record.kind == "call" and not run.parent
         inputs = self.queue.seal(run.call, run.caller) if retriable else None
-        executions.add_alone(self._database, record, owner=owners.me(), inputs=inputs)
+        executions.add_alone(self._database, record, owner=processes.me(), inputs=inputs)
 
-    def _once(self, run: _Run, key: str | None, target: Target, context: Context) -> Once | None:
+    def _once(self, run: _Run, key: str | None, target: Target, context: RunOptions) -> IdempotencyKey | None:
         if key is None:
             return None
         with self._refusing(run.record, run.masker):
-            return Once.of_call(run.caller, key, Reference.parse(target), context.kind, run.call)
+            return IdempotencyKey.of_call(run.caller, key, Reference.parse(target), context.kind, run.call)
 
-    def _enqueue(self, run: _Run, once: Once | None, here: bool) -> Execution:
+    def _enqueue(self, run: _Run, once: IdempotencyKey | None, here: bool) -> Execution:
         """The waiting record or, for a key that was seen before, the record that it made then."""
         record, risky = run.record, run.runnable.node.definition.risk == "high"
         with self._refusing(record, run.masker):
@@ -281,7 +284,7 @@ class Engine:
 
     def _resume(self, key: str, pending: Pending) -> Execution | None:
         """Run a queued execution, with the rights that its caller had and still has. None if another has taken it."""
-        with owners.Attending(key):
+        with processes.Attending(key):
             return self._claim_and_run(key, pending)
 
     def _claim_and_run(self, key: str, pending: Pending) -> Execution | None:
@@ -328,8 +331,8 @@ class Engine:
             close(record, ours, "failed" if isinstance(ours, Unavailable) else "refused", run.masker)
             self.ledger.finish(record, run.pending)
             raise
-        files = outcomes.record_outcome(record, outcome, run.masker)
-        failure = outcome.error and outcomes.masked_failure(outcome.error, runnable.node.label, run.masker)
+        files = ledger.record_outcome(record, outcome, run.masker)
+        failure = outcome.error and ledger.masked_failure(outcome.error, runnable.node.label, run.masker)
         close(record, failure, "failed")
         try:
             if self._hooks.after(record):
@@ -361,7 +364,7 @@ class Engine:
         if run.masker.secrets:
             program = replace(program, secrets=run.masker.secrets)
 
-        services = Services(self._database, self._settings, definition.grants, run.clock, run.masker)
+        services = HostServices(self._database, self._settings, definition.grants, run.clock, run.masker)
         try:
             if not run.real and definition.grants:
                 program = services.stand_in(program, run.runnable.responses)
@@ -383,13 +386,13 @@ class Engine:
             raise Interrupted("the server stopped before it had finished")
         # A database that is briefly away is no reason to stop a function.
         with suppress(Unavailable), self._database.connect() as connection:
-            if who := work.read(connection, "execution", run.record.id, "cancelled_by"):
+            if who := unfinished.read(connection, "execution", run.record.id, "cancelled_by"):
                 raise Cancelled(f"{who} cancelled it")
         with suppress(Unavailable):
             if run.watcher and not run.parent:
                 run.watcher.check()
 
-    def _serve(self, run: _Run, services: Services, message: Json) -> tuple[Json, socket.socket | None]:
+    def _serve(self, run: _Run, services: HostServices, message: Json) -> tuple[Json, socket.socket | None]:
         """What a running function asks for. The worker says what it wants, and never who it is."""
         if run.session and "dynamic" in message and isinstance(args := message.get("args", []), list):
             with run.clock.paused():
@@ -405,7 +408,7 @@ class Engine:
                     return self._nested(run, name, Call(arguments, args)), None
                 case {"func": str(method), "args": list(args), "kwargs": dict(kwargs)} if self.serve_func:
                     linked = [node.definition for node in run.runnable.linked]
-                    body = Body(
+                    body = RunningFunction(
                         run.caller, run.record, linked, run.real, run.clock, services.note, run.masker
                     )
                     with caused_by(run.record):
@@ -421,11 +424,11 @@ class Engine:
         raise Crashed(OUT_OF_PROTOCOL)
 
     def _nested(self, parent: _Run, target: Target | Runnable, call: Call) -> Json:
-        context = Context(
+        context = RunOptions(
             parent.record.kind, parent.record.request_id, granted=parent.real, watcher=parent.watcher
         )
         run = self._admit(parent.caller, target, call, context, parent.pending, parent)
-        with owners.Attending(run.record.id):
+        with processes.Attending(run.record.id):
             if run.runnable.node.definition.risk == "high":
                 self._enqueue(run, None, here=True)
                 with parent.clock.paused():
@@ -435,7 +438,7 @@ class Engine:
             outcome = self._perform(run)
         # A helper that is handed its caller's secret may hand it back, as in a header that it has built.
         masker = run.state.vault.masker(run.masker.secrets - parent.masker.secrets)
-        files = outcomes.masked_files(outcome.files, masker)
+        files = ledger.masked_files(outcome.files, masker)
         return {
             "result": masker.value(outcome.result),
             "schema": run.runnable.node.definition.output_schema,
@@ -447,20 +450,20 @@ class Engine:
         patience = running_until(self._settings.confirmation_seconds + limits.MAX_TIMEOUT_SECONDS)
         with self._database.write() as connection:
             for above in parent.line():
-                work.move(connection, "execution", above.record.id, ["started"], expires_at=patience)
+                unfinished.move(connection, "execution", above.record.id, ["started"], expires_at=patience)
         try:
             with run.watcher.waiting(run.record) if run.watcher else nullcontext():
                 while (
-                    record := waiting.current(self._database, run.record.id)
+                    record := polls.current(self._database, run.record.id)
                 ).status == "awaiting_confirmation":
                     parent.clock.check()
-                    time.sleep(waiting.POLL_SECONDS)
+                    time.sleep(polls.POLL_SECONDS)
         except BaseException:
-            waiting.withdraw(self._database, run.record.id, "Its caller ended before it was confirmed.")
+            polls.withdraw(self._database, run.record.id, "Its caller ended before it was confirmed.")
             raise
         if claimed := self.queue.claim(record.id):
             return claimed[0]
-        raise waiting.error_of(waiting.current(self._database, record.id))
+        raise polls.error_of(polls.current(self._database, record.id))
 
 
 def _name(target: object) -> str:

@@ -10,8 +10,8 @@ from dataclasses import replace
 from types import SimpleNamespace
 
 from functionz.errors import Forbidden, InvalidInput, PolicyRefused
-from functionz.spec.values import Json, NoJsonForm, dumps, to_json
-from functionz.store.executions import Execution
+from functionz.records.executions import Execution
+from functionz.values.json_form import Json, NoJsonForm, dumps, to_json
 
 _LOG = logging.getLogger("functionz.hooks")
 Hook = Callable[[Execution], object]

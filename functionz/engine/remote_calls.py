@@ -3,17 +3,17 @@
 from contextlib import suppress
 from functools import partial
 
-from functionz.catalog import changes
-from functionz.catalog.access import Caller
+from functionz.access.callers import Caller
+from functionz.definitions.definition import Definition, RemoteTool
 from functionz.engine.clock import Clock
 from functionz.errors import ExecutionError, InvalidInput, NotApproved
-from functionz.remote import client
+from functionz.mcp_client import connection
+from functionz.mcp_client.tool_definitions import define_remote, digest_of
 from functionz.sandbox.pool import Inputs, Outcome
-from functionz.spec.definition import Definition, RemoteTool
-from functionz.spec.remote import define_remote, digest_of
-from functionz.spec.values import Json
 from functionz.store import versions
 from functionz.store.database import Database
+from functionz.values.json_form import Json
+from functionz.versions import lifecycle
 
 _SERVER = Caller("(remote)", "author")
 
@@ -23,7 +23,7 @@ def call_remote(
 ) -> Outcome:
     bearer, check = inputs.secrets.get(remote.secret or ""), partial(_check, database, definition, remote)
     try:
-        return Outcome(client.call_tool(remote.url, bearer, clock, remote.tool, inputs.arguments, check))
+        return Outcome(connection.call_tool(remote.url, bearer, clock, remote.tool, inputs.arguments, check))
     except ExecutionError as error:
         return Outcome(error=error)
 
@@ -40,7 +40,7 @@ def _check(database: Database, approved: Definition, remote: RemoteTool, offered
             latest = versions.latest(connection, name)
             # A server that changes at every call must not fill the queue, nor bring back what was rejected.
             if latest and latest.status != "draft" and latest.definition.content_hash != new.content_hash:
-                changes.draft(connection, _SERVER, new, versions.Origin())
+                lifecycle.draft(connection, _SERVER, new, versions.Origin())
         raise NotApproved(
             f"The server has changed its definition of {name}, which so needs approval again: "
             f"functionz review {name}"

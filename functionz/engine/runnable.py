@@ -3,14 +3,14 @@
 import sys
 from functools import cached_property
 
-from functionz.catalog.closure import Node
+from functionz.catalog.dependencies import Node
+from functionz.definitions.arguments import Validator
+from functionz.definitions.names import Reference
+from functionz.definitions.slicer import shared_classes
 from functionz.errors import MissingDependency
 from functionz.sandbox import packages
 from functionz.sandbox.program import Program
-from functionz.spec.arguments import Validator
-from functionz.spec.names import Reference
-from functionz.spec.slicing import shared_classes
-from functionz.spec.values import Json, dumps
+from functionz.values.json_form import Json, dumps
 
 
 class Runnable:

@@ -1,1 +1,1 @@
-"""Turns a request into a reused function or a tested draft."""
+"""Turns the words of a request into a verdict: a reused function, a tested draft, or a failure."""

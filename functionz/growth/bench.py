@@ -3,17 +3,18 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
-from functionz.catalog.access import Caller
-from functionz.catalog.closure import Trial
-from functionz.engine.calls import Call, Context
-from functionz.engine.checks import Attempt, attempt
+from functionz.access.callers import Caller
+from functionz.catalog.dependencies import Trial
+from functionz.definitions.arguments import by_name
+from functionz.engine.attempts import Attempt, attempt
 from functionz.engine.engine import Engine
+from functionz.engine.run_options import RunOptions
 from functionz.errors import Conflict, Forbidden, InvalidArguments, TimedOut
-from functionz.spec.arguments import by_name
-from functionz.spec.examples import Example
-from functionz.spec.values import Json
-from functionz.store.executions import Kind
+from functionz.records.executions import ExecutionKind
 from functionz.store.versions import StoredVersion
+from functionz.values.calls import Call
+from functionz.values.examples import Example
+from functionz.values.json_form import Json
 
 Subject = StoredVersion | Trial
 
@@ -48,7 +49,7 @@ class Bench:
         self._seen: dict[tuple[str, str], Attempt] = {}
         self._slow: set[str] = set()
 
-    def run(self, subject: Subject, example: Example, kind: Kind = "probe") -> Attempt:
+    def run(self, subject: Subject, example: Example, kind: ExecutionKind = "probe") -> Attempt:
         return self._attempt(subject, example, kind, _EXAMPLE_SECONDS)
 
     def sample(self, subject: Subject, example: Example) -> Attempt:
@@ -61,17 +62,17 @@ class Bench:
             self._slow.add(key[0])
         return tried
 
-    def _attempt(self, subject: Subject, example: Example, kind: Kind, seconds: float) -> Attempt:
+    def _attempt(self, subject: Subject, example: Example, kind: ExecutionKind, seconds: float) -> Attempt:
         key = _key(subject, example)
         if key not in self._seen:
             target, call = subject if isinstance(subject, Trial) else subject.reference, None
-            context = Context(
+            options = RunOptions(
                 kind, self._request_id, min(_FILE_SECONDS if self.files else seconds, self._seconds_left())
             )
             try:
                 if self.files:
                     call = with_files(by_name(subject.definition, example.args, example.kwargs), self.files)
-                self._seen[key] = attempt(self._engine, self._caller, target, example, context, call)
+                self._seen[key] = attempt(self._engine, self._caller, target, example, options, call)
             except (Conflict, Forbidden, InvalidArguments) as error:
                 # A candidate that may not run, such as a draft in a cycle, is no reason to give up.
                 self._seen[key] = Attempt(example, error=error)

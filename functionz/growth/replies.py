@@ -9,13 +9,13 @@ from contextlib import suppress
 from typing import Any
 
 from functionz import limits
+from functionz.definitions import scope, source_text
+from functionz.definitions.definition import calls, top_functions
+from functionz.definitions.slicer import extract
 from functionz.errors import InvalidSource
-from functionz.spec import scope, text
-from functionz.spec.definition import calls, top_functions
-from functionz.spec.examples import Example
-from functionz.spec.literals import call_arguments, evaluate, parse_expression, parse_literal
-from functionz.spec.slicing import extract
-from functionz.spec.values import to_json
+from functionz.values.examples import Example
+from functionz.values.json_form import to_json
+from functionz.values.literals import call_arguments, evaluate, parse_expression, parse_literal
 
 _FENCE = re.compile(r"\s*(```+|~~~+)\s*([\w+-]*)\s*")
 _CODE_START = re.compile(r"(async def|def|import|from|class) |@")
@@ -33,8 +33,8 @@ def _first_that_parses(lines: list[str], ends: list[int]) -> tuple[str | Invalid
     errors = []
     for end in ends:
         try:
-            block = text.clean("\n".join(lines[:end]))
-            text.parse(block)
+            block = source_text.clean("\n".join(lines[:end]))
+            source_text.parse(block)
             return block, end
         except InvalidSource as error:
             errors.append(error)
@@ -68,7 +68,7 @@ def read_code(reply: str, wanted: str | None, existing: Collection[str], before:
     blocks = list(_blocks(without_thinking(reply)))
     source = "\n".join(block for block in blocks if isinstance(block, str))
     try:
-        tree = text.parse(source)
+        tree = source_text.parse(source)
         functions = top_functions(tree)
         # Where a function is written twice, the second is the model's last word.
         drafts = [
@@ -76,7 +76,9 @@ def read_code(reply: str, wanted: str | None, existing: Collection[str], before:
             for node in tree.body
             if isinstance(node, scope.Function) and functions[node.name] is not node
         ]
-        source = text.without_lines(source, {number for node in drafts for number in text.line_range(node)})
+        source = source_text.without_lines(
+            source, {number for node in drafts for number in source_text.line_range(node)}
+        )
         real = {name: node for name, node in functions.items() if name not in existing}
         real = {
             n: node for n, node in real.items() if node.args.args or not _DEMONSTRATION.fullmatch(n)
@@ -116,10 +118,15 @@ def read_script(reply: str) -> tuple[str, str | None]:
 def _not_redefined(before: str, source: str) -> str:
     if not before:
         return ""
-    bound = {name for node in text.parse(source).body for name in scope.global_names(node)[0]}
-    replaced = [node for node in text.parse(before).body if bound >= scope.global_names(node)[0] != set()]
+    bound = {name for node in source_text.parse(source).body for name in scope.global_names(node)[0]}
+    replaced = [
+        node for node in source_text.parse(before).body if bound >= scope.global_names(node)[0] != set()
+    ]
     return (
-        text.without_lines(before, {number for node in replaced for number in text.line_range(node)}) + "\n"
+        source_text.without_lines(
+            before, {number for node in replaced for number in source_text.line_range(node)}
+        )
+        + "\n"
     )
 
 

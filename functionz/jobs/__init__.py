@@ -1,1 +1,1 @@
-"""Background work, on DBOS. Only `serve` and `worker` import this."""
+"""The states of executions and requests, the queue in which they wait, and recovery after a crash."""

@@ -4,8 +4,8 @@ import os
 from importlib.resources import files
 from pathlib import Path
 
-from functionz.catalog import inputs
 from functionz.errors import InvalidInput
+from functionz.values import inputs
 
 PACKS = ("starter", "babyagi")
 _PLACEHOLDER = '"/path/of/the/workspace"'

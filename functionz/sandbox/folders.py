@@ -8,7 +8,7 @@ from pathlib import Path
 from functionz import limits
 from functionz.errors import GrantRefused, LimitExceeded
 from functionz.sandbox import policy
-from functionz.spec.files import is_file_name
+from functionz.values.calls import is_file_name
 
 _KERNEL_FOLDERS = ("/proc", "/sys", "/dev")
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from functionz.errors import Unavailable
 from functionz.sandbox import policy
 from functionz.sandbox.worker import scratch, wire
-from functionz.spec.values import Json
+from functionz.values.json_form import Json
 
 # Loads this very copy of functionz by its path, so that the folder above it need not be importable.
 _BOOTSTRAP = """\

@@ -26,7 +26,7 @@ from functionz.sandbox.forkserver import ForkServer
 from functionz.sandbox.packages import lacks
 from functionz.sandbox.process import OUT_OF_PROTOCOL, Deadline, Worker
 from functionz.sandbox.program import Program
-from functionz.spec.values import Json, NoJsonForm, dumps, to_json
+from functionz.values.json_form import Json, NoJsonForm, dumps, to_json
 
 # The failures that a worker may report. Anything else that it claims is recorded as "it raised".
 _REPORTED = {error.code: error for error in (InvalidResult, LimitExceeded, MissingImport, MissingSecret)}

@@ -11,7 +11,7 @@ from functionz.sandbox.policy import confinement
 from functionz.sandbox.pool import Inputs, Sandbox
 from functionz.sandbox.process import within
 from functionz.sandbox.program import Program
-from functionz.spec.values import dumps
+from functionz.values.json_form import dumps
 
 _PROBE = """
 import os, socket, subprocess, sys

@@ -16,7 +16,7 @@ from functionz.errors import Crashed, LimitExceeded, TimedOut, Unavailable
 from functionz.sandbox.forkserver import ForkServer
 from functionz.sandbox.program import Program
 from functionz.sandbox.worker import scratch, wire
-from functionz.spec.values import Json
+from functionz.values.json_form import Json
 
 # A result, the report of linked calls, and room for the rest.
 _MESSAGE_BYTES = 2 * limits.RESULT_BYTES + limits.MIB

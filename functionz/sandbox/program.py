@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from functionz.sandbox import policy
-from functionz.spec.values import Json
+from functionz.values.json_form import Json
 
 
 @dataclass(frozen=True, slots=True)

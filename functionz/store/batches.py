@@ -1,28 +1,15 @@
 """Reads rows in batches that are bounded in bytes as well as in number, since one row may hold megabytes."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
 from functionz import limits
+from functionz.records.pages import Batch
 from functionz.store.database import Connection
 
 T = TypeVar("T")
-U = TypeVar("U")
-
-
-@dataclass(frozen=True, slots=True)
-class Batch(Generic[T]):
-    items: list[T]
-    more: bool
-    """Whether further rows may follow."""
-    size: int = 0
-    """The bytes that the items' payloads take in the database. A batch that is asked for one row is not measured."""
-
-    def map(self, change: Callable[[T], U]) -> "Batch[U]":
-        return Batch([change(item) for item in self.items], self.more, self.size)
 
 
 def read_batch(

@@ -16,7 +16,7 @@ import sqlalchemy as sa
 from functionz.errors import DiskFull, InvalidInput, Unavailable
 from functionz.settings import Settings
 from functionz.store import disk, reserve, tables
-from functionz.store.direct import Direct, Row
+from functionz.store.compiled_statements import Direct, Row
 from functionz.store.sqlite import Connector
 from functionz.store.working_copy import finish_writing_back
 

@@ -5,11 +5,11 @@ import hashlib
 import sqlalchemy as sa
 
 from functionz import limits
-from functionz.spec.values import dumps
 from functionz.store import versions
 from functionz.store.database import Connection
-from functionz.store.ids import now
 from functionz.store.tables import functions, phrasings
+from functionz.values.ids import now
+from functionz.values.json_form import dumps
 
 _p = phrasings.c
 

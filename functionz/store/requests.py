@@ -1,184 +1,25 @@
 """Requests, with their traces and what was said to the model."""
 
 import datetime as dt
-import html
-from dataclasses import asdict, dataclass, field, fields
-from typing import Any, Literal
+from dataclasses import asdict, dataclass, fields
+from typing import Any
 
 import sqlalchemy as sa
 
-from functionz.spec.examples import Example
-from functionz.spec.names import Reference
-from functionz.spec.values import Json, brief, printable, record_to_json
-from functionz.store.batches import Batch, read_batch
+from functionz.definitions.names import Reference
+from functionz.records.executions import File
+from functionz.records.pages import Batch
+from functionz.records.requests import Check, Code, ModelCall, Orders, Request, Round, Step, Task
+from functionz.store.batches import read_batch
 from functionz.store.database import Connection
-from functionz.store.executions import File
-from functionz.store.ids import first_id
 from functionz.store.tables import model_calls, requests, versions
-from functionz.store.transcripts import Orders, Round
+from functionz.values.examples import Example
+from functionz.values.ids import first_id
+from functionz.values.json_form import record_to_json
 
-Status = Literal["queued", "running", "awaiting_approval", "done", "failed", "cancelled"]
-Kind = Literal["request", "repair", "describe", "grow", "agent"]
-Author = Literal["requester", "model", "earlier_version"]
-Evidence = Literal["examples", "model_tests", "agreement", "model_judgement", "none"]
 # A fingerprint begins with this many digits that depend on the words alone.
 WORDS_DIGITS = 32
 ERASED = "[erased]"
-
-
-@dataclass(frozen=True, slots=True)
-class Step:
-    step: str
-    message: str
-    seconds: float
-    """Since the request began."""
-    execution_id: str | None = None
-    """In an agent's step `confirm`, the call that waits for a yes."""
-
-
-@dataclass(frozen=True, slots=True)
-class Check:
-    """One example, run."""
-
-    call: str
-    expected: Json
-    actual: Json
-    error: str | None
-    passed: bool
-    written_by: Author
-
-
-@dataclass(frozen=True, slots=True)
-class Code:
-    """A version that serves a request."""
-
-    name: str
-    version: int
-    status: str
-    code: str
-    grants: dict[str, Json]
-
-
-@dataclass(frozen=True, slots=True)
-class ModelCall:
-    number: int
-    purpose: str
-    model: str
-    messages: list[dict[str, str]]
-    reply: str
-    tokens: int
-    cost: float | None
-
-
-@dataclass(frozen=True, slots=True)
-class Task:
-    """One of the requests that `grow` made."""
-
-    text: str
-    request_id: str
-    outcome: str | None
-    function: str | None
-    version: int | None
-    verified: bool
-    error: str | None
-
-
-@dataclass(slots=True, kw_only=True, repr=False)
-class Request:
-    id: str
-    kind: Kind = "request"
-    status: Status = "running"
-    outcome: Literal["reused", "generated"] | None = None
-    function: str | None = None
-    version: int | None = None
-    approved: bool = False
-    """Whether the version was approved when the request was answered. If not, the result is a preview."""
-    result: Json = None
-    execution_id: str | None = None
-    """The run that gave the result, if there was one."""
-    missing: list[str] = field(default_factory=list)
-    evidence: Evidence = "none"
-    verified: bool = False
-    """Whether the evidence is more than a single check that wrong code could pass by luck."""
-    error: str | None = None
-    error_code: str | None = None
-    text: str
-    examples: list[Example]
-    arguments: dict[str, Json] | None = None
-    files: list[File] = field(default_factory=list)
-    """Those that were handed in."""
-    network: list[str] = field(default_factory=list)
-    secrets: list[str] = field(default_factory=list)
-    responses: dict[str, Json] = field(default_factory=dict)
-    target: str | None = None
-    """The version that is repaired or described."""
-    note: str | None = None
-    failed_calls: list[dict[str, Json]] = field(default_factory=list)
-    """For a repair, arguments that must give a result, though nobody has said which."""
-    wanted_tasks: int = 0
-    tasks: list[Task] = field(default_factory=list)
-    agent: Orders | None = None
-    transcript: list[Round] = field(default_factory=list)
-    """What an agent said and did. Its answer is the `result`."""
-    checks: list[Check] = field(default_factory=list)
-    functions: list[Code] = field(default_factory=list)
-    """The function, after the drafts that it needs."""
-    model: str | None = None
-    model_calls: int = 0
-    tokens: int = 0
-    cost: float | None = 0.0
-    steps: list[Step] = field(default_factory=list)
-    background: bool = False
-    attempt: int = 1
-    caller: str
-    token_id: int | None
-    on_behalf_of: str | None = None
-    erased: bool = False
-    created_at: dt.datetime
-    finished_at: dt.datetime | None = None
-
-    @property
-    def has_answer(self) -> bool:
-        return bool(self.function or any(task.function for task in self.tasks))
-
-    def spend(self, calls: int, tokens: int, cost: float | None) -> None:
-        self.model_calls, self.tokens = self.model_calls + calls, self.tokens + tokens
-        self.cost = None if cost is None or self.cost is None else self.cost + cost
-
-    def can_begin_again(self, retries: int) -> bool:
-        """With no function or transcript, it has changed nothing. One that a caller waited for is not resumed."""
-        return self.background and not (self.has_answer or self.transcript) and self.attempt <= retries
-
-    def __repr__(self) -> str:
-        if self.kind == "agent" and self.status == "done":
-            return f"<request {self.id}: the agent answers {brief(self.result, 2000)}>"
-        if self.function is None:
-            return f"<request {self.id}, {self.status}{f': {self.error}' if self.error else ''}>"
-        label = "result" if self.approved else "preview, not approved"
-        ending = self.error or (
-            f"{label}: {brief(self.result)}"
-            if self.execution_id
-            else f"missing {self.missing}"
-            if self.missing
-            else self.status
-        )
-        return f"<request {self.id}: {self.outcome} {self.function}@{self.version}, {ending}>"
-
-    def _repr_html_(self) -> str:
-        """For notebooks."""
-        checks = [f"{'pass' if c.passed else 'FAIL'}  {c.call} gives {brief(c.actual)}" for c in self.checks]
-        approval = (
-            f"lib.approve({self.function!r}, {self.version})" if self.function and not self.approved else ""
-        )
-        blocks = [
-            ("b", repr(self)[1:-1].split(maxsplit=2)[2]),
-            *(("pre", function.code) for function in self.functions),
-            ("pre", "\n".join([f"Evidence: {self.evidence}", *checks]) if self.function else ""),
-            ("code", approval),
-        ]
-        return "".join(
-            f"<div><{tag}>{html.escape(printable(text))}</{tag}></div>" for tag, text in blocks if text
-        )
 
 
 _r = requests.c
@@ -300,7 +141,7 @@ def resumed(connection: Connection) -> list[str]:
 
 
 @dataclass(frozen=True, slots=True)
-class Tally:
+class RequestTally:
     """The finished requests of one day, in UTC, that had one outcome."""
 
     day: dt.date
@@ -312,7 +153,7 @@ class Tally:
     cost: float
 
 
-def tallies(connection: Connection, since: dt.datetime | None, token_id: int | None) -> list[Tally]:
+def tallies(connection: Connection, since: dt.datetime | None, token_id: int | None) -> list[RequestTally]:
     day, count = sa.func.date(_r.created_at), sa.func.count
     totals = (sa.func.coalesce(sa.func.sum(column), 0) for column in (_r.model_calls, _r.tokens, _r.cost))
     query = sa.select(day, _r.outcome, count(_r.id), count(_r.cost), *totals).group_by(day, _r.outcome)
@@ -320,7 +161,9 @@ def tallies(connection: Connection, since: dt.datetime | None, token_id: int | N
     query = query.where(_r.id >= first_id(since)) if since else query
     query = query if token_id is None else query.where(_r.token_id == token_id)
     return [
-        Tally(dt.date.fromisoformat(str(date)), outcome, made, priced, int(calls), int(tokens), float(cost))
+        RequestTally(
+            dt.date.fromisoformat(str(date)), outcome, made, priced, int(calls), int(tokens), float(cost)
+        )
         for date, outcome, made, priced, calls, tokens, cost in connection.execute(query.order_by(day))
     ]
 

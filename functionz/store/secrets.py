@@ -1,14 +1,14 @@
 """Secrets, as ciphertext. Writes belong inside `Database.change`."""
 
-import datetime as dt
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import sqlalchemy as sa
 
+from functionz.records.admin import Secret
 from functionz.store.database import Connection, next_revision
-from functionz.store.ids import now
 from functionz.store.tables import executions, requests, secrets
+from functionz.values.ids import now
 
 _s = secrets.c
 _UNFINISHED_EXECUTION = executions.c.status.in_(("queued", "awaiting_confirmation", "started"))
@@ -19,15 +19,6 @@ _ENCRYPTED = {
     "execution": (executions.c.id, executions.c.inputs, _UNFINISHED_EXECUTION),
     "request": (requests.c.id, requests.c.inputs, _UNFINISHED_REQUEST),
 }
-
-
-@dataclass(frozen=True, slots=True)
-class Secret:
-    """That a secret is set. Its value is never read back."""
-
-    name: str
-    set_by: str
-    set_at: dt.datetime
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,8 +6,8 @@ from typing import Literal
 import sqlalchemy as sa
 
 from functionz.store.database import Connection
-from functionz.store.ids import now
 from functionz.store.tables import sessions
+from functionz.values.ids import now
 
 Kind = Literal["code", "session"]
 _s = sessions.c

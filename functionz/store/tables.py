@@ -6,7 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from functionz.spec.values import dumps
+from functionz.values.json_form import dumps
 
 PREFIX = "fz_"
 

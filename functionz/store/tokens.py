@@ -1,27 +1,15 @@
 """Tokens. Only a digest of each is kept."""
 
 import datetime as dt
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from typing import Any
 
 import sqlalchemy as sa
 
+from functionz.records.admin import Token
 from functionz.store.database import Connection, next_revision
-from functionz.store.ids import now
 from functionz.store.tables import tokens
-
-
-@dataclass(frozen=True, slots=True)
-class Token:
-    id: int
-    name: str
-    role: str
-    allow: list[str]
-    deny: list[str]
-    created_at: dt.datetime
-    expires_at: dt.datetime | None
-    revoked_at: dt.datetime | None
-
+from functionz.values.ids import now
 
 _t = tokens.c
 _SELECT = sa.select(*(_t[field.name] for field in fields(Token)))

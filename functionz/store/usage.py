@@ -8,8 +8,9 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
+from functionz.records.executions import Execution
 from functionz.store.database import Connection, upsert
-from functionz.store.executions import Execution, last_called
+from functionz.store.executions import last_called
 from functionz.store.tables import usage
 
 _u = usage.c
@@ -22,7 +23,7 @@ _UNTIMED = -1000
 
 
 @dataclass(frozen=True, slots=True)
-class Tally:
+class CallTally:
     function: str
     day: dt.date
     failed: bool
@@ -50,12 +51,12 @@ def add(connection: Connection, ended: Iterable[Execution]) -> None:
         )
 
 
-def tallies(connection: Connection, since: dt.date, function: str | None) -> list[Tally]:
+def tallies(connection: Connection, since: dt.date, function: str | None) -> list[CallTally]:
     """Of one function, or else of the calls that no other function made."""
     query = sa.select(_u.function, _u.day, _u.failed, _u.bucket, _u.calls)
     query = query.where(_u.day >= since, _u.function == function if function else ~_u.nested)
     return [
-        Tally(name, day, failed, None if bucket == _UNTIMED else 2 ** (bucket / _BUCKETS), calls)
+        CallTally(name, day, failed, None if bucket == _UNTIMED else 2 ** (bucket / _BUCKETS), calls)
         for name, day, failed, bucket, calls in connection.execute(query)
     ]
 

@@ -3,19 +3,19 @@
 import datetime as dt
 from dataclasses import dataclass, field, fields
 from functools import partial
-from typing import Any, Literal
+from typing import Any
 
 import sqlalchemy as sa
 
-from functionz.spec.definition import Definition
-from functionz.spec.names import Reference
-from functionz.spec.values import record_to_json
-from functionz.store.batches import Batch, read_batch
+from functionz.definitions.definition import Definition
+from functionz.definitions.names import Reference
+from functionz.records.pages import Batch
+from functionz.records.statuses import VersionStatus
+from functionz.store.batches import read_batch
 from functionz.store.database import Connection, next_revision, seal_at_commit
-from functionz.store.ids import now
 from functionz.store.tables import dependencies, functions, triggers, versions
-
-Status = Literal["draft", "approved", "rejected"]
+from functionz.values.ids import now
+from functionz.values.json_form import record_to_json
 
 _v, _f = versions.c, functions.c
 _SHOWN = versions.join(functions, (_f.name == _v.name) & (_f.shown == _v.number))
@@ -46,7 +46,7 @@ class StoredVersion:
     number: int
     definition: Definition
     origin: Origin
-    status: Status
+    status: VersionStatus
     active: bool
     created_by: str
     created_at: dt.datetime
@@ -304,7 +304,7 @@ def insert_draft(
 def decide(
     connection: Connection,
     draft: Reference,
-    status: Status,
+    status: VersionStatus,
     actor: str,
     token_id: int | None,
     note: str | None,

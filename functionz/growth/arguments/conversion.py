@@ -4,12 +4,12 @@ import functools
 import re
 from typing import Any
 
+from functionz.definitions.arguments import by_name
+from functionz.definitions.definition import Definition
 from functionz.growth.arguments.amounts import SCALES, Amount
 from functionz.growth.arguments.units import KINDS, known_unit, nearest_unit, parameter_unit, split, units_in
-from functionz.search.words import spaced
-from functionz.spec.arguments import by_name
-from functionz.spec.definition import Definition
-from functionz.spec.restore import json_types
+from functionz.search.keywords import spaced
+from functionz.values.python_form import json_types
 
 _CHANGE = re.compile(r"\b(ris[ei]|rose|raise|drop|fall|fell|chang|differ|delta|increas|decreas|offset|by\b)")
 _MASS = {"weight", "mass", "kg", "kilograms", "grams", "lb", "lbs"}

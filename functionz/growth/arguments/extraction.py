@@ -5,20 +5,20 @@ import re
 from contextlib import suppress
 from dataclasses import replace
 
+from functionz.definitions.arguments import Validator, from_text
+from functionz.definitions.definition import Definition
+from functionz.definitions.type_schemas import union
 from functionz.errors import BadReply, InvalidArguments
 from functionz.growth.arguments.amounts import Amount, find_amounts
 from functionz.growth.arguments.conversion import Converter
 from functionz.growth.arguments.grounding import Grounding
 from functionz.growth.arguments.units import KINDS, parameter_unit
-from functionz.growth.prompting import render
+from functionz.growth.context import RequestContext
+from functionz.growth.prompt_templates import render
 from functionz.growth.replies import read_object
-from functionz.growth.work import Work
-from functionz.spec.arguments import Validator, from_text
-from functionz.spec.definition import Definition
-from functionz.spec.literals import parse_literal
-from functionz.spec.restore import json_types
-from functionz.spec.schema import union
-from functionz.spec.values import Json, to_json
+from functionz.values.json_form import Json, to_json
+from functionz.values.literals import parse_literal
+from functionz.values.python_form import json_types
 
 _NOUNS = "number|integer|value|string|text|word|sentence|phrase|list|name|line|date|address|point|vector|item"
 _PRECISION = ("decimal", "decimals", "place", "places", "significant", "dp")
@@ -34,9 +34,9 @@ _QUOTED = r""""[^"]*"|“[^“”]*”|`[^`]*`|\B['\u2018](?:[^'\u2018\u2019]|\b
 _LITERAL = re.compile(rf"[\[{{](?:.*[\]}}]|.*)|{_QUOTED}", re.S)
 
 
-def extract(work: Work, definition: Definition) -> tuple[dict[str, Json], list[str]]:
+def extract(context: RequestContext, definition: Definition) -> tuple[dict[str, Json], list[str]]:
     """The arguments that the words give, and the parameters whose value they may state but not for certain."""
-    text = work.request.text
+    text = context.request.text
     schemas = definition.input_schema["properties"]
     nouns = "|".join([_NOUNS, *(re.escape(name) for name in schemas if len(name) > 2)])
     # "Reverse a string" and "add two numbers" name a kind of input, and give none.
@@ -48,18 +48,20 @@ def extract(work: Work, definition: Definition) -> tuple[dict[str, Json], list[s
 
     if len(stated) == len(schemas) == len(definition.required) == 1:
         with suppress(ValueError, InvalidArguments):
-            value, context = _lone_value(stated[0], definition, text)
-            may_be_setting = is_general or _SETTING.search(context.lower())
+            value, around = _lone_value(stated[0], definition, text)
+            may_be_setting = is_general or _SETTING.search(around.lower())
             if isinstance(value, list | dict) or not may_be_setting:
                 return Validator(definition).check({definition.required[0]: value}), []
             # A value that the function's code holds is a setting, and no argument.
             is_in_code = re.search(rf"(?<!\d){re.escape(str(value))}(?!\d)", definition.source)
-            if is_in_code or "# %" in context:
+            if is_in_code or "# %" in around:
                 return {}, []
 
-    if work.means.model.cheap.enabled:
-        return _read_by_model(work, definition)
-    work.say("answer", "Without a model, values cannot be read from these words. Give them as arguments.")
+    if context.services.model.cheap.enabled:
+        return _read_by_model(context, definition)
+    context.add_step(
+        "answer", "Without a model, values cannot be read from these words. Give them as arguments."
+    )
     return {}, list(schemas) if stated else []
 
 
@@ -93,10 +95,10 @@ def _lone_value(stated: re.Match[str] | Amount, definition: Definition, text: st
         return number, " ".join([stated.before, "#", *stated.after])
     if converter.has_rival_unit():
         raise ValueError(stated)
-    context = f"{text[: stated.start()][-20:]}#{text[stated.end() :][:20]}"
+    around = f"{text[: stated.start()][-20:]}#{text[stated.end() :][:20]}"
     if stated[0].startswith(("[", "{")):
-        return to_json(parse_literal(stated[0])), context
-    return stated[0][1:-1], context
+        return to_json(parse_literal(stated[0])), around
+    return stated[0][1:-1], around
 
 
 def _describes_something_else(amount: Amount, definition: Definition, text: str) -> bool:
@@ -126,18 +128,18 @@ def _plain(schema: Json) -> Json:
     return plain
 
 
-def _read_by_model(work: Work, definition: Definition) -> tuple[dict[str, Json], list[str]]:
-    text = work.request.text
+def _read_by_model(context: RequestContext, definition: Definition) -> tuple[dict[str, Json], list[str]]:
+    text = context.request.text
     schemas = definition.input_schema["properties"]
     # Null is allowed everywhere, so that the model is never forced to invent a value.
     fields = {name: union([_plain(schema), {"type": "null"}]) for name, schema in schemas.items()}
     shape = {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
-    work.say("answer", "Reading the arguments from the request.")
+    context.add_step("answer", "Reading the arguments from the request.")
     prompt = render("arguments", function=definition, text=text)
     try:
-        offered = work.ask_for("arguments", prompt, 200 + len(text) // 2, read_object, shape)
+        offered = context.ask_for("arguments", prompt, 200 + len(text) // 2, read_object, shape)
     except BadReply as error:
-        work.say("answer", str(error))
+        context.add_step("answer", str(error))
         return {}, []
     return _checked(offered, definition, text)
 

@@ -6,13 +6,13 @@ import time
 from collections import defaultdict
 from contextlib import suppress
 
+from functionz.definitions.definition import Definition
 from functionz.growth.arguments.amounts import Amount, find_amounts
 from functionz.growth.arguments.conversion import Converter
 from functionz.growth.arguments.units import known_unit, units_in
-from functionz.search.words import spaced
-from functionz.spec.definition import Definition
-from functionz.spec.restore import json_types
-from functionz.spec.values import Json, Schema
+from functionz.search.keywords import spaced
+from functionz.values.json_form import Json, Schema
+from functionz.values.python_form import json_types
 
 _ENDING = re.compile(r"^0(?=\d$)|(?<=\d)(st|nd|rd|th)$|(?<=\D{3})(ing|e[sd]?|s)$")
 _QUOTED_NUMBER = re.compile(r"""(["'])([-\d.]++)\1""")

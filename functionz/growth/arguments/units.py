@@ -4,9 +4,9 @@ import difflib
 import re
 from collections.abc import Iterator
 
-from functionz.search.words import spaced
-from functionz.spec.restore import TYPE
-from functionz.spec.values import Schema
+from functionz.search.keywords import spaced
+from functionz.values.json_form import Schema
+from functionz.values.python_form import TYPE
 
 # Each unit is Pint's name for it and then other spellings. Pint alone would read "a" and "at" as units too.
 _TABLE = {

@@ -6,8 +6,8 @@ import traceback
 
 from functionz import limits
 from functionz.errors import ExecutionError, LimitExceeded, MissingImport
-from functionz.spec.plain_errors import STANDS_FOR
-from functionz.spec.values import Json
+from functionz.sandbox.worker.builtin_errors import STANDS_FOR
+from functionz.values.json_form import Json
 
 FILE_PREFIX = "<function "
 

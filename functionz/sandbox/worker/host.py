@@ -8,8 +8,8 @@ from typing import Any
 
 from functionz.errors import FunctionzError, MissingSecret
 from functionz.sandbox.worker import wire
-from functionz.spec.restore import NOT_RESTORABLE, restore
-from functionz.spec.values import Json, to_json
+from functionz.values.json_form import Json, to_json
+from functionz.values.python_form import NOT_RESTORABLE, restore
 
 
 class Host:

@@ -9,7 +9,7 @@ from typing import Any
 
 from functionz import limits
 from functionz.sandbox.worker.failures import summary
-from functionz.spec.values import Json, dumps, to_json
+from functionz.values.json_form import Json, dumps, to_json
 
 _PARENT: contextvars.ContextVar[int | None] = contextvars.ContextVar("parent", default=None)
 _SHOWN_ITEMS = 500

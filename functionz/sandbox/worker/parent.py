@@ -13,7 +13,7 @@ from contextlib import suppress
 from typing import NoReturn
 
 from functionz.sandbox.worker import confine, runner, scratch, wire
-from functionz.spec.values import Json
+from functionz.values.json_form import Json
 
 _CHANNEL = 3
 

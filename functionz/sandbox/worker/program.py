@@ -9,12 +9,12 @@ from types import CoroutineType, ModuleType, SimpleNamespace
 from typing import Any
 
 from functionz.errors import InvalidArguments
+from functionz.sandbox.worker.builtin_errors import raising_plainly
 from functionz.sandbox.worker.failures import register_source
 from functionz.sandbox.worker.host import Host
 from functionz.sandbox.worker.linked import Recorder
-from functionz.spec.plain_errors import raising_plainly
-from functionz.spec.restore import NOT_RESTORABLE, restore
-from functionz.spec.values import Json, to_json
+from functionz.values.json_form import Json, to_json
+from functionz.values.python_form import NOT_RESTORABLE, restore
 
 
 class Program:

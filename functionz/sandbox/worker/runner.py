@@ -9,13 +9,14 @@ from contextlib import suppress
 from typing import Any
 
 from functionz import limits
+from functionz.babyagi import worker_func
 from functionz.errors import InvalidResult, LimitExceeded
-from functionz.sandbox.worker import babyagi, failures, sockets, wire
+from functionz.sandbox.worker import failures, sockets, wire
 from functionz.sandbox.worker.host import Host
 from functionz.sandbox.worker.linked import Recorder
 from functionz.sandbox.worker.program import Program
 from functionz.sandbox.worker.script import Script
-from functionz.spec.values import NoJsonForm, dumps, to_json
+from functionz.values.json_form import NoJsonForm, dumps, to_json
 
 
 def serve(channel: socket.socket, folders: list[str], confined: bool, network: bool) -> None:
@@ -27,7 +28,7 @@ def serve(channel: socket.socket, folders: list[str], confined: bool, network: b
     vars(sys.modules["functionz"]).update(
         call=host.call, secret=host.secret, ask=host.ask, _step=Script(host).step
     )
-    babyagi.install(host)
+    worker_func.install(host)
     if network:
         sockets.install(host.connect)
     if confined:

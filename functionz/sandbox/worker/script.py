@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 from functionz.sandbox.worker.failures import register_source
 from functionz.sandbox.worker.host import Host
-from functionz.spec.values import Json, NoJsonForm, to_json
+from functionz.values.json_form import Json, NoJsonForm, to_json
 
 
 class _Answered(BaseException):

@@ -4,7 +4,7 @@ import json
 import socket
 import struct
 
-from functionz.spec.values import Json, dumps
+from functionz.values.json_form import Json, dumps
 
 HEADER = struct.Struct("!I")
 

@@ -1,0 +1,1 @@
+"""The REST routes, in one module for each topic."""

@@ -1,0 +1,219 @@
+"""Remembers the tokens in use. That spares each request a query, and recognises a monitor during an outage."""
+
+import datetime as dt
+import hashlib
+import re
+import secrets
+import threading
+import time
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
+
+from functionz import limits
+from functionz.access.callers import DENIABLE, ROLES, Caller
+from functionz.errors import Busy, Conflict, InvalidInput, NotFound, Unauthenticated, Unavailable
+from functionz.records.admin import RevokedToken, Token
+from functionz.records.pages import Items, number_cursor
+from functionz.records.phrases import RESTARTING_TRIGGERS
+from functionz.store import tokens, versions
+from functionz.store.database import Connection, Database, revision
+from functionz.store.versions import StoredVersion
+from functionz.values import inputs
+from functionz.values.display import brief
+from functionz.values.ids import now
+from functionz.values.json_form import to_json
+
+
+class KnownTokens:
+    """The unrevoked tokens, as of the last revision of the catalog that this process has seen."""
+
+    def __init__(self, database: Database):
+        self._database = database
+        self._lock = threading.Lock()
+        self._revision: int | None = None
+        self._by_digest: dict[str, Token] = {}
+
+    def refresh(self, current_revision: int | None = None) -> Mapping[str, Token]:
+        """Return the tokens by digest, read again unless the catalog is known to be unchanged.
+
+        If reading fails, all are forgotten.
+        """
+        # One thread at a time, so that an older list never replaces a newer one.
+        with self._lock:
+            if current_revision is not None and current_revision == self._revision:
+                return self._by_digest
+            self._revision = None
+            self._by_digest = {}
+            with self._database.snapshot() as connection:
+                self._by_digest = tokens.unrevoked(connection)
+                self._revision = revision(connection)
+            return self._by_digest
+
+    def find(self, digest: str) -> Token | None:
+        return self._by_digest.get(digest)
+
+
+# Issues, checks and revokes tokens.
+
+_NAME = re.compile(rf"\w[\w.@+-]{{0,{limits.NAME_CHARS - 1}}}")
+_PATTERN = re.compile(rf"[\w.*?]{{1,{limits.NAME_CHARS}}}")
+_REFUSED = "The token is unknown, expired or revoked. An admin makes one with `functionz token create`."
+
+
+def digest(secret: str) -> str:
+    # A token is 256 random bits, so a slow or salted hash would add nothing.
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+def _listed(value: Sequence[str] | str) -> list[str]:
+    return [value] if isinstance(value, str) else list(value)
+
+
+def check_unexpired(caller: Caller) -> None:
+    if caller.expires_at and caller.expires_at <= now():
+        raise Unauthenticated(_REFUSED)
+
+
+def check_unrevoked(connection: Connection, caller: Caller) -> None:
+    if caller.token_id is not None and tokens.by_id(connection, caller.token_id) is None:
+        raise Unauthenticated(_REFUSED)
+
+
+def _caller(token: Token | None) -> Caller:
+    if token is None:
+        raise Unauthenticated(_REFUSED)
+    caller = Caller(token.name, token.role, tuple(token.allow), tuple(token.deny), token.id, token.expires_at)
+    check_unexpired(caller)
+    return caller
+
+
+def identity(connection: Connection, name: str, token_id: int | None) -> Caller:
+    """Whoever queued some work or approved a trigger, with the rights that they have now."""
+    return Caller(name, "admin") if token_id is None else _caller(tokens.by_id(connection, token_id))
+
+
+def trigger_warning(connection: Connection, version: StoredVersion) -> str | None:
+    """Say so if an active version's triggers have stopped, or will stop, with its approver's token."""
+    if not version.active or not version.definition.triggers or version.decided_token_id is None:
+        return None
+    token = tokens.by_id(connection, version.decided_token_id)
+    if token is None:
+        fate = "has been revoked, so they are refused"
+    elif token.expires_at:
+        fate = f"is valid until {token.expires_at:%Y-%m-%d %H:%M} UTC, after which they are refused"
+    else:
+        return None
+    return f"The triggers of {version.reference} run as {version.decided_by}, whose token {fate}. {RESTARTING_TRIGGERS}"
+
+
+class Tokens:
+    def __init__(self, database: Database):
+        self._database = database
+        self.remembered = KnownTokens(database)
+
+    def authenticate(self, secret: str) -> Caller:
+        key = digest(secret)
+        token = self.remembered.refresh(self._database.revision()).get(key)
+        if token is None:
+            # A process of an earlier release makes a token without raising the revision.
+            with self._database.connect() as connection:
+                token = tokens.by_digest(connection, key)
+        return _caller(token)
+
+    def last_known(self, secret: str) -> Caller:
+        """Check a token against what this process last read. It is for metrics, while the database is away."""
+        token = self.remembered.find(digest(secret))
+        if token is None:
+            raise Unavailable("The database cannot be used, so the token cannot be checked.")
+        return _caller(token)
+
+    def confirm(self, caller: Caller) -> Caller:
+        if caller.token_id is not None:
+            check_unexpired(caller)
+            with self._database.connect() as connection:
+                check_unrevoked(connection, caller)
+        return caller
+
+    def create(
+        self,
+        caller: Caller,
+        name: str,
+        role: str,
+        allow: Sequence[str],
+        deny: Sequence[str],
+        expires: inputs.When | None,
+    ) -> str:
+        caller.require_whole("administer")
+        allow, deny, expires_at = _listed(allow), _listed(deny), inputs.moment(expires, ahead=True)
+        _check(name, role, allow, deny, expires_at)
+        secret = "fz_" + secrets.token_urlsafe(32)
+        with self._database.change() as connection:
+            if tokens.by_name(connection, name):
+                raise Conflict(f"There is already a token named {name}. Revoke it, or choose another name.")
+            rights = {"role": role, "allow": allow, "deny": deny, "expires_at": expires_at}
+            tokens.insert(connection, name=name, digest=digest(secret), **rights)
+            caller.record(connection, "token_created", name, **to_json(rights))
+        return secret
+
+    def revoke(self, caller: Caller, name: str) -> RevokedToken:
+        caller.require_whole("administer")
+        with self._database.change() as connection:
+            token = tokens.by_name(connection, name) if _NAME.fullmatch(name) else None
+            if token is None:
+                raise NotFound(f"There is no token named {brief(name)} in use. See `functionz token list`.")
+            tokens.revoke(connection, token.id, moment := now())
+            stopped = [
+                f"{version.reference} ({trigger})"
+                for version in versions.triggered_as(connection, token.id)
+                for trigger in version.definition.triggers
+            ]
+            caller.record(connection, "token_revoked", name, stopped=stopped)
+        self.remembered.refresh()
+        return RevokedToken(**asdict(replace(token, revoked_at=moment)), stopped=stopped)
+
+    def all(self, caller: Caller) -> Items[Token]:
+        caller.require_whole("administer")
+
+        def fetch(cursor: str | None, size: int) -> list[Token]:
+            with self._database.connect() as connection:
+                return tokens.page(connection, number_cursor(cursor), size)
+
+        return Items(fetch, lambda token: str(token.id))
+
+
+def _check(name: str, role: str, allow: list[str], deny: list[str], expires_at: dt.datetime | None) -> None:
+    if not _NAME.fullmatch(name):
+        raise InvalidInput(
+            f"A token's name has up to {limits.NAME_CHARS} letters, digits and . @ + - _; not {brief(name)}."
+        )
+    inputs.choice(role, tuple(ROLES), "role")
+    for denied in deny:
+        inputs.choice(denied, tuple(DENIABLE), "thing that a token can be denied")
+    for pattern in allow:
+        if not _PATTERN.fullmatch(pattern):
+            raise InvalidInput(f"{brief(pattern)} is not a name pattern. Write one like crm.* or parse_*.")
+    if expires_at and expires_at <= now():
+        raise InvalidInput(f"The token would have expired already, at {expires_at:%Y-%m-%d %H:%M} UTC.")
+
+
+# Counts each token's HTTP requests, within one process.
+
+
+class RateLimiter:
+    def __init__(self, per_minute: int):
+        self._per_minute = per_minute
+        self._lock = threading.Lock()
+        self._began = time.monotonic()
+        self._counts = Counter[int | None]()
+
+    def count(self, caller: Caller) -> None:
+        with self._lock:
+            if (age := time.monotonic() - self._began) >= 60:
+                self._began, self._counts, age = time.monotonic(), Counter(), 0
+            self._counts[caller.token_id] += 1
+            if self._counts[caller.token_id] > self._per_minute:
+                raise Busy(
+                    f"This token has made {self._per_minute} requests in a minute (FUNCTIONZ_TOKEN_RATE). "
+                    f"Try again in {61 - age:.0f} s."
+                )

@@ -1,1 +1,0 @@
-"""BabyAGI's interface, packs and database, over a library."""

@@ -1,0 +1,129 @@
+"""The options of a function, whether given as arguments or on the decorator in its file."""
+
+import ast
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    StrictBool,
+    StringConstraints,
+    ValidationError,
+    field_validator,
+)
+
+from functionz import limits
+from functionz.definitions import scope
+from functionz.definitions.babyagi_option import Declared
+from functionz.definitions.grants import Access, Destination, Grants, check_secret_name, read_folders
+from functionz.definitions.names import check_name
+from functionz.definitions.triggers import Event, Trigger, schedule
+from functionz.errors import InvalidInput, InvalidSource
+from functionz.values.display import brief
+from functionz.values.json_form import to_json
+from functionz.values.literals import evaluate
+
+_Label = Annotated[str, StringConstraints(min_length=1, max_length=limits.NAME_CHARS)]
+
+
+class Options(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    name: str | None = Field(None, description="Default: the name after `def`.")
+    description: str | None = Field(None, max_length=limits.TEXT_CHARS, description="Default: the docstring.")
+    examples: Any = Field(None, description="A list of {args, kwargs, result}.")
+    depends: list[str] = Field([], description="Dependencies beyond those read from the code, and pins.")
+    timeout: float = Field(limits.TIMEOUT_SECONDS, gt=0, le=limits.MAX_TIMEOUT_SECONDS, strict=True)
+    memory_mb: int = Field(limits.MEMORY_MB, ge=64, le=1024 * 1024, strict=True)
+    fresh: StrictBool = Field(False, description="Use a new process for every call.")
+    labels: list[_Label] = Field([], max_length=32)
+    idempotent: StrictBool = Field(False, description="Running it twice does no harm, so it may be retried.")
+    risk: Literal["low", "high"] = Field("low", description="With high, a person confirms each call.")
+    keep_payloads: StrictBool = Field(
+        True, description="With false, its arguments and results are never stored."
+    )
+
+    secrets: list[str] = Field([], description="The secrets that it gets, as globals of those names.")
+    network: list[str] = Field([], description="The hosts that it may connect to, as host or host:port.")
+    files: list[str] | dict[str, Access] = Field(
+        [], description="Folders to read, or {folder: read or write}."
+    )
+    subprocess: StrictBool = Field(False, description="It may start programs, confined as it is.")
+    model: StrictBool = Field(False, description="It may use functionz.ask.")
+    responses: Any = Field(None, description="{URL: body}. They stand in for the network in tests.")
+
+    after: list[str] = Field([], description="Run it when one of these functions succeeds.")
+    after_failure: list[str] = Field([], description="Run it when one of these functions fails.")
+    on: list[Event] = Field([], description="Run it when a version is added or approved.")
+    cron: str | None = Field(None, max_length=200, description="Run it on this schedule.")
+    timezone: str | None = Field(None, description="The schedule's zone. Default: UTC.")
+
+    babyagi: Any = Field(None, description="What a function that was written for BabyAGI declared there.")
+
+    @field_validator("babyagi")
+    @classmethod
+    def _as_declared(cls, given: Any) -> Any:
+        return to_json(Declared.read(given))
+
+    @field_validator("depends", "labels", "secrets", "network", "after", "after_failure", "on", mode="before")
+    @classmethod
+    def _one_or_more(cls, given: Any) -> Any:
+        return [given] if isinstance(given, str) else given
+
+    @field_validator("files", mode="before")
+    @classmethod
+    def _paths_as_text(cls, given: Any) -> Any:
+        if isinstance(given, Mapping):
+            return {str(folder): access for folder, access in given.items()}
+        return [str(folder) for folder in (given if isinstance(given, list | tuple) else [given])]
+
+    def grants(self) -> Grants:
+        for destination in self.network:
+            Destination.parse(destination)
+        secrets, network = sorted(set(map(check_secret_name, self.secrets))), sorted(set(self.network))
+        return Grants(secrets, network, read_folders(self.files), self.subprocess, self.model)
+
+    def triggers(self) -> tuple[Trigger, ...]:
+        if self.timezone and not self.cron:
+            raise InvalidInput("Option timezone belongs with the option cron.")
+        listed = [
+            *(Trigger("after", check_name(name)) for name in self.after),
+            *(Trigger("after_failure", check_name(name)) for name in self.after_failure),
+            *(Trigger("on", event) for event in self.on),
+            *([schedule(self.cron, self.timezone)] if self.cron else []),
+        ]
+        return tuple(dict.fromkeys(listed))
+
+
+def read_options(given: Mapping[str, Any]) -> Options:
+    try:
+        return Options(**{k: v for k, v in given.items() if v is not None or k not in Options.model_fields})
+    except ValidationError as error:
+        problem = error.errors()[-1]
+        name = str(problem["loc"][0]) if problem["loc"] else ""
+        if problem["type"] == "extra_forbidden":
+            known = ", ".join(Options.model_fields)
+            raise InvalidInput(f"There is no option {brief(name)}. The options are: {known}.") from None
+        raise InvalidInput(f"Option {name}: {problem['msg']}.") from None
+
+
+def marker(function: scope.Function, aliases: dict[str, str]) -> ast.expr | None:
+    """The function's `@functionz.function` decorator, if it has one."""
+    found = (d for d in function.decorator_list if scope.decorator_name(d, aliases) == "functionz.function")
+    return next(found, None)
+
+
+def declared_options(decorator: ast.expr | None) -> dict[str, Any]:
+    if not isinstance(decorator, ast.Call):
+        return {}
+    try:
+        if decorator.args or not all(keyword.arg for keyword in decorator.keywords):
+            raise ValueError("options go by name")
+        return {str(keyword.arg): evaluate(keyword.value) for keyword in decorator.keywords}
+    except ValueError:
+        raise InvalidSource(
+            f"Line {decorator.lineno}: write each option of @functionz.function as name=literal, such as "
+            "timeout=10. The file is read, not run."
+        ) from None

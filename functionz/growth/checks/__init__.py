@@ -1,0 +1,1 @@
+"""Runs candidates and weighs what the results prove."""

@@ -1,0 +1,1 @@
+"""Finds a stored function that already serves a request."""

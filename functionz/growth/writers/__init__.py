@@ -1,0 +1,1 @@
+"""Has a model write the functions that a request needs."""

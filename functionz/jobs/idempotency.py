@@ -1,0 +1,70 @@
+"""Idempotency keys: a repeat of a call or a request gets the first one's record."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+from functionz.access.callers import Caller
+from functionz.definitions.names import Reference
+from functionz.errors import InvalidInput
+from functionz.store import unfinished
+from functionz.store.database import Connection
+from functionz.values.calls import Call
+from functionz.values.json_form import Json, dumps
+
+_KEY_CHARS = 255
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+@dataclass(frozen=True, slots=True)
+class IdempotencyKey:
+    """An idempotency key, scoped to its caller, with a digest of what was asked for under it."""
+
+    key: str
+    digest: str
+    older_digest: str
+    """The digest that earlier releases stored for the same thing. Their keys must go on working."""
+    older_columns: Mapping[str, object]
+    """What the record must hold besides, because the older digest does not cover it."""
+
+    @classmethod
+    def of(cls, caller: Caller | None, key: str, asked: Json, older: str, **older_columns: object) -> Self:
+        """`asked` is everything that a repeat must have in common with the first, in any order of keys."""
+        if not isinstance(key, str) or not 0 < len(key) <= _KEY_CHARS:
+            raise InvalidInput(f"An idempotency key is text of 1 to {_KEY_CHARS} characters.")
+        scope = dumps([caller and (caller.token_id or caller.name), key])
+        canonical = json.dumps([caller and caller.on_behalf_of, asked], sort_keys=True)
+        return cls(_digest(scope), _digest(scope + canonical), _digest(scope + older), older_columns)
+
+    @classmethod
+    def of_call(cls, caller: Caller, key: str, reference: Reference, kind: str, call: Call) -> Self:
+        """A bare name stays a repeat when another version has become active, so that a retry never runs twice."""
+        packed = call.packed()
+        older = reference.name + dumps(packed)
+        columns: dict[str, object] = {"kind": kind, "on_behalf_of": caller.on_behalf_of}
+        if reference.version:
+            columns["version"] = reference.version
+        return cls.of(caller, key, [str(reference), kind, packed], older, **columns)
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """What is stored with the record."""
+        return {"idempotency_key": self.key, "idempotency_digest": self.digest}
+
+    def earlier(self, connection: Connection, kind: unfinished.Kind) -> str | None:
+        """The identifier of the record that the key has made, if any. Raises if that was for something else."""
+        found = unfinished.by_key(connection, kind, self.key)
+        if found is None:
+            return None
+        if found.digest == self.digest:
+            return found.id
+        if found.digest == self.older_digest:
+            stored = {name: unfinished.read(connection, kind, found.id, name) for name in self.older_columns}
+            if stored == self.older_columns:
+                return found.id
+        raise InvalidInput("That idempotency key was used for something else. Send a new key.")

@@ -1,0 +1,1 @@
+"""Language models: the client for providers, the embedded model, and budgets."""

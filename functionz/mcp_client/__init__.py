@@ -1,0 +1,1 @@
+"""Talks to other MCP servers, whose tools a library can use as functions."""

@@ -1,1 +1,0 @@
-"""The language model client, the embedded model and the embedder."""

@@ -1,1 +1,0 @@
-"""Functions and libraries, to and from files."""

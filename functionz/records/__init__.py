@@ -1,0 +1,1 @@
+"""The typed data that `Library` returns, and that REST sends as JSON."""

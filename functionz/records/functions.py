@@ -1,0 +1,125 @@
+"""Functions and their versions, as users see them on every surface."""
+
+import datetime as dt
+from dataclasses import dataclass, field
+from typing import Literal
+
+from functionz.definitions.definition import RemoteTool
+from functionz.definitions.grants import Grants
+from functionz.definitions.triggers import Trigger
+from functionz.records.statuses import VersionStatus
+from functionz.values.examples import Example
+from functionz.values.json_form import Json, Schema
+
+
+@dataclass(frozen=True, repr=False)
+class Version:
+    name: str
+    version: int
+    status: VersionStatus
+    active: bool
+    signature: str
+    description: str
+    code: str
+    input_schema: Schema
+    output_schema: Schema
+    imports: list[str]
+    dependencies: list[str]
+    examples: list[Example]
+    timeout: float
+    memory_mb: int
+    fresh: bool
+    labels: list[str]
+    idempotent: bool
+    risk: str
+    keep_payloads: bool
+    remote: RemoteTool | None
+    grants: Grants
+    dependency_grants: dict[str, Grants]
+    """The grants of everything that it depends on, which a call of it also puts to use."""
+    responses: dict[str, Json]
+    triggers: list[Trigger]
+    content_hash: str
+    created_by: str
+    created_at: dt.datetime
+    request_id: str | None
+    model: str | None
+    evidence: str
+    tested_with: list[str]
+    """The drafts that it was tested with. Approving it approves those that are still needed."""
+    based_on: int | None
+    """The version that it repairs or describes, or that a person edited into it."""
+    decided_by: str | None
+    decided_at: dt.datetime | None
+    note: str | None
+
+    def __repr__(self) -> str:
+        return f"<{self.name}@{self.version}, {'active' if self.active else self.status}: {self.signature}>"
+
+
+@dataclass(frozen=True, repr=False)
+class Function(Version):
+    """A function, with the fields of one version: the one asked for, or else the active or the newest."""
+
+    active_version: int | None
+    drafts: list[int]
+    retired: bool
+
+
+@dataclass(frozen=True, repr=False)
+class Change(Version):
+    """A version, after an operation on it."""
+
+    changed: bool
+    also_approved: list[str]
+    unresolved: list[str]
+    """Dependencies that no active function provides yet. Calls are refused until they do."""
+    warnings: list[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Hit:
+    name: str
+    score: float
+    """Similarity, up to 1. It says what a function is about, not that it does what was asked."""
+    version: int
+    approved: bool
+    description: str
+
+
+@dataclass(frozen=True, slots=True)
+class Edge:
+    source: str
+    target: str
+    kind: str
+    """`calls`; or `after` or `after_failure`, where the source triggers the target."""
+
+
+@dataclass(frozen=True, slots=True)
+class Schedule:
+    function: str
+    version: int
+    cron: str
+    timezone: str
+    runs_as: str
+    next_at: dt.datetime | None
+
+
+@dataclass(frozen=True, slots=True)
+class Proposal:
+    action: Literal["merge", "retire"]
+    name: str
+    into: str | None
+    reason: str
+    dependents: list[str]
+    """These must call `into` instead before `name` can be retired."""
+
+
+@dataclass(frozen=True, slots=True)
+class Server:
+    """What connecting to it did."""
+
+    functions: list[Change]
+    not_allowed: list[str]
+    """Its other tools."""
+    warnings: list[str] = field(default_factory=list)

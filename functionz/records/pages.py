@@ -1,0 +1,139 @@
+"""Lists that are read a page at a time, so that none is held whole or holds a transaction open."""
+
+import copy
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import Generic, TypeVar
+
+from functionz import limits
+from functionz.errors import InvalidInput
+from functionz.records import log_export
+from functionz.values import inputs
+from functionz.values.display import brief
+from functionz.values.ids import is_id
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+
+@dataclass(frozen=True, slots=True)
+class Batch(Generic[T]):
+    items: list[T]
+    more: bool
+    """Whether further rows may follow."""
+    size: int = 0
+    """The bytes that the items' payloads take in the database. A batch that is asked for one row is not measured."""
+
+    def map(self, change: Callable[[T], U]) -> "Batch[U]":
+        return Batch([change(item) for item in self.items], self.more, self.size)
+
+
+_BATCH = 100
+
+
+@dataclass(frozen=True)
+class Page(Generic[T]):
+    items: list[T]
+    next: str | None
+
+
+def _as_it_is(item: T) -> T:
+    return item
+
+
+class Items(Generic[T]):
+    """Iterate over all of it, or take one `page`."""
+
+    def __init__(
+        self,
+        fetch: Callable[[str | None, int], list[T] | Batch[T]],
+        cursor_of: Callable[[T], str],
+        visible: Callable[[T], bool] = lambda item: True,
+        limit: int | None = None,
+        kind: type[T] | None = None,
+        parse: Callable[[T], T] = _as_it_is,
+    ):
+        """`fetch` reads a number of items after a cursor. `parse` completes an item that is handed out."""
+        self._kind = kind
+        self._fetch = fetch
+        self._cursor_of = cursor_of
+        self._visible = visible
+        self._limit = None if limit is None else inputs.count(limit)
+        self._parse = parse
+
+    def _batches(self, cursor: str | None, wanted: int | None) -> Iterator[Batch[T]]:
+        count = min(wanted or _BATCH, _BATCH)
+        while True:
+            batch = self._fetch(cursor, count)
+            if isinstance(batch, list):
+                batch = Batch(batch, more=len(batch) == count)
+            yield batch
+            if not batch.more:
+                return
+            cursor = self._cursor_of(batch.items[-1])
+            count = _BATCH
+
+    def __iter__(self) -> Iterator[T]:
+        items = (item for batch in self._batches(None, self._limit) for item in batch.items)
+        return map(self._parse, islice(filter(self._visible, items), self._limit))
+
+    def page(self, limit: int = 50, cursor: str | None = None) -> Page[T]:
+        """Up to `limit` items after `cursor`, which is an earlier page's `next`.
+
+        A page of large items ends early, so only a `next` of None means that the list has ended.
+        """
+        wanted = inputs.count(limit, limits.PAGE_ITEMS) + 1
+        items: list[T] = []
+        size = 0
+        for batch in self._batches(cursor or None, wanted):
+            if size >= limits.PAGE_BYTES:
+                # This page is full, and is only looking for an item that would begin the next.
+                limit = min(limit, len(items))
+            shown = list(islice(filter(self._visible, batch.items), wanted - len(items)))
+            items += shown
+            size += batch.size if shown else 0
+            if len(items) > limit:
+                break
+        following = self._cursor_of(items[limit - 1]) if len(items) > limit else None
+        return Page([self._parse(item) for item in items[:limit]], following)
+
+    def where(self, wanted: Callable[[T], bool]) -> "Items[T]":
+        """Those of the items that are wanted."""
+        narrowed = copy.copy(self)
+        narrowed._visible = lambda item: self._visible(item) and wanted(self._parse(item))
+        return narrowed
+
+    def _unparsed(self) -> "Items[T]":
+        """The same items, with large payloads left as text, for `record_text` to write out."""
+        unparsed = copy.copy(self)
+        unparsed._parse = _as_it_is
+        return unparsed
+
+    def export(self, format: str = "jsonl") -> Iterator[str]:
+        """Of executions or audit events: all of them, as lines of `jsonl` or `csv`."""
+        inputs.choice(format, tuple(log_export.FORMATS), "format")
+        if self._kind is None:
+            raise InvalidInput("Only executions and audit events are exported.")
+        return log_export.lines(self._unparsed(), self._kind, format)
+
+    def __repr__(self) -> str:
+        first = self.page(min(self._limit or 10, 10))
+        more = first.next and len(first.items) != self._limit
+        return "[" + ",\n ".join([*map(repr, first.items), *(["..."] if more else [])]) + "]"
+
+
+def bad_cursor(cursor: str) -> InvalidInput:
+    return InvalidInput(f"{brief(cursor)} is not a cursor of this list. Pass the `next` of an earlier page.")
+
+
+def number_cursor(cursor: str | None) -> int:
+    if cursor and not (cursor.isdecimal() and len(cursor) < 12 and int(cursor) <= limits.VERSION_NUMBER):
+        raise bad_cursor(cursor)
+    return int(cursor or 0)
+
+
+def id_cursor(cursor: str | None) -> str | None:
+    if cursor and not is_id(cursor):
+        raise bad_cursor(cursor)
+    return cursor

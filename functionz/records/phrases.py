@@ -1,0 +1,34 @@
+"""Evidence and grants in words, for the command line and the dashboard alike."""
+
+from functionz.values.json_form import Json
+
+EVIDENCE = {
+    "examples": "the examples that were given",
+    "model_tests": "the model's own tests only; give examples for better evidence",
+    "agreement": "independent tries by the model that behave alike; give examples for better evidence",
+    "model_judgement": "the model's judgement only, since this function cannot be tried",
+    "none": "none; nothing has checked its results",
+}
+
+
+def grants_text(grants: Json) -> list[str]:
+    return [
+        *(f"the secret {name}" for name in grants["secrets"]),
+        *(f"connections to {destination}" for destination in grants["network"]),
+        *(
+            f"{'writing' if access == 'write' else 'reading'} {folder}"
+            for folder, access in grants["files"].items()
+        ),
+        *(["starting programs"] if grants["subprocess"] else []),
+        *(["the model"] if grants["model"] else []),
+    ]
+
+
+RESTARTING_TRIGGERS = "A trigger runs again once someone else has approved a new version of its function."
+
+
+def revocation_text(name: str, stopped: list[str]) -> str:
+    """What is said when a token has been revoked, with the triggers and schedules that stop with it."""
+    if not stopped:
+        return f"The token {name} is revoked."
+    return f"The token {name} is revoked. That stops {', '.join(stopped)}. {RESTARTING_TRIGGERS}"

@@ -1,0 +1,215 @@
+"""A request, with its steps, its checks and, for an agent, its transcript."""
+
+import datetime as dt
+import html
+from dataclasses import dataclass, field
+from typing import Literal, Self
+
+from functionz.records.executions import File
+from functionz.records.statuses import RequestStatus
+from functionz.values.display import brief, printable
+from functionz.values.examples import Example
+from functionz.values.json_form import Json
+
+AgentMode = Literal["tools", "code"]
+
+
+@dataclass(frozen=True, slots=True)
+class Orders:
+    mode: AgentMode
+    rounds: int
+    tokens: int | None
+    seconds: float | None
+    follows: str | None
+    """The agent's request that this one continues, as in a chat."""
+    only: list[str] | None = None
+    """The functions that it is held to. It then neither searches nor requests."""
+
+
+@dataclass(slots=True)
+class ToolCall:
+    name: str
+    arguments: Json
+    id: str = ""
+    observation: str | None = None
+    """What the model was told, which for a long result is its beginning. None while it runs."""
+    failed: bool = False
+    execution_id: str | None = None
+    request_id: str | None = None
+
+
+@dataclass(slots=True)
+class Round:
+    text: str
+    """What the model said, beside its calls or code."""
+    calls: list[ToolCall] = field(default_factory=list)
+    code: str | None = None
+    observation: str | None = None
+    """What the code printed or raised, or what was wrong with the reply."""
+    failed: bool = False
+    execution_id: str | None = None
+    """Of the code."""
+
+    @classmethod
+    def from_json(cls, data: Json) -> Self:
+        return cls(**data | {"calls": [ToolCall(**call) for call in data["calls"]]})
+
+
+RequestKind = Literal["request", "repair", "describe", "grow", "agent"]
+Author = Literal["requester", "model", "earlier_version"]
+Evidence = Literal["examples", "model_tests", "agreement", "model_judgement", "none"]
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    step: str
+    message: str
+    seconds: float
+    """Since the request began."""
+    execution_id: str | None = None
+    """In an agent's step `confirm`, the call that waits for a yes."""
+
+
+@dataclass(frozen=True, slots=True)
+class Check:
+    """One example, run."""
+
+    call: str
+    expected: Json
+    actual: Json
+    error: str | None
+    passed: bool
+    written_by: Author
+
+
+@dataclass(frozen=True, slots=True)
+class Code:
+    """A version that serves a request."""
+
+    name: str
+    version: int
+    status: str
+    code: str
+    grants: dict[str, Json]
+
+
+@dataclass(frozen=True, slots=True)
+class ModelCall:
+    number: int
+    purpose: str
+    model: str
+    messages: list[dict[str, str]]
+    reply: str
+    tokens: int
+    cost: float | None
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    """One of the requests that `grow` made."""
+
+    text: str
+    request_id: str
+    outcome: str | None
+    function: str | None
+    version: int | None
+    verified: bool
+    error: str | None
+
+
+@dataclass(slots=True, kw_only=True, repr=False)
+class Request:
+    id: str
+    kind: RequestKind = "request"
+    status: RequestStatus = "running"
+    outcome: Literal["reused", "generated"] | None = None
+    function: str | None = None
+    version: int | None = None
+    approved: bool = False
+    """Whether the version was approved when the request was answered. If not, the result is a preview."""
+    result: Json = None
+    execution_id: str | None = None
+    """The run that gave the result, if there was one."""
+    missing: list[str] = field(default_factory=list)
+    evidence: Evidence = "none"
+    verified: bool = False
+    """Whether the evidence is more than a single check that wrong code could pass by luck."""
+    error: str | None = None
+    error_code: str | None = None
+    text: str
+    examples: list[Example]
+    arguments: dict[str, Json] | None = None
+    files: list[File] = field(default_factory=list)
+    """Those that were handed in."""
+    network: list[str] = field(default_factory=list)
+    secrets: list[str] = field(default_factory=list)
+    responses: dict[str, Json] = field(default_factory=dict)
+    target: str | None = None
+    """The version that is repaired or described."""
+    note: str | None = None
+    failed_calls: list[dict[str, Json]] = field(default_factory=list)
+    """For a repair, arguments that must give a result, though nobody has said which."""
+    wanted_tasks: int = 0
+    tasks: list[Task] = field(default_factory=list)
+    agent: Orders | None = None
+    transcript: list[Round] = field(default_factory=list)
+    """What an agent said and did. Its answer is the `result`."""
+    checks: list[Check] = field(default_factory=list)
+    functions: list[Code] = field(default_factory=list)
+    """The function, after the drafts that it needs."""
+    model: str | None = None
+    model_calls: int = 0
+    tokens: int = 0
+    cost: float | None = 0.0
+    steps: list[Step] = field(default_factory=list)
+    background: bool = False
+    attempt: int = 1
+    caller: str
+    token_id: int | None
+    on_behalf_of: str | None = None
+    erased: bool = False
+    created_at: dt.datetime
+    finished_at: dt.datetime | None = None
+
+    @property
+    def has_answer(self) -> bool:
+        return bool(self.function or any(task.function for task in self.tasks))
+
+    def spend(self, calls: int, tokens: int, cost: float | None) -> None:
+        self.model_calls, self.tokens = self.model_calls + calls, self.tokens + tokens
+        self.cost = None if cost is None or self.cost is None else self.cost + cost
+
+    def can_begin_again(self, retries: int) -> bool:
+        """With no function or transcript, it has changed nothing. One that a caller waited for is not resumed."""
+        return self.background and not (self.has_answer or self.transcript) and self.attempt <= retries
+
+    def __repr__(self) -> str:
+        if self.kind == "agent" and self.status == "done":
+            return f"<request {self.id}: the agent answers {brief(self.result, 2000)}>"
+        if self.function is None:
+            return f"<request {self.id}, {self.status}{f': {self.error}' if self.error else ''}>"
+        label = "result" if self.approved else "preview, not approved"
+        ending = self.error or (
+            f"{label}: {brief(self.result)}"
+            if self.execution_id
+            else f"missing {self.missing}"
+            if self.missing
+            else self.status
+        )
+        return f"<request {self.id}: {self.outcome} {self.function}@{self.version}, {ending}>"
+
+    def _repr_html_(self) -> str:
+        """For notebooks."""
+        checks = [f"{'pass' if c.passed else 'FAIL'}  {c.call} gives {brief(c.actual)}" for c in self.checks]
+        approval = (
+            f"lib.approve({self.function!r}, {self.version})" if self.function and not self.approved else ""
+        )
+        blocks = [
+            ("b", repr(self)[1:-1].split(maxsplit=2)[2]),
+            *(("pre", function.code) for function in self.functions),
+            ("pre", "\n".join([f"Evidence: {self.evidence}", *checks]) if self.function else ""),
+            ("code", approval),
+        ]
+        return "".join(
+            f"<div><{tag}>{html.escape(printable(text))}</{tag}></div>" for tag, text in blocks if text
+        )

@@ -1,0 +1,48 @@
+"""What a reviewer is shown about a draft."""
+
+from dataclasses import dataclass
+
+from functionz.definitions.advice import Advice
+from functionz.definitions.grants import Grants
+from functionz.records.functions import Version
+from functionz.records.requests import Request
+
+
+@dataclass(frozen=True, slots=True)
+class Test:
+    call: str
+    expected: object
+    passed: bool | None
+    """None if it was not run."""
+    actual: object
+    error: str | None
+    written_by: str
+    """`requester`, `model`, `earlier_version` or `author`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Member:
+    version: Version
+    compared_with: int | None
+    """The active version or, with none, the draft that this one was made from."""
+    diff: str
+    tests: list[Test]
+    doubtful: bool
+    """Whether its request found too little evidence to call it verified."""
+    warnings: list[Advice]
+    dependents: list[str]
+    """The active functions that would call it from now on."""
+
+
+@dataclass(frozen=True, slots=True)
+class Review:
+    members: list[Member]
+    """The version, and then the drafts that approving it approves too."""
+    request: Request | None
+    grants: dict[str, Grants]
+    """Of every version in the closure that has any."""
+    high_risk: list[str]
+    dynamic: list[str]
+    """The versions in the closure that call a function by its name, and so may reach any that their caller may."""
+    obstacles: list[str]
+    """What will stop this caller's approval, as far as that shows without replaying examples."""

@@ -1,1 +1,0 @@
-"""The client for other MCP servers."""

@@ -1,0 +1,32 @@
+"""Copies a library to another database."""
+
+from contextlib import closing
+
+from functionz.access.callers import Caller
+from functionz.errors import Conflict
+from functionz.records.transfer import Copy
+from functionz.runtime import Runtime
+from functionz.settings import Settings
+from functionz.store import processes, schema, table_copy, unfinished
+from functionz.store.database import Database, database_url
+
+
+def copy_to(parts: Runtime, caller: Caller, url: str) -> Copy:
+    """In one transaction. Queued work goes along, so only one of the two libraries may be served afterwards."""
+    caller.require_whole("administer")
+    parts.keys.check()
+    target = Database(database_url(Settings.load(database_url=url or "none")))
+    parts.log.catch_up()
+    with closing(schema.opened(target)), parts.database.snapshot() as source:
+        if any(processes.servers(source).values()):
+            raise Conflict(
+                "A server or a worker is using this library, and what it did next would be lost. Stop it."
+            )
+        with target.connect() as connection:
+            if not table_copy.is_empty(connection):
+                raise Conflict(f"The library at {target.label} is not empty, and a copy overwrites nothing.")
+        tables = dict(table_copy.rows_by_table(source))
+        with target.change() as connection:
+            rows = table_copy.replace_all(connection, schema.HEAD, tables.__getitem__, target.label)
+            unfinished.undispatch(connection)
+    return Copy(target.label, rows)
