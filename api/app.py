@@ -11,18 +11,18 @@ from fastapi.responses import RedirectResponse
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from functionz import __version__
+from functionz._version import __version__
 from functionz.api import metrics
 from functionz.api.authentication import Authentication
+from functionz.api.call_threads import CallThreads
 from functionz.api.dashboard.app import create_dashboard
 from functionz.api.dashboard.guard import PREFIX
 from functionz.api.log_setup import untraced_app
 from functionz.api.responses import Problem, handle_errors
-from functionz.api.routes import admin, agents, audit, executions, functions, monitors, requests, transfer
+from functionz.api.routes import admin, agents, audit, functions, monitors, records, requests, transfer
 from functionz.api.routes.babyagi import create_babyagi_api
-from functionz.api.shortcut import Shortcut
 from functionz.api.traffic import Traffic
-from functionz.library import Library
+from functionz.library import Library, runtime_of
 
 # Each call holds a thread, and so does each request that is waited for. One token may have 32 of those.
 _THREADS = 128
@@ -66,12 +66,13 @@ class _Mcp:
 
 def create_app(library: Library) -> FastAPI:
     """The REST API, MCP and the dashboard of a library. Background work is done within `library.working()`."""
+    runtime = runtime_of(library)
     app = create_operating_app(library)
+    app.state.call_threads = CallThreads(runtime.settings.workers, runtime.sandbox.full)
     app.add_middleware(_Front, dashboard=create_dashboard(library), babyagi=create_babyagi_api(library))
-    app.add_middleware(Shortcut, library=library)
-    app.add_middleware(Traffic, most=library._parts.settings.http_requests)
+    app.add_middleware(Traffic, most=runtime.settings.http_requests)
     # Routes match in order, and /executions/export is no execution.
-    for module in (functions, requests, agents, audit, executions, transfer, admin):
+    for module in (functions, requests, agents, audit, records, transfer, admin):
         app.include_router(module.router, prefix="/api/v1", responses=_PROBLEMS)
     app.router.routes += [Route(path, _Mcp(), methods=["GET", "POST"]) for path in ("/mcp", "/mcp/")]
     return app

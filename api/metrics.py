@@ -8,7 +8,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from functionz import telemetry
-from functionz.library import Library
+from functionz.library import Library, runtime_of
 
 _BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10, 30, 120, 600)
 _LABELS = {
@@ -47,12 +47,12 @@ def counting() -> CollectorRegistry:
 
 class _Present(Collector):
     def __init__(self, library: Library, backlog: dict[str, int] | None):
-        self._parts = library._parts
+        self._sandbox = runtime_of(library).sandbox
         self._backlog = backlog
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
         workers = GaugeMetricFamily("functionz_workers", "This process's sandbox workers.", labels=["state"])
-        for state, number in self._parts.sandbox.census().items():
+        for state, number in self._sandbox.census().items():
             workers.add_metric([state], number)
         yield workers
         is_up = self._backlog is not None

@@ -18,7 +18,7 @@ from functionz.access.sessions import CODE_LIFETIME
 from functionz.api import log_setup
 from functionz.api.app import create_operating_app
 from functionz.errors import Unavailable
-from functionz.library import Library
+from functionz.library import Library, caller_of, runtime_of
 
 
 @contextmanager
@@ -56,8 +56,8 @@ def _share_one_heap() -> None:
 
 def _set_up(library: Library, note: Note) -> Note:
     _share_one_heap()
-    log_setup.set_up(library._parts.settings)
-    note = _log if library._parts.settings.log_format == "json" else note
+    log_setup.set_up(runtime_of(library).settings)
+    note = _log if runtime_of(library).settings.log_format == "json" else note
     if not (found := library.doctor()).confined:
         note(f"Functions are NOT confined here: {found.problem}. See `functionz doctor`.", "bold red")
     return note
@@ -66,7 +66,7 @@ def _set_up(library: Library, note: Note) -> Note:
 class _Server(uvicorn.Server):
     def __init__(self, app: Any, library: Library):
         super().__init__(uvicorn.Config(app, log_level="warning", log_config=None, access_log=False))
-        self._queue = library._parts.engine.queue
+        self._queue = runtime_of(library).queue
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         """Calls are interrupted before uvicorn gives up on them, so that their callers are told."""
@@ -109,10 +109,13 @@ def serve(library: Library, app: Any, host: str, port: int, note: Note = _print)
     if not library.tokens().page(1).items:
         note("REST needs a token. Make one with: functionz token create NAME --role caller", "")
     with _listening(library, app, host, port) as (run, own, port):
-        note(f"Serving http://{_bracketed(host)}:{port}/api/v1 from {library._parts.database.label}", "")
+        note(f"Serving http://{_bracketed(host)}:{port}/api/v1 from {runtime_of(library).database.label}", "")
         # Logs are collected, and read by more people than may sign in as admin.
         if note is not _log:
-            code, minutes = library._parts.sessions.code_for(library._caller), CODE_LIFETIME.seconds // 60
+            code, minutes = (
+                runtime_of(library).sessions.code_for(caller_of(library)),
+                CODE_LIFETIME.seconds // 60,
+            )
             # The dashboard answers to any address, and only to the names that it is told.
             own = _bracketed({"0.0.0.0": "127.0.0.1", "::": "::1"}.get(own, own))
             note(f"Sign in to the dashboard, once and within {minutes} minutes:", "")
@@ -122,7 +125,7 @@ def serve(library: Library, app: Any, host: str, port: int, note: Note = _print)
 
 def work(library: Library, host: str, port: int | None, note: Note) -> None:
     """With a port, health and metrics are served there."""
-    note, working = _set_up(library, note), f"Working for {library._parts.database.label}"
+    note, working = _set_up(library, note), f"Working for {runtime_of(library).database.label}"
     if port is None:
         with until_signalled(), library.working():
             note(working, "")

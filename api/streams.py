@@ -7,7 +7,7 @@ from starlette.concurrency import run_in_threadpool
 
 from functionz.errors import FunctionzError
 from functionz.records.requests import Request
-from functionz.store.unfinished import UNFINISHED
+from functionz.records.statuses import UNFINISHED
 from functionz.values.json_form import dumps, record_to_json
 
 _POLL_SECONDS = 0.2

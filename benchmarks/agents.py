@@ -11,6 +11,7 @@ import smolagents
 from agent_tasks import TASKS, TOOLS
 from harness import library, quiet
 
+from functionz.library import runtime_of
 from functionz.llm import embedded_model
 
 # A round of code makes several calls.
@@ -39,7 +40,7 @@ class Counting(smolagents.LiteLLMModel):
 
 def theirs(kind, mode):
     def solve(lib, task):
-        endpoint = lib._parts._model.connect(quiet)
+        endpoint = runtime_of(lib).model().connect(quiet)
         address = {"api_base": endpoint.base_url, "api_key": endpoint.api_key, "timeout": 86_400}
         model = Counting(endpoint.litellm_name, **address, temperature=0, max_tokens=REPLY_TOKENS)
         tools = [smolagents.tool(function) for function in lib.tools("python")]

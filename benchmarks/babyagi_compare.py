@@ -17,6 +17,7 @@ from harness import library, quiet
 from peer import PEER, NoModel, peer_environment, peer_python
 
 from functionz import Library
+from functionz.library import runtime_of
 from functionz.search.embedder import embed
 
 PROGRAMS = Path(__file__).resolve().with_name("babyagi_programs")
@@ -28,7 +29,7 @@ WITH_A_MODEL = [f"model.py {feature}" for feature in FEATURES.split()]
 
 def our_models(lib):
     """Serves BabyAGI the embedded model and the embedder, under whatever names it asks for."""
-    endpoint, embedder = lib._parts._model.connect(quiet), lib._parts.settings.embedding_model
+    endpoint, embedder = runtime_of(lib).model().connect(quiet), runtime_of(lib).settings.embedding_model
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from functionz import Library
 from functionz.audit.sealer import terms_of
+from functionz.library import runtime_of
 from functionz.records.executions import Execution
 from functionz.store import executions, search_terms
 from functionz.values.ids import new_id
@@ -105,7 +106,7 @@ def build(home, size):
             print(f"\rBuilding {home}: {start:,}", end="", file=sys.stderr)
             runs = [execution(number, size, luck) for number in range(start, min(size, start + BATCH))]
             ended = runs[: size - UNSEALED - start]
-            with library._parts.database.write() as connection:
+            with runtime_of(library).database.write() as connection:
                 for place, run in enumerate(runs):
                     executions.add(connection, run, seal=1 if place < len(ended) else None)
                 search_terms.add(connection, sorted(terms_of(connection, ended), key=lambda row: row["term"]))

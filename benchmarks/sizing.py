@@ -1,4 +1,4 @@
-"""The unit costs behind the sizing model of docs/deployment.md, on PostgreSQL."""
+"""The unit costs behind the sizing model of docs/reference/deployment.md, on PostgreSQL."""
 
 import time
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -9,6 +9,7 @@ from load import Connection, Process, posting
 from postgres import Postgres
 
 from functionz.audit import sealer
+from functionz.library import runtime_of
 
 CALLS, JOBS, IDLE_SECONDS = 2000, 400, 10
 
@@ -64,11 +65,11 @@ def in_turns(stack, postgres):
     """What all processes do under one lock, so that one process's rate is about the whole library's."""
     lib, _, _ = new_library(stack, postgres)
     lib.add("def f(n: int):\n    return n")
-    lib._parts.log.upkeep.close()
+    runtime_of(lib).audit_log.upkeep.close()
     delay, sealer._DELAY_SECONDS = sealer._DELAY_SECONDS, 3600
     for n in range(CALLS):
         lib.call("f", {"n": n})
-    rate("Sealing", CALLS, lib._parts.log._sealer.seal)
+    rate("Sealing", CALLS, runtime_of(lib).audit_log._sealer.seal)
     sealer._DELAY_SECONDS = delay
     keyed = (lib.submit("f", {"n": n}, idempotency_key=str(n)) for n in range(JOBS))
     rate("Accepting calls with an idempotency key", JOBS, lambda: list(keyed))

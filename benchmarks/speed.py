@@ -21,6 +21,7 @@ from peer import HERE, Peer
 
 from functionz import Library
 from functionz.definitions.definition import define
+from functionz.library import runtime_of
 from functionz.sandbox import policy
 from functionz.search.embedder import embed
 from functionz.search.vector_index import own_text, text_hash
@@ -94,7 +95,7 @@ def calls(table, stack):
     for work, name, times, target in (("warm call", "link0", 30, 40), ("chain of 10", "link10", 3, 200)):
         ours = partial(timed, partial(lib.call, name, {"n": 1}), 100)
         # Sealing is done before the peer's turn, so that it takes nothing from the peer.
-        sides = ours, lambda: lib._parts.log._sealer.seal() or [], partial(peer.time, name, times)
+        sides = ours, lambda: runtime_of(lib).audit_log._sealer.seal() or [], partial(peer.time, name, times)
         mine, _, theirs = alternating(10, *sides)
         table.row(work, mine, theirs, "BabyAGI", at_least=target)
     assert sum(run.confinement != "none" for run in lib.executions("link0", status="succeeded")) == 2200
@@ -160,7 +161,7 @@ def rest(table, stack):
             seconds, failed, elapsed = hammer(*given)
             if side == "ours":
                 # What the server has left to seal is part of the cost.
-                elapsed += timed(lib._parts.log._sealer.seal)[0]
+                elapsed += timed(runtime_of(lib).audit_log._sealer.seal)[0]
                 took, answered = took + seconds * warm, answered + len(seconds)
                 assert not failed
             rates[side] += [len(seconds) / elapsed] * warm
@@ -181,7 +182,11 @@ def rest(table, stack):
 
 def fill(lib, count):
     """Rows are written in bulk, with random vectors, since adding and embedding each would take half an hour."""
-    chance, base, parts = random.Random(0), define("def filler(n: int) -> int:\n    return n"), lib._parts
+    chance, base, parts = (
+        random.Random(0),
+        define("def filler(n: int) -> int:\n    return n"),
+        runtime_of(lib),
+    )
     with parts.database.change() as connection:
         revision = database.next_revision(connection)
         for start in range(0, count, 5000):
@@ -237,7 +242,7 @@ def large(table, stack):
     )
 
     def bare():
-        vector = embed(big._parts.settings.embedding_model, [query], quiet)[0]
+        vector = embed(runtime_of(big).settings.embedding_model, [query], quiet)[0]
         np.argpartition(-np.einsum("ij,j", matrix, vector), 10)
 
     sides = partial(timed, partial(big.search, query), 10), partial(timed, bare, 10)

@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from functionz._version import __version__ as __version__
 from functionz.authoring import ask, call, function, secret
 from functionz.errors import FunctionzError
 from functionz.tables import read_table
@@ -10,7 +11,6 @@ from functionz.tables import read_table
 if TYPE_CHECKING:
     from functionz.library import Library
 
-__version__ = "0.1.0"
 __all__ = ["FunctionzError", "Library", "ask", "call", "function", "read_table", "secret"]
 
 

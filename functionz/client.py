@@ -1,364 +1,319 @@
-"""A library behind a server: the methods that the commands use, over REST. Answers stay JSON."""
+"""The library's operations over HTTP, which the commands use when FUNCTIONZ_URL is set. Answers stay JSON.
+
+An operation needs no code here unless its method and its route take or give different things: `Client` builds
+every other from its row in `operations`.
+"""
 
 import json
+import re
 import string
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, get_origin
 from urllib.parse import quote
 
 import httpx
 
 from functionz import limits
+from functionz.definitions import source_text
 from functionz.definitions.names import Reference, sole_draft
-from functionz.definitions.source_text import clean, decoded
 from functionz.errors import AwaitingConfirmation, FunctionzError, InvalidInput, Unavailable
+from functionz.operations import OPERATIONS, Operation, Paging
+from functionz.records.pages import Page
 from functionz.transfer.source_folders import Sources, read_sources, write_export
 from functionz.values.calls import Given, read_files
-from functionz.values.json_form import Json, dumps, record_to_json
+from functionz.values.json_form import dumps, record_to_json
 
 OnStep = Callable[[Any], None]
 
+_PATH_PARAMETER = re.compile(r"\{(\w+)(:path)?\}")
 _CONNECT_SECONDS = 10
 _POLL_SECONDS = 0.25
 
 
-class RemoteItems:
-    def __init__(self, remote: "Client", path: str, **filters: Any):
-        self._remote = remote
-        self._path = path
-        self._filters = filters
-
-    def page(self, limit: int = 50, cursor: str | None = None) -> Json:
-        return self._remote._get(self._path, limit=limit, cursor=cursor, **self._filters)
-
-    def _unparsed(self) -> "RemoteItems":
-        """The server has bounded the page already."""
-        return self
-
-    def export(self, format: str) -> Iterator[str]:
-        query = _query({**self._filters, "format": format})
-        with self._remote._response("GET", f"{self._path}/export", params=query) as response:
-            yield from response.iter_text()
-
-
-def _query(given: Mapping[str, Any]) -> dict[str, str]:
-    return {
-        key: str(value).encode(errors="replace").decode() for key, value in given.items() if value is not None
-    }
-
-
-def _function(name: str) -> str:
-    return f"/functions/{quote(str(Reference.parse(name)))}"
-
-
-def _segment(text: str) -> str:
-    # Dots too: a client would resolve `..` into another route.
-    return quote(text, safe="", errors="replace").replace(".", "%2E") or "%20"
-
-
-def _uploads(files: Given) -> Json:
-    return {
-        parameter: {"name": name, "content": data} for parameter, (name, data) in read_files(files).items()
-    }
-
-
-def _texts(files: Sources) -> dict[str, str]:
-    texts = {}
-    for path, data in read_sources(files).items():
-        try:
-            texts[path] = decoded(data) if isinstance(data, bytes) else data
-        except InvalidInput as error:
-            raise type(error)(f"{path}: {error}") from None
-    return texts
-
-
-def _raise(problem: Json) -> NoReturn:
-    details = {key: problem.get(key) for key in ("execution_id", "traceback")}
-    raise FunctionzError.for_code(problem["code"])(problem["detail"], **details)
-
-
 class Client:
+    """A library behind a server. Its methods take what those of `Library` take, and raise the same errors."""
+
     def __init__(self, url: str, token: str):
         if not url.startswith(("http://", "https://")):
             raise InvalidInput("FUNCTIONZ_URL must begin with http:// or https://.")
         if not token or not token.isascii() or not token.isprintable():
             raise InvalidInput("FUNCTIONZ_URL is set, so FUNCTIONZ_TOKEN must hold a token of that server.")
         self._url = url.rstrip("/").removesuffix("/api/v1")
-        self.mcp_address = f"{self._url}/mcp", token
+        self.mcp_address = (f"{self._url}/mcp", token)
         timeout = httpx.Timeout(limits.MAX_TIMEOUT_SECONDS, connect=_CONNECT_SECONDS)
-        self._client = httpx.Client(headers={"Authorization": f"Bearer {token}"}, timeout=timeout)
+        self._http = httpx.Client(headers={"Authorization": f"Bearer {token}"}, timeout=timeout)
 
     def close(self) -> None:
-        self._client.close()
+        """Close the connections to the server."""
+        self._http.close()
+
+    # Any operation, from its row
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        if name not in OPERATIONS or OPERATIONS[name].route is None:
+            raise AttributeError(f"A server offers no operation {name!r}.")
+        return partial(self._perform, name)
+
+    def _perform(self, operation_name: str, /, *args: Any, **kwargs: Any) -> Any:
+        """Return what the method of `Library` would, as JSON: a record, a list, or a list to read by pages.
+
+        Positional arguments fill the parameters of the path, and then the fields of the input, in order.
+        """
+        operation = OPERATIONS[operation_name]
+        names = [name for name, _ in _PATH_PARAMETER.findall(operation.path)]
+        if operation.input:
+            names += operation.input.model_fields
+        arguments = dict(zip(names, args, strict=False)) | kwargs
+        if operation.input and issubclass(operation.input, Paging):
+            return RemoteItems(self, operation_name, arguments)
+        answer = self.send(operation_name, arguments)
+        if get_origin(operation.output) is Page:
+            return answer["items"]
+        return answer
+
+    def send(self, operation_name: str, arguments: Mapping[str, Any]) -> Any:
+        """Send an operation's request, and return its JSON answer."""
+        with self.stream(operation_name, arguments) as response:
+            return json.loads(response.read())
 
     @contextmanager
-    def _response(self, method: str, path: str, **options: Any) -> Iterator[httpx.Response]:
+    def stream(self, operation_name: str, arguments: Mapping[str, Any]) -> Iterator[httpx.Response]:
+        """Send an operation's request, and give the response while it is being read. A problem is raised."""
+        operation = OPERATIONS[operation_name]
+        path, fields = _fill_path(operation, arguments)
+        contents = _request_contents(operation, fields)
         try:
-            with self._client.stream(method, f"{self._url}/api/v1{path}", **options) as response:
+            with self._http.stream(operation.method, f"{self._url}/api/v1{path}", **contents) as response:
                 if not response.is_success:
-                    _raise(json.loads(response.read()))
+                    raise _error_of(json.loads(response.read()))
                 yield response
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             raise Unavailable(f"The server at {self._url} (FUNCTIONZ_URL) gave no answer: {error}.") from None
         except (ValueError, KeyError, TypeError):
             raise Unavailable(f"{self._url} (FUNCTIONZ_URL) does not answer as functionz does.") from None
 
-    def _send(self, method: str, path: str, **options: Any) -> Json:
-        with self._response(method, path, **options) as response:
-            return json.loads(response.read())
+    # Operations that send or receive files
 
-    def _get(self, path: str, **query: Any) -> Json:
-        return self._send("GET", path, params=_query(query))
+    def add_all(self, source: str | bytes, **options: Any) -> Any:
+        """Add every public function of a source."""
+        return self._perform("add_all", code=source_text.clean(source), **options)
 
-    def _post(self, path: str, key: str | None = None, /, **body: Any) -> Json:
-        headers = (
-            {}
-            if key is None
-            else {"Idempotency-Key": quote(key, safe=string.punctuation + " ", errors="replace")}
-        )
-        # An older server would refuse the field, even as null.
-        body = {name: value for name, value in body.items() if name != "on_behalf_of" or value is not None}
-        return self._send("POST", path, content=dumps(record_to_json(body)), headers=headers)
+    def edit(self, name: str, source: bytes, **options: Any) -> Any:
+        """Make a new draft from a version."""
+        return self._perform("edit", name, code=source_text.clean(source), **options)
 
-    def add_all(self, source: str | bytes, **options: Any) -> Json:
-        return self._post("/functions/batch", code=clean(source), **options)["items"]
+    def add_files(self, files: Sources, *, force: bool) -> Any:
+        """Read a file or a folder of Python here, and add its functions."""
+        return self._perform("add_files", files=_source_texts(files), force=force)
 
-    def add_files(self, files: Sources, *, force: bool) -> Json:
-        return self._post("/files", files=_texts(files), force=force)
+    def import_files(self, files: Sources, *, force: bool) -> Any:
+        """Read an export here, and import it."""
+        return self._perform("import_files", files=_source_texts(files), force=force)
 
-    def import_files(self, files: Sources, *, force: bool) -> Json:
-        return self._post("/import", files=_texts(files), force=force)
-
-    def export(self, folder: Path) -> Json:
-        exported = self._get("/export")
+    def export(self, folder: Path) -> Any:
+        """Write the server's functions into a folder here."""
+        exported = self._perform("export")
         return exported | {"removed": write_export(folder, exported["files"])}
 
-    def import_babyagi(self, database: Path, *, key: str | None, dry_run: bool) -> Json:
+    def import_babyagi(self, database: Path, **fields: Any) -> Any:
+        """Read a BabyAGI database here, and import it."""
         from functionz.babyagi.database_reader import contents
 
-        return self._post("/import-babyagi", database=contents(database), key=key, dry_run=dry_run)
+        return self._perform("import_babyagi", database=contents(database), **fields)
+
+    def get_file(self, execution_id: str, name: str) -> bytes:
+        """Download a file that an execution handed back."""
+        with self.stream("get_file", {"id": execution_id, "name": name}) as response:
+            return response.read()
+
+    # Calls
 
     def run(
-        self,
-        name: str,
-        arguments: Mapping[str, Any],
-        *,
-        files: Given,
-        preview: bool,
-        idempotency_key: str | None,
-        **body: Json,
-    ) -> Json:
-        path = f"{_function(name)}/{'preview' if preview else 'call'}"
-        answer = self._post(path, idempotency_key, arguments=arguments, files=_uploads(files), **body)
+        self, name: str, arguments: Mapping[str, Any], *, files: Given, preview: bool, **fields: Any
+    ) -> Any:
+        """Call or preview a function."""
+        operation_name = "preview" if preview else "run"
+        answer = self._perform(operation_name, name, arguments=arguments, files=_uploads(files), **fields)
         if answer.get("status") == "awaiting_confirmation":
             raise AwaitingConfirmation.of(answer["function"], answer["id"])
         return answer
 
-    def submit(
-        self,
-        name: str,
-        arguments: Mapping[str, Any],
-        *,
-        files: Given,
-        idempotency_key: str | None,
-        **body: Json,
-    ) -> Json:
-        return self._post(
-            f"{_function(name)}/call",
-            idempotency_key,
-            arguments=arguments,
-            files=_uploads(files),
-            wait=False,
-            **body,
-        )
+    def submit(self, name: str, arguments: Mapping[str, Any], *, files: Given, **fields: Any) -> Any:
+        """Queue a call."""
+        return self._perform("run", name, arguments=arguments, files=_uploads(files), wait=False, **fields)
 
-    def wait(self, id: str) -> Json:
-        while (record := self.get_execution(id))["finished_at"] is None:
+    def wait(self, id: str) -> Any:
+        """Poll an execution until it has ended."""
+        while True:
+            record = self.get_execution(id)
+            if record["finished_at"] is not None:
+                return record
             time.sleep(_POLL_SECONDS)
-        return record
 
-    def confirm(self, id: str) -> Json:
-        return self._post(f"/executions/{_segment(id)}/confirm")
-
-    def cancel(self, id: str) -> Json:
-        return self._post(f"/executions/{_segment(id)}/cancel")
-
-    def cancel_request(self, id: str) -> Json:
-        return self._post(f"/requests/{_segment(id)}/cancel")
-
-    def get_file(self, execution_id: str, name: str) -> bytes:
-        with self._response("GET", f"/executions/{_segment(execution_id)}/files/{quote(name)}") as response:
-            return response.read()
-
-    def set_secret(self, name: str, value: str) -> Json:
-        return self._send("PUT", f"/secrets/{_segment(name)}", content=dumps({"value": value}))
-
-    def delete_secret(self, name: str) -> None:
-        self._send("DELETE", f"/secrets/{_segment(name)}")
-
-    def secrets(self) -> RemoteItems:
-        return RemoteItems(self, "/secrets")
-
-    def rotate_key(self) -> int:
-        return int(self._post("/secrets/rotate")["reencrypted"])
-
-    def search(self, text: str, limit: int) -> Json:
-        return self._get("/search", q=text, limit=limit)["items"]
+    # Requests, which are queued and then followed, so that their steps show as they are taken
 
     def request(
         self,
         text: str,
-        examples: Sequence[str],
-        arguments: Json,
+        examples: Sequence[Any],
+        arguments: Any,
         *,
         files: Sequence[str] | None,
-        wait: bool,
-        idempotency_key: str | None,
-        on_step: OnStep,
-        **more: Json,
-    ) -> Json:
-        uploads = list(_uploads({str(place): path for place, path in enumerate(files or ())}).values())
-        body = {"text": text, "examples": examples, "arguments": arguments, "files": uploads, **more}
-        return self._follow(self._post("/requests", idempotency_key, **body), wait, on_step)
+        **fields: Any,
+    ) -> Any:
+        """Ask for a capability."""
+        by_position = {str(position): path for position, path in enumerate(files or ())}
+        uploads = list(_uploads(by_position).values())
+        return self._start(
+            "request", text=text, examples=examples, arguments=arguments, files=uploads, **fields
+        )
 
-    def repair(
-        self, name: str, examples: Sequence[str] | None, *, wait: bool, on_step: OnStep, **body: Json
-    ) -> Json:
-        return self._follow(self._post(f"{_function(name)}/repair", examples=examples, **body), wait, on_step)
+    def repair(self, name: str, examples: Sequence[Any] | None, **fields: Any) -> Any:
+        """Ask for a repair."""
+        return self._start("repair", name=name, examples=examples, **fields)
 
-    def grow(self, person: str, count: int, *, wait: bool, on_step: OnStep) -> Json:
-        return self._follow(self._post("/grow", person=person, count=count), wait, on_step)
+    def grow(self, person: str, count: int, **fields: Any) -> Any:
+        """Ask for the functions that a kind of person needs."""
+        return self._start("grow", person=person, count=count, **fields)
 
-    def agent(
-        self, task: str, *, wait: bool, idempotency_key: str | None, on_step: OnStep, **body: Json
-    ) -> Json:
-        return self._follow(self._post("/agent", idempotency_key, task=task, **body), wait, on_step)
+    def agent(self, task: str, **fields: Any) -> Any:
+        """Have the agent do a task."""
+        return self._start("agent", task=task, **fields)
 
-    def tools(self, format: str, *, names: list[str] | None, **filters: Any) -> Json:
-        return self._send(
-            "GET", "/tools", params={**_query({"format": format, **filters}), "names": names or []}
-        )["items"]
+    def describe(self, name: str | None, *, on_step: OnStep) -> Any:
+        """Ask for descriptions. The route answers when all are done, so no step is shown."""
+        return self._perform("describe", name=name)
 
-    def connect(self, namespace: str, url: str, **body: Json) -> Json:
-        return self._post("/connect", namespace=namespace, url=url, **body)
-
-    def add_pack(self, name: str, *, workspace: str | None) -> Json:
-        return self._post(f"/packs/{_segment(name)}", workspace=workspace)["items"]
-
-    def describe(self, name: str | None, *, on_step: OnStep) -> Json:
-        return self._post("/describe", name=name)["items"]
-
-    def teach(self, name: str, text: str | None, *, forget: bool) -> Json:
-        return self._post(f"{_function(name)}/teach", text=text, forget=forget)["items"]
-
-    def tidy(self, *, unused_since: str) -> Json:
-        return self._post("/tidy", unused_since=unused_since)["items"]
-
-    def stats(self, *, since: str | None, by: str) -> Json:
-        return self._get("/stats", since=since, by=by)
-
-    def _follow(self, record: Json, wait: bool, on_step: OnStep) -> Json:
+    def _start(self, operation_name: str, /, *, wait: bool, on_step: OnStep, **fields: Any) -> Any:
+        request = self._perform(operation_name, **fields)
         if not wait:
-            return record
-        with self._response("GET", f"/requests/{record['id']}/events") as response:
+            return request
+        with self.stream("follow_request", {"id": request["id"]}) as response:
             for line in response.iter_lines():
-                if line.startswith("data:") and "seconds" in (
-                    event := json.loads(line.removeprefix("data:"))
-                ):
-                    on_step(event)
-        return self.get_request(record["id"])
+                if line.startswith("data:"):
+                    event = json.loads(line.removeprefix("data:"))
+                    # The last event is the whole request, and not a step.
+                    if "seconds" in event:
+                        on_step(event)
+        return self.get_request(request["id"])
 
-    def _decide(self, action: str, name: str, **body: Any) -> Json:
-        reference = Reference.parse(name)
+    # Decisions, whose routes need the number of a version
+
+    def approve(self, name: str, **fields: Any) -> Any:
+        """Approve a draft."""
+        return self._decide("approve", Reference.parse(name), fields)
+
+    def reject(self, name: str, **fields: Any) -> Any:
+        """Reject a draft."""
+        return self._decide("reject", Reference.parse(name), fields)
+
+    def activate(self, name: str, **fields: Any) -> Any:
+        """Make an approved version the active one."""
+        return self._decide("activate", Reference.parse(name).numbered(), fields)
+
+    def _decide(self, operation_name: str, reference: Reference, fields: Mapping[str, Any]) -> Any:
         version = reference.version
         if version is None:
-            function = self.get(name)
+            function = self.get(reference.name)
             version = sole_draft(reference.name, function["drafts"]).version or function["version"]
-        return self._post(f"{_function(reference.name)}/versions/{version}/{action}", **body)
+        return self._perform(operation_name, reference.name, version, **fields)
 
-    def approve(self, name: str, *, note: str | None, force: bool) -> Json:
-        return self._decide("approve", name, note=note, force=force)
+    # Operations whose method returns one field of the route's answer
 
-    def reject(self, name: str, *, note: str | None) -> Json:
-        return self._decide("reject", name, note=note)
+    def create_token(self, name: str, role: str, **fields: Any) -> str:
+        """Make a token, and return it."""
+        return str(self._perform("create_token", name=name, role=role, **fields)["token"])
 
-    def activate(self, name: str, *, note: str | None, force: bool) -> Json:
-        return self._decide("activate", str(Reference.parse(name).numbered()), note=note, force=force)
+    def rotate_key(self) -> int:
+        """Rotate the key, and return the number of values that were encrypted again."""
+        return int(self._perform("rotate_key")["reencrypted"])
 
-    def retire(self, name: str, *, note: str | None) -> Json:
-        return self._post(f"{_function(name)}/retire", note=note)
 
-    def get(self, name: str) -> Json:
-        return self._get(_function(name))
+class RemoteItems:
+    """A list on a server, which is read as `Items` is."""
 
-    def functions(self, *, all: bool) -> RemoteItems:
-        return RemoteItems(self, "/functions", all=all)
+    def __init__(self, client: Client, operation_name: str, filters: Mapping[str, Any]):
+        self._client = client
+        self._operation_name = operation_name
+        self._filters = filters
 
-    def versions(self, name: str) -> RemoteItems:
-        return RemoteItems(self, f"{_function(name)}/versions")
+    def page(self, limit: int = 50, cursor: str | None = None) -> Any:
+        """Return one page, as JSON."""
+        return self._client.send(self._operation_name, {**self._filters, "limit": limit, "cursor": cursor})
 
-    def drafts(self) -> RemoteItems:
-        return RemoteItems(self, "/drafts")
+    def export(self, format: str) -> Iterator[str]:
+        """Yield the text of the whole list, as `jsonl` or `csv`."""
+        arguments = {**self._filters, "format": format}
+        with self._client.stream(f"export_{self._operation_name}", arguments) as response:
+            yield from response.iter_text()
 
-    def executions(self, function: str | None, **filters: str | int | None) -> RemoteItems:
-        return RemoteItems(self, "/executions", function=function, **filters)
 
-    def get_execution(self, id: str) -> Json:
-        return self._get(f"/executions/{_segment(id)}")
+def _fill_path(operation: Operation, arguments: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
+    """Return the operation's path with its parameters filled in, and the arguments that are left."""
+    fields = dict(arguments)
 
-    def get_request(self, id: str) -> Json:
-        return self._get(f"/requests/{_segment(id)}")
+    def fill(parameter: re.Match[str]) -> str:
+        name, is_path = parameter.groups()
+        value = str(fields.pop(name))
+        if is_path:
+            return quote(value)
+        if name == "name" and operation.path.startswith("/functions/"):
+            return quote(str(Reference.parse(value)))
+        # Dots are escaped too, because a client would resolve `..` into another route.
+        return quote(value, safe="", errors="replace").replace(".", "%2E") or "%20"
 
-    def prompts(self, request_id: str) -> Json:
-        return self._get(f"/requests/{_segment(request_id)}/prompts")["items"]
+    return _PATH_PARAMETER.sub(fill, operation.path), fields
 
-    def requests(self, *, kind: str | None) -> RemoteItems:
-        return RemoteItems(self, "/requests", kind=kind)
 
-    def review(self, name: str) -> Json:
-        return self._get(f"{_function(name)}/review")
+def _request_contents(operation: Operation, fields: dict[str, Any]) -> dict[str, Any]:
+    """Return the query, or the body and the headers, as arguments for httpx."""
+    if operation.method in ("GET", "DELETE"):
+        return {"params": {name: _query_value(value) for name, value in fields.items() if value is not None}}
+    headers = {}
+    key = fields.pop("idempotency_key", None)
+    if key is not None:
+        headers["Idempotency-Key"] = quote(key, safe=string.punctuation + " ", errors="replace")
+    body = {name: value for name, value in fields.items() if not _is_unset(operation, name, value)}
+    return {"content": dumps(record_to_json(body)), "headers": headers}
 
-    def edit(self, name: str, source: bytes, **options: Any) -> Json:
-        return self._post(f"{_function(name)}/edit", code=clean(source), **options)
 
-    def usage(self, name: str | None, *, days: int) -> Json:
-        return self._get("/usage", name=name, days=days)
+def _is_unset(operation: Operation, name: str, value: object) -> bool:
+    """Whether a field says nothing. It is then left out, because an older server would refuse a newer field."""
+    field = operation.input.model_fields.get(name) if operation.input else None
+    if field is None or value is not None:
+        return False
+    # In a field that takes any JSON, null is a value.
+    return field.default is None and field.annotation is not Any
 
-    def graph(self) -> Json:
-        return self._get("/graph")["items"]
 
-    def schedules(self) -> Json:
-        return self._get("/schedules")["items"]
+def _query_value(value: object) -> str | list[str]:
+    """Return a value as text that a URL can hold, which a lone surrogate is not."""
+    if isinstance(value, list):
+        return [str(item).encode(errors="replace").decode() for item in value]
+    return str(value).encode(errors="replace").decode()
 
-    def audit(self, **filters: str | None) -> RemoteItems:
-        return RemoteItems(self, "/audit", **filters)
 
-    def verify(self, head: str | None) -> Json:
-        return self._post("/audit/verify", head=head)
+def _error_of(problem: dict[str, Any]) -> FunctionzError:
+    error_class = FunctionzError.for_code(problem["code"])
+    return error_class(
+        problem["detail"], execution_id=problem.get("execution_id"), traceback=problem.get("traceback")
+    )
 
-    def provenance(self, id: str) -> Json:
-        return self._get(f"/executions/{_segment(id)}/provenance")
 
-    def replay(self, id: str, *, today: bool, yes: bool) -> Json:
-        return self._post(f"/executions/{_segment(id)}/replay", today=today, yes=yes)
+def _uploads(files: Given) -> dict[str, dict[str, str | bytes]]:
+    uploads = read_files(files)
+    return {parameter: {"name": name, "content": data} for parameter, (name, data) in uploads.items()}
 
-    def erase(self, match: str, *, dry_run: bool) -> Json:
-        return self._post("/erase", match=match, dry_run=dry_run)
 
-    def prune(self, before: str, *, dry_run: bool) -> Json:
-        return self._post("/prune", before=before, dry_run=dry_run)
-
-    def create_token(self, name: str, role: str, **rights: Any) -> str:
-        return str(self._post("/tokens", name=name, role=role, **rights)["token"])
-
-    def revoke_token(self, name: str) -> Json:
-        return self._send("DELETE", f"/tokens/{_segment(name)}")
-
-    def tokens(self) -> RemoteItems:
-        return RemoteItems(self, "/tokens")
-
-    def doctor(self) -> Json:
-        return self._get("/doctor")
+def _source_texts(files: Sources) -> dict[str, str]:
+    texts = {}
+    for path, data in read_sources(files).items():
+        try:
+            texts[path] = source_text.decoded(data) if isinstance(data, bytes) else data
+        except InvalidInput as error:
+            raise type(error)(f"{path}: {error}") from None
+    return texts

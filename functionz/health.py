@@ -1,63 +1,83 @@
-"""The state of this installation, as `functionz doctor` reports it."""
+"""The state of an installation, for `functionz doctor`, a load balancer and a monitor."""
 
 import math
 import platform
 import sys
 import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from functionz.access.keys import Keys
+from functionz.audit.audit_log import AuditLog
 from functionz.errors import DiskFull, Unavailable
 from functionz.records.admin import Diagnosis
+from functionz.records.statuses import ExecutionStatus, RequestStatus
 from functionz.sandbox.policy import confinement
 from functionz.sandbox.pool import Sandbox
 from functionz.sandbox.probe import probe
 from functionz.settings import Settings
-from functionz.store import processes
+from functionz.store import processes, unfinished, versions
 from functionz.store.database import Database
 
+if TYPE_CHECKING:
+    from functionz.llm.client import ModelClient
 
-def diagnose(sandbox: Sandbox, settings: Settings, database: Database, notes: list[str]) -> Diagnosis:
-    try:
-        database.check_room()
-    except DiskFull as error:
-        notes = [str(error), *notes]
-    try:
-        denied, problem = probe(sandbox)
-    except OSError as error:
-        denied = {}
-        problem = f"the check needs room in the temporary folder (TMPDIR): {error.strerror}"
-    with database.connect() as connection:
-        alive = sum(processes.servers(connection).values())
-    return Diagnosis(
-        confined=problem is None and all(denied.values()),
-        confinement=confinement().label,
-        problem=problem,
-        denied=denied,
-        drafts_allowed=confinement().problem is None or settings.allow_unconfined,
-        home=str(settings.home),
-        database=database.label,
-        background_processes=alive,
-        model=settings.model,
-        embedding_model=settings.embedding_model,
-        python=f"{platform.python_version()} ({sys.executable})",
-        notes=notes,
-    )
-
-
-# Whether this process can do its work: it has the library's key, and can write to the database.
-
-# Anyone may ask, so a trial write that has succeeded stands for this long.
+# Anyone may ask whether the process is ready, so a trial write that has succeeded stands for this long.
 _TRIAL_SECONDS = 1
 
 
-class Readiness:
-    def __init__(self, database: Database, keys: Keys):
+class Health:
+    """Checks whether this process can do its work."""
+
+    def __init__(
+        self,
+        *,
+        settings: Settings,
+        database: Database,
+        keys: Keys,
+        sandbox: Sandbox,
+        audit_log: AuditLog,
+        model: "Callable[[], ModelClient]",
+    ):
+        self._settings = settings
         self._database = database
         self._keys = keys
+        self._sandbox = sandbox
+        self._audit_log = audit_log
+        self._model = model
         self._wrote_at = -math.inf
 
-    def check(self) -> None:
-        """Raise Unavailable if the process is not ready. Anyone may read the message, so it names no path."""
+    def diagnose(self) -> Diagnosis:
+        """Report what the sandbox enforces, which database and models are in use, and what needs attention."""
+        notes = [*self._audit_log.key_faults(), *self._model().notes()]
+        try:
+            self._database.check_room()
+        except DiskFull as error:
+            notes.insert(0, str(error))
+        try:
+            denied, problem = probe(self._sandbox)
+        except OSError as error:
+            denied = {}
+            problem = f"the check needs room in the temporary folder (TMPDIR): {error.strerror}"
+        with self._database.connect() as connection:
+            living_servers = sum(processes.servers(connection).values())
+        return Diagnosis(
+            confined=problem is None and all(denied.values()),
+            confinement=confinement().label,
+            problem=problem,
+            denied=denied,
+            drafts_allowed=confinement().problem is None or self._settings.allow_unconfined,
+            home=str(self._settings.home),
+            database=self._database.label,
+            background_processes=living_servers,
+            model=self._settings.model,
+            embedding_model=self._settings.embedding_model,
+            python=f"{platform.python_version()} ({sys.executable})",
+            notes=notes,
+        )
+
+    def check_ready(self) -> None:
+        """Raise Unavailable unless the process has the key and can write. The message is public, so it has no path."""
         if self._keys.fault():
             raise Unavailable("The library's key cannot be used. `functionz doctor` has the cause.")
         try:
@@ -72,3 +92,15 @@ class Readiness:
         with self._database.write() as connection:
             processes.write_and_take_back(connection)
         self._wrote_at = time.monotonic()
+
+    def backlog(self) -> dict[str, int]:
+        """Count what is waiting in the whole library, for a process or for a person."""
+        with self._database.connect() as connection:
+            return {
+                "executions": unfinished.count(connection, "execution", [ExecutionStatus.QUEUED]),
+                "confirmations": unfinished.count(
+                    connection, "execution", [ExecutionStatus.AWAITING_CONFIRMATION]
+                ),
+                "requests": unfinished.count(connection, "request", [RequestStatus.QUEUED]),
+                "drafts": versions.count_drafts(connection),
+            }

@@ -1,78 +1,115 @@
-"""`Library` builds the parts, and hands each call to one of them."""
+"""`Library`, the public interface. Each method hands its work to a part of the runtime.
+
+The decorator `operation` checks the permission that the method's row in `operations` gives.
+"""
 
 import copy
 import functools
+import inspect
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, Any, Self, overload
+from typing import Any, Self, TypeVar, cast, overload
 
 from functionz import limits, packs
-from functionz.access import refusals
 from functionz.access.callers import Caller
+from functionz.access.refusals import log_refusal
 from functionz.agents import tool_formats
 from functionz.audit.provenance import provenance
 from functionz.audit.replays import replay
-from functionz.catalog import graph
-from functionz.catalog.figures import usage_of
+from functionz.catalog import figures, graph
 from functionz.definitions.definition import define
 from functionz.definitions.names import Reference
 from functionz.definitions.slicer import define_all
-from functionz.engine.run_options import RunningFunction, RunOptions
+from functionz.engine.modes import Mode
+from functionz.engine.runs import RunOptions
+from functionz.errors import Forbidden
+from functionz.operations import OPERATIONS, Permission
 from functionz.records.admin import Diagnosis, RevokedToken, Secret, Token
-from functionz.records.audit import AuditEvent, KeyLoss, Provenance, Pruning, Replay, Verification
+from functionz.records.audit import AuditEvent, Erasure, KeyLoss, Provenance, Pruning, Replay, Verification
 from functionz.records.executions import Execution, Result
-from functionz.records.functions import Change, Edge, Function, Schedule, Server, Version
+from functionz.records.functions import Change, Edge, Function, Hit, Proposal, Schedule, Server, Version
 from functionz.records.pages import Items
 from functionz.records.requests import ModelCall, Request, Step
 from functionz.records.reviews import Review
 from functionz.records.statistics import Stats, Usage
+from functionz.records.transfer import Added, Backup, Copy, Export, Move
 from functionz.requests import forms
-from functionz.requests.forms import for_agent
-from functionz.runtime import Runtime, report_loading
+from functionz.runtime import Runtime
+from functionz.search import phrasing_edits
 from functionz.settings import Settings
+from functionz.telemetry import report_loading
 from functionz.transfer.source_folders import Sources
 from functionz.values.calls import Call, Given, read_files
 from functionz.values.inputs import When
-from functionz.values.json_form import Json
-from functionz.versions import remote_tools
 from functionz.versions.decorator import decorate
 from functionz.versions.review import review
 
-if TYPE_CHECKING:
-    from functionz.records.audit import Erasure
-    from functionz.records.functions import Hit, Proposal
-    from functionz.records.transfer import Added, Backup, Copy, Export, Move
+Method = TypeVar("Method", bound=Callable[..., Any])
+StoredFunction = Callable[..., Any]
+Examples = Sequence[Mapping[str, Any] | str]
+FilePath = str | os.PathLike[str]
 
-Stored = Callable[..., Json]
-_CALL, _PREVIEW = RunOptions("call"), RunOptions("preview")
+_CALL = RunOptions(Mode.CALL)
+_PREVIEW = RunOptions(Mode.PREVIEW)
 
 
-def _default_listener(step: Step) -> None:
+def operation(method: Method) -> Method:
+    """Make a method of `Library` check the permission in its row of the table, and log every refusal."""
+    row = OPERATIONS[method.__name__]
+
+    @functools.wraps(method)
+    def checked(self: "Library", /, *args: Any, **kwargs: Any) -> Any:
+        try:
+            if row.permission:
+                self._check(row.permission)
+            return method(self, *args, **kwargs)
+        except Forbidden as error:
+            arguments = inspect.signature(method).bind_partial(self, *args, **kwargs).arguments
+            log_refusal(self._runtime.database, self._caller, row.name, arguments, error)
+            raise
+
+    return cast(Method, checked)
+
+
+def _print_notices(step: Step) -> None:
+    """Print only the steps that explain a long wait: for a model to load, or for a confirmation."""
     if step.step in ("model", "confirm"):
         report_loading(step.message)
 
 
-@refusals.recording_refusals
 class Library:
-    """A library of functions. It acts as admin under the user's login name; see `as_token`.
+    """A library of functions.
 
-    Any setting can be given by name, and takes the place of its `FUNCTIONZ_*` variable. One library
-    may be shared by threads, and needs no `with`: its processes end with the program.
+    It acts as an admin, under the user's login name. `as_token` gives a view of it with a token's rights.
+    One library may be shared by threads. It needs no `with`, because its processes end with the program.
+
+    A function's `name` may carry a version, as in `area@2`. A time may be a datetime, ISO 8601 text, or a span
+    such as `90m`, `12h` or `30d`. Every method raises a subclass of `FunctionzError`: `InvalidInput` for a bad
+    argument, `NotFound` for an unknown name or identifier, `Forbidden` or `Unauthenticated` if the caller may
+    not do it, and `Unavailable` if the database cannot be used. Each method names the errors that are its own.
     """
 
     def __init__(
         self,
-        home: str | os.PathLike[str] | None = None,
+        home: FilePath | None = None,
         *,
         database_url: str | None = None,
         model: str | None = None,
         **settings: Any,
     ):
-        self._parts = Runtime(Settings.load(home=home, database_url=database_url, model=model, **settings))
-        self._identity = Caller.local()
+        """Open the library, and create or migrate its database if need be.
+
+        Args:
+            home: The folder for its database, key and workspace.
+            database_url: A SQLite or PostgreSQL URL. The default is SQLite in `home`.
+            model: `local`, `none`, or a LiteLLM model name.
+            **settings: Any other setting. Each takes the place of its `FUNCTIONZ_*` variable.
+        """
+        self._caller = Caller.local()
         self._is_view = False
-        self._parts.engine.serve_func = self._serve_func
+        loaded = Settings.load(home=home, database_url=database_url, model=model, **settings)
+        self._runtime = Runtime(loaded, self._view)
 
     def __enter__(self) -> Self:
         return self
@@ -83,89 +120,156 @@ class Library:
     def close(self) -> None:
         """End the workers and the embedded model, and release the database. Further use starts them again.
 
-        On what `as_token` returns this does nothing, since other callers share those.
+        On a view from `as_token` this does nothing, because other callers share those.
         """
         if not self._is_view:
-            self._parts.close()
+            self._runtime.close()
 
     def as_token(self, token: str) -> Self:
-        """The same library, acting with a token's name and rights. Each use counts towards its rate."""
-        return self._as(self._parts.tokens.authenticate(token))
+        """Return a view of this library that acts with a token's name and rights.
+
+        Raises:
+            Unauthenticated: The token is unknown, expired or revoked.
+            Busy: The token has been used too often in this minute. Each call of this method counts.
+        """
+        caller = self._runtime.tokens.authenticate(token)
+        self._runtime.rate_limiter.count(caller)
+        return self._view(caller)
 
     def _view(self, caller: Caller) -> Self:
         view = copy.copy(self)
-        view._identity = caller
+        view._caller = caller
         view._is_view = True
         return view
 
-    def _as(self, caller: Caller) -> Self:
-        self._parts.rates.count(caller)
-        return self._view(caller)
-
-    def _as_caller(self) -> Self:
-        return self._view(self._identity.as_caller())
-
-    def _serve_func(
-        self, body: RunningFunction, method: str, args: list[Json], kwargs: dict[str, Json]
-    ) -> Json:
-        from functionz.babyagi.stored_func import serve
-
-        return serve(self._view(body.caller), body, method, args, kwargs)
-
-    def _refused(self, operation: str, subject: str, reason: str) -> None:
-        refusals.record(self._parts.database, self._identity, operation, subject, reason)
-
-    @property
-    def _caller(self) -> Caller:
-        """The identity, if it still holds. The engine checks that itself, and records a refusal."""
-        return self._parts.tokens.confirm(self._identity)
+    def _check(self, permission: Permission) -> None:
+        self._runtime.tokens.confirm(self._caller)
+        if permission.right and permission.whole_library:
+            self._caller.require_whole(permission.right)
+        elif permission.right:
+            self._caller.require(permission.right)
 
     # Adding
 
     @overload
-    def function(self, target: Callable[..., Any], /, **options: Any) -> Stored: ...
+    def function(self, target: Callable[..., Any], /, **options: Any) -> StoredFunction: ...
     @overload
-    def function(self, /, **options: Any) -> Callable[[Callable[..., Any]], Stored]: ...
+    def function(self, /, **options: Any) -> Callable[[Callable[..., Any]], StoredFunction]: ...
     def function(self, target: Callable[..., Any] | None = None, /, **options: Any) -> Any:
-        """A decorator that adds the function. Calling the result goes through the sandbox and the log."""
+        """A decorator that adds a function as `add` does, with the imports and helpers that it uses.
+
+        Returns a stand-in for the function. Calling that runs the stored function, in the sandbox and on record.
+        """
         if target is None:
             return functools.partial(self.function, **options)
-        return decorate(target, options, self.add, self._result)
+        return decorate(target, options, self.add, self._call_with_args)
 
-    def _result(self, name: str, call: Call, on_behalf_of: str | None = None) -> Json:
-        return self._parts.engine.run(self._identity.acting_for(on_behalf_of), name, call, _CALL).result
+    def _call_with_args(self, name: str, call: Call) -> Any:
+        return self._runtime.engine.run(self._caller, name, call, _CALL).result
 
+    @operation
     def add(self, source: str | bytes, *, force: bool = False, **options: Any) -> Change:
-        """Add one function from its source, which is read and never run here."""
-        self._caller.require("add")
-        return self._parts.release.add(self._caller, [define(source, options)], force)[0]
+        """Add one function from its source, and return its version.
 
-    def add_all(self, source: str | bytes, *, force: bool = False, **options: Any) -> list[Change]:
-        """Add every public function of a source, or none of them."""
-        self._caller.require("add")
-        return self._parts.release.add(self._caller, define_all(source, options), force)
+        An admin's version is approved and active at once, and anyone else's is a draft. Source that is
+        unchanged makes no new version.
 
-    def add_files(self, files: Sources, *, force: bool = False) -> "Added":
-        """Add the public functions of a file or a folder of ordinary Python, and name those that cannot be added.
+        Args:
+            source: Python source with one public function. This process reads it and never runs it.
+            force: Make it active even if that breaks an earlier example or a function that depends on it.
+            **options: The function's options, such as `examples`, `timeout` or `network`.
 
-        In place of a path, `files` may be a dictionary of paths and their sources.
+        Raises:
+            InvalidSource: The text is not a function that can be stored.
+            ExampleFailed: It does not give what one of its own examples says.
+            Regression: It would break what works now.
         """
-        from functionz.transfer.python_files import add_files
+        return self._runtime.release.add(self._caller, [define(source, options)], force)[0]
 
-        return add_files(self._parts, self._caller, files, force)
+    @operation
+    def add_all(self, source: str | bytes, *, force: bool = False, **options: Any) -> list[Change]:
+        """Add every public function of a source, or none of them. It takes and raises what `add` does."""
+        return self._runtime.release.add(self._caller, define_all(source, options), force)
 
+    @operation
+    def add_files(self, files: Sources, *, force: bool = False) -> Added:
+        """Add the public functions of ordinary Python files. The result also names those that cannot be added.
+
+        Args:
+            files: The path of a file or a folder, or a dictionary of paths and their sources.
+            force: As for `add`.
+        """
+        return self._runtime.python_files().add_files(self._caller, files, force)
+
+    @operation
     def edit(self, name: str, /, source: str | bytes, **options: Any) -> Change:
-        """A new draft from a version, or from the function's pending draft. It keeps the options that are not given."""
-        return self._parts.release.edit(self._caller, Reference.parse(name), source, options)
+        """Make a new draft from a version, or from the function's pending draft, and return it.
 
-    # Using
+        The options that are not given stay as they are.
+        """
+        return self._runtime.release.edit(self._caller, Reference.parse(name), source, options)
 
+    @operation
+    def add_pack(self, name: str, *, workspace: FilePath | None = None) -> list[Change]:
+        """Add a set of functions that comes with functionz, and return their versions.
+
+        Args:
+            name: `starter` or `babyagi`.
+            workspace: The folder that the pack's file functions may use. The default is one in the home folder.
+        """
+        return self.add_all(packs.source_of(name, workspace, self._runtime.settings.home))
+
+    @operation
+    def connect(
+        self,
+        namespace: str,
+        url: str,
+        *,
+        allow: Sequence[str] = (),
+        secret: str | None = None,
+        approve: bool = False,
+        risk: str | None = None,
+        timeout: float | None = None,
+    ) -> Server:
+        """Add tools of an MCP server as drafts, and report what was added and what was left out.
+
+        Args:
+            namespace: The prefix of the functions' names.
+            url: The server's address, for streamable HTTP.
+            allow: The names of the tools to add, or patterns for them.
+            secret: The name of the secret that holds the server's bearer token.
+            approve: Also approve the tools that nobody has decided on before.
+            risk: `high` makes each call wait for a confirmation.
+            timeout: The time limit of each call, in seconds.
+        """
+        options = {"risk": risk, "timeout": timeout}
+        return self._runtime.remote_tools.connect(
+            self._caller, namespace, url, allow, secret, approve, options
+        )
+
+    # Calling
+
+    @operation
     def call(
         self, name: str, arguments: Mapping[str, Any] | None = None, *, on_behalf_of: str | None = None
-    ) -> Json:
-        """The result of the active version, or of `name@2`, in its JSON form."""
-        return self._result(name, Call(arguments), on_behalf_of)
+    ) -> Any:
+        """Run a function in the sandbox, and return its result in JSON form.
 
+        Args:
+            name: A function, whose active version is run, or an approved version.
+            arguments: The arguments, by the names of their parameters.
+            on_behalf_of: Whom the caller acts for. It goes on record and is not checked.
+
+        Raises:
+            InvalidArguments: The arguments do not fit the function.
+            NotApproved: The version is a draft or was rejected, or the function is retired.
+            ExecutionError: The function raised, or could not finish. Subclasses give the cause.
+            AwaitingConfirmation: The function is high risk. The call is stored, and runs after `confirm`.
+        """
+        caller = self._caller.acting_for(on_behalf_of)
+        return self._runtime.engine.run(caller, name, Call(arguments), _CALL).result
+
+    @operation
     def run(
         self,
         name: str,
@@ -176,12 +280,18 @@ class Library:
         idempotency_key: str | None = None,
         on_behalf_of: str | None = None,
     ) -> Result:
-        """As `call`, with the execution's identifier, version, output and files. A preview may run a draft."""
-        call, context = Call(arguments, files=read_files(files)), _PREVIEW if preview else _CALL
-        return self._parts.engine.run(
-            self._identity.acting_for(on_behalf_of), name, call, context, idempotency_key
-        )
+        """Run a function as `call` does, and return its result with the execution's identifier, output and files.
 
+        Args:
+            files: For some parameters, a path or a pair of a name and bytes. The function gets the file's path.
+            preview: Allow a draft, which runs without grants. A bare name then means the pending draft.
+            idempotency_key: A repeat with the same key runs nothing, and gets the first answer.
+        """
+        caller = self._caller.acting_for(on_behalf_of)
+        call = Call(arguments, files=read_files(files))
+        return self._runtime.engine.run(caller, name, call, _PREVIEW if preview else _CALL, idempotency_key)
+
+    @operation
     def submit(
         self,
         name: str,
@@ -191,32 +301,51 @@ class Library:
         idempotency_key: str | None = None,
         on_behalf_of: str | None = None,
     ) -> Execution:
-        """Queue a call, for a `serve` or `worker` process to run."""
-        return self._parts.engine.submit(
-            self._identity.acting_for(on_behalf_of),
-            name,
-            Call(arguments, files=read_files(files)),
-            idempotency_key,
-        )
+        """Queue a call for a `serve` or `worker` process, and return its record. The arguments are those of `run`.
 
+        Raises:
+            InvalidArguments: The arguments do not fit. Whatever can be checked now is refused now.
+            Busy: The queue is full.
+        """
+        caller = self._caller.acting_for(on_behalf_of)
+        call = Call(arguments, files=read_files(files))
+        return self._runtime.engine.submit(caller, name, call, idempotency_key)
+
+    @operation
     def wait(self, id: str, timeout: float | None = None) -> Execution:
-        """The execution once it has ended, or as it stands after `timeout` seconds."""
-        return self._parts.wait(self._caller, id, timeout)
+        """Return an execution once it has ended, or as it stands after `timeout` seconds."""
+        return self._runtime.execution_controls.wait(self._caller, id, timeout)
 
+    @operation
     def confirm(self, id: str) -> Execution:
-        """Say yes to a high-risk call. Outside a server, it has run by the time this returns."""
-        return self._parts.confirm(self._caller, id)
+        """Let a high-risk call run, and return its record. Outside a server, it has run by then.
 
+        Raises:
+            Conflict: The execution is not waiting for a confirmation.
+        """
+        return self._runtime.execution_controls.confirm(self._caller, id)
+
+    @operation
     def cancel(self, id: str) -> Execution:
-        return self._parts.cancel(self._caller, id)
+        """Cancel an execution, and return its record. One that is running is killed a moment later.
 
-    def search(self, text: str, limit: int = 10) -> "list[Hit]":
-        return self._parts.index.search(self._caller, text, limit, report_loading)
+        Raises:
+            Conflict: The execution has already ended in another way.
+        """
+        return self._runtime.execution_controls.cancel(self._caller, id)
 
+    # Requesting
+
+    @operation
+    def search(self, text: str, limit: int = 10) -> list[Hit]:
+        """Return up to `limit` functions that are near the text in meaning or share its words, the best first."""
+        return self._runtime.index().search(self._caller, text, limit, report_loading)
+
+    @operation
     def request(
         self,
         text: str,
-        examples: Sequence[Mapping[str, Any] | str] | None = None,
+        examples: Examples | None = None,
         arguments: Mapping[str, Any] | None = None,
         *,
         files: forms.Files | None = None,
@@ -226,67 +355,105 @@ class Library:
         wait: bool = True,
         idempotency_key: str | None = None,
         on_behalf_of: str | None = None,
-        on_step: Callable[[Step], None] = _default_listener,
+        on_step: Callable[[Step], None] = _print_notices,
     ) -> Request:
-        """Ask for a capability. A request that fails is returned, with `status` and `error` set.
+        """Ask for a capability. The library reuses a function or has a model write a draft, and then runs it.
 
-        `network` and `secrets` are the grants that a new function may have. `responses`, as {URL: body},
-        stand in for the network while it is tested.
+        Args:
+            text: What is wanted, in words.
+            examples: Calls with their results, as in `"100 -> 212"` or `{"args": [100], "result": 212}`.
+            arguments: What to run the function with. By default they are read from the text.
+            files: Paths, or pairs of a name and bytes, that the function is to read.
+            network: The hosts that a new function may reach.
+            secrets: The names of the secrets that a new function may use.
+            responses: `{URL: body}`, which stands in for the network while a new function is tested.
+            wait: With False, queue the request for a server and return at once.
+            idempotency_key: A repeat with the same key gets the first request.
+            on_behalf_of: Whom the caller acts for. It goes on record and is not checked.
+            on_step: Is called with each step as it is taken.
+
+        Returns:
+            The request. One that fails is returned too, with its `status` and `error` set.
         """
-        caller, handed = self._caller.acting_for(on_behalf_of), forms.attached(files)
-        asked = forms.for_capability(
-            caller, text, examples, arguments, handed, network=network, secrets=secrets, responses=responses
+        caller = self._caller.acting_for(on_behalf_of)
+        uploads = forms.attached(files)
+        request = forms.for_capability(
+            caller, text, examples, arguments, uploads, network=network, secrets=secrets, responses=responses
         )
-        return self._parts.request(caller, asked, wait, on_step, idempotency_key, handed)
+        return self._runtime.intake.submit(
+            caller, request, wait=wait, on_step=on_step, idempotency_key=idempotency_key, files=uploads
+        )
 
+    @operation
     def repair(
         self,
         name: str,
-        examples: Sequence[Mapping[str, Any] | str] | None = None,
+        examples: Examples | None = None,
         *,
         execution: str | None = None,
         expect: Any = forms.UNSTATED,
         note: str | None = None,
         wait: bool = True,
-        on_step: Callable[[Step], None] = _default_listener,
+        on_step: Callable[[Step], None] = _print_notices,
     ) -> Request:
-        """Ask for a draft that gets a call right, and all the older examples. By default, the last failed call."""
-        caller, parts = self._caller, self._parts
-        asked = forms.for_repair(
-            caller, parts.functions, parts.history, name, execution, expect, examples, note
+        """Ask for a draft that gets a call right, and still passes the older examples. Returns as `request` does.
+
+        Args:
+            name: The function to repair.
+            examples: Calls that it must get right from now on.
+            execution: The identifier of the call that went wrong. With nothing else given, the last failed call.
+            expect: What that call should have given.
+            note: What is wrong, in words.
+        """
+        runtime = self._runtime
+        request = forms.for_repair(
+            self._caller, runtime.functions, runtime.history, name, execution, expect, examples, note
         )
-        return parts.request(caller, asked, wait, on_step)
+        return runtime.intake.submit(self._caller, request, wait=wait, on_step=on_step)
 
+    @operation
     def describe(
-        self, name: str | None = None, *, on_step: Callable[[Step], None] = _default_listener
+        self, name: str | None = None, *, on_step: Callable[[Step], None] = _print_notices
     ) -> list[Request]:
-        """Ask for a draft with a description: of one function, or of each that has none."""
-        caller = self._caller
-        wanted = forms.for_descriptions(caller, self._parts.functions, name)
-        return [self._parts.request(caller, asked, True, on_step) for asked in wanted]
+        """Ask for a draft with a description, for one function or for each that has none. Return the requests."""
+        requests = forms.for_descriptions(self._caller, self._runtime.functions, name)
+        return [
+            self._runtime.intake.submit(self._caller, one, wait=True, on_step=on_step) for one in requests
+        ]
 
+    @operation
     def grow(
         self,
         person: str,
         count: int = 5,
         *,
         wait: bool = True,
-        on_step: Callable[[Step], None] = _default_listener,
+        on_step: Callable[[Step], None] = _print_notices,
     ) -> Request:
-        """Invent such a person's tasks and request each, all within the budget of one request."""
-        caller = self._caller
-        return self._parts.request(caller, forms.for_tasks(caller, person, count), wait, on_step)
+        """Invent `count` tasks of the kind of person who is described, and request a function for each.
 
+        All of them share the budget of one request, which is returned with its `tasks`.
+        """
+        request = forms.for_tasks(self._caller, person, count)
+        return self._runtime.intake.submit(self._caller, request, wait=wait, on_step=on_step)
+
+    @operation
     def follow_request(self, id: str) -> Iterator[Step]:
-        """A request's steps, as they are taken, until it ends."""
-        return self._parts.intake.follow(self._caller, id)
+        """Yield a request's steps from the first, as they are taken, until it ends."""
+        return self._runtime.intake.follow(self._caller, id)
 
+    @operation
     def cancel_request(self, id: str) -> Request:
-        self._parts.intake.cancel(self._caller, id)
-        return self.get_request(id)
+        """Cancel a request, and return it. One that is running ends at its next step.
+
+        Raises:
+            Conflict: The request has already ended in another way.
+        """
+        return self._runtime.intake.cancel(self._caller, id)
 
     # Agents
 
+    @operation
     def tools(
         self,
         format: str = "openai",
@@ -295,17 +462,26 @@ class Library:
         search: str | None = None,
         limit: int = 10,
     ) -> list[Any]:
-        """The active functions that the caller may use, by name: as `openai`, `anthropic` or `mcp` schemas,
-        or as `python` callables. `names` are patterns. With `search`, only the nearest `limit`."""
-        shape = tool_formats.shaper(format, self.call)
-        return list(map(shape, self._parts.tool_catalog.chosen(self._caller, names, search, limit)))
+        """Return the active functions that the caller may use, as a model's tools, in order of name.
 
+        Args:
+            format: `openai`, `anthropic` or `mcp` for schemas, or `python` for callables.
+            names: Only the functions that match one of these patterns, such as `crm.*`.
+            search: Only the functions that are nearest to this text.
+            limit: How many a search gives.
+        """
+        as_tool = tool_formats.shaper(format, self.call)
+        return [
+            as_tool(found) for found in self._runtime.tool_catalog.chosen(self._caller, names, search, limit)
+        ]
+
+    @operation
     def call_tool(self, name: str, arguments: Mapping[str, Any] | str | None = None) -> Result:
-        """Run what a model has asked for, by the tool's name and with its arguments, which may be JSON text."""
-        return self.run(
-            self._parts.tool_catalog.function_for(self._identity, name), tool_formats.arguments_in(arguments)
-        )
+        """Run the tool call that a model has made, as `run` does. The arguments may be JSON text."""
+        function = self._runtime.tool_catalog.function_for(self._caller, name)
+        return self.run(function, tool_formats.arguments_in(arguments))
 
+    @operation
     def agent(
         self,
         task: str,
@@ -318,96 +494,125 @@ class Library:
         wait: bool = True,
         idempotency_key: str | None = None,
         on_behalf_of: str | None = None,
-        on_step: Callable[[Step], None] = _default_listener,
+        on_step: Callable[[Step], None] = _print_notices,
     ) -> Request:
-        """Have a model do a task with the library's functions, as a caller. Its answer is the `result`.
+        """Have a model do a task with the library's functions, with no more than a caller's rights.
 
-        The mode is `tools` or `code`. `follows` is the identifier of an earlier run, to go on from as in a chat.
+        Args:
+            task: What to do, in words.
+            mode: With `tools` the model names calls. With `code` it writes Python, which runs in the sandbox.
+            rounds: How many times the model may be asked.
+            tokens: A lower limit on tokens than the setting gives.
+            seconds: A lower limit on time than the setting gives.
+            follows: The identifier of an earlier run, to go on from as in a chat.
+
+        Returns:
+            The run, as a request whose `result` is the answer. The other arguments are those of `request`.
         """
-        caller, parts = self._caller.acting_for(on_behalf_of), self._parts
-        asked = for_agent(caller, parts.history, task, mode, rounds, tokens, seconds, follows)
-        return parts.request(caller, asked, wait, on_step, idempotency_key)
-
-    def connect(
-        self,
-        namespace: str,
-        url: str,
-        *,
-        allow: Sequence[str] = (),
-        secret: str | None = None,
-        approve: bool = False,
-        risk: str | None = None,
-        timeout: float | None = None,
-    ) -> Server:
-        """Add the allowed tools of an MCP server, as drafts. `approve` approves those that nobody has decided on.
-
-        `secret` names the secret that holds the server's bearer token.
-        """
-        parts, options = self._parts, {"risk": risk, "timeout": timeout}
-        return remote_tools.connect(
-            parts.database,
-            parts.keys,
-            parts.release,
-            self._caller,
-            namespace,
-            url,
-            allow,
-            secret,
-            approve,
-            options,
+        caller = self._caller.acting_for(on_behalf_of)
+        request = forms.for_agent(caller, self._runtime.history, task, mode, rounds, tokens, seconds, follows)
+        return self._runtime.intake.submit(
+            caller, request, wait=wait, on_step=on_step, idempotency_key=idempotency_key
         )
-
-    def add_pack(self, name: str, *, workspace: str | os.PathLike[str] | None = None) -> list[Change]:
-        """Add a set of functions that comes with functionz. The workspace is by default a folder in the home."""
-        self._caller.require_whole("administer")
-        return self.add_all(packs.source_of(name, workspace, self._parts.settings.home))
 
     # Reviewing
 
+    @operation
     def review(self, name: str, version: int | None = None) -> Review:
-        """What bears on a draft's approval: diff, tests, grants, warnings and dependents. Nothing is run."""
-        parts, reference = self._parts, Reference.parse(name, version)
-        return review(parts.database, parts.history, self._caller, reference, parts.settings.self_approval)
+        """Return what bears on a draft's approval: its diff, tests, grants, warnings and dependents. Nothing is run."""
+        runtime = self._runtime
+        reference = Reference.parse(name, version)
+        return review(
+            runtime.database, runtime.history, self._caller, reference, runtime.settings.self_approval
+        )
 
+    @operation
     def approve(
         self, name: str, version: int | None = None, *, note: str | None = None, force: bool = False
     ) -> Change:
-        return self._parts.release.approve(self._caller, Reference.parse(name, version), note, force)
+        """Approve a draft, with the drafts that it was tested with, make it active, and return it.
 
+        Args:
+            name: The function. A bare name means its only pending draft.
+            version: The number of the draft, if the name does not carry it.
+            note: Why, for the audit log.
+            force: Approve it even if it breaks something, or undoes a newer version.
+
+        Raises:
+            Regression: It would break an earlier example or a function that depends on it.
+            Conflict: It has been decided on already, or was made from a version that has since been replaced.
+        """
+        return self._runtime.release.approve(self._caller, Reference.parse(name, version), note, force)
+
+    @operation
     def reject(self, name: str, version: int | None = None, *, note: str | None = None) -> Change:
-        return self._parts.release.reject(self._caller, Reference.parse(name, version), note)
+        """Reject a draft, and return it. A later request in the same words is told the `note`.
 
+        Raises:
+            Conflict: The version has been approved.
+        """
+        return self._runtime.release.reject(self._caller, Reference.parse(name, version), note)
+
+    @operation
     def activate(
         self, name: str, version: int | None = None, *, note: str | None = None, force: bool = False
     ) -> Change:
-        return self._parts.release.activate(self._caller, Reference.parse(name, version), note, force)
+        """Make an approved version the active one, as in a rollback, and return it.
 
+        Raises:
+            NotApproved: The version is a draft or was rejected.
+            Regression: It would break what works now, and `force` was not given.
+        """
+        return self._runtime.release.activate(self._caller, Reference.parse(name, version), note, force)
+
+    @operation
     def retire(self, name: str, *, note: str | None = None) -> Function:
-        return self._parts.release.retire(self._caller, Reference.parse(name), note)
+        """Withdraw a function and reject its drafts, and return it. Its history is kept.
 
+        Raises:
+            Conflict: An active function depends on it.
+        """
+        return self._runtime.release.retire(self._caller, Reference.parse(name), note)
+
+    @operation
     def teach(self, name: str, text: str | None = None, *, forget: bool = False) -> list[str]:
-        """Tell search that the function serves a request in these words. Gives all that it has learnt."""
-        return self._parts.teach(self._caller, name, text, forget)
+        """Tell search that a function serves a request in these words or, with `forget`, that it does not.
 
-    def tidy(self, *, unused_since: When = "90d") -> "list[Proposal]":
-        """Propose merging functions that behave alike, and retiring unused ones. Nothing is changed."""
-        return self._parts.tidy(self._caller, unused_since, report_loading)
+        Returns every phrasing that the function then has. With no text, nothing is changed.
+        """
+        return phrasing_edits.teach(self._runtime.database, self._caller, name, text, forget)
+
+    @operation
+    def tidy(self, *, unused_since: When = "90d") -> list[Proposal]:
+        """Propose merging functions that behave alike, and retiring those that are unused. Nothing is changed."""
+        from functionz.growth.tidy import tidy
+
+        self._runtime.audit_log.catch_up()
+        return tidy(self._runtime.growth_services(), self._caller, unused_since, report_loading)
 
     # Reading
 
+    @operation
     def get(self, name: str, version: int | None = None) -> Function:
-        return self._parts.functions.get(self._caller, Reference.parse(name, version))
+        """Return a function, with the version that is named, or else its active or its newest version."""
+        return self._runtime.functions.get(self._caller, Reference.parse(name, version))
 
+    @operation
     def functions(self, *, all: bool = False) -> Items[Function]:
-        """The functions that are active or have a draft; with `all`, the retired and rejected too."""
-        return self._parts.functions.all(self._caller, all)
+        """List, by name, the functions that are active or have a draft. `all` adds the retired and the rejected."""
+        return self._runtime.functions.all(self._caller, all)
 
+    @operation
     def versions(self, name: str) -> Items[Version]:
-        return self._parts.functions.versions(self._caller, name)
+        """List every version of a function."""
+        return self._runtime.functions.versions(self._caller, name)
 
+    @operation
     def drafts(self) -> Items[Version]:
-        return self._parts.functions.drafts(self._caller)
+        """List the drafts that are waiting for a review."""
+        return self._runtime.functions.drafts(self._caller)
 
+    @operation
     def executions(
         self,
         function: str | None = None,
@@ -426,12 +631,20 @@ class Library:
         text: str | None = None,
         excerpt: int | None = None,
     ) -> Items[Execution]:
-        """Newest first. `text` is looked for in the payloads, as whole words and in any case.
+        """List the executions that match every filter, newest first. Only auditors and admins see everyone's.
 
-        With `excerpt`, long arguments, results and output are cut after at least that many characters, and the
-        rest is never read. That is for a view that shows only their start.
+        Most filters are compared with the field of their name. The others are these.
+
+        Args:
+            since: Only those that started at or after this time.
+            until: Only those that started before this time.
+            limit: The most to list.
+            label: Only those of versions that have this label.
+            text: Only those whose payloads hold these whole words, in any case.
+            excerpt: Cut long arguments, results and output after at least this many characters. The rest is
+                never read, which suits a view that shows only their start.
         """
-        return self._parts.history.executions(
+        return self._runtime.history.executions(
             self._caller,
             function=function,
             status=status,
@@ -449,42 +662,55 @@ class Library:
             excerpt=excerpt,
         )
 
+    @operation
     def get_execution(self, id: str) -> Execution:
-        return self._parts.history.execution(self._caller, id)
+        """Return the record of one execution."""
+        return self._runtime.history.execution(self._caller, id)
 
+    @operation
     def get_file(self, execution_id: str, name: str) -> bytes:
-        """A file that an execution handed back."""
-        return self._parts.history.file(self._caller, execution_id, name)
+        """Return the content of a file that an execution handed back."""
+        return self._runtime.history.file(self._caller, execution_id, name)
 
+    @operation
     def requests(self, *, kind: str | None = None) -> Items[Request]:
-        """Newest first."""
-        return self._parts.history.requests(self._caller, kind)
+        """List requests, newest first. `kind` is `request`, `repair`, `describe`, `grow` or `agent`."""
+        return self._runtime.history.requests(self._caller, kind)
 
+    @operation
     def get_request(self, id: str) -> Request:
-        return self._parts.history.request(self._caller, id)
+        """Return one request, with its steps so far."""
+        return self._runtime.history.request(self._caller, id)
 
+    @operation
     def prompts(self, request_id: str) -> list[ModelCall]:
-        """What was said to the model for a request, and what it replied."""
-        return self._parts.history.model_calls(self._caller, request_id)
+        """Return what was said to the model for a request, and what it replied, in order."""
+        return self._runtime.history.model_calls(self._caller, request_id)
 
+    @operation
     def stats(self, *, since: When | None = None, by: str = "day") -> Stats:
-        """The reuse rate, and model calls and cost per request, by day, week or month."""
-        return self._parts.stats(self._caller, since, by)
+        """Return the reuse rate, and the model calls and cost of a request, by `day`, `week` or `month`."""
+        return figures.request_stats(self._runtime.database, self._caller, since, by)
 
+    @operation
     def usage(self, name: str | None = None, *, days: int = 30) -> Usage:
-        """Calls, failures and latency by day: of one function, or of all."""
-        self._parts.log.catch_up()
-        return usage_of(self._parts.database, self._caller, name, days)
+        """Return calls, failures and latency for each of the last `days`, for one function or for all."""
+        self._runtime.audit_log.catch_up()
+        return figures.usage_of(self._runtime.database, self._caller, name, days)
 
+    @operation
     def graph(self) -> list[Edge]:
-        """Which function calls or triggers which."""
-        return graph.graph(self._parts.database, self._caller)
+        """Return which function calls or triggers which."""
+        return graph.graph(self._runtime.database, self._caller)
 
+    @operation
     def schedules(self) -> list[Schedule]:
-        return graph.schedules(self._parts.database, self._caller)
+        """Return the schedules of the active functions, each with its next time."""
+        return graph.schedules(self._runtime.database, self._caller)
 
     # Auditing
 
+    @operation
     def audit(
         self,
         *,
@@ -494,77 +720,129 @@ class Library:
         since: When | None = None,
         until: When | None = None,
     ) -> Items[AuditEvent]:
-        """Newest first."""
-        return self._parts.history.audit(
-            self._caller, since, until, actor=actor, action=action, subject=subject
-        )
+        """List the audit events that match every filter, newest first. An event says who changed what."""
+        history = self._runtime.history
+        return history.audit(self._caller, since, until, actor=actor, action=action, subject=subject)
 
+    @operation
     def verify(self, head: str | None = None) -> Verification:
-        """Check every record against the audit chain. `head` is an earlier check's, and catches a cut tail."""
-        return self._parts.log.verify(self._caller, head)
+        """Check every record against the audit chain. What is wrong is reported in the result, and not raised.
 
+        Args:
+            head: The `head` of an earlier check. With it, the removal of the newest records is noticed too.
+        """
+        return self._runtime.audit_log.verify(head)
+
+    @operation
     def provenance(self, id: str, *, excerpt: int | None = None) -> Provenance:
-        """The code behind an execution, with its approver, its request and prompts, and the calls around it.
+        """Return the code behind an execution, with its approver, its request and prompts, and the calls around it.
 
         `excerpt` cuts the execution's payloads, as it does for `executions`.
         """
-        return provenance(self._parts.database, self._parts.history, self._caller, id, excerpt)
+        return provenance(self._runtime.database, self._runtime.history, self._caller, id, excerpt)
 
+    @operation
     def replay(self, id: str, *, today: bool = False, yes: bool = False) -> Replay:
-        """Run a call again, on the versions that it had or on today's. With grants, that needs a `yes`."""
-        parts = self._parts
-        return replay(parts.database, parts.engine, parts.history, self._caller, id, today, yes)
+        """Run a recorded call again, and report what differs. It fires no trigger.
 
-    def erase(self, match: str, *, dry_run: bool = False) -> "Erasure":
-        """Erase the payloads of every record that holds the text. It cannot be undone."""
-        return self._parts.log.erase(self._caller, self._parts.engine.queue, match, dry_run)
+        Args:
+            id: The execution.
+            today: Use the versions that are active now, in place of those that it had.
+            yes: Run it even if it has grants or is high risk, and so acts on the outside again.
 
+        Raises:
+            NeedsGrants: It needs a `yes`.
+            Conflict: The record lacks what a replay needs, such as its arguments.
+        """
+        runtime = self._runtime
+        return replay(runtime.database, runtime.engine, runtime.history, self._caller, id, today, yes)
+
+    @operation
+    def erase(self, match: str, *, dry_run: bool = False) -> Erasure:
+        """Erase the payloads of every record that holds the text, and report them. It cannot be undone.
+
+        With `dry_run`, they are only reported.
+        """
+        return self._runtime.audit_log.erase(self._caller, match, dry_run)
+
+    @operation
     def prune(self, before: When, *, dry_run: bool = False) -> Pruning:
-        """Remove the executions that began before a time, and have ended."""
-        return self._parts.log.prune(self._caller, before, dry_run)
+        """Remove the ended executions that began before a time, and count them. `dry_run` only counts them."""
+        return self._runtime.audit_log.prune(self._caller, before, dry_run)
 
-    # Moving
+    # Moving functions and libraries
 
-    def export(self, folder: str | os.PathLike[str] | None = None) -> "Export":
-        """A `.py` file for each function, as a package that runs without functionz. With a folder, it is written."""
+    @operation
+    def export(self, folder: FilePath | None = None) -> Export:
+        """Return a `.py` file for each function, as a package that runs without functionz.
+
+        With a `folder`, the files are also written there, in place of an earlier export's.
+        """
         from functionz.transfer.exports import export
 
-        return export(self._parts, self._caller, folder)
+        return export(self._runtime.database, self._runtime.keys, self._caller, folder)
 
-    def import_files(self, files: Sources, *, force: bool = False) -> "Added":
-        """Take in an export, from its folder or as its `files`. With `force`, no example is run."""
-        from functionz.transfer.imports import import_files
+    @operation
+    def import_files(self, files: Sources, *, force: bool = False) -> Added:
+        """Add the functions of an export, and return their versions. A draft stays a draft.
 
-        return import_files(self._parts, self._caller, files, force)
+        Args:
+            files: The export's folder, or the `files` that `export` returned.
+            force: Run no example, and go ahead even if something breaks.
+        """
+        return self._runtime.importer().import_files(self._caller, files, force)
 
+    @operation
     def import_babyagi(
-        self, database: str | os.PathLike[str] | bytes, *, key: str | None = None, dry_run: bool = False
-    ) -> "Move":
-        """Carry over a BabyAGI database. The key is by default the one in the file beside it."""
-        from functionz.babyagi.database_import import move_in
+        self, database: FilePath | bytes, *, key: str | None = None, dry_run: bool = False
+    ) -> Move:
+        """Carry over a BabyAGI database, and report what came and what did not. A repeat takes only what is new.
 
-        return move_in(self._parts, self._caller, database, key, dry_run)
+        Args:
+            database: The path of its `funztionz.db` or of its folder, or the file's content. It is only read.
+            key: The key to its secrets. The default is the one in the file beside the database.
+            dry_run: Only report what would be done.
+        """
+        from functionz.babyagi.database_import import import_database
 
-    def backup(self, file: str | os.PathLike[str] | None = None, *, with_key: bool = True) -> "Backup":
-        """Write the whole library to a new file, or to one in the folder that is named."""
-        from functionz.transfer.backups import backup
+        return import_database(self._runtime.babyagi_backend(self._caller), database, key, dry_run)
 
-        return backup(self._parts, self._caller, file, with_key)
+    @operation
+    def backup(self, file: FilePath | None = None, *, with_key: bool = True) -> Backup:
+        """Write the whole library into one new file, and describe that. Calls go on meanwhile.
 
-    def restore(self, file: str | os.PathLike[str], *, replace: bool = False) -> "Backup":
-        """Put a backup in place. A library that is not empty needs `replace`, and is backed up first."""
-        from functionz.transfer.backups import restore
+        Args:
+            file: The file, or the folder to make one in. The default is the current folder.
+            with_key: Include the key file, without which the secrets cannot be restored.
 
-        return restore(self._parts, self._caller, file, replace)
+        Raises:
+            Conflict: The file exists, or the backup could not be restored with the keys at hand.
+        """
+        return self._runtime.backups().backup(self._caller, file, with_key)
 
-    def copy_to(self, database_url: str) -> "Copy":
-        """Copy the library to an empty database. No server may be using this one."""
+    @operation
+    def restore(self, file: FilePath, *, replace: bool = False) -> Backup:
+        """Put a backup in place of this library, and describe it.
+
+        Raises:
+            Conflict: The library is not empty and `replace` was not given. With it, the library is backed up first.
+        """
+        return self._runtime.backups().restore(self._caller, file, replace)
+
+    @operation
+    def copy_to(self, database_url: str) -> Copy:
+        """Copy the library to another database, and count the rows.
+
+        Raises:
+            Conflict: The other database is not empty, or a server is using this one.
+        """
         from functionz.transfer.database_copy import copy_to
 
-        return copy_to(self._parts, self._caller, database_url)
+        return copy_to(self._runtime.database, self._runtime.keys, self._runtime.audit_log, database_url)
 
     # Administering
 
+    @operation
     def create_token(
         self,
         name: str,
@@ -574,44 +852,93 @@ class Library:
         deny: Sequence[str] = (),
         expires: When | None = None,
     ) -> str:
-        """A new token. It cannot be read again."""
-        return self._parts.tokens.create(self._caller, name, role, allow, deny, expires)
+        """Make a token, and return it. It cannot be read again.
 
+        Args:
+            name: The name under which its acts are recorded.
+            role: `caller`, `author`, `reviewer`, `auditor` or `admin`.
+            allow: Patterns, such as `crm.*`, for the only functions that it may see.
+            deny: What it may not do despite its role: `requests` or `previews`.
+            expires: When it stops working. A span is counted from now.
+
+        Raises:
+            Conflict: A token of that name is in use.
+        """
+        return self._runtime.tokens.create(self._caller, name, role, allow, deny, expires)
+
+    @operation
     def revoke_token(self, name: str) -> RevokedToken:
-        """Revoke a token from its next call on. `stopped` names the triggers and schedules that ran as it."""
-        return self._parts.tokens.revoke(self._caller, name)
+        """Revoke a token from its next call on, and return it. `stopped` names the triggers that ran as it."""
+        return self._runtime.tokens.revoke(self._caller, name)
 
+    @operation
     def tokens(self) -> Items[Token]:
-        return self._parts.tokens.all(self._caller)
+        """List the tokens, revoked ones too, without their values."""
+        return self._runtime.tokens.all()
 
+    @operation
     def set_secret(self, name: str, value: str) -> Secret:
-        return self._parts.secrets.set(self._caller, name, value)
+        """Store a secret, encrypted, in place of any of that name. The result does not hold the value."""
+        return self._runtime.secrets.set(self._caller, name, value)
 
+    @operation
     def delete_secret(self, name: str) -> None:
-        self._parts.secrets.delete(self._caller, name)
+        """Delete a secret. Calls of the functions that need it are refused from then on."""
+        self._runtime.secrets.delete(self._caller, name)
 
+    @operation
     def secrets(self) -> Items[Secret]:
-        return self._parts.secrets.all(self._caller)
+        """List the secrets by name, without their values."""
+        return self._runtime.secrets.all()
 
+    @operation
     def rotate_key(self) -> int:
-        """Encrypt secrets and queued inputs anew, under a new key. Gives their number."""
-        return self._parts.secrets.rotate(self._caller)
+        """Encrypt the secrets and the inputs of queued work again under a new key, and return their number."""
+        return self._runtime.secrets.rotate(self._caller)
 
+    @operation
     def forget_key(self, *, dry_run: bool = False) -> KeyLoss:
-        """Go on without a key that is lost for good. It cannot be undone, and no server may be running.
+        """Go on without a key that is lost for good, and report what was given up. It cannot be undone.
 
         The secrets and queued inputs under that key are given up, and so is the proof of what it signed.
-        Returns what was given up or, with `dry_run`, would be. Raises Conflict if no key is lost.
-        """
-        return self._parts.log.forget_key(self._caller, dry_run)
+        With `dry_run`, they are only reported.
 
+        Raises:
+            Conflict: No key is lost, or a server is running.
+        """
+        return self._runtime.audit_log.forget_key(self._caller, dry_run)
+
+    @operation
     def working(self, *, port: int | None = None) -> AbstractContextManager[None]:
-        """Within this block, the process runs background work and schedules, as `worker` does.
+        """Return a context within which this process runs queued work and schedules, as `functionz worker` does.
 
-        `port` is where it serves the REST API, if it does. Functions are kept from that port.
+        Args:
+            port: The port on which the process serves the REST API, if it does. Functions are kept from it.
+
+        Raises:
+            Conflict: This process already does that for a library, or lacks the library's key.
         """
-        return self._parts.working(self._caller, port)
+        return self._runtime.background_work(port)
 
+    @operation
     def doctor(self) -> Diagnosis:
-        """What is enforced here, and which database and models are in use."""
-        return self._parts.diagnose(self._caller)
+        """Report what the sandbox enforces here, which database and models are in use, and what needs attention."""
+        return self._runtime.health.diagnose()
+
+
+# For the surfaces of this package, which need more than a program does. These are not public.
+
+
+def runtime_of(library: Library) -> Runtime:
+    """Return the parts behind a library."""
+    return library._runtime
+
+
+def caller_of(library: Library) -> Caller:
+    """Return whom a library acts as. Its token may have been revoked since the view was made."""
+    return library._caller
+
+
+def view_as(library: Library, caller: Caller) -> Library:
+    """Return a view of a library that acts as a caller who has been authenticated in another way."""
+    return library._view(caller)

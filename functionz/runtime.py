@@ -1,223 +1,318 @@
-"""The parts of one library, wired together. Those that import NumPy or a model are built on first use."""
+"""Builds the parts of one library, passes each what it needs, and closes them. No other module wires parts.
 
-import sys
+Parts that import NumPy, LiteLLM or DBOS, or that few commands use, are built on first use. Where two parts
+need each other, the lower one is given a method of the runtime that calls the higher one.
+"""
+
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from functools import partial
+from typing import TYPE_CHECKING, Generic, TypeVar
 
-from functionz import health
 from functionz.access.callers import Caller
 from functionz.access.keys import Keys
 from functionz.access.secrets import Secrets
 from functionz.access.sessions import Sessions
 from functionz.access.tokens import RateLimiter, Tokens
-from functionz.access.visibility import shown_execution
 from functionz.agents.tool_catalog import ToolCatalog
 from functionz.audit.audit_log import AuditLog
-from functionz.catalog.figures import request_stats
+from functionz.audit.chain import Chain
+from functionz.babyagi.backend import Backend, LibraryMethods
 from functionz.catalog.history import History
 from functionz.catalog.lookup import Functions
+from functionz.engine.admission import Admission
 from functionz.engine.engine import Engine
+from functionz.engine.executor import Executor
+from functionz.engine.hooks import Hooks
+from functionz.engine.ledger import Ledger
+from functionz.engine.preparation import Preparation
+from functionz.engine.resolution import Resolution
+from functionz.engine.runs import Run
+from functionz.engine.trigger_dispatch import Triggers
 from functionz.errors import Unavailable
-from functionz.health import Readiness
-from functionz.jobs import polls, recovery
-from functionz.jobs.polls import Decisions
-from functionz.jobs.queue import Pending
-from functionz.records.admin import Diagnosis
-from functionz.records.executions import Execution
-from functionz.records.requests import Request, Step
-from functionz.records.statistics import Stats
+from functionz.health import Health
+from functionz.jobs.controls import ExecutionControls
+from functionz.jobs.queue import Queue
+from functionz.jobs.recovery import Recovery
+from functionz.records.requests import Request
 from functionz.requests.intake import Intake
 from functionz.sandbox import policy
 from functionz.sandbox.pool import Sandbox
-from functionz.search import phrasing_edits
 from functionz.settings import Settings
-from functionz.store import processes, requests, unfinished, versions
-from functionz.store.database import Database, database_url
-from functionz.store.schema import opened
-from functionz.values.inputs import When
+from functionz.store import schema
+from functionz.store.database import Connection, Database, database_url
+from functionz.telemetry import report_loading
+from functionz.values.json_form import Json
 from functionz.versions.release import Release
+from functionz.versions.remote_tools import RemoteTools, draft_changed_tool
 
 if TYPE_CHECKING:
     from functionz.growth.context import RequestContext, Services
     from functionz.llm.client import ModelClient
-    from functionz.records.functions import Proposal
+    from functionz.requests.runner import RequestRunner
     from functionz.search.vector_index import Index
+    from functionz.transfer.backups import Backups
+    from functionz.transfer.imports import Importer
+    from functionz.transfer.python_files import PythonFiles
 
 T = TypeVar("T")
 
+# Each is imported by the workers' parent process, and its `install` is called in every worker.
+_WORKER_EXTENSIONS = ("functionz.babyagi.worker_func",)
 
-def report_loading(message: str) -> None:
-    """Loading a model takes seconds and fetching one minutes, so neither happens in silence."""
-    print(message, file=sys.stderr)
+
+class Lazy(Generic[T]):
+    """A part that is built when it is first called for, once however many threads call."""
+
+    def __init__(self, build: Callable[[], T]):
+        self._build = build
+        self._lock = threading.Lock()
+        self.built: T | None = None
+
+    def __call__(self) -> T:
+        with self._lock:
+            if self.built is None:
+                self.built = self._build()
+            return self.built
 
 
 class Runtime:
-    def __init__(self, settings: Settings):
-        database = Database(database_url(settings), settings.durable, settings.database_connections)
-        for path in filter(None, (settings.home, database.file)):
-            policy.check_private(path)
-        try:
-            settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
-        except OSError as error:
-            raise Unavailable(
-                f"The library cannot be kept in {settings.home}: {error.strerror}. Set FUNCTIONZ_HOME."
-            ) from None
+    """The parts of one library. Every view of the library, whoever it acts as, shares them."""
+
+    def __init__(self, settings: Settings, library_as: Callable[[Caller], LibraryMethods]):
+        """Open the library. `library_as` gives its public methods as some caller, for BabyAGI's `func`."""
         self.settings = settings
-        self.database = opened(database)
-        self.sandbox = Sandbox(settings.workers, settings.worker_idle_seconds)
-        keys = self.keys = Keys(settings, database)
-        self.log = AuditLog(database, keys, settings)
-        self.engine = Engine(
-            database, self.sandbox, keys, settings, lambda: self._model, self.log.upkeep.soon
+        self._library_as = library_as
+        self._shutdown = threading.Event()
+
+        self.model = Lazy(self._build_model)
+        self.index = Lazy(self._build_index)
+        self.growth_services = Lazy(self._build_growth_services)
+        self.request_runner = Lazy(self._build_request_runner)
+        self.backups = Lazy(self._build_backups)
+        self.importer = Lazy(self._build_importer)
+        self.python_files = Lazy(self._build_python_files)
+
+        self._build_storage()
+        self._build_access()
+        self._build_engine()
+        self._build_services()
+        self.recovery.recover()
+
+    def close(self) -> None:
+        """End the workers and the embedded model, and release the database. Further use starts them again."""
+        self.audit_log.upkeep.close()
+        if self.model.built:
+            self.model.built.close()
+        self.sandbox.close()
+        self.database.close()
+
+    # The parts that every library has
+
+    def _build_storage(self) -> None:
+        settings = self.settings
+        self.database = Database(
+            database_url(settings), settings.durable, settings.database_connections, self._seal_changes
         )
-        self.release = Release(database, self.engine, settings.self_approval, self.finish_decided_requests)
-        self.sessions = Sessions(database)
-        self.functions = Functions(database)
-        self.tool_catalog = ToolCatalog(database, self._active_near)
-        self.history = History(database)
-        self.tokens = Tokens(database)
-        self.secrets = Secrets(database, keys)
-        self.readiness = Readiness(database, keys)
-        self.rates = RateLimiter(settings.token_rate)
-        self.intake = Intake(database, self.engine, self.history, settings)
-        self._decisions = Decisions(database, self.engine.queue, self.history)
-        self._built: dict[str, Any] = {}
-        self._building = threading.RLock()
-        recovery.recover(database, self.engine)
+        _prepare_home(settings, self.database)
+        self.keys = Keys(settings, self.database)
+        self._chain = Chain(self.keys)
+        schema.opened(self.database)
+        self.queue = Queue(self.database, self.keys, settings)
+        self.audit_log = AuditLog(settings, self.database, self.keys, self._chain, self.queue)
+        self.functions = Functions(self.database)
+        self.history = History(self.database)
 
-    def _once(self, name: str, build: Callable[[], T]) -> T:
-        with self._building:
-            if name not in self._built:
-                self._built[name] = build()
-            return cast(T, self._built[name])
+    def _build_access(self) -> None:
+        self.tokens = Tokens(self.database)
+        self.rate_limiter = RateLimiter(self.settings.token_rate)
+        self.sessions = Sessions(self.database)
+        self.secrets = Secrets(self.database, self.keys)
 
-    @property
-    def index(self) -> "Index":
-        from functionz.search.vector_index import Index
+    def _build_engine(self) -> None:
+        hooks = Hooks(self.settings.hooks)
+        self.sandbox = Sandbox(self.settings.workers, self.settings.worker_idle_seconds, _WORKER_EXTENSIONS)
+        self.triggers = Triggers(self.queue)
+        self.preparation = Preparation(self.settings, self.database.file)
+        ledger = Ledger(self.database, self.queue, self.triggers)
+        resolution = Resolution(self.database, self.keys, hooks.present)
+        executor = Executor(
+            settings=self.settings,
+            database=self.database,
+            sandbox=self.sandbox,
+            preparation=self.preparation,
+            ledger=ledger,
+            hooks=hooks,
+            shutdown=self._shutdown,
+            model=self.model,
+            serve_func=self._serve_func,
+            draft_changed_tool=partial(draft_changed_tool, self.database),
+        )
+        self.engine = Engine(
+            settings=self.settings,
+            database=self.database,
+            queue=self.queue,
+            admission=Admission(self.database, self.keys, self.queue, resolution, self.preparation, ledger),
+            preparation=self.preparation,
+            executor=executor,
+            triggers=self.triggers,
+            on_recorded=self.audit_log.upkeep.soon,
+        )
+        self.recovery = Recovery(self.database, self.keys, self.queue, ledger.finish_abandoned)
+        self.execution_controls = ExecutionControls(
+            self.database, self.queue, self.history, self.recovery, self.engine.run_pending
+        )
 
-        model, runtime = self.settings.embedding_model, self.settings.embedding_runtime
-        return self._once("index", lambda: Index(self.database, model, runtime))
+    def _build_services(self) -> None:
+        self.intake = Intake(
+            settings=self.settings,
+            database=self.database,
+            keys=self.keys,
+            queue=self.queue,
+            recovery=self.recovery,
+            history=self.history,
+            runner=self.request_runner,
+        )
+        self.release = Release(
+            self.database, self.engine, self.preparation, self.settings.self_approval, self.intake.run_decided
+        )
+        self.remote_tools = RemoteTools(self.database, self.keys, self.release)
+        self.tool_catalog = ToolCatalog(self.database, self._search_active)
+        self.health = Health(
+            settings=self.settings,
+            database=self.database,
+            keys=self.keys,
+            sandbox=self.sandbox,
+            audit_log=self.audit_log,
+            model=self.model,
+        )
 
-    def _active_near(self, caller: Caller, text: str, limit: int) -> list[str]:
-        return [hit.name for hit in self.index.search(caller, text, limit, report_loading, drafts=False)]
+    # The parts that are built on first use
 
-    @property
-    def _model(self) -> "ModelClient":
+    def _build_model(self) -> "ModelClient":
         from functionz.llm.client import ModelClient
 
-        return self._once("model", lambda: ModelClient(self.settings))
+        return ModelClient(self.settings)
 
-    @property
-    def _services(self) -> "Services":
+    def _build_index(self) -> "Index":
+        from functionz.search.vector_index import Index
+
+        return Index(self.database, self.settings.embedding_model, self.settings.embedding_runtime)
+
+    def _build_growth_services(self) -> "Services":
         from functionz.growth.context import Services
 
-        return Services(self.settings, self.database, self.engine, self.index, self._model, self._act)
-
-    def _act(self, task: "RequestContext") -> None:
-        from functionz.agents.loop import run_agent
-
-        run_agent(task, self.tool_catalog, self.history)
-
-    def request(
-        self,
-        caller: Caller,
-        asked: Request,
-        wait: bool,
-        on_step: Callable[[Step], None],
-        key: str | None = None,
-        files: Mapping[str, bytes] | None = None,
-    ) -> Request:
-        with processes.Attending(asked.id):
-            request, is_new = self.intake.accept(caller, asked, files or {}, not wait, key)
-            if not wait:
-                return request
-            if is_new:
-                from functionz.growth.context import RequestContext
-                from functionz.requests.runner import carry_out
-
-                request = carry_out(RequestContext(self._services, caller, request, on_step, files))
-                self.log.upkeep.soon()
-                return request
-        for step in self.intake.follow(caller, request.id):
-            on_step(step)
-        return self.history.request(caller, request.id)
-
-    def _run_request(self, key: str) -> None:
-        from functionz.requests.runner import carry_out_queued
-
-        carry_out_queued(self._services, key)
-
-    def finish_decided_requests(self) -> None:
-        """Finish the requests whose drafts have been approved or rejected. A server's upkeep does that itself."""
-        if self.engine.queue.server:
-            return
-        with self.database.connect() as connection:
-            resumed = requests.resumed(connection)
-        for key in resumed:
-            self._run_request(key)
-
-    def tidy(self, caller: Caller, unused_since: When, report: Callable[[str], None]) -> "list[Proposal]":
-        from functionz.growth.tidy import tidy
-
-        caller.require("review")
-        self.log.catch_up()
-        return tidy(self._services, caller, unused_since, report)
-
-    def teach(self, caller: Caller, name: str, text: str | None, forget: bool) -> list[str]:
-        return phrasing_edits.teach(self.database, caller, name, text, forget)
-
-    def stats(self, caller: Caller, since: When | None, by: str) -> Stats:
-        return request_stats(self.database, caller, since, by)
-
-    def confirm(self, caller: Caller, key: str) -> Execution:
-        pending: Pending = []
-        self._decisions.confirm(caller, key, pending)
-        self.engine.run_pending(pending)
-        return self.history.execution(caller, key)
-
-    def cancel(self, caller: Caller, key: str) -> Execution:
-        record = self.history.execution(caller, key)
-        self._decisions.cancel(caller, record)
-        return shown_execution(caller, polls.current(self.database, key))
-
-    def wait(self, caller: Caller, key: str, seconds: float | None) -> Execution:
-        record = self.history.execution(caller, key)
-        return shown_execution(caller, recovery.wait(self.database, self.engine, record.id, seconds))
-
-    def working(self, caller: Caller, port: int | None) -> AbstractContextManager[None]:
-        from functionz.background.dbos_runner import Runner
-
-        caller.require_whole("administer")
-        self.database.check_room()
-        self.log.check_key()
-        return Runner(self.database, self.engine, self.settings, self._run_request, self._keep_up).running(
-            port
+        return Services(
+            settings=self.settings,
+            database=self.database,
+            engine=self.engine,
+            preparation=self.preparation,
+            index=self.index(),
+            model=self.model(),
+            shutdown=self._shutdown,
         )
 
+    def _build_request_runner(self) -> "RequestRunner":
+        from functionz.agents.toolbox import AgentServices
+        from functionz.requests.runner import RequestRunner
+
+        agent_services = AgentServices(
+            tool_catalog=self.tool_catalog,
+            history=self.history,
+            tokens=self.tokens,
+            recovery=self.recovery,
+            request_capability=self._request_for_agent,
+        )
+        return RequestRunner(self.growth_services(), agent_services, self.queue, self.audit_log.upkeep.soon)
+
+    def _build_backups(self) -> "Backups":
+        from functionz.transfer.backups import Backups
+
+        return Backups(self.settings, self.database, self.keys, self.audit_log)
+
+    def _build_importer(self) -> "Importer":
+        from functionz.transfer.imports import Importer
+
+        return Importer(self.database, self.release)
+
+    def _build_python_files(self) -> "PythonFiles":
+        from functionz.transfer.python_files import PythonFiles
+
+        return PythonFiles(self.database, self.engine, self.release, self.importer())
+
+    def babyagi_backend(self, caller: Caller) -> Backend:
+        """Return what BabyAGI's interface needs in order to act as a caller."""
+        return Backend(
+            library=self._library_as(caller),
+            caller=caller,
+            settings=self.settings,
+            database=self.database,
+            keys=self.keys,
+            tokens=self.tokens,
+            history=self.history,
+            engine=self.engine,
+            release=self.release,
+            tool_catalog=self.tool_catalog,
+            intake=self.intake,
+            audit_log=self.audit_log,
+        )
+
+    def background_work(self, port: int | None) -> AbstractContextManager[None]:
+        """Return a context within which this process runs queued jobs and schedules."""
+        from functionz.background.dbos_runner import Runner
+        from functionz.background.schedules import Schedules
+
+        self.database.check_room()
+        self.audit_log.check_key()
+        runner = Runner(
+            settings=self.settings,
+            database=self.database,
+            keys=self.keys,
+            queue=self.queue,
+            recovery=self.recovery,
+            schedules=Schedules(self.database, self.queue, self.triggers),
+            run_job={"execution": self.engine.run_queued, "request": self.intake.run_queued},
+            other_upkeep=self._keep_up,
+            shutdown=self._shutdown,
+        )
+        return runner.running(port)
+
+    # What lower parts call in higher ones
+
+    def _seal_changes(self, connection: Connection, records: dict[str, list[str]]) -> None:
+        self._chain.seal_changes(connection, records)
+
+    def _serve_func(
+        self, run: Run, note: Callable[[str], None], method: str, args: list[Json], kwargs: dict[str, Json]
+    ) -> Json:
+        from functionz.babyagi.stored_func import serve
+
+        return serve(self.babyagi_backend(run.caller), run, note, method, args, kwargs)
+
+    def _search_active(self, caller: Caller, text: str, limit: int) -> list[str]:
+        hits = self.index().search(caller, text, limit, report_loading, drafts=False)
+        return [hit.name for hit in hits]
+
+    def _request_for_agent(
+        self, agent: "RequestContext", text: str, examples: Json, arguments: Json
+    ) -> Request:
+        return self.request_runner().run_for_agent(agent, text, examples, arguments)
+
     def _keep_up(self) -> None:
-        self.log.upkeep.soon()
+        self.audit_log.upkeep.soon()
         self.sandbox.keep_up()
         self.tokens.remembered.refresh(self.database.revision())
 
-    def backlog(self) -> dict[str, int]:
-        with self.database.connect() as connection:
-            return {
-                "executions": unfinished.count(connection, "execution", ["queued"]),
-                "confirmations": unfinished.count(connection, "execution", ["awaiting_confirmation"]),
-                "requests": unfinished.count(connection, "request", ["queued"]),
-                "drafts": versions.count_drafts(connection),
-            }
 
-    def diagnose(self, caller: Caller) -> Diagnosis:
-        caller.require("administer")
-        notes = [*self.log.key_faults(), *self._model.notes()]
-        return health.diagnose(self.sandbox, self.settings, self.database, notes)
-
-    def close(self) -> None:
-        self.log.upkeep.close()
-        if "model" in self._built:
-            self._model.close()
-        self.sandbox.close()
-        self.database.close()
+def _prepare_home(settings: Settings, database: Database) -> None:
+    """Make the library's folder, after checking that workers could read neither it nor the database."""
+    policy.check_private(settings.home)
+    if database.file:
+        policy.check_private(database.file)
+    try:
+        settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise Unavailable(
+            f"The library cannot be kept in {settings.home}: {error.strerror}. Set FUNCTIONZ_HOME."
+        ) from None

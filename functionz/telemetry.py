@@ -73,3 +73,8 @@ class Observed:
             fields["trace_id"] = f"{self._span.get_span_context().trace_id:032x}"
             self._current.__exit__(None, None, None)
         ended(self._what, time.perf_counter() - self._began, fields)
+
+
+def report_loading(message: str) -> None:
+    """Tell the user that a model is being loaded, which takes seconds, or fetched, which takes minutes."""
+    print(message, file=sys.stderr)

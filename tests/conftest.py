@@ -88,5 +88,6 @@ def babyagi():
     assert not drop_in.get_func_instance.cache_info().currsize
     yield drop_in
     if drop_in.get_func_instance.cache_info().currsize:
-        drop_in.get_func_instance()._library.close()
+        drop_in._library().close()
+    drop_in._library.cache_clear()
     drop_in.get_func_instance.cache_clear()

@@ -16,7 +16,9 @@ import pytest
 import sqlalchemy as sa
 from forking import Forked
 
+from functionz.babyagi.func import Func
 from functionz.errors import AwaitingConfirmation
+from functionz.library import caller_of, runtime_of
 from functionz.settings import Settings
 from functionz.store.database import Database, database_url
 
@@ -160,3 +162,8 @@ def waiting_call(library, name, arguments=None):
     with pytest.raises(AwaitingConfirmation) as raised:
         library.call(name, arguments)
     return raised.value.execution_id
+
+
+def func_of(library):
+    """BabyAGI's `func`, over a library."""
+    return Func(runtime_of(library).babyagi_backend(caller_of(library)))

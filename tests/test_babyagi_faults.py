@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from fastapi.testclient import TestClient
 from scripted_model import calling, fenced
-from support import TO_FAHRENHEIT, dump_of, history, last, returning
+from support import TO_FAHRENHEIT, dump_of, func_of, history, last, returning
 from test_babyagi_programs import add
 from test_choosing import ALSO_RIGHT, RIGHT, TESTS, TEXT
 from test_requests import PARSE, PARSE_REPLIES, PLAN, STEPS, TOTAL
@@ -16,8 +16,8 @@ from test_requests import PARSE, PARSE_REPLIES, PLAN, STEPS, TOTAL
 from functionz import Library
 from functionz.api import create_app
 from functionz.api.routes.babyagi import create_babyagi_api
-from functionz.babyagi.func import Func
 from functionz.errors import BadReply, ExecutionError, Forbidden, InvalidSource, MissingDependency, NotFound
+from functionz.library import caller_of, runtime_of
 
 EVERYONE = {"caller", "author", "reviewer", "auditor", "admin"}
 ROUTES = {
@@ -139,7 +139,7 @@ def test_markup_stays_text(babyagi, lib):
     add(babyagi, returning(repr(markup)), metadata={"description": markup, "tags": [markup]})
     babyagi.f()
     client = client_for(lib)
-    client.get(f"/dashboard/sign-in?code={lib._parts.sessions.code_for(lib._caller)}")
+    client.get(f"/dashboard/sign-in?code={runtime_of(lib).sessions.code_for(caller_of(lib))}")
     for page in ("functions", "functions/f", f"executions/{last(lib).id}"):
         shown = client.get(f"/dashboard/{page}").text
         assert (markup in shown, "&lt;img" in shown) == (False, True), page
@@ -179,15 +179,15 @@ def test_activating_a_missing_version_changes_nothing(babyagi):
 
 
 def test_concurrent_updates_get_their_own_numbers(both):
-    Func(both).add_function("f", code=returning(0))
+    func_of(both).add_function("f", code=returning(0))
 
     def update(number):
         with Library() as library:
-            Func(library).update_function("f", returning(number))
+            func_of(library).update_function("f", returning(number))
 
     with ThreadPoolExecutor(6) as pool:
         list(pool.map(update, range(1, 7)))
-    versions = Func(both).get_function_versions("f")
+    versions = func_of(both).get_function_versions("f")
     assert ([v["version"] for v in versions], sum(v["is_active"] for v in versions)) == ([*range(1, 8)], 1)
 
 

@@ -8,10 +8,9 @@ from collections import Counter
 from contextlib import closing
 
 import pytest
-from support import ROOT, acting_as, cli, cli_json, dump_of, returning, serving
+from support import ROOT, acting_as, cli, cli_json, dump_of, func_of, returning, serving
 
 from functionz import Library
-from functionz.babyagi.func import Func
 from functionz.errors import Forbidden, InvalidInput, MissingDependency, NotApproved
 
 SAMPLE = ROOT / "tests" / "data" / "babyagi"
@@ -187,7 +186,9 @@ def test_a_repeat_takes_what_is_new_and_undoes_nothing(lib, old):
         lib.call("tax_rate"),
         lib.call("subtotal", {"prices": []}),
     ) == (1, 0.1, -1)
-    assert Func(lib).get_logs("subtotal")[0]["parent_log_id"] == Func(lib).get_logs("order_total")[0]["id"]
+    assert (
+        func_of(lib).get_logs("subtotal")[0]["parent_log_id"] == func_of(lib).get_logs("order_total")[0]["id"]
+    )
 
 
 def test_without_self_approval_everything_is_a_draft(old):

@@ -30,6 +30,7 @@ from support import (
 
 from functionz.definitions.triggers import next_time, schedule
 from functionz.errors import ExecutionError
+from functionz.library import runtime_of
 
 SLEEP = "import time\ndef sleep(seconds: float):\n    time.sleep(seconds)\n    return seconds"
 
@@ -185,8 +186,8 @@ def test_a_time_of_day_fires_once_on_the_night_that_the_clocks_change(lib, cron,
     start = (midnight - dt.timedelta(seconds=1)).astimezone(ZoneInfo("Europe/Berlin"))
     times = croniter(cron, start, second_at_beginning=True)
     while (due := times.get_next(dt.datetime)) < midnight + dt.timedelta(hours=3):
-        with lib._parts.database.change() as connection:
-            lib._parts.engine.ledger.triggers.on_schedule(connection, "nightly", due)
+        with runtime_of(lib).database.change() as connection:
+            runtime_of(lib).triggers.fire_schedule(connection, "nightly", due)
     assert sorted(run.trigger[16:21] for run in lib.executions()) == expected
 
 

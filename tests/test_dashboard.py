@@ -15,6 +15,7 @@ from functionz.api.dashboard.graph_layout import DRAWN, Graph
 from functionz.definitions.advice import advise
 from functionz.definitions.definition import define
 from functionz.errors import ExecutionError
+from functionz.library import caller_of
 from functionz.records.functions import Edge
 
 SIX = [{"args": [2, 3], "result": 6}]
@@ -166,7 +167,7 @@ def test_the_administrators_pages(lib):
         "/tokens", {"name": "app", "role": "caller", "allow": "crm.*", "deny.requests": "on"}
     )
     (token,) = made.blocks
-    assert (lib.as_token(token)._caller.allow, token in client.read("/tokens").text) == (("crm.*",), False)
+    assert (caller_of(lib.as_token(token)).allow, token in client.read("/tokens").text) == (("crm.*",), False)
     for name, status in (("key", 200), ("not a name", 422)):
         assert (
             "hunter22" not in client.then_read("/secrets", {"name": name, "value": "hunter22"}, status).text

@@ -15,6 +15,7 @@ from functionz.access.callers import ROLES
 from functionz.api import create_app
 from functionz.api.dashboard.app import create_dashboard
 from functionz.errors import FunctionzError
+from functionz.library import caller_of, runtime_of
 
 EVERYONE, RUNNERS = set(ROLES), set(ROLES) - {"auditor"}
 REVIEWERS, AUDITORS = {"reviewer", "admin"}, {"auditor", "admin"}
@@ -186,7 +187,7 @@ def test_only_known_host_names_are_answered(host, status):
 
 
 def test_a_sign_in_link_works_once_and_not_for_long(both, monkeypatch):
-    first, second, code = Visitor(both), Visitor(both), both._parts.sessions.code_for(both._caller)
+    first, second, code = Visitor(both), Visitor(both), runtime_of(both).sessions.code_for(caller_of(both))
     entered = first.get(f"/dashboard/sign-in?code={code}")
     assert {"httponly", "samesite=lax", "path=/dashboard"} <= {
         *entered.headers["set-cookie"].lower().split("; ")
@@ -194,7 +195,7 @@ def test_a_sign_in_link_works_once_and_not_for_long(both, monkeypatch):
     assert "admin" in first.read("").text
     assert "has been used" in second.read(f"/sign-in?code={code}", 401).text
     monkeypatch.setattr(sessions, "CODE_LIFETIME", dt.timedelta(seconds=-1))
-    second.read(f"/sign-in?code={both._parts.sessions.code_for(both._caller)}", 401)
+    second.read(f"/sign-in?code={runtime_of(both).sessions.code_for(caller_of(both))}", 401)
     assert second.submit("/sign-in", {"token": "wrong"}).status_code == 401
 
 

@@ -16,6 +16,7 @@ from functionz import Library
 from functionz.api import create_app
 from functionz.background import dbos_runner
 from functionz.errors import DiskFull, InvalidInput, Unavailable
+from functionz.library import runtime_of
 from functionz.store import database, working_copy
 
 CALLS = 40
@@ -31,8 +32,8 @@ def fill_log(lib):
     head = lib.verify().head
     # As if the process were killed before it could seal the rest.
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(lib._parts.engine, "_recorded", lambda: None)
-        lib._parts.log.upkeep.close()
+        patch.setattr(runtime_of(lib).engine, "_on_recorded", lambda: None)
+        runtime_of(lib).audit_log.upkeep.close()
         for _ in range(CALLS // 2):
             lib.call("f", TEXT)
     return head

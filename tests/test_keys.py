@@ -10,6 +10,7 @@ from support import AREA, ROOT, acting_as, cli, cli_json, eventually, returning,
 from functionz import Library
 from functionz.api import create_app
 from functionz.errors import Conflict, Forbidden, MissingSecret, WrongKey
+from functionz.library import runtime_of
 from functionz.store import tables
 
 # An earlier release wrote this backup after it had made a second key. Both keys were made for this test.
@@ -120,9 +121,9 @@ def test_a_server_whose_key_vanishes_holds_its_jobs_until_the_key_is_back(lib, h
     with lib.working(), TestClient(create_app(lib), headers=headers) as client:
         write_key(home, None)
         sql("UPDATE fz_executions SET status = 'queued', expires_at = NULL, dispatched = TRUE")
-        with lib._parts.database.write() as connection:
-            lib._parts.engine.queue.dispatch(connection, "execution", queued, None)
-        lib._parts.engine.queue.wake()
+        with runtime_of(lib).database.write() as connection:
+            runtime_of(lib).queue.dispatch(connection, "execution", queued)
+        runtime_of(lib).queue.wake()
         eventually(lambda: sql("SELECT status, dispatched FROM fz_executions") == [("queued", None)])
         refused = client.post("/api/v1/functions/area/call", json={"arguments": {"width": 1, "height": 2}})
         assert (refused.status_code, refused.json()["code"]) == (503, "wrong_key")

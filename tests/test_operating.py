@@ -36,7 +36,7 @@ from test_background import SLEEP
 from functionz import Library, limits
 from functionz.api import create_app
 from functionz.errors import Busy, Conflict, InvalidInput, NotApproved, Unauthenticated
-from functionz.jobs.recovery import recover
+from functionz.library import runtime_of
 from functionz.search import onnx_embedder
 from functionz.search.embedder import embed
 from functionz.store import processes
@@ -151,8 +151,8 @@ def test_calls_take_turns_for_places_and_nested_ones_need_none(monkeypatch):
         lib.add(returning("sleep(seconds)", parameters="seconds"))
         assert lib.call("f", {"seconds": 0}) == 0
         slow = lib.submit("f", {"seconds": 25}).id
-        (thread := threading.Thread(target=lib._parts.engine.run_queued, args=[slow])).start()
-        eventually(lambda: lib._parts.sandbox.census()["busy"] == 2)
+        (thread := threading.Thread(target=runtime_of(lib).engine.run_queued, args=[slow])).start()
+        eventually(lambda: runtime_of(lib).sandbox.census()["busy"] == 2)
         with pytest.raises(Busy, match="FUNCTIONZ_WORKERS") as raised:
             lib.call("f", {"seconds": 0})
         lib.cancel(slow)
@@ -168,9 +168,9 @@ def test_a_server_ends_idle_workers_and_never_gives_two_functions_one_process():
         lib.add_all("import os\n" + "".join(returning("os.getpid()", f"f{n}") for n in range(4)))
         pids = {lib.call("f0")}
         for n in range(1, 4):
-            eventually(lambda: lib._parts.sandbox._processes.spare)
+            eventually(lambda: runtime_of(lib).sandbox._processes.spare)
             pids.add(lib.call(f"f{n}"))
-        eventually(lambda: lib._parts.sandbox.census() == {"busy": 0, "idle": 0})
+        eventually(lambda: runtime_of(lib).sandbox.census() == {"busy": 0, "idle": 0})
         assert len(pids) == 4
 
 
@@ -234,9 +234,8 @@ def test_a_backlog_is_handed_to_the_queue_once_by_several_servers(both):
     server = SimpleNamespace(enqueue=lambda connection, kind, key: handed.append(key), wake=lambda kind: None)
 
     def take_up(_):
-        with Library() as lib:
-            lib._parts.engine.queue.server = server
-            recover(lib._parts.database, lib._parts.engine)
+        with Library() as lib, runtime_of(lib).queue.served_by(server):
+            runtime_of(lib).recovery.recover()
 
     with ThreadPoolExecutor() as pool:
         list(pool.map(take_up, range(3)))
@@ -245,7 +244,7 @@ def test_a_backlog_is_handed_to_the_queue_once_by_several_servers(both):
 
 def test_a_server_whose_upkeep_is_slow_still_reports_that_it_lives(lib, monkeypatch):
     release = threading.Event()
-    monkeypatch.setattr(lib._parts, "_keep_up", release.wait)
+    monkeypatch.setattr(runtime_of(lib), "_keep_up", release.wait)
     with lib.working():
         try:
             for _ in range(2):
@@ -285,7 +284,7 @@ def test_a_call_that_outlasts_a_stop_is_interrupted_and_its_caller_is_told(lib, 
 def test_a_server_without_the_librarys_key_does_not_start(lib, tmp_path, key):
     with lib.working():
         pass
-    with Library(tmp_path / "other", database_url=lib._parts.database.url, secret_key=key) as other:
+    with Library(tmp_path / "other", database_url=runtime_of(lib).database.url, secret_key=key) as other:
         with pytest.raises(Conflict, match="FUNCTIONZ_SECRET_KEY"):
             other.working()
         assert "FUNCTIONZ_SECRET_KEY" in other.doctor().notes[0]
@@ -350,8 +349,8 @@ def test_an_outage_tells_a_stranger_nothing_of_the_database(lib, monkeypatch):
         closed.bind(("127.0.0.1", 0))
         url = sa.make_url(f"postgresql+psycopg://private@127.0.0.1:{closed.getsockname()[1]}/x")
         away = Database(url)
-        monkeypatch.setattr(lib._parts.database, "connect", away.connect)
-        monkeypatch.setattr(lib._parts.database, "revision", away.revision)
+        monkeypatch.setattr(runtime_of(lib).database, "connect", away.connect)
+        monkeypatch.setattr(runtime_of(lib).database, "revision", away.revision)
         paths = ("/api/v1/functions", "/api/functions", "/healthz?ready=true", "/dashboard/sign-in?code=x")
         answers = [client.get(path, headers={"Authorization": "Bearer x"}) for path in paths[:3]]
         answers += [client.post("/api/v1/functions/f/call", json={}, headers={"Authorization": "Bearer x"})]

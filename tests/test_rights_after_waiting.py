@@ -8,6 +8,8 @@ from mcp_support import over_stdio
 from scripted_model import calling, fenced
 from support import acting_as, eventually, history, returning
 
+from functionz.library import runtime_of
+
 # It gives 1 with an admin's rights, and 0 with a caller's.
 COUNT_LOGS = (
     "from functionz.compat import func\ndef count_logs() -> int:\n    return len(func.get_logs('private'))"
@@ -77,7 +79,7 @@ def test_closing_a_tokens_view_spares_other_callers(lib):
     view = acting_as(lib, "caller")
     with ThreadPoolExecutor(1) as pool:
         running = pool.submit(lib.call, "slow")
-        eventually(lambda: lib._parts.sandbox.census()["busy"])
+        eventually(lambda: runtime_of(lib).sandbox.census()["busy"])
         with view:
             assert history(view) == []
         assert running.result() == "finished"

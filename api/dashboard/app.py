@@ -19,13 +19,13 @@ from functionz.api.dashboard.pages import failure
 from functionz.api.dashboard.visit import visit
 from functionz.api.log_setup import untraced_app
 from functionz.errors import FunctionzError, InvalidInput, NotFound
-from functionz.library import Library
+from functionz.library import Library, runtime_of
 
 
 def create_dashboard(library: Library) -> FastAPI:
     app = untraced_app(openapi_url=None, redirect_slashes=False)
     app.state.library = library
-    app.add_middleware(Guard, allowed_hosts=library._parts.settings.allowed_hosts)
+    app.add_middleware(Guard, allowed_hosts=runtime_of(library).settings.allowed_hosts)
     app.include_router(sign_in_pages.router, prefix=PREFIX)
     for module in (
         overview_page,

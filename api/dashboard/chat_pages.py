@@ -5,7 +5,8 @@ from fastapi import APIRouter, Response
 from functionz.api.dashboard.pages import SHOWN_CHARS, go_to, page
 from functionz.api.dashboard.visit import Visit, Visiting
 from functionz.errors import FunctionzError, NotFound
-from functionz.store.unfinished import UNFINISHED
+from functionz.library import caller_of, runtime_of
+from functionz.records.statuses import UNFINISHED, ExecutionStatus
 
 router = APIRouter()
 _MESSAGES = 30
@@ -14,7 +15,7 @@ _RECENT = 50
 
 def _chat(visit: Visit, id: str | None, error: FunctionzError | None = None) -> Response:
     library = visit.library
-    runs = library._parts.history.chat(library._caller, id, _MESSAGES)
+    runs = runtime_of(library).history.chat(caller_of(library), id, _MESSAGES)
     if runs and runs[-1].agent is None:
         raise NotFound("That request is not an agent's, and so has no chat.")
     live = bool(runs) and runs[-1].status in UNFINISHED
@@ -26,7 +27,11 @@ def _chat(visit: Visit, id: str | None, error: FunctionzError | None = None) -> 
         error,
         runs=runs,
         live=live,
-        waiting=list(library.executions(status="awaiting_confirmation", request_id=id, excerpt=SHOWN_CHARS))
+        waiting=list(
+            library.executions(
+                status=ExecutionStatus.AWAITING_CONFIRMATION, request_id=id, excerpt=SHOWN_CHARS
+            )
+        )
         if live
         else [],
         recent=[run for run in recent if run.id not in followed],

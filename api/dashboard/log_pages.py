@@ -5,16 +5,16 @@ from typing import Any, get_args
 from fastapi import APIRouter, Response
 
 from functionz import limits
-from functionz.api.bodies import AuditFields, ExecutionFields
 from functionz.api.dashboard import waterfall
 from functionz.api.dashboard.highlighter import failing_lines
 from functionz.api.dashboard.pages import LISTED_CHARS, SHOWN_CHARS, go_to, page
 from functionz.api.dashboard.visit import Visit, Visiting
 from functionz.api.responses import answer
-from functionz.api.routes import executions as execution_routes
+from functionz.api.routes import records as execution_routes
 from functionz.api.routes.audit import exported
 from functionz.definitions.advice import calls_by_name
 from functionz.errors import FunctionzError, InvalidInput, NotFound
+from functionz.operations import AuditFields, ExecutionFields
 from functionz.records.audit import Replay, Verification
 from functionz.records.executions import ExecutionKind
 from functionz.records.pages import Page
@@ -48,7 +48,7 @@ def executions(visit: Visiting, cursor: str | None = None) -> Response:
         error,
         found=found,
         filters=filters,
-        statuses=get_args(ExecutionStatus),
+        statuses=tuple(ExecutionStatus),
         kinds=get_args(ExecutionKind),
     )
 

@@ -7,6 +7,7 @@ from fastapi import APIRouter, Response
 from functionz.api.dashboard import charts
 from functionz.api.dashboard.pages import LISTED_CHARS, go_to, page
 from functionz.api.dashboard.visit import Visiting
+from functionz.records.statuses import ExecutionStatus
 
 router = APIRouter()
 _COUNTED = 99
@@ -23,7 +24,9 @@ def overview(visit: Visiting, days: int = 30) -> Response:
         days=days,
         charts=[*charts.of_growth(usage, stats), *charts.of_usage(usage)],
         drafts=library.drafts().page(_COUNTED),
-        waiting=library.executions(status="awaiting_confirmation", excerpt=LISTED_CHARS).page(_COUNTED),
+        waiting=library.executions(status=ExecutionStatus.AWAITING_CONFIRMATION, excerpt=LISTED_CHARS).page(
+            _COUNTED
+        ),
         is_new=not library.functions(all=True).page(1).items,
     )
 

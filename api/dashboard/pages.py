@@ -10,7 +10,7 @@ from fastapi import Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from markupsafe import Markup, escape
 
-from functionz import __version__
+from functionz._version import __version__
 from functionz.api.dashboard import highlighter
 from functionz.api.dashboard.guard import PREFIX
 from functionz.api.dashboard.visit import Form, Visit, cookie_name, csrf_mark

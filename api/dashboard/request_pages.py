@@ -5,7 +5,7 @@ from fastapi import APIRouter, Response
 from functionz.api.dashboard.pages import go_to, page
 from functionz.api.dashboard.visit import Visit, Visiting
 from functionz.errors import FunctionzError
-from functionz.store.unfinished import UNFINISHED
+from functionz.records.statuses import UNFINISHED
 
 router = APIRouter()
 _LISTED = 20

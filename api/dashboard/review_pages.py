@@ -13,6 +13,7 @@ from functionz.errors import FunctionzError, NotFound, Regression
 from functionz.library import Library
 from functionz.records.functions import Version
 from functionz.records.requests import Request
+from functionz.records.statuses import ExecutionStatus
 
 router = APIRouter()
 _DRAFTS = 1000
@@ -71,7 +72,9 @@ def queue(visit: Visiting) -> Response:
         "queue",
         groups=[Group(members, _request(library, members[0].request_id)) for members in groups[:_GROUPS]],
         later=max(0, len(groups) - _GROUPS),
-        waiting=library.executions(status="awaiting_confirmation", excerpt=SHOWN_CHARS).page(_GROUPS).items,
+        waiting=library.executions(status=ExecutionStatus.AWAITING_CONFIRMATION, excerpt=SHOWN_CHARS)
+        .page(_GROUPS)
+        .items,
     )
 
 

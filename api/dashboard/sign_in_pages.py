@@ -12,7 +12,7 @@ from functionz.access.sessions import SESSION_LIFETIME
 from functionz.api.dashboard.pages import base, render, set_cookie
 from functionz.api.dashboard.visit import Visiting, cookie_name, read_form, session_of
 from functionz.errors import NotFound, Unauthenticated
-from functionz.library import Library
+from functionz.library import Library, caller_of, runtime_of
 
 router = APIRouter()
 _STATIC = {"style.css": "text/css", "script.js": "text/javascript", "icon.svg": "image/svg+xml"}
@@ -40,7 +40,7 @@ def sign_in_page(request: Request, code: str | None = None, next: str = "") -> R
     library: Library = request.app.state.library
     try:
         if code is not None:
-            return _signed_in(request, library._parts.sessions.redeem(code), next)
+            return _signed_in(request, runtime_of(library).sessions.redeem(code), next)
     except Unauthenticated as error:
         return render(request, "sign_in", error, next=next)
     return render(request, "sign_in", next=next)
@@ -52,7 +52,7 @@ async def sign_in(request: Request) -> Response:
     form = await read_form(request, _FORM_BYTES)
 
     def begin() -> str:
-        return library._parts.sessions.begin(library.as_token(form["token"].strip())._identity)
+        return runtime_of(library).sessions.begin(caller_of(library.as_token(form["token"].strip())))
 
     try:
         return _signed_in(request, await run_in_threadpool(begin), form["next"])
@@ -63,7 +63,7 @@ async def sign_in(request: Request) -> Response:
 @router.post("/sign-out")
 def sign_out(visit: Visiting) -> Response:
     request = visit.request
-    visit.library._parts.sessions.end(session_of(request))
+    runtime_of(visit.library).sessions.end(session_of(request))
     response = RedirectResponse(f"{base(request)}/sign-in", 303)
     response.delete_cookie(cookie_name(request), base(request))
     return response

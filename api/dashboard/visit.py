@@ -13,7 +13,7 @@ from functionz import limits
 from functionz.access.callers import Caller
 from functionz.api.authentication import bearer_token, read_body
 from functionz.errors import Forbidden, Unauthenticated
-from functionz.library import Library
+from functionz.library import Library, caller_of, runtime_of, view_as
 from functionz.values.calls import Upload
 from functionz.values.sizes import check_json_text
 
@@ -42,7 +42,7 @@ class Visit:
 
     @property
     def caller(self) -> Caller:
-        return self.library._identity
+        return caller_of(self.library)
 
 
 def cookie_name(request: Request, kind: str = "session") -> str:
@@ -75,7 +75,10 @@ async def read_form(request: Request, most: int = limits.BODY_BYTES) -> Form:
 def _acting(request: Request) -> Library:
     library: Library = request.app.state.library
     if session := session_of(request):
-        return library._as(library._parts.sessions.caller(session))
+        runtime = runtime_of(library)
+        caller = runtime.sessions.caller(session)
+        runtime.rate_limiter.count(caller)
+        return view_as(library, caller)
     if "authorization" in request.headers:
         return library.as_token(bearer_token(request))
     raise Unauthenticated("")
@@ -84,7 +87,7 @@ def _acting(request: Request) -> Library:
 async def visit(request: Request) -> Visit:
     """The body is read only for someone who has signed in."""
     library = await run_in_threadpool(_acting, request)
-    request.state.caller = library._identity
+    request.state.caller = caller_of(library)
     form = await read_form(request) if request.method == "POST" else Form()
     # No browser sends a bearer token unasked, so only a session needs the mark.
     marked = hmac.compare_digest(form["csrf"].encode(errors="replace"), csrf_mark(request).encode())

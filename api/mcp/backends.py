@@ -21,8 +21,8 @@ from functionz.errors import (
     Unauthenticated,
     Unavailable,
 )
-from functionz.jobs import polls
-from functionz.library import Library
+from functionz.jobs import results
+from functionz.library import Library, caller_of, runtime_of, view_as
 from functionz.mcp_client.connection import connected
 from functionz.records.executions import Result
 from functionz.records.requests import Step
@@ -87,16 +87,18 @@ def _failure(error: FunctionzError) -> CallToolResult:
 
 class Local:
     def __init__(self, library: Library, stopping: Callable[[], bool] = lambda: False):
-        self._library = library._as_caller()
-        self._offering = library._parts.tool_catalog
-        self._lists_functions = library._parts.settings.mcp_tools == "all"
+        self._caller = caller_of(library).as_caller()
+        self._library = view_as(library, self._caller)
+        self._tokens = runtime_of(library).tokens
+        self._offering = runtime_of(library).tool_catalog
+        self._lists_functions = runtime_of(library).settings.mcp_tools == "all"
         self._stopping = stopping
 
     async def list(self, cursor: str | None) -> ListToolsResult:
         return await to_thread.run_sync(self._list, cursor)
 
     def _list(self, cursor: str | None) -> ListToolsResult:
-        caller = self._library._caller
+        caller = self._tokens.confirm(self._caller)
         tools = (
             [] if cursor else [schema_of(tool, "mcp", tool.name) for tool in builtin_tools.fixed_for(caller)]
         )
@@ -132,7 +134,7 @@ class Local:
         except Unauthenticated:
             raise
         except FunctionzError as error:
-            if name not in builtin_tools.FIXED and not self._offering.has(library._identity, name):
+            if name not in builtin_tools.FIXED and not self._offering.has(self._caller, name):
                 raise unknown from None
             return _failure(error)
         return _success(ran.result, ran)
@@ -146,7 +148,9 @@ class Local:
                 [
                     *map(
                         builtin_tools.found,
-                        self._offering.nearest(library._caller, given["query"], given["limit"]),
+                        self._offering.nearest(
+                            self._tokens.confirm(self._caller), given["query"], given["limit"]
+                        ),
                     )
                 ]
             )
@@ -156,9 +160,9 @@ class Local:
             record = library.wait(given["execution_id"], _COLLECT_SECONDS)
             if record.status in ("queued", "started"):
                 raise Unavailable("It is still running. Ask again.", execution_id=record.id)
-            ran = polls.recorded_result(record)
+            ran = results.stored_result(record)
         else:
-            function = self._offering.function_for(library._identity, given["name"])
+            function = self._offering.function_for(self._caller, given["name"])
             ran = library.run(function, given["arguments"], preview=given["preview"])
         return _success(ran.result, ran)
 
@@ -181,7 +185,7 @@ class Local:
 
         def look(since: int | None) -> tuple[int | None, bool]:
             try:
-                return self._offering.changes(self._library._caller, since)
+                return self._offering.changes(self._tokens.confirm(self._caller), since)
             except Unavailable:
                 return since, False
 

@@ -15,6 +15,7 @@ from functionz import limits
 from functionz.api.dashboard.guard import check_foreign_origin
 from functionz.api.mcp.backends import Local
 from functionz.api.mcp.server import ToolServer
+from functionz.library import runtime_of
 from functionz.values.json_form import dumps
 
 _CHANGED = dumps({"jsonrpc": "2.0", "method": "notifications/tools/list_changed"})
@@ -23,7 +24,7 @@ _CHANGED = dumps({"jsonrpc": "2.0", "method": "notifications/tools/list_changed"
 async def serve_http(scope: Scope, receive: Receive, send: Send) -> None:
     request = Request(scope)
     library = request.state.library
-    check_foreign_origin(request, library._parts.settings.allowed_hosts)
+    check_foreign_origin(request, runtime_of(library).settings.allowed_hosts)
     backend = Local(library, request.app.state.stopping)
     if request.method == "GET":
         return await _changes(backend, scope, receive, send)

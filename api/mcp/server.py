@@ -12,7 +12,7 @@ from mcp.server.models import InitializationOptions
 from mcp.server.stdio import stdio_server
 from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ToolsListChanged
 
-from functionz import __version__
+from functionz._version import __version__
 from functionz.api.mcp.backends import Backend
 from functionz.errors import FunctionzError, InvalidInput, Unauthenticated
 from functionz.values.display import well_formed

@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Query, Response
+from fastapi import Query, Response
 from fastapi.responses import StreamingResponse
 
 from functionz import limits
 from functionz.api.authentication import AsToken
-from functionz.api.bodies import (
+from functionz.api.responses import answer
+from functionz.api.routing import OperationRouter
+from functionz.operations import (
     AuditExport,
     AuditFilter,
     Erase,
@@ -17,12 +19,10 @@ from functionz.api.bodies import (
     ReplayOptions,
     Verify,
 )
-from functionz.api.responses import answer
-from functionz.records.audit import AuditEvent, Erasure, Provenance, Pruning, Replay, Verification
 from functionz.records.log_export import FORMATS
-from functionz.records.pages import Items, Page
+from functionz.records.pages import Items
 
-router = APIRouter(tags=["audit"])
+router = OperationRouter(tags=["audit"])
 # Each chunk costs a switch to a thread and back.
 _CHUNK_CHARS = 64 * limits.KIB
 
@@ -46,45 +46,45 @@ def exported(items: Items[Any], name: str, format: str) -> Response:
     return StreamingResponse(chunks(), headers=headers, media_type=FORMATS[format])
 
 
-@router.get("/executions/export", response_class=StreamingResponse)
+@router.operation("export_executions", response_class=StreamingResponse)
 def export_executions(library: AsToken, query: Annotated[ExecutionExport, Query()]) -> Response:
     """Every execution that matches, newest first, as JSON Lines or CSV."""
     return exported(library.executions(**query.model_dump(exclude={"format"})), "executions", query.format)
 
 
-@router.get("/executions/{id}/provenance", response_model=Provenance)
+@router.operation("provenance")
 def provenance(library: AsToken, id: str) -> Response:
     return answer(library.provenance(id))
 
 
-@router.post("/executions/{id}/replay", response_model=Replay)
+@router.operation("replay")
 def replay(library: AsToken, id: str, body: ReplayOptions | None = None) -> Response:
     return answer(library.replay(id, **dict(body or ())))
 
 
-@router.get("/audit", response_model=Page[AuditEvent])
+@router.operation("audit")
 def audit(library: AsToken, query: Annotated[AuditFilter, Query()]) -> Response:
     return answer(
         library.audit(**query.model_dump(exclude={"limit", "cursor"})).page(query.limit, query.cursor)
     )
 
 
-@router.get("/audit/export", response_class=StreamingResponse)
+@router.operation("export_audit", response_class=StreamingResponse)
 def export_audit(library: AsToken, query: Annotated[AuditExport, Query()]) -> Response:
     return exported(library.audit(**query.model_dump(exclude={"format"})), "audit", query.format)
 
 
-@router.post("/audit/verify", response_model=Verification)
+@router.operation("verify")
 def verify(library: AsToken, body: Verify | None = None) -> Response:
     """The answer is 200 whatever is found: read `ok`."""
     return answer(library.verify(**dict(body or ())))
 
 
-@router.post("/erase", response_model=Erasure)
+@router.operation("erase")
 def erase(library: AsToken, body: Erase) -> Response:
     return answer(library.erase(**dict(body)))
 
 
-@router.post("/prune", response_model=Pruning)
+@router.operation("prune")
 def prune(library: AsToken, body: Prune) -> Response:
     return answer(library.prune(**dict(body)))

@@ -6,12 +6,14 @@ from typing import Annotated, Any
 
 from fastapi import Body, Depends, FastAPI, Response
 
+from functionz.access.refusals import log_refusal
 from functionz.api.authentication import AsToken, Authentication
 from functionz.api.log_setup import untraced_app
 from functionz.api.responses import answer, handle_errors, problem
 from functionz.babyagi.func import Func
 from functionz.errors import Forbidden, FunctionzError, InvalidArguments, InvalidInput, NotFound
-from functionz.library import Library
+from functionz.library import Library, caller_of, runtime_of
+from functionz.records.statuses import VersionStatus
 from functionz.values.display import brief
 
 Fields = Annotated[dict[str, Any] | None, Body()]
@@ -30,10 +32,9 @@ def _error(
 
 def _func(library: AsToken) -> Any:
     try:
-        yield Func(library)
+        yield Func(runtime_of(library).babyagi_backend(caller_of(library)))
     except Forbidden as error:
-        if error.execution_id is None and not hasattr(error, "recorded"):
-            library._refused("babyagi", "library", str(error))
+        log_refusal(runtime_of(library).database, caller_of(library), "babyagi", {}, error)
         raise
 
 
@@ -41,7 +42,7 @@ AsFunc = Annotated[Func, Depends(_func)]
 
 
 def _written(func: Func) -> Response:
-    if (change := func.last_change) and change.status == "draft":
+    if (change := func.last_change) and change.status == VersionStatus.DRAFT:
         return answer({"status": "success", "draft": f"{change.name}@{change.version}"}, 202)
     return answer({"status": "success"})
 

@@ -9,7 +9,7 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from functionz.api import metrics as counted
 from functionz.api.authentication import bearer_token
 from functionz.errors import Unavailable
-from functionz.library import Library
+from functionz.library import Library, caller_of, runtime_of
 from functionz.store.database import DatabaseAway
 
 # Half of the time that Prometheus waits for a scrape by default. A database that is slower counts as down.
@@ -22,7 +22,7 @@ router = APIRouter(tags=["operating"])
 async def healthz(request: Request, ready: bool = False) -> dict[str, str]:
     """With `ready`, it answers 503 while the library cannot write or the server is stopping."""
     if ready:
-        await asyncio.to_thread(request.app.state.library._parts.readiness.check)
+        await asyncio.to_thread(runtime_of(request.app.state.library).health.check_ready)
         if request.app.state.stopping():
             raise Unavailable("The server is stopping.")
     return {"status": "ok"}
@@ -37,11 +37,11 @@ async def metrics(request: Request) -> Response:
     try:
         backlog = await asyncio.wait_for(asyncio.to_thread(_backlog, library, token), _DATABASE_SECONDS)
     except (DatabaseAway, TimeoutError):
-        library._parts.tokens.last_known(token).require_whole("audit")
+        runtime_of(library).tokens.last_known(token).require_whole("audit")
     return Response(counted.exposition(library, backlog), media_type=CONTENT_TYPE_LATEST)
 
 
 def _backlog(library: Library, token: str) -> dict[str, int]:
     """Check the token against the database, and count what is waiting."""
-    library.as_token(token)._caller.require_whole("audit")
-    return library._parts.backlog()
+    caller_of(library.as_token(token)).require_whole("audit")
+    return runtime_of(library).health.backlog()

@@ -61,21 +61,18 @@ class Secrets:
         self._keys = keys
 
     def set(self, caller: Caller, name: str, value: str) -> Secret:
-        caller.require_whole("administer")
         check_secret(name, value)
         with self._database.change() as connection:
             caller.record(connection, "secret_set", name)
             return secrets.put(connection, name, self._keys.encrypt(value), caller.name)
 
     def delete(self, caller: Caller, name: str) -> None:
-        caller.require_whole("administer")
         with self._database.change() as connection:
             if not secrets.delete(connection, check_secret_name(name)):
                 raise NotFound(f"There is no secret named {name}. See `functionz secret list`.")
             caller.record(connection, "secret_deleted", name)
 
-    def all(self, caller: Caller) -> Items[Secret]:
-        caller.require_whole("administer")
+    def all(self) -> Items[Secret]:
 
         def fetch(cursor: str | None, size: int) -> list[Secret]:
             if cursor and not cursor.isidentifier():
@@ -86,7 +83,6 @@ class Secrets:
         return Items(fetch, lambda secret: secret.name)
 
     def rotate(self, caller: Caller) -> int:
-        caller.require_whole("administer")
         with self._database.change() as connection:
             self._keys.add_key()
             caller.record(connection, "key_rotated", "secrets")

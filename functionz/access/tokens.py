@@ -144,7 +144,6 @@ class Tokens:
         deny: Sequence[str],
         expires: inputs.When | None,
     ) -> str:
-        caller.require_whole("administer")
         allow, deny, expires_at = _listed(allow), _listed(deny), inputs.moment(expires, ahead=True)
         _check(name, role, allow, deny, expires_at)
         secret = "fz_" + secrets.token_urlsafe(32)
@@ -157,7 +156,6 @@ class Tokens:
         return secret
 
     def revoke(self, caller: Caller, name: str) -> RevokedToken:
-        caller.require_whole("administer")
         with self._database.change() as connection:
             token = tokens.by_name(connection, name) if _NAME.fullmatch(name) else None
             if token is None:
@@ -172,8 +170,7 @@ class Tokens:
         self.remembered.refresh()
         return RevokedToken(**asdict(replace(token, revoked_at=moment)), stopped=stopped)
 
-    def all(self, caller: Caller) -> Items[Token]:
-        caller.require_whole("administer")
+    def all(self) -> Items[Token]:
 
         def fetch(cursor: str | None, size: int) -> list[Token]:
             with self._database.connect() as connection:

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from functionz import limits
 from functionz.agents import builtin_tools
 from functionz.agents.dialogue import Answer, Dialogue, cut
-from functionz.agents.tool_catalog import ToolCatalog
-from functionz.agents.toolbox import observed
+from functionz.agents.toolbox import AgentServices, observed
 from functionz.catalog.dependencies import Trial
 from functionz.definitions.definition import define
-from functionz.engine.run_options import RunOptions, Session
+from functionz.engine.modes import Mode
+from functionz.engine.runs import CodeSession, RunOptions
 from functionz.errors import Cancelled, ExecutionError, FunctionzError, LimitExceeded, PolicyRefused
 from functionz.growth.context import RequestContext
 from functionz.growth.replies import read_script
@@ -37,10 +37,12 @@ _LOST = "Its process was ended, so all variables are lost."
 class CodeDialogue(Dialogue):
     prompt = "code"
 
-    def __init__(self, context: RequestContext, tool_catalog: ToolCatalog, earlier: list[tuple[str, str]]):
-        context.services.engine.admission.check_drafts_can_run()
-        super().__init__(context, tool_catalog, earlier)
-        self._session = Session(Kept(), self._call)
+    def __init__(
+        self, context: RequestContext, agent_services: AgentServices, earlier: list[tuple[str, str]]
+    ):
+        context.services.preparation.check_drafts_can_run()
+        super().__init__(context, agent_services, earlier)
+        self._session = CodeSession(Kept(), self._call)
         self._fatal: FunctionzError | None = None
 
     def close(self) -> None:
@@ -57,7 +59,7 @@ class CodeDialogue(Dialogue):
             [*self.toolbox.offered, builtin_tools.SEARCH.name, builtin_tools.REQUEST.name],
         )
         seconds, pauses = self.toolbox.check_may_go_on(), self.toolbox.pauses
-        options = RunOptions("preview", context.request.id, seconds, session=self._session, watcher=pauses)
+        options = RunOptions(Mode.PREVIEW, context.request.id, seconds, session=self._session, watcher=pauses)
         try:
             ran = context.services.engine.run(
                 context.caller, _STEP, Call({"code": turn.code, "functions": names}), options

@@ -8,11 +8,10 @@ from functools import partial
 
 from functionz.access.visibility import shown_execution, shown_label
 from functionz.growth.context import RequestContext
-from functionz.jobs import polls, recovery
-from functionz.jobs.queue import running_until
+from functionz.jobs import execution_states, request_states, results
+from functionz.jobs.recovery import Recovery
 from functionz.records.executions import Execution
 from functionz.records.requests import ToolCall
-from functionz.store import requests
 from functionz.values.json_form import Json
 
 _LOOK_SECONDS = 0.5
@@ -21,8 +20,9 @@ _LOOK_SECONDS = 0.5
 class Pauses:
     """The wait is not the agent's time, and counts once however many of its calls wait together."""
 
-    def __init__(self, context: RequestContext):
+    def __init__(self, context: RequestContext, recovery: Recovery):
         self._context = context
+        self._recovery = recovery
         self._lock = threading.RLock()
         self._waiting = 0
         self._since = 0.0
@@ -41,8 +41,10 @@ class Pauses:
         try:
             with self._lock:
                 with context.services.database.write() as connection:
-                    patience = running_until(settings.confirmation_seconds + settings.request_seconds + 7200)
-                    requests.update(connection, context.request, expires_at=patience)
+                    patience = execution_states.deadline_after(
+                        settings.confirmation_seconds + settings.request_seconds + 7200
+                    )
+                    request_states.set_deadline(connection, context.request, patience)
                 for name, key in calls:
                     context.add_step(
                         "confirm", f"{name} is high risk, and waits for a yes: functionz confirm {key}", key
@@ -60,22 +62,21 @@ class Pauses:
             call.observation, call.failed = None, False
         try:
             with self._paused(named) if calls else nullcontext():
-                return [partial(_result, _ended(self._context, key)) for _, key in named]
+                return [partial(_result, _ended(self._context, self._recovery, key)) for _, key in named]
         except BaseException:
             for _, key in named:
-                polls.withdraw(
-                    self._context.services.database, key, "Its agent ended before it was confirmed."
-                )
+                with self._context.services.database.write() as connection:
+                    execution_states.cancel_waiting(
+                        connection, key, "Its agent ended before it was confirmed."
+                    )
             raise
 
 
-def _ended(context: RequestContext, key: str) -> Execution:
-    while not (
-        record := recovery.wait(context.services.database, context.services.engine, key, _LOOK_SECONDS)
-    ).finished_at:
+def _ended(context: RequestContext, recovery: Recovery, key: str) -> Execution:
+    while not (record := recovery.wait_for_execution(key, _LOOK_SECONDS)).finished_at:
         context.check_not_cancelled()
     return shown_execution(context.caller, record)
 
 
 def _result(record: Execution) -> Json:
-    return polls.recorded_result(record).result
+    return results.stored_result(record).result

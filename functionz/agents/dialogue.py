@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from functionz.agents.tool_catalog import ToolCatalog
 from functionz.agents.tool_schemas import one_line
-from functionz.agents.toolbox import Toolbox
+from functionz.agents.toolbox import AgentServices, Toolbox
 from functionz.growth.context import RequestContext
 from functionz.growth.prompt_templates import render_from
 from functionz.llm.client import Message, Reply
@@ -44,10 +43,12 @@ def cut(text: str | None, width: int | None) -> str:
 class Dialogue(ABC):
     prompt: ClassVar[str]
 
-    def __init__(self, context: RequestContext, tool_catalog: ToolCatalog, earlier: list[tuple[str, str]]):
+    def __init__(
+        self, context: RequestContext, agent_services: AgentServices, earlier: list[tuple[str, str]]
+    ):
         """`earlier` holds the tasks and answers of the chat so far."""
         self.context = context
-        self.toolbox = Toolbox(context, tool_catalog, self.spell)
+        self.toolbox = Toolbox(context, agent_services, self.spell)
         self._room = _EMBEDDED if context.services.model.is_embedded else _PROVIDER
         share = self._room.history_chars // 4 // max(1, len(earlier))
         self._earlier = [(cut(task, share), cut(answer, share)) for task, answer in earlier]

@@ -5,9 +5,8 @@ from contextlib import closing
 
 from functionz.agents.code_mode import CodeDialogue
 from functionz.agents.dialogue import Answer, Dialogue
-from functionz.agents.tool_catalog import ToolCatalog
 from functionz.agents.tool_mode import ToolDialogue, WrittenToolDialogue
-from functionz.catalog.history import History
+from functionz.agents.toolbox import AgentServices
 from functionz.errors import BudgetExceeded
 from functionz.growth.context import RequestContext
 from functionz.records.requests import Round
@@ -17,9 +16,10 @@ _EARLIER = 8
 _SAID_CHARS = 300
 
 
-def run_agent(context: RequestContext, tool_catalog: ToolCatalog, history: History) -> None:
+def run_agent(context: RequestContext, agent_services: AgentServices) -> None:
     request, orders = context.request, context.request.agent
     assert orders is not None
+    history = agent_services.history
     chat = history.chat(context.caller, orders.follows, _EARLIER)
     earlier = [
         (one.text, one.error or (one.result if isinstance(one.result, str) else json.dumps(one.result)))
@@ -31,7 +31,7 @@ def run_agent(context: RequestContext, tool_catalog: ToolCatalog, history: Histo
     context.allowance.limit(orders.tokens, orders.seconds)
     native = orders.mode == "tools" and context.uncounted(context.services.model.takes_tools)
     kind = CodeDialogue if orders.mode == "code" else ToolDialogue if native else WrittenToolDialogue
-    with closing(kind(context, tool_catalog, earlier)) as dialogue:
+    with closing(kind(context, agent_services, earlier)) as dialogue:
         for made in grown:
             if made.function and context.caller.sees(made.function):
                 dialogue.toolbox.take_up(made)

@@ -4,22 +4,25 @@ import json
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
+from dataclasses import dataclass
 from functools import partial
 
-from functionz.access import tokens
+from functionz.access.tokens import Tokens
 from functionz.agents import builtin_tools
 from functionz.agents.confirmations import Pauses
 from functionz.agents.tool_catalog import ToolCatalog
 from functionz.agents.tool_schemas import one_line
+from functionz.catalog.history import History
 from functionz.catalog.lookup import look_up
 from functionz.definitions.definition import Definition
 from functionz.definitions.names import Reference
-from functionz.engine.run_options import RunOptions
+from functionz.engine.modes import Mode
+from functionz.engine.runs import RunOptions
 from functionz.errors import AwaitingConfirmation, Forbidden, FunctionzError, RequestFailed, Unauthenticated
 from functionz.growth.context import RequestContext
+from functionz.jobs.recovery import Recovery
 from functionz.records.requests import Request, ToolCall
-from functionz.requests import forms
-from functionz.requests.runner import carry_out_within
+from functionz.records.statuses import VersionStatus
 from functionz.store import versions
 from functionz.values.calls import Call
 from functionz.values.display import shorten
@@ -30,7 +33,18 @@ _SHOWN = 24
 _FOUND = 10
 _AT_ONCE = 8
 _OBSERVED_CHARS = 4000
-_BY_AN_AGENT = "An agent asked for this, so a model wrote the examples too."
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class AgentServices:
+    """What an agent needs beyond what every request has."""
+
+    tool_catalog: ToolCatalog
+    history: History
+    tokens: Tokens
+    recovery: Recovery
+    request_capability: Callable[[RequestContext, str, Json, Json], Request]
+    """Runs a request for the agent, given its words, examples and arguments."""
 
 
 def observed(text: str) -> str:
@@ -40,14 +54,15 @@ def observed(text: str) -> str:
 
 
 class Toolbox:
-    def __init__(self, context: RequestContext, tool_catalog: ToolCatalog, spell: Callable[[str], str]):
+    def __init__(self, context: RequestContext, agent_services: AgentServices, spell: Callable[[str], str]):
         """`spell` gives the name by which the model knows a function."""
         self._context = context
-        self._tool_catalog = tool_catalog
+        self._agent_services = agent_services
+        self._tool_catalog = agent_services.tool_catalog
         self._spell = spell
         self._drafts: dict[str, int] = {}
         self.offered: dict[str, Definition] = {}
-        self.pauses = Pauses(context)
+        self.pauses = Pauses(context, agent_services.recovery)
         self._only = context.request.agent.only if context.request.agent else None
         self.fixed = (
             builtin_tools.fixed_for(context.caller, builtin_tools.AGENTS_CALL) if self._only is None else []
@@ -77,7 +92,7 @@ class Toolbox:
 
     def check_may_go_on(self) -> float:
         """Gives the seconds that are left."""
-        tokens.Tokens(self._context.services.database).confirm(self._context.caller)
+        self._agent_services.tokens.confirm(self._context.caller)
         return self._context.seconds_left()
 
     def perform(self, planned: Sequence[tuple[ToolCall, str, Call]]) -> list[Json | FunctionzError]:
@@ -120,7 +135,9 @@ class Toolbox:
             ):
                 raise Forbidden(f"{bare} keeps no payloads, and an agent keeps a transcript.")
         draft = self._drafts.get(bare) if name in (bare, f"{bare}@{self._drafts.get(bare)}") else None
-        options = RunOptions("preview" if draft else "call", context.request.id, seconds, watcher=self.pauses)
+        options = RunOptions(
+            Mode.PREVIEW if draft else Mode.CALL, context.request.id, seconds, watcher=self.pauses
+        )
         ran = context.services.engine.run(
             context.caller, Reference(bare, draft) if draft else name, call, options
         )
@@ -150,15 +167,13 @@ class Toolbox:
             version = look_up(connection, self._context.caller, Reference(str(made.function), made.version))
         if version.live:
             self._offer([version.definition])
-        if version.status == "draft":
+        if version.status == VersionStatus.DRAFT:
             self._drafts[version.name] = version.number
         return version.definition
 
     def _request(self, record: ToolCall, text: str, examples: Json, arguments: Json) -> Json:
         context = self._context
-        asked = forms.for_capability(context.caller, text, examples, arguments or {}, {}, responses=None)
-        asked.note = _BY_AN_AGENT
-        made = carry_out_within(context, asked)
+        made = self._agent_services.request_capability(context, text, examples, arguments)
         record.request_id, record.execution_id = made.id, made.execution_id
         context.request.spend(made.model_calls, made.tokens, made.cost)
         if made.function is None:

@@ -30,15 +30,15 @@ _PRUNING_SECONDS = 3600
 
 
 class AuditLog:
-    def __init__(self, database: Database, keys: Keys, settings: Settings):
+    def __init__(self, settings: Settings, database: Database, keys: Keys, chain: Chain, queue: Queue):
         self._database = database
         self._keys = keys
         self._settings = settings
-        self._chain = Chain(keys)
+        self._chain = chain
+        self._queue = queue
         self._sealer = Sealer(database, self._chain)
         self._pruned_at: float | None = None
         self.upkeep = BackgroundTask(self._keep_up)
-        database.seal = self._chain.seal_changes
 
     def _keep_up(self, go_on: Callable[[], bool]) -> None:
         reserve.keep(self._database.file)
@@ -87,12 +87,10 @@ class AuditLog:
             raise Conflict(str(error)) from None
 
     def forget_key(self, caller: Caller, dry_run: bool) -> KeyLoss:
-        caller.require_whole("administer")
         return forget_lost_key(self._database, self._keys, self._chain, caller, dry_run)
 
-    def verify(self, caller: Caller, head: str | None) -> Verification:
+    def verify(self, head: str | None) -> Verification:
         """Seal what is waiting, if the library can be written, and check all that is sealed."""
-        caller.require_whole("audit")
         saved = None if head is None else read_head(head)
         if self._keys.fault() is None:
             with suppress(DiskFull):
@@ -103,7 +101,6 @@ class AuditLog:
             return Verifier(connection, self._chain, saved).verify()
 
     def prune(self, caller: Caller, before: inputs.When, dry_run: bool) -> Pruning:
-        caller.require_whole("administer")
         moment = inputs.moment(before)
         if moment is None:
             raise InvalidInput("Say before when executions are to be pruned, as in 90d or 2026-03-01.")
@@ -115,9 +112,8 @@ class AuditLog:
             self._sealer.seal()
         return pruner.prune()
 
-    def erase(self, caller: Caller, queue: Queue, text: str, dry_run: bool) -> "Erasure":
+    def erase(self, caller: Caller, text: str, dry_run: bool) -> "Erasure":
         from functionz.audit.erasure import Eraser
 
-        caller.require_whole("administer")
         self._keys.check()
-        return Eraser(self._database, self._chain, self._sealer, queue, text).erase(caller, dry_run)
+        return Eraser(self._database, self._chain, self._sealer, self._queue, text).erase(caller, dry_run)

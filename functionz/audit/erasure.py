@@ -8,13 +8,12 @@ from functionz.access.callers import Caller
 from functionz.audit.chain import Chain, salted
 from functionz.audit.sealer import Sealer, terms_of
 from functionz.errors import InvalidInput, MissingSecret
-from functionz.jobs import polls
+from functionz.jobs import execution_states, request_states
 from functionz.jobs.queue import Queue
 from functionz.records.audit import AuditEvent, Erasure
 from functionz.records.executions import Execution
 from functionz.records.pages import Batch, Items
 from functionz.records.requests import Request
-from functionz.requests.intake import end_waiting
 from functionz.search.vector_index import hashes_in_use
 from functionz.store import (
     audit_events,
@@ -161,12 +160,12 @@ class Eraser:
             request.finished_at is None and self._in_inputs("request", request.id)
         )
 
-    def _in_inputs(self, kind: unfinished.Kind, key: str) -> bool:
+    def _in_inputs(self, kind: unfinished.JobKind, key: str) -> bool:
         with self._database.connect() as connection:
             encrypted = unfinished.read(connection, kind, key, "inputs")
         with suppress(MissingSecret):
             if encrypted:
-                call = self._queue.unseal(encrypted)
+                call = self._queue.decrypt_inputs(encrypted)
                 return self._finder.within([call.arguments, list(call.args)]) or any(
                     self._finder.within_file(data) for _, data in call.files.values()
                 )
@@ -210,13 +209,13 @@ class Eraser:
         self,
         caller: Caller,
         report: Erasure,
-        kind: unfinished.Kind,
+        kind: unfinished.JobKind,
         keys: list[str],
         cancel: set[str] | None = None,
     ) -> list[str]:
         """Cancel those that wait, or only those among `cancel`. Gives the ones that have ended."""
         ended: list[str] = []
-        end = polls.end_waiting if kind == "execution" else end_waiting
+        end = execution_states.cancel_waiting if kind == "execution" else request_states.cancel_waiting
         for key in keys:
             with self._database.connect() as connection:
                 done = unfinished.read(connection, kind, key, "finished_at") is not None

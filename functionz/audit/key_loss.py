@@ -30,7 +30,7 @@ def forget_lost_key(database: Database, keys: Keys, signer: Chain, caller: Calle
             keys.source.put_first([new_key()])
         for name in loss.secrets:
             secrets.delete(connection, name)
-        recovery.give_up(connection, loss.executions, loss.requests, _REASON)
+        recovery.abandon(connection, loss.executions, loss.requests, _REASON)
         _accept_unproven_links(connection, signer)
         next_revision(connection)
         caller.record(

@@ -85,11 +85,11 @@ class Pruner:
 
     def _prune_a_copy(self, file: Path) -> None:
         self._database.close()
+        seal = self._signer.seal_changes
         with (
             working_copy(file) as path,
-            closing(Database(sa.URL.create("sqlite", database=str(path)))) as copy,
+            closing(Database(sa.URL.create("sqlite", database=str(path)), seal=seal)) as copy,
         ):
-            copy.seal = self._signer.seal_changes
             Pruner(copy, self._signer, self._caller, self._before)._remove()
             vacuum.shrink(copy)
 

@@ -9,7 +9,8 @@ from functionz.catalog.dependencies import Rerun
 from functionz.catalog.history import History
 from functionz.definitions.names import Reference
 from functionz.engine.engine import Engine
-from functionz.engine.run_options import RunOptions
+from functionz.engine.modes import Mode
+from functionz.engine.runs import RunOptions
 from functionz.errors import Conflict, ExecutionError, InvalidArguments, NotApproved
 from functionz.records.audit import Replay
 from functionz.records.executions import Execution
@@ -36,7 +37,6 @@ def _check(record: Execution) -> None:
 def replay(
     database: Database, engine: Engine, history: History, caller: Caller, key: str, today: bool, yes: bool
 ) -> Replay:
-    caller.require("call")
     original = history.execution(caller, key)
     _check(original)
     with database.snapshot() as connection:
@@ -51,7 +51,7 @@ def replay(
         else Rerun(Reference(original.function, original.version), tuple(map(Reference.parse, then)))
     )
     try:
-        context = RunOptions("replay", granted=yes, replay_of=original.id)
+        context = RunOptions(Mode.REPLAY_WITH_GRANTS if yes else Mode.REPLAY, replay_of=original.id)
         ran = engine.run(caller, target, Call(original.arguments), context)
         again_id, seen = ran.execution_id, {"result": ran.result, "output": ran.output}
     except (ExecutionError, InvalidArguments) as error:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functionz import packs
 from functionz.access.callers import Caller
 from functionz.access.secrets import Vault, check_secret
+from functionz.babyagi.backend import Backend
 from functionz.babyagi.builtin_names import BUILT_IN, IN_THE_PACK, REPLACED
 from functionz.babyagi.database_reader import OldDatabase, OldVersion, Source, opened, read_key
 from functionz.babyagi.func import declaration
@@ -18,8 +19,8 @@ from functionz.definitions.names import Reference, check_name
 from functionz.definitions.slicer import define_all
 from functionz.errors import Conflict, InvalidInput
 from functionz.records.phrases import grants_text
+from functionz.records.statuses import VersionStatus
 from functionz.records.transfer import Move, MovedFunction, Remark
-from functionz.runtime import Runtime
 from functionz.store import secrets, versions
 from functionz.store.database import Connection
 from functionz.store.versions import Origin, Past
@@ -37,17 +38,16 @@ class _DryRun(Exception):
     pass
 
 
-def move_in(parts: Runtime, caller: Caller, source: Source, key: str | None, dry_run: bool) -> Move:
-    caller.require_whole("administer")
+def import_database(backend: Backend, source: Source, key: str | None, dry_run: bool) -> Move:
     with opened(source) as old:
-        return _move_in(parts, caller, old, key or read_key(source, None), dry_run)
+        return _move_in(backend, backend.caller, old, key or read_key(source, None), dry_run)
 
 
-def _move_in(parts: Runtime, caller: Caller, old: OldDatabase, key: str | None, dry_run: bool) -> Move:
+def _move_in(backend: Backend, caller: Caller, old: OldDatabase, key: str | None, dry_run: bool) -> Move:
     """Functions and secrets are stored together or not at all. No trigger fires."""
-    mover = _Mover(parts, caller, old, key, Move(dry_run))
-    logs, report = OldLogs(old, parts.database), mover.report
-    with suppress(_DryRun), parts.database.change() as connection:
+    mover = _Mover(backend, caller, old, key, Move(dry_run))
+    logs, report = OldLogs(old, backend.database), mover.report
+    with suppress(_DryRun), backend.database.change() as connection:
         mover.store(connection)
         if len(logs) or report.secrets or any(function.versions for function in report.functions):
             caller.record(connection, "imported", "babyagi", functions=len(report.functions), logs=len(logs))
@@ -62,19 +62,19 @@ def _move_in(parts: Runtime, caller: Caller, old: OldDatabase, key: str | None, 
         )
     if not dry_run:
         logs.store(mover.masker)
-        parts.finish_decided_requests()
-        parts.log.upkeep.soon()
+        backend.intake.run_decided()
+        backend.audit_log.upkeep.soon()
     return report
 
 
 class _Mover:
-    def __init__(self, parts: Runtime, caller: Caller, old: OldDatabase, key: str | None, report: Move):
-        self._parts, self._caller, self._key, self.report = parts, caller, key, report
+    def __init__(self, backend: Backend, caller: Caller, old: OldDatabase, key: str | None, report: Move):
+        self._backend, self._caller, self._key, self.report = backend, caller, key, report
         self._secrets, self._modules = old.secrets(key), old.modules()
         self._functions = old.functions()
         report.skipped += [Remark(*fault) for fault in old.faults]
-        with parts.database.connect() as connection:
-            self._vault = Vault(connection, parts.keys)
+        with backend.database.connect() as connection:
+            self._vault = Vault(connection, backend.keys)
         known = [*self._vault.values.items(), *self._secrets.items(), *secrets_in_logs(old)]
         self.masker = Masker(
             (printable(n), v) for n, v in dict.fromkeys(known) if v and len(v) >= SHORTEST_SECRET
@@ -107,10 +107,10 @@ class _Mover:
                 moved.append(self._store_function(connection, made, olds))
                 wanted.update(*(translation.from_the_pack for _, translation in made))
         for definition in (
-            define_all(packs.source_of("babyagi", None, self._parts.settings.home), {}) if wanted else ()
+            define_all(packs.source_of("babyagi", None, self._backend.settings.home), {}) if wanted else ()
         ):
             if definition.name in wanted and not versions.latest(connection, definition.name):
-                self._add(connection, definition, Origin(), Past(), self._parts.settings.self_approval)
+                self._add(connection, definition, Origin(), Past(), self._backend.settings.self_approval)
         for name, numbers in moved:
             active = versions.find(connection, Reference(name))
             drafts = versions.draft_numbers(connection, name)
@@ -137,7 +137,7 @@ class _Mover:
             return self._skip(subject, str(error))
         if not present:
             self._caller.record(connection, "secret_set", name)
-            secrets.put(connection, name, self._parts.keys.encrypt(value), self._caller.name)
+            secrets.put(connection, name, self._backend.keys.encrypt(value), self._caller.name)
             self.report.secrets.append(name)
         elif self._vault.values.get(name) != value:
             self._skip(subject, "It is set here already, to another value, which stays.")
@@ -152,7 +152,7 @@ class _Mover:
                 other, [] if other in self._functions and other not in _ITS_OWN else None
             )
 
-        workspace = packs.usual_workspace(self._parts.settings.home)
+        workspace = packs.usual_workspace(self._backend.settings.home)
         known = {*self._secrets, *secrets.ciphertexts(connection)}
         around, made = Surroundings(dependencies_of, known, self._modules, workspace), []
         for old in sorted(olds, key=lambda old: old.number):
@@ -190,7 +190,7 @@ class _Mover:
         if approved:
             lifecycle.approve(connection, self._caller, new, number, _NOTE, True)
         elif new.grants.files and not self.report.dry_run:
-            packs.workspace_of(self._parts.settings.home)
+            packs.workspace_of(self._backend.settings.home)
         return number
 
     def _store_function(
@@ -206,7 +206,7 @@ class _Mover:
             if before and chosen and (number := numbers.get(chosen.digest, before.number)) != before.number:
                 self._warn(name, f"BabyAGI runs {name}@{number}. Here {before.reference} stays active.")
             return name, []
-        approved = {v.origin.imported for v in here if v.status == "approved"}
+        approved = {v.origin.imported for v in here if v.status == VersionStatus.APPROVED}
         approved |= {old.digest for old, new in fresh if not _beyond_secrets(new)}
         if held := self._why_held(name, before, chosen, [old for old, _ in made], bool(here)):
             self._warn(name, f"{held}, so its versions are drafts.")
@@ -239,7 +239,7 @@ class _Mover:
         readable: list[OldVersion],
         known: bool,
     ) -> str | None:
-        if not self._parts.settings.self_approval:
+        if not self._backend.settings.self_approval:
             return "FUNCTIONZ_SELF_APPROVAL is off"
         if before and not before.origin.imported:
             return f"This library has its own {before.reference}"

@@ -3,27 +3,25 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from functionz import limits
+from functionz.babyagi.backend import Backend
 from functionz.babyagi.builtin_names import BUILT_IN, IN_THE_PACK, REPLACED, without_controls
 from functionz.babyagi.func_queries import Reader
 from functionz.babyagi.registration import Registration, add_from_the_pack, register, regranted, revised
 from functionz.definitions.babyagi_option import Declared
-from functionz.engine.run_options import RunOptions
+from functionz.engine.runs import RunOptions
 from functionz.errors import Forbidden, FunctionzError, InvalidArguments, NotFound
 from functionz.records.executions import Result
 from functionz.records.functions import Change
 from functionz.records.requests import Request, Step
 from functionz.requests.forms import for_agent
-from functionz.runtime import report_loading
+from functionz.telemetry import report_loading
 from functionz.values import inputs
 from functionz.values.calls import Call
 from functionz.values.display import brief
 from functionz.values.json_form import Json
-
-if TYPE_CHECKING:
-    from functionz.library import Library
 
 # BabyAGI takes these, and here they are read from the code.
 _PARAMETERS = ("input_parameters", "output_parameters")
@@ -32,8 +30,8 @@ _PARAMETERS = ("input_parameters", "output_parameters")
 class Func(Reader):
     _adds_drafts = False
 
-    def __init__(self, library: "Library"):
-        super().__init__(library)
+    def __init__(self, backend: Backend):
+        super().__init__(backend)
         self.last_change: Change | None = None
 
     def _step(self, step: Step) -> None:
@@ -43,7 +41,7 @@ class Func(Reader):
         self.last_change = change
 
     def _ran(self, name: str, call: Call) -> Result:
-        return self._library._parts.engine.run(self._library._identity, name, call, RunOptions())
+        return self._backend.engine.run(self._backend.caller, name, call, RunOptions())
 
     def apply(self, method: str, args: Any, kwargs: dict[str, Any]) -> Any:
         """Call a method with arguments that came from outside."""
@@ -61,7 +59,7 @@ class Func(Reader):
             raise InvalidArguments(f"A function's name is text, not {brief(name, 60)}.")
         if name in BUILT_IN:
             return self.apply(BUILT_IN[name], args, kwargs)
-        add_from_the_pack(self._library, [name])
+        add_from_the_pack(self._backend, [name])
         try:
             return self._ran(name, Call(kwargs, args)).result
         except NotFound as error:
@@ -77,7 +75,7 @@ class Func(Reader):
     # Changing functions
 
     def _register(self, wanted: Registration) -> None:
-        self._changed(register(self._library, wanted, self._adds_drafts))
+        self._changed(register(self._backend, wanted, self._adds_drafts))
 
     def add_function(
         self,
@@ -106,10 +104,10 @@ class Func(Reader):
         input_parameters: Json = None,
         output_parameters: Json = None,
     ) -> None:
-        self._library._caller.require("add")
+        self._backend.confirmed_caller().require("add")
         lists = {"dependencies": dependencies, "triggers": triggers, "key_dependencies": key_dependencies}
         self._register(
-            revised(self._library, name, code, imports=imports, metadata=metadata or None, **lists)
+            revised(self._backend, name, code, imports=imports, metadata=metadata or None, **lists)
         )
 
     def add_new_function(
@@ -135,13 +133,13 @@ class Func(Reader):
             self.update_function(triggered_function_name, triggers=[*present, triggering_function_name])
 
     def activate_function_version(self, name: str, version: int) -> None:
-        self._library.activate(name, version)
+        self._backend.library.activate(name, version)
 
     # Secrets
 
     def add_key(self, key_name: str, key_value: str) -> None:
-        self._library.set_secret(key_name, key_value)
-        for wanted in regranted(self._library, key_name):
+        self._backend.library.set_secret(key_name, key_value)
+        for wanted in regranted(self._backend, key_name):
             self._register(wanted)
 
     def get_all_secret_keys(self) -> None:
@@ -153,8 +151,8 @@ class Func(Reader):
         """By the library's own embedder, whichever model is named."""
         from functionz.search.embedder import embed
 
-        self._library._caller.require("call")
-        name = self._library._parts.settings.embedding_model
+        self._backend.confirmed_caller().require("call")
+        name = self._backend.settings.embedding_model
         return embed(name, [inputs.words(input_text, "text to embed")], report_loading)[0].tolist()
 
     def embed_function_description(self, function: str) -> Json:
@@ -167,14 +165,15 @@ class Func(Reader):
         self.find_similar_function("anything", 1)
 
     def find_similar_function(self, description: str, top_n: int = 3) -> list[str]:
-        library, count = self._library, inputs.count(top_n, limits.PAGE_ITEMS, "top_n")
+        backend, count = self._backend, inputs.count(top_n, limits.PAGE_ITEMS, "top_n")
         return [
-            found.name for found in library._parts.tool_catalog.nearest(library._caller, description, count)
+            found.name
+            for found in backend.tool_catalog.nearest(backend.confirmed_caller(), description, count)
         ]
 
     def process_user_input(self, user_input: str) -> Json:
         """The result, which for a new function is the preview of a draft. None if the text lacks an argument."""
-        return self._answer(self._library.request(user_input, on_step=self._step))
+        return self._answer(self._backend.library.request(user_input, on_step=self._step))
 
     def _answer(self, request: Request) -> Json:
         if request.error:
@@ -184,15 +183,15 @@ class Func(Reader):
         return request.result
 
     def self_build(self, user_description: str, X: int = 3) -> list[Json]:
-        grown = self._library.grow(user_description, X, on_step=self._step)
+        grown = self._backend.library.grow(user_description, X, on_step=self._step)
         if not grown.tasks:
             self._answer(grown)
-        made = (self._library.get_request(task.request_id) for task in grown.tasks)
+        made = (self._backend.library.get_request(task.request_id) for task in grown.tasks)
         return [{"query": r.text, "output": r.result} | ({"error": r.error} if r.error else {}) for r in made]
 
     def chat_with_functions(self, chat_history: Json, available_function_names: Json) -> Json:
         """The agent, held to the functions that are named."""
-        names, library = available_function_names or [], self._library
+        names, backend = available_function_names or [], self._backend
         names = (
             [name.strip() for name in names.split(",") if name.strip()] if isinstance(names, str) else names
         )
@@ -200,15 +199,13 @@ class Func(Reader):
             raise InvalidArguments(
                 "available_function_names is a list of names, or names with commas between."
             )
-        add_from_the_pack(library, [name for name in names if isinstance(name, str)])
-        only, caller = [library.get(name).name for name in names], library._caller
+        add_from_the_pack(backend, [name for name in names if isinstance(name, str)])
+        only, caller = [backend.library.get(name).name for name in names], backend.confirmed_caller()
         task = _task_of(chat_history)
-        asked = for_agent(
-            caller, library._parts.history, task, "tools", limits.AGENT_ROUNDS, None, None, None
-        )
+        asked = for_agent(caller, backend.history, task, "tools", limits.AGENT_ROUNDS, None, None, None)
         assert asked.agent is not None
         asked.agent = replace(asked.agent, only=only)
-        return self._answer(library._parts.request(caller, asked, True, self._step))
+        return self._answer(backend.intake.submit(caller, asked, wait=True, on_step=self._step))
 
 
 def declaration(

@@ -3,14 +3,15 @@
 import functools
 from collections.abc import Iterable
 from itertools import islice
-from typing import TYPE_CHECKING
 
 from functionz import limits
 from functionz.babyagi import shapes
+from functionz.babyagi.backend import Backend
 from functionz.definitions.definition import Definition
 from functionz.definitions.names import Reference, is_name
 from functionz.errors import NotFound
 from functionz.records.executions import Execution
+from functionz.records.statuses import ExecutionStatus
 from functionz.store import executions, versions
 from functionz.store.versions import StoredVersion
 from functionz.values import inputs
@@ -19,19 +20,16 @@ from functionz.values.ids import MICROSECOND, moment_of
 from functionz.values.inputs import When
 from functionz.values.json_form import Json
 
-if TYPE_CHECKING:
-    from functionz.library import Library
-
 
 class Reader:
-    def __init__(self, library: "Library"):
-        self._library = library
-        self._database = library._parts.database
+    def __init__(self, backend: Backend):
+        self._backend = backend
+        self._database = backend.database
 
     def _versions(self, name: object) -> list[StoredVersion]:
         if not isinstance(name, str) or not is_name(name):
             return []
-        self._library._caller.require_name(name)
+        self._backend.confirmed_caller().require_name(name)
         with self._database.connect() as connection:
             return versions.all_of(connection, name)
 
@@ -43,7 +41,7 @@ class Reader:
 
     def get_all_functions(self) -> list[Json]:
         """In the order in which they were first added."""
-        caller = self._library._caller
+        caller = self._backend.confirmed_caller()
         with self._database.connect() as connection:
             return [shapes.function_of(v) for v in versions.all_active(connection) if caller.sees(v.name)]
 
@@ -55,7 +53,9 @@ class Reader:
         return _imports(self._versions(name))
 
     def get_all_imports(self) -> list[Json]:
-        return _imports(version for one in self._library.functions() for version in self._versions(one.name))
+        return _imports(
+            version for one in self._backend.library.functions() for version in self._versions(one.name)
+        )
 
     def get_triggers_for_function(self, function_name: str) -> list[str]:
         active = self._active(function_name)
@@ -88,7 +88,7 @@ class Reader:
                 if (since or run.started_at) <= run.started_at <= (end or run.started_at)
             ]
         else:
-            runs = self._library.executions(
+            runs = self._backend.library.executions(
                 function_name or None, since=since, until=end and end + MICROSECOND
             )
         return self._logs(runs)
@@ -102,14 +102,17 @@ class Reader:
     def _with_id(self, log_id: object) -> list[Execution]:
         if type(log_id) is not int or not 0 <= log_id < 2**53:
             return []
-        return list(self._library.executions(since=moment_of(log_id), until=moment_of(log_id + 1)))
+        return list(self._backend.library.executions(since=moment_of(log_id), until=moment_of(log_id + 1)))
 
     def _family(self, log_id: object) -> list[Execution]:
-        roots, caller = {run.chain_id or run.id for run in self._with_id(log_id)}, self._library._caller
+        roots, caller = (
+            {run.chain_id or run.id for run in self._with_id(log_id)},
+            self._backend.confirmed_caller(),
+        )
         with self._database.snapshot() as connection:
             keys = [key for root in roots for key in executions.family(connection, root, limits.BABYAGI_LOGS)]
             found = executions.among(connection, keys)
-        return [run for run in found if self._library._parts.history.shows(caller, run)]
+        return [run for run in found if self._backend.history.shows(caller, run)]
 
     def _logs(self, newest_first: Iterable[Execution]) -> list[Json]:
         @functools.cache
@@ -118,7 +121,11 @@ class Reader:
                 found = versions.find(connection, Reference(name, number)) if number else None
             return found.definition if found else None
 
-        calls = (run for run in newest_first if run.kind in ("call", "preview") and run.status != "skipped")
+        calls = (
+            run
+            for run in newest_first
+            if run.kind in ("call", "preview") and run.status != ExecutionStatus.SKIPPED
+        )
         kept = list(islice(calls, limits.BABYAGI_LOGS))[::-1]
         return [shapes.log_of(run, definition(run.function, run.version)) for run in kept]
 

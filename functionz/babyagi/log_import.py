@@ -8,6 +8,7 @@ from functionz import limits
 from functionz.babyagi.database_reader import OldDatabase, OldLog
 from functionz.errors import ExecutionError, Interrupted
 from functionz.records.executions import Execution
+from functionz.records.statuses import ExecutionStatus
 from functionz.store import executions, unfinished
 from functionz.store.database import Database
 from functionz.values.display import printable, shorten
@@ -103,7 +104,7 @@ class OldLogs:
         assert log.began is not None
         name = shorten(printable(masker.text(log.function)).replace("\n", " "), limits.NAME_CHARS)
         record = Execution(
-            self._keys[log.id], name, "call", "succeeded", CALLER, log.began, confinement="none"
+            self._keys[log.id], name, "call", ExecutionStatus.SUCCEEDED, CALLER, log.began, confinement="none"
         )
         record.arguments, record.result = map(masker.value, _payloads(log))
         record.finished_at = log.began + dt.timedelta(seconds=log.seconds or 0)
@@ -115,10 +116,14 @@ class OldLogs:
             record.parent_id, record.triggered_by = keys.get(log.parent), keys.get(log.triggered_by)
             record.chain_id = keys[line[-1]]
         if log.kind == "error":
-            record.status, record.error_code = "failed", ExecutionError.code
+            record.status, record.error_code = ExecutionStatus.FAILED, ExecutionError.code
             record.error = message.removeprefix("Execution failed. Error: ")
         elif log.kind == "started":
-            record.status, record.error_code, record.duration_ms = "interrupted", Interrupted.code, None
+            record.status, record.error_code, record.duration_ms = (
+                ExecutionStatus.INTERRUPTED,
+                Interrupted.code,
+                None,
+            )
             record.error = "BabyAGI recorded no end to it."
         elif log.kind != "success":
             record.notes.append(f"The function logged: {message}")

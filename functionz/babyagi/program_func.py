@@ -9,6 +9,7 @@ from typing import Any
 
 from functionz import limits
 from functionz.access.secrets import Vault
+from functionz.babyagi.backend import Backend
 from functionz.babyagi.builtin_names import BUILT_IN, IN_THE_PACK, REPLACED
 from functionz.babyagi.func import Func, declaration
 from functionz.babyagi.pack_reader import Statement, read_live, read_pack
@@ -17,11 +18,11 @@ from functionz.definitions.arguments import by_name
 from functionz.definitions.babyagi_option import FIELDS
 from functionz.definitions.live_functions import STORED_AS
 from functionz.errors import FunctionzError, InvalidInput, NotFound
-from functionz.library import Library
 from functionz.records.executions import Result
 from functionz.records.functions import Change
 from functionz.records.phrases import grants_text
 from functionz.records.requests import Request, Step
+from functionz.records.statuses import VersionStatus
 from functionz.sandbox.worker.builtin_errors import raising_plainly
 from functionz.store import executions
 from functionz.values.calls import Call
@@ -39,8 +40,8 @@ def _tell(message: str) -> None:
 
 
 class Program(Func):
-    def __init__(self, library: Library):
-        super().__init__(library)
+    def __init__(self, backend: Backend):
+        super().__init__(backend)
         self.db = self.registrar = self
         self._loading: list[Path] = []
 
@@ -48,7 +49,7 @@ class Program(Func):
         _tell(step.message)
 
     def _changed(self, change: Change) -> None:
-        if change.status == "draft":
+        if change.status == VersionStatus.DRAFT:
             label, grants = f"{change.name}@{change.version}", grants_text(record_to_json(change.grants))
             why = f", and seems to need: {'; '.join(grants)}" if grants else ""
             _tell(f"{label} is a draft{why}. It runs after: functionz approve {label}")
@@ -120,7 +121,7 @@ class Program(Func):
 
         def register(function: Callable[..., Any]) -> Callable[..., Any]:
             with self._database.connect() as connection:
-                vault = Vault(connection, self._library._parts.keys)
+                vault = Vault(connection, self._backend.keys)
             self._register(wanted := read_live(function, declared, kwargs, vault))
             return functools.wraps(function)(self._stand_in(kwargs.get("name", wanted.name)))
 

@@ -10,8 +10,8 @@ from functionz.definitions.babyagi_option import Declared
 from functionz.definitions.definition import Definition, top_functions
 from functionz.definitions.source_text import parse
 from functionz.records.executions import Execution
+from functionz.records.statuses import UNFINISHED, ExecutionStatus
 from functionz.sandbox.worker.builtin_errors import what_was_raised
-from functionz.store.unfinished import UNFINISHED
 from functionz.store.versions import StoredVersion
 from functionz.values.ids import microsecond_of
 from functionz.values.json_form import Json
@@ -83,7 +83,13 @@ def text_of(function: Mapping[str, Json]) -> str:
 
 
 def log_of(run: Execution, definition: Definition | None) -> dict[str, Json]:
-    kind = "success" if run.status == "succeeded" else "started" if run.status in UNFINISHED else "error"
+    kind = (
+        "success"
+        if run.status == ExecutionStatus.SUCCEEDED
+        else "started"
+        if run.status in UNFINISHED
+        else "error"
+    )
     name, said = what_was_raised(run.error or run.status)
     messages = {"success": "successful.", "started": "started.", "error": f"failed. Error: {said or name}"}
     schemas = definition.input_schema["properties"] if definition and run.arguments is not None else {}

@@ -1,6 +1,7 @@
-"""Runs queued work and schedules. DBOS carries only identifiers: the records are the truth.
+"""Runs queued jobs on DBOS, for as long as a server or a worker is up.
 
-A workflow may be delivered twice. That is harmless, because its first act is to claim the record.
+DBOS carries only identifiers, and the records are the truth. A workflow may be delivered twice. That is
+harmless, because its first act is to claim the record.
 """
 
 import datetime as dt
@@ -8,118 +9,169 @@ import logging
 import secrets
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from typing import Any, get_args
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from typing import Any
 
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, WorkflowStatus
 
 from functionz import limits
-from functionz.definitions.triggers import next_time, settled_expression
-from functionz.engine.engine import Engine
-from functionz.errors import Conflict, Unavailable
-from functionz.jobs.recovery import recover
+from functionz.access.keys import Keys
+from functionz.background import heartbeats
+from functionz.background.periodic import TICK_SECONDS, repeating
+from functionz.background.schedules import Schedules
+from functionz.errors import Conflict
+from functionz.jobs.queue import Queue
+from functionz.jobs.recovery import Recovery
 from functionz.settings import Settings
-from functionz.store import processes, unfinished, versions
-from functionz.store.database import Connection, Database, patiently, revision
+from functionz.store import processes, unfinished
+from functionz.store.database import Connection, Database
+from functionz.store.unfinished import JobKind
 
-_LOG = logging.getLogger("functionz.jobs")
+# DBOS stores these names with each job, so they must never change.
 _APPLICATION = "functionz"
-# DBOS leaves alone the jobs of any other version. Ours hold only identifiers, so this never changes.
+_JOB_WORKFLOW = "run"
+_SCHEDULE_WORKFLOW = "due"
+_EXECUTION_QUEUE = "functionz-executions"
+_REQUEST_QUEUE = "functionz-requests"
+_AGENT_QUEUE = "functionz-agents"
+# DBOS leaves alone the jobs of any other version. Ours hold only identifiers, so this never changes either.
 _VERSION = "1"
-_TICK_SECONDS = 1.0
-_PRUNED_AT_ONCE = 500
+
+_QUEUES_OF_KIND = {"execution": [_EXECUTION_QUEUE], "request": [_REQUEST_QUEUE, _AGENT_QUEUE]}
+_ENDED_STATUSES = ["SUCCESS", "ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
+_DELETED_AT_ONCE = 500
 _DBOS_CONNECTIONS = 6
-_LAST_WORDS_SECONDS = 5
+# After the running jobs have been interrupted, they get this long to store their ends.
+_FINISHING_SECONDS = 5
 # Far longer than DBOS takes to begin a job that it has taken, or to record its end.
 _STALLED_SECONDS = 5
-_LINES = {"execution": ["execution"], "request": ["request", "agent"]}
-_ONLY_ONE = threading.Lock()
-
-
-def _queue(kind: str) -> str:
-    return f"functionz-{kind}s"
-
-
-@contextmanager
-def _repeating(name: str, task: Callable[[], None], stop: threading.Event) -> Iterator[None]:
-    def repeat() -> None:
-        said = None
-        while not stop.is_set():
-            try:
-                task()
-                said = None
-            except Unavailable as error:
-                if said != (said := str(error)):
-                    _LOG.warning("%s_postponed: %s", name, error)
-            except Exception:
-                # Nothing else would do the task, so the thread must outlive any fault.
-                _LOG.exception("%s_failed", name)
-            stop.wait(_TICK_SECONDS)
-
-    (thread := threading.Thread(target=repeat, name=f"functionz-{name}", daemon=True)).start()
-    try:
-        yield
-    finally:
-        stop.set()
-        thread.join()
+# Long enough for DBOS to have recorded the end of the job that frees a place.
+_WAKE_DELAY_SECONDS = 0.02
+_ONE_RUNNER_IN_A_PROCESS = threading.Lock()
 
 
 class Runner:
+    """The background server of one process. It is used once, through `running`."""
+
     def __init__(
         self,
-        database: Database,
-        engine: Engine,
+        *,
         settings: Settings,
-        run_request: Callable[[str], None],
-        keep_up: Callable[[], None],
+        database: Database,
+        keys: Keys,
+        queue: Queue,
+        recovery: Recovery,
+        schedules: Schedules,
+        run_job: Mapping[JobKind, Callable[[str], None]],
+        other_upkeep: Callable[[], None],
+        shutdown: threading.Event,
     ):
-        self._more_upkeep = keep_up
-        self._database = database
-        self._engine = engine
+        """`run_job` runs a job of each kind by its identifier. `other_upkeep` is called every second.
+
+        The runner sets `shutdown` when the running jobs have used up their time to finish.
+        """
         self._settings = settings
-        self._run = {"execution": engine.run_queued, "request": run_request}
+        self._database = database
+        self._keys = keys
+        self._queue = queue
+        self._recovery = recovery
+        self._schedules = schedules
+        self._run_job = run_job
+        self._other_upkeep = other_upkeep
+        self._shutdown = shutdown
+        self._client: DBOSClient | None = None
         self._closing = threading.Event()
-        self._busy: dict[int, str | None] = {}
-        """The workflow that each working thread runs."""
+        self._workflow_of_thread: dict[int, str | None] = {}
         self._idle_since: dict[str, float] = {}
-        self._scheduled_at = -1
-        self._stopped_by: float | None = None
-        self._interrupting = threading.Timer(settings.shutdown_seconds, setattr, [engine, "stopping", True])
-        self._interrupting.daemon = True
+        self._stop_deadline: float | None = None
+        self._shutdown_timer = threading.Timer(settings.shutdown_seconds, shutdown.set)
+        self._shutdown_timer.daemon = True
 
-    def enqueue(self, connection: Connection, kind: unfinished.Kind, key: str) -> None:
-        identity = {"workflow_id": f"{kind}:{key}:{secrets.token_hex(4)}", "app_version": _VERSION}
-        # An agent may wait an hour for a person, and must not keep a request's place meanwhile.
-        line = (
-            "agent"
-            if kind == "request" and unfinished.read(connection, kind, key, "kind") == "agent"
-            else kind
-        )
-        options: Any = {"workflow_name": "run", "queue_name": _queue(line), **identity}
-        self._client.enqueue_in_transaction(connection, options, kind, key)
-
-    def wake(self, kind: unfinished.Kind = "execution") -> None:
-        for line in () if self._closing.is_set() else _LINES[kind]:
-            DBOS.wake_queue(_queue(line))
+    # Starting and stopping
 
     @contextmanager
     def running(self, port: int | None) -> Iterator[None]:
-        if not _ONLY_ONE.acquire(blocking=False):
+        """Run jobs and schedules while the block lasts. What is still queued then stays for the next process."""
+        if not _ONE_RUNNER_IN_A_PROCESS.acquire(blocking=False):
             raise Conflict("This process already runs a library's background work, and DBOS allows only one.")
+        dbos_log = logging.getLogger("dbos")
+        # The stack undoes these in the reverse order.
         with ExitStack() as stack:
-            stack.callback(_ONLY_ONE.release)
-            self._report_alive(port)
-            stack.callback(self._forget)
-            # On a thread of its own: however long the upkeep takes, the others must not take this process for dead.
-            stack.enter_context(_repeating("heartbeat", lambda: self._report_alive(port), threading.Event()))
-            stack.callback(self._shut_down)
-            logging.getLogger("dbos").addFilter(self._shorten_full_disk)
-            stack.callback(logging.getLogger("dbos").removeFilter, self._shorten_full_disk)
-            self._launch()
-            self._engine.queue.server = self
-            stack.enter_context(_repeating("upkeep", self._keep_up, self._closing))
+            stack.callback(_ONE_RUNNER_IN_A_PROCESS.release)
+            stack.enter_context(heartbeats.reporting_alive(self._database, port))
+            dbos_log.addFilter(self._shorten_full_disk)
+            stack.callback(dbos_log.removeFilter, self._shorten_full_disk)
+            stack.callback(self._destroy_dbos)
+            schedule_workflow = self._launch_dbos()
+            stack.enter_context(self._queue.served_by(self))
+            stack.callback(self._wait_for_running_jobs)
+            stack.enter_context(repeating("upkeep", lambda: self._keep_up(schedule_workflow), self._closing))
             yield
+
+    def _launch_dbos(self) -> Callable[..., None]:
+        """Start DBOS with our workflows and queues. Return the workflow that schedules start."""
+        serializer = DBOSPortableJSONSerializer()
+        DBOS(
+            config={
+                "name": _APPLICATION,
+                "application_version": _VERSION,
+                "executor_id": processes.me(),
+                "system_database_url": self._database.url,
+                "serializer": serializer,
+                "log_level": "ERROR",
+                "sys_db_pool_size": _DBOS_CONNECTIONS,
+                "scheduler_polling_interval_sec": TICK_SECONDS,
+            }
+        )
+
+        @DBOS.workflow(name=_JOB_WORKFLOW)
+        def run(kind: JobKind, job_id: str) -> None:
+            DBOS.run_step(None, self._work_on, kind, job_id)
+
+        @DBOS.workflow(name=_SCHEDULE_WORKFLOW)
+        def due(moment: dt.datetime, name: Any) -> None:
+            DBOS.run_step(None, self._schedules.fire, name, dt.datetime.fromisoformat(str(moment)))
+
+        self._client = DBOSClient(
+            application_name=_APPLICATION,
+            lazy=True,
+            system_database_url=self._database.url,
+            serializer=serializer,
+        )
+        concurrency = {
+            _EXECUTION_QUEUE: self._settings.concurrency,
+            _REQUEST_QUEUE: limits.BACKGROUND_REQUESTS,
+            _AGENT_QUEUE: self._settings.concurrency,
+        }
+        # DBOS's own migrations on SQLite are not safe for two processes at once.
+        with self._database.starting_alone(), self._database.translating_errors():
+            DBOS.launch()
+            for name, at_once in concurrency.items():
+                DBOS.register_queue(name, worker_concurrency=at_once, on_conflict="always_update")
+        return due
+
+    def begin_to_stop(self) -> float:
+        """Take no more jobs, and interrupt whatever still runs after a while. Return the seconds left in all."""
+        if self._stop_deadline is None:
+            self._stop_deadline = time.monotonic() + self._settings.shutdown_seconds + _FINISHING_SECONDS
+            self._closing.set()
+            self._shutdown_timer.start()
+        return self._stop_deadline - time.monotonic()
+
+    def _wait_for_running_jobs(self) -> None:
+        while self.begin_to_stop() > 0 and self._workflow_of_thread:
+            time.sleep(TICK_SECONDS / 4)
+        self._shutdown_timer.cancel()
+        self._shutdown_timer.join()
+        # The library may be used further, without a server.
+        self._shutdown.clear()
+
+    def _destroy_dbos(self) -> None:
+        self._closing.set()
+        DBOS.destroy(destroy_registry=True, workflow_completion_timeout_sec=1)
+        if self._client:
+            self._client.destroy()
 
     def _shorten_full_disk(self, record: logging.LogRecord) -> bool:
         """As a filter on DBOS's log, replace the traceback of a full disk with the message that names the remedy."""
@@ -130,173 +182,97 @@ class Runner:
                 record.exc_info = None
         return True
 
-    def _launch(self) -> None:
-        url, serializer = self._database.url, DBOSPortableJSONSerializer()
-        DBOS(
-            config={
-                "name": _APPLICATION,
-                "application_version": _VERSION,
-                "executor_id": processes.me(),
-                "system_database_url": url,
-                "serializer": serializer,
-                "log_level": "ERROR",
-                "sys_db_pool_size": _DBOS_CONNECTIONS,
-                "scheduler_polling_interval_sec": _TICK_SECONDS,
-            }
-        )
+    # Jobs
 
-        @DBOS.workflow(name="run")
-        def run(kind: unfinished.Kind, key: str) -> None:
-            DBOS.run_step(None, self._work_on, kind, key)
+    def enqueue(self, connection: Connection, kind: JobKind, job_id: str) -> None:
+        """Hand a job to DBOS, within the connection's transaction."""
+        assert self._client is not None
+        options: Any = {
+            "workflow_name": _JOB_WORKFLOW,
+            "queue_name": _queue_for(connection, kind, job_id),
+            "workflow_id": f"{kind}:{job_id}:{secrets.token_hex(4)}",
+            "app_version": _VERSION,
+        }
+        self._client.enqueue_in_transaction(connection, options, kind, job_id)
 
-        @DBOS.workflow(name="due")
-        def due(moment: dt.datetime, name: Any) -> None:
-            DBOS.run_step(None, self._fire, name, dt.datetime.fromisoformat(str(moment)))
+    def wake(self, kind: JobKind) -> None:
+        """Have DBOS look for new jobs now, and not at its next poll."""
+        if self._closing.is_set():
+            return
+        for name in _QUEUES_OF_KIND[kind]:
+            DBOS.wake_queue(name)
 
-        self._due = due
-        self._client = DBOSClient(
-            application_name=_APPLICATION, lazy=True, system_database_url=url, serializer=serializer
-        )
-        # DBOS's own migrations on SQLite are not safe for two processes at once.
-        with self._database.starting_alone(), self._database.translating_errors():
-            DBOS.launch()
-            for kind, size in (
-                ("execution", self._settings.concurrency),
-                ("request", limits.BACKGROUND_REQUESTS),
-                ("agent", self._settings.concurrency),
-            ):
-                DBOS.register_queue(_queue(kind), worker_concurrency=size, on_conflict="always_update")
-
-    def _work_on(self, kind: unfinished.Kind, key: str) -> None:
-        self._busy[threading.get_ident()] = DBOS.workflow_id
+    def _work_on(self, kind: JobKind, job_id: str) -> None:
+        self._workflow_of_thread[threading.get_ident()] = DBOS.workflow_id
         try:
-            if self._closing.is_set() or self._engine.keys.fault():
-                self._give_back(kind, key)
+            if self._closing.is_set() or self._keys.fault():
+                self._queue.give_back(kind, job_id)
             else:
-                self._run[kind](key)
+                self._run_job[kind](job_id)
         finally:
-            del self._busy[threading.get_ident()]
+            del self._workflow_of_thread[threading.get_ident()]
         # DBOS would otherwise notice the free place only at its next poll.
-        threading.Timer(0.02, self.wake, [kind]).start()
+        threading.Timer(_WAKE_DELAY_SECONDS, self.wake, [kind]).start()
 
-    def _give_back(self, kind: unfinished.Kind, key: str) -> None:
-        with self._database.write() as connection:
-            unfinished.move(connection, kind, key, ["queued"], dispatched=None)
+    def _give_back_job_of(self, workflow_id: str) -> None:
+        kind, job_id, _ = workflow_id.split(":")
+        self._queue.give_back("request" if kind == "request" else "execution", job_id)
 
-    def _fire(self, name: str, moment: dt.datetime) -> None:
-        def fire() -> None:
-            with self._database.change() as connection:
-                self._engine.ledger.triggers.on_schedule(connection, name, moment)
+    # Upkeep
 
-        patiently(fire)
-        self.wake()
-
-    def _report_alive(self, port: int | None) -> None:
-        with self._database.write() as connection:
-            processes.report_alive(connection, port)
-
-    def _forget(self) -> None:
-        with suppress(Unavailable), self._database.write() as connection:
-            processes.forget(connection, processes.me())
-
-    def _keep_up(self) -> None:
+    def _keep_up(self, schedule_workflow: Callable[..., None]) -> None:
         # First, because retention may be what makes room for the rest.
-        self._more_upkeep()
-        recover(self._database, self._engine)
+        self._other_upkeep()
+        self._recovery.recover()
         with self._database.translating_errors():
             self._recover_workflows()
-            self._apply_schedules()
-            self._prune()
+            self._schedules.apply(schedule_workflow)
+            self._delete_ended_workflows()
 
     def _recover_workflows(self) -> None:
-        """DBOS does not notice a dead process by itself."""
+        """Requeue the workflows of dead processes, which DBOS does not notice by itself."""
         taken = DBOS.list_workflows(status="PENDING", load_input=False, load_output=False)
         if self._database.has_been_full():
             self._release_stalled(taken)
         with self._database.connect() as connection:
             servers = processes.servers(connection)
-        if dead := {w.executor_id for w in taken if w.executor_id and not servers.get(w.executor_id)}:
-            DBOS.recover_workflows(sorted(dead))
-        for owner in (owner for owner, alive in servers.items() if not alive):
-            with self._database.write() as connection:
-                # Its last work, which `recover` found by this row, is ended before the row goes.
-                if all(
-                    item.owner != owner
-                    for k in get_args(unfinished.Kind)
-                    for item in unfinished.unattended(connection, k)
-                ):
-                    processes.forget(connection, owner)
+        executors = {workflow.executor_id for workflow in taken if workflow.executor_id}
+        dead = sorted(executor for executor in executors if not servers.get(executor))
+        if dead:
+            DBOS.recover_workflows(dead)
+        heartbeats.forget_dead(self._database, servers)
 
     def _release_stalled(self, taken: list[WorkflowStatus]) -> None:
         """Give back this process's jobs whose end found no room on the disk. Each would keep its place for ever."""
-        running = set(self._busy.copy().values())
-        mine = {w.workflow_id for w in taken if w.name == "run" and w.executor_id == processes.me()}
-        moment = time.monotonic()
-        self._idle_since = {workflow: self._idle_since.get(workflow, moment) for workflow in mine - running}
-        for workflow, since in self._idle_since.items():
-            if moment - since > _STALLED_SECONDS:
-                self._give_back_job_of(workflow)
-                DBOS.delete_workflows([workflow])
-
-    def _give_back_job_of(self, workflow_id: str) -> None:
-        kind, key, _ = workflow_id.split(":")
-        self._give_back("request" if kind == "request" else "execution", key)
-
-    def _apply_schedules(self) -> None:
-        with self._database.snapshot() as connection:
-            if (current := revision(connection)) == self._scheduled_at:
-                return
-            active = versions.listeners(connection, "cron", None)
-        wanted = {
-            version.name: (settled_expression(trigger, version.name), trigger.timezone)
-            for version in active
-            for trigger in version.definition.triggers
-            if trigger.kind == "cron" and next_time(trigger, version.name)
+        running = set(self._workflow_of_thread.copy().values())
+        own = {
+            workflow.workflow_id
+            for workflow in taken
+            if workflow.name == _JOB_WORKFLOW and workflow.executor_id == processes.me()
         }
-        present = {s["schedule_name"]: (s["schedule"], s["cron_timezone"]) for s in DBOS.list_schedules()}
-        for name in present.keys() - wanted.keys():
-            DBOS.delete_schedule(name)
-        changed: Any = [
-            {
-                "schedule_name": name,
-                "workflow_fn": self._due,
-                "schedule": cron,
-                "cron_timezone": zone,
-                "context": name,
-            }
-            for name, (cron, zone) in wanted.items()
-            if present.get(name) != (cron, zone)
-        ]
-        if changed:
-            DBOS.apply_schedules(changed)
-        self._scheduled_at = current
+        moment = time.monotonic()
+        self._idle_since = {idle: self._idle_since.get(idle, moment) for idle in own - running}
+        for workflow_id, since in self._idle_since.items():
+            if moment - since > _STALLED_SECONDS:
+                self._give_back_job_of(workflow_id)
+                DBOS.delete_workflows([workflow_id])
 
-    def _prune(self) -> None:
-        ended = ["SUCCESS", "ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
-        workflows = DBOS.list_workflows(
-            status=ended, limit=_PRUNED_AT_ONCE, load_input=False, load_output=False
+    def _delete_ended_workflows(self) -> None:
+        """Keep DBOS's tables small. The job of a workflow that failed is given back, in case it is still queued."""
+        ended = DBOS.list_workflows(
+            status=_ENDED_STATUSES, limit=_DELETED_AT_ONCE, load_input=False, load_output=False
         )
-        for workflow in workflows:
-            if workflow.status != "SUCCESS" and workflow.name == "run":
+        for workflow in ended:
+            if workflow.status != "SUCCESS" and workflow.name == _JOB_WORKFLOW:
                 self._give_back_job_of(workflow.workflow_id)
-        if workflows:
-            DBOS.delete_workflows([workflow.workflow_id for workflow in workflows])
+        if ended:
+            DBOS.delete_workflows([workflow.workflow_id for workflow in ended])
 
-    def begin_to_stop(self) -> float:
-        """Take no more work, and interrupt whatever still runs after a while. Gives the seconds left in all."""
-        if self._stopped_by is None:
-            self._stopped_by = time.monotonic() + self._settings.shutdown_seconds + _LAST_WORDS_SECONDS
-            self._closing.set()
-            self._interrupting.start()
-        return self._stopped_by - time.monotonic()
 
-    def _shut_down(self) -> None:
-        """What is queued stays for the next process."""
-        while self.begin_to_stop() > 0 and self._busy:
-            time.sleep(_TICK_SECONDS / 4)
-        self._interrupting.cancel()
-        self._interrupting.join()
-        self._engine.queue.server, self._engine.stopping = None, False
-        DBOS.destroy(destroy_registry=True, workflow_completion_timeout_sec=1)
-        if hasattr(self, "_client"):
-            self._client.destroy()
+def _queue_for(connection: Connection, kind: JobKind, job_id: str) -> str:
+    if kind == "execution":
+        return _EXECUTION_QUEUE
+    # An agent may wait an hour for a person, and must not keep a request's place meanwhile.
+    if unfinished.read(connection, kind, job_id, "kind") == "agent":
+        return _AGENT_QUEUE
+    return _REQUEST_QUEUE

@@ -7,6 +7,7 @@ from functionz import limits
 from functionz.definitions.definition import Definition
 from functionz.definitions.names import Reference
 from functionz.errors import Conflict
+from functionz.records.statuses import VersionStatus
 from functionz.store import versions
 from functionz.store.database import Connection
 from functionz.store.versions import StoredVersion
@@ -21,7 +22,7 @@ class Node:
     approved: bool
     dependencies: dict[str, "Node"] = field(default_factory=dict)
     unresolved: list[Reference] = field(default_factory=list)
-    heard: bool = False
+    has_listeners: bool = False
     """Whether another function's trigger, or a hook, listens to it."""
 
     @property
@@ -76,7 +77,7 @@ class Resolver:
         self._path: list[str] = []
 
     def stored(self, version: StoredVersion) -> Node:
-        approved = version.status == "approved"
+        approved = version.status == VersionStatus.APPROVED
         node = Node(version.definition, version.number, approved)
         return self._complete(version.reference, node, {} if approved else version.origin.tested_with)
 
@@ -118,7 +119,7 @@ class Resolver:
             else:
                 node.unresolved.append(reference)
         self._path.pop()
-        node.heard = bool(versions.listeners(self._connection, None, key.name))
+        node.has_listeners = bool(versions.listeners(self._connection, None, key.name))
         self._nodes[key] = node
         return node
 
@@ -131,10 +132,14 @@ class Resolver:
             return self._unstored(self._trial.replacing[name], self._trial)
         if reference.version is None and name in drafts:
             draft = versions.find(self._connection, Reference(name, drafts[name]))
-            if draft and draft.status == "draft":
+            if draft and draft.status == VersionStatus.DRAFT:
                 return self.stored(draft)
         found = versions.find(self._connection, reference)
-        usable = found and found.status == "approved" and not versions.is_withdrawn(self._connection, found)
+        usable = (
+            found
+            and found.status == VersionStatus.APPROVED
+            and not versions.is_withdrawn(self._connection, found)
+        )
         return self.stored(found) if found and usable else None
 
 

@@ -41,9 +41,9 @@ class History:
         excerpt: int | None = None,
         **equal: str | None,
     ) -> Items[Execution]:
-        for name, choices in (("status", ExecutionStatus), ("kind", ExecutionKind)):
+        for name, choices in (("status", tuple(ExecutionStatus)), ("kind", get_args(ExecutionKind))):
             if equal.get(name) is not None:
-                inputs.choice(equal[name], get_args(choices), name)
+                inputs.choice(equal[name], choices, name)
         for name in ("id", "parent_id", "request_id"):
             if equal.get(name) is not None and not is_id(equal[name]):
                 raise _no_record("request" if name == "request_id" else "execution", equal[name])
@@ -108,7 +108,9 @@ class History:
         own = execution.token_id == caller.token_id
         if execution.kind != "call" and not caller.can("preview") and not caller.can("audit"):
             return False
-        put_to_it = execution.status == "awaiting_confirmation" or execution.confirmed_by == caller.name
+        put_to_it = (
+            execution.status == ExecutionStatus.AWAITING_CONFIRMATION or execution.confirmed_by == caller.name
+        )
         # An approval replays the examples of dependents, which the approver may have no right to see.
         for_approval = execution.kind == "replay" and execution.replay_of is None
         if own and execution.parent_id is None and not for_approval:
@@ -176,7 +178,6 @@ class History:
     def audit(
         self, caller: Caller, since: inputs.When | None, until: inputs.When | None, **equal: str | None
     ) -> Items[AuditEvent]:
-        caller.require_whole("audit")
         given = {name: inputs.line(value, name) for name, value in equal.items()}
         wanted = audit_events.Filter(**given, since=inputs.moment(since), until=inputs.moment(until))
 

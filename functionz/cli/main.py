@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from functionz import __version__
+from functionz._version import __version__
 from functionz.cli.commands import (
     admin,
     agents,

@@ -8,16 +8,26 @@ import typing as _typing
 if _typing.TYPE_CHECKING:
     from functionz.babyagi.program_func import Program
     from functionz.compat.web import App
+    from functionz.library import Library
 
 
 @_functools.cache
-def get_func_instance() -> "Program":
-    from functionz.babyagi.program_func import Program
+def _library() -> "Library":
     from functionz.library import Library
 
     library = Library()
     _atexit.register(library.close)
-    return Program(library)
+    return library
+
+
+@_functools.cache
+def get_func_instance() -> "Program":
+    """Return BabyAGI's `func`. The first call opens the library."""
+    from functionz.babyagi.program_func import Program
+    from functionz.library import caller_of, runtime_of
+
+    library = _library()
+    return Program(runtime_of(library).babyagi_backend(caller_of(library)))
 
 
 def register_function(*args: _typing.Any, **kwargs: _typing.Any) -> _typing.Any:
@@ -32,7 +42,7 @@ def load_functions(pack_name_or_path: str | _os.PathLike[str]) -> None:
 def create_app(dashboard_route: str = "/dashboard") -> "App":
     from functionz.compat.web import App
 
-    return App(get_func_instance()._library, dashboard_route)
+    return App(_library(), dashboard_route)
 
 
 def __getattr__(name: str) -> _typing.Any:

@@ -1,97 +1,255 @@
-"""Everything that can refuse a call before its function runs."""
+"""Admits a call: builds its record, resolves its function, and refuses what its mode does not allow."""
 
-from dataclasses import replace
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-from functionz.access.secrets import Vault
+from functionz import limits
+from functionz.access.callers import Caller
+from functionz.access.keys import Keys
+from functionz.catalog.dependencies import Rerun, Trial
 from functionz.definitions.arguments import by_name, json_arguments
-from functionz.definitions.grants import Access
+from functionz.definitions.names import Reference
+from functionz.engine.ledger import Ledger
+from functionz.engine.modes import Mode
+from functionz.engine.preparation import Preparation, arguments_with_file_names
+from functionz.engine.resolution import CatalogState, Resolution
 from functionz.engine.runnable import Runnable
-from functionz.errors import GrantRefused, InvalidArguments, NeedsGrants, Unconfined
+from functionz.engine.runs import Run, RunOptions, Target, ancestry_below, current_ancestry
+from functionz.errors import FunctionzError, LimitExceeded, MissingSecret, NeedsGrants, Unavailable, WrongKey
+from functionz.jobs.execution_states import new_execution
+from functionz.jobs.queue import Pending, Queue
 from functionz.records.executions import Execution
-from functionz.sandbox import folders, policy
-from functionz.sandbox.pool import Inputs
-from functionz.sandbox.program import Program
-from functionz.settings import Settings
+from functionz.sandbox import policy
+from functionz.store.database import Database, patiently
 from functionz.values.calls import Call
+from functionz.values.display import printable, shorten
 from functionz.values.json_form import Json
-
-
-def given_arguments(call: Call) -> dict[str, Json]:
-    arguments = json_arguments(call.arguments)
-    if twice := arguments.keys() & call.files.keys():
-        raise InvalidArguments(f"{min(twice)} is given both as a value and as a file.")
-    return (
-        {**arguments, **{parameter: name for parameter, (name, _) in call.files.items()}}
-        if call.files
-        else arguments
-    )
-
-
-def named(call: Call, arguments: dict[str, Json], runnable: Runnable) -> Call:
-    """The call with every argument under its parameter's name, and none yet for its files."""
-    if call.args:
-        arguments = json_arguments(by_name(runnable.node.definition, call.args, arguments))
-    return Call({key: value for key, value in arguments.items() if key not in call.files}, (), call.files)
+from functionz.values.masks import NO_SECRETS, Masker
 
 
 class Admission:
-    def __init__(self, settings: Settings, database_file: Path | None):
-        self._settings = settings
-        self._private = [settings.home, *([database_file.parent] if database_file else [])]
+    """Makes a `Run` of a call that may go ahead. A call that may not is recorded as refused."""
 
-    def check_drafts_can_run(self) -> None:
-        if (problem := policy.confinement().problem) and not self._settings.allow_unconfined:
-            raise Unconfined(
-                f"Unapproved code cannot be confined here: {problem}. To run it with your own rights "
-                "anyway, set FUNCTIONZ_ALLOW_UNCONFINED=1."
+    def __init__(
+        self,
+        database: Database,
+        keys: Keys,
+        queue: Queue,
+        resolution: Resolution,
+        preparation: Preparation,
+        ledger: Ledger,
+    ):
+        self._database = database
+        self._keys = keys
+        self._queue = queue
+        self._resolution = resolution
+        self._preparation = preparation
+        self._ledger = ledger
+
+    def admit(
+        self,
+        caller: Caller,
+        target: Target | Runnable,
+        call: Call,
+        options: RunOptions,
+        pending: Pending,
+        parent: Run | None = None,
+    ) -> Run:
+        """Admit a new call, which a running function `parent` may have made. Its record is not stored yet.
+
+        The record is filled in as far as the call gets, so that a refusal shows what was asked for.
+        """
+        catalog = self._resolution.catalog_state()
+        # Only a function can have put a secret into a call. What a caller sends is kept as it was sent.
+        masker = parent.masker if parent else NO_SECRETS
+        record = _new_record(caller, masker.text(_name_of(target)), options, parent)
+        with self.recording_refusal(record, masker):
+            arguments = arguments_with_file_names(call)
+            record.arguments = masker.value(arguments)
+            record.files_in = [masker.text(name) for name, _ in call.files.values()] or None
+            _check_depth(record, parent)
+
+            if not isinstance(target, Runnable | Trial | Rerun):
+                if not isinstance(target, Reference):
+                    target = Reference.parse(target)
+                record.function = masker.text(target.name)
+                record.version = target.version
+            if isinstance(target, Runnable):
+                runnable = target
+            else:
+                # A running function reaches by name only what a real call would reach, and never a draft.
+                lookup_mode = Mode.CALL if parent else options.mode
+                runnable = self._resolution.resolve(catalog, caller, target, lookup_mode)
+
+            mode = _mode_for(options.mode, runnable, parent)
+            record.kind = mode.kind
+            self._check_mode_allows(record, runnable, mode)
+            if mode is Mode.REPLAY_WITH_GRANTS and not parent and runnable.node.definition.risk == "high":
+                # Saying yes to the replay is the confirmation, so it takes a reviewer.
+                caller.require("review")
+                record.confirmed_by = caller.name
+
+            named_call = _with_named_arguments(call, arguments, runnable)
+            if call.args:
+                record.arguments = masker.value(named_call.arguments)
+        self._check_key(catalog, runnable)
+        return Run(
+            record=record,
+            caller=caller,
+            catalog=catalog,
+            runnable=runnable,
+            call=named_call,
+            options=options,
+            mode=mode,
+            pending=pending,
+            parent=parent,
+            masker=masker,
+        )
+
+    def admit_queued(self, record: Execution, inputs: str, pending: Pending) -> Run | None:
+        """Admit an execution that has just been claimed from the queue. Its caller's rights are checked again.
+
+        Returns None, with the record ended as refused, if it may no longer run.
+        """
+        catalog = patiently(self._resolution.catalog_state)
+        # Nothing else is ever queued.
+        mode = Mode.CALL if record.kind == "call" else Mode.PREVIEW
+
+        def admit() -> Run:
+            with self._database.connect() as connection:
+                caller, call = self._queue.caller_and_inputs(connection, record, inputs)
+            reference = Reference(record.function, record.version)
+            runnable = self._resolution.resolve(catalog, caller, reference, mode)
+            self._check_mode_allows(record, runnable, mode)
+            return Run(
+                record=record,
+                caller=caller,
+                catalog=catalog,
+                runnable=runnable,
+                call=call,
+                options=RunOptions(mode),
+                mode=mode,
+                pending=pending,
+                was_queued=True,
             )
 
-    def admit(self, record: Execution, runnable: Runnable, real: bool) -> None:
-        """Describe in the record what is about to run. Unless it is `real`, the rules for drafts and tests apply."""
-        node = runnable.node
-        record.version, record.content_hash = node.number, node.definition.content_hash
-        record.dependencies, record.sources = runnable.dependencies, runnable.sources
-        if not node.definition.keep_payloads:
+        try:
+            return patiently(admit)
+        except FunctionzError as error:
+            self._ledger.refuse_queued(record, error, pending)
+            return None
+
+    @contextmanager
+    def recording_refusal(self, record: Execution, masker: Masker) -> Iterator[None]:
+        """Store a new record as refused if the block raises. An outage is not a refusal, and leaves no record."""
+        try:
+            yield
+        except Unavailable:
+            raise
+        except FunctionzError as error:
+            self._keys.check()
+            self._ledger.refuse_new(record, error, masker)
+            raise
+
+    def _check_mode_allows(self, record: Execution, runnable: Runnable, mode: Mode) -> None:
+        """Describe in the record what is about to run, and raise if it needs more than the mode gives."""
+        definition = runnable.node.definition
+        record.version = runnable.node.number
+        record.content_hash = definition.content_hash
+        record.dependencies = runnable.dependencies
+        record.sources = runnable.sources
+        if not definition.keep_payloads:
             record.payloads = "withheld"
-        # A preview or a replay shows a real result, so stand-ins will not do for it.
-        needy = runnable.needs_trust if record.kind == "preview" or record.replay_of else runnable.untestable
-        if not real and needy:
-            what = "has grants" if needy.definition.grants else "is high risk"
-            if record.replay_of and runnable.approved:
-                raise NeedsGrants(
-                    f"{needy.label} {what}, so a replay acts on the outside again. Say yes (--yes)."
-                )
-            raise NeedsGrants(f"{needy.label} {what}, so it runs only when approved code is really called.")
+
+        if not mode.has_grants:
+            _check_needs_no_grants(record, runnable, mode)
         if not runnable.approved:
-            self.check_drafts_can_run()
-        if node.definition.remote:
+            self._preparation.check_drafts_can_run()
+
+        if definition.remote:
             record.confinement = "remote"
         else:
-            record.confinement, record.environment = policy.confinement().label, runnable.environment
+            record.confinement = policy.confinement().label
+            record.environment = runnable.environment
 
-    def prepare(self, runnable: Runnable, call: Call, vault: Vault | None) -> tuple[Program, Inputs]:
-        """Check the arguments and everything that the closure needs. A test has no vault."""
-        files = dict(call.files.values())
-        arguments = runnable.validator.check(given_arguments(call) if files else call.arguments)
-        runnable.check_complete()
-        program, grants = runnable.program, runnable.node.definition.grants
-        if vault is None:
-            placeholders = {name: f"placeholder-for-{name}" for name in grants.secrets}
-            return program, Inputs(arguments, placeholders, files)
-        for node in runnable.closure if runnable.needs_trust else ():
-            vault.values_for(node.label, node.definition.grants.secrets)
-        if grants.files:
-            program = replace(program, folders=self.folders(grants.files))
-        if grants.network:
-            program = replace(program, certificates=self._certificates())
-        return program, Inputs(arguments, vault.values_for(runnable.node.label, grants.secrets), files)
+    def _check_key(self, catalog: CatalogState, runnable: Runnable) -> None:
+        """Refuse to run without the library's key. A function whose secret is unreadable raises MissingSecret."""
+        try:
+            self._keys.check(catalog.revision)
+        except WrongKey as error:
+            node = runnable.node
+            if node.definition.grants.secrets and not catalog.vault.whole:
+                raise MissingSecret(f"{node.label} needs a secret that cannot be read. {error}") from None
+            raise
 
-    def folders(self, granted: dict[str, Access]) -> tuple[tuple[str, bool], ...]:
-        return folders.granted(granted, self._private)
 
-    def _certificates(self) -> str | None:
-        bundle = policy.trusted_certificates(self._settings.ca_bundle)
-        if bundle and not Path(bundle).is_file():
-            raise GrantRefused(f"The CA bundle {bundle} is not a file. Check FUNCTIONZ_CA_BUNDLE.")
-        return bundle
+def _name_of(target: object) -> str:
+    """Return the name for the record. A caller may have sent anything in place of a name."""
+    if isinstance(target, Runnable):
+        return target.node.definition.name
+    if isinstance(target, Trial):
+        return target.definition.name
+    if isinstance(target, Rerun):
+        return target.reference.name
+    if isinstance(target, Reference):
+        return target.name
+    text = shorten(str(target), limits.NAME_CHARS)
+    return text if text.isprintable() else printable(text)
+
+
+def _new_record(caller: Caller, function: str, options: RunOptions, parent: Run | None) -> Execution:
+    record = new_execution(function, options.mode.kind, caller.name)
+    record.token_id = caller.token_id
+    record.on_behalf_of = caller.on_behalf_of
+    record.request_id = options.request_id
+    record.replay_of = options.replay_of
+    if parent:
+        record.payloads = parent.record.payloads
+        record.parent_id = parent.record.id
+        record.chain_id = parent.record.chain_id or parent.record.id
+        record.ancestry = ancestry_below(parent.record)
+    else:
+        record.ancestry = current_ancestry()
+    return record
+
+
+def _check_depth(record: Execution, parent: Run | None) -> None:
+    if parent:
+        depth = len(parent.call_stack())
+    else:
+        depth = len(record.ancestry or ())
+    if depth > limits.CALL_DEPTH:
+        raise LimitExceeded(f"Calls through the host are nested more than {limits.CALL_DEPTH} deep.")
+
+
+def _mode_for(asked: Mode, runnable: Runnable, parent: Run | None) -> Mode:
+    """Return the mode that a run gets. Approved code needs no preview, and unapproved code never has grants."""
+    if asked is Mode.PREVIEW and runnable.approved and not parent:
+        return Mode.CALL
+    if asked is Mode.REPLAY_WITH_GRANTS and not runnable.approved:
+        return Mode.REPLAY
+    return asked
+
+
+def _check_needs_no_grants(record: Execution, runnable: Runnable, mode: Mode) -> None:
+    # A test may use mock responses in place of the network. A preview or a replayed call shows a real result.
+    if mode is Mode.PREVIEW or record.replay_of:
+        blocked = runnable.first_with_grants_or_risk
+    else:
+        blocked = runnable.first_untestable
+    if blocked is None:
+        return
+    reason = "has grants" if blocked.definition.grants else "is high risk"
+    if record.replay_of and runnable.approved:
+        raise NeedsGrants(
+            f"{blocked.label} {reason}, so a replay acts on the outside again. Say yes (--yes)."
+        )
+    raise NeedsGrants(f"{blocked.label} {reason}, so it runs only when approved code is really called.")
+
+
+def _with_named_arguments(call: Call, arguments: dict[str, Json], runnable: Runnable) -> Call:
+    """Return the call with every argument under its parameter's name, and none yet for its files."""
+    if call.args:
+        arguments = json_arguments(by_name(runnable.node.definition, call.args, arguments))
+    values = {name: value for name, value in arguments.items() if name not in call.files}
+    return Call(values, (), call.files)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from functionz.access.callers import Caller
 from functionz.engine.engine import Engine
-from functionz.engine.run_options import RunOptions, Target
+from functionz.engine.runs import RunOptions, Target
 from functionz.errors import (
     ExecutionError,
     FunctionzError,

@@ -1,101 +1,162 @@
-"""What the host does for a running function, beside calling others. Each is checked against its grants."""
+"""Answers what a running function asks of the host: a connection, the model, or a call of another function.
+
+A worker says what it wants and never who it is. The host checks each wish against the run's own grants.
+"""
 
 import socket
 import time
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from functionz import limits
-from functionz.definitions.grants import Destination, Grants
-from functionz.definitions.mock_responses import Responses
-from functionz.engine.clock import Clock
-from functionz.errors import Forbidden, ModelUnavailable, TooLarge
+from functionz.definitions.grants import Destination
+from functionz.engine.runnable import Runnable
+from functionz.engine.runs import Run, Target, caused_by
+from functionz.errors import Crashed, Forbidden, FunctionzError, ModelUnavailable, TooLarge
 from functionz.llm.budget import Budget
 from functionz.sandbox import network
+from functionz.sandbox.process import OUT_OF_PROTOCOL
 from functionz.sandbox.program import Program
 from functionz.settings import Settings
 from functionz.store import processes
 from functionz.store.database import Database
+from functionz.values.calls import Call
 from functionz.values.display import printable, shorten
 from functionz.values.json_form import Json
-from functionz.values.masks import Masker
 
 if TYPE_CHECKING:
     from functionz.llm.client import ModelClient
-    from functionz.sandbox.mock_server import StandIn
+    from functionz.sandbox.mock_server import MockServer
 
-_NOTES = 20
+CallNested = Callable[[Run, Target | Runnable, Call], Json]
+"""Makes a call for a running function, and returns the reply for its worker."""
+ServeFunc = Callable[[Run, Callable[[str], None], str, list[Json], dict[str, Json]], Json]
+"""Serves a worker's `func` message. It gets the run, a way to add a note to it, and the method with its arguments."""
+
+_MOST_NOTES = 20
+_NOTE_CHARS = 400
 _CONNECT_SECONDS = 30
 _REPLY_TOKENS = 1000
 
 
 class HostServices:
-    """For one execution. `notes` go into its record."""
+    """Serves one run. Closing it puts notes on what it saw into the run's record."""
 
-    def __init__(self, database: Database, settings: Settings, grants: Grants, clock: Clock, masker: Masker):
+    def __init__(
+        self,
+        run: Run,
+        settings: Settings,
+        database: Database,
+        model: "Callable[[], ModelClient]",
+        call_nested: CallNested,
+        serve_func: ServeFunc,
+    ):
+        self._run = run
         self._database = database
-        self._grants = grants
-        self._clock = clock
-        self._masker = masker
+        self._model = model
+        self._call_nested = call_nested
+        self._serve_func = serve_func
+        self._grants = run.runnable.node.definition.grants
         self._budget = Budget(settings)
-        self._refusals: list[str] = []
-        self._stand_in: StandIn | None = None
+        self._notes: list[str] = []
+        self._mock_server: MockServer | None = None
 
-    def stand_in(self, program: Program, responses: Responses) -> Program:
-        """From here on, every connection leads to the responses. Gives the program that trusts them."""
-        from functionz.sandbox.mock_server import StandIn
+    def mock_the_network(self, program: Program) -> Program:
+        """Lead every connection to the function's mock responses. Return the program that trusts them."""
+        from functionz.sandbox.mock_server import MockServer
 
-        self._stand_in = StandIn(responses, self.note)
-        return replace(program, certificates=str(self._stand_in.certificate), warm=False)
+        self._mock_server = MockServer(self._run.runnable.responses, self._note)
+        return replace(program, certificates=str(self._mock_server.certificate), warm=False)
 
     def close(self) -> None:
-        if self._stand_in:
-            self._stand_in.close()
-
-    def note(self, text: str) -> None:
-        if len(self._refusals) < _NOTES:
-            self._refusals.append(shorten(self._masker.text(text), 400))
-
-    @property
-    def notes(self) -> list[str]:
+        """Stop the mock server, and put the notes into the record."""
+        if self._mock_server:
+            self._mock_server.close()
+        notes = list(self._notes)
         budget = self._budget
-        cost = f", ${budget.cost:.4f}" if budget.cost else ""
-        used = [f"Model calls: {budget.calls}, with {budget.tokens} tokens{cost}."] if budget.calls else []
-        return [*self._refusals, *used]
+        if budget.calls:
+            cost = f", ${budget.cost:.4f}" if budget.cost else ""
+            notes.append(f"Model calls: {budget.calls}, with {budget.tokens} tokens{cost}.")
+        self._run.record.notes = notes
 
-    def connect(self, host: str, port: int, seconds: object) -> tuple[Json, socket.socket | None]:
-        with self._database.connect() as connection:
-            own = network.OwnPorts(processes.ports(connection), self._database.port)
-        asked = seconds if isinstance(seconds, int | float) and seconds > 0 else _CONNECT_SECONDS
-        rules = [Destination.parse(text) for text in self._grants.network]
+    def answer(self, message: dict[str, Any]) -> tuple[Json, socket.socket | None]:
+        """Return the reply to a worker's message, and the connection to pass to it if it asked for one.
+
+        An error becomes a reply, which the function can catch.
+        """
+        run = self._run
+        session = run.options.session
+        if session and "dynamic" in message and isinstance(message.get("args", []), list):
+            # The calls that an agent's code makes are the agent's own, and take none of the step's time.
+            call = Call(message.get("arguments"), message.get("args", []))
+            with run.clock.paused():
+                return session.call(message["dynamic"], call), None
         try:
-            if self._stand_in:
-                return {}, self._stand_in.connect(network.check_name(rules, host, port, own), port)
-            return {}, network.connect(rules, host, port, min(asked, _CONNECT_SECONDS, self._clock()), own)
+            match message:
+                case {"connect": str(host), "port": int(port), "seconds": seconds}:
+                    return self._connect(host, port, seconds)
+                case {"ask": str(prompt)}:
+                    return {"result": self._ask_model(prompt), "schema": {}}, None
+                case {"dynamic": name, "arguments": arguments}:
+                    args = message["args"] if isinstance(message.get("args"), list) else ()
+                    return self._call_nested(run, name, Call(arguments, args)), None
+                case {"func": str(method), "args": list(args), "kwargs": dict(kwargs)}:
+                    with caused_by(run.record):
+                        result = self._serve_func(run, self._note, method, args, kwargs)
+                    return {"result": result, "schema": {}}, None
+                case {"hosted": int(number), "args": list(args), "kwargs": kwargs}:
+                    dependency = run.runnable.hosted(number)
+                    if dependency:
+                        return self._call_nested(run, dependency, Call(kwargs, args)), None
+        except FunctionzError as error:
+            # If it is the function's own time that ran out, this raises, and the function cannot catch that.
+            run.clock()
+            return {"error": str(error), "code": error.code, "execution_id": error.execution_id}, None
+        raise Crashed(OUT_OF_PROTOCOL)
+
+    def _note(self, text: str) -> None:
+        if len(self._notes) < _MOST_NOTES:
+            self._notes.append(shorten(self._run.masker.text(text), _NOTE_CHARS))
+
+    def _connect(self, host: str, port: int, seconds: object) -> tuple[Json, socket.socket | None]:
+        """Open a connection that the grants allow. A failure is replied as the OSError that the worker raises."""
+        with self._database.connect() as connection:
+            own_ports = network.OwnPorts(processes.ports(connection), self._database.port)
+        timeout: float = _CONNECT_SECONDS
+        if isinstance(seconds, int | float) and seconds > 0:
+            timeout = min(seconds, timeout)
+        allowed = [Destination.parse(text) for text in self._grants.network]
+        try:
+            if self._mock_server:
+                name = network.check_name(allowed, host, port, own_ports)
+                return {}, self._mock_server.connect(name, port)
+            timeout = min(timeout, self._run.clock())
+            return {}, network.connect(allowed, host, port, timeout, own_ports)
         except PermissionError as error:
-            self.note(f"{error.strerror}.".replace("the", "The", 1))
+            self._note(f"{error.strerror}.".replace("the", "The", 1))
             return {"errno": error.errno, "error": error.strerror}, None
         except OSError as error:
             return {"errno": error.errno, "error": error.strerror or str(error)}, None
         except (ValueError, OverflowError) as error:
             return {"errno": socket.EAI_NONAME, "error": str(error)}, None
 
-    def ask(self, model: "Callable[[], ModelClient]", prompt: str) -> str:
+    def _ask_model(self, prompt: str) -> str:
+        """Return the model's reply to `functionz.ask`. Secrets are masked in the prompt."""
         if not self._grants.model:
             raise Forbidden("The function may not use the model. Declare that with the option model=True.")
         if len(prompt) > limits.PROMPT_CHARS:
             raise TooLarge(f"The prompt is longer than {limits.PROMPT_CHARS} characters.")
-        if not model().enabled:
+        model = self._model()
+        if not model.enabled:
             raise ModelUnavailable("There is no model to ask, because FUNCTIONZ_MODEL is none.")
         self._budget.check()
-        with self._clock.paused():
-            endpoint = model().connect(lambda message: None)
-        messages = [{"role": "user", "content": printable(self._masker.text(prompt))}]
+        clock = self._run.clock
+        with clock.paused():
+            endpoint = model.connect(lambda message: None)
+        messages = [{"role": "user", "content": printable(self._run.masker.text(prompt))}]
         self._budget.calls += 1
-        deadline = time.monotonic() + self._clock()
-        reply = model().complete(
-            endpoint, messages, max_tokens=_REPLY_TOKENS, temperature=0, deadline=deadline
-        )
+        deadline = time.monotonic() + clock()
+        reply = model.complete(endpoint, messages, max_tokens=_REPLY_TOKENS, temperature=0, deadline=deadline)
         self._budget.add(reply.tokens, reply.cost)
         return reply.text

@@ -14,6 +14,7 @@ from functionz.catalog.dependencies import Node
 from functionz.definitions.arguments import by_name
 from functionz.errors import ExecutionError, InvalidArguments
 from functionz.records.executions import Execution
+from functionz.records.statuses import ExecutionStatus
 from functionz.values.ids import MICROSECOND, new_id
 from functionz.values.json_form import Json, NoJsonForm, to_json
 from functionz.values.masks import Masker
@@ -73,7 +74,7 @@ def _record(
         function=node.definition.name,
         version=node.number,
         content_hash=node.definition.content_hash,
-        status="failed" if failed else "succeeded",
+        status=ExecutionStatus.FAILED if failed else ExecutionStatus.SUCCEEDED,
         arguments=arguments,
         result=call.get("result"),
         error=f"{node.label} failed: {call.get('error', 'it was still running when its caller returned')}"

@@ -1,47 +1,45 @@
-"""Runs a version that stands for a remote tool, if the tool is still the one that was approved."""
+"""Runs a version that stands for another MCP server's tool, if the tool is still the one that was approved."""
 
-from contextlib import suppress
-from functools import partial
+from collections.abc import Callable
 
-from functionz.access.callers import Caller
-from functionz.definitions.definition import Definition, RemoteTool
+from functionz.definitions.definition import Definition
 from functionz.engine.clock import Clock
-from functionz.errors import ExecutionError, InvalidInput, NotApproved
-from functionz.mcp_client import connection
-from functionz.mcp_client.tool_definitions import define_remote, digest_of
+from functionz.errors import ExecutionError, NotApproved
+from functionz.mcp_client.tool_definitions import digest_of
 from functionz.sandbox.pool import Inputs, Outcome
-from functionz.store import versions
-from functionz.store.database import Database
 from functionz.values.json_form import Json
-from functionz.versions import lifecycle
 
-_SERVER = Caller("(remote)", "author")
+DraftChangedTool = Callable[[Definition, Json], None]
+"""Stores a draft for review. It gets the approved version, and the tool as its server now describes it."""
 
 
 def call_remote(
-    database: Database, definition: Definition, remote: RemoteTool, inputs: Inputs, clock: Clock
+    definition: Definition, inputs: Inputs, clock: Clock, draft_changed_tool: DraftChangedTool
 ) -> Outcome:
-    bearer, check = inputs.secrets.get(remote.secret or ""), partial(_check, database, definition, remote)
+    """Call the tool on its server. Raises NotApproved if the server has changed or removed it."""
+    # The MCP SDK takes a second to import.
+    from functionz.mcp_client.connection import call_tool
+
+    remote = definition.remote
+    assert remote is not None
+    name = definition.name
+
+    def check_unchanged(offered: list[Json]) -> None:
+        if not offered:
+            raise NotApproved(
+                f"The server of {name} no longer offers it. Retire it, or connect the server again."
+            )
+        for tool in offered:
+            if digest_of(tool) != remote.digest:
+                draft_changed_tool(definition, tool)
+                raise NotApproved(
+                    f"The server has changed its definition of {name}, which so needs approval again: "
+                    f"functionz review {name}"
+                )
+
+    bearer_token = inputs.secrets.get(remote.secret or "")
     try:
-        return Outcome(connection.call_tool(remote.url, bearer, clock, remote.tool, inputs.arguments, check))
+        result = call_tool(remote.url, bearer_token, clock, remote.tool, inputs.arguments, check_unchanged)
     except ExecutionError as error:
         return Outcome(error=error)
-
-
-def _check(database: Database, approved: Definition, remote: RemoteTool, offered: list[Json]) -> None:
-    name = approved.name
-    if not offered:
-        raise NotApproved(
-            f"The server of {name} no longer offers it. Retire it, or connect the server again."
-        )
-    if changed := [tool for tool in offered if digest_of(tool) != remote.digest]:
-        with suppress(InvalidInput), database.change() as connection:
-            new = define_remote(name, remote.url, remote.secret, changed[0], approved.remote_options())
-            latest = versions.latest(connection, name)
-            # A server that changes at every call must not fill the queue, nor bring back what was rejected.
-            if latest and latest.status != "draft" and latest.definition.content_hash != new.content_hash:
-                lifecycle.draft(connection, _SERVER, new, versions.Origin())
-        raise NotApproved(
-            f"The server has changed its definition of {name}, which so needs approval again: "
-            f"functionz review {name}"
-        )
+    return Outcome(result)

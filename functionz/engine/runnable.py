@@ -20,8 +20,10 @@ class Runnable:
         self.approved = all(member.approved for member in self.closure)
         self.dependencies = [member.label for member in self.closure[:-1]] or None
         self.sources = {m.label: m.definition.source for m in self.closure if m.number is None} or None
-        self.needs_trust = next((m for m in reversed(self.closure) if not m.definition.harmless), None)
-        self.untestable = next((m for m in reversed(self.closure) if not m.definition.testable), None)
+        self.first_with_grants_or_risk = next(
+            (m for m in reversed(self.closure) if not m.definition.harmless), None
+        )
+        self.first_untestable = next((m for m in reversed(self.closure) if not m.definition.testable), None)
         self.validator = Validator(node.definition)
         self.linked: list[Node] = []
         """What runs in this function's own worker, itself last."""
@@ -45,7 +47,7 @@ class Runnable:
     def _can_link(self, dependency: Node) -> bool:
         """Only where sharing a process gives neither side more rights, and the host need not see the call."""
         definition = dependency.definition
-        watched = definition.triggers or dependency.heard or definition.risk == "high"
+        watched = definition.triggers or dependency.has_listeners or definition.risk == "high"
         plain = not (definition.fresh or definition.remote or watched)
         # What a function that keeps no payloads passes on is withheld too, and the host must know when that is.
         discreet = definition.keep_payloads or not self.node.definition.keep_payloads
@@ -77,7 +79,7 @@ class Runnable:
                 "parameters": [[parameter.name, parameter.kind] for parameter in definition.parameters],
                 "input_schema": definition.input_schema,
                 "dependencies": bindings,
-                "babyagi": bool(definition.babyagi),
+                "raises_builtin_errors": bool(definition.babyagi),
             }
         )
         return len(units) - 1

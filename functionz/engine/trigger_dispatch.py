@@ -1,124 +1,145 @@
-"""Queues the executions that something has triggered, in the transaction that records that something."""
+"""Queues the executions of triggers, in the same transaction that records what triggered them."""
 
 import datetime as dt
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
 
 from functionz import limits
 from functionz.definitions.names import Reference
 from functionz.definitions.triggers import is_repeated_time
-from functionz.engine.ancestry import lineage
+from functionz.engine.runs import ancestry_below, current_ancestry
 from functionz.errors import FunctionzError, Skipped
+from functionz.jobs import execution_states
 from functionz.jobs.idempotency import IdempotencyKey
 from functionz.jobs.queue import Pending, Queue
+from functionz.records.audit import AuditEvent
 from functionz.records.executions import Execution
+from functionz.records.statuses import ExecutionStatus
 from functionz.store import audit_events, executions, versions
 from functionz.store.database import Connection
 from functionz.store.versions import StoredVersion
 from functionz.values.calls import Call
-from functionz.values.ids import new_id, now
 from functionz.values.json_form import Json
 
-_FAILURES = ("failed", "timed_out", "interrupted")
-
-
-def kind_for(source: Execution) -> str | None:
-    """Which triggers an ended execution fires."""
-    if source.kind != "call":
-        return None
-    return (
-        "after" if source.status == "succeeded" else "after_failure" if source.status in _FAILURES else None
-    )
+_FAILURES = (ExecutionStatus.FAILED, ExecutionStatus.TIMED_OUT, ExecutionStatus.INTERRUPTED)
 
 
 class Triggers:
+    """Finds the listeners of a call, an event or a time. A listener is an active version that has a trigger."""
+
     def __init__(self, queue: Queue):
         self._queue = queue
 
-    def after(self, connection: Connection, source: Execution, pending: Pending | None) -> None:
-        kind = kind_for(source)
-        failure = {
-            "function": source.function,
-            "execution_id": source.id,
-            "status": source.status,
-            "error": source.error,
-        }
-        for listener in versions.listeners(connection, kind, source.function) if kind else ():
-            record = _record(listener, f"{kind} {source.function}")
-            record.triggered_by, record.chain_id = source.id, source.chain_id or source.id
-            record.ancestry = [*(source.ancestry or ()), source.function]
+    def fire_after(self, connection: Connection, source: Execution, pending: Pending | None) -> None:
+        """Queue the `after` or `after_failure` listeners of an execution that has ended."""
+        if source.kind != "call":
+            return
+        argument: Json
+        if source.status == ExecutionStatus.SUCCEEDED:
+            kind = "after"
+            argument = source.result
+        elif source.status in _FAILURES:
+            kind = "after_failure"
+            argument = {
+                "function": source.function,
+                "execution_id": source.id,
+                "status": source.status.value,
+                "error": source.error,
+            }
+        else:
+            return
+        for listener in versions.listeners(connection, kind, source.function):
+            record = _new_record(listener, f"{kind} {source.function}")
+            record.triggered_by = source.id
+            record.chain_id = source.chain_id or source.id
+            record.ancestry = ancestry_below(source)
             record.on_behalf_of = source.on_behalf_of
             if source.payloads == "withheld":
                 record.payloads = "withheld"
-            self._start(
-                connection, listener, record, [source.result if kind == "after" else failure], pending
-            )
+            self._enqueue(connection, listener, record, [argument], pending)
 
     @contextmanager
-    def announcing(self, connection: Connection, pending: Pending) -> Iterator[None]:
-        """Fire the library events of a change. They are read from the audit log, so none can be missed."""
-        mark = audit_events.last_id(connection)
-        yield
-        for event in audit_events.since(connection, mark):
-            for listener in versions.listeners(connection, "on", event.action):
-                subject = Reference.parse(event.subject)
-                if subject.name != listener.name:
-                    payload = {"event": event.action, "function": subject.name, "version": subject.version}
-                    record = _record(listener, f"on {event.action}")
-                    record.ancestry = lineage()
-                    told = subject.name if listener.definition.babyagi else payload
-                    self._start(connection, listener, record, [told], pending)
+    def firing_events(self, connection: Connection, pending: Pending) -> Iterator[None]:
+        """Queue the `on` listeners of whatever the block changes.
 
-    def on_schedule(self, connection: Connection, name: str, due: dt.datetime) -> None:
-        """One execution for each time that is due, however many processes ask."""
+        The events are read from the audit log, so none can be missed.
+        """
+        last_event = audit_events.last_id(connection)
+        yield
+        for event in audit_events.since(connection, last_event):
+            for listener in versions.listeners(connection, "on", event.action):
+                self._fire_event(connection, listener, event, pending)
+
+    def _fire_event(
+        self, connection: Connection, listener: StoredVersion, event: AuditEvent, pending: Pending
+    ) -> None:
+        subject = Reference.parse(event.subject)
+        if subject.name == listener.name:
+            return
+        argument: Json = {"event": event.action, "function": subject.name, "version": subject.version}
+        if listener.definition.babyagi:
+            argument = subject.name
+        record = _new_record(listener, f"on {event.action}")
+        record.ancestry = current_ancestry()
+        self._enqueue(connection, listener, record, [argument], pending)
+
+    def fire_schedule(self, connection: Connection, name: str, due: dt.datetime) -> None:
+        """Queue one execution of a scheduled function for the time `due`, however many processes ask for it."""
         listener = versions.find(connection, Reference(name))
         if listener is None:
             return
-        schedule = next((one for one in listener.definition.triggers if one.kind == "cron"), None)
-        if schedule is None or is_repeated_time(schedule, due):
+        schedules = [trigger for trigger in listener.definition.triggers if trigger.kind == "cron"]
+        if not schedules or is_repeated_time(schedules[0], due):
             return
         label = f"cron {due.astimezone(dt.UTC):%Y-%m-%dT%H:%M:%SZ}"
-        once = IdempotencyKey.of(None, f"{name} {label}", None, older="")
-        if not once.earlier(connection, "execution"):
-            self._start(connection, listener, _record(listener, label), [], None, **once.columns)
+        key = IdempotencyKey.of(None, f"{name} {label}", None, older="")
+        if not key.find_earlier(connection, "execution"):
+            self._enqueue(connection, listener, _new_record(listener, label), [], None, key)
 
-    def _start(
+    def _enqueue(
         self,
         connection: Connection,
         listener: StoredVersion,
         record: Execution,
-        payload: Sequence[Json],
+        arguments: Sequence[Json],
         pending: Pending | None,
-        **control: Any,
+        key: IdempotencyKey | None = None,
     ) -> None:
+        """Queue one listener, or record it as skipped. It gets the argument only if it has a parameter for it."""
         definition = listener.definition
-        takes = [p.name for p in definition.parameters[:1] if p.kind in ("positional", "either")]
-        record.arguments = dict(zip(takes, payload, strict=False))
+        first_parameter = [
+            one.name for one in definition.parameters[:1] if one.kind in ("positional", "either")
+        ]
+        record.arguments = dict(zip(first_parameter, arguments, strict=False))
         try:
-            _guard(connection, record)
-            self._queue.check_room(connection)
-            inputs = self._queue.seal(Call(record.arguments))
+            _check_chain(connection, record)
+            self._queue.check_room(connection, "execution")
+            inputs = self._queue.encrypt_inputs(Call(record.arguments))
         except FunctionzError as error:
-            # Whatever is wrong with a listener must not undo the record of its source.
-            record.status, record.finished_at = "skipped", record.started_at
-            record.error, record.error_code = str(error), Skipped.code
-            executions.add(connection, record, **control)
+            # Whatever is wrong with a listener must not undo the record of what triggered it.
+            execution_states.store_skipped(connection, record, str(error), key)
+            return
+        self._queue.add_execution(connection, record, inputs, definition.risk, key)
+        if pending is None:
+            self._queue.dispatch(connection, "execution", record.id)
         else:
-            self._queue.add(connection, record, inputs, definition.risk == "high", pending, **control)
+            self._queue.dispatch_or_reserve(connection, record.id, pending)
 
 
-def _record(listener: StoredVersion, trigger: str) -> Execution:
-    """A trigger runs as whoever approved the version that declares it."""
-    moment = now()
-    record = Execution(new_id(moment), listener.name, "call", "queued", str(listener.decided_by), moment)
-    record.version, record.content_hash = listener.number, listener.definition.content_hash
-    record.token_id, record.trigger = listener.decided_token_id, trigger
-    record.payloads = "kept" if listener.definition.keep_payloads else "withheld"
+def _new_record(listener: StoredVersion, trigger: str) -> Execution:
+    """Return the record of a listener's run. It runs as whoever approved the version."""
+    record = execution_states.new_execution(listener.name, "call", str(listener.decided_by))
+    record.version = listener.number
+    record.content_hash = listener.definition.content_hash
+    record.token_id = listener.decided_token_id
+    record.trigger = trigger
+    if not listener.definition.keep_payloads:
+        record.payloads = "withheld"
     return record
 
 
-def _guard(connection: Connection, record: Execution) -> None:
+def _check_chain(connection: Connection, record: Execution) -> None:
+    """Raise Skipped if the execution would close a loop, or make its chain of triggers too deep or too large."""
     ancestry = record.ancestry or []
     if record.function in ancestry:
         raise Skipped(f"It would loop: {' -> '.join([*ancestry, record.function])}.")

@@ -8,9 +8,9 @@ from functionz.catalog.dependencies import Trial
 from functionz.definitions.arguments import by_name
 from functionz.engine.attempts import Attempt, attempt
 from functionz.engine.engine import Engine
-from functionz.engine.run_options import RunOptions
+from functionz.engine.modes import Mode
+from functionz.engine.runs import RunOptions
 from functionz.errors import Conflict, Forbidden, InvalidArguments, TimedOut
-from functionz.records.executions import ExecutionKind
 from functionz.store.versions import StoredVersion
 from functionz.values.calls import Call
 from functionz.values.examples import Example
@@ -49,25 +49,25 @@ class Bench:
         self._seen: dict[tuple[str, str], Attempt] = {}
         self._slow: set[str] = set()
 
-    def run(self, subject: Subject, example: Example, kind: ExecutionKind = "probe") -> Attempt:
-        return self._attempt(subject, example, kind, _EXAMPLE_SECONDS)
+    def run(self, subject: Subject, example: Example, mode: Mode = Mode.PROBE) -> Attempt:
+        return self._attempt(subject, example, mode, _EXAMPLE_SECONDS)
 
     def sample(self, subject: Subject, example: Example) -> Attempt:
         """On an input that was made up. What has once been too slow for one gets no more of them."""
         key = _key(subject, example)
         if key not in self._seen and key[0] in self._slow:
             return Attempt(example, error=TimedOut("it was too slow on an earlier input"))
-        tried = self._attempt(subject, example, "probe", _SAMPLE_SECONDS)
+        tried = self._attempt(subject, example, Mode.PROBE, _SAMPLE_SECONDS)
         if isinstance(tried.error, TimedOut):
             self._slow.add(key[0])
         return tried
 
-    def _attempt(self, subject: Subject, example: Example, kind: ExecutionKind, seconds: float) -> Attempt:
+    def _attempt(self, subject: Subject, example: Example, mode: Mode, seconds: float) -> Attempt:
         key = _key(subject, example)
         if key not in self._seen:
             target, call = subject if isinstance(subject, Trial) else subject.reference, None
             options = RunOptions(
-                kind, self._request_id, min(_FILE_SECONDS if self.files else seconds, self._seconds_left())
+                mode, self._request_id, min(_FILE_SECONDS if self.files else seconds, self._seconds_left())
             )
             try:
                 if self.files:

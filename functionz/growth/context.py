@@ -12,6 +12,7 @@ from typing import TypeVar
 
 from functionz.access.callers import Caller
 from functionz.engine.engine import Engine
+from functionz.engine.preparation import Preparation
 from functionz.errors import BadReply, Cancelled, Interrupted, Unavailable
 from functionz.growth.bench import Bench
 from functionz.growth.prompt_templates import with_repair
@@ -37,10 +38,11 @@ class Services:
     settings: Settings
     database: Database
     engine: Engine
+    preparation: Preparation
     index: Index
     model: ModelClient
-    act: "Callable[[RequestContext], None]"
-    """Carries out a request of the kind `agent`."""
+    shutdown: threading.Event
+    """Set when a stopping server interrupts whatever is still running."""
 
 
 @dataclass(slots=True)
@@ -99,7 +101,7 @@ class RequestContext:
         self.add_step("model", message)
 
     def check_not_cancelled(self) -> None:
-        if self.services.engine.stopping:
+        if self.services.shutdown.is_set():
             raise Interrupted("The server stopped before the request had finished.")
         with self.services.database.connect() as connection:
             for key in {self.request.id, self.allowance.request_id}:

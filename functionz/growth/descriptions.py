@@ -37,7 +37,7 @@ def describe(context: RequestContext) -> None:
         version.origin.tested_with,
         version.number,
     )
-    with context.services.engine.changing() as connection:
+    with context.services.engine.catalog_change() as connection:
         number = lifecycle.draft(connection, context.caller, definition, origin)
         draft = look_up(connection, context.caller, Reference(version.name, number))
         served = save_served(connection, context, Match(draft, [], "none", verified=False), "generated")

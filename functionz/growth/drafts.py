@@ -16,6 +16,7 @@ from functionz.growth.reuse.matches import Match
 from functionz.growth.writers import new_names
 from functionz.growth.writers.builder import Solution
 from functionz.records.requests import Author, Check, Code, Request
+from functionz.records.statuses import VersionStatus
 from functionz.store import phrasings, requests
 from functionz.store.database import Connection, revision
 from functionz.store.versions import Origin
@@ -80,7 +81,7 @@ def store_solution(context: RequestContext, solution: Solution, compared_at: int
     """False, with nothing stored, if the library has changed since `compared_at`."""
     entry = solution.entry
     context.check_not_cancelled()
-    with context.services.engine.changing() as connection:
+    with context.services.engine.catalog_change() as connection:
         if compared_at is not None and revision(connection) != compared_at:
             return False
         version = look_up(connection, context.caller, drafts.insert_drafts(connection, context, solution))
@@ -111,7 +112,7 @@ def save_served(
         outcome=outcome,
         function=version.name,
         version=version.number,
-        approved=version.status == "approved",
+        approved=version.status == VersionStatus.APPROVED,
         evidence=match.evidence,
         verified=match.verified,
         checks=[_check(version.name, attempt, context.request) for attempt in match.attempts],

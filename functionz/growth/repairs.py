@@ -6,6 +6,7 @@ from functionz.catalog.lookup import look_up
 from functionz.definitions.arguments import by_name
 from functionz.definitions.definition import Definition
 from functionz.definitions.names import Reference
+from functionz.engine.modes import Mode
 from functionz.errors import NeedsGrants, RequestFailed
 from functionz.growth.checks.candidate_tests import Candidate, Requirements
 from functionz.growth.context import RequestContext
@@ -34,7 +35,7 @@ def repair(context: RequestContext) -> None:
             f"{version.reference} has grants or is high risk, so a repair could not be tested. If it needs only "
             "the network and secrets, add it again with the option responses."
         )
-    context.services.engine.admission.check_drafts_can_run()
+    context.services.preparation.check_drafts_can_run()
     failing = [Example(kwargs=arguments) for arguments in request.failed_calls]
     older = _still_wanted(context, base)
     facts = _faults(context, version, failing)
@@ -58,7 +59,7 @@ def repair(context: RequestContext) -> None:
             "store", "The call's arguments become an example, which anyone who sees the function can read."
         )
     # What the new code makes of each failed call is kept as an example, for the reviewer to judge.
-    answers = [context.bench.run(written.trial, call, "test") for call in failing]
+    answers = [context.bench.run(written.trial, call, Mode.TEST) for call in failing]
     kept = [replace(tried, example=replace(tried.example, result=tried.actual)) for tried in answers]
     store_solution(context, Solution(replace(written, tests=kept)))
 

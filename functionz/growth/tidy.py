@@ -50,7 +50,6 @@ def _uses(connection: Connection, caller: Caller) -> Iterator[_Use]:
 
 
 def tidy(services: Services, caller: Caller, unused_since: inputs.When, report: Report) -> list[Proposal]:
-    caller.require("review")
     since = inputs.moment(unused_since)
     with services.database.snapshot() as connection:
         uses = sorted(_uses(connection, caller), key=lambda use: use.standing, reverse=True)

@@ -15,6 +15,7 @@ from functionz.growth.writers.builder import Builder, Solution
 from functionz.growth.writers.pipelines import find_chain
 from functionz.growth.writers.prompt_context import need_of
 from functionz.records.requests import Request
+from functionz.records.statuses import VersionStatus
 from functionz.store import requests, versions
 from functionz.store.database import revision
 from functionz.store.versions import StoredVersion
@@ -52,7 +53,7 @@ def find_or_write(context: RequestContext, fingerprint: str) -> None:
         return reuse_match(context, match)
     no_match = NoMatch(f"{reason} No function can be written, because FUNCTIONZ_MODEL is none.")
     try:
-        context.services.engine.admission.check_drafts_can_run()
+        context.services.preparation.check_drafts_can_run()
         new_names.check_can_name(context.caller)
     except (Unconfined, Forbidden) as error:
         raise error if can_write else no_match from None
@@ -69,7 +70,7 @@ def _still_serves(context: RequestContext, earlier: Request) -> Match | None:
     """The version that served then or, if it passes that one's examples, the one that has replaced it."""
     with context.services.database.snapshot() as connection:
         version = then = versions.find(connection, Reference(str(earlier.function), earlier.version))
-        if then and then.status == "approved" and not versions.is_withdrawn(connection, then):
+        if then and then.status == VersionStatus.APPROVED and not versions.is_withdrawn(connection, then):
             version = versions.find(connection, Reference(then.name))
         if not then or not version or not version.live or not context.caller.sees(version.name):
             return None

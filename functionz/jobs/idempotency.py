@@ -11,6 +11,7 @@ from functionz.definitions.names import Reference
 from functionz.errors import InvalidInput
 from functionz.store import unfinished
 from functionz.store.database import Connection
+from functionz.store.unfinished import JobKind
 from functionz.values.calls import Call
 from functionz.values.json_form import Json, dumps
 
@@ -34,16 +35,28 @@ class IdempotencyKey:
 
     @classmethod
     def of(cls, caller: Caller | None, key: str, asked: Json, older: str, **older_columns: object) -> Self:
-        """`asked` is everything that a repeat must have in common with the first, in any order of keys."""
+        """Scope a key to its caller. A schedule's key has no caller.
+
+        `asked` is everything that a repeat must have in common with the first, in any order of keys.
+        `older` is the text that earlier releases made the digest from.
+        """
         if not isinstance(key, str) or not 0 < len(key) <= _KEY_CHARS:
             raise InvalidInput(f"An idempotency key is text of 1 to {_KEY_CHARS} characters.")
-        scope = dumps([caller and (caller.token_id or caller.name), key])
-        canonical = json.dumps([caller and caller.on_behalf_of, asked], sort_keys=True)
+        owner = None
+        on_behalf_of = None
+        if caller:
+            owner = caller.token_id or caller.name
+            on_behalf_of = caller.on_behalf_of
+        scope = dumps([owner, key])
+        canonical = json.dumps([on_behalf_of, asked], sort_keys=True)
         return cls(_digest(scope), _digest(scope + canonical), _digest(scope + older), older_columns)
 
     @classmethod
     def of_call(cls, caller: Caller, key: str, reference: Reference, kind: str, call: Call) -> Self:
-        """A bare name stays a repeat when another version has become active, so that a retry never runs twice."""
+        """Make the key of a call.
+
+        A bare name stays a repeat when another version has become active, so that a retry never runs twice.
+        """
         packed = call.packed()
         older = reference.name + dumps(packed)
         columns: dict[str, object] = {"kind": kind, "on_behalf_of": caller.on_behalf_of}
@@ -51,13 +64,11 @@ class IdempotencyKey:
             columns["version"] = reference.version
         return cls.of(caller, key, [str(reference), kind, packed], older, **columns)
 
-    @property
-    def columns(self) -> dict[str, str]:
-        """What is stored with the record."""
-        return {"idempotency_key": self.key, "idempotency_digest": self.digest}
+    def find_earlier(self, connection: Connection, kind: JobKind) -> str | None:
+        """Return the identifier of the record that was made under this key, if there is one.
 
-    def earlier(self, connection: Connection, kind: unfinished.Kind) -> str | None:
-        """The identifier of the record that the key has made, if any. Raises if that was for something else."""
+        Raises InvalidInput if the key was used for something else.
+        """
         found = unfinished.by_key(connection, kind, self.key)
         if found is None:
             return None
@@ -68,3 +79,10 @@ class IdempotencyKey:
             if stored == self.older_columns:
                 return found.id
         raise InvalidInput("That idempotency key was used for something else. Send a new key.")
+
+
+def key_columns(key: IdempotencyKey | None) -> dict[str, str]:
+    """Return the columns that are stored with a record that is made under a key."""
+    if key is None:
+        return {}
+    return {"idempotency_key": key.key, "idempotency_digest": key.digest}

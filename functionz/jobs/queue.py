@@ -1,137 +1,175 @@
-"""Executions and requests that wait: for a process to run them, or for a person to confirm them.
+"""The queue in which executions and requests wait for a process to run them.
 
-The record itself is the job. A server hands its identifier to DBOS in the same transaction. Without one,
-the process that queued it runs it. Whoever runs it must first claim it, which succeeds once.
+The record itself is the job. A server hands the record's identifier to DBOS in the transaction that stores
+it. Without a server, the process that queued an execution may reserve it and run it. Whoever runs a job must
+first claim it, which succeeds once.
 """
 
 import datetime as dt
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, Protocol
+from typing import Protocol
 
-from functionz import limits
 from functionz.access import tokens
 from functionz.access.callers import Caller
 from functionz.access.keys import Keys
 from functionz.errors import Busy
+from functionz.jobs import execution_states
+from functionz.jobs.idempotency import IdempotencyKey
 from functionz.records.executions import Execution
 from functionz.records.requests import Request
+from functionz.records.statuses import ExecutionStatus
 from functionz.settings import Settings
 from functionz.store import executions, processes, unfinished
 from functionz.store.database import Connection, Database
+from functionz.store.unfinished import JobKind
 from functionz.values.calls import Call
 from functionz.values.ids import now
 from functionz.values.json_form import dumps
 
 Pending = list[str]
-"""The executions that a process has queued and that, with no server, it must run before it returns."""
+"""The identifiers of executions that a thread has queued. Without a server, it runs them before it returns."""
 
-# Beyond a function's time limit: room to start a worker, to load a model, and for a busy database.
-_GRACE = dt.timedelta(minutes=5)
-# A process on another machine gets this long to run what it queued, before a server takes it over.
-_HEAD_START = dt.timedelta(minutes=1)
-
-
-class Server(Protocol):
-    def enqueue(self, connection: Connection, kind: unfinished.Kind, key: str) -> None: ...
-    def wake(self, kind: unfinished.Kind) -> None: ...
-    def begin_to_stop(self) -> float: ...
+# A process on another machine gets this long to run what it has reserved, before a server takes it over.
+_RESERVED_FOR = dt.timedelta(minutes=1)
+# A request has the same value for this status.
+_QUEUED = [ExecutionStatus.QUEUED]
+# Stored after a job's inputs if its caller had given up rights, so that the job does not get them back.
+_NARROWED = {"as_caller": True}
 
 
-def running_until(seconds: float) -> dt.datetime:
-    """When a record that still says `started` is known to be wrong, whatever became of its owner."""
-    return now() + dt.timedelta(seconds=seconds) + _GRACE
+class BackgroundServer(Protocol):
+    """What runs the jobs in a process that does background work."""
+
+    def enqueue(self, connection: Connection, kind: JobKind, job_id: str) -> None:
+        """Hand a job to DBOS, within the connection's transaction."""
+
+    def wake(self, kind: JobKind) -> None:
+        """Look for new jobs now, and not at the next poll."""
+
+    def begin_to_stop(self) -> float:
+        """Take no more jobs. Return the seconds until the running ones are given up."""
 
 
 class Queue:
+    """Stores waiting jobs with their encrypted inputs, and decides which process runs each."""
+
     def __init__(self, database: Database, keys: Keys, settings: Settings):
         self._database = database
         self._keys = keys
         self._settings = settings
-        self.server: Server | None = None
+        self._server: BackgroundServer | None = None
 
-    def seal(self, call: Call, caller: Caller | None = None) -> str:
-        """Encrypt what waiting work will need: its inputs, and whether its caller has given up rights."""
+    @property
+    def server(self) -> BackgroundServer | None:
+        """This process's server, while it does background work."""
+        return self._server
+
+    @contextmanager
+    def served_by(self, server: BackgroundServer) -> Iterator[None]:
+        """Hand jobs to a server for as long as the block lasts."""
+        self._server = server
+        try:
+            yield
+        finally:
+            self._server = None
+
+    # Inputs
+
+    def encrypt_inputs(self, call: Call, caller: Caller | None = None) -> str:
+        """Encrypt what a job will need: its arguments and files, and whether its caller has given up rights."""
         inputs = call.packed()
         if caller and caller.narrowed:
-            inputs.append({"as_caller": True})
+            inputs.append(_NARROWED)
         return self._keys.encrypt(dumps(inputs))
 
-    def unseal(self, inputs: str) -> Call:
+    def decrypt_inputs(self, inputs: str) -> Call:
+        """Return the arguments and files of a job."""
         return Call.unpack(json.loads(self._keys.decrypt(inputs)))
 
-    def resumed(
+    def caller_and_inputs(
         self, connection: Connection, record: Execution | Request, inputs: str | None
     ) -> tuple[Caller, Call]:
-        """The caller and the inputs of waiting work. The caller has no right now that it lacked when it asked."""
+        """Return who asked for a job, and with what. The caller has only the rights that it had and still has."""
         caller = tokens.identity(connection, record.caller, record.token_id)
         caller = replace(caller, on_behalf_of=record.on_behalf_of)
         if inputs is None:
             return caller, Call()
         packed = json.loads(self._keys.decrypt(inputs))
-        if {"as_caller": True} in packed[3:]:
+        if _NARROWED in packed[3:]:
             caller = caller.as_caller()
         return caller, Call.unpack(packed)
 
-    def check_room(self, connection: Connection, kind: unfinished.Kind = "execution") -> None:
+    # Adding
+
+    def check_room(self, connection: Connection, kind: JobKind) -> None:
+        """Raise Busy if the queue is full."""
         most = self._settings.queue_length
-        if unfinished.count(connection, kind, ("queued", "awaiting_confirmation")) >= most:
+        if unfinished.count(connection, kind, execution_states.WAITING) >= most:
             raise Busy(f"{most} {kind}s are waiting already (FUNCTIONZ_QUEUE_LENGTH). Try again later.")
 
-    def add(
+    def add_execution(
         self,
         connection: Connection,
         record: Execution,
         inputs: str,
-        risky: bool,
-        pending: Pending | None,
-        mine: bool = False,
-        **control: Any,
+        risk: str,
+        key: IdempotencyKey | None = None,
     ) -> None:
-        """Store it as waiting. It is left to a server unless it is `mine`, or there is a `pending` list."""
-        record.status = "awaiting_confirmation" if risky else "queued"
-        if risky:
-            record.expires_at = now() + dt.timedelta(seconds=self._settings.confirmation_seconds)
-        executions.add(
-            connection, record, inputs=inputs, owner=processes.me() if record.parent_id else None, **control
-        )
-        if mine and not risky:
-            self._keep(connection, record.id)
-        elif not risky:
-            self.dispatch(connection, "execution", record.id, pending)
+        """Store an execution as queued or, if its risk is high, as awaiting confirmation.
 
-    def dispatch(
-        self, connection: Connection, kind: unfinished.Kind, key: str, pending: Pending | None
-    ) -> None:
-        if self.server:
-            if unfinished.move(
-                connection, kind, key, ["queued"], dispatched=True, owner=None, expires_at=None
-            ):
-                self.server.enqueue(connection, kind, key)
-        elif pending is not None:
-            self._keep(connection, key)
-        if pending is not None:
-            pending.append(key)
+        Follow this with `dispatch`, `reserve` or `dispatch_or_reserve`, which pass over one that is not queued.
+        """
+        confirmation_seconds = self._settings.confirmation_seconds if risk == "high" else None
+        execution_states.store_waiting(connection, record, inputs, confirmation_seconds, key)
 
-    def _keep(self, connection: Connection, key: str) -> None:
-        """This process is about to run the queued execution, so servers leave it alone."""
-        unfinished.move(
-            connection, "execution", key, ["queued"], owner=processes.me(), expires_at=now() + _HEAD_START
+    # Choosing the process
+
+    def dispatch(self, connection: Connection, kind: JobKind, job_id: str) -> bool:
+        """Hand a queued job to this process's server, and return whether that was done.
+
+        If this process has no server, the job stays in the table, where another's server finds it.
+        """
+        server = self._server
+        if server is None:
+            return False
+        if not unfinished.update_if(
+            connection, kind, job_id, _QUEUED, dispatched=True, owner=None, expires_at=None
+        ):
+            return False
+        server.enqueue(connection, kind, job_id)
+        return True
+
+    def reserve(self, connection: Connection, execution_id: str) -> bool:
+        """Keep servers off a queued execution that this process is about to run. Return whether it is queued."""
+        until = now() + _RESERVED_FOR
+        return unfinished.update_if(
+            connection, "execution", execution_id, _QUEUED, owner=processes.me(), expires_at=until
         )
 
-    def wake(self, kind: unfinished.Kind = "execution") -> None:
-        if server := self.server:
+    def dispatch_or_reserve(self, connection: Connection, execution_id: str, pending: Pending) -> None:
+        """Hand a queued execution to the server or, with none, reserve it. Either way it is added to `pending`."""
+        if self.dispatch(connection, "execution", execution_id) or self.reserve(connection, execution_id):
+            pending.append(execution_id)
+
+    def give_back(self, kind: JobKind, job_id: str) -> None:
+        """Undo the dispatch of a job that this server will not run, so that a server dispatches it again."""
+        with self._database.write() as connection:
+            unfinished.update_if(connection, kind, job_id, _QUEUED, dispatched=None)
+
+    def wake(self, kind: JobKind = "execution") -> None:
+        """Tell the server, if there is one, that jobs have been committed."""
+        server = self._server
+        if server:
             server.wake(kind)
 
-    def claim(self, key: str) -> tuple[Execution, str] | None:
-        """The record, now `started`, with its encrypted inputs. None if it is not there for the taking."""
+    def claim_execution(self, execution_id: str) -> tuple[Execution, str] | None:
+        """Start a queued execution. Return its record and its encrypted inputs, or None if it is not queued."""
         self._keys.check()
-        started = {
-            "status": "started",
-            "started_at": now(),
-            "expires_at": running_until(limits.MAX_TIMEOUT_SECONDS),
-        }
         with self._database.write() as connection:
-            if not unfinished.move(connection, "execution", key, ["queued"], owner=processes.me(), **started):
+            if not execution_states.claim(connection, execution_id):
                 return None
-            return executions.get(connection, key), unfinished.read(connection, "execution", key, "inputs")
+            record = executions.get(connection, execution_id)
+            return record, unfinished.read(connection, "execution", execution_id, "inputs")

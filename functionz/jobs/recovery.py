@@ -1,144 +1,159 @@
-"""Deals with the work of processes that have died. Every library does this on opening, and servers often."""
+"""Ends or requeues the jobs of processes that have died.
+
+Every library does this when it is opened, and a server does it every second.
+"""
 
 import math
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
-from functionz import limits, telemetry
-from functionz.engine.engine import Engine
-from functionz.engine.ledger import close, fields_of
+from functionz.access.keys import Keys
 from functionz.errors import DiskFull, Interrupted
-from functionz.jobs import polls
+from functionz.jobs import execution_states, request_states, results
+from functionz.jobs.queue import Queue
 from functionz.records.executions import Execution
+from functionz.records.statuses import UNFINISHED, ExecutionStatus, RequestStatus
 from functionz.store import processes, requests, unfinished
 from functionz.store.database import Connection, Database
+from functionz.store.unfinished import Unfinished
 from functionz.values.ids import now
 
 _DIED = "The process that ran it ended first."
-# Calls wait while a batch is written, and the rest of the upkeep waits for all of them.
-_BATCH, _BATCHES = 50, 10
+# Calls wait while a batch is written, and the rest of a server's upkeep waits for all of the batches.
+_BATCH_SIZE = 50
+_BATCHES = 10
 
 
-def recover(database: Database, engine: Engine) -> None:
-    """End or requeue abandoned work. On a full disk or without the key, that is left for a later time."""
-    with suppress(DiskFull):
-        _recover(database, engine)
+class Recovery:
+    """Finds the jobs that no living process is responsible for."""
 
+    def __init__(
+        self, database: Database, keys: Keys, queue: Queue, finish_interrupted: Callable[[Execution], None]
+    ):
+        """`finish_interrupted` stores the end of an execution, and retries it or fires its failure triggers."""
+        self._database = database
+        self._keys = keys
+        self._queue = queue
+        self._finish_interrupted = finish_interrupted
 
-def _recover(database: Database, engine: Engine) -> None:
-    with database.connect() as connection:
-        executions, asked = (
-            unfinished.unattended(connection, "execution"),
-            unfinished.unattended(connection, "request"),
-        )
-        servers = processes.servers(connection) if executions or asked else {}
-    attended = processes.attended()
-    if (executions or asked) and engine.keys.fault():
-        return
+    def recover(self) -> None:
+        """End or requeue abandoned jobs. On a full disk or without the key, that is left for a later time."""
+        with suppress(DiskFull):
+            self._recover()
 
-    def abandoned(item: unfinished.Unfinished) -> bool:
-        if item.owner == processes.me() and item.status in ("started", "running") and item.id not in attended:
-            return True
-        overdue = item.expires_at is not None and item.expires_at <= now()
-        return overdue or (
-            item.owner is not None and not servers.get(item.owner, not processes.has_ended(item.owner))
-        )
+    def recover_unless_serving(self) -> None:
+        """Recover while waiting for a job, unless this process's server does that anyway."""
+        if self._queue.server is None:
+            self.recover()
 
-    for item in executions:
-        if abandoned(item):
-            _recover_execution(database, engine, item)
-    if engine.queue.server and any(item.status == "queued" for item in executions):
-        _take_up_queued(database, engine)
-    for item in asked:
-        if abandoned(item) or item.status == "queued":
-            _recover_request(database, engine, item)
-    if executions:
-        engine.queue.wake()
-    if asked:
-        engine.queue.wake("request")
+    def wait_for_execution(self, execution_id: str, seconds: float | None) -> Execution:
+        """Return the record once it has ended, or as it stands after `seconds`."""
+        deadline = math.inf if seconds is None else time.monotonic() + seconds
+        while True:
+            record = results.current_record(self._database, execution_id)
+            if record.status not in UNFINISHED or time.monotonic() >= deadline:
+                return record
+            time.sleep(results.POLL_SECONDS)
+            self.recover_unless_serving()
 
-
-def wait(database: Database, engine: Engine, key: str, seconds: float | None) -> Execution:
-    """The record once it has ended, or as it stands when the time is up."""
-    deadline = time.monotonic() + (math.inf if seconds is None else seconds)
-    while (
-        record := polls.current(database, key)
-    ).status in unfinished.UNFINISHED and time.monotonic() < deadline:
-        time.sleep(polls.POLL_SECONDS)
-        if engine.queue.server is None:
-            recover(database, engine)
-    return record
-
-
-def _recover_execution(database: Database, engine: Engine, item: unfinished.Unfinished) -> None:
-    record = polls.current(database, item.id)
-    if record.status != item.status:
-        return
-    if record.status == "started":
-        cause = "The database was away when it ended." if item.owner == processes.me() else _DIED
-        close(
-            record, Interrupted(f"{cause} The function may have done some or all of its work."), "interrupted"
-        )
-        record.duration_ms = None
-        engine.ledger.finish(record, None, retry=True)
-        telemetry.ended("execution", 0, fields_of(record))
-    elif record.parent_id:
-        polls.withdraw(database, record.id, "Its caller ended before it could run.")
-    elif record.status == "queued" and engine.queue.server:
-        with database.write() as connection:
-            engine.queue.dispatch(connection, "execution", record.id, None)
-
-
-def _take_up_queued(database: Database, engine: Engine) -> None:
-    """What a process with no server has queued. Of several servers, one hands each job over."""
-    for _ in range(_BATCHES):
-        with database.write() as connection:
-            keys = unfinished.hold_undispatched(connection, _BATCH)
-            for key in keys:
-                engine.queue.dispatch(connection, "execution", key, None)
-        if len(keys) < _BATCH:
+    def _recover(self) -> None:
+        with self._database.connect() as connection:
+            open_executions = unfinished.unattended(connection, "execution")
+            open_requests = unfinished.unattended(connection, "request")
+            if not open_executions and not open_requests:
+                return
+            servers = processes.servers(connection)
+        attended = processes.attended()
+        if self._keys.fault():
             return
 
+        for job in open_executions:
+            if _is_abandoned(job, servers, attended):
+                self._recover_execution(job)
+        if self._queue.server and any(job.status == ExecutionStatus.QUEUED for job in open_executions):
+            self._dispatch_queued_executions()
+        for job in open_requests:
+            if job.status == RequestStatus.QUEUED or _is_abandoned(job, servers, attended):
+                self._recover_request(job)
 
-def _recover_request(database: Database, engine: Engine, item: unfinished.Unfinished) -> None:
-    if item.status == "queued" and not engine.queue.server:
-        return
-    with database.change() as connection:
-        request = requests.get(connection, item.id)
-        if (
-            request.status == "running"
-            and unfinished.read(connection, "request", item.id, "owner") == item.owner
-        ):
-            if request.can_begin_again(limits.RETRIES):
-                request.status, request.attempt = "queued", request.attempt + 1
-            else:
-                request.status, request.finished_at = "done" if request.has_answer else "failed", now()
-                request.error, request.error_code = _DIED, Interrupted.code
-                requests.update(connection, request, inputs=None)
-            requests.update(connection, request, owner=None, dispatched=None, expires_at=None)
-        engine.queue.dispatch(connection, "request", item.id, None)
+        if open_executions:
+            self._queue.wake("execution")
+        if open_requests:
+            self._queue.wake("request")
+
+    def _recover_execution(self, job: Unfinished) -> None:
+        record = results.current_record(self._database, job.id)
+        if record.status != job.status:
+            return
+        if record.status == ExecutionStatus.STARTED:
+            cause = "The database was away when it ended." if job.owner == processes.me() else _DIED
+            error = Interrupted(f"{cause} The function may have done some or all of its work.")
+            execution_states.mark_failed(record, error)
+            # Nobody knows how long it ran.
+            record.duration_ms = None
+            self._finish_interrupted(record)
+        elif record.parent_id:
+            with self._database.write() as connection:
+                execution_states.cancel_waiting(
+                    connection, record.id, "Its caller ended before it could run."
+                )
+        elif record.status == ExecutionStatus.QUEUED and self._queue.server:
+            with self._database.write() as connection:
+                self._queue.dispatch(connection, "execution", record.id)
+
+    def _dispatch_queued_executions(self) -> None:
+        """Take over what processes without a server have queued. Of several servers, one dispatches each job."""
+        for _ in range(_BATCHES):
+            with self._database.write() as connection:
+                batch = unfinished.hold_undispatched(connection, _BATCH_SIZE)
+                for execution_id in batch:
+                    self._queue.dispatch(connection, "execution", execution_id)
+            if len(batch) < _BATCH_SIZE:
+                return
+
+    def _recover_request(self, job: Unfinished) -> None:
+        if job.status == RequestStatus.QUEUED and not self._queue.server:
+            return
+        with self._database.change() as connection:
+            request = requests.get(connection, job.id)
+            owner = unfinished.read(connection, "request", job.id, "owner")
+            if request.status == RequestStatus.RUNNING and owner == job.owner:
+                request_states.retry_or_abandon(connection, request, _DIED)
+            self._queue.dispatch(connection, "request", job.id)
 
 
-def give_up_unfinished(connection: Connection) -> int:
-    """For a library that has been restored. What was queued or running then may since have run, and must not again."""
-    calls = unfinished.unfinished(connection, "execution")
-    asked = unfinished.unfinished(connection, "request")
-    give_up(connection, calls, asked, "It was unfinished when the backup was made.")
-    return len(calls) + len(asked)
+def _is_abandoned(job: Unfinished, servers: dict[str, bool], attended: set[str]) -> bool:
+    """Whether the job's owner has died, has let its deadline pass, or is this process and has dropped it.
+
+    `servers` says of each server whether it is alive. `attended` holds the jobs that this process is running.
+    """
+    is_running = job.status in (ExecutionStatus.STARTED, RequestStatus.RUNNING)
+    if is_running and job.owner == processes.me() and job.id not in attended:
+        return True
+    if job.expires_at is not None and job.expires_at <= now():
+        return True
+    if job.owner is None:
+        return False
+    if job.owner in servers:
+        return not servers[job.owner]
+    return processes.has_ended(job.owner)
 
 
-def give_up(connection: Connection, calls: list[str], asked: list[str], reason: str) -> None:
+def abandon_all(connection: Connection) -> int:
+    """End every unfinished job of a library that has just been restored, and return their number.
+
+    What was queued or running when the backup was made may since have run, and must not run again.
+    """
+    execution_ids = unfinished.all_ids(connection, "execution")
+    request_ids = unfinished.all_ids(connection, "request")
+    abandon(connection, execution_ids, request_ids, "It was unfinished when the backup was made.")
+    return len(execution_ids) + len(request_ids)
+
+
+def abandon(connection: Connection, execution_ids: list[str], request_ids: list[str], reason: str) -> None:
     """End unfinished executions and requests without running them, and drop their inputs."""
-    for key in calls:
-        if not polls.end_waiting(connection, key, reason):
-            ending = {
-                "status": "interrupted",
-                "error": reason,
-                "error_code": Interrupted.code,
-                "finished_at": now(),
-            }
-            unfinished.move(connection, "execution", key, ["started"], inputs=None, expires_at=None, **ending)
-    for request in (requests.get(connection, key) for key in asked):
-        request.status, request.finished_at = "done" if request.has_answer else "failed", now()
-        request.error, request.error_code = reason, Interrupted.code
-        requests.update(connection, request, inputs=None, owner=None, dispatched=None, expires_at=None)
+    for execution_id in execution_ids:
+        execution_states.abandon(connection, execution_id, reason)
+    for request_id in request_ids:
+        request_states.abandon(connection, requests.get(connection, request_id), reason)

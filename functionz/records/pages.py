@@ -104,23 +104,24 @@ class Items(Generic[T]):
         narrowed._visible = lambda item: self._visible(item) and wanted(self._parse(item))
         return narrowed
 
-    def _unparsed(self) -> "Items[T]":
-        """The same items, with large payloads left as text, for `record_text` to write out."""
-        unparsed = copy.copy(self)
-        unparsed._parse = _as_it_is
-        return unparsed
-
     def export(self, format: str = "jsonl") -> Iterator[str]:
         """Of executions or audit events: all of them, as lines of `jsonl` or `csv`."""
         inputs.choice(format, tuple(log_export.FORMATS), "format")
         if self._kind is None:
             raise InvalidInput("Only executions and audit events are exported.")
-        return log_export.lines(self._unparsed(), self._kind, format)
+        return log_export.lines(without_parsing(self), self._kind, format)
 
     def __repr__(self) -> str:
         first = self.page(min(self._limit or 10, 10))
         more = first.next and len(first.items) != self._limit
         return "[" + ",\n ".join([*map(repr, first.items), *(["..."] if more else [])]) + "]"
+
+
+def without_parsing(items: Items[T]) -> Items[T]:
+    """Return the same items with their large payloads left as text, for `record_text` to write out."""
+    unparsed = copy.copy(items)
+    unparsed._parse = _as_it_is
+    return unparsed
 
 
 def bad_cursor(cursor: str) -> InvalidInput:

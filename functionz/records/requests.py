@@ -121,7 +121,7 @@ class Task:
 class Request:
     id: str
     kind: RequestKind = "request"
-    status: RequestStatus = "running"
+    status: RequestStatus = RequestStatus.RUNNING
     outcome: Literal["reused", "generated"] | None = None
     function: str | None = None
     version: int | None = None
@@ -179,12 +179,8 @@ class Request:
         self.model_calls, self.tokens = self.model_calls + calls, self.tokens + tokens
         self.cost = None if cost is None or self.cost is None else self.cost + cost
 
-    def can_begin_again(self, retries: int) -> bool:
-        """With no function or transcript, it has changed nothing. One that a caller waited for is not resumed."""
-        return self.background and not (self.has_answer or self.transcript) and self.attempt <= retries
-
     def __repr__(self) -> str:
-        if self.kind == "agent" and self.status == "done":
+        if self.kind == "agent" and self.status == RequestStatus.DONE:
             return f"<request {self.id}: the agent answers {brief(self.result, 2000)}>"
         if self.function is None:
             return f"<request {self.id}, {self.status}{f': {self.error}' if self.error else ''}>"

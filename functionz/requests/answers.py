@@ -4,12 +4,15 @@ from functionz.catalog.dependencies import Resolver
 from functionz.catalog.lookup import look_up
 from functionz.definitions.definition import Definition
 from functionz.definitions.names import Reference
-from functionz.engine.run_options import RunOptions
+from functionz.engine.modes import Mode
+from functionz.engine.runs import RunOptions
 from functionz.errors import FunctionzError, NotApproved
 from functionz.growth.arguments.extraction import extract
 from functionz.growth.bench import with_files
 from functionz.growth.context import RequestContext
 from functionz.growth.drafts import code_of
+from functionz.jobs import request_states
+from functionz.records.statuses import VersionStatus
 from functionz.values.json_form import Json
 from functionz.values.python_form import json_types
 
@@ -19,12 +22,12 @@ def answer(context: RequestContext) -> None:
     reference = Reference(str(request.function), request.version)
     with context.services.database.snapshot() as connection:
         version = look_up(connection, context.caller, reference)
-        if version.status == "rejected":
+        if version.status == VersionStatus.REJECTED:
             raise NotApproved(
                 f"{version.decided_by} rejected {reference}" + (f": {version.note}" if version.note else ".")
             )
         closure = Resolver(connection).stored(version).closure()
-    definition, request.approved = version.definition, version.status == "approved"
+    definition, request.approved = version.definition, version.status == VersionStatus.APPROVED
     request.functions = code_of(context, closure[-1])
     if not definition.keep_payloads:
         request.arguments = None
@@ -48,14 +51,14 @@ def answer(context: RequestContext) -> None:
             "answer", "Not run: it can act on the outside, and only a model's word says that it fits."
         )
     if not request.approved and not all(node.definition.harmless for node in closure):
-        request.status = "awaiting_approval"
+        request_states.mark_awaiting_approval(request)
         return context.add_step(
             "answer", f"{reference} needs grants, so it runs once a reviewer has approved it."
         )
     if not request.approved and not context.caller.can("preview"):
         return context.add_step("answer", "Not run: this token may not preview drafts.")
     context.add_step("answer", f"Running {reference}" + ("." if request.approved else " as a preview."))
-    options = RunOptions("call" if request.approved else "preview", request.id)
+    options = RunOptions(Mode.CALL if request.approved else Mode.PREVIEW, request.id)
     try:
         ran = context.services.engine.run(
             context.caller, reference, with_files(arguments, context.bench.files), options

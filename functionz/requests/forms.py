@@ -18,6 +18,7 @@ from functionz.definitions.options import read_options
 from functionz.errors import InvalidInput
 from functionz.records.executions import Execution, File
 from functionz.records.requests import AgentMode, Orders, Request
+from functionz.records.statuses import VersionStatus
 from functionz.store.requests import WORDS_DIGITS
 from functionz.values import inputs
 from functionz.values.calls import Upload, read_files
@@ -102,7 +103,6 @@ def for_tasks(caller: Caller, person: object, count: object) -> Request:
 
 def for_descriptions(caller: Caller, functions: Functions, name: str | None) -> list[Request]:
     """For the named function, or else for each active one that has neither a description nor a pending draft."""
-    caller.require("add")
     if name is None:
         wanted = [f for f in functions.all(caller, False) if f.active and not f.description and not f.drafts]
     else:
@@ -123,13 +123,12 @@ def for_repair(
     examples: object,
     note: str | None,
 ) -> Request:
-    caller.require("add")
     function = functions.get(caller, Reference.parse(name))
     wanted, failed_calls = list(read_examples(examples)), []
     if (
         execution is not None
         or expected is not UNSTATED
-        or not (wanted or note or function.status == "rejected")
+        or not (wanted or note or function.status == VersionStatus.REJECTED)
     ):
         run = _execution(caller, history, function.name, execution, expected is UNSTATED)
         if expected is UNSTATED:
@@ -183,7 +182,8 @@ def for_agent(
     follows: str | None,
 ) -> Request:
     inputs.choice(mode, get_args(AgentMode), "mode")
-    caller.require("preview" if mode == "code" else "call")
+    if mode == "code":
+        caller.require("preview")
     if not (seconds is None or (isinstance(seconds, int | float) and 0 < seconds < math.inf)):
         raise InvalidInput(f"An agent's seconds must be a number above 0, not {brief(seconds)}.")
     if follows is not None and history.request(caller, follows).kind != "agent":

@@ -1,120 +1,160 @@
-"""Puts a request on record, and lets others follow or cancel it. Nothing here needs a model."""
+"""Puts a request on record, starts it, and lets others follow or cancel it. Nothing here loads a model."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from functionz.access.callers import Caller
+from functionz.access.keys import Keys
 from functionz.catalog.history import History
-from functionz.engine.engine import Engine
-from functionz.errors import Busy, Cancelled, Conflict, Forbidden
+from functionz.errors import Busy, Conflict, Forbidden
+from functionz.jobs import request_states
 from functionz.jobs.idempotency import IdempotencyKey
-from functionz.jobs.recovery import recover
+from functionz.jobs.queue import Queue
+from functionz.jobs.recovery import Recovery
 from functionz.records.requests import Request, Step
+from functionz.records.statuses import UNFINISHED, RequestStatus
 from functionz.requests.forms import fingerprint
 from functionz.settings import Settings
 from functionz.store import processes, requests, unfinished
 from functionz.store.database import Connection, Database
 from functionz.values.calls import Call
-from functionz.values.ids import now
-from functionz.values.json_form import dumps, record_to_json
+from functionz.values.json_form import Json, dumps, record_to_json
+
+if TYPE_CHECKING:
+    from functionz.requests.runner import RequestRunner
 
 _POLL_SECONDS = 0.2
 
 
-def end_waiting(connection: Connection, key: str, reason: str) -> bool:
-    """Cancel a request, unless it is running or has ended."""
-    if not unfinished.move(connection, "request", key, ("queued", "awaiting_approval"), status="cancelled"):
-        return False
-    request = requests.get(connection, key)
-    request.finished_at, request.error, request.error_code = now(), reason, Cancelled.code
-    requests.update(connection, request, inputs=None)
-    return True
-
-
-def _once(caller: Caller, key: str, request: Request, words: str, handed: Call) -> IdempotencyKey:
-    asked = [request.arguments, request.note, request.failed_calls, request.wanted_tasks]
-    if request.agent:
-        asked.append(record_to_json(request.agent))
-    packed = handed.packed()
-    older = words + dumps(asked) + dumps(packed)
-    # The fingerprint depends on the order of the responses.
-    rest = [fingerprint(replace(request, responses={}), {}), request.responses]
-    return IdempotencyKey.of(caller, key, [asked, packed, rest], older)
-
-
 class Intake:
-    def __init__(self, database: Database, engine: Engine, history: History, settings: Settings):
-        self._database = database
-        self._engine = engine
-        self._history = history
+    """The entry for requests of every kind: for a capability, a repair, a description, tasks or an agent."""
+
+    def __init__(
+        self,
+        *,
+        settings: Settings,
+        database: Database,
+        keys: Keys,
+        queue: Queue,
+        recovery: Recovery,
+        history: History,
+        runner: "Callable[[], RequestRunner]",
+    ):
+        """`runner` builds the runner on first use, because that imports NumPy and the model client."""
         self._settings = settings
+        self._database = database
+        self._keys = keys
+        self._queue = queue
+        self._recovery = recovery
+        self._history = history
+        self._runner = runner
 
-    def accept(
-        self, caller: Caller, request: Request, files: Mapping[str, bytes], background: bool, key: str | None
-    ) -> tuple[Request, bool]:
-        """The request, and whether it is new. One that is not for the background is running."""
+    def submit(
+        self,
+        caller: Caller,
+        request: Request,
+        *,
+        wait: bool,
+        on_step: Callable[[Step], None],
+        idempotency_key: str | None = None,
+        files: Mapping[str, bytes] | None = None,
+    ) -> Request:
+        """Store a new request. With `wait`, run it here and return it ended. Without, queue it for a server.
+
+        A repeat under an idempotency key stores nothing, and gets the first request.
+        """
         caller.require("request")
-        self._engine.keys.check()
-        queue = self._engine.queue
-        request.status, request.background = "queued" if background else "running", background
-        words = fingerprint(request, files)
-        handed = Call(files={name: (name, data) for name, data in files.items()})
-        once = None if key is None else _once(caller, key, request, words, handed)
-        sealed = queue.seal(handed, caller) if files or caller.narrowed else None
-        with self._database.change() as connection:
-            if once and (earlier := once.earlier(connection, "request")):
-                return requests.get(connection, earlier), False
-            queue.check_room(connection, "request")
-            most = self._settings.token_requests
-            if (
-                caller.token_id
-                and unfinished.count(connection, "request", unfinished.UNFINISHED, caller.token_id) >= most
-            ):
-                raise Busy(
-                    f"This token has {most} unfinished requests (FUNCTIONZ_TOKEN_REQUESTS). Wait for one."
-                )
-            owner = None if background else processes.me()
-            requests.insert(
-                connection,
-                request,
-                fingerprint=words,
-                owner=owner,
-                inputs=sealed,
-                **(once.columns if once else {}),
-            )
-            queue.dispatch(connection, "request", request.id, None)
-        queue.wake("request")
-        return request, True
+        self._keys.check()
+        request.background = not wait
+        with processes.Attending(request.id):
+            earlier = self._store(caller, request, files or {}, idempotency_key)
+            if not wait:
+                return earlier or request
+            if earlier is None:
+                return self._runner().run_now(caller, request, on_step, files)
+        for step in self.follow(caller, earlier.id):
+            on_step(step)
+        return self._history.request(caller, earlier.id)
 
-    def follow(self, caller: Caller, key: str) -> Iterator[Step]:
-        """Its steps from the first, as they are taken, until it ends."""
+    def _store(
+        self, caller: Caller, request: Request, files: Mapping[str, bytes], idempotency_key: str | None
+    ) -> Request | None:
+        """Store the request or, if its key has been used, return the request that was stored then."""
+        digest = fingerprint(request, files)
+        uploads = Call(files={name: (name, data) for name, data in files.items()})
+        key = None
+        if idempotency_key is not None:
+            key = _scoped_key(caller, idempotency_key, request, digest, uploads)
+        inputs = None
+        if files or caller.narrowed:
+            inputs = self._queue.encrypt_inputs(uploads, caller)
+
+        with self._database.change() as connection:
+            earlier_id = key.find_earlier(connection, "request") if key else None
+            if earlier_id:
+                return requests.get(connection, earlier_id)
+            self._check_room(connection, caller)
+            request_states.store_new(connection, request, digest, inputs, key)
+            self._queue.dispatch(connection, "request", request.id)
+        self._queue.wake("request")
+        return None
+
+    def _check_room(self, connection: Connection, caller: Caller) -> None:
+        self._queue.check_room(connection, "request")
+        most = self._settings.token_requests
+        if caller.token_id and unfinished.count(connection, "request", UNFINISHED, caller.token_id) >= most:
+            raise Busy(f"This token has {most} unfinished requests (FUNCTIONZ_TOKEN_REQUESTS). Wait for one.")
+
+    def run_queued(self, request_id: str) -> None:
+        """Run a queued request in this thread, unless another process has taken it."""
+        self._runner().run_queued(request_id)
+
+    def run_decided(self) -> None:
+        """Finish the requests whose drafts have just been approved or rejected. A server does that by itself."""
+        if self._queue.server:
+            return
+        with self._database.connect() as connection:
+            decided = requests.resumed(connection)
+        for request_id in decided:
+            self.run_queued(request_id)
+
+    def follow(self, caller: Caller, request_id: str) -> Iterator[Step]:
+        """Yield a request's steps from the first, as they are taken, until it ends."""
         seen = 0
         while True:
-            request = self._history.request(caller, key)
+            request = self._history.request(caller, request_id)
             yield from request.steps[seen:]
             seen = len(request.steps)
-            if request.status not in unfinished.UNFINISHED:
+            if request.status not in UNFINISHED:
                 return
             time.sleep(_POLL_SECONDS)
-            if self._engine.queue.server is None:
-                recover(self._database, self._engine)
+            self._recovery.recover_unless_serving()
 
-    def cancel(self, caller: Caller, key: str) -> None:
-        """One that waits ends at once. One that runs ends at its next step."""
-        caller.require("request")
-        if self._history.request(caller, key).token_id != caller.token_id and not caller.can("administer"):
+    def cancel(self, caller: Caller, request_id: str) -> Request:
+        """Cancel a request, and return it. One that waits ends at once. One that runs ends at its next step."""
+        request = self._history.request(caller, request_id)
+        if request.token_id != caller.token_id and not caller.can("administer"):
             raise Forbidden(f"{caller.name} may cancel only its own requests.")
         with self._database.write() as connection:
-            if not unfinished.move(
-                connection,
-                "request",
-                key,
-                (*unfinished.UNFINISHED, "awaiting_approval"),
-                cancelled_by=caller.name,
-            ):
-                if (status := requests.get(connection, key).status) == "cancelled":
-                    return
-                raise Conflict(f"It has ended already: it is {status}.")
-            end_waiting(connection, key, f"{caller.name} cancelled the request.")
-            caller.record(connection, "cancelled", "request", request_id=key)
+            if request_states.ask_to_stop(connection, request_id, caller.name):
+                request_states.cancel_waiting(connection, request_id, f"{caller.name} cancelled the request.")
+                caller.record(connection, "cancelled", "request", request_id=request_id)
+            else:
+                status = requests.get(connection, request_id).status
+                if status != RequestStatus.CANCELLED:
+                    raise Conflict(f"It has ended already: it is {status}.")
+        return self._history.request(caller, request_id)
+
+
+def _scoped_key(caller: Caller, key: str, request: Request, digest: str, uploads: Call) -> IdempotencyKey:
+    """Bind an idempotency key to everything that was asked for. `digest` is the request's fingerprint."""
+    asked: list[Json] = [request.arguments, request.note, request.failed_calls, request.wanted_tasks]
+    if request.agent:
+        asked.append(record_to_json(request.agent))
+    packed = uploads.packed()
+    older = digest + dumps(asked) + dumps(packed)
+    # The fingerprint depends on the order of the responses, and a repeat may send them in another.
+    rest: Json = [fingerprint(replace(request, responses={}), {}), request.responses]
+    return IdempotencyKey.of(caller, key, [asked, packed, rest], older)

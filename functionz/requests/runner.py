@@ -1,21 +1,22 @@
-"""One request, from its words to its answer."""
+"""Takes a stored request to its end: finds or writes its function, answers it, and saves how it went."""
 
 import datetime as dt
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 
 from filelock import FileLock, Timeout
 
-from functionz import limits, telemetry
+from functionz import telemetry
+from functionz.access.callers import Caller
+from functionz.agents.loop import run_agent
+from functionz.agents.toolbox import AgentServices
 from functionz.definitions.names import Reference
 from functionz.errors import (
     BadReply,
     Cancelled,
     FunctionzError,
-    Interrupted,
     MissingSecret,
     NoMatch,
-    NotApproved,
     RequestFailed,
     Unauthenticated,
 )
@@ -24,159 +25,199 @@ from functionz.growth.descriptions import describe
 from functionz.growth.invented_tasks import grow
 from functionz.growth.repairs import repair
 from functionz.growth.verdict import find_or_write
-from functionz.records.requests import Request
+from functionz.jobs import request_states
+from functionz.jobs.queue import Queue
+from functionz.llm.client import ModelClient
+from functionz.records.requests import Request, Step
+from functionz.records.statuses import RequestStatus, VersionStatus
+from functionz.requests import forms
 from functionz.requests.answers import answer
-from functionz.requests.forms import fingerprint, new_request
-from functionz.store import processes, requests, versions
-from functionz.store import unfinished as jobs
+from functionz.store import processes, requests, unfinished, versions
 from functionz.store.database import Connection
 from functionz.values.ids import now
+from functionz.values.json_form import Json
 
 # Lock files are named by this many digits of a fingerprint, which bounds their number at 4,096.
 _LOCK_DIGITS = 3
 # Beyond its budget a request may download a model and run its function. After this it is given up for lost.
 _GRACE = dt.timedelta(hours=3)
+_TELEMETRY_FIELDS = (
+    *("id", "kind", "status", "outcome", "function", "version"),
+    *("caller", "model_calls", "tokens", "error_code"),
+)
+_ASKED_BY_AN_AGENT = "An agent asked for this, so a model wrote the examples too."
 
 
-def carry_out_queued(services: Services, key: str) -> None:
-    with processes.Attending(key):
-        _claim_and_carry_out(services, key)
+class RequestRunner:
+    """Runs requests. A request that fails is saved and returned with its error, which is not raised."""
 
+    def __init__(
+        self, services: Services, agent_services: AgentServices, queue: Queue, on_recorded: Callable[[], None]
+    ):
+        """`on_recorded` is called when there may be new records for the audit chain to seal."""
+        self._services = services
+        self._database = services.database
+        self._agent_services = agent_services
+        self._queue = queue
+        self._on_recorded = on_recorded
 
-def _claim_and_carry_out(services: Services, key: str) -> None:
-    with services.database.write() as connection:
-        if not jobs.move(connection, "request", key, ["queued"], status="running", owner=processes.me()):
-            return None
-        request, sealed = requests.get(connection, key), jobs.read(connection, "request", key, "inputs")
-        try:
-            caller, handed = services.engine.queue.resumed(connection, request, sealed)
-        except (Unauthenticated, MissingSecret) as error:
-            _end(request, error)
-            return requests.update(connection, request, inputs=None)
-    carry_out(RequestContext(services, caller, request, lambda step: None, dict(handed.files.values())))
-    return None
+    def run_now(
+        self,
+        caller: Caller,
+        request: Request,
+        on_step: Callable[[Step], None],
+        files: Mapping[str, bytes] | None,
+    ) -> Request:
+        """Run a synchronous request that has just been stored, and return it."""
+        ended = self._run(RequestContext(self._services, caller, request, on_step, files))
+        self._on_recorded()
+        return ended
 
+    def run_queued(self, request_id: str) -> None:
+        """Claim a queued request and run it, with the rights that its caller had and still has."""
+        with processes.Attending(request_id):
+            with self._database.write() as connection:
+                if not request_states.claim(connection, request_id):
+                    return
+                request = requests.get(connection, request_id)
+                inputs = unfinished.read(connection, "request", request_id, "inputs")
+                try:
+                    caller, uploads = self._queue.caller_and_inputs(connection, request, inputs)
+                except (Unauthenticated, MissingSecret) as error:
+                    _mark_stopped(request, error)
+                    request_states.release(connection, request)
+                    return
+            files = dict(uploads.files.values())
+            self._run(RequestContext(self._services, caller, request, lambda step: None, files))
 
-def carry_out(context: RequestContext) -> Request:
-    """Take a running request to its end. A failure is part of the answer."""
-    told = (
-        "id",
-        "kind",
-        "status",
-        "outcome",
-        "function",
-        "version",
-        "caller",
-        "model_calls",
-        "tokens",
-        "error_code",
-    )
-    with telemetry.Observed("request", lambda: {name: getattr(context.request, name) for name in told}):
-        return _carry_out(context)
+    def run_for_agent(self, agent: RequestContext, text: str, examples: Json, arguments: Json) -> Request:
+        """Run the request for a capability that an agent has made."""
+        request = forms.for_capability(agent.caller, text, examples, arguments or {}, {}, responses=None)
+        request.note = _ASKED_BY_AN_AGENT
+        return self._run_child(agent, request)
 
+    def _run_child(self, parent: RequestContext, request: Request) -> Request:
+        """Store and run a request that another has made. It spends from its parent's allowance."""
 
-def _carry_out(context: RequestContext) -> Request:
-    services, request = context.services, context.request
-    failure: FunctionzError | None = None
-    with services.database.write() as connection:
-        patience = dt.timedelta(seconds=services.settings.request_seconds) + _GRACE
-        requests.update(connection, request, expires_at=now() + patience)
-    try:
-        _do(context)
-    except FunctionzError as error:
-        failure = error
-    except BaseException as error:
-        kind = FunctionzError if isinstance(error, Exception) else Cancelled
-        failure = kind(f"The request was stopped by {type(error).__name__}.")
-        raise
-    finally:
+        def tell_parent(step: Step) -> None:
+            parent.add_step(step.step, step.message)
+
+        with processes.Attending(request.id):
+            with self._database.write() as connection:
+                request_states.store_new(connection, request, forms.fingerprint(request, {}))
+            child = RequestContext(
+                self._services, parent.caller, request, tell_parent, None, parent.allowance
+            )
+            return self._run(child)
+
+    def _run(self, context: RequestContext) -> Request:
+        def telemetry_fields() -> dict[str, object]:
+            return {name: getattr(context.request, name) for name in _TELEMETRY_FIELDS}
+
+        with telemetry.Observed("request", telemetry_fields):
+            with self._database.write() as connection:
+                longest = dt.timedelta(seconds=self._services.settings.request_seconds) + _GRACE
+                request_states.set_deadline(connection, context.request, now() + longest)
+            try:
+                self._do_the_work(context)
+            except FunctionzError as error:
+                return self._finish(context.request, error)
+            except BaseException as error:
+                error_class = FunctionzError if isinstance(error, Exception) else Cancelled
+                self._finish(
+                    context.request, error_class(f"The request was stopped by {type(error).__name__}.")
+                )
+                raise
+            return self._finish(context.request, None)
+
+    def _do_the_work(self, context: RequestContext) -> None:
         request = context.request
-        _end(request, failure)
-        with (
-            services.database.change()
-            if request.status == "awaiting_approval"
-            else services.database.write() as connection
-        ):
-            erased = {"inputs": None} if request.finished_at else {}
-            requests.update(connection, request, dispatched=None, owner=None, expires_at=None, **erased)
-            # The decision may have come while the request was still running.
-            decided = request.status == "awaiting_approval" and _resume_if_decided(connection, request)
-    if decided:
-        carry_out_queued(services, request.id)
-        with services.database.connect() as connection:
+        if request.kind == "request":
+            # One that is resumed after an approval has its function already.
+            if request.function is None:
+                fingerprint = forms.fingerprint(request, context.bench.files)
+                with _one_at_a_time(context, fingerprint):
+                    find_or_write(context, fingerprint)
+            answer(context)
+            return
+
+        _check_models(request, self._services.model)
+        if request.kind == "agent":
+            run_agent(context, self._agent_services)
+        elif request.kind == "grow":
+            grow(context, lambda text: self._run_child(context, forms.new_request(context.caller, text, [])))
+        elif request.kind == "repair":
+            repair(context)
+        else:
+            describe(context)
+
+    def _finish(self, request: Request, error: FunctionzError | None) -> Request:
+        """Save a request that has stopped running, and return it as it then stands."""
+        _mark_stopped(request, error)
+        if request.status != RequestStatus.AWAITING_APPROVAL:
+            with self._database.write() as connection:
+                request_states.release(connection, request)
+            return request
+
+        # The decision may have come while the request was still running. Changes take turns with decisions.
+        with self._database.change() as connection:
+            request_states.release(connection, request)
+            is_decided = _resume_if_decided(connection, request)
+        if not is_decided:
+            return request
+        self.run_queued(request.id)
+        with self._database.connect() as connection:
             return requests.get(connection, request.id)
-    return request
+
+
+def _check_models(request: Request, model: ModelClient) -> None:
+    """Raise NoMatch if a model that this kind of request needs is turned off."""
+    if request.kind == "describe":
+        needed = [model.cheap]
+    elif request.kind == "grow":
+        needed = [model, model.cheap]
+    else:
+        needed = [model]
+    if all(client.enabled for client in needed):
+        return
+    setting = "FUNCTIONZ_CHEAP_MODEL" if model.enabled else "FUNCTIONZ_MODEL"
+    doing = "run an agent" if request.kind == "agent" else request.kind
+    raise NoMatch(f"It takes a model to {doing}, and {setting} is none.")
 
 
 def _resume_if_decided(connection: Connection, request: Request) -> bool:
     version = versions.find(connection, Reference(str(request.function), request.version))
-    if version and version.status != "draft":
-        requests.resume(connection, version.reference)
-        return True
-    return False
+    if version is None or version.status == VersionStatus.DRAFT:
+        return False
+    request_states.resume_after_decision(connection, version.reference)
+    return True
 
 
-def _do(context: RequestContext) -> None:
-    request, model = context.request, context.services.model
-    if request.kind == "request":
-        if request.function is None:
-            words = fingerprint(request, context.bench.files)
-            with _turn(context, words):
-                find_or_write(context, words)
-        return answer(context)
-    needed = {"describe": [model.cheap], "grow": [model, model.cheap]}.get(request.kind, [model])
-    if not all(client.enabled for client in needed):
-        setting = "CHEAP_MODEL" if model.enabled else "MODEL"
-        doing = "run an agent" if request.kind == "agent" else request.kind
-        raise NoMatch(f"It takes a model to {doing}, and FUNCTIONZ_{setting} is none.")
-    if request.kind == "agent":
-        return context.services.act(context)
-    if request.kind == "grow":
-        return grow(context, lambda text: carry_out_within(context, new_request(context.caller, text, [])))
-    return repair(context) if request.kind == "repair" else describe(context)
-
-
-def carry_out_within(parent: RequestContext, request: Request) -> Request:
-    """A request of its own, which spends from its parent's allowance."""
-    services, caller = parent.services, parent.caller
-    with processes.Attending(request.id):
-        with services.database.write() as connection:
-            requests.insert(connection, request, fingerprint=fingerprint(request, {}), owner=processes.me())
-        return carry_out(
-            RequestContext(
-                services,
-                caller,
-                request,
-                lambda step: parent.add_step(step.step, step.message),
-                None,
-                parent.allowance,
-            )
-        )
-
-
-def _end(request: Request, error: FunctionzError | None) -> None:
-    if isinstance(error, Interrupted) and request.can_begin_again(limits.RETRIES):
-        request.status, request.attempt = "queued", request.attempt + 1
-        return
-    if request.status == "awaiting_approval" and not error:
-        return
-    # Once a function serves the request it is done; `error` then says why there is no result.
-    served = not error if request.agent else request.has_answer and not isinstance(error, NotApproved)
-    request.status = "done" if served else "cancelled" if isinstance(error, Cancelled) else "failed"
-    request.finished_at = now()
-    if error:
-        remedy = "" if request.has_answer or request.kind == "agent" else ". Nothing was stored."
-        if error.code in (RequestFailed.code, BadReply.code) and request.kind == "request":
-            remedy += " Check the examples" if request.examples else " Give examples"
-            remedy += ", say more exactly what is wanted, or set a stronger FUNCTIONZ_MODEL."
-        request.error = str(error).rstrip(".") + remedy if remedy else str(error)
+def _mark_stopped(request: Request, error: FunctionzError | None) -> None:
+    request_states.mark_stopped(request, error)
+    # One that will be retried has not ended, and keeps no error.
+    if error and request.finished_at:
+        request.error = _explain(request, error)
         request.error_code = error.code
 
 
+def _explain(request: Request, error: FunctionzError) -> str:
+    """Return the error's message, with what the requester should know or try next."""
+    advice = ""
+    if not request.has_answer and request.kind != "agent":
+        advice = ". Nothing was stored."
+    if request.kind == "request" and error.code in (RequestFailed.code, BadReply.code):
+        advice += " Check the examples" if request.examples else " Give examples"
+        advice += ", say more exactly what is wanted, or set a stronger FUNCTIONZ_MODEL."
+    if not advice:
+        return str(error)
+    return str(error).rstrip(".") + advice
+
+
 @contextmanager
-def _turn(context: RequestContext, words: str) -> Iterator[None]:
-    """Identical requests on one machine take turns, so that only the first pays for a model."""
-    lock = FileLock(context.services.settings.home / "locks" / words[:_LOCK_DIGITS])
+def _one_at_a_time(context: RequestContext, fingerprint: str) -> Iterator[None]:
+    """Make identical requests on one machine take turns, so that only the first pays for a model."""
+    lock = FileLock(context.services.settings.home / "locks" / fingerprint[:_LOCK_DIGITS])
     try:
         lock.acquire(blocking=False)
     except Timeout:

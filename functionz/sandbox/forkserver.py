@@ -37,7 +37,7 @@ _ANSWER_SECONDS = 30
 
 
 class ForkServer:
-    def __init__(self) -> None:
+    def __init__(self, extensions: Sequence[str]) -> None:
         if sys.platform == "win32":
             raise Unavailable("Workers need fork, which Windows lacks. Run functionz in WSL 2.")
         self._lock = threading.Lock()
@@ -56,6 +56,7 @@ class ForkServer:
         self.scratch_root = tempfile.mkdtemp(prefix="functionz-")
         settings = {
             "module_paths": policy.module_paths(),
+            "extensions": list(extensions),
             "scratch_root": self.scratch_root,
         }
         wire.send(self._control, settings)

@@ -46,7 +46,7 @@ def _certificate(hosts: set[str]) -> tuple[bytes, bytes]:
     return builder.sign(key, hashes.SHA256()).public_bytes(pem), private
 
 
-class StandIn:
+class MockServer:
     def __init__(self, responses: Responses, note: Callable[[str], None]):
         self._responses = responses
         self._note = note

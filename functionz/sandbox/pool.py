@@ -5,7 +5,7 @@ import socket
 import threading
 import time
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
 
@@ -77,9 +77,9 @@ class Kept:
 class _Processes:
     """The fork server and its idle workers, least recently used first."""
 
-    def __init__(self) -> None:
+    def __init__(self, extensions: Sequence[str]) -> None:
         self.owner = os.getpid()
-        self.server = ForkServer()
+        self.server = ForkServer(extensions)
         self.idle: list[tuple[Program, Worker]] = []
         self.spare: Worker | None = None
         """Confined, and not yet given any code."""
@@ -98,7 +98,9 @@ class _Processes:
 class Sandbox:
     """A call waits for one of `places`. What it calls in turn needs none, so nested calls cannot deadlock."""
 
-    def __init__(self, places: int, idle_seconds: float) -> None:
+    def __init__(self, places: int, idle_seconds: float, extensions: Sequence[str] = ()) -> None:
+        """`extensions` name modules whose `install(host)` is called in each worker, before any stored code."""
+        self._extensions = extensions
         self._size, self._idle_seconds = places, idle_seconds
         self._places = threading.Semaphore(places)
         self._busy: set[Worker] = set()
@@ -242,7 +244,7 @@ class Sandbox:
         current = self._processes
         if current is None or current.owner != os.getpid() or not current.server.alive:
             self._close_processes()
-            current = self._processes = _Processes()
+            current = self._processes = _Processes(self._extensions)
             self._close_processes = weakref.finalize(self, current.close)
         return current
 

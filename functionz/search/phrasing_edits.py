@@ -12,7 +12,6 @@ from functionz.values.display import brief
 
 def teach(database: Database, caller: Caller, name: str, text: str | None, forget: bool) -> list[str]:
     """Add or remove a phrasing, and give those that the function then has."""
-    caller.require("review")
     with database.change() as connection:
         name = look_up(connection, caller, Reference.parse(name)).name
         if text is not None or forget:

@@ -21,6 +21,7 @@ from functionz.store.sqlite import Connector
 from functionz.store.working_copy import finish_writing_back
 
 Connection = sa.Connection
+Seal = Callable[[Connection, dict[str, list[str]]], None]
 
 EPOCH = 2**40
 """A restore raises the catalog's revision to the next multiple of this. What changed within one can be asked."""
@@ -77,7 +78,8 @@ class Database:
     """The driver is in autocommit, and transactions are begun by hand: only so can SQLite be given
     BEGIN IMMEDIATE, without which a writer that has already read fails instead of waiting."""
 
-    def __init__(self, url: sa.URL, durable: bool = False, connections: int = 40):
+    def __init__(self, url: sa.URL, durable: bool = False, connections: int = 40, seal: Seal | None = None):
+        """`seal` is called before a commit, with the records that were named to `seal_at_commit`."""
         self.url = url.render_as_string(hide_password=False)
         self.file = Path(url.database) if url.drivername == "sqlite" and url.database else None
         self.label = str(self.file) if self.file else str(url.set(drivername="postgresql", query={}))
@@ -99,8 +101,7 @@ class Database:
             self._connector = Connector(self.file, durable)
             sa.event.listen(self._engine, "do_connect", self._connector.connect)
         self._refused_write_at = -math.inf
-        self.seal: Callable[[Connection, dict[str, list[str]]], None] | None = None
-        """Called before a commit, with the records that were named to `seal_at_commit`."""
+        self._seal = seal
         self._dialect = self._engine.dialect.name
         self._kept: list[Any] = []
         self._own_by_this_process()
@@ -277,8 +278,8 @@ class Database:
         with self._turn, self._transaction("BEGIN IMMEDIATE" if self.file else "BEGIN") as connection:
             connection.info[_TO_SEAL] = records = dict[str, list[str]]()
             yield connection
-            if records and self.seal:
-                self.seal(connection, records)
+            if records and self._seal:
+                self._seal(connection, records)
 
     @contextmanager
     def change(self) -> Iterator[Connection]:

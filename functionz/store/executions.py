@@ -11,6 +11,7 @@ import sqlalchemy as sa
 
 from functionz.records.executions import Execution, File
 from functionz.records.pages import Batch
+from functionz.records.statuses import ExecutionStatus
 from functionz.store.batches import read_batch
 from functionz.store.compiled_statements import Direct
 from functionz.store.database import Connection, Database
@@ -61,7 +62,7 @@ _LARGE = ("arguments", "result", "output")
 _BLANK: dict[str, Any] = dict.fromkeys(PAYLOADS) | {"output": ""}
 _SELECT = sa.select(*(_e[name] for name in _ALL))
 _INSERT = executions.insert()
-_FINISH = executions.update().where(_e.id == sa.bindparam("key"), _e.status == "started")
+_FINISH = executions.update().where(_e.id == sa.bindparam("key"), _e.status == ExecutionStatus.STARTED)
 _DIRECT_INSERT, _DIRECT_FINISH = Direct(_INSERT), Direct(_FINISH)
 
 
@@ -83,6 +84,7 @@ def _new_row(execution: Execution, control: Mapping[str, Any]) -> dict[str, Any]
 def _read(row: Any) -> Execution:
     """Its columns are in the order of the fields."""
     run = Execution(*row)
+    run.status = ExecutionStatus(run.status)
     run.payloads, run.notes = run.payloads or "kept", run.notes or []
     run.files = [File(**item) for item in row.files or ()]
     return run
@@ -130,7 +132,7 @@ def file_content(connection: Connection, key: str, name: str) -> bytes:
 
 def last_called(connection: Connection, function: str) -> dt.datetime | None:
     called = sa.select(_e.started_at).where(
-        _e.function == function, _e.kind == "call", _e.status != "refused"
+        _e.function == function, _e.kind == "call", _e.status != ExecutionStatus.REFUSED
     )
     last: dt.datetime | None = connection.scalar(called.order_by(_e.id.desc()).limit(1))
     return last

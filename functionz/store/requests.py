@@ -10,6 +10,7 @@ from functionz.definitions.names import Reference
 from functionz.records.executions import File
 from functionz.records.pages import Batch
 from functionz.records.requests import Check, Code, ModelCall, Orders, Request, Round, Step, Task
+from functionz.records.statuses import RequestStatus, VersionStatus
 from functionz.store.batches import read_batch
 from functionz.store.database import Connection
 from functionz.store.tables import model_calls, requests, versions
@@ -105,7 +106,9 @@ def _read(row: sa.RowMapping) -> Request:
     nested = {name: [kind(**item) for item in row["details"][name]] for name, kind in _NESTED.items()}
     orders, rounds = row["details"].get("agent"), row["details"].get("transcript", ())
     acted = {"agent": orders and Orders(**orders), "transcript": list(map(Round.from_json, rounds))}
-    return Request(**{name: row[name] for name in _COLUMNS}, **row["details"] | nested | acted)
+    columns = {name: row[name] for name in _COLUMNS}
+    columns["status"] = RequestStatus(row["status"])
+    return Request(**columns, **row["details"] | nested | acted)
 
 
 def last_served(connection: Connection, fingerprint: str) -> Request | None:
@@ -123,16 +126,21 @@ def rejected_for(connection: Connection, fingerprint: str, limit: int) -> list[R
     query = (
         sa.select(v.name, v.number)
         .select_from(written)
-        .where(alike, _r.outcome == "generated", v.status == "rejected")
+        .where(alike, _r.outcome == "generated", v.status == VersionStatus.REJECTED)
     )
     return [Reference(*row) for row in connection.execute(query.order_by(_r.id.desc()).limit(limit))]
 
 
-def resume(connection: Connection, decided: Reference, instead_of: int | None = None) -> None:
-    """Queue the requests that waited for a decision on this version, or on the one that it repairs."""
-    awaited = _r.version.in_((decided.version, instead_of or decided.version))
-    update = requests.update().where(_r.status == "awaiting_approval", _r.function == decided.name, awaited)
-    connection.execute(update.values(status="queued", version=decided.version))
+def update_by_version(
+    connection: Connection,
+    function: str,
+    numbers: list[int | None],
+    expected: RequestStatus,
+    **values: object,
+) -> None:
+    """Change the requests that have the expected status, and are served by one of these versions of a function."""
+    which = (_r.status == expected, _r.function == function, _r.version.in_(numbers))
+    connection.execute(requests.update().where(*which).values(**values))
 
 
 def resumed(connection: Connection) -> list[str]:

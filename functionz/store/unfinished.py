@@ -7,12 +7,12 @@ from typing import Any, Literal
 
 import sqlalchemy as sa
 
+from functionz.records.statuses import UNFINISHED
 from functionz.store import tables
 from functionz.store.database import Connection
 
-Kind = Literal["execution", "request"]
+JobKind = Literal["execution", "request"]
 _TABLES = {"execution": tables.executions, "request": tables.requests}
-UNFINISHED = ("queued", "awaiting_confirmation", "started", "running")
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,14 +23,16 @@ class Unfinished:
     expires_at: dt.datetime | None
 
 
-def move(connection: Connection, kind: Kind, key: str, expected: Collection[str], /, **values: Any) -> bool:
+def update_if(
+    connection: Connection, kind: JobKind, key: str, expected: Collection[str], /, **values: Any
+) -> bool:
     """Change a record only if its status is one of `expected`. Of several who try, one succeeds."""
     table = _TABLES[kind]
     update = table.update().where(table.c.id == key, table.c.status.in_(expected))
     return bool(connection.execute(update.values(**values)).rowcount)
 
 
-def read(connection: Connection, kind: Kind, key: str, column: str) -> Any:
+def read(connection: Connection, kind: JobKind, key: str, column: str) -> Any:
     table = _TABLES[kind]
     return connection.scalar(sa.select(table.c[column]).where(table.c.id == key))
 
@@ -43,14 +45,16 @@ class Keyed:
     digest: str | None
 
 
-def by_key(connection: Connection, kind: Kind, idempotency_key: str) -> Keyed | None:
+def by_key(connection: Connection, kind: JobKind, idempotency_key: str) -> Keyed | None:
     c = _TABLES[kind].c
     query = sa.select(c.id, c.idempotency_digest).where(c.idempotency_key == idempotency_key)
     row = connection.execute(query).first()
     return Keyed(*row) if row else None
 
 
-def count(connection: Connection, kind: Kind, statuses: Collection[str], token_id: int | None = None) -> int:
+def count(
+    connection: Connection, kind: JobKind, statuses: Collection[str], token_id: int | None = None
+) -> int:
     c = _TABLES[kind].c
     query = sa.select(sa.func.count(c.id)).where(c.status.in_(statuses))
     return connection.scalar(query if token_id is None else query.where(c.token_id == token_id)) or 0
@@ -69,12 +73,12 @@ def undispatch(connection: Connection) -> None:
         connection.execute(table.update().where(table.c.status == "queued").values(dispatched=None))
 
 
-def unfinished(connection: Connection, kind: Kind) -> list[str]:
+def all_ids(connection: Connection, kind: JobKind) -> list[str]:
     c = _TABLES[kind].c
     return list(connection.scalars(sa.select(c.id).where(c.status.in_(UNFINISHED))))
 
 
-def unattended(connection: Connection, kind: Kind) -> list[Unfinished]:
+def unattended(connection: Connection, kind: JobKind) -> list[Unfinished]:
     """Everything unfinished, but for what waits in DBOS's queue."""
     c = _TABLES[kind].c
     query = sa.select(c.id, c.status, c.owner, c.expires_at).where(c.status.in_(UNFINISHED))

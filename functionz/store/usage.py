@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from functionz.records.executions import Execution
+from functionz.records.statuses import ExecutionStatus
 from functionz.store.database import Connection, upsert
 from functionz.store.executions import last_called
 from functionz.store.tables import usage
@@ -37,7 +38,13 @@ def _bucket(duration_ms: float | None) -> int:
 
 def add(connection: Connection, ended: Iterable[Execution]) -> None:
     counts = Counter(
-        (e.function, e.started_at.date(), bool(e.parent_id), e.status != "succeeded", _bucket(e.duration_ms))
+        (
+            e.function,
+            e.started_at.date(),
+            bool(e.parent_id),
+            e.status != ExecutionStatus.SUCCEEDED,
+            _bucket(e.duration_ms),
+        )
         for e in ended
         if e.kind == "call" and e.status in _RAN
     )

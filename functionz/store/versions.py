@@ -19,7 +19,7 @@ from functionz.values.json_form import record_to_json
 
 _v, _f = versions.c, functions.c
 _SHOWN = versions.join(functions, (_f.name == _v.name) & (_f.shown == _v.number))
-_IS_LIVE = _v.active | (_v.status == "draft")
+_IS_LIVE = _v.active | (_v.status == VersionStatus.DRAFT)
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +66,7 @@ class StoredVersion:
     @property
     def live(self) -> bool:
         """Whether it is in use or waits for review."""
-        return self.active or self.status == "draft"
+        return self.active or self.status == VersionStatus.DRAFT
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,11 +81,14 @@ class Listing:
 
 
 def _all(connection: Connection, query: sa.Select[Any]) -> list[StoredVersion]:
-    plain = [item.name for item in fields(StoredVersion) if item.name not in ("definition", "origin")]
+    plain = [
+        item.name for item in fields(StoredVersion) if item.name not in ("definition", "origin", "status")
+    ]
     return [
         StoredVersion(
             definition=Definition.from_json(row["definition"]),
             origin=Origin(**row["origin"]),
+            status=VersionStatus(row["status"]),
             **{name: row[name] for name in plain},
         )
         for row in connection.execute(query).mappings()
@@ -188,7 +191,7 @@ def page_of_versions(connection: Connection, name: str, after: int, limit: int) 
 
 def page_of_drafts(connection: Connection, after: Reference, limit: int) -> Batch[StoredVersion]:
     later = sa.tuple_(_v.name, _v.number) > (after.name, after.version or 0)
-    query = versions.select().where(_v.status == "draft", later)
+    query = versions.select().where(_v.status == VersionStatus.DRAFT, later)
     return _batch(connection, query.order_by(_v.name, _v.number), limit)
 
 
@@ -208,17 +211,19 @@ def all_of(connection: Connection, name: str) -> list[StoredVersion]:
 
 
 def count_drafts(connection: Connection) -> int:
-    return connection.scalar(sa.select(sa.func.count()).where(_v.status == "draft")) or 0
+    return connection.scalar(sa.select(sa.func.count()).where(_v.status == VersionStatus.DRAFT)) or 0
 
 
 def draft_numbers(connection: Connection, name: str) -> list[int]:
-    return sorted(connection.scalars(sa.select(_v.number).where(_v.status == "draft", _v.name == name)))
+    return sorted(
+        connection.scalars(sa.select(_v.number).where(_v.status == VersionStatus.DRAFT, _v.name == name))
+    )
 
 
 def rejected_since(connection: Connection, reference: Reference, limit: int) -> list[StoredVersion]:
     """The newest rejected ones, from this version on."""
     query = versions.select().where(
-        _v.name == reference.name, _v.number >= reference.version, _v.status == "rejected"
+        _v.name == reference.name, _v.number >= reference.version, _v.status == VersionStatus.REJECTED
     )
     return _all(connection, query.order_by(_v.number.desc()).limit(limit))
 
@@ -242,7 +247,7 @@ def users(connection: Connection, name: str) -> list[tuple[StoredVersion, int | 
     return [
         (user, next(needed.version for needed in user.definition.dependencies if needed.name == name))
         for user in found
-        if user.status == "approved"
+        if user.status == VersionStatus.APPROVED
     ]
 
 
@@ -331,7 +336,7 @@ def set_active(connection: Connection, name: str, number: int | None) -> None:
 
 def touch(connection: Connection, name: str) -> None:
     """Publish a change. A function is shown by its active version, else its newest draft, else its newest."""
-    order = (_v.active.desc(), (_v.status == "draft").desc(), _v.number.desc())
+    order = (_v.active.desc(), (_v.status == VersionStatus.DRAFT).desc(), _v.number.desc())
     number = sa.select(_v.number).where(_v.name == name).order_by(*order).limit(1).scalar_subquery()
     update = functions.update().where(_f.name == name)
     connection.execute(update.values(shown=number, revision=next_revision(connection)))

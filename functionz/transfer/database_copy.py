@@ -2,22 +2,21 @@
 
 from contextlib import closing
 
-from functionz.access.callers import Caller
+from functionz.access.keys import Keys
+from functionz.audit.audit_log import AuditLog
 from functionz.errors import Conflict
 from functionz.records.transfer import Copy
-from functionz.runtime import Runtime
 from functionz.settings import Settings
 from functionz.store import processes, schema, table_copy, unfinished
 from functionz.store.database import Database, database_url
 
 
-def copy_to(parts: Runtime, caller: Caller, url: str) -> Copy:
+def copy_to(database: Database, keys: Keys, audit_log: AuditLog, url: str) -> Copy:
     """In one transaction. Queued work goes along, so only one of the two libraries may be served afterwards."""
-    caller.require_whole("administer")
-    parts.keys.check()
+    keys.check()
     target = Database(database_url(Settings.load(database_url=url or "none")))
-    parts.log.catch_up()
-    with closing(schema.opened(target)), parts.database.snapshot() as source:
+    audit_log.catch_up()
+    with closing(schema.opened(target)), database.snapshot() as source:
         if any(processes.servers(source).values()):
             raise Conflict(
                 "A server or a worker is using this library, and what it did next would be lost. Stop it."

@@ -8,14 +8,15 @@ from collections.abc import Iterator
 from importlib.resources import files
 
 from functionz.access.callers import Caller
+from functionz.access.keys import Keys
 from functionz.access.secrets import Vault
 from functionz.definitions.definition import Definition
 from functionz.definitions.names import Reference
 from functionz.definitions.slicer import shared_classes
+from functionz.records.statuses import VersionStatus
 from functionz.records.transfer import Export, Remark
-from functionz.runtime import Runtime
 from functionz.store import versions
-from functionz.store.database import Connection
+from functionz.store.database import Connection, Database
 from functionz.store.versions import StoredVersion
 from functionz.transfer.export_format import HEADING, Exported, literal, render
 from functionz.transfer.source_folders import write_export
@@ -25,13 +26,13 @@ from functionz.values.masks import Masker
 _RESERVED = re.compile(r"__\w+__|_functionz|_tables|con|prn|aux|nul|(com|lpt)\d", re.IGNORECASE)
 
 
-def export(parts: Runtime, caller: Caller, folder: str | os.PathLike[str] | None) -> Export:
+def export(database: Database, keys: Keys, caller: Caller, folder: str | os.PathLike[str] | None) -> Export:
     skipped, kept = [], []
-    with parts.database.snapshot() as connection:
+    with database.snapshot() as connection:
         found, pins = _in_use(connection, caller)
         # Anyone else can read the same source anyway, and could put guesses in a draft to see if it is left out.
         manages_secrets = caller.can("administer") and not caller.allow
-        masker = Masker(Vault(connection, parts.keys).values if manages_secrets else {})
+        masker = Masker(Vault(connection, keys).values if manages_secrets else {})
     for version in found:
         definition = version.definition
         if definition.remote:
@@ -53,7 +54,11 @@ def _in_use(connection: Connection, caller: Caller) -> tuple[list[StoredVersion]
     while waiting:
         for pin in (d for d in waiting.pop().definition.dependencies if d.version and caller.sees(d.name)):
             pinned = versions.find(connection, pin)
-            if pinned and pinned.status == "approved" and not versions.is_withdrawn(connection, pinned):
+            if (
+                pinned
+                and pinned.status == VersionStatus.APPROVED
+                and not versions.is_withdrawn(connection, pinned)
+            ):
                 pins.add(pin)
                 waiting += [found.setdefault(pin, pinned)] if pin not in found else []
     return sorted(found.values(), key=lambda version: (version.name, version.number)), pins
@@ -64,11 +69,11 @@ class _Package:
         self._kept, self._pins = kept, pins
         labels, drafts = {}, Counter[str]()
         for version in kept:
-            drafts[version.name] += version.status == "draft"
+            drafts[version.name] += version.status == VersionStatus.DRAFT
             later = f"_{drafts[version.name]}" * (drafts[version.name] > 1)
             suffix = (
                 f"__draft{later}"
-                if version.status == "draft"
+                if version.status == VersionStatus.DRAFT
                 else f"__v{version.number}" * (not version.active)
             )
             labels[version.reference] = version.name.replace(".", "__") + suffix, f"{version.name} {suffix}"
@@ -84,7 +89,9 @@ class _Package:
             for reference, (stem, label) in labels.items()
         }
         self._active = {version.name: version for version in kept if version.active}
-        self._drafts = {version.name: version for version in reversed(kept) if version.status == "draft"}
+        self._drafts = {
+            version.name: version for version in reversed(kept) if version.status == VersionStatus.DRAFT
+        }
         self._numbered = {version.reference: version for version in kept if version.reference in pins}
 
     def files(self) -> dict[str, str]:
@@ -105,7 +112,7 @@ class _Package:
     def _needed(self, version: StoredVersion) -> Iterator[StoredVersion]:
         for reference in version.definition.dependencies:
             unpinned = self._active.get(reference.name)
-            if not unpinned and version.status == "draft":
+            if not unpinned and version.status == VersionStatus.DRAFT:
                 unpinned = self._drafts.get(reference.name)
             if found := self._numbered.get(reference) if reference.version else unpinned:
                 yield found
@@ -128,7 +135,9 @@ class _Package:
         below = [f"from .{self._modules[needed[n].reference]} import {name}" for name, n in classes.items()]
         number = version.number if version.reference in self._pins else None
         above = [*(["from . import _functionz"] if made else []), *imports, *([""] * bool(made)), *made]
-        return render(Exported(definition, version.status == "draft", version.active, number), above, below)
+        return render(
+            Exported(definition, version.status == VersionStatus.DRAFT, version.active, number), above, below
+        )
 
 
 def _secrets(definition: Definition) -> list[str]:

@@ -42,7 +42,7 @@ class Unparsed:
 
 
 def to_json(value: object, room: int = limits.NESTING, finite: bool = False) -> Json:
-    """The value's JSON form, as the table in docs/functions.md gives it.
+    """The value's JSON form, as the table in docs/reference/functions.md gives it.
 
     `room` is the nesting left. With `finite`, a float that would become null is refused instead.
     """

@@ -7,6 +7,8 @@ from functionz.catalog.dependencies import dependents
 from functionz.definitions.definition import Definition
 from functionz.definitions.names import Reference
 from functionz.errors import Conflict, Forbidden
+from functionz.jobs import request_states
+from functionz.records.statuses import VersionStatus
 from functionz.store import phrasings, requests, versions
 from functionz.store.database import Connection
 from functionz.store.versions import Origin, Past, StoredVersion
@@ -22,7 +24,9 @@ def unchanged(connection: Connection, definition: Definition) -> StoredVersion |
     name = definition.name
     for known in (versions.find(connection, Reference(name)), versions.latest(connection, name)):
         if known and known.definition.content_hash == definition.content_hash:
-            superseded = known.status == "approved" and not versions.is_withdrawn(connection, known)
+            superseded = known.status == VersionStatus.APPROVED and not versions.is_withdrawn(
+                connection, known
+            )
             if known.live or superseded:
                 return known
     return None
@@ -60,7 +64,7 @@ def check_may_vouch(caller: Caller, definition: Definition) -> None:
 def check_not_own(connection: Connection, caller: Caller, draft: StoredVersion) -> None:
     """It is also the work of whoever wrote, or asked for, any unapproved version that it was made from."""
     version: StoredVersion | None = draft
-    while version and version.status != "approved":
+    while version and version.status != VersionStatus.APPROVED:
         if caller.name in {version.created_by, *requests.requesters(connection, version.reference)}:
             raise Forbidden(
                 f"{caller.name} wrote or asked for {draft.reference}, so someone else must approve it "
@@ -105,19 +109,19 @@ def approve(
     forced: bool,
 ) -> None:
     reference = Reference(definition.name, number)
-    versions.decide(connection, reference, "approved", caller.name, caller.token_id, note)
+    versions.decide(connection, reference, VersionStatus.APPROVED, caller.name, caller.token_id, note)
     caller.record(
         connection, "approved", reference, content_hash=definition.content_hash, note=note, forced=forced
     )
     _switch(connection, caller, definition.name, number)
     stored = versions.find(connection, reference)
-    requests.resume(connection, reference, stored.origin.based_on if stored else None)
+    request_states.resume_after_decision(connection, reference, stored.origin.based_on if stored else None)
     while stored and stored.origin.is_edit:
         stored = versions.find(connection, Reference(stored.name, stored.origin.based_on))
-        if stored and stored.status == "draft":
-            requests.resume(connection, reference, stored.number)
+        if stored and stored.status == VersionStatus.DRAFT:
+            request_states.resume_after_decision(connection, reference, stored.number)
             reject(connection, caller, stored.reference, f"It was edited into {reference}.")
-        elif stored and stored.status == "approved":
+        elif stored and stored.status == VersionStatus.APPROVED:
             return
     request = requests.find(connection, key) if stored and (key := stored.origin.request_id) else None
     if request and request.kind == "request" and request.function == definition.name and not request.erased:
@@ -125,9 +129,9 @@ def approve(
 
 
 def reject(connection: Connection, caller: Caller, reference: Reference, note: str | None) -> None:
-    versions.decide(connection, reference, "rejected", caller.name, caller.token_id, note)
+    versions.decide(connection, reference, VersionStatus.REJECTED, caller.name, caller.token_id, note)
     caller.record(connection, "rejected", reference, note=note)
-    requests.resume(connection, reference)
+    request_states.resume_after_decision(connection, reference)
 
 
 def activate(

@@ -9,7 +9,8 @@ from functionz.definitions.definition import Definition
 from functionz.definitions.names import Reference
 from functionz.engine.attempts import attempt
 from functionz.engine.engine import Engine
-from functionz.engine.run_options import RunOptions
+from functionz.engine.modes import Mode
+from functionz.engine.runs import RunOptions
 from functionz.errors import NeedsGrants, Regression
 from functionz.store import versions
 from functionz.store.database import Connection
@@ -94,7 +95,7 @@ def _differences(old: Definition, new: Definition) -> Iterator[str]:
 
 def check(engine: Engine, caller: Caller, impact: Impact) -> list[str]:
     """Raise Regression, or give warnings for what could not be replayed."""
-    problems, warnings, context = list(impact.incompatible), list(impact.warnings), RunOptions("replay")
+    problems, warnings, context = list(impact.incompatible), list(impact.warnings), RunOptions(Mode.REPLAY)
     for replay in impact.replays:
         name = replay.after.name
         for example in replay.examples:

@@ -12,8 +12,10 @@ from functionz.definitions.definition import Definition, redefine
 from functionz.definitions.names import Reference
 from functionz.engine.attempts import attempt
 from functionz.engine.engine import Engine
-from functionz.engine.run_options import RunOptions
+from functionz.engine.modes import Mode
+from functionz.engine.preparation import Preparation
 from functionz.engine.runnable import lacking
+from functionz.engine.runs import RunOptions
 from functionz.errors import (
     Conflict,
     ExampleFailed,
@@ -25,6 +27,7 @@ from functionz.errors import (
     Unconfined,
 )
 from functionz.records.functions import Change, Function
+from functionz.records.statuses import VersionStatus
 from functionz.sandbox import packages
 from functionz.store import secrets, versions
 from functionz.store.database import Connection, Database
@@ -39,17 +42,24 @@ _UNRUN = "Its examples were not run."
 
 
 class Release:
-    def __init__(self, database: Database, engine: Engine, self_approval: bool, decided: Callable[[], None]):
+    def __init__(
+        self,
+        database: Database,
+        engine: Engine,
+        preparation: Preparation,
+        self_approval: bool,
+        decided: Callable[[], None],
+    ):
         """`decided` is called after each change that may have approved or rejected a draft."""
         self._decided = decided
         self._database = database
         self._engine = engine
+        self._preparation = preparation
         self.self_approval = self_approval
 
     def edit(
         self, caller: Caller, reference: Reference, source: str | bytes, options: Mapping[str, Any]
     ) -> Change:
-        caller.require("add")
         with self._database.connect() as connection:
             base = look_up_draft(connection, caller, reference)
         return self.add(caller, [redefine(base.definition, source, options)], False, base)[0]
@@ -74,7 +84,7 @@ class Release:
             caller.require_name(definition.name)
             if at_once:
                 self._check_may_vouch(caller, definition)
-        helpers = base.origin.tested_with if base and base.status == "draft" else {}
+        helpers = base.origin.tested_with if base and base.status == VersionStatus.DRAFT else {}
         batch = {definition.name: definition for definition in definitions}
 
         def unchanged(connection: Connection, new: Definition) -> StoredVersion | None:
@@ -82,7 +92,7 @@ class Release:
 
         def to_activate(connection: Connection) -> list[Definition]:
             known = ((new, unchanged(connection, new)) for new in definitions if at_once)
-            return [new for new, old in known if old is None or old.status == "draft"]
+            return [new for new, old in known if old is None or old.status == VersionStatus.DRAFT]
 
         with self._database.snapshot() as connection:
             novel = [new for new in definitions if not unchanged(connection, new)]
@@ -104,7 +114,7 @@ class Release:
                 given = numbers[new.name] = (
                     old.number if old else lifecycle.draft(connection, caller, new, origin, Past(number))
                 )
-                if old is None or old.status == "draft":
+                if old is None or old.status == VersionStatus.DRAFT:
                     if at_once:
                         lifecycle.approve(connection, caller, new, given, None, force)
                     else:
@@ -123,7 +133,7 @@ class Release:
         definition = trial.definition
         for example in definition.examples:
             try:
-                tried = attempt(self._engine, caller, trial, example, RunOptions("test"))
+                tried = attempt(self._engine, caller, trial, example, RunOptions(Mode.TEST))
             except Unconfined as error:
                 return f"{_UNRUN} {error}"
             if tried.could_not_run:
@@ -142,13 +152,13 @@ class Release:
 
     def approve(self, caller: Caller, reference: Reference, note: str | None, force: bool) -> Change:
         """Approve a draft, with the drafts that it was tested with and still needs."""
-        note = _review(caller, note)
+        note = _read_note(note)
 
         def group(connection: Connection) -> list[StoredVersion]:
             version = look_up_draft(connection, caller, reference)
             if version.active:
                 return []
-            if version.status != "draft":
+            if version.status != VersionStatus.DRAFT:
                 raise Conflict(_decided(version))
             if not force:
                 check_current(connection, version)
@@ -176,11 +186,11 @@ class Release:
         )
 
     def activate(self, caller: Caller, reference: Reference, note: str | None, force: bool) -> Change:
-        note, reference = _review(caller, note), reference.numbered()
+        note, reference = _read_note(note), reference.numbered()
 
         def to_activate(connection: Connection) -> list[Definition]:
             version = look_up(connection, caller, reference)
-            if version.status != "approved":
+            if version.status != VersionStatus.APPROVED:
                 raise NotApproved(
                     f"Only an approved version can be made active, and {reference} is {version.status}."
                 )
@@ -194,19 +204,21 @@ class Release:
         return self._activating(caller, force, to_activate, write)
 
     def reject(self, caller: Caller, reference: Reference, note: str | None) -> Change:
-        note = _review(caller, note)
+        note = _read_note(note)
         with self._database.change() as connection:
             version = look_up_draft(connection, caller, reference)
-            if version.status == "approved":
+            if version.status == VersionStatus.APPROVED:
                 raise Conflict(_decided(version))
-            if version.status == "draft":
+            if version.status == VersionStatus.DRAFT:
                 lifecycle.reject(connection, caller, version.reference, note)
-            change = change_of(connection, caller, version.reference, version.status == "draft", [])
+            change = change_of(
+                connection, caller, version.reference, version.status == VersionStatus.DRAFT, []
+            )
         self._decided()
         return change
 
     def retire(self, caller: Caller, reference: Reference, note: str | None) -> Function:
-        note = _review(caller, note)
+        note = _read_note(note)
         if reference.version is not None:
             raise InvalidInput(f"A function is retired whole. Leave the version out: {reference.name}.")
         with self._database.change() as connection:
@@ -217,7 +229,7 @@ class Release:
 
     def _check_may_vouch(self, caller: Caller, definition: Definition) -> None:
         lifecycle.check_may_vouch(caller, definition)
-        self._engine.admission.folders(definition.grants.files)
+        self._preparation.granted_folders(definition.grants.files)
 
     def _activating(
         self,
@@ -238,7 +250,7 @@ class Release:
             for definition in expected.incoming.values():
                 self._check_may_vouch(caller, definition)
             warnings = [] if force else regressions.check(self._engine, caller, expected)
-            with self._engine.changing() as connection:
+            with self._engine.catalog_change() as connection:
                 if assess(connection) != expected:
                     continue
                 written = write(connection, warnings)
@@ -250,8 +262,7 @@ class Release:
         )
 
 
-def _review(caller: Caller, note: str | None) -> str | None:
-    caller.require("review")
+def _read_note(note: str | None) -> str | None:
     return inputs.words(note, "note") if note else None
 
 
@@ -263,7 +274,7 @@ def check_current(connection: Connection, draft: StoredVersion) -> None:
         active
         and base
         and active.id != base.id
-        and (active.number > base.number or base.status == "approved")
+        and (active.number > base.number or base.status == VersionStatus.APPROVED)
     ):
         raise Conflict(
             f"{draft.reference} was made from {base.reference}, and would undo {active.reference}, which is now "
@@ -273,7 +284,7 @@ def check_current(connection: Connection, draft: StoredVersion) -> None:
 
 def _decided(version: StoredVersion) -> str:
     remedy = "Add it again as a new version."
-    if version.status == "approved":
+    if version.status == VersionStatus.APPROVED:
         remedy = "Use `activate` to choose the active version, or `retire` to withdraw the function."
     return f"{version.reference} is not a draft: {version.decided_by} {version.status} it. {remedy}"
 
@@ -290,7 +301,7 @@ def warnings_for(
     warnings += [lacking(node.label, needed) for node in closure for needed in node.unresolved]
     warnings += more
     if (
-        version.status == "approved"
+        version.status == VersionStatus.APPROVED
         and not version.active
         and versions.find(connection, Reference(version.name))
     ):
@@ -313,7 +324,9 @@ def change_of(
     also_approved: Sequence[str] = (),
 ) -> Change:
     version = look_up(connection, caller, reference)
-    closure = [] if version.status == "rejected" else Resolver(connection).stored(version).closure()
+    closure = (
+        [] if version.status == VersionStatus.REJECTED else Resolver(connection).stored(version).closure()
+    )
     unresolved = closure[-1].all_unresolved() if closure else []
     own = version.definition.dependencies
     return Change(

@@ -13,6 +13,7 @@ from functionz.errors import Conflict, Forbidden, NotFound
 from functionz.records.functions import Version
 from functionz.records.requests import Request
 from functionz.records.reviews import Member, Review, Test
+from functionz.records.statuses import VersionStatus
 from functionz.store import requests, versions
 from functionz.store.database import Connection, Database
 from functionz.store.versions import StoredVersion
@@ -100,5 +101,7 @@ def review(
             ),
             [shown_label(caller, node.label) for node in closure if node.definition.risk == "high"],
             [shown_label(caller, node.label) for node in closure if calls_by_name(node.definition.source)],
-            _obstacles(connection, caller, group, self_approval) if root.status == "draft" else [],
+            _obstacles(connection, caller, group, self_approval)
+            if root.status == VersionStatus.DRAFT
+            else [],
         )

@@ -10,6 +10,7 @@ from functionz.cli import render, render_requests
 from functionz.cli.backend import Behalf, opened
 from functionz.cli.console import AsJson, emit, note, say
 from functionz.errors import InvalidInput
+from functionz.records.pages import Items, without_parsing
 from functionz.values.json_form import Json
 
 if TYPE_CHECKING:
@@ -37,7 +38,9 @@ def list_or_export(
     show: Callable[[Json], None],
 ) -> None:
     if format is None:
-        page = emit(items._unparsed().page(_SHOWN if limit is None else limit, cursor), as_json, show)
+        if isinstance(items, Items):
+            items = without_parsing(items)
+        page = emit(items.page(_SHOWN if limit is None else limit, cursor), as_json, show)
         if page["next"] and not as_json:
             note(f"There are more. Add --cursor {page['next']}")
     elif as_json or cursor or limit is not None:
@@ -72,7 +75,7 @@ def logs(
     """List executions, newest first."""
     with opened() as library:
         found = library.executions(
-            name,
+            function=name,
             status=status,
             kind=kind,
             parent_id=parent,

@@ -50,7 +50,7 @@ def review(
             return
         emit(whole(library.drafts()), as_json, render.review)
         if not as_json:
-            render.confirmations(whole(library.executions(None, status="awaiting_confirmation")))
+            render.confirmations(whole(library.executions(status="awaiting_confirmation")))
 
 
 @app.command()

@@ -10,6 +10,7 @@ from functionz.catalog.dependencies import Resolver, Trial
 from functionz.definitions.arguments import Validator
 from functionz.definitions.definition import Definition
 from functionz.engine.attempts import Attempt
+from functionz.engine.modes import Mode
 from functionz.engine.runnable import Runnable
 from functionz.errors import Conflict, InvalidInput, MissingDependency, MissingImport
 from functionz.growth.checks.evidence import echoes, is_ample, is_strong
@@ -141,11 +142,11 @@ def verify(context: RequestContext, need: Requirements, trial: Trial) -> Candida
         return _cannot_load(context, trial) or Candidate(need, trial, [])
     examples = []
     for example in need.examples:
-        examples.append(context.bench.run(trial, example, "test"))
+        examples.append(context.bench.run(trial, example, Mode.TEST))
         if not examples[-1].passed:
             return examples[-1].describe(definition.entry) + _rounding_hint(examples[-1])
     for example in need.inputs:
-        if raised := context.bench.run(trial, example, "test").error:
+        if raised := context.bench.run(trial, example, Mode.TEST).error:
             return f"{example.call_text(definition.entry)} should give a result, but: {raised}"
     if not need.examples and (fault := _gives_nothing(context, need, trial)):
         return fault
@@ -153,7 +154,7 @@ def verify(context: RequestContext, need: Requirements, trial: Trial) -> Candida
 
 
 def with_tests(context: RequestContext, written: Candidate, tests: Sequence[Example]) -> Candidate:
-    attempts = [_leniently(context.bench.run(written.trial, test, "test"), written.need) for test in tests]
+    attempts = [_leniently(context.bench.run(written.trial, test, Mode.TEST), written.need) for test in tests]
     return replace(written, tests=attempts)
 
 

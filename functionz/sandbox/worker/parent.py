@@ -10,6 +10,8 @@ import signal
 import socket
 import sys
 from contextlib import suppress
+from importlib import import_module
+from types import ModuleType
 from typing import NoReturn
 
 from functionz.sandbox.worker import confine, runner, scratch, wire
@@ -26,6 +28,7 @@ def main() -> None:
     except (EOFError, ConnectionError):
         return
     sys.path[:] = policy["module_paths"]
+    extensions = [import_module(name) for name in policy["extensions"]]
     # Keeps the collector from touching, and so copying, the pages that workers share with this process.
     gc.freeze()
     try:
@@ -45,7 +48,7 @@ def main() -> None:
             else:
                 if pid == 0:
                     control.detach()
-                    _become_worker(order, *descriptors)
+                    _become_worker(order, extensions, *descriptors)
                 workers.add(pid)
                 wire.send(control, {"pid": pid})
             for descriptor in descriptors:
@@ -68,7 +71,9 @@ def _end(pid: int) -> int:
     return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
 
 
-def _become_worker(order: Json, channel_descriptor: int, output: int) -> NoReturn:
+def _become_worker(
+    order: Json, extensions: list[ModuleType], channel_descriptor: int, output: int
+) -> NoReturn:
     try:
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(output, 1)
@@ -88,6 +93,12 @@ def _become_worker(order: Json, channel_descriptor: int, output: int) -> NoRetur
             wire.send(channel, {"error": str(error)})
         else:
             wire.send(channel, {"ready": True})
-            runner.serve(channel, order["folders"], confined=bool(order["filter"]), network=order["network"])
+            runner.serve(
+                channel,
+                order["folders"],
+                extensions,
+                confined=bool(order["filter"]),
+                network=order["network"],
+            )
     finally:
         os._exit(1)

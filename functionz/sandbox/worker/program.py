@@ -60,7 +60,7 @@ class Program:
             namespace[name] = getattr(sys.modules[f"stored_function_{owner}"], name)
         for name, binding in self._units[number]["dependencies"].items():
             target = linked[binding["unit"]] if "unit" in binding else self._through_host(binding, namespace)
-            if self._units[number]["babyagi"] and "unit" not in binding:
+            if self._units[number]["raises_builtin_errors"] and "unit" not in binding:
                 target = raising_plainly(target)
             space, dot, short = name.rpartition(".")
             if dot:

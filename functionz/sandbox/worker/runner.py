@@ -6,10 +6,10 @@ import os
 import socket
 import sys
 from contextlib import suppress
+from types import ModuleType
 from typing import Any
 
 from functionz import limits
-from functionz.babyagi import worker_func
 from functionz.errors import InvalidResult, LimitExceeded
 from functionz.sandbox.worker import failures, sockets, wire
 from functionz.sandbox.worker.host import Host
@@ -19,7 +19,9 @@ from functionz.sandbox.worker.script import Script
 from functionz.values.json_form import NoJsonForm, dumps, to_json
 
 
-def serve(channel: socket.socket, folders: list[str], confined: bool, network: bool) -> None:
+def serve(
+    channel: socket.socket, folders: list[str], extensions: list[ModuleType], confined: bool, network: bool
+) -> None:
     # By line, so that what was printed before a timeout or a crash reaches the record.
     stream = io.TextIOWrapper(
         io.FileIO(1, "w", closefd=False), "utf-8", "backslashreplace", line_buffering=True
@@ -28,7 +30,8 @@ def serve(channel: socket.socket, folders: list[str], confined: bool, network: b
     vars(sys.modules["functionz"]).update(
         call=host.call, secret=host.secret, ask=host.ask, _step=Script(host).step
     )
-    worker_func.install(host)
+    for extension in extensions:
+        extension.install(host)
     if network:
         sockets.install(host.connect)
     if confined:

@@ -1,0 +1,169 @@
+"""Runs an admitted function, in a sandbox worker or on its MCP server, and records how it ended."""
+
+import threading
+from collections.abc import Callable
+from contextlib import closing, suppress
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+from functionz import telemetry
+from functionz.engine import outcomes
+from functionz.engine.clock import Clock
+from functionz.engine.hooks import Hooks
+from functionz.engine.host_services import CallNested, HostServices, ServeFunc
+from functionz.engine.ledger import Ledger, telemetry_fields
+from functionz.engine.linked_calls import read_report
+from functionz.engine.preparation import Preparation
+from functionz.engine.remote_calls import DraftChangedTool, call_remote
+from functionz.engine.runs import Run, current_ancestry
+from functionz.errors import Cancelled, FunctionzError, Interrupted, PolicyRefused, Unavailable
+from functionz.jobs import execution_states
+from functionz.records.executions import Execution
+from functionz.sandbox.pool import Outcome, Sandbox
+from functionz.settings import Settings
+from functionz.store import unfinished
+from functionz.store.database import Database
+
+if TYPE_CHECKING:
+    from functionz.llm.client import ModelClient
+
+
+class Executor:
+    """Takes a run whose record is stored as `started` to its end."""
+
+    def __init__(
+        self,
+        *,
+        settings: Settings,
+        database: Database,
+        sandbox: Sandbox,
+        preparation: Preparation,
+        ledger: Ledger,
+        hooks: Hooks,
+        shutdown: threading.Event,
+        model: "Callable[[], ModelClient]",
+        serve_func: ServeFunc,
+        draft_changed_tool: DraftChangedTool,
+    ):
+        """Setting `shutdown` interrupts whatever is running. `model` loads the client on first use."""
+        self._settings = settings
+        self._database = database
+        self._sandbox = sandbox
+        self._preparation = preparation
+        self._ledger = ledger
+        self._hooks = hooks
+        self._shutdown = shutdown
+        self._model = model
+        self._serve_func = serve_func
+        self._draft_changed_tool = draft_changed_tool
+
+    def execute(self, run: Run, call_nested: CallNested) -> Outcome:
+        """Validate the arguments, run the function and store its end. Raises if it did not succeed.
+
+        `call_nested` makes the calls that the function itself makes. The returned outcome is not masked.
+        """
+        with telemetry.Observed("execution", lambda: telemetry_fields(run.record)):
+            try:
+                outcome = self._run_function(run, call_nested)
+            except BaseException as error:
+                self._finish_without_outcome(run, error)
+                raise
+            return self._finish(run, outcome)
+
+    def _run_function(self, run: Run, call_nested: CallNested) -> Outcome:
+        """Return the outcome, which holds what the function raised. Raises only if it could not be run."""
+        definition = run.runnable.node.definition
+        seconds = min(definition.timeout, run.options.seconds)
+        parent_clock = run.parent.clock if run.parent else None
+        run.clock = Clock(seconds, partial(self._check_not_stopped, run), parent_clock)
+
+        program, inputs = self._preparation.prepare(run)
+        self._hooks.before(run.record, inputs.arguments)
+        if run.mode.has_grants and inputs.secrets:
+            run.masker = run.catalog.vault.masker(run.masker.secrets.union(inputs.secrets.items()))
+        if run.masker.secrets:
+            program = replace(program, secrets=run.masker.secrets)
+
+        host = HostServices(run, self._settings, self._database, self._model, call_nested, self._serve_func)
+        with closing(host):
+            if definition.grants and not run.mode.has_grants:
+                program = host.mock_the_network(program)
+            with run.masker.before_shortening():
+                if definition.remote:
+                    return call_remote(definition, inputs, run.clock, self._draft_changed_tool)
+                session = run.options.session
+                kept_worker = session.worker if session else None
+                # A run that was started by one that holds a place in the sandbox never waits for another.
+                is_nested = bool(run.parent or session or current_ancestry())
+                return self._sandbox.run(program, inputs, run.clock, host.answer, kept_worker, is_nested)
+
+    def _check_not_stopped(self, run: Run) -> None:
+        """Raise if the server is stopping, or if the execution or its agent has been cancelled."""
+        if self._shutdown.is_set():
+            raise Interrupted("the server stopped before it had finished")
+        # A database that is briefly away is no reason to stop a function.
+        with suppress(Unavailable), self._database.connect() as connection:
+            who = unfinished.read(connection, "execution", run.record.id, "cancelled_by")
+            if who:
+                raise Cancelled(f"{who} cancelled it")
+        watcher = run.options.watcher
+        if watcher and not run.parent:
+            with suppress(Unavailable):
+                watcher.check()
+
+    def _finish_without_outcome(self, run: Run, raised: BaseException) -> None:
+        """Store the end of a run that was refused, met an outage, or was stopped by Ctrl-C or the like."""
+        if isinstance(raised, FunctionzError):
+            error = raised
+        else:
+            error = Interrupted("The calling program was interrupted.")
+        outcomes.mask_error(error, run.masker)
+        if isinstance(error, Unavailable):
+            execution_states.mark_failed(run.record, error)
+        else:
+            execution_states.mark_refused(run.record, error)
+        self._ledger.finish(run.record, run.pending)
+
+    def _finish(self, run: Run, outcome: Outcome) -> Outcome:
+        """Mask the outcome into the record, ask the operator's hook, and store the end."""
+        record = run.record
+        files = outcomes.record_outcome(record, outcome, run.masker)
+        failure: FunctionzError | None = None
+        if outcome.error:
+            failure = outcomes.masked_failure(outcome.error, run.runnable.node.label, run.masker)
+            execution_states.mark_failed(record, failure)
+        else:
+            execution_states.mark_succeeded(record)
+
+        try:
+            if self._hooks.after(record):
+                outcome.result = record.result
+        except PolicyRefused as refusal:
+            self._finish_refused_result(run, refusal)
+            raise
+
+        linked_calls: list[Execution] = []
+        if outcome.linked:
+            linked_calls, record.unlisted_calls = read_report(
+                record, run.runnable.linked, outcome.linked, run.masker
+            )
+
+        if isinstance(failure, Interrupted):
+            self._ledger.finish_or_retry(record, run.pending, linked_calls)
+        elif failure or files or run.runnable.node.has_listeners or run.was_queued:
+            self._ledger.finish(record, run.pending, linked_calls, files)
+        else:
+            self._ledger.finish_plain_success(record, linked_calls)
+        if failure:
+            raise failure
+        return outcome
+
+    def _finish_refused_result(self, run: Run, refusal: PolicyRefused) -> None:
+        """Store the run as failed, with nothing of what the hook refused."""
+        run.record.result = None
+        run.record.output = ""
+        run.record.files = []
+        outcomes.mask_error(refusal, run.masker)
+        execution_states.mark_failed(run.record, refusal)
+        self._ledger.finish(run.record, run.pending)

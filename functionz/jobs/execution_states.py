@@ -1,0 +1,207 @@
+"""Every change of an execution's status.
+
+    awaiting_confirmation -> queued -> started -> succeeded, failed, timed_out, interrupted or cancelled
+
+A synchronous call begins at `started`, a background call at `queued`, and a high-risk call at
+`awaiting_confirmation`. One that waits can be `cancelled`. A call that is not allowed ends as `refused`, and
+a trigger that would loop as `skipped`.
+
+Each stored change is one conditional update, so of several processes that try it, exactly one succeeds.
+"""
+
+import datetime as dt
+from collections.abc import Collection
+
+from functionz import limits
+from functionz.errors import Cancelled, FunctionzError, Interrupted, Skipped, TimedOut
+from functionz.jobs.idempotency import IdempotencyKey, key_columns
+from functionz.records.executions import Execution, ExecutionKind
+from functionz.records.statuses import ExecutionStatus
+from functionz.store import executions, processes, unfinished
+from functionz.store.database import Connection, Database
+from functionz.values.ids import new_id, now
+
+WAITING = (ExecutionStatus.QUEUED, ExecutionStatus.AWAITING_CONFIRMATION)
+
+_STATUS_OF_ERROR: dict[type[FunctionzError], ExecutionStatus] = {
+    TimedOut: ExecutionStatus.TIMED_OUT,
+    Cancelled: ExecutionStatus.CANCELLED,
+    Interrupted: ExecutionStatus.INTERRUPTED,
+}
+# Beyond a function's time limit: room to start a worker, to load a model, and for a busy database.
+_GRACE = dt.timedelta(minutes=5)
+
+
+def deadline_after(seconds: float) -> dt.datetime:
+    """Return the time after which work that may take `seconds` counts as lost, whatever became of its owner."""
+    return now() + dt.timedelta(seconds=seconds) + _GRACE
+
+
+# Beginning
+
+
+def new_execution(function: str, kind: ExecutionKind, caller_name: str) -> Execution:
+    """Return the record of an execution that begins now. It is not stored yet."""
+    moment = now()
+    return Execution(new_id(moment), function, kind, ExecutionStatus.STARTED, caller_name, moment)
+
+
+def new_retry(interrupted: Execution) -> Execution:
+    """Return the record of the next attempt at an interrupted call. It is not stored yet."""
+    retry = new_execution(interrupted.function, "call", interrupted.caller)
+    retry.retry_of = interrupted.id
+    retry.attempt = interrupted.attempt + 1
+    same_call = ("version", "content_hash", "token_id", "arguments", "request_id", "on_behalf_of", "payloads")
+    same_cause = ("trigger", "triggered_by", "chain_id", "ancestry")
+    for name in (*same_call, *same_cause):
+        setattr(retry, name, getattr(interrupted, name))
+    return retry
+
+
+def store_started(database: Database, record: Execution, seconds: float, inputs: str | None) -> None:
+    """Commit an execution that this process is about to run, for at most `seconds`.
+
+    `inputs` are its encrypted arguments, which are kept only if it may be retried after a crash.
+    """
+    record.expires_at = deadline_after(seconds)
+    executions.add_alone(database, record, owner=processes.me(), inputs=inputs)
+
+
+def store_waiting(
+    connection: Connection,
+    record: Execution,
+    inputs: str,
+    confirmation_seconds: float | None,
+    key: IdempotencyKey | None,
+) -> None:
+    """Store an execution as queued or, with `confirmation_seconds`, as awaiting confirmation for that long."""
+    if confirmation_seconds is None:
+        record.status = ExecutionStatus.QUEUED
+    else:
+        record.status = ExecutionStatus.AWAITING_CONFIRMATION
+        record.expires_at = now() + dt.timedelta(seconds=confirmation_seconds)
+    # A nested call can run only in the process of the function that called it.
+    owner = processes.me() if record.parent_id else None
+    executions.add(connection, record, inputs=inputs, owner=owner, **key_columns(key))
+
+
+def store_skipped(connection: Connection, record: Execution, reason: str, key: IdempotencyKey | None) -> None:
+    """Store the execution of a trigger that will not be run."""
+    record.status = ExecutionStatus.SKIPPED
+    record.finished_at = record.started_at
+    record.error = reason
+    record.error_code = Skipped.code
+    executions.add(connection, record, **key_columns(key))
+
+
+# While it is unfinished
+
+
+def confirm(connection: Connection, execution_id: str, reviewer: str) -> bool:
+    """Queue an execution that awaits confirmation. Return False if it does not."""
+    return unfinished.update_if(
+        connection,
+        "execution",
+        execution_id,
+        [ExecutionStatus.AWAITING_CONFIRMATION],
+        status=ExecutionStatus.QUEUED,
+        confirmed_by=reviewer,
+        expires_at=None,
+    )
+
+
+def claim(connection: Connection, execution_id: str) -> bool:
+    """Start a queued execution as this process's own. Return False if it is no longer queued."""
+    return unfinished.update_if(
+        connection,
+        "execution",
+        execution_id,
+        [ExecutionStatus.QUEUED],
+        status=ExecutionStatus.STARTED,
+        owner=processes.me(),
+        started_at=now(),
+        expires_at=deadline_after(limits.MAX_TIMEOUT_SECONDS),
+    )
+
+
+def extend_deadline(connection: Connection, execution_id: str, seconds: float) -> None:
+    """Give a started execution `seconds` from now before it counts as lost."""
+    deadline = deadline_after(seconds)
+    unfinished.update_if(
+        connection, "execution", execution_id, [ExecutionStatus.STARTED], expires_at=deadline
+    )
+
+
+def ask_to_stop(connection: Connection, execution_id: str, who: str) -> bool:
+    """Mark a started execution, so that the process that runs it cancels it. Return False if it is not running."""
+    return unfinished.update_if(
+        connection, "execution", execution_id, [ExecutionStatus.STARTED], cancelled_by=who
+    )
+
+
+# Ending
+
+
+def mark_succeeded(record: Execution) -> None:
+    """Fill in the end of a record whose function returned. Nothing is stored."""
+    _mark_ended(record, ExecutionStatus.SUCCEEDED)
+
+
+def mark_failed(record: Execution, error: FunctionzError) -> None:
+    """Fill in the end of a record whose function was run and did not return. Nothing is stored."""
+    _mark_error(record, error, ExecutionStatus.FAILED)
+
+
+def mark_refused(record: Execution, error: FunctionzError) -> None:
+    """Fill in the end of a record whose function was never run. Nothing is stored."""
+    _mark_error(record, error, ExecutionStatus.REFUSED)
+
+
+def _mark_error(record: Execution, error: FunctionzError, usual_status: ExecutionStatus) -> None:
+    """Copy the error into the record, and tell the error which record is its own."""
+    _mark_ended(record, _STATUS_OF_ERROR.get(type(error), usual_status))
+    record.error = str(error)
+    record.error_code = error.code
+    record.traceback = error.traceback
+    error.execution_id = record.id
+
+
+def _mark_ended(record: Execution, status: ExecutionStatus) -> None:
+    record.status = status
+    record.finished_at = now()
+    record.duration_ms = (record.finished_at - record.started_at).total_seconds() * 1000
+    record.expires_at = None
+
+
+def cancel_waiting(connection: Connection, execution_id: str, reason: str) -> bool:
+    """Cancel an execution that has not started. Return False if it has."""
+    return _end(connection, execution_id, WAITING, Cancelled(reason))
+
+
+def expire_confirmation(connection: Connection, execution_id: str) -> None:
+    """Cancel an execution that has waited too long for a confirmation, unless it has just been given one."""
+    error = Cancelled("Nobody confirmed it in time.")
+    _end(connection, execution_id, [ExecutionStatus.AWAITING_CONFIRMATION], error)
+
+
+def abandon(connection: Connection, execution_id: str, reason: str) -> None:
+    """End an unfinished execution that must never run again. It is not retried, and fires no trigger."""
+    if not cancel_waiting(connection, execution_id, reason):
+        _end(connection, execution_id, [ExecutionStatus.STARTED], Interrupted(reason))
+
+
+def _end(
+    connection: Connection, execution_id: str, expected: Collection[ExecutionStatus], error: FunctionzError
+) -> bool:
+    return unfinished.update_if(
+        connection,
+        "execution",
+        execution_id,
+        expected,
+        status=_STATUS_OF_ERROR[type(error)],
+        error=str(error),
+        error_code=error.code,
+        finished_at=now(),
+        inputs=None,
+        expires_at=None,
+    )

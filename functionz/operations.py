@@ -1,0 +1,445 @@
+"""The table of operations: who may use each, its route, and what it takes and gives.
+
+`Library` checks a row's permission and logs refusals under its name. The REST routes take their method, path
+and response type from it, and `client.Client` builds its requests from it. The table is at the end of this
+file, after the inputs that it names.
+"""
+
+import base64
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, model_validator
+
+from functionz import limits
+from functionz.definitions.options import Options, read_options
+from functionz.errors import InvalidArguments, TooLarge
+from functionz.records.admin import Diagnosis, RevokedToken, Secret, Token
+from functionz.records.audit import AuditEvent, Erasure, Provenance, Pruning, Replay, Verification
+from functionz.records.executions import Execution, Result
+from functionz.records.functions import Change, Edge, Function, Hit, Proposal, Schedule, Server, Version
+from functionz.records.pages import Page
+from functionz.records.requests import ModelCall, Request
+from functionz.records.reviews import Review
+from functionz.records.statistics import Stats, Usage
+from functionz.records.transfer import Added, Export, Move
+from functionz.values.display import brief
+
+if TYPE_CHECKING:
+    from functionz.access.callers import Right
+
+# The inputs: the body of a POST or a PUT, or the query of a GET
+
+# These fields hold a caller's own values, whose size has other limits.
+_ANY_JSON = ("arguments", "expect")
+
+
+class Fields(BaseModel):
+    # A field that is not known is refused, and never ignored.
+    model_config = ConfigDict(extra="forbid")
+    most_items: ClassVar[int] = limits.FIELD_ITEMS
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_counts(cls, given: object) -> object:
+        """Refuse a long list at once. Pydantic would build an error for each wrong member."""
+        if not isinstance(given, dict):
+            return given
+        if len(given) > limits.BODY_FIELDS:
+            raise TooLarge(f"There are more than {limits.BODY_FIELDS} fields. /openapi.json lists them.")
+        for name, value in given.items():
+            if name not in _ANY_JSON and isinstance(value, list | dict) and len(value) > cls.most_items:
+                raise TooLarge(f"The field {brief(name, 60)} has more than {cls.most_items:,} members.")
+        return given
+
+
+class Code(Fields):
+    # The options are checked where Python's are, so that they get the same messages.
+    model_config = ConfigDict(
+        extra="allow",
+        json_schema_extra=lambda schema: schema["properties"].update(
+            Options.model_json_schema()["properties"]
+        ),
+    )
+
+    code: str
+
+    def options(self) -> dict[str, Any]:
+        """Return the options that were sent beside the code, or raise if one is wrong."""
+        given = self.model_extra or {}
+        read_options(given)
+        return given
+
+
+class Source(Code):
+    force: bool = False
+
+
+class Note(Fields):
+    note: str | None = None
+
+
+class Decision(Note):
+    force: bool = False
+
+
+class Upload(Fields):
+    name: str
+    content: str = Field(description="In base64.")
+
+    def decoded(self) -> tuple[str, bytes]:
+        """Return the name and the content."""
+        try:
+            return self.name, base64.b64decode("".join(self.content.split()), validate=True)
+        except ValueError:
+            raise InvalidArguments("A file's content must be in base64.") from None
+
+
+class Behalf(Fields):
+    on_behalf_of: str | None = Field(
+        default=None, description="Whom the caller acts for. It goes on record, unchecked."
+    )
+
+
+class Preview(Behalf):
+    arguments: dict[str, Any] | None = None
+    files: dict[str, Upload] = Field(
+        default={}, description="For a parameter, a file. The parameter gets its path."
+    )
+
+    def uploads(self) -> dict[str, tuple[str, bytes]]:
+        """Return the name and the content of each parameter's file."""
+        return {parameter: file.decoded() for parameter, file in self.files.items()}
+
+
+class Call(Preview):
+    wait: bool = True
+
+
+class SecretValue(Fields):
+    value: str
+
+
+class Ask(Behalf):
+    text: str
+    examples: list[Any] | None = None
+    arguments: dict[str, Any] | None = None
+    files: list[Upload] = []
+    network: list[str] | None = Field(None, description="The hosts that a new function may reach.")
+    secrets: list[str] | None = Field(None, description="The secrets that a new function may use.")
+    responses: dict[str, Any] | None = Field(None, description="{URL: body}, to test a new function with.")
+    wait: bool = False
+
+
+class Repair(Note):
+    execution: str | None = Field(None, description="The call that went wrong. Default: the last one.")
+    expect: Any = Field(
+        None, description="What it should have given. Null is a value; leave it out if unknown."
+    )
+    examples: list[Any] | None = None
+    wait: bool = False
+
+
+class Grow(Fields):
+    person: str
+    count: int = 5
+    wait: bool = False
+
+
+class Agent(Behalf):
+    task: str
+    mode: str = Field("tools", description="tools or code.")
+    rounds: int = limits.AGENT_ROUNDS
+    tokens: int | None = None
+    seconds: float | None = None
+    follows: str | None = Field(None, description="An earlier run, to go on from as in a chat.")
+    wait: bool = False
+
+
+class ToolFilter(Fields):
+    format: Literal["openai", "anthropic", "mcp"] = "openai"
+    names: list[str] | None = Field(None, description="Patterns, such as crm.*.")
+    search: str | None = None
+    limit: int = Field(10, description="How many a search gives.")
+
+
+class ToolArguments(Fields):
+    arguments: dict[str, Any] | str | None = Field(None, description="An object, or its JSON text.")
+
+
+class Connect(Fields):
+    namespace: str
+    url: str
+    allow: list[str] = Field([], description="The tools to add, or patterns for them.")
+    secret: str | None = Field(None, description="The secret that holds the server's bearer token.")
+    approve: StrictBool = Field(False, description="Approve the tools that nobody has decided on.")
+    risk: str | None = None
+    timeout: float | None = None
+
+
+class Pack(Fields):
+    workspace: str | None = Field(None, description="A folder on the server. Default: one in its home.")
+
+
+class Files(Fields):
+    most_items = limits.FOLDER_FILES
+
+    files: dict[str, str] = Field(description="Each source by its path, such as tools/text.py.")
+    force: bool = False
+
+
+class BabyAgi(Fields):
+    database: str = Field(description="The file funztionz.db, in base64.")
+    key: str | None = Field(None, description="The key in its encryption_key.json.")
+    dry_run: StrictBool = False
+
+    def decoded(self) -> bytes:
+        """Return the content of the database file."""
+        return Upload(name="", content=self.database).decoded()[1]
+
+
+class Describe(Fields):
+    name: str | None = Field(None, description="Default: every function that has no description.")
+
+
+class Teach(Fields):
+    text: str | None = None
+    forget: bool = False
+
+
+class Tidy(Fields):
+    unused_since: str = "90d"
+
+
+class StatsFilter(Fields):
+    since: str | None = None
+    by: str = Field("day", description="day, week or month.")
+
+
+class NewToken(Fields):
+    name: str
+    role: str
+    allow: list[str] = []
+    deny: list[str] = []
+    expires: str | None = None
+
+
+class Paging(Fields):
+    limit: int = Field(50, ge=1, le=limits.PAGE_ITEMS)
+    cursor: str | None = Field(None, description="The `next` of the page before.")
+
+
+class FunctionFilter(Paging):
+    all: bool = Field(False, description="Include retired and rejected functions.")
+
+
+class RequestFilter(Paging):
+    kind: str | None = Field(None, description="request, repair, describe, grow or agent.")
+
+
+class TimeRange(Fields):
+    since: str | None = None
+    until: str | None = None
+
+
+class ExecutionFields(TimeRange):
+    function: str | None = None
+    version: int | None = None
+    status: str | None = None
+    kind: str | None = None
+    caller: str | None = None
+    on_behalf_of: str | None = None
+    label: str | None = None
+    text: str | None = Field(None, description="Whole words in the payloads, in any case.")
+    parent_id: str | None = None
+    request_id: str | None = None
+
+
+class AuditFields(TimeRange):
+    actor: str | None = None
+    action: str | None = None
+    subject: str | None = None
+
+
+class ExportFormat(Fields):
+    format: str = Field("jsonl", description="jsonl or csv.")
+
+
+class ExecutionFilter(ExecutionFields, Paging):
+    excerpt: int | None = Field(None, description="Cut long payloads, after at least this many characters.")
+
+
+class ExecutionExport(ExecutionFields, ExportFormat):
+    pass
+
+
+class AuditFilter(AuditFields, Paging):
+    pass
+
+
+class AuditExport(AuditFields, ExportFormat):
+    pass
+
+
+class UsageFilter(Fields):
+    name: str | None = Field(None, description="Default: all functions.")
+    days: int = 30
+
+
+class Verify(Fields):
+    head: str | None = Field(None, description="The head of an earlier check.")
+
+
+class ReplayOptions(Fields):
+    today: StrictBool = Field(False, description="Use the versions that are active now.")
+    yes: StrictBool = Field(False, description="Run it even if it has grants or is high risk.")
+
+
+class Erase(Fields):
+    match: str
+    dry_run: StrictBool = False
+
+
+class Prune(Fields):
+    before: str
+    dry_run: StrictBool = False
+
+
+class Search(Fields):
+    q: str
+    limit: int = Field(10, ge=1, le=limits.PAGE_ITEMS)
+
+
+# The table
+
+
+@dataclass(frozen=True, slots=True)
+class Permission:
+    """What a caller needs in order to begin an operation. Its token must also still be valid.
+
+    Rules that depend on the function or the record, such as a token's name patterns, are checked later.
+    """
+
+    right: "Right | None"
+    whole_library: bool = False
+    """Whether a token that is limited to some names is refused."""
+
+
+ANYONE = Permission(None)
+CALLER = Permission("call")
+REQUESTER = Permission("request")
+AUTHOR = Permission("add")
+REVIEWER = Permission("review")
+AUDITOR = Permission("audit", whole_library=True)
+ADMIN = Permission("administer", whole_library=True)
+ANY_ADMIN = Permission("administer")
+IN_ENGINE = None
+"""The engine checks the token and the right `call` itself, so that a refused call gets an execution record."""
+IN_METHOD = None
+"""The row is a second route to a method of `Library`, whose own row gives the permission."""
+
+
+@dataclass(frozen=True, slots=True)
+class Operation:
+    """One thing that can be done with a library. Its name is that of the method of `Library`."""
+
+    name: str
+    permission: Permission | None
+    route: str | None = None
+    """The HTTP method, and the path under /api/v1. An operation without one is not offered over HTTP."""
+    input: type[Fields] | None = None
+    output: Any = None
+    """The type of the route's JSON answer. It is None for a stream or a file."""
+
+    @property
+    def method(self) -> str:
+        """The HTTP method of the route."""
+        return str(self.route).partition(" ")[0]
+
+    @property
+    def path(self) -> str:
+        """The path of the route, with its parameters in braces."""
+        return str(self.route).partition(" ")[2]
+
+
+_TABLE = [
+    # Adding
+    Operation("add", AUTHOR, "POST /functions", Source, Change),
+    Operation("add_all", AUTHOR, "POST /functions/batch", Source, Page[Change]),
+    Operation("add_files", AUTHOR, "POST /files", Files, Added),
+    Operation("edit", AUTHOR, "POST /functions/{name}/edit", Code, Change),
+    Operation("add_pack", ADMIN, "POST /packs/{name}", Pack, Page[Change]),
+    Operation("connect", ADMIN, "POST /connect", Connect, Server),
+    # Calling
+    Operation("call", IN_ENGINE),
+    Operation("run", IN_ENGINE, "POST /functions/{name}/call", Call, Result),
+    Operation("submit", IN_ENGINE),
+    Operation("preview", IN_METHOD, "POST /functions/{name}/preview", Preview, Result),
+    Operation("wait", ANYONE),
+    Operation("confirm", REVIEWER, "POST /executions/{id}/confirm", None, Execution),
+    Operation("cancel", ANYONE, "POST /executions/{id}/cancel", None, Execution),
+    # Requesting
+    Operation("search", ANYONE, "GET /search", Search, Page[Hit]),
+    Operation("request", REQUESTER, "POST /requests", Ask, Request),
+    Operation("repair", AUTHOR, "POST /functions/{name}/repair", Repair, Request),
+    Operation("describe", AUTHOR, "POST /describe", Describe, Page[Request]),
+    Operation("grow", REQUESTER, "POST /grow", Grow, Request),
+    Operation("follow_request", ANYONE, "GET /requests/{id}/events"),
+    Operation("cancel_request", REQUESTER, "POST /requests/{id}/cancel", None, Request),
+    # Agents
+    Operation("tools", ANYONE, "GET /tools", ToolFilter, Page[dict[str, Any]]),
+    Operation("call_tool", IN_ENGINE, "POST /tools/{name}/call", ToolArguments, Result),
+    Operation("agent", CALLER, "POST /agent", Agent, Request),
+    # Reviewing
+    Operation("review", ANYONE, "GET /functions/{name}/review", None, Review),
+    Operation("approve", REVIEWER, "POST /functions/{name}/versions/{version}/approve", Decision, Change),
+    Operation("reject", REVIEWER, "POST /functions/{name}/versions/{version}/reject", Decision, Change),
+    Operation("activate", REVIEWER, "POST /functions/{name}/versions/{version}/activate", Decision, Change),
+    Operation("retire", REVIEWER, "POST /functions/{name}/retire", Note, Function),
+    Operation("teach", REVIEWER, "POST /functions/{name}/teach", Teach, Page[str]),
+    Operation("tidy", REVIEWER, "POST /tidy", Tidy, Page[Proposal]),
+    # Reading
+    Operation("get", ANYONE, "GET /functions/{name}", None, Function),
+    Operation("functions", ANYONE, "GET /functions", FunctionFilter, Page[Function]),
+    Operation("versions", ANYONE, "GET /functions/{name}/versions", Paging, Page[Version]),
+    Operation("drafts", ANYONE, "GET /drafts", Paging, Page[Version]),
+    Operation("executions", ANYONE, "GET /executions", ExecutionFilter, Page[Execution]),
+    Operation("export_executions", IN_METHOD, "GET /executions/export", ExecutionExport),
+    Operation("get_execution", ANYONE, "GET /executions/{id}", None, Execution),
+    Operation("get_file", ANYONE, "GET /executions/{id}/files/{name:path}"),
+    Operation("requests", ANYONE, "GET /requests", RequestFilter, Page[Request]),
+    Operation("get_request", ANYONE, "GET /requests/{id}", None, Request),
+    Operation("prompts", ANYONE, "GET /requests/{id}/prompts", None, Page[ModelCall]),
+    Operation("stats", ANYONE, "GET /stats", StatsFilter, Stats),
+    Operation("usage", ANYONE, "GET /usage", UsageFilter, Usage),
+    Operation("graph", ANYONE, "GET /graph", None, Page[Edge]),
+    Operation("schedules", ANYONE, "GET /schedules", None, Page[Schedule]),
+    # Auditing
+    Operation("audit", AUDITOR, "GET /audit", AuditFilter, Page[AuditEvent]),
+    Operation("export_audit", IN_METHOD, "GET /audit/export", AuditExport),
+    Operation("verify", AUDITOR, "POST /audit/verify", Verify, Verification),
+    Operation("provenance", ANYONE, "GET /executions/{id}/provenance", None, Provenance),
+    Operation("replay", CALLER, "POST /executions/{id}/replay", ReplayOptions, Replay),
+    Operation("erase", ADMIN, "POST /erase", Erase, Erasure),
+    Operation("prune", ADMIN, "POST /prune", Prune, Pruning),
+    # Moving functions and libraries
+    Operation("export", ANYONE, "GET /export", None, Export),
+    Operation("import_files", AUTHOR, "POST /import", Files, Added),
+    Operation("import_babyagi", ADMIN, "POST /import-babyagi", BabyAgi, Move),
+    Operation("backup", ADMIN),
+    Operation("restore", ADMIN),
+    Operation("copy_to", ADMIN),
+    # Administering
+    Operation("create_token", ADMIN, "POST /tokens", NewToken, dict[str, str]),
+    Operation("revoke_token", ADMIN, "DELETE /tokens/{name}", None, RevokedToken),
+    Operation("tokens", ADMIN, "GET /tokens", Paging, Page[Token]),
+    Operation("set_secret", ADMIN, "PUT /secrets/{name}", SecretValue, Secret),
+    Operation("delete_secret", ADMIN, "DELETE /secrets/{name}", None, dict[str, str]),
+    Operation("secrets", ADMIN, "GET /secrets", Paging, Page[Secret]),
+    Operation("rotate_key", ADMIN, "POST /secrets/rotate", None, dict[str, int]),
+    Operation("forget_key", ADMIN),
+    Operation("working", ADMIN),
+    Operation("doctor", ANY_ADMIN, "GET /doctor", None, Diagnosis),
+]
+
+OPERATIONS = {operation.name: operation for operation in _TABLE}
