@@ -231,7 +231,7 @@ def test_the_job_in_the_docs(both, tmp_path):
         return (200, {}, json.dumps(body)) if allowed else (401, {}, "")
 
     (reports := tmp_path / "reports").mkdir()
-    source = re.search(r"```python\n(.*?)```", (ROOT / "docs" / "jobs.md").read_text("utf-8"), re.S)[1]
+    source = re.search(r"```python\n(.*?)```", (ROOT / "docs/how-to/schedule.md").read_text("utf-8"), re.S)[1]
     with web_server(orders) as (port, seen):
         for written, here in {
             "https://shop.example.com": f"http://127.0.0.1:{port}",
