@@ -14,6 +14,9 @@ from functionz import limits
 
 Json = Any
 Schema = dict[str, Any]
+"""A JSON Schema."""
+Document = dict[str, Any]
+"""A JSON object at an edge, whose fields a protocol fixes: a worker's message, or a REST or MCP answer."""
 
 _INTEGER_BOUND = 10**limits.INTEGER_DIGITS
 # Matched by name, so that a worker need not import these modules to find that a value is something else.
@@ -84,7 +87,7 @@ def changes_as_json(value: object, room: int = limits.NESTING) -> bool:
     return not isinstance(value, str | int | float | None)
 
 
-def record_to_json(record: object) -> Json:
+def record_to_json(record: object) -> Any:
     """The JSON form of one of our own records, which puts layers around values that were within the limit."""
     return to_json(record, room=4 * limits.NESTING)
 
