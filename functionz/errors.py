@@ -177,6 +177,7 @@ class AwaitingConfirmation(FunctionzError):
 
     @classmethod
     def of(cls, function: str, execution_id: str) -> "AwaitingConfirmation":
+        """Return the error for a stored call, with the command that confirms it."""
         message = f"{function} is high risk, and waits for a person's yes: functionz confirm {execution_id}"
         return cls(message, execution_id=execution_id)
 

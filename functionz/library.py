@@ -721,8 +721,7 @@ class Library:
         until: When | None = None,
     ) -> Items[AuditEvent]:
         """List the audit events that match every filter, newest first. An event says who changed what."""
-        history = self._runtime.history
-        return history.audit(self._caller, since, until, actor=actor, action=action, subject=subject)
+        return self._runtime.history.audit(since, until, actor=actor, action=action, subject=subject)
 
     @operation
     def verify(self, head: str | None = None) -> Verification:

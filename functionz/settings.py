@@ -11,11 +11,15 @@ from functionz.errors import InvalidInput
 
 
 def unquoted(value: str) -> str:
+    """Return a value without the spaces, byte order mark and quotes that a file of variables leaves around it."""
     value = value.strip().strip("\ufeff")
-    return value[1:-1] if len(value) > 1 and value[0] == value[-1] and value[0] in "\"'" else value
+    is_quoted = len(value) > 1 and value[0] == value[-1] and value[0] in "\"'"
+    return value[1:-1] if is_quoted else value
 
 
 class Settings(BaseSettings):
+    """Every setting of a library."""
+
     model_config = SettingsConfigDict(
         env_prefix="FUNCTIONZ_",
         env_ignore_empty=True,
@@ -76,9 +80,14 @@ class Settings(BaseSettings):
     @model_validator(mode="before")
     @classmethod
     def _as_meant(cls, given: dict[str, Any]) -> dict[str, Any]:
-        """A file of variables that was saved on Windows, or read by Docker, leaves these in the values."""
-        meant = {name: unquoted(value) if isinstance(value, str) else value for name, value in given.items()}
-        return {name: value for name, value in meant.items() if value != "" or given[name] == ""}
+        """Clean up the values of a file of variables that was saved on Windows, or read by Docker."""
+        meant = {}
+        for name, value in given.items():
+            cleaned = unquoted(value) if isinstance(value, str) else value
+            # A variable that holds only quotes or spaces counts as unset.
+            if cleaned != "" or value == "":
+                meant[name] = cleaned
+        return meant
 
     @field_validator("mcp_tools", "log_format", "log_level", "embedding_runtime", mode="before")
     @classmethod

@@ -1,6 +1,6 @@
-"""Tells of each execution, request and model call: as a log line, to metrics, and as an OpenTelemetry span.
+"""Reports each execution, request and model call: as a log line, in metrics, and as an OpenTelemetry span.
 
-None of the three costs anything until it is set up. No payload is ever told.
+None of the three costs anything until it is set up. No payload is ever reported.
 """
 
 import logging
@@ -22,18 +22,26 @@ own_provider: Any = None
 
 
 def tracing() -> Any:
-    """The tracer provider, if there is one."""
-    global_provider = getattr(sys.modules.get("opentelemetry.trace"), "get_tracer_provider", None)
-    provider = own_provider or (global_provider and global_provider())
-    return None if type(provider).__name__ == "ProxyTracerProvider" else provider
+    """Return the tracer provider, or None if nobody has set one up. OpenTelemetry is not imported for this."""
+    if own_provider:
+        return own_provider
+    # The module may be there while another thread is still importing it.
+    get_provider = getattr(sys.modules.get("opentelemetry.trace"), "get_tracer_provider", None)
+    if get_provider is None:
+        return None
+    provider = get_provider()
+    is_placeholder = type(provider).__name__ == "ProxyTracerProvider"
+    return None if is_placeholder else provider
 
 
 def counted(what: str, seconds: float, fields: Fields) -> None:
+    """Tell the listeners, which keep the metrics, that something has ended."""
     for listener in listeners:
         listener(what, seconds, fields)
 
 
 def ended(what: str, seconds: float, fields: Fields) -> None:
+    """Tell the listeners and the log that something has ended."""
     counted(what, seconds, fields)
     if _LOG.isEnabledFor(logging.INFO):
         given = {name: value for name, value in fields.items() if value is not None}
@@ -41,15 +49,20 @@ def ended(what: str, seconds: float, fields: Fields) -> None:
 
 
 class Observed:
-    """Around the work. `fields` is asked when that has ended, and gives `error_code` if it failed."""
+    """A context that times its block, and reports it in a span, the metrics and the log.
+
+    `fields` is called when the block has ended. It gives an `error_code` if the work failed.
+    """
 
     def __init__(self, what: str, fields: Callable[[], Fields]):
-        self._what, self._fields = what, fields
+        self._what = what
+        self._fields = fields
         self._current: AbstractContextManager[Any] | None = None
 
     def __enter__(self) -> Self:
         self._began = time.perf_counter()
-        if provider := tracing():
+        provider = tracing()
+        if provider:
             # An exception's text may hold a payload.
             quiet = {"record_exception": False, "set_status_on_exception": False}
             self._current = provider.get_tracer("functionz").start_as_current_span(

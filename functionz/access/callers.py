@@ -1,4 +1,4 @@
-"""Who is asking, and what each role may do."""
+"""Who is calling, and what each role may do."""
 
 import datetime as dt
 import getpass
@@ -16,16 +16,17 @@ from functionz.values.json_form import Json
 
 Right = Literal["call", "request", "preview", "add", "review", "audit", "administer"]
 
-_CALLER: set[Right] = {"call", "request", "preview"}
 ROLES: dict[str, set[Right]] = {
-    "caller": _CALLER,
-    "author": {*_CALLER, "add"},
-    "reviewer": {*_CALLER, "add", "review"},
+    "caller": {"call", "request", "preview"},
+    "author": {"call", "request", "preview", "add"},
+    "reviewer": {"call", "request", "preview", "add", "review"},
     "auditor": {"audit"},
-    "admin": {*_CALLER, "add", "review", "audit", "administer"},
+    "admin": {"call", "request", "preview", "add", "review", "audit", "administer"},
 }
 DENIABLE: dict[str, Right] = {"requests": "request", "previews": "preview"}
-_DOING: dict[Right, str] = {
+"""The rights that a token can be denied despite its role, by the words that `--deny` takes."""
+
+_IN_WORDS: dict[Right, str] = {
     "call": "call functions",
     "request": "make requests",
     "preview": "run drafts",
@@ -38,10 +39,12 @@ _DOING: dict[Right, str] = {
 
 @dataclass(frozen=True, slots=True)
 class Caller:
+    """An identity with its rights: a token, or the local user."""
+
     name: str
     role: str
     allow: tuple[str, ...] = ()
-    """Patterns for the names that it may see. None means all."""
+    """Patterns for the names of the functions that it may see. With no pattern, it sees all."""
     deny: tuple[str, ...] = ()
     token_id: int | None = None
     expires_at: dt.datetime | None = None
@@ -51,22 +54,27 @@ class Caller:
 
     @classmethod
     def local(cls) -> Self:
-        """Whoever can open the database can change it anyway, and so acts as admin."""
+        """Return the user who runs this process. That is an admin, who could change the database anyway."""
         try:
-            return cls(printable(getpass.getuser()), "admin")
+            name = printable(getpass.getuser())
         except (KeyError, OSError):
-            return cls(f"uid-{os.getuid()}", "admin")
+            name = f"uid-{os.getuid()}"
+        return cls(name, "admin")
 
     def acting_for(self, person: object) -> Self:
-        return self if person is None else replace(self, on_behalf_of=inputs.line(person, "on_behalf_of"))
+        """Return this caller with the person whom it says it acts for, if it names one."""
+        if person is None:
+            return self
+        return replace(self, on_behalf_of=inputs.line(person, "on_behalf_of"))
 
     def as_caller(self) -> Self:
-        """For what a model drives: the same name and limits, and no right beyond a caller's."""
+        """Return this caller with no right beyond the role `caller`. Whatever a model drives acts as that."""
         if self.role == "caller" or not self.can("call"):
             return self
         return replace(self, role="caller", narrowed=True)
 
     def can(self, right: Right) -> bool:
+        """Whether its role has the right, and its token does not deny it."""
         return right in ROLES[self.role] and not any(DENIABLE[denied] == right for denied in self.deny)
 
     @property
@@ -75,29 +83,37 @@ class Caller:
         return self.can("audit") and not self.allow
 
     def sees(self, name: str) -> bool:
+        """Whether it may know of the function with this name."""
         return not self.allow or any(fnmatchcase(name, pattern) for pattern in self.allow)
 
     def require(self, right: Right) -> None:
-        if not self.can(right):
-            roles = [role for role, rights in ROLES.items() if right in rights]
-            remedy = (
-                "its token denies it" if self.role in roles else f"that needs the role {' or '.join(roles)}"
-            )
-            raise Forbidden(f"{self.name} ({self.role}) may not {_DOING[right]}: {remedy}.")
+        """Raise Forbidden unless it has the right."""
+        if self.can(right):
+            return
+        roles = [role for role, rights in ROLES.items() if right in rights]
+        if self.role in roles:
+            cause = "its token denies it"
+        else:
+            cause = f"that needs the role {' or '.join(roles)}"
+        raise Forbidden(f"{self.name} ({self.role}) may not {_IN_WORDS[right]}: {cause}.")
 
     def require_name(self, name: str) -> None:
-        """The same refusal whether or not the function exists."""
+        """Raise Forbidden unless it may see the name. The refusal is the same whether or not the function exists."""
         if not self.sees(name):
             raise Forbidden(
                 f"{self.name} may only use functions named {' or '.join(self.allow)}, not {name}."
             )
 
     def require_whole(self, right: Right) -> None:
-        """For what reaches past any one name: a limited token could otherwise issue an unlimited one."""
+        """Raise Forbidden unless it has the right over the whole library, and not only over some names.
+
+        A limited admin could otherwise issue a token that is not limited.
+        """
         self.require(right)
         if self.allow:
-            raise Forbidden(f"{self.name} is limited to some names, and so may not {_DOING[right]}.")
+            raise Forbidden(f"{self.name} is limited to some names, and so may not {_IN_WORDS[right]}.")
 
     def record(self, connection: Connection, action: str, subject: object, **details: Json) -> None:
-        kept = {key: value for key, value in details.items() if value}
+        """Add an audit event with this caller as its actor. Details that are empty or false are left out."""
+        kept = {name: value for name, value in details.items() if value}
         audit_events.add(connection, self.name, self.token_id, action, str(subject), kept)

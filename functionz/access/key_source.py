@@ -27,6 +27,7 @@ def parse_keys(text: str) -> list[str]:
 
 
 def new_key() -> str:
+    """Return a new random key."""
     from cryptography.fernet import Fernet
 
     return Fernet.generate_key().decode()

@@ -27,6 +27,7 @@ def _decrypt(keys: list[str], ciphertext: str) -> bytes | None:
 
 
 def opens(keys: list[str], ciphertext: str) -> bool:
+    """Whether one of the keys decrypts the ciphertext."""
     return _decrypt(keys, ciphertext) is not None
 
 
@@ -42,7 +43,7 @@ def _samples(connection: Connection) -> list[str]:
 
 
 class Keys:
-    """The keys are read anew for each use, since another process may have rotated them. The first encrypts."""
+    """Encrypts with the newest key. The keys are read for each use, since another process may have rotated them."""
 
     def __init__(self, settings: Settings, database: Database):
         self.source = KeySource(settings)
@@ -118,9 +119,11 @@ class Keys:
         return Fernet(self._newest_key(connection)).encrypt(data).decode()
 
     def encrypt(self, text: str) -> str:
+        """Encrypt a secret's value, or the inputs of queued work."""
         return self._encrypt(text.encode())
 
     def decrypt(self, ciphertext: str) -> str:
+        """Return what `encrypt` was given, or raise MissingSecret if no key opens it."""
         data = _decrypt(self.source.read(), ciphertext)
         if data is None or data.startswith(_WRAPPED):
             raise MissingSecret(f"{self.source.name} does not hold the key that it was encrypted with")

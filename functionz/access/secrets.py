@@ -13,7 +13,7 @@ from functionz.values.masks import SHORTEST_SECRET, Masker
 
 
 class Vault:
-    """Every secret, decrypted, as of one moment."""
+    """Every secret, decrypted, as of one moment. `whole` says whether all of them could be read."""
 
     def __init__(self, connection: Connection, keys: Keys):
         self.values: dict[str, str] = {}
@@ -27,12 +27,13 @@ class Vault:
         self._maskers: dict[frozenset[tuple[str, str]], Masker] = {}
 
     def masker(self, secrets: frozenset[tuple[str, str]]) -> Masker:
-        """A masker for these names and values. It is built once, since its pattern is slow to compile."""
+        """Return a masker for these names and values. It is built once, since its pattern is slow to compile."""
         if secrets not in self._maskers:
             self._maskers[secrets] = Masker(secrets)
         return self._maskers[secrets]
 
     def values_for(self, label: str, names: list[str]) -> dict[str, str]:
+        """Return the named secrets, or raise MissingSecret. `label` names what needs them, for the message."""
         for name in names:
             if name in self._faults:
                 raise MissingSecret(
@@ -46,9 +47,11 @@ class Vault:
 
 
 def check_secret(name: str, value: str) -> None:
+    """Raise InvalidInput unless the name and the value are those of a secret that can be stored and masked."""
     check_secret_name(name)
-    valid = isinstance(value, str) and value.encode(errors="replace").decode() == value
-    if not valid or not SHORTEST_SECRET <= len(value) <= limits.SECRET_CHARS:
+    # A lone surrogate does not survive being encoded.
+    is_text = isinstance(value, str) and value.encode(errors="replace").decode() == value
+    if not is_text or not SHORTEST_SECRET <= len(value) <= limits.SECRET_CHARS:
         raise InvalidInput(
             f"A secret is text of {SHORTEST_SECRET} to {limits.SECRET_CHARS} characters. A shorter one "
             "could not be masked without garbling everything else."
@@ -56,23 +59,28 @@ def check_secret(name: str, value: str) -> None:
 
 
 class Secrets:
+    """Sets, deletes and lists the secrets of a library, and encrypts them again under a new key."""
+
     def __init__(self, database: Database, keys: Keys):
         self._database = database
         self._keys = keys
 
     def set(self, caller: Caller, name: str, value: str) -> Secret:
+        """Store a secret, in place of any of that name."""
         check_secret(name, value)
         with self._database.change() as connection:
             caller.record(connection, "secret_set", name)
             return secrets.put(connection, name, self._keys.encrypt(value), caller.name)
 
     def delete(self, caller: Caller, name: str) -> None:
+        """Delete a secret, or raise NotFound."""
         with self._database.change() as connection:
             if not secrets.delete(connection, check_secret_name(name)):
                 raise NotFound(f"There is no secret named {name}. See `functionz secret list`.")
             caller.record(connection, "secret_deleted", name)
 
     def all(self) -> Items[Secret]:
+        """List the secrets by name."""
 
         def fetch(cursor: str | None, size: int) -> list[Secret]:
             if cursor and not cursor.isidentifier():
@@ -83,6 +91,7 @@ class Secrets:
         return Items(fetch, lambda secret: secret.name)
 
     def rotate(self, caller: Caller) -> int:
+        """Add a key, encrypt everything again under it, and return the number of values."""
         with self._database.change() as connection:
             self._keys.add_key()
             caller.record(connection, "key_rotated", "secrets")

@@ -12,43 +12,57 @@ from functionz.store.database import Connection, Database
 CODE_LIFETIME = dt.timedelta(minutes=30)
 SESSION_LIFETIME = dt.timedelta(hours=12)
 
-
-def _issue(connection: Connection, kind: sessions.Kind, caller: Caller) -> str:
-    secret, lifetime = secrets.token_urlsafe(32), CODE_LIFETIME if kind == "code" else SESSION_LIFETIME
-    sessions.add(connection, kind, tokens.digest(secret), caller.name, caller.token_id, lifetime)
-    if kind == "session":
-        caller.record(connection, "signed_in", "dashboard")
-    return secret
+_RANDOM_BYTES = 32
 
 
 class Sessions:
+    """Sessions, and the one-time codes that begin them. Only a digest of each is stored."""
+
     def __init__(self, database: Database):
         self._database = database
 
     def code_for(self, caller: Caller) -> str:
+        """Return a code for a sign-in link, which `redeem` turns into a session of this caller's."""
         with self._database.write() as connection:
-            return _issue(connection, "code", caller)
-
-    def begin(self, caller: Caller) -> str:
-        with self._database.write() as connection:
-            return _issue(connection, "session", caller)
+            return _issue(connection, "code", caller, CODE_LIFETIME)
 
     def redeem(self, code: str) -> str:
-        """A session, the first time only."""
+        """Begin a session in exchange for a code, and return its secret. A code works once."""
+        code_digest = tokens.digest(code)
         with self._database.write() as connection:
-            holder = sessions.holder(connection, "code", tokens.digest(code))
-            if holder is None or not sessions.remove(connection, tokens.digest(code)):
+            holder = sessions.holder(connection, "code", code_digest)
+            if holder is None or not sessions.remove(connection, code_digest):
                 raise Unauthenticated(
                     "That sign-in link has been used, or has expired. Sign in with a token."
                 )
-            return _issue(connection, "session", tokens.identity(connection, *holder))
+            return _begin(connection, tokens.identity(connection, *holder))
+
+    def begin(self, caller: Caller) -> str:
+        """Begin a session for a caller who has shown a token, and return its secret."""
+        with self._database.write() as connection:
+            return _begin(connection, caller)
 
     def caller(self, session: str) -> Caller:
+        """Return whom a session belongs to, or raise Unauthenticated if it or its token has ended."""
         with self._database.connect() as connection:
-            if (holder := sessions.holder(connection, "session", tokens.digest(session))) is None:
+            holder = sessions.holder(connection, "session", tokens.digest(session))
+            if holder is None:
                 raise Unauthenticated("Your session has ended. Sign in again.")
             return tokens.identity(connection, *holder)
 
     def end(self, session: str) -> None:
+        """Sign out."""
         with self._database.write() as connection:
             sessions.remove(connection, tokens.digest(session))
+
+
+def _begin(connection: Connection, caller: Caller) -> str:
+    session = _issue(connection, "session", caller, SESSION_LIFETIME)
+    caller.record(connection, "signed_in", "dashboard")
+    return session
+
+
+def _issue(connection: Connection, kind: sessions.Kind, caller: Caller, lifetime: dt.timedelta) -> str:
+    secret = secrets.token_urlsafe(_RANDOM_BYTES)
+    sessions.add(connection, kind, tokens.digest(secret), caller.name, caller.token_id, lifetime)
+    return secret

@@ -1,4 +1,4 @@
-"""Remembers the tokens in use. That spares each request a query, and recognises a monitor during an outage."""
+"""Issues, checks and revokes tokens, and limits how often each is used."""
 
 import datetime as dt
 import hashlib
@@ -22,11 +22,109 @@ from functionz.store.versions import StoredVersion
 from functionz.values import inputs
 from functionz.values.display import brief
 from functionz.values.ids import now
-from functionz.values.json_form import to_json
+
+_NAME = re.compile(rf"\w[\w.@+-]{{0,{limits.NAME_CHARS - 1}}}")
+_NAME_PATTERN = re.compile(rf"[\w.*?]{{1,{limits.NAME_CHARS}}}")
+_REFUSED = "The token is unknown, expired or revoked. An admin makes one with `functionz token create`."
+_RANDOM_BYTES = 32
+_MINUTE = 60
 
 
-class KnownTokens:
-    """The unrevoked tokens, as of the last revision of the catalog that this process has seen."""
+class Tokens:
+    """The tokens of a library. Only a digest of each is stored."""
+
+    def __init__(self, database: Database):
+        self._database = database
+        self.remembered = TokenCache(database)
+
+    def authenticate(self, secret: str) -> Caller:
+        """Return the caller that a token stands for, or raise Unauthenticated."""
+        wanted = digest(secret)
+        token = self.remembered.refresh(self._database.revision()).get(wanted)
+        if token is None:
+            # A process of an earlier release makes a token without raising the revision.
+            with self._database.connect() as connection:
+                token = tokens.by_digest(connection, wanted)
+        return _caller_of(token)
+
+    def last_known(self, secret: str) -> Caller:
+        """Check a token against what this process last read. It is for metrics, while the database is away."""
+        token = self.remembered.find(digest(secret))
+        if token is None:
+            raise Unavailable("The database cannot be used, so the token cannot be checked.")
+        return _caller_of(token)
+
+    def confirm(self, caller: Caller) -> Caller:
+        """Return the caller, or raise Unauthenticated if its token has since expired or been revoked."""
+        if caller.token_id is not None:
+            check_unexpired(caller)
+            with self._database.connect() as connection:
+                check_unrevoked(connection, caller)
+        return caller
+
+    def create(
+        self,
+        caller: Caller,
+        name: str,
+        role: str,
+        allow: Sequence[str],
+        deny: Sequence[str],
+        expires: inputs.When | None,
+    ) -> str:
+        """Make a token, and return its secret value."""
+        allow = _as_list(allow)
+        deny = _as_list(deny)
+        expires_at = inputs.moment(expires, ahead=True)
+        _check_new_token(name, role, allow, deny, expires_at)
+        secret = "fz_" + secrets.token_urlsafe(_RANDOM_BYTES)
+        with self._database.change() as connection:
+            if tokens.by_name(connection, name):
+                raise Conflict(f"There is already a token named {name}. Revoke it, or choose another name.")
+            tokens.insert(
+                connection,
+                name=name,
+                digest=digest(secret),
+                role=role,
+                allow=allow,
+                deny=deny,
+                expires_at=expires_at,
+            )
+            expiry = expires_at.isoformat() if expires_at else None
+            caller.record(
+                connection, "token_created", name, role=role, allow=allow, deny=deny, expires_at=expiry
+            )
+        return secret
+
+    def revoke(self, caller: Caller, name: str) -> RevokedToken:
+        """Revoke a token, and return it with the triggers that ran as it."""
+        with self._database.change() as connection:
+            token = tokens.by_name(connection, name) if _NAME.fullmatch(name) else None
+            if token is None:
+                raise NotFound(f"There is no token named {brief(name)} in use. See `functionz token list`.")
+            revoked_at = now()
+            tokens.revoke(connection, token.id, revoked_at)
+            stopped = []
+            for version in versions.triggered_as(connection, token.id):
+                stopped += [f"{version.reference} ({trigger})" for trigger in version.definition.triggers]
+            caller.record(connection, "token_revoked", name, stopped=stopped)
+        self.remembered.refresh()
+        return RevokedToken(**asdict(replace(token, revoked_at=revoked_at)), stopped=stopped)
+
+    def all(self) -> Items[Token]:
+        """List the tokens, oldest first."""
+
+        def fetch(cursor: str | None, size: int) -> list[Token]:
+            with self._database.connect() as connection:
+                return tokens.page(connection, number_cursor(cursor), size)
+
+        return Items(fetch, cursor_of=lambda token: str(token.id))
+
+
+class TokenCache:
+    """The unrevoked tokens, as of the last revision of the catalog that this process has seen.
+
+    It spares each HTTP request a query, and lets a monitor be recognised during an outage.
+    """
 
     def __init__(self, database: Database):
         self._database = database
@@ -50,51 +148,62 @@ class KnownTokens:
                 self._revision = revision(connection)
             return self._by_digest
 
-    def find(self, digest: str) -> Token | None:
-        return self._by_digest.get(digest)
+    def find(self, token_digest: str) -> Token | None:
+        """Return a token as it was last read, without using the database."""
+        return self._by_digest.get(token_digest)
 
 
-# Issues, checks and revokes tokens.
+class RateLimiter:
+    """Counts each token's HTTP requests in one process, a minute at a time."""
 
-_NAME = re.compile(rf"\w[\w.@+-]{{0,{limits.NAME_CHARS - 1}}}")
-_PATTERN = re.compile(rf"[\w.*?]{{1,{limits.NAME_CHARS}}}")
-_REFUSED = "The token is unknown, expired or revoked. An admin makes one with `functionz token create`."
+    def __init__(self, per_minute: int):
+        self._per_minute = per_minute
+        self._lock = threading.Lock()
+        self._minute_began = time.monotonic()
+        self._counts = Counter[int | None]()
+
+    def count(self, caller: Caller) -> None:
+        """Count one request, and raise Busy if it is one too many."""
+        with self._lock:
+            moment = time.monotonic()
+            if moment - self._minute_began >= _MINUTE:
+                self._minute_began = moment
+                self._counts.clear()
+            self._counts[caller.token_id] += 1
+            if self._counts[caller.token_id] > self._per_minute:
+                seconds_left = self._minute_began + _MINUTE - moment
+                raise Busy(
+                    f"This token has made {self._per_minute} requests in a minute (FUNCTIONZ_TOKEN_RATE). "
+                    f"Try again in {seconds_left + 1:.0f} s."
+                )
 
 
 def digest(secret: str) -> str:
-    # A token is 256 random bits, so a slow or salted hash would add nothing.
+    """Return what is stored of a token. It is 256 random bits, so a slow or salted hash would add nothing."""
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
-def _listed(value: Sequence[str] | str) -> list[str]:
-    return [value] if isinstance(value, str) else list(value)
-
-
 def check_unexpired(caller: Caller) -> None:
+    """Raise Unauthenticated if the caller's token has expired."""
     if caller.expires_at and caller.expires_at <= now():
         raise Unauthenticated(_REFUSED)
 
 
 def check_unrevoked(connection: Connection, caller: Caller) -> None:
+    """Raise Unauthenticated if the caller's token has been revoked."""
     if caller.token_id is not None and tokens.by_id(connection, caller.token_id) is None:
         raise Unauthenticated(_REFUSED)
 
 
-def _caller(token: Token | None) -> Caller:
-    if token is None:
-        raise Unauthenticated(_REFUSED)
-    caller = Caller(token.name, token.role, tuple(token.allow), tuple(token.deny), token.id, token.expires_at)
-    check_unexpired(caller)
-    return caller
-
-
 def identity(connection: Connection, name: str, token_id: int | None) -> Caller:
-    """Whoever queued some work or approved a trigger, with the rights that they have now."""
-    return Caller(name, "admin") if token_id is None else _caller(tokens.by_id(connection, token_id))
+    """Return whoever queued some work, approved a trigger or signed in, with the rights that they have now."""
+    if token_id is None:
+        return Caller(name, "admin")
+    return _caller_of(tokens.by_id(connection, token_id))
 
 
 def trigger_warning(connection: Connection, version: StoredVersion) -> str | None:
-    """Say so if an active version's triggers have stopped, or will stop, with its approver's token."""
+    """Return a warning if an active version's triggers have stopped, or will stop, with its approver's token."""
     if not version.active or not version.definition.triggers or version.decided_token_id is None:
         return None
     token = tokens.by_id(connection, version.decided_token_id)
@@ -107,79 +216,21 @@ def trigger_warning(connection: Connection, version: StoredVersion) -> str | Non
     return f"The triggers of {version.reference} run as {version.decided_by}, whose token {fate}. {RESTARTING_TRIGGERS}"
 
 
-class Tokens:
-    def __init__(self, database: Database):
-        self._database = database
-        self.remembered = KnownTokens(database)
-
-    def authenticate(self, secret: str) -> Caller:
-        key = digest(secret)
-        token = self.remembered.refresh(self._database.revision()).get(key)
-        if token is None:
-            # A process of an earlier release makes a token without raising the revision.
-            with self._database.connect() as connection:
-                token = tokens.by_digest(connection, key)
-        return _caller(token)
-
-    def last_known(self, secret: str) -> Caller:
-        """Check a token against what this process last read. It is for metrics, while the database is away."""
-        token = self.remembered.find(digest(secret))
-        if token is None:
-            raise Unavailable("The database cannot be used, so the token cannot be checked.")
-        return _caller(token)
-
-    def confirm(self, caller: Caller) -> Caller:
-        if caller.token_id is not None:
-            check_unexpired(caller)
-            with self._database.connect() as connection:
-                check_unrevoked(connection, caller)
-        return caller
-
-    def create(
-        self,
-        caller: Caller,
-        name: str,
-        role: str,
-        allow: Sequence[str],
-        deny: Sequence[str],
-        expires: inputs.When | None,
-    ) -> str:
-        allow, deny, expires_at = _listed(allow), _listed(deny), inputs.moment(expires, ahead=True)
-        _check(name, role, allow, deny, expires_at)
-        secret = "fz_" + secrets.token_urlsafe(32)
-        with self._database.change() as connection:
-            if tokens.by_name(connection, name):
-                raise Conflict(f"There is already a token named {name}. Revoke it, or choose another name.")
-            rights = {"role": role, "allow": allow, "deny": deny, "expires_at": expires_at}
-            tokens.insert(connection, name=name, digest=digest(secret), **rights)
-            caller.record(connection, "token_created", name, **to_json(rights))
-        return secret
-
-    def revoke(self, caller: Caller, name: str) -> RevokedToken:
-        with self._database.change() as connection:
-            token = tokens.by_name(connection, name) if _NAME.fullmatch(name) else None
-            if token is None:
-                raise NotFound(f"There is no token named {brief(name)} in use. See `functionz token list`.")
-            tokens.revoke(connection, token.id, moment := now())
-            stopped = [
-                f"{version.reference} ({trigger})"
-                for version in versions.triggered_as(connection, token.id)
-                for trigger in version.definition.triggers
-            ]
-            caller.record(connection, "token_revoked", name, stopped=stopped)
-        self.remembered.refresh()
-        return RevokedToken(**asdict(replace(token, revoked_at=moment)), stopped=stopped)
-
-    def all(self) -> Items[Token]:
-
-        def fetch(cursor: str | None, size: int) -> list[Token]:
-            with self._database.connect() as connection:
-                return tokens.page(connection, number_cursor(cursor), size)
-
-        return Items(fetch, lambda token: str(token.id))
+def _caller_of(token: Token | None) -> Caller:
+    if token is None:
+        raise Unauthenticated(_REFUSED)
+    caller = Caller(token.name, token.role, tuple(token.allow), tuple(token.deny), token.id, token.expires_at)
+    check_unexpired(caller)
+    return caller
 
 
-def _check(name: str, role: str, allow: list[str], deny: list[str], expires_at: dt.datetime | None) -> None:
+def _as_list(value: Sequence[str] | str) -> list[str]:
+    return [value] if isinstance(value, str) else list(value)
+
+
+def _check_new_token(
+    name: str, role: str, allow: list[str], deny: list[str], expires_at: dt.datetime | None
+) -> None:
     if not _NAME.fullmatch(name):
         raise InvalidInput(
             f"A token's name has up to {limits.NAME_CHARS} letters, digits and . @ + - _; not {brief(name)}."
@@ -188,29 +239,7 @@ def _check(name: str, role: str, allow: list[str], deny: list[str], expires_at: 
     for denied in deny:
         inputs.choice(denied, tuple(DENIABLE), "thing that a token can be denied")
     for pattern in allow:
-        if not _PATTERN.fullmatch(pattern):
+        if not _NAME_PATTERN.fullmatch(pattern):
             raise InvalidInput(f"{brief(pattern)} is not a name pattern. Write one like crm.* or parse_*.")
     if expires_at and expires_at <= now():
         raise InvalidInput(f"The token would have expired already, at {expires_at:%Y-%m-%d %H:%M} UTC.")
-
-
-# Counts each token's HTTP requests, within one process.
-
-
-class RateLimiter:
-    def __init__(self, per_minute: int):
-        self._per_minute = per_minute
-        self._lock = threading.Lock()
-        self._began = time.monotonic()
-        self._counts = Counter[int | None]()
-
-    def count(self, caller: Caller) -> None:
-        with self._lock:
-            if (age := time.monotonic() - self._began) >= 60:
-                self._began, self._counts, age = time.monotonic(), Counter(), 0
-            self._counts[caller.token_id] += 1
-            if self._counts[caller.token_id] > self._per_minute:
-                raise Busy(
-                    f"This token has made {self._per_minute} requests in a minute (FUNCTIONZ_TOKEN_RATE). "
-                    f"Try again in {61 - age:.0f} s."
-                )

@@ -34,11 +34,12 @@ def sees_version(caller: Caller, label: str) -> bool:
 
 
 def shown_label(caller: Caller, label: str) -> str:
+    """Return the label, or a placeholder if the caller may not see its function."""
     return label if sees_version(caller, label) else HIDDEN
 
 
 def shown_by_label(caller: Caller, values: Mapping[str, T]) -> dict[str, T]:
-    """All the values, with a number in place of each label that the caller may not see."""
+    """Return all the values, with a numbered placeholder for each label that the caller may not see."""
     return {
         label if sees_version(caller, label) else f"[hidden {number}]": value
         for number, (label, value) in enumerate(values.items(), 1)
@@ -46,7 +47,7 @@ def shown_by_label(caller: Caller, values: Mapping[str, T]) -> dict[str, T]:
 
 
 def shown_execution(caller: Caller, record: Execution) -> Execution:
-    """The record as the caller may read it."""
+    """Return the record as the caller may read it."""
     if not caller.allow:
         return record
     related = _related(record)
@@ -86,7 +87,7 @@ def hide_in_error(caller: Caller, error: FunctionzError, record: Execution | Non
 
 
 def shown_output(caller: Caller, output: str, record: Execution) -> str:
-    """What the execution printed, as the caller may read it."""
+    """Return what the execution printed, as the caller may read it."""
     return _shown_text(caller, output, _related(record))
 
 
@@ -111,7 +112,7 @@ def _shown_text(caller: Caller, text: str, related: Collection[str]) -> str:
 
 
 def shown_message(caller: Caller, text: str, related: Collection[str] = ()) -> str:
-    """As `_shown_text`, and also without the bare names of the hidden functions among `related`."""
+    """Return a message without hidden labels and source, and without the hidden names among `related`."""
     if not caller.allow:
         return text
     hidden = {name for name in related if not caller.sees(name)}
@@ -130,9 +131,9 @@ def _shown_event(caller: Caller, event: Json, related: list[str]) -> Json:
     """The argument in which a trigger is told of a failure, or of a change to the library."""
     if not isinstance(event, dict) or "function" not in event:
         return event
-    shown = {**event, "function": shown_label(caller, event["function"])}
+    shown = {**event, "function": shown_label(caller, str(event["function"]))}
     if event.get("error"):
-        shown["error"] = shown_message(caller, event["error"], related)
+        shown["error"] = shown_message(caller, str(event["error"]), related)
     return shown
 
 
@@ -146,7 +147,10 @@ def _shown_traceback(caller: Caller, traceback: str, related: list[str]) -> str:
     if not traceback.lstrip(" +").startswith(("Traceback", "Exception Group Traceback")):
         # A long one loses its start, and with it the line that says whose frame it begins in.
         first = traceback.find('File "<function ')
-        traceback = "" if first < 0 else "  " + traceback[first:]
+        if first < 0:
+            traceback = ""
+        else:
+            traceback = "  " + traceback[first:]
     return shown_message(caller, traceback, related)
 
 

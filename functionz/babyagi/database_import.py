@@ -28,7 +28,7 @@ from functionz.values.display import printable
 from functionz.values.json_form import record_to_json
 from functionz.values.masks import SHORTEST_SECRET, Masker
 from functionz.versions import lifecycle
-from functionz.versions.release import warnings_for
+from functionz.versions.change_reports import warnings_for
 
 _NOTE = "Imported from BabyAGI."
 _ITS_OWN = {*BUILT_IN, *IN_THE_PACK, *REPLACED}

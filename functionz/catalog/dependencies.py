@@ -1,5 +1,6 @@
 """The dependency graph: what a function needs, and what needs it."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
@@ -15,144 +16,183 @@ from functionz.store.versions import StoredVersion
 
 @dataclass(eq=False, slots=True)
 class Node:
-    """A function with its dependencies resolved. `number` is None for source that is not stored."""
+    """A function with its dependencies resolved."""
 
     definition: Definition
     number: int | None
+    """The version's number, or None for source that is not stored."""
     approved: bool
     dependencies: dict[str, "Node"] = field(default_factory=dict)
     unresolved: list[Reference] = field(default_factory=list)
+    """Its own dependencies that no usable version provides."""
     has_listeners: bool = False
-    """Whether another function's trigger, or a hook, listens to it."""
+    """Whether another function's trigger, or an operator's hook, must be told of its calls."""
+
+    @property
+    def reference(self) -> Reference:
+        """Its name and number."""
+        return Reference(self.definition.name, self.number)
 
     @property
     def label(self) -> str:
-        return str(Reference(self.definition.name, self.number))
+        """Its name and number as text, such as `area@2`."""
+        return str(self.reference)
 
     def closure(self) -> list["Node"]:
-        """Every node that it reaches, each after its dependencies, and itself last."""
-        seen: dict[Node, None] = {}
+        """Return every node that it reaches, each after its own dependencies, and itself last."""
+        ordered: dict[Node, None] = {}
 
         def visit(node: Node) -> None:
-            if node not in seen:
-                for dependency in node.dependencies.values():
-                    visit(dependency)
-                seen[node] = None
+            if node in ordered:
+                return
+            for dependency in node.dependencies.values():
+                visit(dependency)
+            ordered[node] = None
 
         visit(self)
-        return list(seen)
+        return list(ordered)
 
     def all_unresolved(self) -> list[Reference]:
-        return list(dict.fromkeys(reference for node in self.closure() for reference in node.unresolved))
+        """Return the unresolved dependencies of its whole closure, each once."""
+        unresolved = []
+        for node in self.closure():
+            unresolved += node.unresolved
+        return list(dict.fromkeys(unresolved))
 
 
 @dataclass(frozen=True, slots=True)
 class Trial:
-    """Source to run as if it were stored, in a library where `replacing` were the active versions."""
+    """Source that is to be run as if it were stored."""
 
     definition: Definition
     replacing: Mapping[str, Definition] = field(default_factory=dict)
+    """Other unstored definitions, which stand in for the active versions of their names."""
     drafts: Mapping[str, int] = field(default_factory=dict)
-    """Pending drafts that stand in for the active versions of their functions."""
+    """Pending drafts, by name and number, which stand in for the active versions of their functions."""
     vouched: bool = False
-    """A reviewer is making these very definitions active, so the rules for drafts do not bind them."""
+    """Whether a reviewer is making these very definitions active, so that the rules for drafts do not bind them."""
 
 
 @dataclass(frozen=True, slots=True)
 class Rerun:
-    """A version, to run with the dependency versions that it once had. What is not listed is as it is today."""
+    """A version that is to be run with the dependency versions that it once had. The rest are as they are today."""
 
     reference: Reference
     dependencies: tuple[Reference, ...] = ()
 
 
 class Resolver:
-    """Resolves one closure. Use it within one snapshot."""
+    """Resolves the dependencies of one function. Make a new one for each, within one snapshot.
+
+    Its methods raise Conflict if the dependencies form a cycle, or go too deep.
+    """
 
     def __init__(self, connection: Connection):
         self._connection = connection
         self._trial: Trial | None = None
         self._recorded: dict[str, list[StoredVersion]] = {}
-        self._nodes: dict[Reference, Node] = {}
+        self._resolved: dict[Reference, Node] = {}
         self._path: list[str] = []
 
     def stored(self, version: StoredVersion) -> Node:
+        """Resolve a stored version. A draft uses the drafts that it was tested with."""
         approved = version.status == VersionStatus.APPROVED
-        node = Node(version.definition, version.number, approved)
-        return self._complete(version.reference, node, {} if approved else version.origin.tested_with)
-
-    def rerun(self, version: StoredVersion, dependencies: Iterable[Reference]) -> Node:
-        found = [known for needed in dependencies if (known := versions.find(self._connection, needed))]
-        pins = {pin for known in (version, *found) for pin in known.definition.dependencies}
-        # A closure may hold two versions of one function. The one that nothing pins was the active one.
-        for known in sorted(found, key=lambda known: (known.reference in pins, -known.number)):
-            self._recorded.setdefault(known.name, []).append(known)
-        return self._as_recorded(version)
-
-    def _as_recorded(self, version: StoredVersion) -> Node:
-        """What has since been rejected or retired runs as a draft does."""
-        node = self.stored(version)
-        node.approved = node.approved and not versions.is_withdrawn(self._connection, version)
-        return node
+        drafts = {} if approved else version.origin.tested_with
+        return self._resolve(version.reference, Node(version.definition, version.number, approved), drafts)
 
     def trial(self, trial: Trial) -> Node:
+        """Resolve source that is not stored."""
         self._trial = trial
         return self._unstored(trial.definition, trial)
 
-    def _unstored(self, definition: Definition, trial: Trial) -> Node:
-        return self._complete(Reference(definition.name), Node(definition, None, trial.vouched), trial.drafts)
+    def rerun(self, version: StoredVersion, recorded: Iterable[Reference]) -> Node:
+        """Resolve a version with the dependency versions that an execution of it recorded."""
+        found = []
+        for reference in recorded:
+            dependency = versions.find(self._connection, reference)
+            if dependency:
+                found.append(dependency)
+        pins = set(version.definition.dependencies)
+        for dependency in found:
+            pins.update(dependency.definition.dependencies)
+        # A closure may hold two versions of one function. The one that nothing pins was the active one.
+        found.sort(key=lambda dependency: (dependency.reference in pins, -dependency.number))
+        for dependency in found:
+            self._recorded.setdefault(dependency.name, []).append(dependency)
+        return self._as_recorded(version)
 
-    def _complete(self, key: Reference, node: Node, drafts: Mapping[str, int]) -> Node:
-        if key in self._nodes:
-            return self._nodes[key]
-        self._path.append(key.name)
+    def _as_recorded(self, version: StoredVersion) -> Node:
+        """Resolve a version that once ran. If it has since been rejected or retired, it runs as a draft does."""
+        node = self.stored(version)
+        if node.approved and versions.is_withdrawn(self._connection, version):
+            node.approved = False
+        return node
+
+    def _unstored(self, definition: Definition, trial: Trial) -> Node:
+        node = Node(definition, None, approved=trial.vouched)
+        return self._resolve(Reference(definition.name), node, trial.drafts)
+
+    def _resolve(self, reference: Reference, node: Node, drafts: Mapping[str, int]) -> Node:
+        """Fill in the node's dependencies, or return the node that has been made for this reference already."""
+        if reference in self._resolved:
+            return self._resolved[reference]
+        self._path.append(reference.name)
         if len(self._path) > limits.DEPENDENCY_DEPTH:
             raise Conflict(
                 f"The dependencies of {self._path[0]} go more than {limits.DEPENDENCY_DEPTH} deep."
             )
-        for reference in node.definition.dependencies:
-            if reference.name in self._path:
-                cycle = " -> ".join([*self._path[self._path.index(reference.name) :], reference.name])
-                raise Conflict(f"Functions cannot depend on each other in a cycle: {cycle}.")
-            if found := self._dependency(reference, drafts):
-                node.dependencies[reference.name] = found
+        for needed in node.definition.dependencies:
+            self._check_no_cycle(needed.name)
+            dependency = self._find_dependency(needed, drafts)
+            if dependency:
+                node.dependencies[needed.name] = dependency
             else:
-                node.unresolved.append(reference)
+                node.unresolved.append(needed)
         self._path.pop()
-        node.has_listeners = bool(versions.listeners(self._connection, None, key.name))
-        self._nodes[key] = node
+        node.has_listeners = bool(versions.listeners(self._connection, None, reference.name))
+        self._resolved[reference] = node
         return node
 
-    def _dependency(self, reference: Reference, drafts: Mapping[str, int]) -> Node | None:
-        name = reference.name
+    def _check_no_cycle(self, name: str) -> None:
+        if name in self._path:
+            cycle = [*self._path[self._path.index(name) :], name]
+            raise Conflict(f"Functions cannot depend on each other in a cycle: {' -> '.join(cycle)}.")
+
+    def _find_dependency(self, needed: Reference, drafts: Mapping[str, int]) -> Node | None:
+        """Take the first there is: a recorded version, a trial's replacement, a draft, or an approved version."""
+        name = needed.name
         for recorded in self._recorded.get(name, ()):
-            if reference.version in (None, recorded.number):
+            if needed.version in (None, recorded.number):
                 return self._as_recorded(recorded)
-        if self._trial and reference.version is None and name in self._trial.replacing:
+
+        is_pinned = needed.version is not None
+        if not is_pinned and self._trial and name in self._trial.replacing:
             return self._unstored(self._trial.replacing[name], self._trial)
-        if reference.version is None and name in drafts:
+        if not is_pinned and name in drafts:
             draft = versions.find(self._connection, Reference(name, drafts[name]))
             if draft and draft.status == VersionStatus.DRAFT:
                 return self.stored(draft)
-        found = versions.find(self._connection, reference)
-        usable = (
-            found
-            and found.status == VersionStatus.APPROVED
-            and not versions.is_withdrawn(self._connection, found)
-        )
-        return self.stored(found) if found and usable else None
+
+        version = versions.find(self._connection, needed)
+        if version is None or version.status != VersionStatus.APPROVED:
+            return None
+        if versions.is_withdrawn(self._connection, version):
+            return None
+        return self.stored(version)
 
 
 def dependents(connection: Connection, name: str, *, pinned_too: bool = False) -> Iterator[StoredVersion]:
-    """The active versions that reach the function's active version or, with `pinned_too`, any of them."""
-    waiting = [user for user, pin in versions.users(connection, name) if pin is None or pinned_too]
+    """Yield the active versions that reach a function's active version or, with `pinned_too`, any of its versions."""
+    waiting = deque(user for user, pin in versions.users(connection, name) if pin is None or pinned_too)
     seen = set()
     while waiting:
-        version = waiting.pop(0)
+        version = waiting.popleft()
         if version.id in seen or version.name == name:
             continue
         seen.add(version.id)
         if version.active:
             yield version
-        follows = (version.number, None) if version.active else (version.number,)
-        waiting += [user for user, pin in versions.users(connection, version.name) if pin in follows]
+        # A version is reached by a pin of its number and, while it is active, by its bare name.
+        for user, pin in versions.users(connection, version.name):
+            if pin == version.number or (pin is None and version.active):
+                waiting.append(user)

@@ -1,6 +1,7 @@
-"""Reads the records. Auditors and admins see everyone's; any other token sees its own."""
+"""Reads past executions, requests and audit events. Auditors and admins see everyone's, and others their own."""
 
 import functools
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import get_args
 
@@ -23,8 +24,12 @@ from functionz.values.text_search import folded
 
 
 class History:
+    """Reads the records. One that the caller may not read raises NotFound, as if it did not exist."""
+
     def __init__(self, database: Database):
         self._database = database
+
+    # Executions
 
     def executions(
         self,
@@ -39,156 +44,202 @@ class History:
         label: str | None = None,
         text: str | None = None,
         excerpt: int | None = None,
-        **equal: str | None,
+        **fields: str | None,
     ) -> Items[Execution]:
-        for name, choices in (("status", tuple(ExecutionStatus)), ("kind", get_args(ExecutionKind))):
-            if equal.get(name) is not None:
-                inputs.choice(equal[name], choices, name)
-        for name in ("id", "parent_id", "request_id"):
-            if equal.get(name) is not None and not is_id(equal[name]):
-                raise _no_record("request" if name == "request_id" else "execution", equal[name])
-        for name in ("caller", "on_behalf_of"):
-            inputs.line(equal.get(name), name)
-        # A reviewer also reads the calls that wait for a yes, whoever made them.
-        reviews = caller.can("review") and (equal.get("id") or equal.get("status") == "awaiting_confirmation")
-        columns: dict[str, object] = {
-            **equal,
-            "token_id": None if caller.can("audit") or reviews else caller.token_id,
-        }
-        if function is not None:
-            reference = Reference.parse(function, version)
-            columns |= {"function": reference.name, "version": reference.version}
-        elif version is not None:
-            raise InvalidInput("A version is a version of some function. Name that too.")
-        given = {name: value for name, value in columns.items() if value is not None}
-        label = None if label is None else inputs.words(label, "label")
-        text = None if text is None else folded(inputs.words(text, "text to look for"))
-        if text and not search_terms.words(text):
-            raise InvalidInput("The text to look for must hold a word or a number.")
+        """List executions, newest first. `Library.executions` explains the filters. `fields` must be equal."""
+        _check_field_filters(fields)
+        equal = _columns_to_match(caller, function, version, fields)
+        if label is not None:
+            label = inputs.words(label, "label")
+        if text is not None:
+            text = _read_search_text(text)
         cut = None
         if excerpt is not None:
             chars = inputs.count(excerpt, limits.ARGUMENT_BYTES, "An excerpt's length")
             # A hidden function's name could not be found in output that was cut in the middle of it.
             cut = executions.Excerpt(chars, whole_output=bool(caller.allow))
-        wanted = executions.Filter(given, inputs.moment(since), inputs.moment(until), label, text, cut)
+        wanted = executions.Filter(equal, inputs.moment(since), inputs.moment(until), label, text, cut)
 
         def fetch(cursor: str | None, size: int) -> Batch[Execution]:
             with self._database.snapshot() as connection:
-                found = search_terms.page(connection, wanted, id_cursor(cursor), size)
-            return found.map(functools.partial(shown_execution, caller))
+                batch = search_terms.page(connection, wanted, id_cursor(cursor), size)
+            return batch.map(functools.partial(shown_execution, caller))
 
-        @functools.cache
-        def labels(name: str, number: int | None) -> tuple[str, ...]:
-            with self._database.connect() as connection:
-                return versions.labels_of(connection, name, number)
+        labels_of = functools.cache(self._labels_of)
 
-        def whole(run: Execution) -> Execution:
-            if excerpt is None:
-                return executions.with_payloads(run)
-            with self._database.connect() as connection:
-                # It may have been pruned meanwhile.
-                (found,) = executions.among(connection, [run.id]) or [run]
-            return shown_execution(caller, found)
-
-        def matches(run: Execution) -> bool:
-            return (
-                all(getattr(run, name) == value for name, value in given.items())
-                and self.shows(caller, run)
-                and (not label or label in labels(run.function, run.version))
-                and (not text or search_terms.holds(whole(run), text))
-            )
+        def matches(record: Execution) -> bool:
+            """The index only narrows the search, so each record is checked in full."""
+            if any(getattr(record, name) != value for name, value in equal.items()):
+                return False
+            if not self.shows(caller, record):
+                return False
+            if label and label not in labels_of(record.function, record.version):
+                return False
+            if not text:
+                return True
+            whole = self._read_whole(caller, record) if cut else executions.with_payloads(record)
+            return search_terms.holds(whole, text)
 
         return Items(
-            fetch, lambda execution: execution.id, matches, limit, Execution, executions.with_payloads
+            fetch,
+            cursor_of=lambda record: record.id,
+            visible=matches,
+            limit=limit,
+            kind=Execution,
+            parse=executions.with_payloads,
         )
+
+    def _labels_of(self, name: str, number: int | None) -> tuple[str, ...]:
+        with self._database.connect() as connection:
+            return versions.labels_of(connection, name, number)
+
+    def _read_whole(self, caller: Caller, excerpt: Execution) -> Execution:
+        with self._database.connect() as connection:
+            found = executions.among(connection, [excerpt.id])
+        # It may have been pruned meanwhile.
+        return shown_execution(caller, found[0] if found else excerpt)
 
     @staticmethod
     def shows(caller: Caller, execution: Execution) -> bool:
-        # A token's own refused call tells it nothing new. A hidden dependency's arguments would.
-        own = execution.token_id == caller.token_id
+        """Whether the caller may read an execution."""
         if execution.kind != "call" and not caller.can("preview") and not caller.can("audit"):
             return False
-        put_to_it = (
-            execution.status == ExecutionStatus.AWAITING_CONFIRMATION or execution.confirmed_by == caller.name
-        )
+        is_own = execution.token_id == caller.token_id
         # An approval replays the examples of dependents, which the approver may have no right to see.
-        for_approval = execution.kind == "replay" and execution.replay_of is None
-        if own and execution.parent_id is None and not for_approval:
+        is_regression_check = execution.kind == "replay" and execution.replay_of is None
+        # A token's own refused call tells it nothing new. A hidden dependency's arguments would.
+        if is_own and execution.parent_id is None and not is_regression_check:
             return True
-        return caller.sees(execution.function) and (
-            own or (put_to_it and caller.can("review")) or caller.can("audit")
-        )
+        if not caller.sees(execution.function):
+            return False
+        if is_own or caller.can("audit"):
+            return True
+        awaits_confirmation = execution.status == ExecutionStatus.AWAITING_CONFIRMATION
+        return caller.can("review") and (awaits_confirmation or execution.confirmed_by == caller.name)
 
-    def execution(self, caller: Caller, key: str, excerpt: int | None = None) -> Execution:
-        for execution in self.executions(caller, id=str(key), limit=1, excerpt=excerpt):
-            return execution
-        raise _no_record("execution", key)
+    def execution(self, caller: Caller, execution_id: str, excerpt: int | None = None) -> Execution:
+        """Return one execution."""
+        for record in self.executions(caller, id=str(execution_id), limit=1, excerpt=excerpt):
+            return record
+        raise _no_record("execution", execution_id)
 
-    def file(self, caller: Caller, key: str, name: str) -> bytes:
-        if (execution := self.execution(caller, key, excerpt=1)).payloads != "kept":
-            raise NotFound(f"The execution's payloads were {execution.payloads}, and its files with them.")
-        names = [file.name for file in execution.files]
+    def file(self, caller: Caller, execution_id: str, name: str) -> bytes:
+        """Return the content of a file that an execution handed back."""
+        record = self.execution(caller, execution_id, excerpt=1)
+        if record.payloads != "kept":
+            raise NotFound(f"The execution's payloads were {record.payloads}, and its files with them.")
+        names = [file.name for file in record.files]
         if name not in names:
             raise NotFound(
                 f"The execution handed back no file {brief(name)}. It has: {', '.join(names) or 'none'}."
             )
         with self._database.connect() as connection:
-            return executions.file_content(connection, key, name)
+            return executions.file_content(connection, execution_id, name)
 
-    def request(self, caller: Caller, key: str) -> Request:
-        with self._database.connect() as connection:
-            request = requests.find(connection, key) if is_id(key) else None
-        if request and (request.token_id == caller.token_id or caller.reads_all):
-            return request
-        # Its reviewers may read the request that a draft came from.
-        if request and request.outcome == "generated" and caller.can("review") and not caller.allow:
-            # A preview helps to judge the draft. What approved code then fetched is the requester's alone.
-            return replace(request, result=None, error=None) if request.approved else request
-        raise _no_record("request", key)
-
-    def chat(self, caller: Caller, key: str | None, most: int) -> list[Request]:
-        """An agent's request, after the nearest of those that it follows."""
-        found: list[Request] = []
-        while key and len(found) < most:
-            found.insert(0, request := self.request(caller, key))
-            key = request.agent.follows if request.agent else None
-        return found
-
-    def model_calls(self, caller: Caller, key: str) -> list[ModelCall]:
-        request = self.request(caller, key)
-        with self._database.connect() as connection:
-            return requests.model_calls_of(connection, request.id)
+    # Requests
 
     def requests(self, caller: Caller, kind: str | None) -> Items[Request]:
+        """List requests, newest first."""
         if kind is not None:
             inputs.choice(kind, get_args(RequestKind), "kind of request")
+        token_id = None if caller.reads_all else caller.token_id
 
         def fetch(cursor: str | None, size: int) -> Batch[Request]:
             with self._database.connect() as connection:
-                return requests.page(
-                    connection, None if caller.reads_all else caller.token_id, id_cursor(cursor), size, kind
-                )
+                return requests.page(connection, token_id, id_cursor(cursor), size, kind)
 
-        def readable(request: Request) -> bool:
-            # Locally there is no token to narrow the query by.
+        def is_readable(request: Request) -> bool:
+            # A local caller has no token to narrow the query by.
             return caller.reads_all or request.token_id == caller.token_id
 
-        return Items(fetch, lambda request: request.id, readable)
+        return Items(fetch, cursor_of=lambda request: request.id, visible=is_readable)
+
+    def request(self, caller: Caller, request_id: str) -> Request:
+        """Return one request. A reviewer may also read any request that a draft came from."""
+        with self._database.connect() as connection:
+            request = requests.find(connection, request_id) if is_id(request_id) else None
+        if request is None:
+            raise _no_record("request", request_id)
+        if request.token_id == caller.token_id or caller.reads_all:
+            return request
+        if request.outcome != "generated" or not caller.can("review") or caller.allow:
+            raise _no_record("request", request_id)
+        if request.approved:
+            # A preview helps to judge the draft. What approved code then fetched is the requester's alone.
+            return replace(request, result=None, error=None)
+        return request
+
+    def chat(self, caller: Caller, request_id: str | None, most: int) -> list[Request]:
+        """Return an agent's request after those that it follows, oldest first, and at most the last `most`."""
+        newest_first: list[Request] = []
+        while request_id and len(newest_first) < most:
+            request = self.request(caller, request_id)
+            newest_first.append(request)
+            request_id = request.agent.follows if request.agent else None
+        return newest_first[::-1]
+
+    def model_calls(self, caller: Caller, request_id: str) -> list[ModelCall]:
+        """Return the prompts and replies of a request."""
+        request = self.request(caller, request_id)
+        with self._database.connect() as connection:
+            return requests.model_calls_of(connection, request.id)
+
+    # Audit events
 
     def audit(
-        self, caller: Caller, since: inputs.When | None, until: inputs.When | None, **equal: str | None
+        self, since: inputs.When | None, until: inputs.When | None, **fields: str | None
     ) -> Items[AuditEvent]:
-        given = {name: inputs.line(value, name) for name, value in equal.items()}
-        wanted = audit_events.Filter(**given, since=inputs.moment(since), until=inputs.moment(until))
+        """List everyone's audit events, newest first. `fields` must be equal."""
+        equal = {name: inputs.line(value, name) for name, value in fields.items()}
+        wanted = audit_events.Filter(**equal, since=inputs.moment(since), until=inputs.moment(until))
 
         def fetch(cursor: str | None, size: int) -> list[AuditEvent]:
             with self._database.connect() as connection:
                 return audit_events.page(connection, wanted, number_cursor(cursor), size)
 
-        return Items(fetch, lambda event: str(event.id), kind=AuditEvent)
+        return Items(fetch, cursor_of=lambda event: str(event.id), kind=AuditEvent)
 
 
-def _no_record(kind: str, key: object) -> NotFound:
+def _check_field_filters(fields: Mapping[str, str | None]) -> None:
+    """Raise for a filter that no execution could match, and that is so a mistake."""
+    given = {name: value for name, value in fields.items() if value is not None}
+    if "status" in given:
+        inputs.choice(given["status"], tuple(ExecutionStatus), "status")
+    if "kind" in given:
+        inputs.choice(given["kind"], get_args(ExecutionKind), "kind")
+    for name, kind in (("id", "execution"), ("parent_id", "execution"), ("request_id", "request")):
+        if name in given and not is_id(given[name]):
+            raise _no_record(kind, given[name])
+    for name in ("caller", "on_behalf_of"):
+        inputs.line(given.get(name), name)
+
+
+def _columns_to_match(
+    caller: Caller, function: str | None, version: int | None, fields: Mapping[str, str | None]
+) -> dict[str, object]:
+    """Return the values that columns must have, which limit most callers to their own executions."""
+    columns: dict[str, object] = dict(fields)
+    # A reviewer also reads the calls that wait for a confirmation, whoever made them.
+    may_be_waiting = fields.get("id") or fields.get("status") == ExecutionStatus.AWAITING_CONFIRMATION
+    if not caller.can("audit") and not (caller.can("review") and may_be_waiting):
+        columns["token_id"] = caller.token_id
+    if function is not None:
+        reference = Reference.parse(function, version)
+        columns["function"] = reference.name
+        columns["version"] = reference.version
+    elif version is not None:
+        raise InvalidInput("A version is a version of some function. Name that too.")
+    return {name: value for name, value in columns.items() if value is not None}
+
+
+def _read_search_text(given: str) -> str:
+    text = folded(inputs.words(given, "text to look for"))
+    if text and not search_terms.words(text):
+        raise InvalidInput("The text to look for must hold a word or a number.")
+    return text
+
+
+def _no_record(kind: str, identifier: object) -> NotFound:
     return NotFound(
-        f"There is no {kind} {brief(key)} that you may read. An identifier has 24 hexadecimal digits."
+        f"There is no {kind} {brief(identifier)} that you may read. An identifier has 24 hexadecimal digits."
     )

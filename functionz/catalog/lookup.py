@@ -1,6 +1,7 @@
-"""Looks functions up, as far as the caller may see them."""
+"""Looks functions and versions up, and shows them as far as the caller may see them."""
 
 import difflib
+from functools import partial
 from typing import Any
 
 from functionz.access.callers import Caller
@@ -19,137 +20,170 @@ from functionz.store.versions import StoredVersion
 _NAMES_COMPARED = 1000
 
 
+class Functions:
+    """Reads and lists the functions of a library."""
+
+    def __init__(self, database: Database):
+        self._database = database
+
+    def get(self, caller: Caller, reference: Reference) -> Function:
+        """Return a function, with the version that `look_up` finds."""
+        with self._database.snapshot() as connection:
+            return function_view(connection, caller, look_up(connection, caller, reference))
+
+    def all(self, caller: Caller, include_retired: bool) -> Items[Function]:
+        """List by name the functions that are active or have a draft, and optionally the others too."""
+
+        def fetch(cursor: str | None, size: int) -> Batch[Function]:
+            with self._database.snapshot() as connection:
+                after = reference_cursor(cursor).name
+                batch = versions.page_of_functions(connection, after, size, include_retired)
+                return batch.map(partial(function_view, connection, caller))
+
+        return Items(
+            fetch,
+            cursor_of=lambda function: function.name,
+            visible=lambda function: caller.sees(function.name),
+        )
+
+    def versions(self, caller: Caller, name: str) -> Items[Version]:
+        """List the versions of one function."""
+        name = self.get(caller, Reference.parse(name)).name
+
+        def fetch(cursor: str | None, size: int) -> Batch[Version]:
+            with self._database.connect() as connection:
+                batch = versions.page_of_versions(connection, name, number_cursor(cursor), size)
+                return batch.map(partial(version_view, connection, caller))
+
+        return Items(fetch, cursor_of=lambda version: str(version.version))
+
+    def drafts(self, caller: Caller) -> Items[Version]:
+        """List the drafts of all functions."""
+
+        def fetch(cursor: str | None, size: int) -> Batch[Version]:
+            with self._database.connect() as connection:
+                batch = versions.page_of_drafts(connection, reference_cursor(cursor), size)
+                return batch.map(partial(version_view, connection, caller))
+
+        return Items(
+            fetch,
+            cursor_of=lambda draft: f"{draft.name}@{draft.version}",
+            visible=lambda draft: caller.sees(draft.name),
+        )
+
+
+def reference_cursor(cursor: str | None) -> Reference:
+    """Read the cursor of a list that is ordered by name. With none, return what sorts before every name."""
+    if not cursor:
+        return Reference("")
+    try:
+        return Reference.parse(cursor)
+    except InvalidInput:
+        raise bad_cursor(cursor) from None
+
+
 def look_up(connection: Connection, caller: Caller, reference: Reference) -> StoredVersion:
-    """The numbered version or, for a bare name, the one that stands for the function."""
-    caller.require_name(reference.name)
-    if reference.version and (numbered := versions.find(connection, reference)):
-        return numbered
-    shown = versions.shown(connection, reference.name)
-    if shown is None:
-        names = filter(caller.sees, versions.names_near(connection, reference.name, _NAMES_COMPARED))
-        close = difflib.get_close_matches(reference.name, list(names), n=1)
-        hint = (
-            f"Did you mean {close[0]}?"
-            if close
-            else "Find one with `functionz search`, or ask with `functionz request`."
-        )
-        raise NotFound(f"There is no function named {reference.name}. {hint}")
+    """Return the numbered version or, for a bare name, the active or else the newest one.
+
+    Raises Forbidden if the caller may not see the name, and NotFound with a hint if there is no such version.
+    """
+    name = reference.name
+    caller.require_name(name)
     if reference.version:
-        raise NotFound(
-            f"{reference.name} has no version {reference.version}. See `functionz versions {reference.name}`."
-        )
-    return shown
+        numbered = versions.find(connection, reference)
+        if numbered:
+            return numbered
+    current = versions.shown(connection, name)
+    if current is None:
+        raise NotFound(f"There is no function named {name}. {_hint(connection, caller, name)}")
+    if reference.version:
+        raise NotFound(f"{name} has no version {reference.version}. See `functionz versions {name}`.")
+    return current
+
+
+def _hint(connection: Connection, caller: Caller, unknown_name: str) -> str:
+    names = [
+        name for name in versions.names_near(connection, unknown_name, _NAMES_COMPARED) if caller.sees(name)
+    ]
+    closest = difflib.get_close_matches(unknown_name, names, n=1)
+    if closest:
+        return f"Did you mean {closest[0]}?"
+    return "Find one with `functionz search`, or ask with `functionz request`."
 
 
 def look_up_draft(connection: Connection, caller: Caller, reference: Reference) -> StoredVersion:
-    """As `look_up`, but a bare name means its pending draft."""
+    """Do as `look_up` does, except that a bare name means the function's pending draft if it has one."""
     caller.require_name(reference.name)
     if reference.version is None:
         reference = sole_draft(reference.name, versions.draft_numbers(connection, reference.name))
     return look_up(connection, caller, reference)
 
 
+def version_view(connection: Connection, caller: Caller, stored: StoredVersion) -> Version:
+    """Return a stored version as users see it."""
+    return Version(**version_fields(connection, caller, stored))
+
+
 def function_view(connection: Connection, caller: Caller, stored: StoredVersion) -> Function:
+    """Return a stored version as users see it, with the state of its function."""
     active = stored if stored.active else versions.find(connection, Reference(stored.name))
     return Function(
         **version_fields(connection, caller, stored),
         active_version=active.number if active else None,
         drafts=versions.draft_numbers(connection, stored.name),
-        retired=not active and versions.is_retired(connection, stored.name),
+        retired=active is None and versions.is_retired(connection, stored.name),
     )
-
-
-def reference_cursor(cursor: str | None) -> Reference:
-    try:
-        return Reference.parse(cursor) if cursor else Reference("")
-    except InvalidInput:
-        raise bad_cursor(str(cursor)) from None
-
-
-class Functions:
-    def __init__(self, database: Database):
-        self._database = database
-
-    def get(self, caller: Caller, reference: Reference) -> Function:
-        with self._database.snapshot() as connection:
-            return function_view(connection, caller, look_up(connection, caller, reference))
-
-    def all(self, caller: Caller, everything: bool) -> Items[Function]:
-        def fetch(cursor: str | None, size: int) -> Batch[Function]:
-            with self._database.snapshot() as connection:
-                found = versions.page_of_functions(
-                    connection, reference_cursor(cursor).name, size, everything
-                )
-                return found.map(lambda stored: function_view(connection, caller, stored))
-
-        return Items(fetch, lambda function: function.name, lambda function: caller.sees(function.name))
-
-    def versions(self, caller: Caller, name: str) -> Items[Version]:
-        name = self.get(caller, Reference.parse(name)).name
-
-        def fetch(cursor: str | None, size: int) -> Batch[Version]:
-            with self._database.connect() as connection:
-                found = versions.page_of_versions(connection, name, number_cursor(cursor), size)
-                return found.map(lambda stored: Version(**version_fields(connection, caller, stored)))
-
-        return Items(fetch, lambda version: str(version.version))
-
-    def drafts(self, caller: Caller) -> Items[Version]:
-        def fetch(cursor: str | None, size: int) -> Batch[Version]:
-            with self._database.connect() as connection:
-                found = versions.page_of_drafts(connection, reference_cursor(cursor), size)
-                return found.map(lambda stored: Version(**version_fields(connection, caller, stored)))
-
-        return Items(
-            fetch, lambda draft: f"{draft.name}@{draft.version}", lambda draft: caller.sees(draft.name)
-        )
-
-
-# Versions and functions as users see them, on every surface.
-
-
-def _dependency_grants(connection: Connection, stored: StoredVersion) -> dict[str, Grants]:
-    try:
-        needed = Resolver(connection).stored(stored).closure()[:-1] if stored.definition.dependencies else []
-    except Conflict:
-        # An old version or a draft that would now close a cycle. It cannot run, but can still be read.
-        return {}
-    return {node.label: node.definition.grants for node in needed if node.definition.grants}
 
 
 def version_fields(connection: Connection, caller: Caller, stored: StoredVersion) -> dict[str, Any]:
-    definition, origin = stored.definition, stored.origin
-    as_defined = (
-        "name",
-        "signature",
-        "description",
-        "input_schema",
-        "output_schema",
-        "timeout",
-        "memory_mb",
-        "fresh",
-    )
-    as_stored = ("status", "active", "created_by", "created_at", "decided_by", "decided_at", "note")
+    """Return the fields of a `Version`, for making one or a subclass of it."""
+    definition = stored.definition
+    origin = stored.origin
     return {
-        **{
-            name: getattr(definition, name)
-            for name in (
-                *as_defined,
-                "idempotent",
-                "risk",
-                "keep_payloads",
-                "remote",
-                "grants",
-                "responses",
-                "content_hash",
-            )
-        },
-        **{name: list(getattr(definition, name)) for name in ("imports", "examples", "labels", "triggers")},
-        **{name: getattr(stored, name) for name in as_stored},
-        **{name: getattr(origin, name) for name in ("request_id", "model", "evidence", "based_on")},
+        "name": definition.name,
         "version": stored.number,
-        "dependency_grants": shown_by_label(caller, _dependency_grants(connection, stored)),
+        "status": stored.status,
+        "active": stored.active,
+        "signature": definition.signature,
+        "description": definition.description,
         "code": definition.source,
-        "dependencies": list(map(str, definition.dependencies)),
+        "input_schema": definition.input_schema,
+        "output_schema": definition.output_schema,
+        "imports": list(definition.imports),
+        "dependencies": [str(dependency) for dependency in definition.dependencies],
+        "examples": list(definition.examples),
+        "timeout": definition.timeout,
+        "memory_mb": definition.memory_mb,
+        "fresh": definition.fresh,
+        "labels": list(definition.labels),
+        "idempotent": definition.idempotent,
+        "risk": definition.risk,
+        "keep_payloads": definition.keep_payloads,
+        "remote": definition.remote,
+        "grants": definition.grants,
+        "dependency_grants": shown_by_label(caller, _dependency_grants(connection, stored)),
+        "responses": definition.responses,
+        "triggers": list(definition.triggers),
+        "content_hash": definition.content_hash,
+        "created_by": stored.created_by,
+        "created_at": stored.created_at,
+        "request_id": origin.request_id,
+        "model": origin.model,
+        "evidence": origin.evidence,
         "tested_with": [f"{name}@{number}" for name, number in origin.tested_with.items()],
+        "based_on": origin.based_on,
+        "decided_by": stored.decided_by,
+        "decided_at": stored.decided_at,
+        "note": stored.note,
     }
+
+
+def _dependency_grants(connection: Connection, stored: StoredVersion) -> dict[str, Grants]:
+    if not stored.definition.dependencies:
+        return {}
+    try:
+        dependencies = Resolver(connection).stored(stored).closure()[:-1]
+    except Conflict:
+        # An old version or a draft that would now close a cycle. It cannot run, but can still be read.
+        return {}
+    return {node.label: node.definition.grants for node in dependencies if node.definition.grants}

@@ -1,4 +1,4 @@
-"""Runs examples."""
+"""Runs a function on an example, and says whether it passed."""
 
 from dataclasses import dataclass
 
@@ -19,6 +19,8 @@ from functionz.values.display import brief
 from functionz.values.examples import Example, same
 from functionz.values.json_form import Json
 
+_SHOWN_CHARS = 200
+
 
 @dataclass(frozen=True, slots=True)
 class Attempt:
@@ -30,6 +32,7 @@ class Attempt:
 
     @property
     def passed(self) -> bool:
+        """Whether the function returned the example's result."""
         return self.error is None and same(self.actual, self.example.result)
 
     @property
@@ -38,8 +41,12 @@ class Attempt:
         return isinstance(self.error, MissingDependency | MissingImport | NeedsGrants | PolicyRefused)
 
     def describe(self, name: str) -> str:
-        happened = f"but: {self.error}" if self.error else f"but gives {brief(self.actual, 200)}"
-        return f"{self.example.call_text(name)} should give {brief(self.example.result, 200)}, {happened}"
+        """Say what the function `name` should have given, and what happened instead."""
+        if self.error:
+            happened = f"but: {self.error}"
+        else:
+            happened = f"but gives {brief(self.actual, _SHOWN_CHARS)}"
+        return f"{self.example.call_text(name)} should give {brief(self.example.result, _SHOWN_CHARS)}, {happened}"
 
 
 def attempt(
@@ -47,11 +54,15 @@ def attempt(
     caller: Caller,
     target: Target,
     example: Example,
-    context: RunOptions,
+    options: RunOptions,
     call: Call | None = None,
 ) -> Attempt:
+    """Run a function on an example's arguments, or on `call` if that is given.
+
+    An error that lies with the function or with the arguments is returned in the attempt. Any other is raised.
+    """
     try:
         call = call or Call(example.kwargs, example.args)
-        return Attempt(example, engine.run(caller, target, call, context).result)
+        return Attempt(example, engine.run(caller, target, call, options).result)
     except (ExecutionError, InvalidInput, NeedsGrants) as error:
         return Attempt(example, error=error)

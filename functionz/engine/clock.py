@@ -6,48 +6,54 @@ from contextlib import contextmanager
 
 from functionz.errors import TimedOut
 
-# Asking costs a query, which a quick call never pays.
-_ASK_SECONDS = 0.2
+# Looking for a cancellation costs a query, which a quick call so never pays.
+_CHECK_EVERY_SECONDS = 0.2
 
 
 class Clock:
-    """It starts when first read. `check` raises if the execution is to be stopped."""
+    """Call it to get the seconds that are left. It starts at the first call, when a worker is ready."""
 
-    def __init__(self, seconds: float, check: Callable[[], None], parent: "Clock | None"):
+    def __init__(self, seconds: float, check_not_stopped: Callable[[], None], parent: "Clock | None"):
+        """`check_not_stopped` raises if the run is to be stopped. A nested call also ends with its `parent`."""
         self._seconds = seconds
-        self._check = check
+        self._check_not_stopped = check_not_stopped
         self._parent = parent
-        self._end: float | None = None
-        self._checked = 0.0
+        self._deadline: float | None = None
+        self._checked_at = 0.0
 
     def __call__(self) -> float:
+        """Return the seconds that are left. Raises if there are none, or if the run has been stopped."""
         moment = time.monotonic()
-        if self._end is None:
-            self._end, self._checked = moment + self._seconds, moment
-        if moment - self._checked > _ASK_SECONDS:
-            self._check()
-            self._checked = moment
-        left = min(self._end - moment, self._parent()) if self._parent else self._end - moment
-        if left <= 0:
-            raise TimedOut(f"it ran past its time limit of {self._seconds:.3g} s (option timeout)")
-        return left
-
-    def _line(self) -> Iterator["Clock"]:
-        yield self
+        if self._deadline is None:
+            self._deadline = moment + self._seconds
+            self._checked_at = moment
+        if moment - self._checked_at > _CHECK_EVERY_SECONDS:
+            self._check_not_stopped()
+            self._checked_at = moment
+        seconds_left = self._deadline - moment
         if self._parent:
-            yield from self._parent._line()
+            seconds_left = min(seconds_left, self._parent())
+        if seconds_left <= 0:
+            raise TimedOut(f"it ran past its time limit of {self._seconds:.3g} s (option timeout)")
+        return seconds_left
 
     def check(self) -> None:
-        for clock in self._line():
-            clock._check()
+        """Raise if this run, or one that called it, has been stopped. The time limit is not looked at."""
+        self._check_not_stopped()
+        if self._parent:
+            self._parent.check()
 
     @contextmanager
     def paused(self) -> Iterator[None]:
-        """Waiting for a person, or for a model to load, is not the function's time, nor its callers'."""
+        """Stop this clock and its callers' during the block, as when waiting for a person or for a model to load."""
         began = time.monotonic()
         try:
             yield
         finally:
-            for clock in self._line():
-                if clock._end is not None:
-                    clock._end += time.monotonic() - began
+            self._extend(time.monotonic() - began)
+
+    def _extend(self, seconds: float) -> None:
+        if self._deadline is not None:
+            self._deadline += seconds
+        if self._parent:
+            self._parent._extend(seconds)

@@ -18,18 +18,21 @@ Hook = Callable[[Execution], object]
 
 
 def _load(given: object) -> object:
+    """Return what holds the hooks: the object itself, or the file or module that it names."""
     if not isinstance(given, str | os.PathLike):
         return given
     name = os.path.expanduser(os.fspath(given))
     try:
-        return (
-            SimpleNamespace(**runpy.run_path(name)) if name.endswith(".py") else importlib.import_module(name)
-        )
+        if name.endswith(".py"):
+            return SimpleNamespace(**runpy.run_path(name))
+        return importlib.import_module(name)
     except Exception as error:
         raise InvalidInput(f"The hooks in {name} (FUNCTIONZ_HOOKS) cannot be loaded: {error}.") from error
 
 
 class Hooks:
+    """The functions `before_call` and `after_call` that FUNCTIONZ_HOOKS names. Each can raise PolicyRefused."""
+
     def __init__(self, given: object):
         holder = _load(given)
         self._before: Hook | None = getattr(holder, "before_call", None)
@@ -39,12 +42,12 @@ class Hooks:
             raise InvalidInput("The hooks (FUNCTIONZ_HOOKS) define neither before_call nor after_call.")
 
     def before(self, record: Execution, arguments: dict[str, Json]) -> None:
-        """It sees the arguments as the function will get them."""
+        """Ask `before_call`. It sees a copy of the record, with the arguments as the function will get them."""
         if self._before:
             _ask(self._before, copy.deepcopy(replace(record, arguments=arguments)))
 
     def after(self, record: Execution) -> bool:
-        """Let the hook change the record's result and output. Returns whether it changed the result."""
+        """Ask `after_call`, which may change the record's result and output. Return whether it changed the result."""
         if not self._after:
             return False
         shown = copy.deepcopy(record)
@@ -60,6 +63,7 @@ class Hooks:
 
 
 def _ask(hook: Hook, execution: Execution) -> None:
+    """Call a hook, and raise PolicyRefused unless it returns None or True."""
     refusal = f"The operator's policy refused {execution.function}"
     try:
         verdict = hook(execution)
@@ -70,5 +74,6 @@ def _ask(hook: Hook, execution: Execution) -> None:
         raise PolicyRefused(f"{refusal}, because a hook failed with {type(error).__name__}.") from None
     # Anything else may be meant as a no, or be a coroutine that never ran.
     if verdict is not None and verdict is not True:
-        getattr(verdict, "close", bool)()
+        if hasattr(verdict, "close"):
+            verdict.close()
         raise PolicyRefused(f"{refusal}.")

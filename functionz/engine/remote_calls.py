@@ -7,9 +7,9 @@ from functionz.engine.clock import Clock
 from functionz.errors import ExecutionError, NotApproved
 from functionz.mcp_client.tool_definitions import digest_of
 from functionz.sandbox.pool import Inputs, Outcome
-from functionz.values.json_form import Json
+from functionz.values.json_form import Document
 
-DraftChangedTool = Callable[[Definition, Json], None]
+DraftChangedTool = Callable[[Definition, Document], None]
 """Stores a draft for review. It gets the approved version, and the tool as its server now describes it."""
 
 
@@ -24,7 +24,7 @@ def call_remote(
     assert remote is not None
     name = definition.name
 
-    def check_unchanged(offered: list[Json]) -> None:
+    def check_unchanged(offered: list[Document]) -> None:
         if not offered:
             raise NotApproved(
                 f"The server of {name} no longer offers it. Retire it, or connect the server again."

@@ -1,10 +1,16 @@
-"""A resolved function, prepared once for many calls."""
+"""A resolved function, prepared once for many calls.
+
+Each dependency is either linked or hosted. A linked one runs in the function's own worker, as a plain Python
+call. A hosted one is called through the host, and gets a worker of its own.
+"""
 
 import sys
+from collections.abc import Callable
 from functools import cached_property
 
 from functionz.catalog.dependencies import Node
 from functionz.definitions.arguments import Validator
+from functionz.definitions.definition import Definition
 from functionz.definitions.names import Reference
 from functionz.definitions.slicer import shared_classes
 from functionz.errors import MissingDependency
@@ -14,59 +20,79 @@ from functionz.values.json_form import Json, dumps
 
 
 class Runnable:
+    """A function with its dependencies, and the program that a worker is given for it."""
+
     def __init__(self, node: Node):
         self.node = node
         self.closure = node.closure()
         self.approved = all(member.approved for member in self.closure)
-        self.dependencies = [member.label for member in self.closure[:-1]] or None
-        self.sources = {m.label: m.definition.source for m in self.closure if m.number is None} or None
-        self.first_with_grants_or_risk = next(
-            (m for m in reversed(self.closure) if not m.definition.harmless), None
-        )
-        self.first_untestable = next((m for m in reversed(self.closure) if not m.definition.testable), None)
+        self.first_with_grants_or_risk = self._first_where(lambda definition: not definition.harmless)
+        self.first_untestable = self._first_where(lambda definition: not definition.testable)
         self.validator = Validator(node.definition)
+
+        # These two go into the record of each execution.
+        self.dependencies = [member.label for member in self.closure[:-1]] or None
+        unstored = [member for member in self.closure if member.number is None]
+        self.sources = {member.label: member.definition.source for member in unstored} or None
+
         self.linked: list[Node] = []
-        """What runs in this function's own worker, itself last."""
+        """What runs in this function's own worker, with the function itself last."""
         self._hosted: list[Node] = []
         self._hosted_runnables: dict[int, Runnable] = {}
-        self._complete = False
+        self._is_complete = False
+        self.program = self._build_program()
+
+    def _first_where(self, condition: Callable[[Definition], bool]) -> Node | None:
+        """Return the function itself if it meets the condition, or else a dependency that does."""
+        for member in reversed(self.closure):
+            if condition(member.definition):
+                return member
+        return None
+
+    def _build_program(self) -> Program:
         units: list[Json] = []
-        self._link(node, units)
-        grants = node.definition.grants
+        self._link(self.node, units)
+        definition = self.node.definition
+        grants = definition.grants
         # A process that has started programs, or holds folders that may since have been replaced, is not kept.
-        once = node.definition.fresh or grants.subprocess or grants.files
-        warm = not once and all(unit.approved and unit.number for unit in self.linked)
-        self.program = Program(
+        is_single_use = definition.fresh or grants.subprocess or grants.files
+        is_stored_and_approved = all(member.approved and member.number for member in self.linked)
+        return Program(
             dumps({"units": units}),
-            node.definition.memory_mb,
-            warm,
+            definition.memory_mb,
+            warm=is_stored_and_approved and not is_single_use,
             subprocess=grants.subprocess,
             network=bool(grants.network),
         )
 
     def _can_link(self, dependency: Node) -> bool:
-        """Only where sharing a process gives neither side more rights, and the host need not see the call."""
-        definition = dependency.definition
-        watched = definition.triggers or dependency.has_listeners or definition.risk == "high"
-        plain = not (definition.fresh or definition.remote or watched)
+        """Whether sharing a process gives neither side more rights, and the host need not see the call."""
+        own = self.node.definition
+        other = dependency.definition
+        if other.fresh or other.remote:
+            return False
+        if other.triggers or dependency.has_listeners or other.risk == "high":
+            return False
         # What a function that keeps no payloads passes on is withheld too, and the host must know when that is.
-        discreet = definition.keep_payloads or not self.node.definition.keep_payloads
-        return plain and discreet and definition.grants == self.node.definition.grants
+        if own.keep_payloads and not other.keep_payloads:
+            return False
+        return other.grants == own.grants
 
     def _link(self, node: Node, units: list[Json]) -> int:
+        """Add a unit for the node to the program, after those of its linked dependencies. Return its position."""
         if node in self.linked:
             return self.linked.index(node)
         bindings: dict[str, Json] = {}
         for name, dependency in node.dependencies.items():
-            if not self._can_link(dependency):
+            if self._can_link(dependency):
+                bindings[name] = {"unit": self._link(dependency, units)}
+            else:
                 bindings[name] = {"hosted": len(self._hosted), "is_async": dependency.definition.is_async}
                 self._hosted.append(dependency)
-            else:
-                bindings[name] = {"unit": self._link(dependency, units)}
+
         definition = node.definition
-        source, classes = shared_classes(
-            definition.source, {n: u.definition.source for n, u in enumerate(self.linked)}
-        )
+        earlier_sources = {position: member.definition.source for position, member in enumerate(self.linked)}
+        source, classes = shared_classes(definition.source, earlier_sources)
         self.linked.append(node)
         units.append(
             {
@@ -85,36 +111,47 @@ class Runnable:
         return len(units) - 1
 
     def hosted(self, number: int) -> "Runnable | None":
-        """A dependency that runs in a worker of its own, by the number that the program gives it."""
-        if number not in self._hosted_runnables and 0 <= number < len(self._hosted):
+        """Return the hosted dependency that the program knows by this number, if there is one."""
+        if not 0 <= number < len(self._hosted):
+            return None
+        if number not in self._hosted_runnables:
             self._hosted_runnables[number] = Runnable(self._hosted[number])
-        return self._hosted_runnables.get(number)
+        return self._hosted_runnables[number]
 
     @cached_property
     def responses(self) -> dict[str, Json]:
-        return {url: body for node in self.linked for url, body in node.definition.responses.items()}
+        """The mock responses of everything in the worker, by URL."""
+        responses: dict[str, Json] = {}
+        for member in self.linked:
+            responses.update(member.definition.responses)
+        return responses
 
     @cached_property
     def environment(self) -> dict[str, str]:
-        return packages.environment({module for node in self.linked for module in node.definition.imports})
+        """The versions of Python and of the packages that the worker's code imports."""
+        modules: set[str] = set()
+        for member in self.linked:
+            modules.update(member.definition.imports)
+        return packages.environment(modules)
 
     def check_complete(self) -> None:
-        """Raise unless every dependency and import of the closure is there."""
-        if not self._complete:
-            for node in self.closure:
-                if node.unresolved:
-                    raise MissingDependency(
-                        " ".join(lacking(node.label, needed) for needed in node.unresolved)
-                    )
-                packages.check_installed(node.label, node.definition.imports)
-            self._complete = True
+        """Raise MissingDependency or MissingImport unless everything that the closure needs is there."""
+        if self._is_complete:
+            return
+        for member in self.closure:
+            if member.unresolved:
+                raise MissingDependency(
+                    " ".join(lacking(member.label, needed) for needed in member.unresolved)
+                )
+            packages.check_installed(member.label, member.definition.imports)
+        self._is_complete = True
 
 
 def lacking(label: str, needed: Reference) -> str:
-    head = needed.name.partition(".")[0]
-    remedy = (
-        f"If you meant the module, add `import {head}`"
-        if head in sys.stdlib_module_names
-        else "Add or approve it"
-    )
+    """Return the message for a version that uses a name which nothing provides."""
+    first_part = needed.name.partition(".")[0]
+    if first_part in sys.stdlib_module_names:
+        remedy = f"If you meant the module, add `import {first_part}`"
+    else:
+        remedy = "Add or approve it"
     return f"{label} uses {needed}, which is not defined, imported, or an approved function. {remedy}."

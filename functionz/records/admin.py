@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, slots=True)
 class Token:
+    """A token's name and rights. Its secret value is not stored."""
+
     id: int
     name: str
     role: str
@@ -26,7 +28,7 @@ class RevokedToken(Token):
 
 @dataclass(frozen=True, slots=True)
 class Secret:
-    """That a secret is set. Its value is never read back."""
+    """The name of a secret, with who set it and when. Its value is never read back."""
 
     name: str
     set_by: str
@@ -35,6 +37,8 @@ class Secret:
 
 @dataclass(frozen=True, slots=True)
 class Diagnosis:
+    """What `functionz doctor` reports about an installation."""
+
     confined: bool
     confinement: str
     problem: str | None

@@ -14,6 +14,8 @@ Fault = Literal["changed", "removed", "added", "unverifiable"]
 
 @dataclass(frozen=True, slots=True)
 class AuditEvent:
+    """Who changed what, and when."""
+
     id: int
     at: dt.datetime
     actor: str
@@ -25,7 +27,7 @@ class AuditEvent:
 
 @dataclass(frozen=True, slots=True)
 class Behind:
-    """A request, with what was said to the model for it."""
+    """A request behind an execution, with what was said to the model for it."""
 
     request: Request
     prompts: list[ModelCall]
@@ -35,6 +37,8 @@ class Behind:
 
 @dataclass(frozen=True, slots=True)
 class Provenance:
+    """An execution, with the code that it ran, the requests that wrote that code, and the calls around it."""
+
     execution: Execution
     versions: list[Version]
     """The one that ran, and then its dependencies. `decided_by` is the approver."""
@@ -47,6 +51,8 @@ class Provenance:
 
 @dataclass(frozen=True, slots=True)
 class Replay:
+    """A recorded call, a new run of it, and how the two differ."""
+
     original: Execution
     execution: Execution
     same: bool
@@ -59,6 +65,8 @@ class Replay:
 
 @dataclass(frozen=True, slots=True)
 class Finding:
+    """A record that does not agree with the audit chain."""
+
     kind: str
     """link, event, version, execution or request."""
     id: str
@@ -68,6 +76,8 @@ class Finding:
 
 @dataclass(frozen=True, slots=True)
 class Verification:
+    """The result of checking the audit chain, with the number of records of each kind that it covers."""
+
     ok: bool
     problems: list[Finding]
     """In the order of the chain, and at most 20."""
@@ -109,6 +119,8 @@ class Erasure:
 
 @dataclass(frozen=True, slots=True)
 class Pruning:
+    """How many old executions were removed or, in a dry run, would be."""
+
     before: dt.datetime
     executions: int
     dry_run: bool
@@ -117,7 +129,7 @@ class Pruning:
 
 @dataclass(frozen=True, slots=True)
 class KeyLoss:
-    """What was given up or, in a dry run, would be."""
+    """What was given up with a lost key or, in a dry run, would be."""
 
     dry_run: bool
     secrets: list[str]

@@ -20,6 +20,8 @@ class File:
 
 @dataclass(slots=True)
 class Execution:
+    """The record of one run of a function, or of one that was refused."""
+
     id: str
     function: str
     kind: ExecutionKind
@@ -74,6 +76,8 @@ class Execution:
 
 @dataclass(frozen=True, slots=True)
 class Result:
+    """What a call that succeeded gives its caller."""
+
     execution_id: str
     version: int | None
     result: Json

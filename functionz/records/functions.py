@@ -14,6 +14,8 @@ from functionz.values.json_form import Json, Schema
 
 @dataclass(frozen=True, repr=False)
 class Version:
+    """One version of a function: its code, its options, where it came from and who decided on it."""
+
     name: str
     version: int
     status: VersionStatus
@@ -68,7 +70,7 @@ class Function(Version):
 
 @dataclass(frozen=True, repr=False)
 class Change(Version):
-    """A version, after an operation on it."""
+    """A version after an operation on it, with what the operation did and what needs attention."""
 
     changed: bool
     also_approved: list[str]
@@ -79,6 +81,8 @@ class Change(Version):
 
 @dataclass(frozen=True, slots=True)
 class Hit:
+    """A function that a search has found."""
+
     name: str
     score: float
     """Similarity, up to 1. It says what a function is about, not that it does what was asked."""
@@ -89,6 +93,8 @@ class Hit:
 
 @dataclass(frozen=True, slots=True)
 class Edge:
+    """A call or a trigger that connects two functions."""
+
     source: str
     target: str
     kind: str
@@ -97,6 +103,8 @@ class Edge:
 
 @dataclass(frozen=True, slots=True)
 class Schedule:
+    """The cron trigger of an active function."""
+
     function: str
     version: int
     cron: str
@@ -107,6 +115,8 @@ class Schedule:
 
 @dataclass(frozen=True, slots=True)
 class Proposal:
+    """A change that `tidy` suggests: to merge a function into another, or to retire it."""
+
     action: Literal["merge", "retire"]
     name: str
     into: str | None
@@ -117,7 +127,7 @@ class Proposal:
 
 @dataclass(frozen=True, slots=True)
 class Server:
-    """What connecting to it did."""
+    """What connecting to an MCP server added to the library."""
 
     functions: list[Change]
     not_allowed: list[str]

@@ -1,4 +1,4 @@
-"""Records as lines of JSON or of CSV."""
+"""Writes executions or audit events as JSON Lines or as CSV."""
 
 import csv
 import io
@@ -12,36 +12,43 @@ from functionz.values.json_form import Json, Unparsed, dumps, record_to_json
 from functionz.values.stored_json import record_text
 
 FORMATS = {"jsonl": "application/x-ndjson", "csv": "text/csv"}
-# In these a string is told from a number, and so is written as JSON too.
+"""The media type of each format."""
+
+# In these fields the string "1" must be told from the number 1, so strings are written as JSON too.
 _ALWAYS_JSON = ("arguments", "result")
 
 
-def _cell(name: str, value: Json) -> str:
-    if value is None:
-        return ""
-    if isinstance(value, Unparsed):
-        return value.text
-    if name in _ALWAYS_JSON or not isinstance(value, str):
-        # It begins with a bracket, a quote or a letter, or else is a number.
-        return dumps(value)
-    text = printable(value)
-    formula = unicodedata.normalize("NFKC", text).lstrip()[:1] in ("=", "+", "-", "@") or text[:1] in (
-        "\t",
-        "\n",
-    )
-    return f"'{text}" if formula else text
+def lines(records: Iterable[object], record_class: Any, format: str) -> Iterator[str]:
+    """Yield a line for each record. CSV begins with the names of the dataclass's fields."""
+    if format == "jsonl":
+        for record in records:
+            yield record_text(record) + "\n"
+        return
+    yield _csv_row(field.name for field in fields(record_class))
+    for record in records:
+        yield _csv_row(_csv_cell(name, value) for name, value in record_to_json(record).items())
 
 
-def _row(cells: Iterable[str]) -> str:
+def _csv_row(cells: Iterable[str]) -> str:
     line = io.StringIO()
     csv.writer(line, quoting=csv.QUOTE_ALL).writerow(cells)
     return line.getvalue()
 
 
-def lines(records: Iterable[object], kind: Any, format: str) -> Iterator[str]:
-    if format == "jsonl":
-        yield from (record_text(record) + "\n" for record in records)
-        return
-    yield _row(field.name for field in fields(kind))
-    for record in records:
-        yield _row(_cell(name, value) for name, value in record_to_json(record).items())
+def _csv_cell(name: str, value: Json | Unparsed) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, Unparsed):
+        return value.text
+    if name in _ALWAYS_JSON or not isinstance(value, str):
+        # JSON is a number, or begins with a bracket, a quote or a letter. So it is never a formula.
+        return dumps(value)
+    text = printable(value)
+    return f"'{text}" if _could_be_formula(text) else text
+
+
+def _could_be_formula(text: str) -> bool:
+    """Whether a spreadsheet might run the text. It takes a full-width sign for the plain one."""
+    if text.startswith(("\t", "\n")):
+        return True
+    return unicodedata.normalize("NFKC", text).lstrip().startswith(("=", "+", "-", "@"))

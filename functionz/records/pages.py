@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from typing import Generic, TypeVar
 
 from functionz import limits
@@ -19,6 +19,8 @@ U = TypeVar("U")
 
 @dataclass(frozen=True, slots=True)
 class Batch(Generic[T]):
+    """The rows that one query has read."""
+
     items: list[T]
     more: bool
     """Whether further rows may follow."""
@@ -26,14 +28,18 @@ class Batch(Generic[T]):
     """The bytes that the items' payloads take in the database. A batch that is asked for one row is not measured."""
 
     def map(self, change: Callable[[T], U]) -> "Batch[U]":
+        """Return the same batch with each item changed."""
         return Batch([change(item) for item in self.items], self.more, self.size)
 
 
 _BATCH = 100
+_SHOWN_IN_REPR = 10
 
 
 @dataclass(frozen=True)
 class Page(Generic[T]):
+    """A part of a list. `next` is the cursor of the following page, or None after the last."""
+
     items: list[T]
     next: str | None
 
@@ -43,7 +49,7 @@ def _as_it_is(item: T) -> T:
 
 
 class Items(Generic[T]):
-    """Iterate over all of it, or take one `page`."""
+    """A list that is read as it is used. Iterate over all of it, or take one `page`."""
 
     def __init__(
         self,
@@ -54,7 +60,16 @@ class Items(Generic[T]):
         kind: type[T] | None = None,
         parse: Callable[[T], T] = _as_it_is,
     ):
-        """`fetch` reads a number of items after a cursor. `parse` completes an item that is handed out."""
+        """Describe how the list is read.
+
+        Args:
+            fetch: Reads up to a number of items after a cursor.
+            cursor_of: Gives the cursor at which the list goes on after an item.
+            visible: Says whether an item that was read belongs in the list.
+            limit: The most items that iterating gives.
+            kind: The dataclass of the items, if they can be exported.
+            parse: Completes an item that is handed out.
+        """
         self._kind = kind
         self._fetch = fetch
         self._cursor_of = cursor_of
@@ -75,14 +90,16 @@ class Items(Generic[T]):
             count = _BATCH
 
     def __iter__(self) -> Iterator[T]:
-        items = (item for batch in self._batches(None, self._limit) for item in batch.items)
-        return map(self._parse, islice(filter(self._visible, items), self._limit))
+        all_items = chain.from_iterable(batch.items for batch in self._batches(None, self._limit))
+        visible = filter(self._visible, all_items)
+        return map(self._parse, islice(visible, self._limit))
 
     def page(self, limit: int = 50, cursor: str | None = None) -> Page[T]:
-        """Up to `limit` items after `cursor`, which is an earlier page's `next`.
+        """Return up to `limit` items after `cursor`, which is an earlier page's `next`.
 
         A page of large items ends early, so only a `next` of None means that the list has ended.
         """
+        # One more is read, to see whether another page follows.
         wanted = inputs.count(limit, limits.PAGE_ITEMS) + 1
         items: list[T] = []
         size = 0
@@ -92,29 +109,32 @@ class Items(Generic[T]):
                 limit = min(limit, len(items))
             shown = list(islice(filter(self._visible, batch.items), wanted - len(items)))
             items += shown
-            size += batch.size if shown else 0
+            if shown:
+                size += batch.size
             if len(items) > limit:
                 break
         following = self._cursor_of(items[limit - 1]) if len(items) > limit else None
         return Page([self._parse(item) for item in items[:limit]], following)
 
     def where(self, wanted: Callable[[T], bool]) -> "Items[T]":
-        """Those of the items that are wanted."""
+        """Return the list of only those items that meet a condition."""
         narrowed = copy.copy(self)
         narrowed._visible = lambda item: self._visible(item) and wanted(self._parse(item))
         return narrowed
 
     def export(self, format: str = "jsonl") -> Iterator[str]:
-        """Of executions or audit events: all of them, as lines of `jsonl` or `csv`."""
+        """Yield all the items as lines of `jsonl` or `csv`. Only executions and audit events are exported."""
         inputs.choice(format, tuple(log_export.FORMATS), "format")
         if self._kind is None:
             raise InvalidInput("Only executions and audit events are exported.")
         return log_export.lines(without_parsing(self), self._kind, format)
 
     def __repr__(self) -> str:
-        first = self.page(min(self._limit or 10, 10))
-        more = first.next and len(first.items) != self._limit
-        return "[" + ",\n ".join([*map(repr, first.items), *(["..."] if more else [])]) + "]"
+        first = self.page(min(self._limit or _SHOWN_IN_REPR, _SHOWN_IN_REPR))
+        lines = [repr(item) for item in first.items]
+        if first.next and len(first.items) != self._limit:
+            lines.append("...")
+        return "[" + ",\n ".join(lines) + "]"
 
 
 def without_parsing(items: Items[T]) -> Items[T]:
@@ -125,16 +145,22 @@ def without_parsing(items: Items[T]) -> Items[T]:
 
 
 def bad_cursor(cursor: str) -> InvalidInput:
+    """Return the error for a cursor that does not belong to a list."""
     return InvalidInput(f"{brief(cursor)} is not a cursor of this list. Pass the `next` of an earlier page.")
 
 
 def number_cursor(cursor: str | None) -> int:
-    if cursor and not (cursor.isdecimal() and len(cursor) < 12 and int(cursor) <= limits.VERSION_NUMBER):
+    """Read the cursor of a list that is ordered by a number. With none, return 0."""
+    if not cursor:
+        return 0
+    # The length is checked first, because a very long number is slow to read.
+    if not cursor.isdecimal() or len(cursor) >= 12 or int(cursor) > limits.VERSION_NUMBER:
         raise bad_cursor(cursor)
-    return int(cursor or 0)
+    return int(cursor)
 
 
 def id_cursor(cursor: str | None) -> str | None:
+    """Check and return the cursor of a list that is ordered by identifier."""
     if cursor and not is_id(cursor):
         raise bad_cursor(cursor)
     return cursor

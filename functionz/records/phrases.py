@@ -1,6 +1,6 @@
 """Evidence and grants in words, for the command line and the dashboard alike."""
 
-from functionz.values.json_form import Json
+from functionz.values.json_form import Document
 
 EVIDENCE = {
     "examples": "the examples that were given",
@@ -11,24 +11,24 @@ EVIDENCE = {
 }
 
 
-def grants_text(grants: Json) -> list[str]:
-    return [
-        *(f"the secret {name}" for name in grants["secrets"]),
-        *(f"connections to {destination}" for destination in grants["network"]),
-        *(
-            f"{'writing' if access == 'write' else 'reading'} {folder}"
-            for folder, access in grants["files"].items()
-        ),
-        *(["starting programs"] if grants["subprocess"] else []),
-        *(["the model"] if grants["model"] else []),
-    ]
+def grants_text(grants: Document) -> list[str]:
+    """Return a phrase for each grant, given the JSON form of `Grants`."""
+    phrases = [f"the secret {name}" for name in grants["secrets"]]
+    phrases += [f"connections to {destination}" for destination in grants["network"]]
+    for folder, access in grants["files"].items():
+        phrases.append(f"writing {folder}" if access == "write" else f"reading {folder}")
+    if grants["subprocess"]:
+        phrases.append("starting programs")
+    if grants["model"]:
+        phrases.append("the model")
+    return phrases
 
 
 RESTARTING_TRIGGERS = "A trigger runs again once someone else has approved a new version of its function."
 
 
 def revocation_text(name: str, stopped: list[str]) -> str:
-    """What is said when a token has been revoked, with the triggers and schedules that stop with it."""
+    """Return the message that a token has been revoked, with the triggers and schedules that stop with it."""
     if not stopped:
         return f"The token {name} is revoked."
     return f"The token {name} is revoked. That stops {', '.join(stopped)}. {RESTARTING_TRIGGERS}"

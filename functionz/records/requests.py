@@ -9,13 +9,15 @@ from functionz.records.executions import File
 from functionz.records.statuses import RequestStatus
 from functionz.values.display import brief, printable
 from functionz.values.examples import Example
-from functionz.values.json_form import Json
+from functionz.values.json_form import Document, Json
 
 AgentMode = Literal["tools", "code"]
 
 
 @dataclass(frozen=True, slots=True)
 class Orders:
+    """How an agent was told to work: its mode and its limits."""
+
     mode: AgentMode
     rounds: int
     tokens: int | None
@@ -28,6 +30,8 @@ class Orders:
 
 @dataclass(slots=True)
 class ToolCall:
+    """One call that an agent made."""
+
     name: str
     arguments: Json
     id: str = ""
@@ -40,6 +44,8 @@ class ToolCall:
 
 @dataclass(slots=True)
 class Round:
+    """One reply of the model in an agent's run, and what came of it."""
+
     text: str
     """What the model said, beside its calls or code."""
     calls: list[ToolCall] = field(default_factory=list)
@@ -51,8 +57,11 @@ class Round:
     """Of the code."""
 
     @classmethod
-    def from_json(cls, data: Json) -> Self:
-        return cls(**data | {"calls": [ToolCall(**call) for call in data["calls"]]})
+    def from_json(cls, data: Document) -> Self:
+        """Rebuild a round from its stored JSON."""
+        fields = dict(data)
+        fields["calls"] = [ToolCall(**call) for call in data["calls"]]
+        return cls(**fields)
 
 
 RequestKind = Literal["request", "repair", "describe", "grow", "agent"]
@@ -62,6 +71,8 @@ Evidence = Literal["examples", "model_tests", "agreement", "model_judgement", "n
 
 @dataclass(frozen=True, slots=True)
 class Step:
+    """One line of a request's trace."""
+
     step: str
     message: str
     seconds: float
@@ -72,7 +83,7 @@ class Step:
 
 @dataclass(frozen=True, slots=True)
 class Check:
-    """One example, run."""
+    """One example that the request's function was run on."""
 
     call: str
     expected: Json
@@ -84,7 +95,7 @@ class Check:
 
 @dataclass(frozen=True, slots=True)
 class Code:
-    """A version that serves a request."""
+    """A version that serves a request, with its source."""
 
     name: str
     version: int
@@ -95,6 +106,8 @@ class Code:
 
 @dataclass(frozen=True, slots=True)
 class ModelCall:
+    """One prompt of a request, with the model's reply."""
+
     number: int
     purpose: str
     model: str
@@ -119,6 +132,8 @@ class Task:
 
 @dataclass(slots=True, kw_only=True, repr=False)
 class Request:
+    """A request for a capability, a repair, a description or tasks, or the run of an agent."""
+
     id: str
     kind: RequestKind = "request"
     status: RequestStatus = RequestStatus.RUNNING
@@ -173,39 +188,52 @@ class Request:
 
     @property
     def has_answer(self) -> bool:
+        """Whether a function serves it, or serves one of its tasks."""
         return bool(self.function or any(task.function for task in self.tasks))
 
     def spend(self, calls: int, tokens: int, cost: float | None) -> None:
-        self.model_calls, self.tokens = self.model_calls + calls, self.tokens + tokens
-        self.cost = None if cost is None or self.cost is None else self.cost + cost
+        """Add model calls, tokens and their cost to its totals. One unknown cost makes the total unknown."""
+        self.model_calls += calls
+        self.tokens += tokens
+        if cost is None or self.cost is None:
+            self.cost = None
+        else:
+            self.cost += cost
 
     def __repr__(self) -> str:
-        if self.kind == "agent" and self.status == RequestStatus.DONE:
-            return f"<request {self.id}: the agent answers {brief(self.result, 2000)}>"
+        separator = ":" if self.function or self._is_agents_answer() else ","
+        return f"<request {self.id}{separator} {self._summary()}>"
+
+    def _is_agents_answer(self) -> bool:
+        return self.kind == "agent" and self.status == RequestStatus.DONE
+
+    def _summary(self) -> str:
+        if self._is_agents_answer():
+            return f"the agent answers {brief(self.result, 2000)}"
         if self.function is None:
-            return f"<request {self.id}, {self.status}{f': {self.error}' if self.error else ''}>"
-        label = "result" if self.approved else "preview, not approved"
-        ending = self.error or (
-            f"{label}: {brief(self.result)}"
-            if self.execution_id
-            else f"missing {self.missing}"
-            if self.missing
-            else self.status
-        )
-        return f"<request {self.id}: {self.outcome} {self.function}@{self.version}, {ending}>"
+            return f"{self.status}: {self.error}" if self.error else str(self.status)
+        if self.error:
+            ending = self.error
+        elif self.execution_id and self.approved:
+            ending = f"result: {brief(self.result)}"
+        elif self.execution_id:
+            ending = f"preview, not approved: {brief(self.result)}"
+        elif self.missing:
+            ending = f"missing {self.missing}"
+        else:
+            ending = self.status
+        return f"{self.outcome} {self.function}@{self.version}, {ending}"
 
     def _repr_html_(self) -> str:
-        """For notebooks."""
-        checks = [f"{'pass' if c.passed else 'FAIL'}  {c.call} gives {brief(c.actual)}" for c in self.checks]
-        approval = (
-            f"lib.approve({self.function!r}, {self.version})" if self.function and not self.approved else ""
-        )
-        blocks = [
-            ("b", repr(self)[1:-1].split(maxsplit=2)[2]),
-            *(("pre", function.code) for function in self.functions),
-            ("pre", "\n".join([f"Evidence: {self.evidence}", *checks]) if self.function else ""),
-            ("code", approval),
-        ]
-        return "".join(
-            f"<div><{tag}>{html.escape(printable(text))}</{tag}></div>" for tag, text in blocks if text
-        )
+        """Show the outcome, the code and the checks in a notebook."""
+        blocks = [("b", self._summary())]
+        blocks += [("pre", function.code) for function in self.functions]
+        if self.function:
+            lines = [f"Evidence: {self.evidence}"]
+            for check in self.checks:
+                verdict = "pass" if check.passed else "FAIL"
+                lines.append(f"{verdict}  {check.call} gives {brief(check.actual)}")
+            blocks.append(("pre", "\n".join(lines)))
+        if self.function and not self.approved:
+            blocks.append(("code", f"lib.approve({self.function!r}, {self.version})"))
+        return "".join(f"<div><{tag}>{html.escape(printable(text))}</{tag}></div>" for tag, text in blocks)

@@ -10,6 +10,8 @@ from functionz.records.requests import Request
 
 @dataclass(frozen=True, slots=True)
 class Test:
+    """One call that a draft was checked with."""
+
     call: str
     expected: object
     passed: bool | None
@@ -22,6 +24,8 @@ class Test:
 
 @dataclass(frozen=True, slots=True)
 class Member:
+    """One of the versions that an approval covers."""
+
     version: Version
     compared_with: int | None
     """The active version or, with none, the draft that this one was made from."""
@@ -36,6 +40,8 @@ class Member:
 
 @dataclass(frozen=True, slots=True)
 class Review:
+    """Everything that bears on the approval of a draft."""
+
     members: list[Member]
     """The version, and then the drafts that approving it approves too."""
     request: Request | None

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, slots=True)
 class Period:
+    """How the requests of one day, week or month fared."""
+
     start: dt.date | None
     requests: int
     reused: int
@@ -20,12 +22,16 @@ class Period:
 
 @dataclass(frozen=True, slots=True)
 class Stats:
+    """How requests fared, by period and in all."""
+
     periods: list[Period]
     total: Period
 
 
 @dataclass(frozen=True, slots=True)
 class Day:
+    """The calls of one day."""
+
     day: dt.date
     """In UTC. Of the total, the first day."""
     calls: int
@@ -38,5 +44,7 @@ class Day:
 
 @dataclass(frozen=True, slots=True)
 class Usage:
+    """Calls by day and in all."""
+
     days: list[Day]
     total: Day

@@ -1,4 +1,4 @@
-"""What is told of functions that went to or from files."""
+"""The reports of adding files, exporting, importing, backing up and copying."""
 
 from dataclasses import dataclass, field
 
@@ -7,18 +7,24 @@ from functionz.records.functions import Change
 
 @dataclass(frozen=True, slots=True)
 class Remark:
+    """Something that was left out or needs a look, and why."""
+
     subject: str
     reason: str
 
 
 @dataclass(frozen=True, slots=True)
 class Added:
+    """The versions that adding or importing files gave, and what was left out."""
+
     items: list[Change]
     skipped: list[Remark]
 
 
 @dataclass(frozen=True, slots=True)
 class Export:
+    """The files of an export by their names, and what was left out."""
+
     files: dict[str, str]
     skipped: list[Remark]
     removed: list[str] = field(default_factory=list)
@@ -27,6 +33,8 @@ class Export:
 
 @dataclass(frozen=True, slots=True)
 class Backup:
+    """A backup that was written or restored, with its number of rows for each table."""
+
     file: str
     made_at: str
     rows: dict[str, int]
@@ -37,21 +45,27 @@ class Backup:
 
 @dataclass(frozen=True, slots=True)
 class Copy:
+    """The database that a library was copied to, with its number of rows for each table."""
+
     database: str
     rows: dict[str, int]
 
 
 @dataclass(frozen=True, slots=True)
 class MovedFunction:
+    """A function that was imported from BabyAGI."""
+
     name: str
     versions: list[int]
-    """Those that are new here."""
+    """The numbers of the versions that are new in this library."""
     active_version: int | None
     drafts: list[int]
 
 
 @dataclass(slots=True)
 class Move:
+    """What was imported from a BabyAGI database or, in a dry run, would be."""
+
     dry_run: bool
     functions: list[MovedFunction] = field(default_factory=list)
     secrets: list[str] = field(default_factory=list)
@@ -61,4 +75,4 @@ class Move:
     skipped: list[Remark] = field(default_factory=list)
     """What could not be carried over."""
     warnings: list[Remark] = field(default_factory=list)
-    """What was, and needs a look."""
+    """What was carried over, and needs a look."""

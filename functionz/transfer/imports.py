@@ -16,7 +16,8 @@ from functionz.store.versions import StoredVersion
 from functionz.transfer.export_format import Exported, parse
 from functionz.transfer.source_folders import Sources, is_exported, read_sources
 from functionz.values.json_form import dumps, record_to_json
-from functionz.versions.release import Release, change_of
+from functionz.versions.change_reports import change_of
+from functionz.versions.release import Release
 
 
 class Importer:

@@ -1,4 +1,4 @@
-"""`@lib.function`: stores a live function, and stands in for it."""
+"""`@lib.function`: stores a live Python function, and returns a stand-in that calls the stored one."""
 
 import functools
 import inspect
@@ -11,33 +11,41 @@ from functionz.definitions.options import read_options
 from functionz.definitions.slicer import with_shadowing
 from functionz.records.functions import Change
 from functionz.values.calls import Call
-from functionz.values.json_form import Json
+
+# The frames between a warning and the decorated function's own file.
+_STACK_LEVEL = 3
 
 
 def decorate(
     target: Callable[..., Any],
     options: Mapping[str, Any],
     add: Callable[..., Change],
-    run: Callable[[str, Call], Json],
-) -> Callable[..., Json]:
-    given = {key: value for key, value in options.items() if key != "force"}
-    source, calls = capture(target, read_options(given).secrets)
-    added = add(source, **{"name": target.__name__, **options, **with_shadowing(given, calls)})
-    exposed = (
-        f"The stored source of {added.name} holds the value of the variable {name}. If that is private, use a secret."
-        for name in from_the_environment(target, source)
-    )
-    for warning in (*added.warnings, *exposed):
-        warnings.warn(warning, stacklevel=3)
+    run: Callable[[str, Call], Any],
+) -> Callable[..., Any]:
+    """Store the function's source with `add`, and return a stand-in that calls it with `run`."""
+    function_options = {name: value for name, value in options.items() if name != "force"}
+    source, called_names = capture(target, read_options(function_options).secrets)
+    all_options = {"name": target.__name__, **options, **with_shadowing(function_options, called_names)}
+    added = add(source, **all_options)
 
-    def stored(*args: Any, **kwargs: Any) -> Json:
+    for warning in added.warnings:
+        warnings.warn(warning, stacklevel=_STACK_LEVEL)
+    for variable in from_the_environment(target, source):
+        warnings.warn(
+            f"The stored source of {added.name} holds the value of the variable {variable}. "
+            "If that is private, use a secret.",
+            stacklevel=_STACK_LEVEL,
+        )
+
+    def call_stored(*args: Any, **kwargs: Any) -> Any:
         return run(added.name, Call(kwargs, args))
 
-    async def stored_async(*args: Any, **kwargs: Any) -> Json:
+    async def call_stored_async(*args: Any, **kwargs: Any) -> Any:
         import asyncio
 
-        return await asyncio.to_thread(stored, *args, **kwargs)
+        return await asyncio.to_thread(call_stored, *args, **kwargs)
 
-    stand_in = functools.wraps(target)(stored_async if inspect.iscoroutinefunction(target) else stored)
+    stand_in = call_stored_async if inspect.iscoroutinefunction(target) else call_stored
+    functools.update_wrapper(stand_in, target)
     setattr(stand_in, STORED_AS, added.name)
     return stand_in

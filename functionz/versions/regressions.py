@@ -1,4 +1,4 @@
-"""What making versions active could break, and the replay that finds out."""
+"""Finds what making some versions active could break, and replays examples to see whether it does."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -7,7 +7,7 @@ from functionz.access.callers import Caller
 from functionz.catalog.dependencies import Resolver, Trial, dependents
 from functionz.definitions.definition import Definition
 from functionz.definitions.names import Reference
-from functionz.engine.attempts import attempt
+from functionz.engine.attempts import Attempt, attempt
 from functionz.engine.engine import Engine
 from functionz.engine.modes import Mode
 from functionz.engine.runs import RunOptions
@@ -19,89 +19,113 @@ from functionz.values.json_form import Schema
 from functionz.values.python_form import json_types
 
 _SHOWN_PROBLEMS = 5
+_REPLAY = RunOptions(Mode.REPLAY)
 
 
 @dataclass(frozen=True, slots=True)
 class ExampleReplay:
+    """Examples that a function must still pass after the change."""
+
     examples: tuple[Example, ...]
     after: Definition
     before: Definition | None = field(compare=False)
-    """An example that this fails too is no regression. None where the examples are known to have passed."""
+    """The function as it is today. An example that this fails too is no regression.
+
+    It is None where the examples are known to have passed.
+    """
 
 
 @dataclass(frozen=True, slots=True)
 class Impact:
-    """Two equal impacts need the same replay, so one that was checked still holds while it is unchanged."""
+    """What a change puts at stake. A check still holds for as long as the impact compares equal."""
 
     incoming: Mapping[str, Definition]
+    """The definitions that would become active, by name."""
     replays: list[ExampleReplay]
     incompatible: list[str]
+    """The changes of signature that would break another function's calls."""
     warnings: list[str] = field(compare=False)
 
 
 def assess(connection: Connection, incoming: Mapping[str, Definition], just_tested: bool) -> Impact:
-    """Raises Conflict if the versions would close a cycle."""
+    """Return the impact of making the incoming definitions active. Nothing is run.
+
+    `just_tested` says that their own examples have been run a moment ago. Raises Conflict if they would close a
+    cycle of dependencies.
+    """
     replays: dict[str, ExampleReplay] = {}
-    incompatible, warnings = [], []
+    incompatible = []
+    warnings = []
     for name, new in incoming.items():
+        # Resolving it is what finds a cycle.
         Resolver(connection).trial(Trial(new, incoming))
+
         users = [user for user in dependents(connection, name) if user.name not in incoming]
-        replays |= {
-            user.name: ExampleReplay(user.definition.examples, user.definition, user.definition)
-            for user in users
-        }
-        # Its dependencies may have changed since it was tested.
+        for user in users:
+            replays[user.name] = ExampleReplay(user.definition.examples, user.definition, user.definition)
         if new.dependencies and not just_tested:
-            replays[f"{name}@own"] = ExampleReplay(new.examples, new, None)
-        if active := versions.find(connection, Reference(name)):
-            old = active.definition
-            replays[name] = ExampleReplay(tuple(e for e in old.examples if e not in new.examples), new, old)
-            if old.examples and not new.examples:
-                warnings.append(
-                    f"The new version of {name} has no examples, so its next change is unchecked."
-                )
-            if users:
-                incompatible += [f"other functions call {name}, and {how}" for how in _differences(old, new)]
-    return Impact(
-        incoming, [replay for replay in replays.values() if replay.examples], incompatible, warnings
-    )
+            # Its dependencies may have changed since it was tested.
+            replays[f"{name}@own"] = ExampleReplay(new.examples, after=new, before=None)
+
+        active = versions.find(connection, Reference(name))
+        if active is None:
+            continue
+        old = active.definition
+        dropped_examples = tuple(example for example in old.examples if example not in new.examples)
+        replays[name] = ExampleReplay(dropped_examples, after=new, before=old)
+        if old.examples and not new.examples:
+            warnings.append(f"The new version of {name} has no examples, so its next change is unchecked.")
+        if users:
+            incompatible += [
+                f"other functions call {name}, and {how}" for how in _signature_changes(old, new)
+            ]
+    with_examples = [replay for replay in replays.values() if replay.examples]
+    return Impact(incoming, with_examples, incompatible, warnings)
 
 
-def _narrower(old: Schema, new: Schema) -> bool:
-    took, takes = json_types(old), json_types(new)
-    return bool(took and takes and took - takes - ({"integer"} if "number" in takes else set()))
-
-
-def _differences(old: Definition, new: Definition) -> Iterator[str]:
-    """The ways in which a call that suited the old signature does not suit the new."""
+def _signature_changes(old: Definition, new: Definition) -> Iterator[str]:
+    """Yield the ways in which a call that suited the old signature does not suit the new."""
     if old.is_async != new.is_async:
-        yield f"it is {'now' if new.is_async else 'no longer'} async"
+        yield "it is now async" if new.is_async else "it is no longer async"
     for name in new.required:
         if name not in old.required:
             yield f"{name} is now required"
-    now = {parameter.name: (place, parameter) for place, parameter in enumerate(new.parameters)}
-    for place, parameter in enumerate(old.parameters):
-        name, kind = parameter.name, parameter.kind
-        if kind in ("*", "**"):
-            if all(other.kind != kind for other in new.parameters):
-                yield f"{kind}{name} is gone"
-        elif name not in now or now[name][1].kind not in (kind, "either"):
+
+    new_kinds = {parameter.name: parameter.kind for parameter in new.parameters}
+    new_positions = {parameter.name: position for position, parameter in enumerate(new.parameters)}
+    for position, parameter in enumerate(old.parameters):
+        name = parameter.name
+        if parameter.kind in ("*", "**"):
+            if parameter.kind not in new_kinds.values():
+                yield f"{parameter.kind}{name} is gone"
+        elif new_kinds.get(name) not in (parameter.kind, "either"):
             yield f"{name} is gone"
-        elif kind != "keyword" and now[name][0] != place:
+        elif parameter.kind != "keyword" and new_positions[name] != position:
             yield f"{name} has moved"
-        elif _narrower(old.input_schema["properties"][name], new.input_schema["properties"][name]):
+        elif _takes_fewer_types(old.input_schema["properties"][name], new.input_schema["properties"][name]):
             yield f"{name} has another type"
 
 
+def _takes_fewer_types(old: Schema, new: Schema) -> bool:
+    old_types = json_types(old)
+    new_types = json_types(new)
+    if not old_types or not new_types:
+        return False
+    lost = old_types - new_types
+    if "number" in new_types:
+        lost -= {"integer"}
+    return bool(lost)
+
+
 def check(engine: Engine, caller: Caller, impact: Impact) -> list[str]:
-    """Raise Regression, or give warnings for what could not be replayed."""
-    problems, warnings, context = list(impact.incompatible), list(impact.warnings), RunOptions(Mode.REPLAY)
+    """Replay the examples. Raise Regression if the change breaks something, or else return its warnings."""
+    problems = list(impact.incompatible)
+    warnings = list(impact.warnings)
     for replay in impact.replays:
         name = replay.after.name
+        changed = Trial(replay.after, impact.incoming, vouched=True)
         for example in replay.examples:
-            after = attempt(
-                engine, caller, Trial(replay.after, impact.incoming, vouched=True), example, context
-            )
+            after = attempt(engine, caller, changed, example, _REPLAY)
             if after.passed:
                 continue
             if isinstance(after.error, NeedsGrants) or (replay.before is None and after.could_not_run):
@@ -110,11 +134,7 @@ def check(engine: Engine, caller: Caller, impact: Impact) -> list[str]:
                 else:
                     warnings.append("The examples of another function were not replayed.")
                 break
-            before = replay.before and attempt(
-                engine, caller, Trial(replay.before, vouched=True), example, context
-            )
-            # An example that could not run until now is being checked for the first time.
-            if not before or before.passed or (before.could_not_run and not after.could_not_run):
+            if _is_regression(engine, caller, replay.before, after):
                 problems.append(
                     after.describe(name) if caller.sees(name) else "another function's example fails"
                 )
@@ -125,3 +145,12 @@ def check(engine: Engine, caller: Caller, impact: Impact) -> list[str]:
             f"This would break what works now: {listed}. If that is intended, use force (--force)."
         )
     return warnings
+
+
+def _is_regression(engine: Engine, caller: Caller, today: Definition | None, failed: Attempt) -> bool:
+    """Whether an example that fails after the change counts against the change."""
+    if today is None:
+        return True
+    before = attempt(engine, caller, Trial(today, vouched=True), failed.example, _REPLAY)
+    # An example that could not run until now is being checked for the first time.
+    return before.passed or (before.could_not_run and not failed.could_not_run)
