@@ -8,15 +8,17 @@ from typing import Any
 import anyio.to_thread
 from fastapi import FastAPI
 from fastapi.responses import RedirectResponse
+from starlette.middleware import Middleware
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from functionz._version import __version__
 from functionz.api import metrics
-from functionz.api.authentication import Authentication
+from functionz.api.authentication import Authentication, route_path
 from functionz.api.call_threads import CallThreads
 from functionz.api.dashboard.app import create_dashboard
 from functionz.api.dashboard.guard import PREFIX
+from functionz.api.fast_calls import FastCalls
 from functionz.api.log_setup import untraced_app
 from functionz.api.responses import Problem, handle_errors
 from functionz.api.routes import admin, agents, audit, functions, monitors, records, requests, transfer
@@ -24,7 +26,8 @@ from functionz.api.routes.babyagi import create_babyagi_api
 from functionz.api.traffic import Traffic
 from functionz.library import Library, runtime_of
 
-# Each call holds a thread, and so does each request that is waited for. One token may have 32 of those.
+_API_PREFIX = "/api/v1"
+# A synchronous request holds a thread, and one token may have 32 of those. Calls have threads of their own.
 _THREADS = 128
 _PROBLEM = {"model": Problem, "description": "A problem document, as application/problem+json."}
 _PROBLEMS: dict[int | str, dict[str, Any]] = {"4XX": _PROBLEM, "5XX": _PROBLEM}
@@ -36,55 +39,85 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     yield
 
 
-class _Front:
-    """Hands the dashboard its requests, which come with a session instead of a token, and BabyAGI's routes theirs."""
+class _SubApplications:
+    """ASGI middleware that hands the dashboard and BabyAGI's routes their requests.
+
+    Each is an application of its own, because each answers errors in its own form.
+    """
 
     def __init__(self, app: ASGIApp, dashboard: ASGIApp, babyagi: ASGIApp):
-        self._babyagi = babyagi
         self._app = app
         self._dashboard = dashboard
+        self._babyagi = babyagi
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        root = scope.get("root_path", "")
-        path = scope["path"].removeprefix(root) if scope["type"] == "http" else None
-        app = self._app
+        await self._application_for(scope)(scope, receive, send)
+
+    def _application_for(self, scope: Scope) -> ASGIApp:
+        if scope["type"] != "http":
+            return self._app
+        path = route_path(scope)
         if path in ("", "/"):
-            app = RedirectResponse(root + PREFIX, 303)
-        elif path and f"{path}/".startswith(f"{PREFIX}/"):
-            app = self._dashboard
-        elif path and path.startswith("/api/") and not f"{path}/".startswith("/api/v1/"):
-            app = self._babyagi
-        await app(scope, receive, send)
+            return RedirectResponse(scope.get("root_path", "") + PREFIX, 303)
+        if _is_under(path, PREFIX):
+            return self._dashboard
+        if path.startswith("/api/") and not _is_under(path, _API_PREFIX):
+            return self._babyagi
+        return self._app
+
+
+def _is_under(path: str, prefix: str) -> bool:
+    return path == prefix or path.startswith(f"{prefix}/")
 
 
 class _Mcp:
+    """The ASGI application for MCP. The SDK takes a second and 30 MB to import, so that waits for a client."""
+
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        # The SDK takes a second and 30 MB to import, which a server without MCP clients is spared.
         http = await anyio.to_thread.run_sync(import_module, "functionz.api.mcp.http")
         await http.serve_http(scope, receive, send)
 
 
 def create_app(library: Library) -> FastAPI:
-    """The REST API, MCP and the dashboard of a library. Background work is done within `library.working()`."""
+    """Return the ASGI application that serves a library's REST API, MCP server and dashboard.
+
+    It does no background work. Run it within `library.working()` for that.
+    """
     runtime = runtime_of(library)
-    app = create_operating_app(library)
+    # A request passes these from the first to the last.
+    middleware = [
+        Middleware(Traffic, most=runtime.settings.http_requests),
+        Middleware(
+            _SubApplications, dashboard=create_dashboard(library), babyagi=create_babyagi_api(library)
+        ),
+        Middleware(Authentication, library=library),
+        Middleware(FastCalls, prefix=_API_PREFIX),
+    ]
+    app = _base_app(library, middleware)
     app.state.call_threads = CallThreads(runtime.settings.workers, runtime.sandbox.full)
-    app.add_middleware(_Front, dashboard=create_dashboard(library), babyagi=create_babyagi_api(library))
-    app.add_middleware(Traffic, most=runtime.settings.http_requests)
-    # Routes match in order, and /executions/export is no execution.
+    # Routes match in order, so `audit` comes before `records`: /executions/export is not an execution.
     for module in (functions, requests, agents, audit, records, transfer, admin):
-        app.include_router(module.router, prefix="/api/v1", responses=_PROBLEMS)
-    app.router.routes += [Route(path, _Mcp(), methods=["GET", "POST"]) for path in ("/mcp", "/mcp/")]
+        app.include_router(module.router, prefix=_API_PREFIX, responses=_PROBLEMS)
+    for path in ("/mcp", "/mcp/"):
+        app.router.routes.append(Route(path, _Mcp(), methods=["GET", "POST"]))
     return app
 
 
 def create_operating_app(library: Library) -> FastAPI:
-    """Health and metrics, which is all that a worker serves."""
-    # FastAPI's own documentation pages load their scripts from a CDN.
+    """Return the application with only health and metrics, which is all that a worker serves."""
+    return _base_app(library, [Middleware(Authentication, library=library)])
+
+
+def _base_app(library: Library, middleware: list[Middleware]) -> FastAPI:
     app = untraced_app(
-        title="functionz", version=__version__, docs_url=None, redoc_url=None, lifespan=_lifespan
+        title="functionz",
+        version=__version__,
+        # FastAPI's own documentation pages load their scripts from a CDN.
+        docs_url=None,
+        redoc_url=None,
+        lifespan=_lifespan,
+        middleware=middleware,
     )
-    app.add_middleware(Authentication, library=library)
     handle_errors(app)
     app.include_router(monitors.router, responses=_PROBLEMS)
     metrics.counting()

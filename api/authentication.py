@@ -1,11 +1,15 @@
-"""Checks the token, and then the body's size, before any route or parser sees a request."""
+"""Checks the token, and then the body's size, before any route or parser sees a request.
 
+Every request to REST, to MCP and to BabyAGI's routes passes through here. The dashboard uses sessions instead.
+"""
+
+import asyncio
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated
 
 from fastapi import Depends, Request, Response
 from fastapi.security import HTTPBearer
-from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import MutableHeaders
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -18,34 +22,51 @@ from functionz.values.sizes import check_json_text
 
 # The route for metrics checks its own token, because it must answer while the database is away.
 OPEN_PATHS = ("/healthz", "/openapi.json", "/metrics")
+# Checking a token takes one short query, so a few threads serve any number of requests.
+_THREADS = 8
 
 
 class Authentication:
+    """ASGI middleware. It leaves `library`, acting as the token, and the whole `body` in the request's state."""
+
     def __init__(
         self, app: ASGIApp, library: Library, refuse: Callable[[FunctionzError], Response] = problem
     ):
-        self._refuse = refuse
+        """`refuse` makes the response to a request that is not let in."""
         self._app = app
         self._library = library
+        self._refuse = refuse
+        # Threads of its own, so that a token's check never waits behind slow routes.
+        self._threads = ThreadPoolExecutor(_THREADS, "functionz-token")
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http" or scope["path"].removeprefix(scope.get("root_path", "")) in OPEN_PATHS:
-            return await self._app(scope, receive, send)
+        if scope["type"] != "http" or route_path(scope) in OPEN_PATHS:
+            await self._app(scope, receive, send)
+            return
         request = Request(scope, receive)
         try:
-            request.state.library = await run_in_threadpool(self._library.as_token, bearer_token(request))
-            body, replay = await read_body(request)
+            checked = self._threads.submit(self._library.as_token, bearer_token(request))
+            request.state.library = await asyncio.wrap_future(checked)
+            body, receive_again = await read_body(request)
             check_json_text(body, "The body")
         except FunctionzError as error:
-            return await self._refuse(error)(scope, receive, send)
+            await self._refuse(error)(scope, receive, send)
+            return
         except ClientDisconnect:
-            return None
+            return
+        request.state.body = body
         # Every body is JSON, whatever `curl -d` calls it. No browser sends a bearer token unasked.
         MutableHeaders(scope=scope)["content-type"] = "application/json"
-        return await self._app(scope, replay, send)
+        await self._app(scope, receive_again, send)
+
+
+def route_path(scope: Scope) -> str:
+    """Return a request's path without the prefix under which the application is mounted."""
+    return str(scope["path"]).removeprefix(scope.get("root_path", ""))
 
 
 def bearer_token(request: Request) -> str:
+    """Return the token in the request's Authorization header, or raise Unauthenticated."""
     scheme, _, token = request.headers.get("authorization", "").partition(" ")
     if scheme.lower() != "bearer" or not token.strip():
         raise Unauthenticated(
@@ -55,31 +76,37 @@ def bearer_token(request: Request) -> str:
 
 
 async def read_body(request: Request, most: int = limits.BODY_BYTES) -> tuple[bytes, Receive]:
-    """Read it whole, within the limit. Gives it, and what hands it on."""
-    size = f"{most // limits.MIB} MiB" if most >= limits.MIB else f"{most // limits.KIB} KiB"
-    declared, too_large = (
-        request.headers.get("content-length", ""),
-        TooLarge(f"The body is larger than {size}."),
-    )
+    """Read a body of at most `most` bytes. Return it, and a `receive` from which it can be read again."""
+    declared = request.headers.get("content-length", "")
     if declared.isdecimal() and int(declared) > most:
-        raise too_large
-    body = bytearray()
+        raise _too_large(most)
+    chunks = bytearray()
     async for chunk in request.stream():
-        body += chunk
-        if len(body) > most:
-            raise too_large
-    pending: list[Message] = [{"type": "http.request", "body": bytes(body)}]
+        chunks += chunk
+        if len(chunks) > most:
+            raise _too_large(most)
+    body = bytes(chunks)
+    unread: list[Message] = [{"type": "http.request", "body": body}]
 
-    async def replay() -> Message:
-        return pending.pop() if pending else await request.receive()
+    async def receive_again() -> Message:
+        if unread:
+            return unread.pop()
+        return await request.receive()
 
-    return pending[0]["body"], replay
+    return body, receive_again
+
+
+def _too_large(most: int) -> TooLarge:
+    if most >= limits.MIB:
+        return TooLarge(f"The body is larger than {most // limits.MIB} MiB.")
+    return TooLarge(f"The body is larger than {most // limits.KIB} KiB.")
 
 
 async def _library(request: Request, _: Annotated[object, Depends(HTTPBearer(auto_error=False))]) -> Library:
+    # The second parameter only puts the bearer scheme into the OpenAPI document.
     library: Library = request.state.library
     return library
 
 
 AsToken = Annotated[Library, Depends(_library)]
-"""The library, acting as the request's token."""
+"""The type of a route's parameter that gets the library, acting as the request's token."""

@@ -47,26 +47,31 @@ def add_all(library: AsToken, body: Source) -> Response:
 
 @router.operation("functions")
 def functions(library: AsToken, query: Annotated[FunctionFilter, Query()]) -> Response:
+    """List the functions, by name."""
     return answer(library.functions(all=query.all).page(query.limit, query.cursor))
 
 
 @router.operation("get")
 def get(library: AsToken, name: str) -> Response:
+    """Read a function, with its active version or the one that is named."""
     return answer(library.get(name))
 
 
 @router.operation("versions")
 def versions(library: AsToken, name: str, query: Annotated[Paging, Query()]) -> Response:
+    """List a function's versions."""
     return answer(library.versions(name).page(query.limit, query.cursor))
 
 
 @router.operation("drafts")
 def drafts(library: AsToken, query: Annotated[Paging, Query()]) -> Response:
+    """List the drafts that wait for a review."""
     return answer(library.drafts().page(query.limit, query.cursor))
 
 
 @router.operation("review")
 def review(library: AsToken, name: str) -> Response:
+    """Read what bears on a draft's approval."""
     return answer(library.review(name))
 
 
@@ -79,26 +84,30 @@ def edit(library: AsToken, name: str, body: Code) -> Response:
 
 @router.operation("approve")
 def approve(library: AsToken, name: str, version: int, body: Decision | None = None) -> Response:
+    """Approve a draft, and make it active."""
     return answer(library.approve(name, version, **dict(body or ())))
 
 
 @router.operation("reject")
 def reject(library: AsToken, name: str, version: int, body: Decision | None = None) -> Response:
-    """Nothing blocks a rejection, so `force` changes nothing."""
+    """Reject a draft. Nothing blocks a rejection, so `force` changes nothing."""
     return answer(library.reject(name, version, note=body.note if body else None))
 
 
 @router.operation("activate")
 def activate(library: AsToken, name: str, version: int, body: Decision | None = None) -> Response:
+    """Make an approved version the active one."""
     return answer(library.activate(name, version, **dict(body or ())))
 
 
 @router.operation("retire")
 def retire(library: AsToken, name: str, body: Note | None = None) -> Response:
+    """Withdraw a function. Its history is kept."""
     return answer(library.retire(name, **dict(body or ())))
 
 
 def accepted(record: Execution) -> Response:
+    """Return the 202 answer for an execution that has not run yet."""
     return answer({"execution_id": record.id, **record_to_json(record)}, 202)
 
 
@@ -110,7 +119,7 @@ async def call(
     body: Call | None = None,
     idempotency_key: IdempotencyKey = None,
 ) -> Response:
-    """The answer is 202, with `execution_id`, if the call is queued or awaits a confirmation."""
+    """Call a function. The answer is 202, with `execution_id`, if the call is queued or awaits a confirmation."""
     threads: CallThreads = request.app.state.call_threads
     return await threads.run(partial(_call, library, name, body or Call(), idempotency_key))
 
@@ -149,19 +158,23 @@ def preview(
 
 @router.operation("search")
 def search(library: AsToken, query: Annotated[Search, Query()]) -> Response:
+    """Find functions by meaning and by words."""
     return answer(Page(library.search(query.q, query.limit), None))
 
 
 @router.operation("usage")
 def usage(library: AsToken, query: Annotated[UsageFilter, Query()]) -> Response:
+    """Read calls, failures and latency by day."""
     return answer(library.usage(**dict(query)))
 
 
 @router.operation("graph")
 def graph(library: AsToken) -> Response:
+    """List which function calls or triggers which."""
     return answer(Page(library.graph(), None))
 
 
 @router.operation("schedules")
 def schedules(library: AsToken) -> Response:
+    """List the schedules of the active functions."""
     return answer(Page(library.schedules(), None))
