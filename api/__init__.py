@@ -1,4 +1,4 @@
-"""The REST API."""
+"""Serves a library over HTTP: the REST API, the dashboard and MCP."""
 
 from functionz.api.app import create_app
 

@@ -11,54 +11,78 @@ from fastapi import FastAPI
 from functionz import telemetry
 from functionz.settings import Settings
 
-
-class _Text(logging.Formatter):
-    def formatMessage(self, record: logging.LogRecord) -> str:
-        fields = (f"{name}={json.dumps(value)}" for name, value in getattr(record, "fields", {}).items())
-        return " ".join([record.message, *fields])
-
-
-class _Json(logging.Formatter):
-    def format(self, record: logging.LogRecord) -> str:
-        """Our own messages begin with an event's name."""
-        said = record.getMessage()
-        event, _, message = (
-            said.partition(": ") if record.name.startswith("functionz") else ("message", "", said)
-        )
-        line = {
-            "time": dt.datetime.fromtimestamp(record.created, dt.UTC).isoformat(),
-            "level": record.levelname.lower(),
-            "logger": record.name,
-            "event": event,
-            **({"message": message} if message else {}),
-            **getattr(record, "fields", {}),
-            **({"exception": self.formatException(record.exc_info)} if record.exc_info else {}),
-        }
-        return json.dumps(line)
+_FASTAPI_TELEMETRY_OPTIONS = ("tracing", "metrics", "logs", "operation_spans", "auto_configure")
 
 
 def set_up(settings: Settings) -> None:
-    """A program that has set up logging or tracing itself keeps what it has."""
-    as_json = settings.log_format == "json"
-    handler = logging.StreamHandler()
-    handler.setFormatter(_Json() if as_json else _Text())
-    logging.basicConfig(handlers=[handler])
-    logging.getLogger("functionz").setLevel(
-        (settings.log_level or ("info" if as_json else "warning")).upper()
-    )
-    if as_json:
-        logging.captureWarnings(True)
-        # DBOS adds a handler of its own to a logger that has none.
-        logging.getLogger("dbos").addHandler(handler)
-        logging.getLogger("dbos").propagate = False
+    """Set up logging and, if an OTLP endpoint is named in the environment, tracing.
+
+    A program that has set up either of them itself keeps what it has.
+    """
+    _set_up_logging(settings)
     if os.environ.get("OTEL_EXPORTER_OTLP_ENDPOINT") or os.environ.get("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"):
         _export_traces()
 
 
 def untraced_app(**options: Any) -> FastAPI:
-    """FastAPI's own spans and logs would hold query strings, with what was searched for and the code of a sign-in."""
-    off: Any = dict.fromkeys(("tracing", "metrics", "logs", "operation_spans", "auto_configure"), False)
-    return FastAPI(telemetry=off, **options)
+    """Return a FastAPI application whose own telemetry is off.
+
+    Its spans and logs would hold query strings, with what was searched for and the code of a sign-in.
+    """
+    all_off: Any = dict.fromkeys(_FASTAPI_TELEMETRY_OPTIONS, False)
+    return FastAPI(telemetry=all_off, **options)
+
+
+class _TextFormatter(logging.Formatter):
+    """Writes the message, and then the record's fields as `name=value`."""
+
+    def formatMessage(self, record: logging.LogRecord) -> str:
+        parts = [record.message]
+        for name, value in getattr(record, "fields", {}).items():
+            parts.append(f"{name}={json.dumps(value)}")
+        return " ".join(parts)
+
+
+class _JsonFormatter(logging.Formatter):
+    """Writes a record as one line of JSON."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        event = "message"
+        message = record.getMessage()
+        if record.name.startswith("functionz"):
+            # Our own messages begin with an event's name.
+            event, _, message = message.partition(": ")
+
+        line = {
+            "time": dt.datetime.fromtimestamp(record.created, dt.UTC).isoformat(),
+            "level": record.levelname.lower(),
+            "logger": record.name,
+            "event": event,
+        }
+        if message:
+            line["message"] = message
+        line.update(getattr(record, "fields", {}))
+        if record.exc_info:
+            line["exception"] = self.formatException(record.exc_info)
+        return json.dumps(line)
+
+
+def _set_up_logging(settings: Settings) -> None:
+    is_json = settings.log_format == "json"
+    handler = logging.StreamHandler()
+    handler.setFormatter(_JsonFormatter() if is_json else _TextFormatter())
+    logging.basicConfig(handlers=[handler])
+
+    default_level = "info" if is_json else "warning"
+    level = settings.log_level or default_level
+    logging.getLogger("functionz").setLevel(level.upper())
+
+    if is_json:
+        logging.captureWarnings(True)
+        # DBOS adds a handler of its own to a logger that has none.
+        dbos_logger = logging.getLogger("dbos")
+        dbos_logger.addHandler(handler)
+        dbos_logger.propagate = False
 
 
 def _export_traces() -> None:
@@ -72,8 +96,10 @@ def _export_traces() -> None:
             "traces_not_exported: install functionz with its extra `otel`."
         )
         return
-    if not telemetry.tracing():
-        service = {"service.name": os.environ.get("OTEL_SERVICE_NAME", "functionz")}
-        provider = TracerProvider(resource=Resource.create(service))
-        provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
-        telemetry.own_provider = provider
+    if telemetry.tracing():
+        return
+
+    service_name = os.environ.get("OTEL_SERVICE_NAME", "functionz")
+    provider = TracerProvider(resource=Resource.create({"service.name": service_name}))
+    provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
+    telemetry.own_provider = provider

@@ -1,4 +1,4 @@
-"""Answers and errors become HTTP responses here, and nowhere else."""
+"""Turns results and errors into the REST API's HTTP responses."""
 
 import logging
 from collections.abc import Callable, Mapping
@@ -13,6 +13,9 @@ from functionz.errors import FunctionzError, InvalidInput, NotFound
 from functionz.store.database import DatabaseAway
 from functionz.values.display import shorten
 from functionz.values.json_form import dumps, record_to_json
+
+_MAX_VALIDATION_FAULTS = 5
+_MAX_FIELD_PATH_CHARS = 100
 
 
 class Problem(BaseModel):
@@ -29,16 +32,21 @@ class Problem(BaseModel):
 
 
 def answer(value: object, status: int = 200) -> Response:
+    """Return a record, or any other value with a JSON form, as a JSON response."""
     # Not FastAPI's encoder, which fails on a lone surrogate.
     return json_response(dumps(record_to_json(value)), status)
 
 
 def json_response(text: str, status: int = 200) -> Response:
+    """Return text that is already JSON as a response."""
     return Response(text, status, {"X-Content-Type-Options": "nosniff"}, "application/json")
 
 
-def said(error: FunctionzError) -> str:
-    """While the database is away no token can be checked, so anyone may be reading."""
+def public_message(error: FunctionzError) -> str:
+    """Return the message that a client may read.
+
+    While the database is away no token can be checked, so anyone may be reading. The cause is only logged.
+    """
     if isinstance(error, DatabaseAway):
         logging.getLogger("functionz.server").warning("database_away: %s", error)
         return "The database cannot be used. The server's log has the cause."
@@ -48,55 +56,66 @@ def said(error: FunctionzError) -> str:
 def problem(
     error: FunctionzError, status: int | None = None, headers: Mapping[str, str] | None = None
 ) -> Response:
+    """Return an error as a problem document, with the error's own status unless another is given."""
     status = status or error.status
     document = {
         "type": "about:blank",
         "title": HTTPStatus(status).phrase,
         "status": status,
-        "detail": said(error),
+        "detail": public_message(error),
         "code": error.code,
         "retryable": error.retryable,
         "execution_id": error.execution_id,
         "traceback": error.traceback,
     }
-    extra = (
-        {"WWW-Authenticate": "Bearer"} if status == 401 else {"Retry-After": "1"} if error.retryable else {}
-    )
-    content = dumps({key: value for key, value in document.items() if value is not None})
-    return Response(content, status, {**extra, **(headers or {})}, "application/problem+json")
+    content = dumps({name: value for name, value in document.items() if value is not None})
+
+    all_headers = {}
+    if status == HTTPStatus.UNAUTHORIZED:
+        all_headers["WWW-Authenticate"] = "Bearer"
+    elif error.retryable:
+        all_headers["Retry-After"] = "1"
+    if headers:
+        all_headers.update(headers)
+    return Response(content, status, all_headers, "application/problem+json")
 
 
-def handle_errors(app: FastAPI, problem: Callable[..., Response] = problem) -> None:
+def handle_errors(app: FastAPI, respond: Callable[..., Response] = problem) -> None:
+    """Make an application answer every exception through `respond`, which takes what `problem` takes."""
+
     @app.exception_handler(FunctionzError)
-    async def ours(request: Request, error: FunctionzError) -> Response:
-        # Only the route for calls can answer that one is accepted.
-        return problem(error, 409 if error.status < 400 else None)
+    async def on_library_error(request: Request, error: FunctionzError) -> Response:
+        if error.status < HTTPStatus.BAD_REQUEST:
+            # Such an error says that a call was accepted, and only the routes for calls can answer so.
+            return respond(error, 409)
+        return respond(error)
 
     @app.exception_handler(RequestValidationError)
-    async def invalid(request: Request, error: RequestValidationError) -> Response:
-        first = error.errors()[0]
-        if first["type"] == "json_invalid":
-            return problem(
-                InvalidInput(
-                    f"The body is not JSON: {first['ctx']['error']}, at character {first['loc'][1]}."
-                )
-            )
-        faults = (
-            f"{shorten('.'.join(map(str, item['loc'])), 100)}: {item['msg']}" for item in error.errors()[:5]
-        )
-        return problem(InvalidInput("; ".join(faults) + "."))
+    async def on_validation_error(request: Request, error: RequestValidationError) -> Response:
+        return respond(InvalidInput(_validation_message(error)))
 
     @app.exception_handler(HTTPException)
-    async def routing(request: Request, error: HTTPException) -> Response:
-        if error.status_code == 400:
-            return problem(
-                InvalidInput("The body is not JSON, is nested too deeply, or holds too long a number.")
-            )
-        kind = NotFound if error.status_code == 404 else InvalidInput
-        return problem(
-            kind(f"{error.detail}. /openapi.json lists the routes."), error.status_code, error.headers
-        )
+    async def on_routing_error(request: Request, error: HTTPException) -> Response:
+        if error.status_code == HTTPStatus.BAD_REQUEST:
+            message = "The body is not JSON, is nested too deeply, or holds too long a number."
+            return respond(InvalidInput(message))
+        error_class = NotFound if error.status_code == HTTPStatus.NOT_FOUND else InvalidInput
+        message = f"{error.detail}. /openapi.json lists the routes."
+        return respond(error_class(message), error.status_code, error.headers)
 
     @app.exception_handler(Exception)
-    async def bug(request: Request, error: Exception) -> Response:
-        return problem(FunctionzError("This is a bug in functionz. The server's log has the details."))
+    async def on_bug(request: Request, error: Exception) -> Response:
+        return respond(FunctionzError("This is a bug in functionz. The server's log has the details."))
+
+
+def _validation_message(error: RequestValidationError) -> str:
+    faults = error.errors()
+    first = faults[0]
+    if first["type"] == "json_invalid":
+        return f"The body is not JSON: {first['ctx']['error']}, at character {first['loc'][1]}."
+
+    messages = []
+    for fault in faults[:_MAX_VALIDATION_FAULTS]:
+        field_path = ".".join(str(part) for part in fault["loc"])
+        messages.append(f"{shorten(field_path, _MAX_FIELD_PATH_CHARS)}: {fault['msg']}")
+    return "; ".join(messages) + "."

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from fastapi import APIRouter
 
-from functionz.operations import OPERATIONS
+from functionz.operations import OPERATIONS, Fields
 
 Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
 
@@ -17,3 +17,10 @@ class OperationRouter(APIRouter):
         """Declare a route, with the method, path and response type of its row. `options` go to FastAPI."""
         row = OPERATIONS[name]
         return self.api_route(row.path, methods=[row.method], response_model=row.output, **options)
+
+
+def fields_of(body: Fields | None) -> dict[str, Any]:
+    """Return a body's fields as keyword arguments. Without a body, the library's own defaults apply."""
+    if body is None:
+        return {}
+    return dict(body)

@@ -1,4 +1,4 @@
-"""Stopping a process that runs until it is told to."""
+"""Runs a server or a worker, with the library's background work, until it is told to stop."""
 
 import ctypes
 import gc
@@ -18,119 +18,140 @@ from functionz.access.sessions import CODE_LIFETIME
 from functionz.api import log_setup
 from functionz.api.app import create_operating_app
 from functionz.errors import Unavailable
+from functionz.jobs.queue import Queue
 from functionz.library import Library, caller_of, runtime_of
+from functionz.settings import Settings
+
+# The parameter of glibc's `mallopt` that limits the number of heaps.
+_M_ARENA_MAX = -8
+_LOOPBACK_FOR_WILDCARD = {"0.0.0.0": "127.0.0.1", "::": "::1"}
+
+Note = Callable[[str, str], None]
+"""Shows the operator a message. It takes the text and a style, such as `bold red`."""
+
+
+def _print_note(text: str, style: str) -> None:
+    print(text, file=sys.stderr)
+
+
+def _log_note(text: str, style: str) -> None:
+    level = logging.WARNING if "red" in style else logging.INFO
+    logging.getLogger("functionz.server").log(level, "notice: %s", text)
+
+
+def serve(library: Library, app: Any, host: str, port: int, note: Note = _print_note) -> None:
+    """Serve an application from `create_app`, and do the library's background work. Port 0 is any free port."""
+    runtime = runtime_of(library)
+    note = _set_up_process(library, runtime.settings, note)
+    if not library.tokens().page(1).items:
+        note("REST needs a token. Make one with: functionz token create NAME --role caller", "")
+
+    with _listening(library, app, host, port) as server:
+        note(f"Serving {_url(host, server.port)}/api/v1 from {runtime.database.label}", "")
+        # Logs are collected, and read by more people than may sign in as admin.
+        if note is not _log_note:
+            sign_in_code = runtime.sessions.code_for(caller_of(library))
+            _show_sign_in_link(server, sign_in_code, note)
+        server.run_on_listener()
+
+
+def work(library: Library, host: str, port: int | None, note: Note) -> None:
+    """Do the library's background work without serving the API. With a port, serve health and metrics there."""
+    runtime = runtime_of(library)
+    note = _set_up_process(library, runtime.settings, note)
+    greeting = f"Working for {runtime.database.label}"
+    if port is None:
+        with _until_signalled(), library.working():
+            note(greeting, "")
+            threading.Event().wait()
+    else:
+        with _listening(library, create_operating_app(library), host, port) as server:
+            note(f"{greeting}, with {_url(host, server.port)}/metrics", "")
+            server.run_on_listener()
+
+
+class _Server(uvicorn.Server):
+    """A uvicorn server on a socket that is already bound, which stops together with the background work."""
+
+    def __init__(self, app: Any, listener: socket.socket, queue: Queue):
+        super().__init__(uvicorn.Config(app, log_level="warning", log_config=None, access_log=False))
+        self._listener = listener
+        self._queue = queue
+        self.address, self.port = listener.getsockname()[:2]
+
+    def run_on_listener(self) -> None:
+        """Answer requests until a signal arrives."""
+        self.run([self._listener])
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        """Stop the server. Calls are interrupted before uvicorn gives up on them, so their callers are told."""
+        background = self._queue.server
+        if background:
+            grace_seconds = background.begin_to_stop()
+            self.config.timeout_graceful_shutdown = math.ceil(grace_seconds)
+        await super().shutdown(sockets)
+
+
+def _set_up_process(library: Library, settings: Settings, note: Note) -> Note:
+    """Set up memory and logging, and warn if there is no sandbox. Return where further notes are to go."""
+    _share_one_heap()
+    log_setup.set_up(settings)
+    if settings.log_format == "json":
+        note = _log_note
+    diagnosis = library.doctor()
+    if not diagnosis.confined:
+        note(f"Functions are NOT confined here: {diagnosis.problem}. See `functionz doctor`.", "bold red")
+    return note
+
+
+def _share_one_heap() -> None:
+    """Keep glibc from giving threads heaps of their own. Each would in time grow to the most that any needs."""
+    mallopt = getattr(ctypes.CDLL(None), "mallopt", None)
+    if mallopt:
+        mallopt(_M_ARENA_MAX, 1)
 
 
 @contextmanager
-def until_signalled() -> Iterator[None]:
-    """SIGTERM, like Ctrl-C, leaves the block in good order. uvicorn passes both on when it has stopped."""
+def _listening(library: Library, app: Any, host: str, port: int) -> Iterator[_Server]:
+    """Bind the port, start the background work, and yield a server that is ready to run."""
+    with _bind(host, port) as listener:
+        # Without this, a client that keeps its connection waits 40 ms for each answer's second packet.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        server = _Server(app, listener, runtime_of(library).queue)
+        app.state.stopping = lambda: server.should_exit
+        with _until_signalled(), library.working(port=server.port):
+            # What has been loaded by now stays, so the collector need not look at it again.
+            gc.freeze()
+            yield server
+
+
+def _bind(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family)
+    except OSError as error:
+        message = f"Cannot listen on {host}:{port}: {error.strerror}. Use --host or --port."
+        raise Unavailable(message) from None
+
+
+@contextmanager
+def _until_signalled() -> Iterator[None]:
+    """Let SIGTERM, like Ctrl-C, leave the block in good order. uvicorn passes both on when it has stopped."""
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
         yield
 
 
-# Runs the server, with the library's background work, until it is told to stop.
-
-_M_ARENA_MAX = -8
-
-Note = Callable[[str, str], None]
-"""Is given each message, with a style."""
-
-
-def _print(text: str, style: str) -> None:
-    print(text, file=sys.stderr)
+def _show_sign_in_link(server: _Server, code: str, note: Note) -> None:
+    # The link holds an address, because the dashboard answers to any address but only to known host names.
+    address = _LOOPBACK_FOR_WILDCARD.get(server.address, server.address)
+    minutes = CODE_LIFETIME.seconds // 60
+    note(f"Sign in to the dashboard, once and within {minutes} minutes:", "")
+    note(f"{_url(address, server.port)}/dashboard/sign-in?code={code}", "bold")
 
 
-def _log(text: str, style: str) -> None:
-    logging.getLogger("functionz.server").log(
-        logging.WARNING if "red" in style else logging.INFO, "notice: %s", text
-    )
-
-
-def _share_one_heap() -> None:
-    """glibc gives threads heaps of their own, and each would in time grow to the most that any needs."""
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        mallopt(_M_ARENA_MAX, 1)
-
-
-def _set_up(library: Library, note: Note) -> Note:
-    _share_one_heap()
-    log_setup.set_up(runtime_of(library).settings)
-    note = _log if runtime_of(library).settings.log_format == "json" else note
-    if not (found := library.doctor()).confined:
-        note(f"Functions are NOT confined here: {found.problem}. See `functionz doctor`.", "bold red")
-    return note
-
-
-class _Server(uvicorn.Server):
-    def __init__(self, app: Any, library: Library):
-        super().__init__(uvicorn.Config(app, log_level="warning", log_config=None, access_log=False))
-        self._queue = runtime_of(library).queue
-
-    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        """Calls are interrupted before uvicorn gives up on them, so that their callers are told."""
-        if background := self._queue.server:
-            self.config.timeout_graceful_shutdown = math.ceil(background.begin_to_stop())
-        await super().shutdown(sockets)
-
-
-@contextmanager
-def _listening(
-    library: Library, app: Any, host: str, port: int
-) -> Iterator[tuple[Callable[[], None], str, int]]:
-    """Gives what runs the server, and the address and port that it has."""
-    try:
-        listener = socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
-        )
-    except OSError as error:
-        raise Unavailable(
-            f"Cannot listen on {host}:{port}: {error.strerror}. Use --host or --port."
-        ) from None
-    with listener:
-        # Without this, a client that keeps its connection waits 40 ms for each answer's second packet.
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        server, port = _Server(app, library), listener.getsockname()[1]
-        app.state.stopping = lambda: server.should_exit
-        with until_signalled(), library.working(port=port):
-            # What has been loaded by now stays, so the collector need not look at it again.
-            gc.freeze()
-            yield (lambda: server.run([listener])), listener.getsockname()[0], port
-
-
-def _bracketed(host: str) -> str:
-    return f"[{host}]" if ":" in host else host
-
-
-def serve(library: Library, app: Any, host: str, port: int, note: Note = _print) -> None:
-    """`app` is what `create_app` gave."""
-    note = _set_up(library, note)
-    if not library.tokens().page(1).items:
-        note("REST needs a token. Make one with: functionz token create NAME --role caller", "")
-    with _listening(library, app, host, port) as (run, own, port):
-        note(f"Serving http://{_bracketed(host)}:{port}/api/v1 from {runtime_of(library).database.label}", "")
-        # Logs are collected, and read by more people than may sign in as admin.
-        if note is not _log:
-            code, minutes = (
-                runtime_of(library).sessions.code_for(caller_of(library)),
-                CODE_LIFETIME.seconds // 60,
-            )
-            # The dashboard answers to any address, and only to the names that it is told.
-            own = _bracketed({"0.0.0.0": "127.0.0.1", "::": "::1"}.get(own, own))
-            note(f"Sign in to the dashboard, once and within {minutes} minutes:", "")
-            note(f"http://{own}:{port}/dashboard/sign-in?code={code}", "bold")
-        run()
-
-
-def work(library: Library, host: str, port: int | None, note: Note) -> None:
-    """With a port, health and metrics are served there."""
-    note, working = _set_up(library, note), f"Working for {runtime_of(library).database.label}"
-    if port is None:
-        with until_signalled(), library.working():
-            note(working, "")
-            threading.Event().wait()
-    else:
-        with _listening(library, create_operating_app(library), host, port) as (run, _, port):
-            note(f"{working}, with http://{_bracketed(host)}:{port}/metrics", "")
-            run()
+def _url(host: str, port: int) -> str:
+    if ":" in host:
+        return f"http://[{host}]:{port}"
+    return f"http://{host}:{port}"

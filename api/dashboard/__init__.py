@@ -1,1 +1,1 @@
-"""The dashboard: pages made on the server, by the same `Library` calls that REST makes."""
+"""Serves the dashboard, whose pages are made on the server by the same `Library` calls that REST makes."""

@@ -1,75 +1,68 @@
-"""Secrets, tokens and schedules."""
+"""Pages for schedules, secrets and tokens."""
 
 from fastapi import APIRouter, Response
 
 from functionz.access.callers import DENIABLE, ROLES
-from functionz.api.dashboard.pages import LISTED_CHARS, go_to, page
-from functionz.api.dashboard.visit import Visit, Visiting
+from functionz.api.dashboard.pages import page, redirect
+from functionz.api.dashboard.template_filters import LISTED_CHARS
+from functionz.api.dashboard.visit import CurrentVisit, Visit
 from functionz.errors import Conflict, FunctionzError, InvalidInput
 from functionz.records.phrases import revocation_text
 from functionz.values.ids import now
 
 router = APIRouter()
-_LISTED = 200
+
+_PAGE_SIZE = 200
 
 
 @router.get("/schedules")
-def schedules(visit: Visiting) -> Response:
-    library = visit.library
-    listed = [
-        (s, library.executions(s.function, kind="call", excerpt=LISTED_CHARS).page(1).items)
-        for s in library.schedules()
-    ]
-    return page(visit, "schedules", schedules=listed)
-
-
-def _secrets(visit: Visit, cursor: str | None, error: FunctionzError | None = None) -> Response:
-    return page(visit, "secrets", error, found=visit.library.secrets().page(_LISTED, cursor))
+def schedules(visit: CurrentVisit) -> Response:
+    """List the schedules, each with its function's latest call."""
+    rows = []
+    for schedule in visit.library.schedules():
+        calls = visit.library.executions(schedule.function, kind="call", excerpt=LISTED_CHARS)
+        rows.append((schedule, calls.page(1).items))
+    return page(visit, "schedules", schedules=rows)
 
 
 @router.get("/secrets")
-def secrets(visit: Visiting, cursor: str | None = None) -> Response:
-    return _secrets(visit, cursor)
+def secrets(visit: CurrentVisit, cursor: str | None = None) -> Response:
+    """List the secrets, beside the form that sets one."""
+    return _secrets_page(visit, cursor=cursor)
 
 
 @router.post("/secrets")
-def set_secret(visit: Visiting) -> Response:
+def set_secret(visit: CurrentVisit) -> Response:
+    """Set a secret. Line breaks at the end of its value are dropped."""
+    name = visit.form["name"].strip()
+    value = visit.form["value"].rstrip("\n")
     try:
-        secret = visit.library.set_secret(visit.form["name"].strip(), visit.form["value"].rstrip("\n"))
+        secret = visit.library.set_secret(name, value)
     except InvalidInput as error:
-        return _secrets(visit, None, error)
-    return go_to(visit.request, "secrets", notice=f"The secret {secret.name} is set.")
+        return _secrets_page(visit, error=error)
+    return redirect(visit.request, "secrets", notice=f"The secret {secret.name} is set.")
 
 
 @router.post("/secrets/{name}/delete")
-def delete_secret(visit: Visiting, name: str) -> Response:
+def delete_secret(visit: CurrentVisit, name: str) -> Response:
+    """Delete a secret."""
     visit.library.delete_secret(name)
-    return go_to(visit.request, "secrets", notice=f"The secret {name} is deleted.")
+    return redirect(visit.request, "secrets", notice=f"The secret {name} is deleted.")
 
 
-def _tokens(
-    visit: Visit, cursor: str | None, error: FunctionzError | None = None, created: str | None = None
-) -> Response:
-    found = visit.library.tokens().page(_LISTED, cursor)
-    return page(
-        visit,
-        "tokens",
-        error,
-        found=found,
-        created=created,
-        roles=list(ROLES),
-        deniable=list(DENIABLE),
-        now=now(),
-    )
+def _secrets_page(visit: Visit, cursor: str | None = None, error: FunctionzError | None = None) -> Response:
+    return page(visit, "secrets", error, listing=visit.library.secrets().page(_PAGE_SIZE, cursor))
 
 
 @router.get("/tokens")
-def tokens(visit: Visiting, cursor: str | None = None) -> Response:
-    return _tokens(visit, cursor)
+def tokens(visit: CurrentVisit, cursor: str | None = None) -> Response:
+    """List the tokens, beside the form that makes one."""
+    return _tokens_page(visit, cursor=cursor)
 
 
 @router.post("/tokens")
-def create_token(visit: Visiting) -> Response:
+def create_token(visit: CurrentVisit) -> Response:
+    """Make a token, and show it this once."""
     form = visit.form
     try:
         token = visit.library.create_token(
@@ -80,11 +73,27 @@ def create_token(visit: Visiting) -> Response:
             expires=form["expires"].strip() or None,
         )
     except (InvalidInput, Conflict) as error:
-        return _tokens(visit, None, error)
-    return _tokens(visit, None, created=token)
+        return _tokens_page(visit, error=error)
+    return _tokens_page(visit, new_token=token)
 
 
 @router.post("/tokens/{name}/revoke")
-def revoke_token(visit: Visiting, name: str) -> Response:
+def revoke_token(visit: CurrentVisit, name: str) -> Response:
+    """Revoke a token, and say which triggers that stops."""
     revoked = visit.library.revoke_token(name)
-    return go_to(visit.request, "tokens", notice=revocation_text(revoked.name, revoked.stopped))
+    return redirect(visit.request, "tokens", notice=revocation_text(revoked.name, revoked.stopped))
+
+
+def _tokens_page(
+    visit: Visit, cursor: str | None = None, error: FunctionzError | None = None, new_token: str | None = None
+) -> Response:
+    return page(
+        visit,
+        "tokens",
+        error,
+        listing=visit.library.tokens().page(_PAGE_SIZE, cursor),
+        new_token=new_token,
+        roles=list(ROLES),
+        deniable=list(DENIABLE),
+        now=now(),
+    )

@@ -1,4 +1,4 @@
-"""What holds for every request to the dashboard, signed in or not: its Host and origin, and the headers."""
+"""Checks the host and origin of every request to the dashboard, signed in or not, and adds security headers."""
 
 import ipaddress
 from contextlib import suppress
@@ -12,89 +12,125 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from functionz.errors import Forbidden, FunctionzError
 
 PREFIX = "/dashboard"
-_POLICY = (
+_CONTENT_SECURITY_POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
     "form-action 'self'; frame-ancestors 'none'; base-uri 'none'"
 )
-_HEADERS = {
-    "Content-Security-Policy": _POLICY,
+_SECURITY_HEADERS = {
+    "Content-Security-Policy": _CONTENT_SECURITY_POLICY,
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
     "Cross-Origin-Opener-Policy": "same-origin",
     "Cross-Origin-Resource-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
-
-
-def _host_name(header: str) -> str:
-    try:
-        parts = urlsplit(f"//{header}")
-        plain = parts.netloc == header and "@" not in header and parts.port != 0
-        return (parts.hostname or "").rstrip(".") if plain else ""
-    except ValueError:
-        return ""
-
-
-def _known_hosts(allowed_hosts: str) -> set[str]:
-    return {"localhost", *map(_host_name, allowed_hosts.replace(",", " ").split())} - {""}
-
-
-def check_foreign_origin(request: Request, allowed_hosts: str) -> None:
-    """For MCP, whose clients are seldom pages. One that is must come from this machine or a known host."""
-    origin = request.headers.get("origin")
-    if origin and _host_name(origin.partition("://")[2]) not in {
-        "127.0.0.1",
-        "::1",
-        *_known_hosts(allowed_hosts),
-    }:
-        raise Forbidden(
-            "Pages of that origin may not use this server. Add its host to FUNCTIONZ_ALLOWED_HOSTS."
-        )
+_LOOPBACK_ADDRESSES = ("127.0.0.1", "::1")
 
 
 class Guard:
+    """Middleware that refuses unknown host names, and forms that were sent from other sites."""
+
     def __init__(self, app: ASGIApp, allowed_hosts: str):
         self._app = app
-        self._hosts = _known_hosts(allowed_hosts)
-
-    def _check_host(self, request: Request) -> None:
-        """A page elsewhere can point its own name at this server. It cannot do that with an address."""
-        name = _host_name(request.headers.get("host", ""))
-        with suppress(ValueError):
-            ipaddress.ip_address(name)
-            return
-        if name not in self._hosts:
-            raise Forbidden(
-                "The dashboard does not answer to this host name. Add it to FUNCTIONZ_ALLOWED_HOSTS."
-            )
+        self._known_hosts = _known_hosts(allowed_hosts)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
 
-        async def with_headers(message: Message) -> None:
+        async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
-                for name, value in _HEADERS.items():
+                for name, value in _SECURITY_HEADERS.items():
                     headers.setdefault(name, value)
             await send(message)
 
         try:
             self._check_host(request)
-            _check_origin(request)
+            _check_form_origin(request)
         except FunctionzError as error:
-            return await PlainTextResponse(str(error), error.status)(scope, receive, with_headers)
+            refusal = PlainTextResponse(str(error), error.status)
+            await refusal(scope, receive, send_with_headers)
+            return
         with suppress(ClientDisconnect):
-            await self._app(scope, receive, with_headers)
-        return None
+            await self._app(scope, receive, send_with_headers)
+
+    def _check_host(self, request: Request) -> None:
+        """Raise Forbidden unless the Host header holds an IP address or a known name.
+
+        Another site can point its own name at this server (DNS rebinding). It cannot do that with an address.
+        """
+        host = _host_name(request.headers.get("host", ""))
+        if not _is_ip_address(host) and host not in self._known_hosts:
+            raise Forbidden(
+                "The dashboard does not answer to this host name. Add it to FUNCTIONZ_ALLOWED_HOSTS."
+            )
 
 
-def _check_origin(request: Request) -> None:
-    """This alone protects the sign-in form. Every other form also carries its session's mark."""
-    site, origin = request.headers.get("sec-fetch-site"), request.headers.get("origin")
-    own = (
-        site in ("same-origin", "none")
-        if site
-        else not origin or origin.partition("://")[2] == request.headers["host"]
-    )
-    if request.method not in ("GET", "HEAD") and not own:
+def check_foreign_origin(request: Request, allowed_hosts: str) -> None:
+    """Raise Forbidden if a request comes from a web page that is on neither this machine nor a known host.
+
+    This is the check for MCP, whose clients are seldom pages, and so seldom send an origin.
+    """
+    origin = request.headers.get("origin")
+    if not origin:
+        return
+    host = _host_name(_without_scheme(origin))
+    if host not in _LOOPBACK_ADDRESSES and host not in _known_hosts(allowed_hosts):
+        raise Forbidden(
+            "Pages of that origin may not use this server. Add its host to FUNCTIONZ_ALLOWED_HOSTS."
+        )
+
+
+def _check_form_origin(request: Request) -> None:
+    """Raise Forbidden if a form was sent from another site.
+
+    This alone protects the sign-in form. Every other form also carries its session's CSRF token.
+    """
+    if request.method not in ("GET", "HEAD") and not _is_same_origin(request):
         raise Forbidden("The form was sent from another site, and nothing was done.")
+
+
+def _is_same_origin(request: Request) -> bool:
+    fetch_site = request.headers.get("sec-fetch-site")
+    if fetch_site:
+        return fetch_site in ("same-origin", "none")
+    origin = request.headers.get("origin")
+    if origin:
+        return _without_scheme(origin) == request.headers["host"]
+    # A browser would have sent one of the two headers.
+    return True
+
+
+def _known_hosts(allowed_hosts: str) -> set[str]:
+    """Return localhost, and the names in a list that is separated by commas or spaces."""
+    hosts = {"localhost"}
+    for entry in allowed_hosts.replace(",", " ").split():
+        host = _host_name(entry)
+        if host:
+            hosts.add(host)
+    return hosts
+
+
+def _host_name(host_and_port: str) -> str:
+    """Return the host in lower case, or "" if the text is anything but a host with an optional port."""
+    try:
+        parts = urlsplit(f"//{host_and_port}")
+        # Reading the port raises ValueError if it is not a valid number.
+        if parts.netloc != host_and_port or "@" in host_and_port or parts.port == 0:
+            return ""
+    except ValueError:
+        return ""
+    return (parts.hostname or "").rstrip(".")
+
+
+def _without_scheme(origin: str) -> str:
+    _, _, host_and_port = origin.partition("://")
+    return host_and_port
+
+
+def _is_ip_address(host: str) -> bool:
+    try:
+        ipaddress.ip_address(host)
+    except ValueError:
+        return False
+    return True

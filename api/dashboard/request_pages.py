@@ -1,27 +1,27 @@
-"""Making a request, and following it."""
+"""Pages on which a request is made and followed."""
 
 from fastapi import APIRouter, Response
 
-from functionz.api.dashboard.pages import go_to, page
-from functionz.api.dashboard.visit import Visit, Visiting
+from functionz.api.dashboard.chat_pages import redirect_to_chat
+from functionz.api.dashboard.pages import page, redirect
+from functionz.api.dashboard.visit import CurrentVisit, Visit
 from functionz.errors import FunctionzError
 from functionz.records.statuses import UNFINISHED
 
 router = APIRouter()
-_LISTED = 20
 
-
-def _ask_page(visit: Visit, cursor: str | None, error: FunctionzError | None = None) -> Response:
-    return page(visit, "ask", error, requests=visit.library.requests().page(_LISTED, cursor))
+_PAGE_SIZE = 20
 
 
 @router.get("/ask")
-def ask_page(visit: Visiting, cursor: str | None = None) -> Response:
-    return _ask_page(visit, cursor)
+def ask_page(visit: CurrentVisit, cursor: str | None = None) -> Response:
+    """Show the form for a request, above the earlier requests."""
+    return _ask_page(visit, cursor=cursor)
 
 
 @router.post("/ask")
-def ask(visit: Visiting) -> Response:
+def ask(visit: CurrentVisit) -> Response:
+    """Make a request, and go to its page without waiting for it."""
     form = visit.form
     try:
         request = visit.library.request(
@@ -33,29 +33,31 @@ def ask(visit: Visiting) -> Response:
             wait=False,
         )
     except FunctionzError as error:
-        return _ask_page(visit, None, error)
-    return go_to(visit.request, "requests", request.id)
+        return _ask_page(visit, error=error)
+    return redirect(visit.request, "requests", request.id)
+
+
+def _ask_page(visit: Visit, cursor: str | None = None, error: FunctionzError | None = None) -> Response:
+    return page(visit, "ask", error, requests=visit.library.requests().page(_PAGE_SIZE, cursor))
 
 
 @router.get("/requests/{id}")
-def request_page(visit: Visiting, id: str) -> Response:
+def request_page(visit: CurrentVisit, id: str) -> Response:
+    """Show a request's steps and, once it has ended, its answer and its prompts."""
     library = visit.library
     request = library.get_request(id)
-    live = request.status in UNFINISHED
-    seen = request.function and visit.caller.sees(request.function)
-    return page(
-        visit,
-        "request",
-        request=request,
-        live=live,
-        prompts=[] if live else library.prompts(id),
-        version=library.get(str(request.function), request.version) if seen else None,
-    )
+    is_live = request.status in UNFINISHED
+    prompts = [] if is_live else library.prompts(id)
+    version = None
+    if request.function and visit.caller.sees(request.function):
+        version = library.get(request.function, request.version)
+    return page(visit, "request", request=request, is_live=is_live, prompts=prompts, version=version)
 
 
 @router.post("/requests/{id}/cancel")
-def cancel(visit: Visiting, id: str) -> Response:
+def cancel(visit: CurrentVisit, id: str) -> Response:
+    """Cancel a request, and go back to its page or its chat."""
     request = visit.library.cancel_request(id)
     if request.agent:
-        return go_to(visit.request, "chat", request.id, anchor="last" * bool(request.agent.follows))
-    return go_to(visit.request, "requests", request.id)
+        return redirect_to_chat(visit, request.id, is_follow_up=bool(request.agent.follows))
+    return redirect(visit.request, "requests", request.id)

@@ -1,4 +1,4 @@
-"""The review queue, and the one screen on which a draft is decided."""
+"""Pages for review: the queue, the one screen on which a draft is decided, and the editor."""
 
 from dataclasses import dataclass
 from itertools import islice
@@ -6,8 +6,10 @@ from itertools import islice
 from fastapi import APIRouter, Response
 
 from functionz.api.dashboard import run_form
-from functionz.api.dashboard.pages import SHOWN_CHARS, go_to, page
-from functionz.api.dashboard.visit import Visit, Visiting
+from functionz.api.dashboard.draft_groups import group_drafts
+from functionz.api.dashboard.pages import page, redirect
+from functionz.api.dashboard.template_filters import SHOWN_CHARS, version_label
+from functionz.api.dashboard.visit import CurrentVisit, Visit
 from functionz.definitions.names import Reference
 from functionz.errors import FunctionzError, NotFound, Regression
 from functionz.library import Library
@@ -16,76 +18,69 @@ from functionz.records.requests import Request
 from functionz.records.statuses import ExecutionStatus
 
 router = APIRouter()
-_DRAFTS = 1000
-_GROUPS = 50
-_NEAREST = 5
+
+_MAX_DRAFTS_READ = 1000
+_QUEUE_SIZE = 50
+_NEAREST_FUNCTIONS = 5
+_SEARCHED_DESCRIPTION_CHARS = 1000
 
 
 @dataclass(frozen=True, slots=True)
 class Group:
-    """A draft, with the drafts that were written for it."""
+    """An entry of the queue: a draft, the drafts that were written for it, and the request behind them."""
 
     members: list[Version]
     request: Request | None
 
 
-def _label(version: Version) -> str:
-    return f"{version.name}@{version.version}"
+@router.get("/review")
+def queue(visit: CurrentVisit) -> Response:
+    """List the high-risk calls that await a confirmation, and the oldest drafts."""
+    library = visit.library
+    drafts = list(islice(library.drafts(), _MAX_DRAFTS_READ))
+    all_groups = group_drafts(drafts)
+    groups = [Group(members, _request_behind(library, members[0])) for members in all_groups[:_QUEUE_SIZE]]
+    waiting_calls = library.executions(status=ExecutionStatus.AWAITING_CONFIRMATION, excerpt=SHOWN_CHARS)
+    return page(
+        visit,
+        "queue",
+        groups=groups,
+        unlisted_count=len(all_groups) - len(groups),
+        waiting=waiting_calls.page(_QUEUE_SIZE).items,
+    )
 
 
-def _groups(drafts: list[Version]) -> list[list[Version]]:
-    """Oldest first. A helper that came from another request is decided there."""
-    by_label = {_label(draft): draft for draft in drafts}
-
-    def helpers(draft: Version) -> list[Version]:
-        pending = (by_label[label] for label in draft.tested_with if label in by_label)
-        return [helper for helper in pending if draft.request_id in (helper.request_id, None)]
-
-    def members(root: Version) -> list[Version]:
-        found = {_label(root): root}
-        waiting = [root]
-        while waiting:
-            new = [helper for helper in helpers(waiting.pop()) if _label(helper) not in found]
-            found |= {_label(helper): helper for helper in new}
-            waiting += new
-        return list(found.values())
-
-    needed = {_label(helper) for draft in drafts for helper in helpers(draft)}
-    return [
-        members(draft) for draft in sorted(drafts, key=lambda d: d.created_at) if _label(draft) not in needed
-    ]
-
-
-def _request(library: Library, key: str | None) -> Request | None:
+def _request_behind(library: Library, draft: Version) -> Request | None:
+    """Return the request that wrote a draft, if there is one and the visitor may read it."""
+    if not draft.request_id:
+        return None
     try:
-        return library.get_request(key) if key else None
+        return library.get_request(draft.request_id)
     except NotFound:
         return None
 
 
-@router.get("/review")
-def queue(visit: Visiting) -> Response:
-    library = visit.library
-    groups = _groups(list(islice(library.drafts(), _DRAFTS)))
-    return page(
-        visit,
-        "queue",
-        groups=[Group(members, _request(library, members[0].request_id)) for members in groups[:_GROUPS]],
-        later=max(0, len(groups) - _GROUPS),
-        waiting=library.executions(status=ExecutionStatus.AWAITING_CONFIRMATION, excerpt=SHOWN_CHARS)
-        .page(_GROUPS)
-        .items,
-    )
+@router.get("/review/{name}")
+def screen(visit: CurrentVisit, name: str) -> Response:
+    """Show all that bears on a draft's approval."""
+    return _review_page(visit, name)
 
 
-def _screen(
-    visit: Visit, name: str, error: FunctionzError | None = None, ran: run_form.Ran | None = None
+@router.post("/review/{name}")
+def try_it(visit: CurrentVisit, name: str) -> Response:
+    """Preview a draft with the form's arguments, and show its screen with the outcome."""
+    outcome = run_form.run(visit, visit.library.get(name), preview=True)
+    response = _review_page(visit, name, outcome=outcome)
+    return run_form.with_refusal_status(response, outcome)
+
+
+def _review_page(
+    visit: Visit, name: str, error: FunctionzError | None = None, outcome: run_form.Outcome | None = None
 ) -> Response:
     review = visit.library.review(name)
     root = review.members[0].version
-    forceable = isinstance(error, Regression) or any(
-        "break" in text or "--force" in text for text in review.obstacles
-    )
+    # Obstacles are only sentences, so those that force overrides are known by their words.
+    has_forceable_obstacle = any("break" in text or "--force" in text for text in review.obstacles)
     return page(
         visit,
         "review",
@@ -93,91 +88,87 @@ def _screen(
         review=review,
         root=root,
         fields=run_form.fields(root),
-        ran=ran,
-        forceable=forceable,
+        outcome=outcome,
+        can_force=isinstance(error, Regression) or has_forceable_obstacle,
     )
-
-
-@router.get("/review/{name}")
-def screen(visit: Visiting, name: str) -> Response:
-    return _screen(visit, name)
-
-
-@router.post("/review/{name}")
-def try_it(visit: Visiting, name: str) -> Response:
-    ran = run_form.run(visit, visit.library.get(name), preview=True)
-    return run_form.with_status(_screen(visit, name, ran=ran), ran)
 
 
 @router.get("/review/{name}/nearest")
-def nearest(visit: Visiting, name: str) -> Response:
-    """A page of its own, because the first search loads a model."""
+def nearest(visit: CurrentVisit, name: str) -> Response:
+    """List the functions most like a draft. This is a page of its own, because the first search loads a model."""
     version = visit.library.get(name)
-    hits = visit.library.search(f"{version.name}: {version.description[:1000]}", _NEAREST + 1)
-    return page(
-        visit, "nearest", root=version, hits=[hit for hit in hits if hit.name != version.name][:_NEAREST]
-    )
+    search_text = f"{version.name}: {version.description[:_SEARCHED_DESCRIPTION_CHARS]}"
+    # One of the hits may be the function itself.
+    hits = visit.library.search(search_text, _NEAREST_FUNCTIONS + 1)
+    other_hits = [hit for hit in hits if hit.name != version.name]
+    return page(visit, "nearest", root=version, hits=other_hits[:_NEAREST_FUNCTIONS])
 
 
 @router.post("/review/{name}/approve")
-def approve(visit: Visiting, name: str) -> Response:
-    """The version must be named, so that what is approved is what was on the screen."""
+def approve(visit: CurrentVisit, name: str) -> Response:
+    """Approve a draft. Its version must be named, so that what is approved is what was on the screen."""
+    form = visit.form
     try:
-        reference = str(Reference.parse(name).numbered())
-        change = visit.library.approve(
-            reference, note=visit.form["note"].strip(), force=bool(visit.form["force"])
-        )
+        label = str(Reference.parse(name).numbered())
+        change = visit.library.approve(label, note=form["note"].strip(), force=bool(form["force"]))
     except FunctionzError as error:
-        return _screen(visit, name, error)
-    approved = ", ".join([_label(change), *change.also_approved])
-    return go_to(
-        visit.request, "functions", change.name, notice=" ".join([f"Approved {approved}.", *change.warnings])
-    )
+        return _review_page(visit, name, error)
+    approved_labels = ", ".join([version_label(change), *change.also_approved])
+    notice = " ".join([f"Approved {approved_labels}.", *change.warnings])
+    return redirect(visit.request, "functions", change.name, notice=notice)
 
 
 @router.post("/review/{name}/reject")
-def reject(visit: Visiting, name: str) -> Response:
-    """With it go the drafts that were written for it, unless another draft needs them too."""
-    library, note = visit.library, visit.form["note"].strip()
+def reject(visit: CurrentVisit, name: str) -> Response:
+    """Reject a draft, and the drafts that were written for it unless another draft needs them too."""
+    library = visit.library
+    note = visit.form["note"].strip()
+    rejected_labels = []
     try:
-        reference = str(Reference.parse(name).numbered())
-        groups = [list(map(_label, members)) for members in _groups(list(library.drafts()))]
-        own = next((labels for labels in groups if labels[0] == reference), [reference])
-        needed = {
-            label for draft in library.drafts() if _label(draft) not in own for label in draft.tested_with
-        }
-        rejected = [
-            _label(library.reject(label, note=note))
-            for label in own
-            if label == reference or label not in needed
-        ]
+        root_label = str(Reference.parse(name).numbered())
+        for label in _labels_to_reject(library, root_label):
+            change = library.reject(label, note=note)
+            rejected_labels.append(version_label(change))
     except FunctionzError as error:
-        return _screen(visit, name, error)
-    return go_to(visit.request, "review", notice=f"Rejected {', '.join(rejected)}.")
+        return _review_page(visit, name, error)
+    return redirect(visit.request, "review", notice=f"Rejected {', '.join(rejected_labels)}.")
 
 
-def _editor(visit: Visit, name: str, error: FunctionzError | None = None) -> Response:
-    version = visit.library.get(name)
-    examples = "\n".join(example.as_text() for example in version.examples)
-    return page(
-        visit,
-        "edit",
-        error,
-        version=version,
-        typed={"code": version.code, "examples": examples} | visit.form.fields,
-    )
+def _labels_to_reject(library: Library, root_label: str) -> list[str]:
+    group_labels = [root_label]
+    for members in group_drafts(list(library.drafts())):
+        if version_label(members[0]) == root_label:
+            group_labels = [version_label(member) for member in members]
+            break
+
+    needed_elsewhere: set[str] = set()
+    for draft in library.drafts():
+        if version_label(draft) not in group_labels:
+            needed_elsewhere.update(draft.tested_with)
+    return [label for label in group_labels if label == root_label or label not in needed_elsewhere]
 
 
 @router.get("/review/{name}/edit")
-def editor(visit: Visiting, name: str) -> Response:
-    return _editor(visit, name)
+def editor(visit: CurrentVisit, name: str) -> Response:
+    """Show a version's code and examples in a form."""
+    return _editor_page(visit, name)
 
 
 @router.post("/review/{name}/edit")
-def edit(visit: Visiting, name: str) -> Response:
+def edit(visit: CurrentVisit, name: str) -> Response:
+    """Save the form's code and examples as a new draft, and go to its review."""
     try:
         change = visit.library.edit(name, visit.form["code"], examples=visit.form.lines("examples"))
     except FunctionzError as error:
-        return _editor(visit, name, error)
-    notice = f"Saved as {_label(change)}." if change.changed else f"Nothing differs from {_label(change)}."
-    return go_to(visit.request, "review", _label(change), notice=notice)
+        return _editor_page(visit, name, error)
+    label = version_label(change)
+    notice = f"Saved as {label}." if change.changed else f"Nothing differs from {label}."
+    return redirect(visit.request, "review", label, notice=notice)
+
+
+def _editor_page(visit: Visit, name: str, error: FunctionzError | None = None) -> Response:
+    version = visit.library.get(name)
+    examples = "\n".join(example.as_text() for example in version.examples)
+    stored_fields = {"code": version.code, "examples": examples}
+    # After an error, what the visitor typed is shown again.
+    return page(visit, "edit", error, version=version, typed=stored_fields | visit.form.fields)

@@ -1,171 +1,149 @@
-"""A form made from a function's schema, the call that it stands for, and that call as code to copy."""
+"""Makes a form from a function's schema, and runs the call that a filled-in form stands for."""
 
 import json
 import re
-import shlex
-import uuid
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import quote
 
 from fastapi import Response
 
+from functionz.api.dashboard.sample_values import choices_of, sample_arguments
+from functionz.api.dashboard.template_filters import version_label
 from functionz.api.dashboard.visit import Form, Visit
-from functionz.definitions.arguments import by_name, expected, from_text
-from functionz.definitions.definition import define
+from functionz.definitions.arguments import expected, from_text
 from functionz.errors import Forbidden, FunctionzError, InvalidArguments
 from functionz.records.executions import Result
 from functionz.records.functions import Version
 from functionz.values import python_form
-from functionz.values.json_form import Json, Schema, dumps, record_to_json
+from functionz.values.json_form import Json, Schema
 from functionz.values.literals import parse_literal
 
-_PATH_LIKE = re.compile("path|file", re.I)
-_SAMPLES: dict[str, Json] = {
-    "string": "text",
-    "integer": 1,
-    "number": 1.5,
-    "boolean": True,
-    "array": [],
-    "object": {},
-    "date": "2026-03-01",
-    "datetime": "2026-03-01T08:30:00Z",
-    "time": "08:30:00",
-    "Decimal": "1.5",
-    "Fraction": "1/2",
-    "UUID": str(uuid.UUID(int=1)),
-}
+_PATH_LIKE_NAME = re.compile("path|file", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
 class Field:
+    """The form's field for one parameter."""
+
     name: str
     hint: str
+    """The kind of value that is expected, in words."""
     description: str
-    required: bool
+    is_required: bool
     choices: list[str] | None
-    """As JSON."""
-    one_line: bool
+    """The options of a menu, as JSON, if the values can be listed."""
+    is_one_line: bool
     takes_file: bool
     placeholder: str
 
 
 @dataclass(frozen=True, slots=True)
-class Ran:
+class Outcome:
+    """How a call from the form ended: with a result, or with an error."""
+
     result: Result | None = None
     error: FunctionzError | None = None
 
 
-def _choices(schema: Schema) -> list[Json] | None:
-    """All its values, if they are few."""
-    if "anyOf" in schema:
-        branches = list(map(_choices, schema["anyOf"]))
-        return None if None in branches else [choice for branch in branches for choice in branch or ()]
-    few: dict[str, list[Json]] = {"boolean": [True, False], "null": [None]}
-    return schema.get("enum") or few.get(str(schema.get("type")))
-
-
-def _typed(value: Json) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
-def _sample(version: Version) -> dict[str, Json]:
-    """Its first example's arguments, or else something of the right type for each that is required."""
-    properties, required = version.input_schema["properties"], version.input_schema["required"]
-    for example in version.examples[:1]:
-        with suppress(InvalidArguments):
-            return by_name(
-                define(version.code, {"name": version.name, **record_to_json(version.grants)}),
-                example.args,
-                example.kwargs,
-            )
-    types = {
-        name: sorted(python_form.json_types(properties[name]) - {"null"}) or ["string"] for name in required
-    }
-    return {
-        name: (
-            _choices(properties[name])
-            or [_SAMPLES.get(properties[name].get(python_form.TYPE), _SAMPLES[types[name][-1]])]
-        )[0]
-        for name in required
-    }
-
-
 def fields(version: Version) -> list[Field]:
-    shown, found = _sample(version) if version.examples else {}, []
+    """Return a field for each of a version's parameters."""
+    example_arguments = sample_arguments(version) if version.examples else {}
+    form_fields = []
     for name, schema in version.input_schema["properties"].items():
-        types, choices = python_form.json_types(schema), _choices(schema)
-        is_path = schema.get(python_form.TYPE) == "Path" or bool(_PATH_LIKE.search(name))
-        example = f"such as {_typed(shown[name])}" if name in shown else ""
-        found.append(
-            Field(
-                name=name,
-                hint=expected(schema) or "any value",
-                description=schema.get("description", ""),
-                required=name in version.input_schema["required"],
-                choices=choices and [json.dumps(choice, ensure_ascii=False) for choice in choices],
-                one_line=bool(types)
-                and (
-                    types <= {"integer", "number", "null"}
-                    or schema.get(python_form.TYPE) in python_form.SCALARS
-                ),
-                takes_file=is_path and (not types or "string" in types),
-                placeholder=f"default: {_typed(schema['default'])}" if "default" in schema else example,
-            )
+        field = Field(
+            name=name,
+            hint=expected(schema) or "any value",
+            description=schema.get("description", ""),
+            is_required=name in version.input_schema["required"],
+            choices=_menu_options(schema),
+            is_one_line=_fits_one_line(schema),
+            takes_file=_takes_file(name, schema),
+            placeholder=_placeholder(name, schema, example_arguments),
         )
-    return found
+        form_fields.append(field)
+    return form_fields
 
 
-def _arguments(version: Version, form: Form, handed: set[str]) -> dict[str, Any]:
-    """An empty field is left out, unless it is required and takes text."""
+def _menu_options(schema: Schema) -> list[str] | None:
+    choices = choices_of(schema)
+    if choices is None:
+        return None
+    return [json.dumps(choice, ensure_ascii=False) for choice in choices]
+
+
+def _fits_one_line(schema: Schema) -> bool:
+    json_types = python_form.json_types(schema)
+    if not json_types:
+        return False
+    return json_types <= {"integer", "number", "null"} or schema.get(python_form.TYPE) in python_form.SCALARS
+
+
+def _takes_file(name: str, schema: Schema) -> bool:
+    json_types = python_form.json_types(schema)
+    accepts_text = not json_types or "string" in json_types
+    is_path = schema.get(python_form.TYPE) == "Path" or bool(_PATH_LIKE_NAME.search(name))
+    return is_path and accepts_text
+
+
+def _placeholder(name: str, schema: Schema, example_arguments: dict[str, Json]) -> str:
+    if "default" in schema:
+        return f"default: {_as_typed(schema['default'])}"
+    if name in example_arguments:
+        return f"such as {_as_typed(example_arguments[name])}"
+    return ""
+
+
+def _as_typed(value: Json) -> str:
+    """Return a value as it would be typed into a field: text as it is, and anything else as JSON."""
+    if isinstance(value, str):
+        return value
+    return json.dumps(value, ensure_ascii=False)
+
+
+def run(visit: Visit, version: Version, preview: bool) -> Outcome:
+    """Call a version with the arguments and files of the visitor's form. An error is returned, not raised."""
+    files = {field_name.removeprefix("file."): file for field_name, file in visit.form.files}
+    try:
+        arguments = _read_arguments(version, visit.form, file_parameters=set(files))
+        result = visit.library.run(version_label(version), arguments, files=files, preview=preview)
+    except FunctionzError as error:
+        return Outcome(error=error)
+    return Outcome(result=result)
+
+
+def _read_arguments(version: Version, form: Form, file_parameters: set[str]) -> dict[str, Any]:
+    """Return the form's arguments. An empty field is left out, unless it is required and takes text."""
     arguments = {}
     for name, schema in version.input_schema["properties"].items():
+        if name in file_parameters:
+            continue
         text = form[f"argument.{name}"]
-        empty_text = name in version.input_schema["required"] and "string" in python_form.json_types(schema)
-        if name not in handed and (text or empty_text):
-            arguments[name] = from_text(text, {} if _choices(schema) else schema)
-    if form["more"].strip():
-        more = None
-        with suppress(ValueError):
-            more = parse_literal(form["more"])
-        if not isinstance(more, dict):
-            raise InvalidArguments('Write the other arguments by name, as in {"width": 2}.')
-        arguments = more | arguments
-    return arguments
+        is_required = name in version.input_schema["required"]
+        is_required_text = is_required and "string" in python_form.json_types(schema)
+        if text or is_required_text:
+            # A menu's options are JSON, even those that are strings. The empty schema has them parsed.
+            parsing_schema = {} if choices_of(schema) else schema
+            arguments[name] = from_text(text, parsing_schema)
+    return _other_arguments(form["more"]) | arguments
 
 
-def run(visit: Visit, version: Version, preview: bool) -> Ran:
-    files = {name.removeprefix("file."): file for name, file in visit.form.files}
-    try:
-        arguments = _arguments(version, visit.form, set(files))
-        return Ran(
-            visit.library.run(f"{version.name}@{version.version}", arguments, files=files, preview=preview)
-        )
-    except FunctionzError as error:
-        return Ran(error=error)
+def _other_arguments(text: str) -> dict[str, Any]:
+    """Parse the field that holds the arguments for `**kwargs`."""
+    if not text.strip():
+        return {}
+    with suppress(ValueError):
+        arguments = parse_literal(text)
+        if isinstance(arguments, dict):
+            return arguments
+    raise InvalidArguments('Write the other arguments by name, as in {"width": 2}.')
 
 
-def snippets(visit: Visit, version: Version) -> dict[str, str]:
-    name, arguments = (
-        version.name if version.active else f"{version.name}@{version.version}",
-        _sample(version),
-    )
-    url = f"{str(visit.request.base_url).rstrip('/')}/api/v1/functions/{quote(name, safe='@')}/call"
-    return {
-        "curl": (
-            f'curl -H "Authorization: Bearer $FUNCTIONZ_TOKEN" \\\n'
-            f"  -d {shlex.quote(dumps({'arguments': arguments}))} \\\n  {shlex.quote(url)}"
-        ),
-        "Python": (
-            "from functionz import Library\n\nwith Library() as lib:\n"
-            f"    print(lib.call({name!r}, {arguments!r}))"
-        ),
-    }
+def with_refusal_status(response: Response, outcome: Outcome) -> Response:
+    """Give a page the status 403 if the visitor may not run the function.
 
-
-def with_status(response: Response, ran: Ran) -> Response:
-    """That a function failed is what its page is there to show. That the caller may not run it is a refusal."""
-    if isinstance(ran.error, Forbidden):
-        response.status_code = ran.error.status
+    Any other failure leaves the status as it is, since that is what the page is there to show.
+    """
+    if isinstance(outcome.error, Forbidden):
+        response.status_code = outcome.error.status
     return response

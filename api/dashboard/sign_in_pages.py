@@ -1,4 +1,4 @@
-"""The pages and files that need no session."""
+"""Signs visitors in and out, and serves the static files, which need no session."""
 
 from importlib.resources import files
 from urllib.parse import quote
@@ -9,61 +9,70 @@ from starlette.concurrency import run_in_threadpool
 
 from functionz import limits
 from functionz.access.sessions import SESSION_LIFETIME
-from functionz.api.dashboard.pages import base, render, set_cookie
-from functionz.api.dashboard.visit import Visiting, cookie_name, read_form, session_of
+from functionz.api.dashboard.pages import base_path, render, set_cookie
+from functionz.api.dashboard.visit import CurrentVisit, cookie_name, read_form, session_of
 from functionz.errors import NotFound, Unauthenticated
 from functionz.library import Library, caller_of, runtime_of
 
 router = APIRouter()
-_STATIC = {"style.css": "text/css", "script.js": "text/javascript", "icon.svg": "image/svg+xml"}
-_FORM_BYTES = 16 * limits.KIB
+
+_STATIC_MEDIA_TYPES = {"style.css": "text/css", "script.js": "text/javascript", "icon.svg": "image/svg+xml"}
+_SIGN_IN_FORM_BYTES = 16 * limits.KIB
 
 
 @router.get("/static/{name}")
 def static(name: str) -> Response:
-    if name not in _STATIC:
+    """Return the style sheet, the script or the icon."""
+    if name not in _STATIC_MEDIA_TYPES:
         raise NotFound("There is no such file.")
     content = (files("functionz.api.dashboard") / "static" / name).read_bytes()
-    return Response(content, headers={"Cache-Control": "max-age=600"}, media_type=_STATIC[name])
-
-
-def _signed_in(request: Request, session: str, wanted: str) -> Response:
-    """It leads only to a page of the dashboard."""
-    inside = wanted.startswith(f"{base(request)}/") and ".." not in wanted
-    response = RedirectResponse(quote(wanted, "/?&=%@+", errors="replace") if inside else base(request), 303)
-    set_cookie(response, request, "session", session, SESSION_LIFETIME.total_seconds())
-    return response
+    return Response(content, headers={"Cache-Control": "max-age=600"}, media_type=_STATIC_MEDIA_TYPES[name])
 
 
 @router.get("/sign-in")
 def sign_in_page(request: Request, code: str | None = None, next: str = "") -> Response:
-    library: Library = request.app.state.library
+    """Show the sign-in form, or sign in with the one-time code that the server has printed."""
+    if code is None:
+        return render(request, "sign_in", next=next)
     try:
-        if code is not None:
-            return _signed_in(request, runtime_of(library).sessions.redeem(code), next)
+        session = runtime_of(request.app.state.library).sessions.redeem(code)
     except Unauthenticated as error:
         return render(request, "sign_in", error, next=next)
-    return render(request, "sign_in", next=next)
+    return _redirect_with_session(request, session, next_url=next)
 
 
 @router.post("/sign-in")
 async def sign_in(request: Request) -> Response:
-    library: Library = request.app.state.library
-    form = await read_form(request, _FORM_BYTES)
-
-    def begin() -> str:
-        return runtime_of(library).sessions.begin(caller_of(library.as_token(form["token"].strip())))
-
+    """Sign in with a token."""
+    form = await read_form(request, _SIGN_IN_FORM_BYTES)
     try:
-        return _signed_in(request, await run_in_threadpool(begin), form["next"])
+        session = await run_in_threadpool(_begin_session, request.app.state.library, form["token"].strip())
     except Unauthenticated as error:
         return render(request, "sign_in", error, next=form["next"])
+    return _redirect_with_session(request, session, next_url=form["next"])
 
 
 @router.post("/sign-out")
-def sign_out(visit: Visiting) -> Response:
+def sign_out(visit: CurrentVisit) -> Response:
+    """End the session, and go to the sign-in page."""
     request = visit.request
     runtime_of(visit.library).sessions.end(session_of(request))
-    response = RedirectResponse(f"{base(request)}/sign-in", 303)
-    response.delete_cookie(cookie_name(request), base(request))
+    response = RedirectResponse(f"{base_path(request)}/sign-in", 303)
+    response.delete_cookie(cookie_name(request), base_path(request))
+    return response
+
+
+def _begin_session(library: Library, token: str) -> str:
+    caller = caller_of(library.as_token(token))
+    return runtime_of(library).sessions.begin(caller)
+
+
+def _redirect_with_session(request: Request, session: str, next_url: str) -> Response:
+    """Set the session's cookie, and go to `next_url` if that is in the dashboard, or else to the first page."""
+    if next_url.startswith(f"{base_path(request)}/") and ".." not in next_url:
+        destination = quote(next_url, safe="/?&=%@+", errors="replace")
+    else:
+        destination = base_path(request)
+    response = RedirectResponse(destination, 303)
+    set_cookie(response, request, "session", value=session, seconds=SESSION_LIFETIME.total_seconds())
     return response

@@ -1,1 +1,1 @@
-"""The library as an MCP server. The SDK is imported with the first request for it."""
+"""Serves a library over MCP. The SDK is imported only with the first request for it."""

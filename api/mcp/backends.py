@@ -1,7 +1,6 @@
-"""What stands behind an MCP server: a library, or another functionz server that it forwards to."""
+"""Provides an MCP server's tools, from a library or from another functionz server that it forwards to."""
 
 import itertools
-import json
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from functools import partial
@@ -11,32 +10,33 @@ import anyio
 from anyio import from_thread, to_thread
 from anyio.abc import TaskStatus
 from mcp import Client, MCPError
-from mcp.types import INVALID_PARAMS, CallToolResult, ListToolsResult, TextContent, Tool
+from mcp.types import INVALID_PARAMS, CallToolResult, ListToolsResult, Tool
 
 from functionz.agents import builtin_tools
 from functionz.agents.tool_schemas import schema_of
-from functionz.errors import (
-    AwaitingConfirmation,
-    FunctionzError,
-    Unauthenticated,
-    Unavailable,
-)
+from functionz.api.mcp import tool_results
+from functionz.errors import FunctionzError, Unauthenticated, Unavailable
 from functionz.jobs import results
 from functionz.library import Library, caller_of, runtime_of, view_as
 from functionz.mcp_client.connection import connected
 from functionz.records.executions import Result
 from functionz.records.requests import Step
+from functionz.records.statuses import ExecutionStatus
 from functionz.values.display import brief, well_formed
-from functionz.values.json_form import Json, record_to_json
+from functionz.values.json_form import Document, record_to_json
 
 T = TypeVar("T")
-Progress = Callable[..., Coroutine[Any, Any, None]]
-Changed = Callable[[], Awaitable[None]]
-_PAGE = 100
+ReportProgress = Callable[..., Coroutine[Any, Any, None]]
+"""Sends the client a progress notification. It takes the steps so far, their total if known, and a message."""
+OnChange = Callable[[], Awaitable[None]]
+OnStep = Callable[[Step], None]
+
+_PAGE_SIZE = 100
 _POLL_SECONDS = 0.5
+_RECONNECT_SECONDS = 2
 # Clients commonly give up on a call after a minute.
-_COLLECT_SECONDS = 30
-_TOLD = (
+_WAIT_FOR_RESULT_SECONDS = 30
+_REPORTED_REQUEST_FIELDS = (
     "id",
     "status",
     "outcome",
@@ -51,187 +51,196 @@ _TOLD = (
 
 
 class Backend(Protocol):
-    async def list(self, cursor: str | None) -> ListToolsResult: ...
-    async def call(self, name: str, arguments: Json, progress: Progress) -> CallToolResult: ...
-    async def watch(self, changed: Changed, *, task_status: TaskStatus[None]) -> None:
-        """Tell of each change to the tools. It has started once none can be missed."""
+    """What an MCP server needs in order to offer tools."""
 
+    async def list_tools(self, cursor: str | None) -> ListToolsResult:
+        """Return a page of tools."""
 
-def _text(text: str) -> TextContent:
-    return TextContent(type="text", text=well_formed(text))
+    async def call_tool(
+        self, name: str, arguments: Document | None, progress: ReportProgress
+    ) -> CallToolResult:
+        """Run a tool, and return its result or its failure."""
 
-
-def _success(result: Json, ran: Result | None = None) -> CallToolResult:
-    wrapped = well_formed({"result": result})
-    answer = CallToolResult(
-        content=[_text(json.dumps(wrapped, ensure_ascii=False))], structured_content=wrapped
-    )
-    if ran:
-        answer.meta = {"functionz/execution_id": ran.execution_id, "functionz/version": ran.version}
-        if not ran.approved:
-            answer.content.append(_text("This is a preview of code that nobody has approved."))
-        if ran.files:
-            names = ", ".join(file.name for file in ran.files)
-            answer.content.append(_text(f"It made files, kept with execution {ran.execution_id}: {names}"))
-    return answer
-
-
-def _failure(error: FunctionzError) -> CallToolResult:
-    said, meta = str(error), {"functionz/code": error.code, "functionz/execution_id": error.execution_id}
-    if isinstance(error, AwaitingConfirmation):
-        said += (
-            f". Tell the user. Then get its result with call_function and execution_id {error.execution_id}."
-        )
-    return CallToolResult(content=[_text(said)], is_error=True, _meta=meta)
+    async def watch(self, on_change: OnChange, *, task_status: TaskStatus[None]) -> None:
+        """Call `on_change` whenever the tools change. The task has started once no change can be missed."""
 
 
 class Local:
-    def __init__(self, library: Library, stopping: Callable[[], bool] = lambda: False):
+    """Offers a library's functions and the built-in tools, with no more than a caller's rights."""
+
+    def __init__(self, library: Library, is_stopping: Callable[[], bool] = lambda: False):
+        runtime = runtime_of(library)
         self._caller = caller_of(library).as_caller()
         self._library = view_as(library, self._caller)
-        self._tokens = runtime_of(library).tokens
-        self._offering = runtime_of(library).tool_catalog
-        self._lists_functions = runtime_of(library).settings.mcp_tools == "all"
-        self._stopping = stopping
+        self._tokens = runtime.tokens
+        self._catalog = runtime.tool_catalog
+        self._lists_functions = runtime.settings.mcp_tools == "all"
+        self._is_stopping = is_stopping
 
-    async def list(self, cursor: str | None) -> ListToolsResult:
-        return await to_thread.run_sync(self._list, cursor)
+    async def list_tools(self, cursor: str | None) -> ListToolsResult:
+        """Return a page of tools. The first page begins with the built-in ones."""
+        return await to_thread.run_sync(self._list_tools, cursor)
 
-    def _list(self, cursor: str | None) -> ListToolsResult:
+    def _list_tools(self, cursor: str | None) -> ListToolsResult:
         caller = self._tokens.confirm(self._caller)
-        tools = (
-            [] if cursor else [schema_of(tool, "mcp", tool.name) for tool in builtin_tools.fixed_for(caller)]
-        )
-        page = self._offering.all(caller).page(_PAGE, cursor) if self._lists_functions else None
-        tools += [schema_of(definition, "mcp") for definition in (page.items if page else ())]
-        return ListToolsResult(
-            tools=[*map(Tool.model_validate, tools)], next_cursor=page.next if page else None
-        )
+        schemas = []
+        next_cursor = None
+        if not cursor:
+            schemas += [schema_of(tool, "mcp", tool.name) for tool in builtin_tools.fixed_for(caller)]
+        if self._lists_functions:
+            page = self._catalog.all(caller).page(_PAGE_SIZE, cursor)
+            schemas += [schema_of(definition, "mcp") for definition in page.items]
+            next_cursor = page.next
+        tools = [Tool.model_validate(schema) for schema in schemas]
+        return ListToolsResult(tools=tools, next_cursor=next_cursor)
 
-    async def call(self, name: str, arguments: Json, progress: Progress) -> CallToolResult:
+    async def call_tool(
+        self, name: str, arguments: Document | None, progress: ReportProgress
+    ) -> CallToolResult:
+        """Run a tool. An unknown tool is a protocol error, but what goes wrong in one is for the model to read."""
+        step_numbers = itertools.count(1)
+
         def on_step(step: Step) -> None:
             # The request goes on to its end even if nobody is left to hear of it.
             with suppress(Exception):
-                from_thread.run(progress, next(steps), None, well_formed(step.message))
+                from_thread.run(progress, next(step_numbers), None, well_formed(step.message))
 
-        steps = itertools.count(1)
-        return await to_thread.run_sync(self._call, name, arguments, on_step)
+        if name in builtin_tools.FIXED:
+            return await to_thread.run_sync(self._call_builtin_tool, name, arguments, on_step)
+        return await to_thread.run_sync(self._call_function_tool, name, arguments)
 
-    def _call(self, name: str, arguments: Json, on_step: Callable[[Step], None]) -> CallToolResult:
-        """That there is no such tool is a protocol error. What goes wrong in a tool is for the model to read."""
-        library, unknown = (
-            self._library,
-            MCPError(INVALID_PARAMS, well_formed(f"Unknown tool: {brief(name)}")),
-        )
-        if name not in builtin_tools.FIXED and not self._lists_functions:
-            raise unknown
+    def _call_function_tool(self, name: str, arguments: Document | None) -> CallToolResult:
+        if not self._lists_functions:
+            raise _unknown_tool(name)
         try:
-            if name in builtin_tools.FIXED:
-                return self._use_fixed(
-                    name, builtin_tools.checked(builtin_tools.FIXED[name], arguments), on_step
-                )
-            ran = library.call_tool(name, arguments)
+            result = self._library.call_tool(name, arguments)
         except Unauthenticated:
             raise
         except FunctionzError as error:
-            if name not in builtin_tools.FIXED and not self._offering.has(self._caller, name):
-                raise unknown from None
-            return _failure(error)
-        return _success(ran.result, ran)
+            if not self._catalog.has(self._caller, name):
+                raise _unknown_tool(name) from None
+            return tool_results.of_error(error)
+        return tool_results.of_execution(result)
 
-    def _use_fixed(
-        self, name: str, given: dict[str, Json], on_step: Callable[[Step], None]
-    ) -> CallToolResult:
-        library = self._library
-        if name == builtin_tools.SEARCH.name:
-            return _success(
-                [
-                    *map(
-                        builtin_tools.found,
-                        self._offering.nearest(
-                            self._tokens.confirm(self._caller), given["query"], given["limit"]
-                        ),
-                    )
-                ]
-            )
-        if name == builtin_tools.REQUEST.name:
-            return self._request(given, on_step)
-        if given["execution_id"]:
-            record = library.wait(given["execution_id"], _COLLECT_SECONDS)
-            if record.status in ("queued", "started"):
-                raise Unavailable("It is still running. Ask again.", execution_id=record.id)
-            ran = results.stored_result(record)
+    def _call_builtin_tool(self, name: str, arguments: Document | None, on_step: OnStep) -> CallToolResult:
+        try:
+            checked_arguments = builtin_tools.checked(builtin_tools.FIXED[name], arguments)
+            if name == builtin_tools.SEARCH.name:
+                return self._search_functions(checked_arguments)
+            if name == builtin_tools.REQUEST.name:
+                return self._request_capability(checked_arguments, on_step)
+            return self._call_function(checked_arguments)
+        except Unauthenticated:
+            raise
+        except FunctionzError as error:
+            return tool_results.of_error(error)
+
+    def _search_functions(self, arguments: Document) -> CallToolResult:
+        caller = self._tokens.confirm(self._caller)
+        definitions = self._catalog.nearest(caller, arguments["query"], arguments["limit"])
+        return tool_results.of_value([builtin_tools.found(definition) for definition in definitions])
+
+    def _call_function(self, arguments: Document) -> CallToolResult:
+        if arguments["execution_id"]:
+            result = self._wait_for_result(arguments["execution_id"])
         else:
-            function = self._offering.function_for(self._caller, given["name"])
-            ran = library.run(function, given["arguments"], preview=given["preview"])
-        return _success(ran.result, ran)
+            function = self._catalog.function_for(self._caller, arguments["name"])
+            result = self._library.run(function, arguments["arguments"], preview=arguments["preview"])
+        return tool_results.of_execution(result)
 
-    def _request(self, given: dict[str, Json], on_step: Callable[[Step], None]) -> CallToolResult:
-        request = self._library.request(**given, on_step=on_step)
+    def _wait_for_result(self, execution_id: str) -> Result:
+        record = self._library.wait(execution_id, _WAIT_FOR_RESULT_SECONDS)
+        if record.status in (ExecutionStatus.QUEUED, ExecutionStatus.STARTED):
+            raise Unavailable("It is still running. Ask again.", execution_id=record.id)
+        return results.stored_result(record)
+
+    def _request_capability(self, arguments: Document, on_step: OnStep) -> CallToolResult:
+        request = self._library.request(**arguments, on_step=on_step)
         if request.function is None:
-            raise FunctionzError.for_code(str(request.error_code))(str(request.error))
-        told = {name: record_to_json(getattr(request, name)) for name in _TOLD}
-        told["signature"] = self._library.get(request.function, request.version).signature
-        told |= {"result": request.result} if request.execution_id and not request.error else {}
+            error_class = FunctionzError.for_code(str(request.error_code))
+            raise error_class(str(request.error))
+
+        report = {name: record_to_json(getattr(request, name)) for name in _REPORTED_REQUEST_FIELDS}
+        report["signature"] = self._library.get(request.function, request.version).signature
+        if request.execution_id and not request.error:
+            report["result"] = request.result
         if not request.approved:
-            told["next"] = (
+            report["next"] = (
                 f"It is a draft until a person approves it. Meanwhile call_function runs it, with the name "
                 f"{request.function}@{request.version} and preview true."
             )
-        return _success(told)
+        return tool_results.of_value(report)
 
-    async def watch(self, changed: Changed, *, task_status: TaskStatus[None]) -> None:
-        """It ends with the token, or the server."""
-
-        def look(since: int | None) -> tuple[int | None, bool]:
-            try:
-                return self._offering.changes(self._tokens.confirm(self._caller), since)
-            except Unavailable:
-                return since, False
-
-        revision, _ = await to_thread.run_sync(look, None)
+    async def watch(self, on_change: OnChange, *, task_status: TaskStatus[None]) -> None:
+        """Poll for changes to the tools, until the token is no longer valid or the server stops."""
+        revision, _ = await to_thread.run_sync(self._changes_since, None)
         task_status.started()
         with suppress(Unauthenticated):
-            while not self._stopping():
+            while not self._is_stopping():
                 await anyio.sleep(_POLL_SECONDS)
-                revision, differs = await to_thread.run_sync(look, revision)
-                if differs and self._lists_functions:
-                    await changed()
+                revision, has_changed = await to_thread.run_sync(self._changes_since, revision)
+                if has_changed and self._lists_functions:
+                    await on_change()
+
+    def _changes_since(self, revision: int | None) -> tuple[int | None, bool]:
+        """Return the catalog's revision, and whether the caller's tools may differ from those at `revision`."""
+        try:
+            caller = self._tokens.confirm(self._caller)
+            return self._catalog.changes(caller, revision)
+        except Unavailable:
+            return revision, False
+
+
+def _unknown_tool(name: str) -> MCPError:
+    message = well_formed(f"Unknown tool: {brief(name)}")
+    return MCPError(INVALID_PARAMS, str(message))
 
 
 class Forwarded:
-    """Each call makes a connection of its own, so a restart of the server costs nothing more."""
+    """Offers the tools of another functionz server.
+
+    Each call makes a connection of its own, so a restart of that server needs no handling.
+    """
 
     def __init__(self, url: str, token: str):
-        self._connected = partial(connected, url, token)
+        self._connect = partial(connected, url, token)
 
-    async def list(self, cursor: str | None) -> ListToolsResult:
-        return await self._asking(lambda client: client.list_tools(cursor=cursor))
+    async def list_tools(self, cursor: str | None) -> ListToolsResult:
+        """Return a page of the server's tools."""
+        return await self._forward(lambda client: client.list_tools(cursor=cursor))
 
-    async def call(self, name: str, arguments: Json, progress: Progress) -> CallToolResult:
-        return await self._asking(
+    async def call_tool(
+        self, name: str, arguments: Document | None, progress: ReportProgress
+    ) -> CallToolResult:
+        """Run a tool on the server, and pass on its progress."""
+        return await self._forward(
             lambda client: client.call_tool(name, arguments, progress_callback=progress)
         )
 
-    async def _asking(self, ask: Callable[[Client], Awaitable[T]]) -> T:
-        async with self._connected() as client:
+    async def _forward(self, send: Callable[[Client], Awaitable[T]]) -> T:
+        async with self._connect() as client:
             try:
-                return await ask(client)
+                return await send(client)
             except MCPError as error:
-                passed_on = error
-        raise passed_on
+                server_error = error
+        # Raised out here, because `connected` would turn it into Unavailable.
+        raise server_error
 
-    async def watch(self, changed: Changed, *, task_status: TaskStatus[None]) -> None:
-        """After a gap, something may have changed."""
-        began = False
+    async def watch(self, on_change: OnChange, *, task_status: TaskStatus[None]) -> None:
+        """Pass on the server's notices of change, and connect again whenever the connection is lost."""
+        has_started = False
         while True:
             with suppress(Unavailable):
-                async with self._connected() as client, client.listen(tools_list_changed=True) as events:
-                    await changed() if began else task_status.started()
-                    began = True
+                async with self._connect() as client, client.listen(tools_list_changed=True) as events:
+                    if has_started:
+                        # Something may have changed while there was no connection.
+                        await on_change()
+                    else:
+                        task_status.started()
+                        has_started = True
                     async for _ in events:
-                        await changed()
-            if not began:
-                began = True
+                        await on_change()
+            if not has_started:
                 task_status.started()
-            await anyio.sleep(4 * _POLL_SECONDS)
+                has_started = True
+            await anyio.sleep(_RECONNECT_SECONDS)

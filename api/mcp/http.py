@@ -1,4 +1,4 @@
-"""MCP over streamable HTTP. Nothing is kept between requests, so any server of a library can answer any."""
+"""Serves MCP over streamable HTTP. Nothing is kept between requests, so any server of a library can answer any."""
 
 import secrets
 from functools import partial
@@ -18,41 +18,45 @@ from functionz.api.mcp.server import ToolServer
 from functionz.library import runtime_of
 from functionz.values.json_form import dumps
 
-_CHANGED = dumps({"jsonrpc": "2.0", "method": "notifications/tools/list_changed"})
+_TOOLS_CHANGED = dumps({"jsonrpc": "2.0", "method": "notifications/tools/list_changed"})
+_SESSION_ID_BYTES = 16
 
 
 async def serve_http(scope: Scope, receive: Receive, send: Send) -> None:
+    """Answer one HTTP request to /mcp, whose token has already been checked."""
     request = Request(scope)
     library = request.state.library
     check_foreign_origin(request, runtime_of(library).settings.allowed_hosts)
     backend = Local(library, request.app.state.stopping)
     if request.method == "GET":
-        return await _changes(backend, scope, receive, send)
+        await _stream_changes(backend, scope, receive, send)
+        return
 
-    async def with_session(message: Message) -> None:
-        """Some older clients open their stream only if they are given a session. It stands for nothing."""
+    async def send_with_session_id(message: Message) -> None:
+        # Some older clients open their stream only if they are given a session. The id stands for nothing.
         if message["type"] == "http.response.start" and "mcp-protocol-version" not in request.headers:
-            session = request.headers.get("mcp-session-id") or secrets.token_hex(16)
-            MutableHeaders(scope=message)["mcp-session-id"] = session
+            session_id = request.headers.get("mcp-session-id") or secrets.token_hex(_SESSION_ID_BYTES)
+            MutableHeaders(scope=message)["mcp-session-id"] = session_id
         await send(message)
 
     manager = StreamableHTTPSessionManager(
         ToolServer(backend), stateless=True, max_request_body_size=limits.BODY_BYTES
     )
     async with manager.run():
-        return await manager.handle_request(scope, receive, with_session)
+        await manager.handle_request(scope, receive, send_with_session_id)
 
 
-async def _changes(backend: Local, scope: Scope, receive: Receive, send: Send) -> None:
-    """The stream on which a client from before 2026 hears of changes. The SDK has none without sessions."""
-    sending, events = anyio.create_memory_object_stream[str](1)
+async def _stream_changes(backend: Local, scope: Scope, receive: Receive, send: Send) -> None:
+    """Serve the stream on which a client from before 2026 hears of changes. The SDK has none without sessions."""
+    event_sender, events = anyio.create_memory_object_stream[str](1)
 
     async def watch(*, task_status: TaskStatus[None]) -> None:
-        with sending:
-            await backend.watch(partial(sending.send, _CHANGED), task_status=task_status)
+        with event_sender:
+            await backend.watch(partial(event_sender.send, _TOOLS_CHANGED), task_status=task_status)
 
     with events:
         async with anyio.create_task_group() as tasks:
             await tasks.start(watch)
-            await EventSourceResponse(events)(scope, receive, send)
+            response = EventSourceResponse(events)
+            await response(scope, receive, send)
             tasks.cancel_scope.cancel()

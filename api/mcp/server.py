@@ -1,4 +1,4 @@
-"""The protocol's side of the MCP server, for clients of 2026 and older ones alike."""
+"""Speaks the MCP protocol on behalf of a backend, to clients of 2026 and older ones alike."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import anyio
+from anyio.abc import TaskStatus
 from mcp import MCPError, types
 from mcp.server import NotificationOptions, Server, ServerRequestContext
 from mcp.server.models import InitializationOptions
@@ -21,6 +22,10 @@ _INSTRUCTIONS = (
     "A library of approved functions. If no tool fits, use search_functions and call_function. "
     "If nothing is found, request_capability has a function written."
 )
+_PROTOCOL_ERROR_CODES: dict[type[FunctionzError], int] = {
+    InvalidInput: types.INVALID_PARAMS,
+    Unauthenticated: types.INVALID_REQUEST,
+}
 Context = ServerRequestContext[Any]
 
 
@@ -29,12 +34,14 @@ def _as_protocol_errors() -> Iterator[None]:
     try:
         yield
     except FunctionzError as error:
-        codes = {InvalidInput: types.INVALID_PARAMS, Unauthenticated: types.INVALID_REQUEST}
-        code = codes.get(type(error), types.INTERNAL_ERROR)
-        raise MCPError(code, well_formed(str(error)), {"code": error.code}) from None
+        protocol_code = _PROTOCOL_ERROR_CODES.get(type(error), types.INTERNAL_ERROR)
+        message = well_formed(str(error))
+        raise MCPError(protocol_code, str(message), {"code": error.code}) from None
 
 
 class ToolServer(Server[Any]):
+    """An MCP server that offers a backend's tools, and announces when they change."""
+
     def __init__(self, backend: Backend):
         self._backend = backend
         super().__init__(
@@ -43,32 +50,35 @@ class ToolServer(Server[Any]):
             instructions=_INSTRUCTIONS,
             # Or else the SDK lists every tool at each call, to look for headers that none of ours has.
             get_tool_input_schema=lambda name: None,
-            on_list_tools=self._list,
-            on_call_tool=self._call,
+            on_list_tools=self._list_tools,
+            on_call_tool=self._call_tool,
             on_subscriptions_listen=self._listen,
         )
 
     def create_initialization_options(self, *args: Any, **kwargs: Any) -> InitializationOptions:
+        """Declare that the list of tools can change, whatever options the transport passes."""
         return super().create_initialization_options(NotificationOptions(tools_changed=True))
 
-    async def _list(
+    async def _list_tools(
         self, context: Context, params: types.PaginatedRequestParams | None
     ) -> types.ListToolsResult:
+        cursor = params.cursor if params else None
         with _as_protocol_errors():
-            return await self._backend.list(params.cursor if params else None)
+            return await self._backend.list_tools(cursor)
 
-    async def _call(self, context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
+    async def _call_tool(self, context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
+        report_progress = context.session.report_progress
         with _as_protocol_errors():
-            return await self._backend.call(params.name, params.arguments, context.session.report_progress)
+            return await self._backend.call_tool(params.name, params.arguments, report_progress)
 
     async def _listen(
         self, context: Context, params: types.SubscriptionsListenRequestParams
     ) -> types.SubscriptionsListenResult:
-        """Each listener has a bus of its own, and so hears only of what it may see."""
+        """Announce changes to one listener. Each has a bus of its own, and so hears only of what it may see."""
         bus = InMemorySubscriptionBus()
         handler = ListenHandler(bus)
 
-        async def watch(*, task_status: Any) -> None:
+        async def watch(*, task_status: TaskStatus[None]) -> None:
             await self._backend.watch(partial(bus.publish, ToolsListChanged()), task_status=task_status)
             handler.close()
 
@@ -80,13 +90,14 @@ class ToolServer(Server[Any]):
 
 
 async def serve_stdio(backend: Backend) -> None:
+    """Serve one client over standard input and output, until it disconnects."""
     server = ToolServer(backend)
-    async with stdio_server() as (reading, writing), anyio.create_task_group() as tasks:
+    async with stdio_server() as (read_stream, write_stream), anyio.create_task_group() as tasks:
 
-        async def initialized(context: Context, params: types.NotificationParams) -> None:
-            """Only an older client sends this. It does not ask to hear of changes."""
+        async def on_initialized(context: Context, params: types.NotificationParams) -> None:
+            # Only an older client sends this. It expects to hear of changes without asking.
             await tasks.start(backend.watch, context.session.send_tool_list_changed)
 
-        server.add_notification_handler("notifications/initialized", types.NotificationParams, initialized)
-        await server.run(reading, writing, server.create_initialization_options())
+        server.add_notification_handler("notifications/initialized", types.NotificationParams, on_initialized)
+        await server.run(read_stream, write_stream, server.create_initialization_options())
         tasks.cancel_scope.cancel()

@@ -1,4 +1,4 @@
-"""The routes that a load balancer and a monitor use."""
+"""Routes that a load balancer and a monitor use."""
 
 import asyncio
 
@@ -6,8 +6,8 @@ from fastapi import APIRouter, Depends, Request, Response
 from fastapi.security import HTTPBearer
 from prometheus_client import CONTENT_TYPE_LATEST
 
-from functionz.api import metrics as counted
 from functionz.api.authentication import bearer_token
+from functionz.api.metrics import exposition
 from functionz.errors import Unavailable
 from functionz.library import Library, caller_of, runtime_of
 from functionz.store.database import DatabaseAway
@@ -20,9 +20,10 @@ router = APIRouter(tags=["operating"])
 
 @router.get("/healthz")
 async def healthz(request: Request, ready: bool = False) -> dict[str, str]:
-    """With `ready`, it answers 503 while the library cannot write or the server is stopping."""
+    """Report that the server is up. With `ready`, answer 503 while it cannot write or is stopping."""
     if ready:
-        await asyncio.to_thread(runtime_of(request.app.state.library).health.check_ready)
+        health = runtime_of(request.app.state.library).health
+        await asyncio.to_thread(health.check_ready)
         if request.app.state.stopping():
             raise Unavailable("The server is stopping.")
     return {"status": "ok"}
@@ -30,15 +31,16 @@ async def healthz(request: Request, ready: bool = False) -> dict[str, str]:
 
 @router.get("/metrics", response_class=Response, dependencies=[Depends(HTTPBearer(auto_error=False))])
 async def metrics(request: Request) -> Response:
-    """In Prometheus's text format, for an auditor or an admin. It also answers while the database is away."""
+    """Return Prometheus metrics to an auditor or an admin, even while the database is away."""
     library: Library = request.app.state.library
+    runtime = runtime_of(library)
     token = bearer_token(request)
-    backlog = None
     try:
         backlog = await asyncio.wait_for(asyncio.to_thread(_backlog, library, token), _DATABASE_SECONDS)
     except (DatabaseAway, TimeoutError):
-        runtime_of(library).tokens.last_known(token).require_whole("audit")
-    return Response(counted.exposition(library, backlog), media_type=CONTENT_TYPE_LATEST)
+        runtime.tokens.last_known(token).require_whole("audit")
+        backlog = None
+    return Response(exposition(runtime, backlog), media_type=CONTENT_TYPE_LATEST)
 
 
 def _backlog(library: Library, token: str) -> dict[str, int]:
