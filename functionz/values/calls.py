@@ -1,4 +1,4 @@
-"""Files that a caller hands in."""
+"""What a caller sends with a call: its arguments and its files."""
 
 import base64
 import os
@@ -17,56 +17,83 @@ Upload = tuple[str, bytes]
 """A file's name and contents."""
 
 Given = Mapping[str, str | os.PathLike[str] | Upload]
-_FILE_NAME_BYTES = 200
+"""A call's files by parameter, each as a path or as an upload."""
 
-
-def is_file_name(name: str) -> bool:
-    plain = name.isprintable() and not re.search(r"[/\\]", name) and name.strip(".") != ""
-    return plain and len(name.encode()) <= _FILE_NAME_BYTES
-
-
-def read_files(given: Given | None) -> dict[str, Upload]:
-    """For each parameter, its file. A path is read here, by whoever is calling."""
-    files: dict[str, Upload] = {}
-    room = limits.FILE_BYTES
-    for parameter, file in (given or {}).items():
-        name, data = file if isinstance(file, tuple) else (Path(file).name, _read(Path(file), room + 1))
-        if not is_file_name(name):
-            raise InvalidArguments(f"{brief(name)} cannot be a file's name. Give a name without a folder.")
-        room -= len(data)
-        if room < 0 or len(files) >= limits.FILES:
-            raise TooLarge(
-                f"A call takes up to {limits.FILES} files, of {limits.FILE_BYTES // limits.MIB} MiB in all."
-            )
-        while any(name == other for other, _ in files.values()):
-            name = f"{len(files)}-{name}"
-        files[parameter] = (name, data)
-    return files
-
-
-def _read(path: Path, most: int) -> bytes:
-    try:
-        with path.open("rb") as stream:
-            return stream.read(most)
-    except OSError as error:
-        raise InvalidArguments(f"{path} cannot be read: {error.strerror}.") from None
+_MAX_FILE_NAME_BYTES = 200
 
 
 @dataclass(frozen=True, slots=True)
 class Call:
+    """The inputs of one call: arguments by name, arguments by position, and files."""
+
     arguments: Any = None
     args: Sequence[Any] = ()
     files: Mapping[str, Upload] = field(default_factory=dict)
-    """For each of some parameters, a file. The parameter gets its path."""
+    """The files by parameter. The function gets each one as a path."""
 
     def packed(self) -> list[Json]:
-        """The call as JSON, for the queue. The arguments are already in their JSON form."""
-        files = {key: [name, base64.b64encode(data).decode()] for key, (name, data) in self.files.items()}
+        """Return the call as JSON, for the queue. The arguments must already be in their JSON form."""
+        files = {}
+        for parameter, (name, data) in self.files.items():
+            files[parameter] = [name, base64.b64encode(data).decode()]
         return [self.arguments, list(self.args), files]
 
     @classmethod
-    def unpack(cls, packed: list[Json]) -> Self:
-        arguments, args, files = packed[:3]
-        return cls(
-            arguments, args, {key: (name, base64.b64decode(data)) for key, (name, data) in files.items()}
-        )
+    def unpack(cls, packed: list[Any]) -> Self:
+        """Rebuild a call from what `packed` returned. Anything appended to that list is ignored."""
+        arguments, args, encoded_files = packed[:3]
+        files = {}
+        for parameter, (name, encoded) in encoded_files.items():
+            files[parameter] = (name, base64.b64decode(encoded))
+        return cls(arguments, args, files)
+
+
+def is_file_name(name: str) -> bool:
+    """Return whether the name is safe for a file: printable, short, and without a folder."""
+    if not name.isprintable() or re.search(r"[/\\]", name):
+        return False
+    if not name.strip("."):
+        return False
+    return len(name.encode()) <= _MAX_FILE_NAME_BYTES
+
+
+def read_files(given: Given | None) -> dict[str, Upload]:
+    """Return each parameter's file, under a name that no other file of the call has.
+
+    A path is read here, so that it is read with the rights of the process that makes the call.
+    """
+    files: dict[str, Upload] = {}
+    bytes_left = limits.FILE_BYTES
+    for parameter, file in (given or {}).items():
+        if isinstance(file, tuple):
+            name, data = file
+        else:
+            path = Path(file)
+            name = path.name
+            # One byte over the limit is enough to show that the file is too large.
+            data = _read_start(path, bytes_left + 1)
+
+        if not is_file_name(name):
+            raise InvalidArguments(f"{brief(name)} cannot be a file's name. Give a name without a folder.")
+        bytes_left -= len(data)
+        if bytes_left < 0 or len(files) >= limits.FILES:
+            raise TooLarge(
+                f"A call takes up to {limits.FILES} files, of {limits.FILE_BYTES // limits.MIB} MiB in all."
+            )
+        files[parameter] = (_unique_name(name, files), data)
+    return files
+
+
+def _read_start(path: Path, max_bytes: int) -> bytes:
+    try:
+        with path.open("rb") as stream:
+            return stream.read(max_bytes)
+    except OSError as error:
+        raise InvalidArguments(f"{path} cannot be read: {error.strerror}.") from None
+
+
+def _unique_name(name: str, files: Mapping[str, Upload]) -> str:
+    used_names = {used_name for used_name, _ in files.values()}
+    while name in used_names:
+        name = f"{len(files)}-{name}"
+    return name

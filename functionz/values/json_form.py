@@ -1,4 +1,4 @@
-"""Python values to JSON. Host and workers share this module, so it needs the standard library only."""
+"""Converts Python values to JSON. Host and workers share this module, so it uses only the standard library."""
 
 import base64
 import dataclasses
@@ -19,12 +19,16 @@ Document = dict[str, Any]
 """A JSON object at an edge, whose fields a protocol fixes: a worker's message, or a REST or MCP answer."""
 
 _INTEGER_BOUND = 10**limits.INTEGER_DIGITS
+# A record puts its own layers around values that were within the limit.
+_RECORD_NESTING = 4 * limits.NESTING
 # Matched by name, so that a worker need not import these modules to find that a value is something else.
 _WRITTEN_AS_TEXT = {"Decimal", "Fraction", "UUID"}
 _MISSING_IN_PANDAS = {"NaTType", "NAType"}
+# By NumPy's code for the kind of a dtype.
+_MICROSECOND_DTYPES = {"M": "datetime64[us]", "m": "timedelta64[us]"}
 
 dumps = json.JSONEncoder(allow_nan=False, separators=(",", ":"), check_circular=False).encode
-"""ASCII-only JSON text for a value that is already in its JSON form."""
+"""Return ASCII-only JSON text for a value that is already in its JSON form."""
 
 
 class NoJsonForm(ValueError):
@@ -43,12 +47,20 @@ class Unparsed:
     def __init__(self, text: str):
         self.text = text
 
+    def as_json(self) -> Json:
+        """Return this very object, typed as the value that it stands in for."""
+        untyped: Any = self
+        value: Json = untyped
+        return value
+
 
 def to_json(value: object, room: int = limits.NESTING, finite: bool = False) -> Json:
-    """The value's JSON form, as the table in docs/reference/functions.md gives it.
+    """Return the value's JSON form, as the table in docs/reference/functions.md gives it.
 
-    `room` is the nesting left. With `finite`, a float that would become null is refused instead.
+    `room` is how many more levels the value may nest. With `finite`, NaN and infinity are refused, where they
+    would otherwise become null. Raises NoJsonForm.
     """
+    # Every call passes through here, so JSON's own types come first, and are matched exactly.
     if value is None or type(value) is str or type(value) is bool:
         return value
     if type(value) is int:
@@ -56,63 +68,80 @@ def to_json(value: object, room: int = limits.NESTING, finite: bool = False) -> 
             raise NoJsonForm(f"an integer has more than {limits.INTEGER_DIGITS} digits")
         return value
     if type(value) is float:
-        if finite and not math.isfinite(value):
+        if math.isfinite(value):
+            return value
+        if finite:
             raise NoJsonForm(f"JSON has no form for {value}")
-        return value if math.isfinite(value) else None
+        return None
+
     if room < 0:
         raise TooDeep(f"it is nested more than {limits.NESTING} levels deep, or contains itself")
     if type(value) is list:
         return [to_json(item, room - 1, finite) for item in value]
     if type(value) is dict:
-        converted = {_key(key): to_json(item, room - 1, finite) for key, item in value.items()}
-        if len(converted) != len(value):
-            raise NoJsonForm("two keys of one dictionary become the same text, as 1 and '1' do")
-        return converted
+        return dict_to_json(value, room, finite)
     if type(value) is Unparsed:
-        return value
+        return value.as_json()
+
     simpler = _simplify(value)
-    # In a table, NaN means a missing value, and null says just that.
-    finite = finite and not type(value).__module__.startswith("pandas")
-    return to_json(simpler, room if type(simpler) in (list, dict) else room - 1, finite)
+    if finite and type(value).__module__.startswith("pandas"):
+        # In a table, NaN means a missing value, and null says just that.
+        finite = False
+    if type(simpler) not in (list, dict):
+        # A step that gives no container uses up a level too, so that the steps cannot go on for ever.
+        room -= 1
+    return to_json(simpler, room, finite)
 
 
-def changes_as_json(value: object, room: int = limits.NESTING) -> bool:
-    """Whether more is lost than that a list was a tuple."""
-    if isinstance(value, dict):
-        return room > 0 and any(
-            not isinstance(k, str) or changes_as_json(v, room - 1) for k, v in value.items()
-        )
-    if isinstance(value, list | tuple):
-        return room > 0 and any(changes_as_json(item, room - 1) for item in value)
-    return not isinstance(value, str | int | float | None)
+def dict_to_json(value: dict[Any, Any], room: int = limits.NESTING, finite: bool = False) -> dict[str, Json]:
+    """Return a dictionary's JSON form, as `to_json` does. A key that is not text becomes text."""
+    converted = {}
+    for key, item in value.items():
+        text_key = key if type(key) is str else _key_as_text(key)
+        converted[text_key] = to_json(item, room - 1, finite)
+    if len(converted) != len(value):
+        raise NoJsonForm("two keys of one dictionary become the same text, as 1 and '1' do")
+    return converted
 
 
 def record_to_json(record: object) -> Any:
-    """The JSON form of one of our own records, which puts layers around values that were within the limit."""
-    return to_json(record, room=4 * limits.NESTING)
+    """Return the JSON form of one of our own records, which may nest deeper than a user's value."""
+    return to_json(record, room=_RECORD_NESTING)
 
 
-def _key(key: object) -> str:
-    converted = key if type(key) is str else to_json(key)
+def changes_as_json(value: object, room: int = limits.NESTING) -> bool:
+    """Return whether the value loses more in its JSON form than that a list was a tuple."""
+    if not isinstance(value, dict | list | tuple):
+        return not isinstance(value, str | int | float | None)
+    if room <= 0:
+        return False
+    if isinstance(value, dict):
+        return any(not isinstance(key, str) or changes_as_json(item, room - 1) for key, item in value.items())
+    return any(changes_as_json(item, room - 1) for item in value)
+
+
+def _key_as_text(key: object) -> str:
+    converted = to_json(key)
     return converted if isinstance(converted, str) else dumps(converted)
 
 
 def _simplify(value: Any) -> object:
-    """One step from any other type towards the types that JSON has."""
-    kind = type(value)
-    package = kind.__module__.partition(".")[0]
+    """Take a value of any other type one step towards the types that JSON has."""
+    value_type = type(value)
+    package = value_type.__module__.partition(".")[0]
     if package == "numpy" and hasattr(value, "dtype"):
-        # Nanosecond times would otherwise come out as bare integers.
-        unit = {"M": "datetime64[us]", "m": "timedelta64[us]"}.get(value.dtype.kind)
-        return (value.astype(unit) if unit and "ns" in str(value.dtype) else value).tolist()
+        return _simplify_numpy(value)
     if package == "pandas":
-        if kind.__name__ in _MISSING_IN_PANDAS:
+        if value_type.__name__ in _MISSING_IN_PANDAS:
             return None
-        if kind.__name__ in ("DataFrame", "Series"):
-            return _table(value)
+        if value_type.__name__ in ("DataFrame", "Series"):
+            return _simplify_pandas(value)
+
+    # Single values. An enum comes first, because it may also be a string or an integer.
     if isinstance(value, enum.Enum):
         return value.value
     if isinstance(value, str):
+        # A subclass may show itself as something other than its text.
         return str.__str__(value)
     if isinstance(value, int):
         return int(value)
@@ -126,14 +155,18 @@ def _simplify(value: Any) -> object:
         return value.isoformat()
     if isinstance(value, dt.timedelta):
         return value.total_seconds()
-    if kind.__name__ in _WRITTEN_AS_TEXT or isinstance(value, os.PathLike):
+    if value_type.__name__ in _WRITTEN_AS_TEXT or isinstance(value, os.PathLike):
         return str(value)
-    if dataclasses.is_dataclass(kind):
+
+    # Objects with named fields.
+    if dataclasses.is_dataclass(value_type):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    if hasattr(kind, "model_dump"):
+    if hasattr(value_type, "model_dump"):
         return value.model_dump()
     if isinstance(value, tuple) and hasattr(value, "_asdict"):
         return dict(value._asdict())
+
+    # Collections.
     if isinstance(value, Mapping):
         return dict(value)
     if isinstance(value, set | frozenset):
@@ -143,12 +176,23 @@ def _simplify(value: Any) -> object:
             return sorted(value, key=repr)
     if isinstance(value, Iterable):
         return list(value)
-    raise NoJsonForm(f"a value of type {kind.__name__} has no JSON form")
+    raise NoJsonForm(f"a value of type {value_type.__name__} has no JSON form")
 
 
-def _table(table: Any) -> object:
+def _simplify_numpy(array: Any) -> object:
+    microsecond_dtype = _MICROSECOND_DTYPES.get(array.dtype.kind)
+    if microsecond_dtype and "ns" in str(array.dtype):
+        # Nanosecond times would otherwise come out as bare integers.
+        array = array.astype(microsecond_dtype)
+    return array.tolist()
+
+
+def _simplify_pandas(table: Any) -> object:
     # An index that only counts the rows says nothing; any other, such as a group's key, is data.
-    counts_rows = table.index.name is None and table.index.dtype.kind == "i"
-    if table.ndim == 1:
-        return table.tolist() if counts_rows else table.to_dict()
-    return (table if counts_rows else table.reset_index()).to_dict("records")
+    index_is_data = table.index.name is not None or table.index.dtype.kind != "i"
+    is_series = table.ndim == 1
+    if is_series:
+        return table.to_dict() if index_is_data else table.tolist()
+    if index_is_data:
+        table = table.reset_index()
+    return table.to_dict("records")

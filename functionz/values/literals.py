@@ -1,55 +1,66 @@
-"""Values as people type them: Python or JSON literals, read without running anything."""
+"""Reads values as people type them, as Python or JSON literals, without running anything."""
 
 import ast
 import json
-from typing import Any
+from typing import Any, NoReturn
 
 from functionz import limits
 
+FILENAME = "<function>"
+"""The file name under which text from a user is parsed."""
+
 _JSON_WORDS = {"true": True, "false": False, "null": None}
+_NOT_A_LITERAL = "it is not a literal value"
 
 
-class _JsonWords(ast.NodeTransformer):
+class _JsonWordsToConstants(ast.NodeTransformer):
     def visit_Name(self, node: ast.Name) -> ast.AST:
-        return ast.Constant(_JSON_WORDS[node.id]) if node.id in _JSON_WORDS else node
+        if node.id in _JSON_WORDS:
+            return ast.Constant(_JSON_WORDS[node.id])
+        return node
 
 
 def parse_expression(text: str) -> ast.expr:
-    """The expression, with JSON's `true`, `false` and `null` as constants. Raises ValueError."""
+    """Parse an expression, with JSON's `true`, `false` and `null` as constants. Raises ValueError."""
     if len(text) > limits.LITERAL_CHARS:
         raise ValueError(f"a value of more than {limits.LITERAL_CHARS // limits.MIB} MiB must be valid JSON")
     try:
         tree = ast.parse(text.strip(), FILENAME, "eval")
-        _JsonWords().visit(tree)
-    except (SyntaxError, RecursionError, MemoryError) as error:
-        raise ValueError(getattr(error, "msg", "nested too deeply")) from None
+        _JsonWordsToConstants().visit(tree)
+    except SyntaxError as error:
+        raise ValueError(error.msg) from None
+    except (RecursionError, MemoryError):
+        raise ValueError("nested too deeply") from None
     return tree.body
 
 
 def evaluate(node: ast.expr) -> Any:
-    """The value of a literal. Raises ValueError for anything else."""
+    """Return the value of a literal. Raises ValueError for any other expression."""
     try:
         return ast.literal_eval(node)
     except (ValueError, TypeError, RecursionError):
-        raise ValueError("it is not a literal value") from None
+        raise ValueError(_NOT_A_LITERAL) from None
 
 
 def parse_literal(text: str) -> Any:
-    """The value of JSON text or of a Python literal. Raises ValueError."""
+    """Return the value of JSON text or of a Python literal. Raises ValueError."""
     try:
-        return json.loads(text, parse_constant=lambda word: evaluate(ast.Name(word)))
+        return json.loads(text, parse_constant=_refuse_constant)
     except (ValueError, RecursionError):
         return evaluate(parse_expression(text))
 
 
+def _refuse_constant(word: str) -> NoReturn:
+    """Refuse `NaN` and `Infinity`, which Python's JSON parser would accept."""
+    raise ValueError(_NOT_A_LITERAL)
+
+
 def call_arguments(call: ast.expr) -> tuple[list[Any], dict[str, Any]]:
-    """The literal arguments of a call. Raises ValueError."""
+    """Return the positional and keyword arguments of a call. Raises ValueError unless all are literals."""
     if not isinstance(call, ast.Call) or not isinstance(call.func, ast.Name):
         raise ValueError("it is not a list of arguments")
     kwargs = {keyword.arg: evaluate(keyword.value) for keyword in call.keywords if keyword.arg}
     if len(kwargs) != len(call.keywords):
         raise ValueError("a keyword is repeated or unpacked")
-    return [evaluate(argument) for argument in call.args], kwargs
-
-
-FILENAME = "<function>"
+    args = [evaluate(argument) for argument in call.args]
+    return args, kwargs

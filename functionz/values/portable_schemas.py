@@ -3,80 +3,135 @@
 import functools
 import inspect
 import operator
+from types import GenericAlias, NoneType
 from typing import Any, Literal
 
 from functionz.errors import TooLarge
 from functionz.values.json_form import Json, Schema
 
 # What is left out only narrows a schema, and whoever runs the function checks that. A `pattern` could stall us.
-_KEPT = (
-    *("type", "enum", "description", "default", "format", "contentEncoding", "required"),
-    *("minimum", "maximum", "minItems", "maxItems", "minLength", "maxLength"),
+_COPIED_KEYWORDS = (
+    "type",
+    "enum",
+    "description",
+    "default",
+    "format",
+    "contentEncoding",
+    "required",
+    "minimum",
+    "maximum",
+    "minItems",
+    "maxItems",
+    "minLength",
+    "maxLength",
 )
+# References that each use the one before twice would double the schema at every step.
 _MAX_PARTS = 5000
-_TYPES: dict[str, Any] = {"string": str, "integer": int, "number": float, "boolean": bool, "null": None}
+_SCALAR_TYPES = {"string": str, "integer": int, "number": float, "boolean": bool, "null": None}
 
 
 def portable(schema: Json) -> Schema:
-    """With references written out, and only the common keywords. What is not understood admits any value."""
-    return _Rewriter(schema).rewrite(schema, ())
+    """Return the schema with its references written out, and with only the common keywords.
+
+    What is not understood admits any value. Raises TooLarge if the schema expands too far.
+    """
+    return _Rewriter(schema).rewrite(schema, open_references=())
 
 
 class _Rewriter:
+    """Rewrites the parts of one schema, and counts them."""
+
     def __init__(self, root: Json):
         self._root = root
-        self._parts = 0
+        self._part_count = 0
 
-    def _follow(self, reference: object) -> Json:
-        """Within the schema only: nothing is fetched."""
-        found = self._root if isinstance(reference, str) and reference.startswith("#") else None
-        for step in str(reference).split("/")[1:]:
-            found = found.get(step.replace("~1", "/").replace("~0", "~")) if isinstance(found, dict) else None
-        return found
-
-    def rewrite(self, schema: Json, within: tuple[str, ...]) -> Schema:
-        self._parts += 1
-        if self._parts > _MAX_PARTS:
+    def rewrite(self, schema: Json, open_references: tuple[str, ...]) -> Schema:
+        """Rewrite one part. `open_references` are being written out around it, and are not followed again."""
+        self._part_count += 1
+        if self._part_count > _MAX_PARTS:
             raise TooLarge(f"The schema expands to more than {_MAX_PARTS} parts.")
         if not isinstance(schema, dict):
             return {}
-        plain: Schema = {}
-        if "$ref" in schema and (reference := str(schema["$ref"])) not in within:
-            plain = self.rewrite(self._follow(reference), (*within, reference))
-        elif isinstance(schema.get("allOf"), list) and len(schema["allOf"]) == 1:
-            plain = self.rewrite(schema["allOf"][0], within)
-        plain |= {keyword: schema[keyword] for keyword in _KEPT if keyword in schema}
-        for keyword, inner in schema.items():
-            match keyword, inner:
+
+        # The part starts as the schema that it refers to or wraps, and its own keywords override that.
+        rewritten: Schema = {}
+        all_of = schema.get("allOf")
+        if "$ref" in schema and str(schema["$ref"]) not in open_references:
+            reference = str(schema["$ref"])
+            rewritten = self.rewrite(self._resolve(reference), (*open_references, reference))
+        elif isinstance(all_of, list) and len(all_of) == 1:
+            rewritten = self.rewrite(all_of[0], open_references)
+
+        for keyword in _COPIED_KEYWORDS:
+            if keyword in schema:
+                rewritten[keyword] = schema[keyword]
+        for keyword, value in schema.items():
+            match keyword, value:
                 case "const", _:
-                    plain["enum"] = [inner]
-                case "anyOf" | "oneOf" | "prefixItems", [_, *_]:
-                    plain[keyword.replace("one", "any")] = [self.rewrite(item, within) for item in inner]
-                case "properties", dict():
-                    plain[keyword] = {name: self.rewrite(item, within) for name, item in inner.items()}
+                    rewritten["enum"] = [value]
+                case "anyOf" | "oneOf", [_, *_] as branches:
+                    rewritten["anyOf"] = [self.rewrite(branch, open_references) for branch in branches]
+                case "prefixItems", [_, *_] as items:
+                    rewritten[keyword] = [self.rewrite(item, open_references) for item in items]
+                case "properties", dict() as properties:
+                    rewritten[keyword] = {
+                        name: self.rewrite(part, open_references) for name, part in properties.items()
+                    }
                 case "additionalProperties", False if "patternProperties" not in schema:
-                    plain[keyword] = False
+                    rewritten[keyword] = False
                 case "items" | "additionalProperties", dict():
-                    plain[keyword] = self.rewrite(inner, within)
-        # OpenAI refuses an array without items.
-        types = plain.get("type")
-        return {"items": {}} | plain if "array" in (types if isinstance(types, list) else [types]) else plain
+                    rewritten[keyword] = self.rewrite(value, open_references)
+        return _with_items(rewritten)
+
+    def _resolve(self, reference: str) -> Json:
+        """Return the part that a reference points to, or None. Nothing outside the schema is fetched."""
+        if not reference.startswith("#"):
+            return None
+        part = self._root
+        for step in reference.split("/")[1:]:
+            if not isinstance(part, dict):
+                return None
+            # A JSON Pointer writes `/` as `~1` and `~` as `~0`.
+            part = part.get(step.replace("~1", "/").replace("~0", "~"))
+        return part
+
+
+def _with_items(schema: Schema) -> Schema:
+    """Give an array's schema the keyword `items`, without which OpenAI refuses it."""
+    declared = schema.get("type")
+    type_names = declared if isinstance(declared, list) else [declared]
+    if "array" in type_names:
+        return {"items": {}, **schema}
+    return schema
 
 
 def python_type(schema: Schema) -> Any:
-    """The type of the JSON form."""
+    """Return the Python annotation for the JSON values that a portable schema admits."""
     declared = schema.get("type", [])
-    if schema.get("enum") and all(isinstance(value, str | int | None) for value in schema["enum"]):
-        return Literal[tuple(schema["enum"])]
+    choices = schema.get("enum")
+    if choices and all(isinstance(choice, str | int | None) for choice in choices):
+        return Literal[tuple(choices)]
     if "anyOf" in schema or isinstance(declared, list):
-        branches = [*map(python_type, schema.get("anyOf") or (schema | {"type": name} for name in declared))]
-        if not branches or Any in branches:
-            return Any
-        return functools.reduce(operator.or_, [type(None) if b is None else b for b in branches])
+        branches = schema.get("anyOf")
+        if not branches:
+            branches = [schema | {"type": name} for name in declared]
+        return _union_type([python_type(branch) for branch in branches])
     if declared == "array":
-        return list if (items := python_type(schema.get("items", {}))) is Any else list[items]  # type: ignore[valid-type]
-    return dict if declared == "object" else _TYPES.get(declared, Any)
+        item_type = python_type(schema.get("items", {}))
+        return list if item_type is Any else GenericAlias(list, item_type)
+    if declared == "object":
+        return dict
+    return _SCALAR_TYPES.get(declared, Any)
+
+
+def _union_type(members: list[Any]) -> Any:
+    if not members or Any in members:
+        return Any
+    # `None | None` is an error, but NoneType joins with anything.
+    joinable = [NoneType if member is None else member for member in members]
+    return functools.reduce(operator.or_, joinable)
 
 
 def type_text(schema: Schema) -> str:
+    """Return the annotation for a portable schema as Python source."""
     return inspect.formatannotation(python_type(schema))

@@ -1,4 +1,4 @@
-"""JSON back to the Python types that a schema declares. Like `values`, this also runs in workers."""
+"""Converts JSON back to the Python types that a schema declares. Workers share this module."""
 
 import base64
 import dataclasses
@@ -10,43 +10,59 @@ from typing import Any
 
 from functionz.values.json_form import Json, Schema
 
-# Schema keywords of our own: the Python type to rebuild, a class of the function's source, and
-# the schema of a dictionary's keys.
 TYPE = "x-python-type"
+"""Our schema keyword for the Python type to rebuild, such as `date` or `set`."""
 CLASS = "x-python-class"
+"""Our schema keyword for a class that the function's source defines."""
 KEYS = "x-python-keys"
-# Stands, within a class's schema, for that whole schema.
+"""Our schema keyword for the schema of a dictionary's keys."""
 AGAIN = "x-python-again"
+"""Our schema keyword that stands, within a class's schema, for that whole schema."""
+
+NOT_RESTORABLE = (ValueError, TypeError, ArithmeticError)
+"""What a constructor raises for a value that it cannot take."""
+
+_Constructor = Callable[[Any], object]
+# A float holds every integer up to this one exactly.
+_MAX_EXACT_FLOAT = 2**53
 
 
-def _from(module: str, name: str) -> Callable[[Json], object]:
-    return lambda value: getattr(import_module(module), name)(value)
+def _lazy_constructor(module: str, name: str) -> _Constructor:
+    """Return a constructor that imports its module only when it is used."""
+
+    def construct(value: Json) -> object:
+        return getattr(import_module(module), name)(value)
+
+    return construct
 
 
 def _decimal(value: Json) -> object:
+    from decimal import Decimal
+
     # Through text, so that 0.1 does not become 0.1000000000000000055.
-    return _from("decimal", "Decimal")(str(value))
+    return Decimal(str(value))
 
 
-SCALARS: dict[str, Callable[[Json], object]] = {
+SCALARS: dict[str, _Constructor] = {
     "datetime": dt.datetime.fromisoformat,
     "date": dt.date.fromisoformat,
     "time": dt.time.fromisoformat,
     "timedelta": lambda seconds: dt.timedelta(seconds=seconds),
     "bytes": lambda text: base64.b64decode(text, validate=True),
     "Decimal": _decimal,
-    "Fraction": _from("fractions", "Fraction"),
-    "UUID": _from("uuid", "UUID"),
-    "Path": _from("pathlib", "Path"),
+    "Fraction": _lazy_constructor("fractions", "Fraction"),
+    "UUID": _lazy_constructor("uuid", "UUID"),
+    "Path": _lazy_constructor("pathlib", "Path"),
 }
-_CONTAINERS: dict[str, Callable[[Json], object]] = {
+"""The constructors of the Python types whose JSON form is a string or a number."""
+_CONTAINERS: dict[str, _Constructor] = {
     "set": set,
     "frozenset": frozenset,
     "tuple": tuple,
     "complex": lambda parts: complex(*parts),
-    "ndarray": _from("numpy", "array"),
-    "DataFrame": _from("pandas", "DataFrame"),
-    "Series": _from("pandas", "Series"),
+    "ndarray": _lazy_constructor("numpy", "array"),
+    "DataFrame": _lazy_constructor("pandas", "DataFrame"),
+    "Series": _lazy_constructor("pandas", "Series"),
 }
 _JSON_TYPES: dict[type, tuple[str, ...]] = {
     type(None): ("null",),
@@ -57,79 +73,67 @@ _JSON_TYPES: dict[type, tuple[str, ...]] = {
     list: ("array",),
     dict: ("object",),
 }
-NOT_RESTORABLE = (ValueError, TypeError, ArithmeticError)
 
 
 def json_types(schema: Schema) -> set[str]:
-    """The JSON types that the schema admits. Empty means any."""
+    """Return the JSON types that the schema admits. An empty set means that it admits any."""
     if "anyOf" in schema:
-        return {name for branch in schema["anyOf"] for name in json_types(branch)}
+        names: set[str] = set()
+        for branch in schema["anyOf"]:
+            names |= json_types(branch)
+        return names
     declared = schema.get("type", [])
     return {declared} if isinstance(declared, str) else set(declared)
 
 
-def _fits(value: Json, schema: Schema) -> bool:
-    types = json_types(schema)
-    if types and types.isdisjoint(_JSON_TYPES[type(value)]):
-        return False
-    if "enum" in schema:
-        return value in schema["enum"]
-    return not isinstance(value, dict) or all(key in value for key in schema.get("required", ()))
+def restore(
+    value: Json, schema: Schema, classes: Mapping[str, Any], enclosing: tuple[Schema, ...] = ()
+) -> Any:
+    """Rebuild the Python value that the schema declares. A value that does not fit it is left as it is.
 
-
-def _chooses(value: Json, branch: Schema) -> bool:
-    """Whether a branch of a union is the one for this value."""
-    items = value if isinstance(value, list) and "items" in branch else ()
-    return _fits(value, branch) and all(_chooses(item, branch["items"]) for item in items)
-
-
-def restore(value: Json, schema: Schema, classes: Mapping[str, Any], within: tuple[Schema, ...] = ()) -> Any:
-    """Rebuild what the schema declares. `classes` holds the classes that the function's source defines."""
+    `classes` holds the classes that the function's source defines. `enclosing` holds the schemas of the classes
+    around this value, the innermost first.
+    """
     if AGAIN in schema:
-        schema = next((outer for outer in within if outer[CLASS] == schema[AGAIN]), {})
-    if type(value) in (int, float) and TYPE not in schema and "enum" not in schema:
-        # JSON does not tell 2 from 2.0.
-        numeric = json_types(schema) & {"integer", "number"}
-        if numeric == {"integer"} and value == int(value):
+        schema = _enclosing_schema(schema[AGAIN], enclosing)
+
+    if (type(value) is int or type(value) is float) and TYPE not in schema and "enum" not in schema:
+        # JSON does not tell 2 from 2.0, so the schema decides, unless it takes both.
+        numeric_types = json_types(schema) & {"integer", "number"}
+        if numeric_types == {"integer"} and value == int(value):
             value = int(value)
-        elif numeric == {"number"} and abs(value) <= 2**53:
+        elif numeric_types == {"number"} and abs(value) <= _MAX_EXACT_FLOAT:
             value = float(value)
-        elif len(numeric) == 2:
+        elif numeric_types == {"integer", "number"}:
             return value
+
     for branch in schema.get("anyOf", ()):
-        if _chooses(value, branch):
+        if _fits_branch(value, branch):
             try:
-                return restore(value, branch, classes, within)
+                return restore(value, branch, classes, enclosing)
             except NOT_RESTORABLE:
                 continue
     if not schema or not _fits(value, schema):
         return value
-    within = (schema, *within) if CLASS in schema else within
-    if isinstance(value, list):
-        fixed, rest = schema.get("prefixItems", ()), schema.get("items", {})
-        value = [
-            restore(item, fixed[i] if i < len(fixed) else rest, classes, within)
-            for i, item in enumerate(value)
-        ]
-    elif isinstance(value, dict):
-        named, rest, keys = (
-            schema.get("properties", {}),
-            schema.get("additionalProperties") or {},
-            schema.get(KEYS, {}),
-        )
-        value = {
-            restore_key(k, keys, classes): restore(v, named.get(k, rest), classes, within)
-            for k, v in value.items()
-        }
-    if TYPE in schema:
-        return (SCALARS.get(schema[TYPE]) or _CONTAINERS[schema[TYPE]])(value)
+
     if CLASS in schema:
-        return _instance(schema[CLASS], value, classes)
-    return value
+        enclosing = (schema, *enclosing)
+    restored: object = value
+    if isinstance(value, list):
+        restored = _restore_list(value, schema, classes, enclosing)
+    elif isinstance(value, dict):
+        restored = _restore_dict(value, schema, classes, enclosing)
+
+    if TYPE in schema:
+        construct = SCALARS.get(schema[TYPE]) or _CONTAINERS[schema[TYPE]]
+        return construct(restored)
+    if CLASS in schema:
+        return _instantiate(schema[CLASS], restored, classes)
+    return restored
 
 
 def restore_key(key: str, schema: Schema, classes: Mapping[str, Any]) -> Any:
-    """A dictionary's key, which JSON turned into text."""
+    """Rebuild a dictionary's key, which JSON turned into text. Raises ValueError if it does not fit."""
     if not schema:
         return key
     value = key if "string" in json_types(schema) else json.loads(key)
@@ -138,14 +142,72 @@ def restore_key(key: str, schema: Schema, classes: Mapping[str, Any]) -> Any:
     return restore(value, schema, classes)
 
 
-def _instance(name: str, value: Json, classes: Mapping[str, Any]) -> object:
-    cls = classes.get(name)
+def _enclosing_schema(class_name: str, enclosing: tuple[Schema, ...]) -> Schema:
+    for schema in enclosing:
+        if schema[CLASS] == class_name:
+            return schema
+    return {}
+
+
+def _fits(value: Json, schema: Schema) -> bool:
+    """Return whether the value has the schema's type, choices and required keys. Its items are not checked."""
+    types = json_types(schema)
+    if types and types.isdisjoint(_JSON_TYPES[type(value)]):
+        return False
+    if "enum" in schema:
+        return value in schema["enum"]
+    if isinstance(value, dict):
+        return all(key in value for key in schema.get("required", ()))
+    return True
+
+
+def _fits_branch(value: Json, branch: Schema) -> bool:
+    """Return whether a branch of a union is the one for this value. Items tell two kinds of list apart."""
+    if not _fits(value, branch):
+        return False
+    if isinstance(value, list) and "items" in branch:
+        return all(_fits_branch(item, branch["items"]) for item in value)
+    return True
+
+
+def _restore_list(
+    items: list[Json], schema: Schema, classes: Mapping[str, Any], enclosing: tuple[Schema, ...]
+) -> list[object]:
+    leading_schemas = schema.get("prefixItems", ())
+    default_schema = schema.get("items", {})
+    restored = []
+    for index, item in enumerate(items):
+        item_schema = leading_schemas[index] if index < len(leading_schemas) else default_schema
+        restored.append(restore(item, item_schema, classes, enclosing))
+    return restored
+
+
+def _restore_dict(
+    items: dict[str, Json], schema: Schema, classes: Mapping[str, Any], enclosing: tuple[Schema, ...]
+) -> dict[object, object]:
+    property_schemas = schema.get("properties", {})
+    default_schema = schema.get("additionalProperties") or {}
+    key_schema = schema.get(KEYS, {})
+    restored = {}
+    for key, item in items.items():
+        restored_key = restore_key(key, key_schema, classes)
+        item_schema = property_schemas.get(key, default_schema)
+        restored[restored_key] = restore(item, item_schema, classes, enclosing)
+    return restored
+
+
+def _instantiate(class_name: str, value: object, classes: Mapping[str, Any]) -> object:
+    """Make an enum's member from its value, or an instance of any other class from its fields."""
+    cls = classes.get(class_name)
     if not isinstance(value, dict):
         return cls(value) if cls else value
     if cls is None:
         # The result of a function in another process: its class is not here, so one with its fields stands in.
-        return dataclasses.make_dataclass(name, list(value))(**value)
+        stand_in = dataclasses.make_dataclass(class_name, list(value))
+        return stand_in(**value)
     if hasattr(cls, "model_validate"):
         return cls.model_validate(value, by_name=True)
-    derived = {field.name for field in getattr(cls, "__dataclass_fields__", {}).values() if not field.init}
-    return cls(**{key: item for key, item in value.items() if key not in derived})
+    dataclass_fields = getattr(cls, "__dataclass_fields__", {}).values()
+    computed_names = {field.name for field in dataclass_fields if not field.init}
+    arguments = {name: item for name, item in value.items() if name not in computed_names}
+    return cls(**arguments)

@@ -7,7 +7,7 @@ _PUNCTUATION = b'[]{},:"'
 
 
 def check_json_text(text: bytes | str, what: str) -> None:
-    """Refuse JSON text that holds more values than any valid input does.
+    """Raise TooLarge if JSON text holds more values than any valid input does.
 
     Parsed, a value takes up to twenty times the room of its text, so the length of the text is too loose a
     bound. The punctuation bounds the number of values, and can be counted without parsing.
@@ -15,32 +15,38 @@ def check_json_text(text: bytes | str, what: str) -> None:
     if len(text) <= limits.JSON_PUNCTUATION:
         return
     data = text.encode(errors="replace") if isinstance(text, str) else text
-    if sum(map(data.count, _PUNCTUATION)) > limits.JSON_PUNCTUATION:
+    punctuation_count = sum(data.count(mark) for mark in _PUNCTUATION)
+    if punctuation_count > limits.JSON_PUNCTUATION:
         raise TooLarge(
             f"{what} holds too many values. Arguments are at most {limits.ARGUMENT_BYTES // limits.MIB} MiB "
             "as JSON. Hand larger data in as a file."
         )
 
 
-def is_surely_larger(value: object, most: int) -> bool:
-    """Whether the value's JSON form must be longer than `most`. It stops as soon as that is known."""
-    size = 0
+def is_surely_larger(value: object, max_bytes: int) -> bool:
+    """Return whether the value's JSON form must be longer than `max_bytes`, without building that form.
+
+    The value is measured one level of nesting at a time, and only until the answer is known.
+    """
+    min_bytes = 0
     level = [value]
     for _ in range(limits.NESTING):
-        below: list[object] = []
+        next_level: list[object] = []
         for item in level:
             if isinstance(item, (str, bytes)):
-                size += len(item)
+                min_bytes += len(item)
             elif isinstance(item, (list, tuple, set, dict, range)):
                 # Each member takes at least one character, and a comma.
-                size += 2 * len(item)
-                if size <= most:
-                    below.extend(item)
-                    if isinstance(item, dict):
-                        below.extend(item.values())
-            if size > most:
+                min_bytes += 2 * len(item)
+                if min_bytes > max_bytes:
+                    # The members are not copied: a range may have billions.
+                    return True
+                next_level.extend(item)
+                if isinstance(item, dict):
+                    next_level.extend(item.values())
+            if min_bytes > max_bytes:
                 return True
-        if not below:
+        if not next_level:
             break
-        level = below
+        level = next_level
     return False

@@ -8,32 +8,35 @@ from contextlib import suppress
 from functionz.values.json_form import Json, Unparsed, record_to_json
 
 # Stored text is ASCII, in which one character takes up to two escapes of six.
-_ESCAPED_CHARS = 12
+_MAX_STORED_CHARS_PER_CHAR = 12
 # Shorter text costs little to parse.
-_PARSED_CHARS = 4096
-_LAST_NUMBER = re.compile(r"(?:^|(?<=[\[,:]))[-+.\deE]++$")
+_ALWAYS_PARSED_CHARS = 4096
+_TRAILING_NUMBER = re.compile(r"(?:^|(?<=[\[,:]))[-+.\deE]++$")
 
 
-def read_lazily(text: str | None, parsed_chars: int = _PARSED_CHARS) -> Json:
-    """The value of stored text, or `Unparsed` if the text is long."""
+def read_lazily(text: str | None, parsed_chars: int = _ALWAYS_PARSED_CHARS) -> Json:
+    """Return the value of stored text, or an `Unparsed` if the text is longer than `parsed_chars`."""
     if text is None:
         return None
     if len(text) > parsed_chars:
-        return Unparsed(text)
-    return json.loads(text)
+        return Unparsed(text).as_json()
+    return _parse(text)
 
 
-def parsed(value: Json) -> Json:
-    return json.loads(value.text) if isinstance(value, Unparsed) else value
+def parsed(value: Json | Unparsed) -> Json:
+    """Return the value that an `Unparsed` stands for, and any other value as it is."""
+    if isinstance(value, Unparsed):
+        return _parse(value.text)
+    return value
 
 
 def excerpt_length(chars: int) -> int:
-    """How much stored text must be read to show more than `chars` characters of a value."""
-    return _ESCAPED_CHARS * (chars + 2)
+    """Return how much stored text must be read to show more than `chars` characters of a value."""
+    return _MAX_STORED_CHARS_PER_CHAR * (chars + 2)
 
 
 def read_excerpt(text: str | None, length: int) -> Json:
-    """The value of stored text or, if the text was cut at `length`, as much of the value's start as it holds.
+    """Return the value of stored text or, if the text was cut at `length`, as much of its start as is there.
 
     Where that start is no value, as with one very long number, the text itself stands for it.
     """
@@ -41,30 +44,43 @@ def read_excerpt(text: str | None, length: int) -> Json:
 
     if text is None:
         return None
-    if len(text) != length:
-        return json.loads(text)
+    was_cut = len(text) == length
+    if not was_cut:
+        return _parse(text)
+
     # The start of a number would pass for another number.
-    start = _LAST_NUMBER.sub("", text)
-    if 2 * len(start) > length:
+    start = _TRAILING_NUMBER.sub("", text)
+    is_mostly_left = 2 * len(start) > length
+    if is_mostly_left:
         # This parser takes no lone surrogate.
         with suppress(ValueError):
-            return from_json(start, allow_partial="trailing-strings")
+            partial_value: Json = from_json(start, allow_partial="trailing-strings")
+            return partial_value
     return text + "…"
 
 
 def record_text(record: object, indent: int | None = None) -> str:
-    """One of our records as ASCII JSON text, with each `Unparsed` value put in as it stands."""
-    marker = secrets.token_hex(16)
-    unparsed = []
+    """Return one of our records as ASCII JSON text, with each `Unparsed` value put in as it stands."""
+    # The encoder cannot write raw text. It writes a placeholder that no value can hold by chance.
+    placeholder = secrets.token_hex(16)
+    stored_texts = []
 
-    def mark(value: Unparsed) -> str:
-        unparsed.append(value.text)
-        return marker
+    def set_aside(value: Unparsed) -> str:
+        stored_texts.append(value.text)
+        return placeholder
 
-    separators = (",", ": " if indent else ":")
-    text = json.dumps(record_to_json(record), indent=indent, separators=separators, default=mark)
-    first, *rest = text.split(f'"{marker}"')
-    pieces = [first]
-    for value, following in zip(unparsed, rest, strict=True):
-        pieces += [value, following]
+    key_separator = ": " if indent else ":"
+    text = json.dumps(
+        record_to_json(record), indent=indent, separators=(",", key_separator), default=set_aside
+    )
+
+    first_piece, *later_pieces = text.split(f'"{placeholder}"')
+    pieces = [first_piece]
+    for stored_text, following_piece in zip(stored_texts, later_pieces, strict=True):
+        pieces += [stored_text, following_piece]
     return "".join(pieces)
+
+
+def _parse(text: str) -> Json:
+    value: Json = json.loads(text)
+    return value

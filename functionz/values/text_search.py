@@ -7,35 +7,58 @@ from urllib.parse import quote, quote_plus
 
 from functionz.values.json_form import Json
 
+_FILE_ENCODINGS = ("utf-8", "utf-16", "cp1252")
+
 
 def folded(text: str) -> str:
-    return text.lower() if text.isascii() else unicodedata.normalize("NFKC", text).casefold()
+    """Return the text in the form in which it is compared: case-folded and normalized."""
+    if text.isascii():
+        return text.lower()
+    return unicodedata.normalize("NFKC", text).casefold()
 
 
 def texts(value: Json) -> Iterator[str]:
-    """Every string, key and number in a JSON value."""
+    """Yield every string, key and number in a JSON value, as text."""
     if isinstance(value, str):
         yield value
-    elif isinstance(value, list | dict):
-        for item in value.items() if isinstance(value, dict) else value:
-            yield from texts(list(item) if isinstance(item, tuple) else item)
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            yield from texts(key)
+            yield from texts(_tuple_as_list(item))
+    elif isinstance(value, list):
+        for item in value:
+            yield from texts(_tuple_as_list(item))
     elif value is not None and not isinstance(value, bool):
         yield str(value)
 
 
+def _tuple_as_list(value: Json) -> Json:
+    return list(value) if isinstance(value, tuple) else value
+
+
 class Finder:
-    """Also finds the text as it is escaped in JSON, in a traceback and in a URL."""
+    """Looks for one text, also as it is escaped in JSON, in a traceback and in a URL."""
 
     def __init__(self, text: str):
         data = text.encode(errors="replace")
-        escaped = (json.dumps(text)[1:-1], repr(text)[1:-1], repr(data)[2:-1])
-        self._forms = set(map(folded, (text, *escaped, quote(data), quote(data, safe=""), quote_plus(data))))
+        forms = (
+            text,
+            # As in a JSON string, a Python string and Python bytes, each without its quotes.
+            json.dumps(text)[1:-1],
+            repr(text)[1:-1],
+            repr(data)[2:-1],
+            quote(data),
+            quote(data, safe=""),
+            quote_plus(data),
+        )
+        self._forms = {folded(form) for form in forms}
 
     def within(self, value: Json) -> bool:
-        whole = folded("\0".join(texts(value)))
-        return any(form in whole for form in self._forms)
+        """Return whether any string, key or number in the value holds the text."""
+        # The separator keeps a match from running over from one string into the next.
+        searched = folded("\0".join(texts(value)))
+        return any(form in searched for form in self._forms)
 
     def within_file(self, data: bytes) -> bool:
-        return any(
-            self.within(data.decode(encoding, "replace")) for encoding in ("utf-8", "utf-16", "cp1252")
-        )
+        """Return whether a file's contents hold the text, in any common encoding."""
+        return any(self.within(data.decode(encoding, "replace")) for encoding in _FILE_ENCODINGS)
