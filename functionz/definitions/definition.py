@@ -12,19 +12,24 @@ from functionz.definitions.docstrings import Documentation, read_docstring
 from functionz.definitions.grants import Grants
 from functionz.definitions.mock_responses import read_responses
 from functionz.definitions.names import Reference, check_name, is_name, local_name
-from functionz.definitions.options import declared_options, marker, read_options
+from functionz.definitions.options import Options, declared_options, marker, read_options, without_none
 from functionz.definitions.triggers import Trigger
 from functionz.definitions.type_schemas import Annotations
 from functionz.errors import InvalidInput, InvalidSource
 from functionz.values.display import brief
 from functionz.values.examples import Example, read_examples
-from functionz.values.json_form import Json, Schema, record_to_json
+from functionz.values.json_form import Document, Json, Schema, record_to_json
 
 Kind = Literal["positional", "either", "keyword", "*", "**"]
+"""How a parameter is passed: only by position, either way, only by keyword, or as `*args` or `**kwargs`."""
+POSITIONAL_KINDS = ("positional", "either")
+"""The kinds of parameter that take one argument by position."""
 
 
 @dataclass(frozen=True, slots=True)
 class Parameter:
+    """One parameter of a function. Its type and default are in the definition's input schema."""
+
     name: str
     kind: Kind
 
@@ -36,15 +41,18 @@ class RemoteTool:
     url: str
     tool: str
     secret: str | None
-    """The one that holds the server's bearer token."""
+    """The name of the secret that holds the server's bearer token."""
     digest: str
-    """Of the tool's definition, as it was approved."""
+    """The digest of the tool's definition, as it was approved."""
 
 
 @dataclass(frozen=True)
 class Definition:
+    """The content of one version: its source, what was read from that, and its options."""
+
     name: str
     entry: str
+    """The name of the `def` that a call runs. The function may be stored under another."""
     source: str
     description: str
     signature: str
@@ -69,74 +77,9 @@ class Definition:
     remote: RemoteTool | None = None
     babyagi: dict[str, Json] | None = None
 
-    @property
-    def harmless(self) -> bool:
-        """Whether it may be run just to see what it does."""
-        return not self.grants and self.risk == "low"
-
-    @property
-    def testable(self) -> bool:
-        """Whether it is harmless, or is so with its responses for a network and placeholders for secrets."""
-        grants = self.grants
-        others = grants.files or grants.subprocess or grants.model
-        return self.harmless or (bool(self.responses) and not others and self.risk == "low")
-
-    def options(self) -> dict[str, Any]:
-        """What `define` needs, beside a source, to make another version like this one."""
-        if self.remote:
-            raise InvalidInput(
-                f"{self.name} is a tool of an MCP server. Only `functionz connect` changes it."
-            )
-        plain = (
-            "name",
-            "description",
-            "timeout",
-            "memory_mb",
-            "fresh",
-            "idempotent",
-            "risk",
-            "keep_payloads",
-        )
-        options: dict[str, Any] = {name: getattr(self, name) for name in plain}
-        options |= {name: value for name, value in record_to_json(self.grants).items() if value}
-        options |= {"examples": self.examples, "labels": list(self.labels), "responses": self.responses}
-        options["depends"] = list(map(str, self.dependencies))
-        options |= {"babyagi": self.babyagi} if self.babyagi else {}
-        for trigger in self.triggers:
-            if trigger.kind == "cron":
-                options |= {"cron": trigger.source, "timezone": trigger.timezone}
-            else:
-                options.setdefault(trigger.kind, []).append(trigger.source)
-        return options
-
-    def stated_options(self) -> dict[str, Any]:
-        """As `options`, without those that its source says by itself or that are at their defaults."""
-        read = define(self.source, {"name": self.name, **record_to_json(self.grants)}, self.entry)
-        options = self.options() | {
-            "depends": [str(d) for d in self.dependencies if d not in read.dependencies]
-        }
-        usual = read_options({}).model_dump() | {
-            "description": read.description,
-            "examples": (),
-            "responses": {},
-        }
-        return {name: value for name, value in options.items() if value != usual[name]}
-
-    def remote_options(self) -> dict[str, Any]:
-        """What the operator has said of a remote tool, which its next version keeps."""
-        return {"risk": self.risk, "timeout": self.timeout, "keep_payloads": self.keep_payloads}
-
-    @property
-    def required(self) -> list[str]:
-        return list(self.input_schema["required"])
-
-    @property
-    def summary(self) -> str:
-        """The description's first paragraph, on one line."""
-        return " ".join(self.description.split("\n\n")[0].split())
-
     @classmethod
-    def from_json(cls, data: dict[str, Json]) -> Self:
+    def from_json(cls, data: Document) -> Self:
+        """Rebuild a definition from its stored JSON form."""
         rebuilt: dict[str, Any] = {
             "parameters": tuple(Parameter(**item) for item in data["parameters"]),
             "dependencies": tuple(Reference(**item) for item in data["dependencies"]),
@@ -147,90 +90,189 @@ class Definition:
             "triggers": tuple(Trigger(**item) for item in data["triggers"]),
             "remote": RemoteTool(**data["remote"]) if data.get("remote") else None,
         }
-        return cls(**data | rebuilt)
+        return cls(**(data | rebuilt))
+
+    @property
+    def required(self) -> list[str]:
+        """Return the names of the parameters that have no default."""
+        return list(self.input_schema["required"])
+
+    @property
+    def summary(self) -> str:
+        """Return the description's first paragraph, on one line."""
+        first_paragraph, _, _ = self.description.partition("\n\n")
+        return " ".join(first_paragraph.split())
+
+    @property
+    def harmless(self) -> bool:
+        """Return whether the function may be run just to see what it does."""
+        return not self.grants and self.risk == "low"
+
+    @property
+    def testable(self) -> bool:
+        """Return whether the function is harmless, or is so with mock responses and placeholder secrets."""
+        if self.harmless:
+            return True
+        has_unmockable_grant = self.grants.files or self.grants.subprocess or self.grants.model
+        return bool(self.responses) and not has_unmockable_grant and self.risk == "low"
+
+    def options(self) -> dict[str, Any]:
+        """Return the options that `define` needs, beside a source, to make another version like this one."""
+        if self.remote:
+            raise InvalidInput(
+                f"{self.name} is a tool of an MCP server. Only `functionz connect` changes it."
+            )
+        options: dict[str, Any] = {
+            "name": self.name,
+            "description": self.description,
+            "timeout": self.timeout,
+            "memory_mb": self.memory_mb,
+            "fresh": self.fresh,
+            "idempotent": self.idempotent,
+            "risk": self.risk,
+            "keep_payloads": self.keep_payloads,
+        }
+        for grant, value in record_to_json(self.grants).items():
+            if value:
+                options[grant] = value
+        options["examples"] = self.examples
+        options["labels"] = list(self.labels)
+        options["responses"] = self.responses
+        options["depends"] = [str(dependency) for dependency in self.dependencies]
+        if self.babyagi:
+            options["babyagi"] = self.babyagi
+        for trigger in self.triggers:
+            if trigger.kind == "cron":
+                options["cron"] = trigger.source
+                options["timezone"] = trigger.timezone
+            else:
+                options.setdefault(trigger.kind, []).append(trigger.source)
+        return options
+
+    def stated_options(self) -> dict[str, Any]:
+        """Return `options`, without those that the source implies or that are at their defaults."""
+        # The grants are passed because a source that uses one cannot be defined without it.
+        implied = define(self.source, {"name": self.name, **record_to_json(self.grants)}, self.entry)
+        options = self.options()
+        options["depends"] = [
+            str(dependency) for dependency in self.dependencies if dependency not in implied.dependencies
+        ]
+        defaults = read_options({}).model_dump()
+        defaults.update(description=implied.description, examples=(), responses={})
+        return {name: value for name, value in options.items() if value != defaults[name]}
+
+    def remote_options(self) -> dict[str, Any]:
+        """Return the options that the operator has set on a remote tool, which its next version keeps."""
+        return {"risk": self.risk, "timeout": self.timeout, "keep_payloads": self.keep_payloads}
 
 
 def define(
     source: str | bytes, options: Mapping[str, Any] | None = None, entry: str | None = None
 ) -> Definition:
-    """Read one function. Options given here take the place of those on its decorator."""
+    """Read one function from its source. Options given here take the place of those on its decorator.
+
+    `entry` names the `def` to use, where the source has several. Raises InvalidSource, InvalidInput or TooLarge.
+    """
     try:
-        return _define(source_text.clean(source), options or {}, None, entry)
+        return _define(source_text.clean(source), given=options or {}, inherited={}, entry=entry)
     except (RecursionError, ValueError) as error:
         raise unreadable(error) from None
 
 
 def redefine(base: Definition, source: str | bytes, options: Mapping[str, Any]) -> Definition:
-    """An edit of a version. It keeps the options that neither `options` nor its decorator sets anew."""
+    """Read an edit of a version. It keeps the options that neither `options` nor its decorator sets anew."""
     try:
         return _define(
-            source_text.clean(source), {**options, "name": base.name}, base.stated_options(), base.entry
+            source_text.clean(source),
+            given={**options, "name": base.name},
+            inherited=base.stated_options(),
+            entry=base.entry,
         )
     except (RecursionError, ValueError) as error:
         raise unreadable(error) from None
 
 
 def unreadable(error: Exception) -> InvalidSource:
-    """For valid Python that Python's own tools for syntax trees give up on."""
-    cause = "is nested too deeply" if isinstance(error, RecursionError) else "holds too long a number"
-    return InvalidSource(f"The source {cause} to be read.")
+    """Return the error to raise for valid Python that Python's own tools for syntax trees give up on."""
+    if isinstance(error, RecursionError):
+        return InvalidSource("The source is nested too deeply to be read.")
+    return InvalidSource("The source holds too long a number to be read.")
+
+
+def top_functions(tree: ast.Module) -> dict[str, scope.Function]:
+    """Return the functions at the top level of a source, by name."""
+    return {node.name: node for node in tree.body if isinstance(node, scope.Function)}
+
+
+def offered_functions(tree: ast.Module) -> list[scope.Function]:
+    """Return the functions that a source offers: the decorated ones, or else the public ones, or else all."""
+    functions = list(top_functions(tree).values())
+    if not functions:
+        raise InvalidSource("The source defines no function. It needs a `def` at the top level.")
+    aliases = scope.import_aliases(tree)
+    decorated = [function for function in functions if marker(function, aliases)]
+    public = [function for function in functions if not function.name.startswith("_")]
+    return decorated or public or functions
+
+
+def calls(node: ast.AST, name: str) -> bool:
+    """Return whether the code calls the function of this name anywhere."""
+    return any(isinstance(part, ast.Call) and scope.dotted(part.func) == name for part in ast.walk(node))
 
 
 def _define(
-    source: str, given: Mapping[str, Any], inherited: Mapping[str, Any] | None, entry: str | None
+    source: str, *, given: Mapping[str, Any], inherited: Mapping[str, Any], entry: str | None
 ) -> Definition:
     tree = source_text.parse(source)
     aliases = scope.import_aliases(tree)
-    function = top_functions(tree).get(entry or "") or _entry(tree, given.get("name"))
-    _check_statements(tree, function)
+    function = _find_entry(tree, entry, given.get("name"))
+    _check_not_called_on_loading(tree, function)
+    _check_imports(tree)
+
     decorator = marker(function, aliases)
-    options = read_options(
-        {
-            **given,
-            **(inherited or {}),
-            **declared_options(decorator),
-            **{k: v for k, v in given.items() if v is not None},
-        }
-    )
+    options = _merge_options(given=given, declared=declared_options(decorator), inherited=inherited)
     name = check_name(options.name or function.name)
-    # The options are stored as fields; left in the text they could contradict them.
-    source = source_text.trim(
-        source_text.without_lines(source, source_text.line_range(decorator) if decorator else ())
-    )
-    runtime = scope.runtime_tree(source)
+    if decorator:
+        # The options are stored as fields; left in the text they could contradict them.
+        source = source_text.without_lines(source, source_text.line_range(decorator))
+    source = source_text.trim(source)
+
+    runtime_tree = scope.runtime_tree(source)
     documentation = read_docstring(ast.get_docstring(function))
-    annotations = Annotations(tree)
     description = documentation.description if options.description is None else options.description
+    annotations = Annotations(tree)
     grants = options.grants()
-    _check_declared(tree, aliases, grants)
-    free = {used for used in scope.outside_functions(runtime) if used.partition(".")[0] not in grants.secrets}
-    dependencies = _dependencies(name, free, options.depends)
+    _check_grants_declared(tree, aliases, grants)
+    dependencies = _dependencies(name, _used_functions(runtime_tree, grants), options.depends)
     examples = read_examples(options.examples)
-    # Options at their defaults stay out, so that a new option changes no existing hash.
-    content = options.model_dump(exclude_defaults=True, exclude={"examples", "depends", "responses"})
     responses = read_responses(options.responses)
-    content |= {"responses": responses} if responses else {}
-    content |= {"name": name, "source": source, "description": description}
-    content |= {"examples": record_to_json(examples), "depends": list(map(str, dependencies))}
-    returns = f" -> {ast.unparse(function.returns)}" if function.returns else ""
+
     definition = Definition(
         name=name,
         entry=function.name,
         source=source,
         description=description,
-        signature=f"{name}({ast.unparse(function.args)}){returns}",
+        signature=_signature(name, function),
         is_async=isinstance(function, ast.AsyncFunctionDef),
-        parameters=tuple(Parameter(argument.arg, kind) for argument, kind, _ in _parameters(function.args)),
+        parameters=tuple(Parameter(node.arg, kind) for node, kind, _ in _parameters(function.args)),
         input_schema=_input_schema(function.args, annotations, documentation),
-        output_schema=_described(annotations.schema(function.returns), documentation.returns),
-        imports=tuple(sorted(set(scope.required_modules(runtime)) - {"functionz", "__future__"})),
+        output_schema=_with_description(annotations.schema(function.returns), documentation.returns),
+        imports=_imported_packages(runtime_tree),
         dependencies=dependencies,
         examples=examples,
         timeout=float(options.timeout),
         memory_mb=options.memory_mb,
         fresh=options.fresh,
         labels=tuple(options.labels),
-        content_hash=hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest(),
+        content_hash=_content_hash(
+            options,
+            name=name,
+            source=source,
+            description=description,
+            examples=examples,
+            dependencies=dependencies,
+            responses=responses,
+        ),
         idempotent=options.idempotent,
         risk=options.risk,
         keep_payloads=options.keep_payloads,
@@ -243,54 +285,67 @@ def _define(
     return definition
 
 
-def _check_triggers(definition: Definition) -> None:
-    first = [p.name for p in definition.parameters[:1] if p.kind in ("positional", "either")]
-    for trigger in definition.triggers:
-        passed = [] if trigger.kind == "cron" else first
-        if unfilled := [name for name in definition.required if name not in passed]:
-            what = "no argument" if trigger.kind == "cron" else "one argument, the first"
-            raise InvalidInput(
-                f"The trigger `{trigger.kind}` passes {what}, so {unfilled[0]} needs a default."
-            )
-
-
-def top_functions(tree: ast.Module) -> dict[str, scope.Function]:
-    return {node.name: node for node in tree.body if isinstance(node, scope.Function)}
-
-
-def offered_functions(tree: ast.Module) -> list[scope.Function]:
-    """The functions that a source offers: the decorated ones, or else the public ones."""
-    functions, aliases = list(top_functions(tree).values()), scope.import_aliases(tree)
-    offered = [function for function in functions if marker(function, aliases)]
-    offered = offered or [function for function in functions if not function.name.startswith("_")]
-    if not functions:
-        raise InvalidSource("The source defines no function. It needs a `def` at the top level.")
-    return offered or functions
-
-
-def _entry(tree: ast.Module, name: object) -> scope.Function:
-    if isinstance(name, str) and (named := top_functions(tree).get(local_name(name))):
-        return named
+def _find_entry(tree: ast.Module, entry: str | None, name: object) -> scope.Function:
+    """Return the function called `entry`, or else the one called `name`, or else the only one on offer."""
+    functions = top_functions(tree)
+    if entry and entry in functions:
+        return functions[entry]
+    if isinstance(name, str) and local_name(name) in functions:
+        return functions[local_name(name)]
     offered = offered_functions(tree)
     if len(offered) > 1:
+        names = ", ".join(function.name for function in offered)
         raise InvalidSource(
-            f"The source defines several functions ({', '.join(f.name for f in offered)}). Start the "
+            f"The source defines several functions ({names}). Start the "
             "helpers' names with an underscore, pick one with the option `name`, or add them all as a batch."
         )
     return offered[0]
 
 
-def calls(node: ast.AST, name: str) -> bool:
-    return any(isinstance(part, ast.Call) and scope.dotted(part.func) == name for part in ast.walk(node))
+def _merge_options(
+    *, given: Mapping[str, Any], declared: Mapping[str, Any], inherited: Mapping[str, Any]
+) -> Options:
+    """Read the options. Those given outrank those declared on the decorator, which outrank inherited ones."""
+    # An option given as None overrides nothing. It is still passed on, so that an unknown name is refused.
+    return read_options({**given, **inherited, **declared, **without_none(given)})
 
 
-def _check_statements(tree: ast.Module, function: scope.Function) -> None:
+def _content_hash(
+    options: Options,
+    *,
+    name: str,
+    source: str,
+    description: str,
+    examples: tuple[Example, ...],
+    dependencies: tuple[Reference, ...],
+    responses: dict[str, Json],
+) -> str:
+    """Return the hash that identifies a version's content. It is stored, so what goes into it must not change."""
+    # Options at their defaults stay out, so that a new option changes no existing hash.
+    content = options.model_dump(exclude_defaults=True, exclude={"examples", "depends", "responses"})
+    content["name"] = name
+    content["source"] = source
+    content["description"] = description
+    content["examples"] = record_to_json(examples)
+    content["depends"] = [str(dependency) for dependency in dependencies]
+    if responses:
+        content["responses"] = responses
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+
+
+# Checks
+
+
+def _check_not_called_on_loading(tree: ast.Module, function: scope.Function) -> None:
     for statement in tree.body:
         if isinstance(statement, ast.Expr | ast.Assert) and calls(statement, function.name):
             raise InvalidSource(
                 f"Line {statement.lineno} calls {function.name} at the top level, so it would run on every "
                 'call. Remove it, or put it under `if __name__ == "__main__":`.'
             )
+
+
+def _check_imports(tree: ast.Module) -> None:
     for node in ast.walk(tree):
         if isinstance(node, ast.ImportFrom) and (node.level or node.names[0].name == "*"):
             raise InvalidSource(
@@ -299,67 +354,125 @@ def _check_statements(tree: ast.Module, function: scope.Function) -> None:
             )
 
 
-def _check_declared(tree: ast.Module, aliases: dict[str, str], grants: Grants) -> None:
-    """Catches a forgotten grant early. The host checks again when the function asks."""
+def _check_grants_declared(tree: ast.Module, aliases: dict[str, str], grants: Grants) -> None:
+    """Catch a forgotten grant early. The host checks again when the function asks."""
     for node in ast.walk(tree):
-        if isinstance(node, ast.Call):
-            used, first = scope.full_name(node.func, aliases), next(iter(node.args), None)
-            if used == "functionz.ask" and not grants.model:
+        if not isinstance(node, ast.Call):
+            continue
+        called = scope.full_name(node.func, aliases)
+        if called == "functionz.ask" and not grants.model:
+            raise InvalidSource(
+                f"Line {node.lineno} asks the model. Declare that with the option model=True."
+            )
+        if called == "functionz.secret" and node.args:
+            secret_name = node.args[0]
+            if isinstance(secret_name, ast.Constant) and secret_name.value not in grants.secrets:
                 raise InvalidSource(
-                    f"Line {node.lineno} asks the model. Declare that with the option model=True."
-                )
-            if (
-                used == "functionz.secret"
-                and isinstance(first, ast.Constant)
-                and first.value not in grants.secrets
-            ):
-                raise InvalidSource(
-                    f"Line {node.lineno} uses a secret. Declare it: secrets=[{brief(first.value)}]."
+                    f"Line {node.lineno} uses a secret. Declare it: secrets=[{brief(secret_name.value)}]."
                 )
 
 
-def _dependencies(name: str, read: set[str], declared: list[str]) -> tuple[Reference, ...]:
+def _check_triggers(definition: Definition) -> None:
+    """Raise InvalidInput if a trigger would leave a required parameter without a value."""
+    first_parameter = [
+        parameter.name for parameter in definition.parameters[:1] if parameter.kind in POSITIONAL_KINDS
+    ]
+    for trigger in definition.triggers:
+        if trigger.kind == "cron":
+            filled = []
+            passes = "no argument"
+        else:
+            filled = first_parameter
+            passes = "one argument, the first"
+        for name in definition.required:
+            if name not in filled:
+                raise InvalidInput(
+                    f"The trigger `{trigger.kind}` passes {passes}, so {name} needs a default."
+                )
+
+
+# Imports and dependencies
+
+
+def _imported_packages(runtime_tree: ast.Module) -> tuple[str, ...]:
+    modules = set(scope.required_modules(runtime_tree))
+    return tuple(sorted(modules - {"functionz", "__future__"}))
+
+
+def _used_functions(runtime_tree: ast.Module, grants: Grants) -> set[str]:
+    """Return the names that the code needs from the library. A secret is a global too, but no function."""
+    names = scope.outside_functions(runtime_tree)
+    return {name for name in names if scope.first_part(name) not in grants.secrets}
+
+
+def _dependencies(name: str, used: set[str], declared: list[str]) -> tuple[Reference, ...]:
+    """Return the declared dependencies and those that the code uses, sorted by name."""
     references = {reference.name: reference for reference in map(Reference.parse, declared)}
     if len(references) < len(set(declared)):
         raise InvalidInput("Option depends names one function with two different versions.")
     if name in references:
         raise InvalidInput(f"{name} cannot depend on itself. It can call itself without that.")
-    namespaces = {dependency.partition(".")[0] for dependency in references}
-    for free in read - namespaces - {name}:
-        if not is_name(free):
-            raise InvalidSource(f"The source uses {brief(free)}, which it does not define.")
-        references.setdefault(free, Reference(free))
-    return tuple(references[key] for key in sorted(references))
+
+    # With `crm.search` declared, a bare `crm` in the code is its namespace, and no function of its own.
+    namespaces = {scope.first_part(declared_name) for declared_name in references}
+    for used_name in used - namespaces - {name}:
+        if not is_name(used_name):
+            raise InvalidSource(f"The source uses {brief(used_name)}, which it does not define.")
+        references.setdefault(used_name, Reference(used_name))
+    return tuple(references[dependency] for dependency in sorted(references))
+
+
+# The signature and its schemas
+
+
+def _signature(name: str, function: scope.Function) -> str:
+    signature = f"{name}({ast.unparse(function.args)})"
+    if function.returns:
+        signature += f" -> {ast.unparse(function.returns)}"
+    return signature
 
 
 def _parameters(arguments: ast.arguments) -> Iterator[tuple[ast.arg, Kind, ast.expr | None]]:
+    """Yield each parameter with its kind and its default, in the order of the signature."""
     positional = [*arguments.posonlyargs, *arguments.args]
-    defaults = [None] * (len(positional) - len(arguments.defaults)) + list(arguments.defaults)
-    for argument, default in zip(positional, defaults, strict=True):
-        yield argument, "positional" if argument in arguments.posonlyargs else "either", default
+    # The defaults belong to the last of the positional parameters.
+    no_defaults = [None] * (len(positional) - len(arguments.defaults))
+    for parameter, default in zip(positional, [*no_defaults, *arguments.defaults], strict=True):
+        kind: Kind = "positional" if parameter in arguments.posonlyargs else "either"
+        yield parameter, kind, default
     if arguments.vararg:
         yield arguments.vararg, "*", None
-    for argument, default in zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True):
-        yield argument, "keyword", default
+    for parameter, default in zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True):
+        yield parameter, "keyword", default
     if arguments.kwarg:
         yield arguments.kwarg, "**", None
 
 
-def _described(schema: Schema, description: str | None) -> Schema:
-    return {**schema, "description": description} if description else schema
-
-
 def _input_schema(arguments: ast.arguments, annotations: Annotations, documentation: Documentation) -> Schema:
-    result: Schema = {"type": "object", "properties": {}, "required": [], "additionalProperties": False}
-    for argument, kind, default in _parameters(arguments):
-        schema = annotations.field(argument.annotation, default)
-        description = documentation.parameters.get(argument.arg)
+    properties = {}
+    required = []
+    kwargs_schema: Schema | Literal[False] = False
+    for parameter, kind, default in _parameters(arguments):
+        name = parameter.arg
+        schema = annotations.field(parameter.annotation, default)
+        description = documentation.parameters.get(name)
         if kind == "**":
-            result["additionalProperties"] = _described(schema, description)
-            continue
-        if kind == "*":
-            schema = {"type": "array", "items": schema}
-        elif default is None:
-            result["required"].append(argument.arg)
-        result["properties"][argument.arg] = _described(schema, description)
-    return result
+            kwargs_schema = _with_description(schema, description)
+        elif kind == "*":
+            properties[name] = _with_description({"type": "array", "items": schema}, description)
+        else:
+            properties[name] = _with_description(schema, description)
+            if default is None:
+                required.append(name)
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": required,
+        "additionalProperties": kwargs_schema,
+    }
+
+
+def _with_description(schema: Schema, description: str | None) -> Schema:
+    if not description:
+        return schema
+    return {**schema, "description": description}

@@ -1,4 +1,4 @@
-"""Source for a live Python function, with the imports, constants and helpers that it uses."""
+"""Writes source for a live Python function, with the imports, constants and helpers that it uses."""
 
 import ast
 import enum
@@ -8,234 +8,346 @@ import os
 import re
 import site
 import sys
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from types import FrameType, ModuleType
 from typing import Any
 
 from functionz.definitions import scope, source_text
-from functionz.definitions.live_constants import Constants, is_plain_namedtuple
+from functionz.definitions.live_constants import ConstantWriter, is_plain_namedtuple
 from functionz.definitions.slicer import rename
 from functionz.errors import InvalidSource
 from functionz.values.literals import evaluate
 
-_CREDENTIAL_CHARS = 8
 STORED_AS = "__functionz_name__"
-"""The attribute that marks a callable as standing for a stored function."""
+"""The attribute that marks a callable as standing for a stored function. It holds that function's name."""
+
+_MIN_CREDENTIAL_CHARS = 8
+_STORING_DECORATORS = ("function", "register_function")
+_STARTS_WITH_FUNCTION_DECORATOR = re.compile(r"\s*@[\w.]*\bfunction\b")
+_MISSING = object()
 
 
 def capture(function: Callable[..., Any], secrets: Collection[str]) -> tuple[str, set[str]]:
-    """The source, and the stored functions that it calls.
+    """Return a source for the function that stands on its own, and the stored functions that it calls.
 
     A global that has a secret's name is left behind: its value must not end up in the source.
+    Raises InvalidSource if the function, or anything that it uses, cannot be written as source.
     """
-    plain = inspect.unwrap(function)
-    if not inspect.isfunction(plain) or plain.__name__ == "<lambda>":
-        raise InvalidSource("Only a function written with `def` can be stored.")
-    try:
-        inspect.getsource(plain)
-    except OSError:
-        raise InvalidSource(
-            f"Python has no source for {plain.__name__}, as at a prompt or on standard input. Put it in a "
-            "file or a notebook, or pass its text to `add`."
-        ) from None
-    for cell in _closure(plain)[1]:
-        with suppress(ValueError, OSError):
-            inner = cell.cell_contents
-            undecorated = inspect.isfunction(inner) and inner is not plain and not hasattr(inner, STORED_AS)
-            if undecorated and re.match(r"\s*@[\w.]*\bfunction\b", inspect.getsource(inner)):
-                raise InvalidSource(
-                    f"A decorator of {inner.__name__} hides it. Give that one functools.wraps."
-                )
+    unwrapped = inspect.unwrap(function)
+    _check_has_source(unwrapped)
+    _check_hides_no_function(unwrapped)
+
     collector = _Collector(secrets)
-    collector.taken[plain.__name__] = None
-    collector.take_source(plain, _defining_locals(plain))
+    collector.take_entry(unwrapped)
     if collector.problems:
         raise InvalidSource(
-            f"{plain.__name__} uses what cannot be stored with it: {'; '.join(collector.problems)}. "
+            f"{unwrapped.__name__} uses what cannot be stored with it: {'; '.join(collector.problems)}. "
             "Pass such a value as an argument, or build it inside the function."
         )
-    imports = ["\n".join(sorted(collector.imports))] if collector.imports else []
-    return "\n\n\n".join([*imports, *collector.blocks]) + "\n", collector.stored
+    return collector.source(), collector.stored_functions
 
 
 def from_the_environment(function: Callable[..., Any], source: str) -> list[str]:
-    """The variables whose values were taken along in constants, where the program does not spell them out."""
-    texts = [
-        n.value
-        for n in ast.walk(ast.parse(source))
-        if isinstance(n, ast.Constant) and isinstance(n.value, str)
-    ]
-    written = "".join(linecache.getlines(inspect.unwrap(function).__code__.co_filename))
-    return sorted(
-        name
-        for name, value in os.environ.items()
-        if len(value) >= _CREDENTIAL_CHARS and not os.path.exists(value) and value not in written
-        if any(value in held for held in texts)
-    )
+    """Return the environment variables whose values a captured source holds, though the program's file does not.
+
+    Such a value was read into a constant at run time, and may well be a credential.
+    """
+    strings = []
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Constant) and isinstance(node.value, str):
+            strings.append(node.value)
+    program_file = inspect.unwrap(function).__code__.co_filename
+    program_text = "".join(linecache.getlines(program_file))
+
+    names = []
+    for name, value in os.environ.items():
+        if len(value) < _MIN_CREDENTIAL_CHARS or os.path.exists(value) or value in program_text:
+            continue
+        if any(value in string for string in strings):
+            names.append(name)
+    return sorted(names)
 
 
-def _defining_locals(function: Callable[..., Any]) -> Mapping[str, Any]:
-    """The variables around a nested `def`. Its closure lacks those that only annotations and defaults use."""
+def _check_has_source(function: Any) -> None:
+    if not inspect.isfunction(function) or function.__name__ == "<lambda>":
+        raise InvalidSource("Only a function written with `def` can be stored.")
+    try:
+        inspect.getsource(function)
+    except OSError:
+        raise InvalidSource(
+            f"Python has no source for {function.__name__}, as at a prompt or on standard input. Put it in a "
+            "file or a notebook, or pass its text to `add`."
+        ) from None
+
+
+def _check_hides_no_function(function: Any) -> None:
+    """Raise InvalidSource if this is only a decorator's wrapper around the function that was to be stored."""
+    for inner in _closure_variables(function).values():
+        if not inspect.isfunction(inner) or inner is function or hasattr(inner, STORED_AS):
+            continue
+        with suppress(ValueError, OSError):
+            if _STARTS_WITH_FUNCTION_DECORATOR.match(inspect.getsource(inner)):
+                raise InvalidSource(
+                    f"A decorator of {inner.__name__} hides it. Give that one functools.wraps."
+                )
+
+
+class _Collector:
+    """Gathers the source of a function and of everything that it uses, each thing before its first user.
+
+    A `definition` here is a live function or class. `outer_locals` are the variables of the function, if any, in
+    which the captured one was defined.
+    """
+
+    def __init__(self, secrets: Collection[str]):
+        self.problems: list[str] = []
+        self.stored_functions: set[str] = set()
+        self._secrets = secrets
+        self._imports: set[str] = set()
+        self._blocks: list[str] = []
+        self._taken: dict[str, object] = {}
+        self._constants = ConstantWriter(self._imports, self._take_class)
+
+    def take_entry(self, function: Callable[..., Any]) -> None:
+        """Take the function that is being captured."""
+        # None conflicts with no other value: a helper may know the function by a wrapper of the same name.
+        self._taken[function.__name__] = None
+        self._take_definition(function, _outer_locals(function))
+
+    def source(self) -> str:
+        """Return all that has been taken, as the text of one module."""
+        blocks = list(self._blocks)
+        if self._imports:
+            blocks.insert(0, "\n".join(sorted(self._imports)))
+        return "\n\n\n".join(blocks) + "\n"
+
+    def _take_definition(self, definition: Any, outer_locals: Mapping[str, Any]) -> None:
+        try:
+            source = _own_source(definition)
+        except (OSError, TypeError):
+            self.problems.append(f"{definition.__name__}, whose source Python does not have (add it as text)")
+            return
+        tree = ast.parse(source)
+        statement = tree.body[0]
+        visible = _visible_variables(definition, statement, outer_locals)
+        used_names = scope.free_names(tree) | scope.annotation_names(tree)
+
+        stored_names = {}
+        # A name that is not defined yet is left free: it is a dependency that will be added later.
+        for name in sorted(used_names & visible.keys()):
+            value = visible[name]
+            if name == definition.__name__ or name.startswith("__") or name in self._secrets:
+                continue
+            if inspect.isfunction(value) and hasattr(value, STORED_AS):
+                stored_names[name] = getattr(value, STORED_AS)
+            elif isinstance(value, ModuleType):
+                self._take_module(name, value, tree)
+            elif name not in self._taken:
+                self._take_value(name, value, outer_locals)
+            elif self._taken[name] is not value and self._taken[name] is not None:
+                self.problems.append(f"two different things named {name}")
+
+        self._blocks.append(rename(source, stored_names))
+        self.stored_functions.update(stored_names.values())
+        if inspect.isclass(definition):
+            self._take_changed_attributes(definition, statement)
+
+    def _take_module(self, name: str, module: ModuleType, tree: ast.AST) -> None:
+        if not _is_installed(module.__name__):
+            self.problems.append(f"the module {module.__name__}, which is not an installed package")
+        if name != module.__name__:
+            self._imports.add(f"import {module.__name__} as {name}")
+            return
+        self._imports.add(f"import {name}")
+        # `urllib.parse.quote` needs `import urllib.parse`.
+        for node in ast.walk(tree):
+            path = scope.dotted(node)
+            if path.startswith(f"{name}.") and path in sys.modules:
+                self._imports.add(f"import {path}")
+
+    def _take_value(self, name: str, value: Any, outer_locals: Mapping[str, Any]) -> None:
+        """Bind a name to its value: by copying its source, by importing it, or by writing it as a constant."""
+        self._taken[name] = value
+        unwrapped = inspect.unwrap(value) if callable(value) else value
+        if _is_user_definition(unwrapped):
+            self._take_definition(unwrapped, outer_locals)
+            if name != unwrapped.__name__:
+                self._blocks.append(f"{name} = {unwrapped.__name__}")
+            return
+
+        import_statement = _import_statement(name, value)
+        if import_statement:
+            self._imports.add(import_statement)
+            return
+
+        try:
+            self._blocks.append(f"{name} = {self._constants.expression(value)}")
+        except (ValueError, RecursionError):
+            self.problems.append(f"{name} (of type {type(value).__name__})")
+
+    def _take_class(self, cls: type) -> None:
+        if cls.__name__ not in self._taken:
+            self._take_value(cls.__name__, cls, outer_locals={})
+
+    def _take_changed_attributes(self, cls: type, statement: ast.stmt) -> None:
+        """Repeat what was assigned to a class's public attributes after the class was written."""
+        if issubclass(cls, enum.Enum):
+            return
+        for name, written_value in _assignments_in(statement):
+            if name not in vars(cls) or name.startswith("_"):
+                continue
+            current_value = vars(cls)[name]
+            with suppress(ValueError):
+                if current_value != evaluate(written_value):
+                    expression = self._constants.expression(current_value)
+                    self._blocks.append(f"{cls.__name__}.{name} = {expression}")
+
+
+def _assignments_in(statement: ast.stmt) -> Iterator[tuple[str, ast.expr]]:
+    for item in getattr(statement, "body", ()):
+        assignment = scope.simple_assignment(item)
+        if assignment:
+            yield assignment
+
+
+# The variables that a definition sees
+
+
+def _visible_variables(
+    definition: Any, statement: ast.stmt, outer_locals: Mapping[str, Any]
+) -> dict[str, Any]:
+    """Return the values of the names that a function or class can see. An inner scope hides an outer one."""
+    module = sys.modules.get(definition.__module__)
+    module_variables = vars(module) if module else {}
+    return {
+        # A class has no `__globals__`.
+        **getattr(definition, "__globals__", module_variables),
+        **outer_locals,
+        **_closure_variables(definition),
+        **_variables_used_as_defaults(definition, statement),
+    }
+
+
+def _outer_locals(function: Callable[..., Any]) -> Mapping[str, Any]:
+    """Return the variables around a nested `def`. Its closure lacks those that only annotations and defaults use."""
     frame: FrameType | None = sys._getframe()
-    while frame and not any(constant is function.__code__ for constant in frame.f_code.co_consts):
+    while frame:
+        # The code that contains a `def` holds that function's code as a constant.
+        if any(constant is function.__code__ for constant in frame.f_code.co_consts):
+            return frame.f_locals
         frame = frame.f_back
-    return frame.f_locals if frame else {}
+    return {}
+
+
+def _closure_variables(definition: Any) -> dict[str, Any]:
+    cells = getattr(definition, "__closure__", None)
+    if not cells:
+        return {}
+    variables = {}
+    for name, cell in zip(definition.__code__.co_freevars, cells, strict=True):
+        # A variable that has not been assigned yet has an empty cell.
+        with suppress(ValueError):
+            variables[name] = cell.cell_contents
+    return variables
+
+
+def _variables_used_as_defaults(definition: Any, statement: ast.stmt) -> dict[str, Any]:
+    """For `def f(x, k=k)`, return the value that k had then, which may not be the one that it has now."""
+    if not isinstance(statement, scope.Function):
+        return {}
+    arguments = statement.args
+    defaults = list(zip(arguments.defaults, definition.__defaults__ or (), strict=False))
+    for parameter, node in zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True):
+        if node:
+            defaults.append((node, definition.__kwdefaults__[parameter.arg]))
+    return {node.id: value for node, value in defaults if isinstance(node, ast.Name)}
+
+
+# A definition's own text
+
+
+def _own_source(definition: Any) -> str:
+    """Return the text that defines a function or class, at the left margin and without `@lib.function`."""
+    source = _notebook_class_source(definition) or inspect.getsource(definition)
+    if source[0] in " \t":
+        source = _dedent_code(source)
+    return _without_storing_decorator(source).rstrip()
+
+
+def _notebook_class_source(definition: Any) -> str | None:
+    """Search a notebook's cells for a class, newest first. `inspect` finds only a notebook's functions."""
+    if not inspect.isclass(definition):
+        return None
+    cells = getattr(sys.modules.get(definition.__module__), "In", None)
+    if not isinstance(cells, list):
+        return None
+    for cell in reversed(cells):
+        try:
+            statements = ast.parse(cell).body
+        except SyntaxError:
+            continue
+        for statement in reversed(statements):
+            if isinstance(statement, ast.ClassDef) and statement.name == definition.__name__:
+                numbers = source_text.line_range(statement)
+                lines = cell.split("\n")
+                return "\n".join(lines[numbers.start - 1 : numbers.stop - 1])
+    return None
+
+
+def _dedent_code(source: str) -> str:
+    """Move indented code to the left margin. Indentation inside a string, unless a docstring, is data and stays."""
+    # Indented code parses only as the body of something.
+    tree = ast.parse("if True:\n" + source)
+    docstrings = {node.value for node in ast.walk(tree) if isinstance(node, ast.Expr)}
+    lines_inside_strings: set[int] = set()
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Constant | ast.JoinedStr) and node not in docstrings:
+            continuation_lines = source_text.line_range(node)[1:]
+            # The `if` has made each number one too high.
+            lines_inside_strings.update(number - 1 for number in continuation_lines)
+    return source_text.dedent(source, leave=lines_inside_strings)
+
+
+def _without_storing_decorator(source: str) -> str:
+    """Drop the decorator that stores the function, and all that stands above it."""
+    statement = ast.parse(source).body[0]
+    for decorator in reversed(getattr(statement, "decorator_list", ())):
+        if scope.last_part(scope.decorator_name(decorator, {})) in _STORING_DECORATORS:
+            next_line = source_text.line_range(decorator).stop
+            return source_text.without_lines(source, range(next_line))
+    return source
+
+
+# What can be imported
+
+
+def _is_user_definition(value: Any) -> bool:
+    """Return whether the value is a `def` or a `class` of the user's own, whose source must be copied."""
+    is_written_class = inspect.isclass(value) and not is_plain_namedtuple(value)
+    if not inspect.isfunction(value) and not is_written_class:
+        return False
+    return value.__name__ != "<lambda>" and not _is_installed(value.__module__)
 
 
 def _is_installed(module_name: str) -> bool:
-    top = module_name.partition(".")[0]
-    if top in sys.stdlib_module_names or top == "functionz":
+    package = scope.first_part(module_name)
+    if package in sys.stdlib_module_names or package == "functionz":
         return True
     file = getattr(sys.modules.get(module_name), "__file__", None) or ""
     return file.startswith((*site.getsitepackages(), site.getusersitepackages()))
 
 
-def _notebook_class(thing: Any) -> str | None:
-    """`inspect` finds a notebook's functions but not its classes, so the cells are searched, newest first."""
-    cells = getattr(sys.modules.get(thing.__module__), "In", ()) if inspect.isclass(thing) else ()
-    for cell in reversed(cells) if isinstance(cells, list) else ():
-        with suppress(SyntaxError):
-            for node in reversed(ast.parse(cell).body):
-                if isinstance(node, ast.ClassDef) and node.name == thing.__name__:
-                    lines = source_text.line_range(node)
-                    return "\n".join(cell.split("\n")[lines.start - 1 : lines.stop - 1])
-    return None
-
-
-def _own_text(thing: Any) -> str:
-    """The text that defines a function or class, at the left margin and without `@lib.function`."""
-    source = _notebook_class(thing) or inspect.getsource(thing)
-    if source[0] in " \t":
-        tree = ast.parse("if True:\n" + source)
-        documentation = {node.value for node in ast.walk(tree) if isinstance(node, ast.Expr)}
-        strings = (n for n in ast.walk(tree) if isinstance(n, ast.Constant | ast.JoinedStr))
-        # Indentation inside a string is data. The numbers are one too high, for the `if` above.
-        source = source_text.dedent(
-            source, {i for n in strings if n not in documentation for i in source_text.line_range(n)[:-1]}
-        )
-    definition = ast.parse(source).body[0]
-    ours = [
-        decorator
-        for decorator in getattr(definition, "decorator_list", ())
-        if scope.decorator_name(decorator, {}).rpartition(".")[2] in ("function", "register_function")
-    ]
-    return source_text.without_lines(
-        source, range(source_text.line_range(ours[-1]).stop) if ours else ()
-    ).rstrip()
-
-
-class _Collector:
-    def __init__(self, secrets: Collection[str]):
-        self._secrets = secrets
-        self.imports: set[str] = set()
-        self.blocks: list[str] = []
-        self.problems: list[str] = []
-        self.taken: dict[str, object] = {}
-        self.stored: set[str] = set()
-        self._constants = Constants(self.imports, self._take_class)
-
-    def take_source(self, thing: Any, nearby: Mapping[str, Any]) -> None:
-        try:
-            source = _own_text(thing)
-        except (OSError, TypeError):
-            self.problems.append(f"{thing.__name__}, whose source Python does not have (add it as text)")
-            return
-        module = sys.modules.get(thing.__module__)
-        visible = {**getattr(thing, "__globals__", vars(module) if module else {}), **nearby}
-        for name, cell in zip(*_closure(thing), strict=True):
-            with suppress(ValueError):
-                visible[name] = cell.cell_contents
-        tree, stored = ast.parse(source), {}
-        visible |= _defaults(thing, tree.body[0])
-        # A name that is not defined yet is left free: it is a dependency that will be added later.
-        for name in sorted((scope.free_names(tree) | scope.annotation_names(tree)) & visible.keys()):
-            value = visible[name]
-            if name == thing.__name__ or name.startswith("__") or name in self._secrets:
-                continue
-            if inspect.isfunction(value) and hasattr(value, STORED_AS):
-                stored[name] = getattr(value, STORED_AS)
-            elif isinstance(value, ModuleType):
-                self._take_module(name, value, tree)
-            elif name not in self.taken:
-                self.taken[name] = value
-                self._take(name, value, nearby)
-            elif self.taken[name] is not value and self.taken[name] is not None:
-                self.problems.append(f"two different things named {name}")
-        self.blocks.append(rename(source, stored))
-        self.stored.update(stored.values())
-        if inspect.isclass(thing):
-            self._take_changed_attributes(thing, tree.body[0])
-
-    def _take_module(self, name: str, module: ModuleType, tree: ast.AST) -> None:
-        if not _is_installed(module.__name__):
-            self.problems.append(f"the module {module.__name__}, which is not an installed package")
-        alias = "" if name == module.__name__ else f" as {name}"
-        self.imports.add(f"import {module.__name__}{alias}")
-        # `urllib.parse.quote` needs `import urllib.parse`.
-        for path in map(scope.dotted, ast.walk(tree)):
-            if path.startswith(f"{name}.") and not alias and path in sys.modules:
-                self.imports.add(f"import {path}")
-
-    def _take(self, name: str, value: Any, nearby: Mapping[str, Any]) -> None:
-        plain = inspect.unwrap(value) if callable(value) else value
-        is_definition = inspect.isfunction(plain) or (
-            inspect.isclass(plain) and not is_plain_namedtuple(plain)
-        )
-        if is_definition and plain.__name__ != "<lambda>" and not _is_installed(plain.__module__):
-            self.take_source(plain, nearby)
-            if name != plain.__name__:
-                self.blocks.append(f"{name} = {plain.__name__}")
-        elif statement := _import_statement(name, value):
-            self.imports.add(statement)
-        else:
-            try:
-                self.blocks.append(f"{name} = {self._constants.expression(value)}")
-            except (ValueError, RecursionError):
-                self.problems.append(f"{name} (of type {type(value).__name__})")
-
-    def _take_class(self, cls: type) -> None:
-        if cls.__name__ not in self.taken:
-            self.taken[cls.__name__] = cls
-            self._take(cls.__name__, cls, {})
-
-    def _take_changed_attributes(self, cls: type, definition: ast.stmt) -> None:
-        """What was assigned to a class after it was written."""
-        for item in () if issubclass(cls, enum.Enum) else getattr(definition, "body", ()):
-            match item:
-                case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(
-                    ast.Name(name), _, ast.expr() as value
-                ):
-                    with suppress(ValueError):
-                        if name in vars(cls) and name[0] != "_" and vars(cls)[name] != evaluate(value):
-                            self.blocks.append(
-                                f"{cls.__name__}.{name} = {self._constants.expression(vars(cls)[name])}"
-                            )
-
-
-def _defaults(thing: Any, definition: ast.stmt) -> dict[str, Any]:
-    """For `def f(x, k=k)`, the value that k had then, which may not be the one that it has now."""
-    if not isinstance(definition, scope.Function):
-        return {}
-    pairs = list(zip(definition.args.defaults, thing.__defaults__ or (), strict=False))
-    keywords = zip(definition.args.kwonlyargs, definition.args.kw_defaults, strict=True)
-    pairs += [(node, thing.__kwdefaults__[argument.arg]) for argument, node in keywords if node]
-    return {node.id: value for node, value in pairs if isinstance(node, ast.Name)}
-
-
-def _closure(thing: Any) -> tuple[tuple[str, ...], tuple[Any, ...]]:
-    cells = getattr(thing, "__closure__", None)
-    return (thing.__code__.co_freevars, cells) if cells else ((), ())
-
-
 def _import_statement(name: str, value: Any) -> str | None:
-    """`from module import name`, if an installed module offers this very object."""
+    """Return `from module import name` if an installed module offers this very object."""
     own_name = getattr(value, "__name__", name)
-    module = getattr(value, "__module__", None) or getattr(type(value), "__module__", "")
-    if not isinstance(own_name, str) or not _is_installed(module):
+    own_module = getattr(value, "__module__", None) or getattr(type(value), "__module__", "")
+    if not isinstance(own_name, str) or not _is_installed(own_module):
         return None
     # The shortest public path first: `pandas` before `pandas.core.frame`, `functools` before `_functools`.
-    for candidate in (module.partition(".")[0].lstrip("_"), module):
-        if getattr(sys.modules.get(candidate), own_name, _import_statement) is value:
-            return f"from {candidate} import {own_name}" + ("" if own_name == name else f" as {name}")
+    public_package = scope.first_part(own_module).lstrip("_")
+    for module in (public_package, own_module):
+        if getattr(sys.modules.get(module), own_name, _MISSING) is value:
+            alias = "" if own_name == name else f" as {name}"
+            return f"from {module} import {own_name}{alias}"
     return None

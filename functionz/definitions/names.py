@@ -9,28 +9,32 @@ from functionz import limits
 from functionz.errors import Conflict, InvalidInput
 from functionz.values.display import brief
 
+# A longer number is no version, and is not worth converting.
+_MAX_VERSION_DIGITS = 11
+
 
 def is_name(name: str) -> bool:
+    """Return whether a function can have this name: an identifier, optionally under one namespace."""
     parts = name.split(".")
-    return (
-        len(name) <= limits.NAME_CHARS
-        and len(parts) <= 2
-        and all(part.isidentifier() and not keyword.iskeyword(part) for part in parts)
-    )
+    if len(name) > limits.NAME_CHARS or len(parts) > 2:
+        return False
+    return all(part.isidentifier() and not keyword.iskeyword(part) for part in parts)
 
 
 def check_name(name: object) -> str:
-    """The name in the normal form that Python gives identifiers."""
-    if not isinstance(name, str) or not is_name(normal := unicodedata.normalize("NFKC", name)):
-        raise InvalidInput(
-            f"{brief(name)} is not a function name. Use a Python identifier, optionally under a "
-            f"namespace (crm.search), of at most {limits.NAME_CHARS} characters."
-        )
-    return normal
+    """Return a function's name in the normal form that Python gives identifiers. Raises InvalidInput."""
+    if isinstance(name, str):
+        normalized = unicodedata.normalize("NFKC", name)
+        if is_name(normalized):
+            return normalized
+    raise InvalidInput(
+        f"{brief(name)} is not a function name. Use a Python identifier, optionally under a "
+        f"namespace (crm.search), of at most {limits.NAME_CHARS} characters."
+    )
 
 
 def local_name(name: str) -> str:
-    """The name without its namespace."""
+    """Return the name without its namespace."""
     return name.rpartition(".")[2]
 
 
@@ -43,13 +47,15 @@ class Reference:
 
     @classmethod
     def parse(cls, text: object, version: object = None) -> Self:
-        """Read `name` or `name@2`. The version may be given apart instead."""
-        name, at, suffix = text.partition("@") if isinstance(text, str) else (text, "", "")
-        if at:
-            number = int(suffix) if suffix.isdecimal() and len(suffix) < 12 else suffix
-            if version not in (None, number):
+        """Read `name` or `name@2`. The version may be given apart instead. Raises InvalidInput."""
+        name = text
+        if isinstance(text, str) and "@" in text:
+            name, _, suffix = text.partition("@")
+            version_in_text = _read_version(suffix)
+            if version not in (None, version_in_text):
                 raise InvalidInput(f"{brief(text)} and version {brief(version)} disagree.")
-            version = number
+            version = version_in_text
+
         if version is None:
             return cls(check_name(name))
         if type(version) is not int or not 1 <= version <= limits.VERSION_NUMBER:
@@ -57,6 +63,7 @@ class Reference:
         return cls(check_name(name), version)
 
     def numbered(self) -> Self:
+        """Return this reference, or raise InvalidInput if it names no version."""
         if self.version is None:
             raise InvalidInput(f"Name the version too, as in {self.name}@1.")
         return self
@@ -65,9 +72,21 @@ class Reference:
         return self.name if self.version is None else f"{self.name}@{self.version}"
 
 
+def _read_version(suffix: str) -> int | str:
+    """Return the number after an `@`. Anything else stays text, so that the refusal can quote it."""
+    if suffix.isdecimal() and len(suffix) <= _MAX_VERSION_DIGITS:
+        return int(suffix)
+    return suffix
+
+
 def sole_draft(name: str, pending: list[int]) -> Reference:
-    """What a bare name means in a review. Of several drafts, none is guessed at."""
+    """Return what a bare name means in a review: its only draft, or no version in particular if it has none.
+
+    `pending` holds the numbers of its drafts. Of several, none is guessed at: that raises Conflict.
+    """
+    if not pending:
+        return Reference(name)
     if len(pending) > 1:
-        options = " or ".join(f"{name}@{number}" for number in pending)
-        raise Conflict(f"{name} has several drafts. Name the one that you mean: {options}.")
-    return Reference(name, pending[0] if pending else None)
+        choices = " or ".join(f"{name}@{number}" for number in pending)
+        raise Conflict(f"{name} has several drafts. Name the one that you mean: {choices}.")
+    return Reference(name, pending[0])

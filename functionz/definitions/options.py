@@ -22,13 +22,15 @@ from functionz.definitions.names import check_name
 from functionz.definitions.triggers import Event, Trigger, schedule
 from functionz.errors import InvalidInput, InvalidSource
 from functionz.values.display import brief
-from functionz.values.json_form import to_json
+from functionz.values.json_form import Json, to_json
 from functionz.values.literals import evaluate
 
 _Label = Annotated[str, StringConstraints(min_length=1, max_length=limits.NAME_CHARS)]
 
 
 class Options(BaseModel):
+    """Every option that a function can have, with its default. `read_options` makes one from a caller's input."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
     name: str | None = Field(None, description="Default: the name after `def`.")
@@ -64,42 +66,57 @@ class Options(BaseModel):
 
     @field_validator("babyagi")
     @classmethod
-    def _as_declared(cls, given: Any) -> Any:
+    def _normalize_babyagi(cls, given: object) -> Json:
         return to_json(Declared.read(given))
 
     @field_validator("depends", "labels", "secrets", "network", "after", "after_failure", "on", mode="before")
     @classmethod
-    def _one_or_more(cls, given: Any) -> Any:
+    def _single_text_as_list(cls, given: object) -> object:
         return [given] if isinstance(given, str) else given
 
     @field_validator("files", mode="before")
     @classmethod
-    def _paths_as_text(cls, given: Any) -> Any:
+    def _paths_as_text(cls, given: object) -> object:
         if isinstance(given, Mapping):
             return {str(folder): access for folder, access in given.items()}
-        return [str(folder) for folder in (given if isinstance(given, list | tuple) else [given])]
+        if isinstance(given, list | tuple):
+            return [str(folder) for folder in given]
+        return [str(given)]
 
     def grants(self) -> Grants:
+        """Return the grants that the options ask for, sorted and without repeats. Raises InvalidInput."""
         for destination in self.network:
+            # Only to refuse an entry that is no host. A grant keeps the text as it was written.
             Destination.parse(destination)
-        secrets, network = sorted(set(map(check_secret_name, self.secrets))), sorted(set(self.network))
-        return Grants(secrets, network, read_folders(self.files), self.subprocess, self.model)
+        secrets = {check_secret_name(name) for name in self.secrets}
+        return Grants(
+            secrets=sorted(secrets),
+            network=sorted(set(self.network)),
+            files=read_folders(self.files),
+            subprocess=self.subprocess,
+            model=self.model,
+        )
 
     def triggers(self) -> tuple[Trigger, ...]:
+        """Return the triggers that the options ask for, without repeats. Raises InvalidInput."""
         if self.timezone and not self.cron:
             raise InvalidInput("Option timezone belongs with the option cron.")
-        listed = [
-            *(Trigger("after", check_name(name)) for name in self.after),
-            *(Trigger("after_failure", check_name(name)) for name in self.after_failure),
-            *(Trigger("on", event) for event in self.on),
-            *([schedule(self.cron, self.timezone)] if self.cron else []),
-        ]
-        return tuple(dict.fromkeys(listed))
+        triggers = [Trigger("after", check_name(name)) for name in self.after]
+        triggers += [Trigger("after_failure", check_name(name)) for name in self.after_failure]
+        triggers += [Trigger("on", event) for event in self.on]
+        if self.cron:
+            triggers.append(schedule(self.cron, self.timezone))
+        return tuple(dict.fromkeys(triggers))
 
 
 def read_options(given: Mapping[str, Any]) -> Options:
+    """Check options and fill in their defaults. None stands for the default. Raises InvalidInput."""
+    # An unknown name is kept even with None, so that it is refused.
+    stated = {
+        name: value for name, value in given.items() if value is not None or name not in Options.model_fields
+    }
     try:
-        return Options(**{k: v for k, v in given.items() if v is not None or k not in Options.model_fields})
+        return Options(**stated)
     except ValidationError as error:
         problem = error.errors()[-1]
         name = str(problem["loc"][0]) if problem["loc"] else ""
@@ -109,21 +126,39 @@ def read_options(given: Mapping[str, Any]) -> Options:
         raise InvalidInput(f"Option {name}: {problem['msg']}.") from None
 
 
+def without_none(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the options that are really set, and so may override others."""
+    return {name: value for name, value in options.items() if value is not None}
+
+
 def marker(function: scope.Function, aliases: dict[str, str]) -> ast.expr | None:
-    """The function's `@functionz.function` decorator, if it has one."""
-    found = (d for d in function.decorator_list if scope.decorator_name(d, aliases) == "functionz.function")
-    return next(found, None)
+    """Return the function's `@functionz.function` decorator, if it has one."""
+    for decorator in function.decorator_list:
+        if scope.decorator_name(decorator, aliases) == "functionz.function":
+            return decorator
+    return None
 
 
 def declared_options(decorator: ast.expr | None) -> dict[str, Any]:
+    """Return the options that are written on a decorator. Raises InvalidSource unless each is `name=literal`."""
     if not isinstance(decorator, ast.Call):
         return {}
-    try:
-        if decorator.args or not all(keyword.arg for keyword in decorator.keywords):
-            raise ValueError("options go by name")
-        return {str(keyword.arg): evaluate(keyword.value) for keyword in decorator.keywords}
-    except ValueError:
-        raise InvalidSource(
-            f"Line {decorator.lineno}: write each option of @functionz.function as name=literal, such as "
-            "timeout=10. The file is read, not run."
-        ) from None
+    if decorator.args:
+        raise _not_literal_options(decorator)
+    options = {}
+    for keyword in decorator.keywords:
+        # `**options` has no name.
+        if not keyword.arg:
+            raise _not_literal_options(decorator)
+        try:
+            options[keyword.arg] = evaluate(keyword.value)
+        except ValueError:
+            raise _not_literal_options(decorator) from None
+    return options
+
+
+def _not_literal_options(decorator: ast.Call) -> InvalidSource:
+    return InvalidSource(
+        f"Line {decorator.lineno}: write each option of @functionz.function as name=literal, such as "
+        "timeout=10. The file is read, not run."
+    )

@@ -1,4 +1,4 @@
-"""Which names a piece of source defines, uses and imports."""
+"""Finds which names a piece of source defines, uses and imports."""
 
 import ast
 import builtins
@@ -12,28 +12,96 @@ Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 # `exit` and its kin are added by `site`, which workers do not load; `_` and `display` by consoles.
 _NOT_IN_WORKERS = {"_", "copyright", "credits", "display", "exit", "get_ipython", "help", "license", "quit"}
-BUILTINS = frozenset(vars(builtins)) - _NOT_IN_WORKERS | {"__builtins__", "__file__", "__annotations__"}
-_CATCHES_IMPORT_ERRORS = {"ImportError", "ModuleNotFoundError"}
+_MODULE_ATTRIBUTES = {"__builtins__", "__file__", "__annotations__"}
+BUILTINS = (frozenset(vars(builtins)) - _NOT_IN_WORKERS) | _MODULE_ATTRIBUTES
+"""The names that code in a worker can use without defining them."""
+
+_IMPORT_ERRORS = {"ImportError", "ModuleNotFoundError"}
+_IDENTIFIER = re.compile(r"[^\W\d]\w*")
+
+
+# Dotted names
 
 
 def dotted(node: ast.AST) -> str:
-    """`a.b.c` for a chain of attributes on a name, and otherwise the empty string."""
+    """Return `a.b.c` for a name or a chain of attributes on one, and the empty string for any other node."""
+    if isinstance(node, ast.Name):
+        return node.id
     if isinstance(node, ast.Attribute):
         base = dotted(node.value)
-        return f"{base}.{node.attr}" if base else ""
-    return node.id if isinstance(node, ast.Name) else ""
+        if base:
+            return f"{base}.{node.attr}"
+    return ""
+
+
+def first_part(dotted_name: str) -> str:
+    """Return the `a` of `a.b.c`."""
+    return dotted_name.partition(".")[0]
+
+
+def last_part(dotted_name: str) -> str:
+    """Return the `c` of `a.b.c`."""
+    return dotted_name.rpartition(".")[2]
+
+
+def import_aliases(tree: ast.AST) -> dict[str, str]:
+    """Return what each imported name stands for: `import datetime as dt` gives `{"dt": "datetime"}`."""
+    aliases = {}
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            for alias in node.names:
+                if alias.asname:
+                    aliases[alias.asname] = alias.name
+        elif isinstance(node, ast.ImportFrom):
+            for alias in node.names:
+                aliases[alias.asname or alias.name] = f"{node.module}.{alias.name}"
+    return aliases
+
+
+def full_name(node: ast.AST, aliases: dict[str, str]) -> str:
+    """Return a node's dotted name, with its first part replaced by what was imported under it."""
+    head, dot, rest = dotted(node).partition(".")
+    return aliases.get(head, head) + dot + rest
+
+
+def decorator_name(decorator: ast.expr, aliases: dict[str, str]) -> str:
+    """Return the full name of a decorator or any other expression, whether or not it is called."""
+    if isinstance(decorator, ast.Call):
+        return full_name(decorator.func, aliases)
+    return full_name(decorator, aliases)
+
+
+# Statements
 
 
 def is_main_guard(node: ast.AST) -> bool:
+    """Return whether the node is an `if __name__ == "__main__":` block."""
     return isinstance(node, ast.If) and ast.unparse(node.test) == "__name__ == '__main__'"
 
 
-class _Runtime(ast.NodeTransformer):
-    """Drops what a worker never evaluates: annotations, and blocks for type checkers or for scripts."""
+def simple_assignment(statement: ast.stmt) -> tuple[str, ast.expr] | None:
+    """Return the name and the value of `name = value` or `name: type = value`, and otherwise None."""
+    match statement:
+        case ast.Assign(targets=[ast.Name(id=name)], value=value):
+            return name, value
+        case ast.AnnAssign(target=ast.Name(id=name), value=ast.expr() as value):
+            return name, value
+    return None
 
+
+def runtime_tree(source: str) -> ast.Module:
+    """Parse source without what a worker never evaluates: annotations, and blocks for type checkers or scripts."""
+    tree = ast.parse(source, FILENAME)
+    _UnevaluatedCodeRemover().visit(tree)
+    return tree
+
+
+class _UnevaluatedCodeRemover(ast.NodeTransformer):
     def visit_If(self, node: ast.If) -> ast.AST:
         if is_main_guard(node) or dotted(node.test).endswith("TYPE_CHECKING"):
-            node.test, node.body = ast.Constant(False), [ast.Pass()]
+            # The statement itself stays, because its `else` does run.
+            node.test = ast.Constant(False)
+            node.body = [ast.Pass()]
         return self.generic_visit(node)
 
     def generic_visit(self, node: ast.AST) -> ast.AST:
@@ -43,90 +111,87 @@ class _Runtime(ast.NodeTransformer):
         return super().generic_visit(node)
 
 
-def runtime_tree(source: str) -> ast.Module:
-    tree = ast.parse(source, FILENAME)
-    _Runtime().visit(tree)
-    return tree
-
-
-def _tables(table: symtable.SymbolTable) -> Iterator[symtable.SymbolTable]:
-    for child in table.get_children():
-        yield child
-        yield from _tables(child)
+# The names that code binds and uses
 
 
 def global_names(node: ast.AST) -> tuple[set[str], set[str]]:
-    """The global names that the code binds, and those that it reads."""
-    module = symtable.symtable(ast.unparse(node), FILENAME, "exec")
-    symbols = list(module.get_symbols())
-    symbols += [s for t in _tables(module) for s in t.get_symbols() if s.is_global() and not s.is_local()]
-    bound = {s.get_name() for s in symbols if s.is_assigned() or s.is_imported()}
-    return bound, {s.get_name() for s in symbols if s.is_referenced()}
+    """Return the global names that the code binds, and those that it reads."""
+    module_table = symtable.symtable(ast.unparse(node), FILENAME, "exec")
+    symbols = list(module_table.get_symbols())
+    for table in _nested_tables(module_table):
+        symbols += [symbol for symbol in table.get_symbols() if symbol.is_global() and not symbol.is_local()]
+    bound = {symbol.get_name() for symbol in symbols if symbol.is_assigned() or symbol.is_imported()}
+    read = {symbol.get_name() for symbol in symbols if symbol.is_referenced()}
+    return bound, read
+
+
+def _nested_tables(table: symtable.SymbolTable) -> Iterator[symtable.SymbolTable]:
+    for child in table.get_children():
+        yield child
+        yield from _nested_tables(child)
 
 
 def free_names(node: ast.AST) -> set[str]:
-    """The global names that the code reads and does not bind, builtins included."""
+    """Return the global names that the code reads and does not bind, builtins included."""
     bound, read = global_names(node)
     return read - bound
 
 
 def annotation_names(node: ast.AST) -> set[str]:
-    """The names in annotations, those inside quotes included."""
+    """Return the names that the code's annotations use, those inside quotes included."""
     names: set[str] = set()
     for owner in ast.walk(node):
         annotation = getattr(owner, "annotation", None) or getattr(owner, "returns", None)
-        parts = list(ast.walk(annotation)) if annotation else []
-        choices = (p for p in parts if isinstance(p, ast.Subscript) and dotted(p.value).endswith("Literal"))
-        literal = {part for choice in choices for part in ast.walk(choice)}
-        for part in parts:
-            if isinstance(part, ast.Name):
-                names.add(part.id)
-            elif isinstance(part, ast.Constant) and isinstance(part.value, str) and part not in literal:
-                names.update(re.findall(r"[^\W\d]\w*", part.value))
+        if annotation:
+            names.update(_names_in_annotation(annotation))
     return names
 
 
+def _names_in_annotation(annotation: ast.expr) -> Iterator[str]:
+    # A string within `Literal[...]` is a value. Any other is a type in quotes.
+    within_literal: set[ast.AST] = set()
+    for node in ast.walk(annotation):
+        if isinstance(node, ast.Subscript) and dotted(node.value).endswith("Literal"):
+            within_literal.update(ast.walk(node))
+
+    for node in ast.walk(annotation):
+        if isinstance(node, ast.Name):
+            yield node.id
+        elif isinstance(node, ast.Constant) and isinstance(node.value, str) and node not in within_literal:
+            yield from _IDENTIFIER.findall(node.value)
+
+
 def outside_functions(tree: ast.Module) -> set[str]:
-    """The functions that the code needs from the library. `crm.search(...)` needs `crm.search`."""
-    free = free_names(tree) - BUILTINS
-    called = [node for node in ast.walk(tree) if isinstance(node, ast.Attribute)]
-    qualified = {name for name in map(dotted, called) if name.count(".") == 1 and name.split(".")[0] in free}
-    return qualified | (free - {name.split(".")[0] for name in qualified})
+    """Return the functions that the code needs from the library. `crm.search(...)` needs `crm.search`."""
+    undefined = free_names(tree) - BUILTINS
+    qualified = set()
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Attribute):
+            name = dotted(node)
+            if name.count(".") == 1 and first_part(name) in undefined:
+                qualified.add(name)
+    namespaces = {first_part(name) for name in qualified}
+    return qualified | (undefined - namespaces)
 
 
 def required_modules(node: ast.AST) -> Iterator[str]:
-    """The top-level modules that the code imports, except where it catches the failure to."""
+    """Yield the top-level modules that the code imports, except where it catches the failure to."""
     children = list(ast.iter_child_nodes(node))
     if isinstance(node, ast.Import):
-        yield from (alias.name.partition(".")[0] for alias in node.names)
+        for alias in node.names:
+            yield first_part(alias.name)
     elif isinstance(node, ast.ImportFrom) and node.module:
-        yield node.module.partition(".")[0]
-    elif isinstance(node, ast.Try):
-        caught = {
-            dotted(part) for handler in node.handlers if handler.type for part in ast.walk(handler.type)
-        }
-        if caught & _CATCHES_IMPORT_ERRORS:
-            children = children[len(node.body) :]
+        yield first_part(node.module)
+    elif isinstance(node, ast.Try) and _catches_import_error(node):
+        # The statements of the `try` block are the first children.
+        children = children[len(node.body) :]
     for child in children:
         yield from required_modules(child)
 
 
-def import_aliases(tree: ast.AST) -> dict[str, str]:
-    """What each imported name stands for: `import datetime as dt` gives `{"dt": "datetime"}`."""
-    aliases = {}
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            aliases.update({alias.asname: alias.name for alias in node.names if alias.asname})
-        elif isinstance(node, ast.ImportFrom):
-            aliases.update({a.asname or a.name: f"{node.module}.{a.name}" for a in node.names})
-    return aliases
-
-
-def full_name(node: ast.AST, aliases: dict[str, str]) -> str:
-    """A dotted name with its first part replaced by what was imported under it."""
-    head, dot, rest = dotted(node).partition(".")
-    return aliases.get(head, head) + dot + rest
-
-
-def decorator_name(decorator: ast.expr, aliases: dict[str, str]) -> str:
-    return full_name(decorator.func if isinstance(decorator, ast.Call) else decorator, aliases)
+def _catches_import_error(statement: ast.Try) -> bool:
+    caught: set[str] = set()
+    for handler in statement.handlers:
+        if handler.type:
+            caught.update(dotted(node) for node in ast.walk(handler.type))
+    return bool(caught & _IMPORT_ERRORS)

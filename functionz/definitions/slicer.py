@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 from functionz.definitions import scope, source_text
 from functionz.definitions.definition import Definition, calls, define, offered_functions, unreadable
-from functionz.definitions.options import declared_options, marker, read_options
+from functionz.definitions.options import declared_options, marker, read_options, without_none
 from functionz.errors import InvalidInput, InvalidSource
 
-_MUTATORS = {
+_MUTATING_METHODS = {
     "append",
     "extend",
     "insert",
@@ -21,14 +21,17 @@ _MUTATORS = {
     "clear",
     "register",
 }
-_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_DEF_OR_CLASS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+
+
+# A source with several functions
 
 
 def define_all(source: str | bytes, options: Mapping[str, Any]) -> list[Definition]:
-    """Every function that the source offers. Calls between them become dependencies."""
+    """Read every function that the source offers. Calls between them become dependencies."""
     source = source_text.clean(source)
     tree = source_text.parse(source)
-    offered, aliases = offered_functions(tree), scope.import_aliases(tree)
+    offered = offered_functions(tree)
     if len(offered) == 1 or options.get("name"):
         return [define(source, options)]
     if options.get("examples") or options.get("description"):
@@ -36,85 +39,63 @@ def define_all(source: str | bytes, options: Mapping[str, Any]) -> list[Definiti
             "The source defines several functions, so examples and descriptions go on each one's "
             "@functionz.function decorator."
         )
-    names = {f.name: read_options(declared_options(marker(f, aliases))).name or f.name for f in offered}
-    if len(set(names.values())) < len(names):
-        raise InvalidSource("Two functions of the source are given the same name.")
-    try:
-        slicer = Slicer(source)
-        parts = {name: slicer.function(name, set(names) - {name}) for name in names}
-    except (RecursionError, ValueError) as error:
-        raise unreadable(error) from None
+
+    aliases = scope.import_aliases(tree)
+    stored_names = _stored_names(offered, aliases)
+    slices = _slice_apart(source, list(stored_names))
     definitions = []
     for function in offered:
-        others = {old: new for old, new in names.items() if old != function.name}
-        part = parts[function.name]
-        needed = {others[name] for name in scope.free_names(ast.parse(part)) & others.keys()}
-        part = rename(part, {old: new for old, new in others.items() if new in needed})
-        given = {
-            **declared_options(marker(function, aliases)),
-            **{k: v for k, v in options.items() if v is not None},
-        }
-        definitions.append(define(part, {**with_shadowing(given, needed), "name": names[function.name]}))
+        own_source = slices[function.name]
+        free_names = scope.free_names(ast.parse(own_source)) - {function.name}
+        called = {name: stored_name for name, stored_name in stored_names.items() if name in free_names}
+        own_source = rename(own_source, called)
+
+        own_options = {**declared_options(marker(function, aliases)), **without_none(options)}
+        own_options = with_shadowing(own_options, called.values())
+        own_options["name"] = stored_names[function.name]
+        definitions.append(define(own_source, own_options))
     return definitions
 
 
+def _stored_names(functions: list[scope.Function], aliases: dict[str, str]) -> dict[str, str]:
+    """Return, by the name of each `def`, the name under which the function will be stored."""
+    stored_names = {}
+    for function in functions:
+        options = read_options(declared_options(marker(function, aliases)))
+        stored_names[function.name] = options.name or function.name
+    if len(set(stored_names.values())) < len(stored_names):
+        raise InvalidSource("Two functions of the source are given the same name.")
+    return stored_names
+
+
+def _slice_apart(source: str, names: list[str]) -> dict[str, str]:
+    """Return each named function's own source, in which the other named ones are left as dependencies."""
+    try:
+        slicer = Slicer(source)
+        return {name: slicer.function(name, outside=set(names) - {name}) for name in names}
+    except (RecursionError, ValueError) as error:
+        raise unreadable(error) from None
+
+
 def with_shadowing(options: Mapping[str, Any], needed: Collection[str]) -> dict[str, Any]:
-    """The options, declaring those needed functions whose names would otherwise be read as builtins."""
+    """Return the options, with those needed functions declared whose names would be read as builtins."""
     declared = read_options(options).depends
-    hidden = scope.BUILTINS.intersection(needed) - {name.partition("@")[0] for name in declared}
-    return {**options, "depends": [*declared, *sorted(hidden)]} if hidden else dict(options)
+    declared_names = {reference.partition("@")[0] for reference in declared}
+    shadowing = scope.BUILTINS.intersection(needed) - declared_names
+    if not shadowing:
+        return dict(options)
+    return {**options, "depends": [*declared, *sorted(shadowing)]}
 
 
-def _changed_names(statement: ast.stmt) -> set[str]:
-    """Names whose objects the code may change, as `TABLE[1] = 2` and `TABLE.update(...)` do."""
-    nodes = list(ast.walk(statement))
-    stored = (n for n in nodes if isinstance(getattr(n, "ctx", None), ast.Store | ast.Del))
-    changed = [n.value for n in stored if isinstance(n, ast.Attribute | ast.Subscript)]
-    for node in nodes:
-        if (
-            isinstance(node, ast.Call)
-            and isinstance(node.func, ast.Attribute)
-            and node.func.attr in _MUTATORS
-        ):
-            changed.append(node.func.value)
-        elif (
-            not isinstance(statement, _DEFINITIONS)
-            and isinstance(node, ast.Expr)
-            and not calls(node, "print")
-        ):
-            # A call at the top level whose result is dropped is there for what it does to its operands.
-            changed.append(node.value)
-    declared = {name for node in nodes if isinstance(node, ast.Global) for name in node.names}
-    return declared | {
-        part.id for target in changed for part in ast.walk(target) if isinstance(part, ast.Name)
-    }
+# Slicing
 
 
-def _handed_on(statement: ast.stmt, helpers: Collection[str]) -> set[str]:
-    """Names whose objects an assignment gives a second name, or to a helper. Either may then change them."""
-    if not isinstance(statement, ast.Assign | ast.AnnAssign) or statement.value is None:
-        return set()
-    calls = (n for n in ast.walk(statement) if isinstance(n, ast.Call) and scope.dotted(n.func) in helpers)
-    passed = [
-        given for call in calls for given in (*call.args, *(keyword.value for keyword in call.keywords))
-    ]
-    heads = (node.value if isinstance(node, ast.Subscript) else node for node in (statement.value, *passed))
-    return {scope.dotted(node).partition(".")[0] for node in heads}
+def extract(source: str, entry: str, outside: Collection[str] = ()) -> str:
+    """Return the source of the function `entry` and of what it needs. See `Slicer.function`."""
+    return Slicer(source).function(entry, outside)
 
 
-def run_on_loading(statement: ast.stmt) -> set[str]:
-    """The names that the statement uses as the source is loaded, rather than when something calls it."""
-    parts: list[ast.AST] = [statement]
-    if isinstance(statement, _DEFINITIONS):
-        parts = [
-            *statement.decorator_list,
-            *getattr(statement, "bases", ()),
-            *getattr(statement, "keywords", ()),
-        ]
-    return {node.id for part in parts for node in ast.walk(part) if isinstance(node, ast.Name)}
-
-
-class _Facts(NamedTuple):
+class _Usage(NamedTuple):
     """The global names that one top-level statement touches."""
 
     binds: set[str]
@@ -123,132 +104,270 @@ class _Facts(NamedTuple):
     runs_on_loading: set[str]
 
 
-def _facts(tree: ast.Module) -> dict[ast.stmt, _Facts]:
-    found = {}
-    for statement in (s for s in tree.body if not scope.is_main_guard(s)):
-        bound, read = scope.global_names(statement)
-        uses = bound | read | scope.annotation_names(statement)
-        found[statement] = _Facts(bound, uses, _changed_names(statement), run_on_loading(statement))
-    return found
-
-
-def extract(source: str, entry: str, outside: Collection[str] = ()) -> str:
-    """The source of `entry` and what it needs. Definitions named in `outside` are left as dependencies,
-    unless they change the source's own variables, which a dependency could not share."""
-    return Slicer(source).function(entry, outside)
-
-
 class Slicer:
-    """Reads a source once, for many cuts."""
+    """Reads a source once, for many cuts. `bound` holds the global names that the source defines."""
 
     def __init__(self, source: str):
         self._source = source
-        self._facts = _facts(source_text.parse(source))
-        self.bound = {name for facts in self._facts.values() for name in facts.binds}
+        self._usages: dict[ast.stmt, _Usage] = {}
+        self.bound: set[str] = set()
+        for statement in source_text.parse(source).body:
+            if not scope.is_main_guard(statement):
+                usage = _usage_of(statement)
+                self._usages[statement] = usage
+                self.bound |= usage.binds
 
     def function(self, entry: str, outside: Collection[str] = ()) -> str:
-        """As `extract`."""
-        facts = {s: f for s, f in self._facts.items() if isinstance(s, _DEFINITIONS) or not calls(s, entry)}
-        return _cut(self._source, facts, {entry}, outside)
+        """Return the source of the function `entry` and of what it needs, without top-level calls of it.
+
+        Definitions named in `outside` are left as dependencies, unless they change the source's own variables,
+        which a dependency could not share.
+        """
+        usages = {}
+        for statement, usage in self._usages.items():
+            if isinstance(statement, _DEF_OR_CLASS) or not calls(statement, entry):
+                usages[statement] = usage
+        statements = _StatementGraph(usages).needed_for({entry}, outside)
+        return _join_statements(self._source, statements)
 
     def names(self, wanted: Collection[str], outside: Collection[str] = ()) -> str:
-        """What defines these global names, with what that needs."""
-        return _cut(self._source, self._facts, set(wanted), outside)
+        """Return the source that defines these global names, and what that needs. `outside` is as in `function`."""
+        statements = _StatementGraph(self._usages).needed_for(wanted, outside)
+        return _join_statements(self._source, statements)
 
 
-def _cut(source: str, facts: Mapping[ast.stmt, _Facts], needed: set[str], outside: Collection[str]) -> str:
-    statements = list(facts)
-    defined = {s.name: facts[s] for s in statements if isinstance(s, _DEFINITIONS)}
-    variables = {
-        name for s in statements if isinstance(s, ast.Assign | ast.AnnAssign) for name in facts[s].binds
-    }
+class _StatementGraph:
+    """Knows which top-level statements have a part in the value of which global names."""
 
-    variables |= {
-        name for s in statements if isinstance(s, _DEFINITIONS) for name in facts[s].binds - {s.name}
-    }
-    containers = {
-        name
-        for s in statements
-        if isinstance(s, ast.Assign | ast.AnnAssign) and not isinstance(s.value, ast.Constant)
-        for name in facts[s].binds
-    }
+    def __init__(self, usages: Mapping[ast.stmt, _Usage]):
+        self._usages = usages
+        self._definitions: dict[str, _Usage] = {}
+        self._variables: set[str] = set()
+        # The variables that may hold an object that can be changed in place.
+        self._mutable_variables: set[str] = set()
+        for statement, usage in usages.items():
+            if isinstance(statement, _DEF_OR_CLASS):
+                self._definitions[statement.name] = usage
+                # Apart from its own name, a definition binds what it declares `global`.
+                self._variables |= usage.binds - {statement.name}
+            elif isinstance(statement, ast.Assign | ast.AnnAssign):
+                self._variables |= usage.binds
+                if not isinstance(statement.value, ast.Constant):
+                    self._mutable_variables |= usage.binds
 
-    def effects(called: set[str], seen: set[str]) -> set[str]:
-        """The variables that running these definitions may change."""
-        fresh = [defined[name] for name in called - seen if name in defined]
-        seen |= called
-        return {n for one in fresh for n in (one.changes & one.uses & variables) | effects(one.uses, seen)}
+    def needed_for(self, names: Collection[str], outside: Collection[str]) -> list[ast.stmt]:
+        """Return the statements that these names need, directly or not, in the order of the source."""
+        provided = {statement: self._provided_by(statement, outside) for statement in self._usages}
+        needed_names = set(names)
+        kept: set[ast.stmt] = set()
+        while added := [
+            statement
+            for statement in provided
+            if statement not in kept and provided[statement] & needed_names
+        ]:
+            kept.update(added)
+            for statement in added:
+                needed_names |= self._usages[statement].uses
+        return [statement for statement in self._usages if statement in kept]
 
-    provides = {}
+    def _provided_by(self, statement: ast.stmt, outside: Collection[str]) -> set[str]:
+        """Return the names that the statement defines or may change. Whatever needs one of them needs it."""
+        usage = self._usages[statement]
+        provided = self._variables_changed_by(usage.runs_on_loading, visited=set())
+        provided |= _aliased_names(statement, helpers=self._definitions.keys()) & self._mutable_variables
+        if not isinstance(statement, _DEF_OR_CLASS):
+            return provided | usage.binds | usage.changes
+
+        for decorator in statement.decorator_list:
+            # `@kind.register(int)` changes `kind`.
+            owner, dot, _ = scope.decorator_name(decorator, {}).partition(".")
+            if dot and (owner in self._definitions or owner in self._variables):
+                provided.add(owner)
+        if statement.name not in outside or self._variables_changed_by({statement.name}, visited=set()):
+            provided.add(statement.name)
+        return provided
+
+    def _variables_changed_by(self, called: set[str], visited: set[str]) -> set[str]:
+        """Return the variables that running the named definitions may change, also through what they call."""
+        unvisited = called - visited
+        visited.update(called)
+        changed: set[str] = set()
+        for name in unvisited & self._definitions.keys():
+            usage = self._definitions[name]
+            # A changed name that is not among the global names that it uses is a local one.
+            changed |= usage.changes & usage.uses & self._variables
+            changed |= self._variables_changed_by(usage.uses, visited)
+        return changed
+
+
+def _usage_of(statement: ast.stmt) -> _Usage:
+    bound, read = scope.global_names(statement)
+    return _Usage(
+        binds=bound,
+        uses=bound | read | scope.annotation_names(statement),
+        changes=_changed_names(statement),
+        runs_on_loading=run_on_loading(statement),
+    )
+
+
+def run_on_loading(statement: ast.stmt) -> set[str]:
+    """Return the names that a statement uses as the source is loaded, rather than when something calls it."""
+    if isinstance(statement, ast.ClassDef):
+        return _names_in([*statement.decorator_list, *statement.bases, *statement.keywords])
+    if isinstance(statement, scope.Function):
+        return _names_in(statement.decorator_list)
+    return _names_in([statement])
+
+
+def _changed_names(statement: ast.stmt) -> set[str]:
+    """Return the names whose objects the code may change, as `TABLE[1] = 2` and `TABLE.update(...)` do."""
+    is_definition = isinstance(statement, _DEF_OR_CLASS)
+    declared_global: set[str] = set()
+    targets = []
+    for node in ast.walk(statement):
+        match node:
+            case ast.Global(names=names):
+                declared_global.update(names)
+            case ast.Attribute(ctx=ast.Store() | ast.Del()) | ast.Subscript(ctx=ast.Store() | ast.Del()):
+                targets.append(node.value)
+            case ast.Call(func=ast.Attribute(value=owner, attr=method)) if method in _MUTATING_METHODS:
+                targets.append(owner)
+            case ast.Expr() if not is_definition and not calls(node, "print"):
+                # A call at the top level whose result is dropped is there for what it does to its operands.
+                targets.append(node.value)
+    return declared_global | _names_in(targets)
+
+
+def _aliased_names(statement: ast.stmt, helpers: Collection[str]) -> set[str]:
+    """Return the names whose objects an assignment gives a second name, or passes to one of the helpers.
+
+    Either may then change them.
+    """
+    if not isinstance(statement, ast.Assign | ast.AnnAssign) or statement.value is None:
+        return set()
+    shared_values = [statement.value]
+    for node in ast.walk(statement):
+        if isinstance(node, ast.Call) and scope.dotted(node.func) in helpers:
+            shared_values += node.args
+            shared_values += [keyword.value for keyword in node.keywords]
+
+    names = set()
+    for value in shared_values:
+        # To share `TABLE[0]` or `TABLE.rows` is to share a part of `TABLE`.
+        owner = value.value if isinstance(value, ast.Subscript) else value
+        names.add(scope.first_part(scope.dotted(owner)))
+    return names
+
+
+def _names_in(trees: Collection[ast.AST]) -> set[str]:
+    names: set[str] = set()
+    for tree in trees:
+        names.update(node.id for node in ast.walk(tree) if isinstance(node, ast.Name))
+    return names
+
+
+def _join_statements(source: str, statements: list[ast.stmt]) -> str:
+    """Return the source lines of these statements, with the usual blank lines between them."""
+    source_lines = source.split("\n")
+    lines = []
+    previous = None
+    last_number = 0
     for statement in statements:
-        provides[statement] = effects(facts[statement].runs_on_loading, set())
-        provides[statement] |= _handed_on(statement, defined.keys()) & containers
-        decorators = getattr(statement, "decorator_list", ())
-        # `@kind.register(int)` changes `kind`.
-        owners = (scope.decorator_name(d, {}).rpartition(".")[0].partition(".")[0] for d in decorators)
-        provides[statement] |= set(owners) & (defined.keys() | variables)
-        if not isinstance(statement, _DEFINITIONS):
-            provides[statement] |= facts[statement].binds | facts[statement].changes
-        elif statement.name not in outside or effects({statement.name}, set()):
-            provides[statement].add(statement.name)
-    kept = set[ast.stmt]()
-    while more := [s for s in statements if s not in kept and provides[s] & needed]:
-        kept.update(more)
-        needed.update(*(facts[statement].uses for statement in more))
-    return _join(source, [statement for statement in statements if statement in kept])
+        numbers = source_text.line_range(statement)
+        # After a semicolon, a statement starts on a line that has been copied already.
+        starts_new_line = numbers.start > last_number
+        if previous is not None and starts_new_line:
+            if isinstance(previous, _DEF_OR_CLASS) or isinstance(statement, _DEF_OR_CLASS):
+                lines += ["", ""]
+            elif numbers.start > last_number + 1:
+                lines.append("")
+        lines += [source_lines[number - 1] for number in numbers if number > last_number]
+        previous = statement
+        last_number = numbers[-1]
+    return "".join(line + "\n" for line in lines)
+
+
+# Classes that several slices have in common
 
 
 def shared_classes(source: str, others: Mapping[int, str]) -> tuple[str, dict[str, int]]:
-    """The source without the classes that one of `others` defines alike, and which of those has each.
+    """Return the source without the classes that one of `others` defines alike, and which of those has each.
 
     Functions that were cut from one file each hold a copy of its classes. Run together they must use one,
     or an enum's members would differ and an exception go uncaught. Lines keep their numbers.
     """
-    lines, taken = source.split("\n"), {}
-    for node in source_text.parse(source).body if "class " in source else ():
-        for number, other in others.items() if isinstance(node, ast.ClassDef) else ():
-            name = getattr(node, "name", "")
-            if (
-                name not in taken
-                and f"class {name}" in other
-                and _essence(other, name) == _essence(source, name)
-            ):
-                taken[name] = number
-                lines = ["" if n in source_text.line_range(node) else line for n, line in enumerate(lines, 1)]
-    return "\n".join(lines), taken
+    owners: dict[str, int] = {}
+    if "class " not in source:
+        return source, owners
+    removed_lines: set[int] = set()
+    for statement in source_text.parse(source).body:
+        if not isinstance(statement, ast.ClassDef) or statement.name in owners:
+            continue
+        for other_key, other_source in others.items():
+            if _defines_same_class(other_source, source, statement.name):
+                owners[statement.name] = other_key
+                removed_lines.update(source_text.line_range(statement))
+                break
+    lines = ["" if number in removed_lines else line for number, line in enumerate(source.split("\n"), 1)]
+    return "\n".join(lines), owners
 
 
-def _essence(source: str, name: str) -> list[str]:
-    return sorted(map(ast.dump, ast.parse(extract(source, name)).body))
+def _defines_same_class(other_source: str, source: str, name: str) -> bool:
+    return f"class {name}" in other_source and _fingerprint(other_source, name) == _fingerprint(source, name)
 
 
-def _join(source: str, statements: list[ast.stmt]) -> str:
-    lines, result, last_line = source.split("\n"), "", 0
-    for previous, statement in zip([None, *statements], statements, strict=False):
-        numbers = source_text.line_range(statement)
-        if previous is not None and numbers.start > last_line:
-            spacious = isinstance(previous, _DEFINITIONS) or isinstance(statement, _DEFINITIONS)
-            result += "\n\n" if spacious else "\n" * (numbers.start > last_line + 1)
-        result += "".join(lines[number - 1] + "\n" for number in numbers if number > last_line)
-        last_line = numbers[-1]
-    return result
+def _fingerprint(source: str, name: str) -> list[str]:
+    """Return a definition and all that it needs, in a form that ignores layout, comments and order."""
+    statements = ast.parse(extract(source, name)).body
+    return sorted(ast.dump(statement) for statement in statements)
+
+
+# Renaming
+
+
+class _Occurrence(NamedTuple):
+    """Where a name is written. As in `ast`, lines count from 1, and columns are UTF-8 bytes."""
+
+    line: int
+    column: int
+    name: str
 
 
 def rename(source: str, names: Mapping[str, str]) -> str:
-    """The source with top-level functions, and its uses of global names, renamed. Layout is kept."""
-    names = {old: new for old, new in names.items() if old != new}
+    """Return the source with its top-level functions, and its uses of global names, renamed. Layout is kept."""
+    new_names = {old: new for old, new in names.items() if old != new}
+    statements = source_text.parse(source).body
+    if not new_names:
+        return source
+
     lines = [line.encode() for line in source.split("\n")]
-    edits = []
-    for statement in source_text.parse(source).body:
-        if isinstance(statement, scope.Function) and statement.name in names:
-            line = lines[statement.lineno - 1]
-            column = line.index(statement.name.encode(), line.index(b"def") + len("def"))
-            edits.append((statement.lineno, column, statement.name))
-        # Within one statement a name is taken to be global everywhere or nowhere.
-        used = names.keys() & scope.global_names(statement)[1] if names else set()
-        found = (node for node in ast.walk(statement) if isinstance(node, ast.Name) and node.id in used)
-        edits += [(node.lineno, node.col_offset, node.id) for node in found]
-    for number, column, old in sorted(edits, reverse=True):
+    occurrences = []
+    for statement in statements:
+        if isinstance(statement, scope.Function) and statement.name in new_names:
+            occurrences.append(_name_after_def(statement, lines))
+        occurrences += _global_uses(statement, new_names.keys())
+
+    # From the end, so that no edit moves a later one.
+    for number, start, old_name in sorted(occurrences, reverse=True):
         line = lines[number - 1]
-        lines[number - 1] = line[:column] + names[old].encode() + line[column + len(old.encode()) :]
+        end = start + len(old_name.encode())
+        lines[number - 1] = line[:start] + new_names[old_name].encode() + line[end:]
     return b"\n".join(lines).decode()
+
+
+def _name_after_def(function: scope.Function, lines: list[bytes]) -> _Occurrence:
+    line = lines[function.lineno - 1]
+    after_keyword = line.index(b"def") + len(b"def")
+    column = line.index(function.name.encode(), after_keyword)
+    return _Occurrence(function.lineno, column, function.name)
+
+
+def _global_uses(statement: ast.stmt, names: Collection[str]) -> list[_Occurrence]:
+    # Within one statement a name is taken to be global everywhere or nowhere.
+    _, read = scope.global_names(statement)
+    used = read.intersection(names)
+    occurrences = []
+    for node in ast.walk(statement):
+        if isinstance(node, ast.Name) and node.id in used:
+            occurrences.append(_Occurrence(node.lineno, node.col_offset, node.id))
+    return occurrences

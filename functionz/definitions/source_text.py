@@ -1,4 +1,4 @@
-"""Source as people save it, turned into one clean form."""
+"""Turns source as people save it into one clean form, parses it, and edits it by line or by node."""
 
 import ast
 import codecs
@@ -12,7 +12,14 @@ from functionz import limits
 from functionz.errors import InvalidSource, TooLarge
 from functionz.values.literals import FILENAME
 
+_BYTE_ORDER_MARK = "\ufeff"
+# It ends files that old Windows tools have written.
+_CTRL_Z = "\x1a"
+_NUL_OR_SURROGATE = re.compile("[\x00\ud800-\udfff]")
 _CODING_LINE = re.compile(r"[ \t\f]*#.*?coding[:=][ \t]*[-\w.]+")
+_FIRST_STATEMENT = re.compile(r"^(?P<indentation>[ \t]*)[^#\s]", re.MULTILINE)
+_LEADING_BLANK_LINES = re.compile(r"\A(?:[ \t]*\n)+")
+_MAX_QUOTED_CHARS = 120
 
 
 def clean(source: str | bytes) -> str:
@@ -22,71 +29,103 @@ def clean(source: str | bytes) -> str:
     if len(source) > limits.SOURCE_BYTES:
         raise TooLarge(f"The source is larger than {limits.SOURCE_BYTES // limits.KIB} KiB.")
     text = decoded(source) if isinstance(source, bytes) else source
-    # Ctrl-Z ends files that old Windows tools have written.
-    text = re.sub(r"\r\n?", "\n", text.lstrip("\ufeff").rstrip("\x1a"))
-    if bad := re.search("[\x00\ud800-\udfff]", text):
-        line = text.count("\n", 0, bad.start()) + 1
-        raise InvalidSource(f"Line {line} holds the character {bad[0]!r}, which Python source cannot.")
-    lines = text.split("\n")
-    lines[:2] = ["" if _CODING_LINE.match(line) else line for line in lines[:2]]
-    return dedent("\n".join(lines))
+    text = text.lstrip(_BYTE_ORDER_MARK).rstrip(_CTRL_Z)
+    text = re.sub(r"\r\n?", "\n", text)
+    _check_characters(text)
+    return dedent(_without_coding_line(text))
 
 
 def decoded(data: bytes) -> str:
+    """Decode a source file by its byte order mark or its coding line, or else as UTF-8."""
     try:
         if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             return data.decode("utf-16")
-        return data.decode(tokenize.detect_encoding(io.BytesIO(data).readline)[0])
+        encoding, _ = tokenize.detect_encoding(io.BytesIO(data).readline)
+        return data.decode(encoding)
     except (SyntaxError, UnicodeError, LookupError) as error:
         raise InvalidSource(f"The source cannot be decoded ({error}). Save it as UTF-8.") from None
 
 
+def _check_characters(text: str) -> None:
+    match = _NUL_OR_SURROGATE.search(text)
+    if match:
+        number = text.count("\n", 0, match.start()) + 1
+        raise InvalidSource(f"Line {number} holds the character {match[0]!r}, which Python source cannot.")
+
+
+def _without_coding_line(text: str) -> str:
+    lines = text.split("\n")
+    # Python looks for it only in the first two lines.
+    for index, line in enumerate(lines[:2]):
+        if _CODING_LINE.match(line):
+            lines[index] = ""
+    return "\n".join(lines)
+
+
 def dedent(text: str, leave: Container[int] = ()) -> str:
     """Remove the first statement's indentation from every line but those numbered in `leave`."""
-    first = re.search(r"^([ \t]*)[^#\s]", text, re.MULTILINE)
-    if not first or not first[1]:
+    match = _FIRST_STATEMENT.search(text)
+    if not match or not match["indentation"]:
         return text
-    lines = enumerate(text.split("\n"), 1)
-    return "\n".join(line if number in leave else line.removeprefix(first[1]) for number, line in lines)
+    lines = []
+    for number, line in enumerate(text.split("\n"), 1):
+        lines.append(line if number in leave else line.removeprefix(match["indentation"]))
+    return "\n".join(lines)
 
 
 def trim(text: str) -> str:
-    """The text without blank lines around it, ending in one newline."""
-    return re.sub(r"\A(?:[ \t]*\n)+", "", text).rstrip() + "\n"
+    """Return the text without blank lines around it, ending in one newline."""
+    return _LEADING_BLANK_LINES.sub("", text).rstrip() + "\n"
 
 
 def parse(text: str) -> ast.Module:
-    """The syntax tree of valid source. Compiling finds what parsing lets through, and runs nothing."""
+    """Return the syntax tree of valid source, or raise InvalidSource."""
     # Python's remarks on stored code are not the host program's warnings. `catch_warnings` is not thread-safe.
     for category in (SyntaxWarning, DeprecationWarning):
         warnings.filterwarnings("ignore", category=category, module=f"{FILENAME}|<unknown>")
     try:
         tree = ast.parse(text, FILENAME)
+        # Compiling finds what parsing lets through, and runs nothing.
         compile(tree, FILENAME, "exec", dont_inherit=True)
     except SyntaxError as error:
-        shown = f": {error.text.strip()[:120]}" if error.text and error.text.strip() else ""
-        raise InvalidSource(f"Line {error.lineno} is not valid Python ({error.msg}){shown}") from None
+        message = f"Line {error.lineno} is not valid Python ({error.msg})"
+        line = (error.text or "").strip()
+        if line:
+            message += f": {line[:_MAX_QUOTED_CHARS]}"
+        raise InvalidSource(message) from None
     except (RecursionError, MemoryError):
         raise InvalidSource("The source is nested too deeply to be read.") from None
     return tree
 
 
 def line_range(node: ast.stmt | ast.expr) -> range:
-    """The numbers of the lines that the node covers, with its decorators."""
-    first = min([node.lineno, *(item.lineno for item in getattr(node, "decorator_list", ()))])
-    return range(first, (node.end_lineno or node.lineno) + 1)
+    """Return the numbers of the lines that the node covers, with its decorators."""
+    first = node.lineno
+    for decorator in getattr(node, "decorator_list", ()):
+        first = min(first, decorator.lineno)
+    last = node.end_lineno or node.lineno
+    return range(first, last + 1)
 
 
 def without_lines(text: str, numbers: Container[int]) -> str:
+    """Return the text without the lines of these numbers, which count from 1."""
     return "\n".join(line for number, line in enumerate(text.split("\n"), 1) if number not in numbers)
 
 
 def replaced(text: str, edits: Iterable[tuple[ast.stmt | ast.expr, str]]) -> str:
-    """The text with each node's own replaced. The nodes must not overlap."""
+    """Return the text with each node's source replaced by the new text beside it. The nodes must not overlap."""
+    # The columns of a node count UTF-8 bytes.
     lines = [line.encode() for line in text.split("\n")]
-    for node, new in sorted(edits, key=lambda edit: (edit[0].lineno, edit[0].col_offset), reverse=True):
-        first, last = node.lineno - 1, (node.end_lineno or node.lineno) - 1
-        lines[first : last + 1] = [
-            lines[first][: node.col_offset] + new.encode() + lines[last][node.end_col_offset :]
-        ]
+    # From the end, so that no edit moves a later one.
+    for node, new_text in sorted(edits, key=_edit_position, reverse=True):
+        first = node.lineno - 1
+        last = (node.end_lineno or node.lineno) - 1
+        before = lines[first][: node.col_offset]
+        after = lines[last][node.end_col_offset :]
+        lines[first : last + 1] = [before + new_text.encode() + after]
     return b"\n".join(lines).decode()
+
+
+def _edit_position(edit: tuple[ast.stmt | ast.expr, str]) -> tuple[int, int]:
+    node, _ = edit
+    return node.lineno, node.col_offset

@@ -14,23 +14,34 @@ Event = Literal["added", "approved"]
 
 # As in `R`, `R/15` and `R(0-29)`.
 _RANDOM_FIELD = re.compile(r"r(\(.*\))?(/.*)?", re.IGNORECASE)
-# croniter expands an expression to minute, hour, day, month, weekday, second and year.
-_EXPANDED_PLACES = {5: [0, 1, 2, 3, 4], 6: [5, 0, 1, 2, 3, 4], 7: [5, 0, 1, 2, 3, 4, 6]}
+# The fields of a cron expression as it is written, by how many it has.
+_WRITTEN_FIELDS = {
+    5: ("minute", "hour", "day", "month", "weekday"),
+    6: ("second", "minute", "hour", "day", "month", "weekday"),
+    7: ("second", "minute", "hour", "day", "month", "weekday", "year"),
+}
+# The fields in the order in which croniter expands them.
+_EXPANDED_FIELDS = ("minute", "hour", "day", "month", "weekday", "second", "year")
+_FIELD_COUNT_WITHOUT_SECONDS = 5
 
 
 @dataclass(frozen=True, slots=True)
 class Trigger:
+    """One occasion on which a function runs: after another function, on a library event, or on a schedule."""
+
     kind: Kind
     source: str
     """A function's name, a library event, or a cron expression."""
     timezone: str | None = None
 
     def __str__(self) -> str:
-        return " ".join(filter(None, (self.kind, self.source, self.timezone)))
+        return " ".join(part for part in (self.kind, self.source, self.timezone) if part)
 
 
 def schedule(expression: str, timezone: str | None) -> Trigger:
-    expression, timezone = " ".join(expression.split()), timezone or "UTC"
+    """Return the trigger for a cron expression. Raises InvalidInput for a bad zone, or if it would never fire."""
+    expression = " ".join(expression.split())
+    timezone = timezone or "UTC"
     try:
         zoneinfo.ZoneInfo(timezone)
     except (KeyError, ValueError, OSError):
@@ -39,7 +50,7 @@ def schedule(expression: str, timezone: str | None) -> Trigger:
         ) from None
     trigger = Trigger("cron", expression, timezone)
     # Asking for a time also catches the 30th of February.
-    if next_time(trigger, "") is None:
+    if next_time(trigger, function="") is None:
         raise InvalidInput(
             f"Option cron: {brief(expression)} names no time. Write minute, hour, day, month and weekday, "
             "as in '0 9 * * mon-fri'."
@@ -47,44 +58,11 @@ def schedule(expression: str, timezone: str | None) -> Trigger:
     return trigger
 
 
-def settled_expression(trigger: Trigger, function: str) -> str:
-    """The cron expression, with each random field drawn from the function's name, so that all processes agree."""
-    from croniter import croniter
-
-    fields = trigger.source.split()
-    random = [place for place, field in enumerate(fields) if _RANDOM_FIELD.fullmatch(field)]
-    if not random:
-        return trigger.source
-    for place in random:
-        is_any_day = fields[place].upper() == "R" and place == (2 if len(fields) == 5 else 3)
-        # Every month has the days up to the 28th.
-        fields[place] = "H(1-28)" if is_any_day else "H" + fields[place][1:]
-    expanded, _ = croniter.expand(" ".join(fields), function.encode(), second_at_beginning=True)
-    for place in random:
-        values = expanded[_EXPANDED_PLACES[len(fields)][place]]
-        fields[place] = ",".join(map(str, values))
-    return " ".join(fields)
-
-
-def is_repeated_time(trigger: Trigger, moment: dt.datetime) -> bool:
-    """Whether the clocks have gone back and show a time of day for which the schedule has already fired.
-
-    As in cron, a schedule whose minute or hour begins with `*` follows elapsed time, and has no repeats.
-    """
-    fields = trigger.source.split()
-    minute_and_hour = fields[:2] if len(fields) <= 5 else fields[1:3]
-    if trigger.source.lower() == "@hourly" or any(field.startswith("*") for field in minute_and_hour):
-        return False
-    # By way of UTC, because `astimezone` leaves alone a time that is in the zone already.
-    local = moment.astimezone(dt.UTC).astimezone(zoneinfo.ZoneInfo(trigger.timezone or "UTC"))
-    return local.fold == 1
-
-
 def next_time(trigger: Trigger, function: str) -> dt.datetime | None:
-    """When the function's schedule fires next. None if the expression is not valid, or names no time to come."""
+    """Return when the function's schedule fires next, or None if it is not valid or names no time to come."""
     from croniter import croniter
 
-    start = dt.datetime.now(zoneinfo.ZoneInfo(trigger.timezone or "UTC"))
+    start = dt.datetime.now(_zone_of(trigger))
     try:
         times = croniter(settled_expression(trigger, function), start, second_at_beginning=True)
         moment = times.get_next(dt.datetime)
@@ -93,3 +71,51 @@ def next_time(trigger: Trigger, function: str) -> dt.datetime | None:
     except (ValueError, KeyError):
         return None
     return moment
+
+
+def settled_expression(trigger: Trigger, function: str) -> str:
+    """Return the cron expression with fixed values in the place of its random fields.
+
+    The values are drawn from the function's name, so that all processes agree on them.
+    """
+    from croniter import croniter
+
+    fields = trigger.source.split()
+    random_indexes = [index for index, field in enumerate(fields) if _RANDOM_FIELD.fullmatch(field)]
+    if not random_indexes:
+        return trigger.source
+
+    # croniter draws an `R` field anew each time, but an `H` field from a hash of what it is given.
+    day_index = 2 if len(fields) == _FIELD_COUNT_WITHOUT_SECONDS else 3
+    for index in random_indexes:
+        if index == day_index and fields[index].upper() == "R":
+            # Every month has the days up to the 28th.
+            fields[index] = "H(1-28)"
+        else:
+            fields[index] = "H" + fields[index][1:]
+    expanded, _ = croniter.expand(" ".join(fields), function.encode(), second_at_beginning=True)
+
+    for index in random_indexes:
+        field_name = _WRITTEN_FIELDS[len(fields)][index]
+        values = expanded[_EXPANDED_FIELDS.index(field_name)]
+        fields[index] = ",".join(map(str, values))
+    return " ".join(fields)
+
+
+def is_repeated_time(trigger: Trigger, moment: dt.datetime) -> bool:
+    """Return whether the clocks have gone back and show a time of day for which the schedule has already fired.
+
+    As in cron, a schedule whose minute or hour begins with `*` follows elapsed time, and has no repeats.
+    """
+    fields = trigger.source.split()
+    has_seconds = len(fields) > _FIELD_COUNT_WITHOUT_SECONDS
+    minute_and_hour = fields[1:3] if has_seconds else fields[:2]
+    if trigger.source.lower() == "@hourly" or any(field.startswith("*") for field in minute_and_hour):
+        return False
+    # By way of UTC, because `astimezone` leaves alone a time that is in the zone already.
+    local_time = moment.astimezone(dt.UTC).astimezone(_zone_of(trigger))
+    return local_time.fold == 1
+
+
+def _zone_of(trigger: Trigger) -> zoneinfo.ZoneInfo:
+    return zoneinfo.ZoneInfo(trigger.timezone or "UTC")
