@@ -24,7 +24,10 @@ from functionz.versions.release import Release
 
 
 class LibraryMethods(Protocol):
-    """The public methods of `Library` that `func` calls. They check the caller's rights and log refusals."""
+    """The public methods of `Library` that `func` calls, each of which is documented there.
+
+    They check the caller's rights and log refusals.
+    """
 
     def get(self, name: str) -> Function: ...
     def functions(self) -> Items[Function]: ...
@@ -41,7 +44,7 @@ class LibraryMethods(Protocol):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Backend:
-    """A library as one caller, with the parts that are needed for what its public methods do not offer."""
+    """A library that acts as one caller, and the parts of it that `func` needs beyond the public methods."""
 
     library: LibraryMethods
     caller: Caller

@@ -1,11 +1,10 @@
-"""The grants that code seems to need. They are only proposed: a person decides, and the sandbox holds to that."""
+"""Guesses which grants some code needs. They are only proposed: a person decides, and the sandbox enforces that."""
 
 import ast
 import os
 import re
 import sys
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 
 from functionz.definitions import scope
@@ -13,78 +12,136 @@ from functionz.definitions.advice import NEEDS, is_among
 from functionz.definitions.grants import Access, Destination
 from functionz.errors import InvalidInput
 
-_CLIENTS = "litellm openai anthropic boto3 pymongo redis psycopg2 psycopg feedparser yfinance"
-_READS = (
+# These three are in the form that `is_among` takes: names with spaces between, each standing for all below it.
+_NETWORK_CLIENTS = "litellm openai anthropic boto3 pymongo redis psycopg2 psycopg feedparser yfinance"
+_READING_FUNCTIONS = (
     "os.listdir os.walk os.scandir os.getcwd os.path.exists os.path.isfile os.path.isdir glob.glob glob.iglob"
 )
-_WRITES = "os.remove os.unlink os.rename os.replace os.mkdir os.makedirs os.rmdir shutil sqlite3.connect shelve.open"
+_WRITING_FUNCTIONS = (
+    "os.remove os.unlink os.rename os.replace os.mkdir os.makedirs os.rmdir "
+    "shutil sqlite3.connect shelve.open"
+)
+_OPENING_FUNCTIONS = ("open", "io.open", "codecs.open", "gzip.open")
 _READING_METHODS = {"read_text", "read_bytes", "iterdir", "rglob", "read_csv", "read_excel", "read_parquet"}
 _WRITING_METHODS = {"write_text", "write_bytes", "mkdir", "unlink", "to_excel", "to_parquet", "savefig"}
-_URL = re.compile(r"(?:https?|wss?)://([\w-]+(?:\.[\w-]+)*)(:\d+)?(?=[/?#:]|$)")
+_WRITING_MODE = re.compile("[bt]?([wax]|r[bt]?[+])[bt+]*")
+_URL = re.compile(r"(?:https?|wss?)://(?P<host>[\w-]+(?:\.[\w-]+)*)(?P<port>:\d+)?(?=[/?#:]|$)")
 
 
-@dataclass(frozen=True, slots=True)
-class Needs:
+@dataclass(frozen=True, slots=True, kw_only=True)
+class InferredGrants:
+    """What some code seems to need of the outside."""
+
     network: list[str]
+    file_access: Access | None
+    """None if it uses no files."""
     folders: list[str]
-    access: Access | None
-    """None if it uses no files. With no folders, the paths are relative or are not written in the code."""
+    """Empty if its paths are relative, or are not written in the code."""
     subprocess: bool
 
 
-def needs_of(tree: ast.Module, has_secrets: bool) -> Needs:
+def infer_grants(tree: ast.Module, has_secrets: bool) -> InferredGrants:
+    """Return what the code seems to need, judging by its imports, its calls and its strings."""
     aliases = scope.import_aliases(tree)
     modules = set(scope.required_modules(tree))
-    heads = {*modules, *aliases, "open"}
-    named = (node for node in ast.walk(tree) if scope.dotted(node).partition(".")[0] in heads)
-    used = {scope.full_name(node, aliases) for node in named}
-    # A key is of use to another's package only if that sends it somewhere.
-    has_client = has_secrets and bool(modules - sys.stdlib_module_names - {"functionz"})
-    online = has_client or any(is_among(name, f"{NEEDS['network']} {_CLIENTS}") for name in used)
-    calls = [node for node in ast.walk(tree) if isinstance(node, ast.Call) and "tempfile" not in modules]
-    accesses = {_access(call, scope.full_name(call.func, aliases)) for call in calls} - {None}
-    return Needs(
-        (sorted(set(_hosts(tree))) or ["*"]) if online else [],
-        sorted(set(_folders(tree))) if accesses else [],
-        "write" if "write" in accesses else "read" if accesses else None,
-        any(is_among(name, NEEDS["subprocess"]) for name in used),
+    used_names = _imported_names_used(tree, modules, aliases)
+
+    network = []
+    if _uses_network(used_names, modules, has_secrets):
+        network = sorted(set(_hosts_in(tree))) or ["*"]
+
+    # Code that makes temporary files is taken to use only those, and they need no grant.
+    file_access = None if "tempfile" in modules else _file_access(tree, aliases)
+    folders = sorted(set(_folders_in(tree))) if file_access else []
+
+    starts_programs = any(is_among(name, NEEDS["subprocess"]) for name in used_names)
+    return InferredGrants(
+        network=network, file_access=file_access, folders=folders, subprocess=starts_programs
     )
 
 
-def _texts(tree: ast.Module) -> Iterator[str]:
-    """The strings, but for docstrings."""
-    documentation = {node.value for node in ast.walk(tree) if isinstance(node, ast.Expr)}
+def _imported_names_used(tree: ast.Module, modules: set[str], aliases: dict[str, str]) -> set[str]:
+    """Return the full names, such as `os.path.exists`, of what the code uses from its imports."""
+    roots = {*modules, *aliases, "open"}
+    used_names = set()
     for node in ast.walk(tree):
-        if isinstance(node, ast.Constant) and isinstance(node.value, str) and node not in documentation:
-            yield node.value
+        root = scope.dotted(node).partition(".")[0]
+        if root in roots:
+            used_names.add(scope.full_name(node, aliases))
+    return used_names
 
 
-def _hosts(tree: ast.Module) -> Iterator[str]:
-    for found in filter(None, map(_URL.match, _texts(tree))):
-        with suppress(InvalidInput):
-            Destination.parse(host := found[1].lower() + (found[2] or ""))
-            yield host
+def _uses_network(used_names: set[str], modules: set[str], has_secrets: bool) -> bool:
+    # A secret is of use to a third party's package only if the package sends it somewhere.
+    third_party_modules = modules - sys.stdlib_module_names - {"functionz"}
+    if has_secrets and third_party_modules:
+        return True
+    network_names = f"{NEEDS['network']} {_NETWORK_CLIENTS}"
+    return any(is_among(name, network_names) for name in used_names)
 
 
-def _folders(tree: ast.Module) -> Iterator[str]:
-    """A text that begins with a slash may also be a URL's path, so its first folder must exist."""
-    for text in _texts(tree):
-        if re.match(r"/\w", text) and text.isprintable() and os.path.isdir("/" + text.split("/")[1]):
-            yield os.path.normpath(text if os.path.isdir(text) else os.path.dirname(text))
+def _file_access(tree: ast.Module, aliases: dict[str, str]) -> Access | None:
+    """Return the widest access to files that any call in the code needs."""
+    accesses = set()
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Call):
+            accesses.add(_access_of_call(node, scope.full_name(node.func, aliases)))
+    if "write" in accesses:
+        return "write"
+    if "read" in accesses:
+        return "read"
+    return None
 
 
-def _access(call: ast.Call, name: str) -> Access | None:
+def _access_of_call(call: ast.Call, function: str) -> Access | None:
+    """Return what one call does to files. `function` is empty for a method of an unnamed object."""
     method = call.func.attr if isinstance(call.func, ast.Attribute) else ""
-    given = [*call.args, *(keyword.value for keyword in call.keywords)]
-    literals = [str(node.value) for node in given if isinstance(node, ast.Constant)]
+    arguments = [*call.args, *(keyword.value for keyword in call.keywords)]
+    literals = [str(node.value) for node in arguments if isinstance(node, ast.Constant)]
     if ":memory:" in literals:
         return None
-    if name in ("open", "io.open", "codecs.open", "gzip.open") or (method == "open" and not name):
-        return (
-            "write"
-            if any(re.fullmatch("[bt]?([wax]|r[bt]?[+])[bt+]*", mode) for mode in literals)
-            else "read"
-        )
-    if is_among(name, _WRITES) or method in _WRITING_METHODS or (method == "to_csv" and call.args):
+    if function in _OPENING_FUNCTIONS or (method == "open" and not function):
+        has_writing_mode = any(_WRITING_MODE.fullmatch(literal) for literal in literals)
+        return "write" if has_writing_mode else "read"
+    if is_among(function, _WRITING_FUNCTIONS) or method in _WRITING_METHODS:
         return "write"
-    return "read" if is_among(name, _READS) or method in _READING_METHODS else None
+    # Without a path, `to_csv` returns the text.
+    if method == "to_csv" and call.args:
+        return "write"
+    if is_among(function, _READING_FUNCTIONS) or method in _READING_METHODS:
+        return "read"
+    return None
+
+
+def _hosts_in(tree: ast.Module) -> Iterator[str]:
+    """Yield the host, with its port, of each string that is a URL and that could be granted."""
+    for text in _strings_in(tree):
+        url = _URL.match(text)
+        if url is None:
+            continue
+        destination = url["host"].lower() + (url["port"] or "")
+        try:
+            Destination.parse(destination)
+        except InvalidInput:
+            continue
+        yield destination
+
+
+def _folders_in(tree: ast.Module) -> Iterator[str]:
+    """Yield the folder of each string that is an absolute path."""
+    for text in _strings_in(tree):
+        if not re.match(r"/\w", text) or not text.isprintable():
+            continue
+        # A URL's path begins with a slash too, so the first folder must exist.
+        first_folder = "/" + text.split("/")[1]
+        if os.path.isdir(first_folder):
+            folder = text if os.path.isdir(text) else os.path.dirname(text)
+            yield os.path.normpath(folder)
+
+
+def _strings_in(tree: ast.Module) -> Iterator[str]:
+    """Yield the string literals that are not docstrings."""
+    docstrings = {node.value for node in ast.walk(tree) if isinstance(node, ast.Expr)}
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Constant) and isinstance(node.value, str) and node not in docstrings:
+            yield node.value

@@ -1,14 +1,16 @@
-"""Adds BabyAGI functions to a library, with the rights of whoever it is acting as."""
+"""Adds BabyAGI functions to a library, with the rights of the backend's caller."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
+from pathlib import Path
 from typing import Any
 
 from functionz import packs
+from functionz.access.callers import Caller
 from functionz.babyagi.backend import Backend
-from functionz.babyagi.builtin_names import IN_THE_PACK
+from functionz.babyagi.builtin_names import PACK_FUNCTIONS
 from functionz.babyagi.shapes import declared_of
-from functionz.babyagi.translation import Surroundings, Translation, parts_of, translate
+from functionz.babyagi.translation import Surroundings, Translation, split_source, translate
 from functionz.catalog.dependencies import dependents
 from functionz.catalog.lookup import look_up
 from functionz.definitions.babyagi_option import Declared
@@ -20,118 +22,212 @@ from functionz.records.statuses import VersionStatus
 from functionz.store import secrets, versions
 from functionz.store.database import Connection
 from functionz.store.versions import StoredVersion
+from functionz.values.json_form import Json
 
-_DERIVED = ("name", "description", "depends", "after", "babyagi")
+# The translation makes these options from what a function declares, so an update does not carry them over.
+_DERIVED_OPTIONS = ("name", "description", "depends", "after", "babyagi")
+# A function that came from BabyAGI has these from its triggers and its metadata too.
+_DERIVED_BABYAGI_OPTIONS = ("on", "labels")
 
 
 @dataclass(frozen=True, slots=True)
 class Registration:
+    """A function as it is handed to BabyAGI."""
+
     name: str
     code: str
     declared: Declared
     context: str = ""
+    """Python from the same program or pack, which may define names that the code uses."""
     options: Mapping[str, Any] = field(default_factory=dict)
+    """The function's options that were stated. They outrank those that are inferred."""
 
 
-def add_from_the_pack(backend: Backend, names: Collection[str]) -> None:
-    """Those that the library has never had. Only an admin's code brings them in."""
+def declaration(
+    metadata: Json = None,
+    imports: Json = None,
+    dependencies: Json = None,
+    triggers: Json = None,
+    key_dependencies: Json = None,
+) -> Declared:
+    """Check and return what a function declares. The parameters are those of BabyAGI's `register_function`."""
+    return Declared.read(
+        {
+            "metadata": metadata,
+            "imports": imports,
+            "dependencies": dependencies,
+            "triggers": triggers,
+            "key_dependencies": key_dependencies,
+        }
+    )
+
+
+def register(backend: Backend, registration: Registration, as_draft: bool) -> Change:
+    """Store a function. It is a draft if it seems to need grants that its active version does not hold."""
     caller = backend.confirmed_caller()
-    if not IN_THE_PACK.intersection(names) or not caller.can("administer") or caller.allow:
-        return
-    with backend.database.connect() as connection:
-        lacking = {name for name in names if name in IN_THE_PACK and not versions.latest(connection, name)}
-    if lacking:
-        pack = define_all(packs.source_of("babyagi", None, backend.settings.home), {})
-        backend.release.add(caller, [definition for definition in pack if definition.name in lacking], False)
-
-
-def _translated(connection: Connection, backend: Backend, wanted: Registration) -> Translation:
-    def find(name: str) -> StoredVersion | None:
-        return versions.shown(connection, name) if is_name(name) and backend.caller.sees(name) else None
-
-    def dependencies_of(name: str) -> Sequence[str] | None:
-        shown = find(name)
-        return [needed.name for needed in shown.definition.dependencies] if shown and shown.live else None
-
-    earlier = versions.all_of(connection, wanted.name)
-    needed = filter(None, map(find, wanted.declared.dependencies))
-    modules = {module for v in (*earlier, *needed) for module in declared_of(v.definition).modules}
-    workspace = packs.usual_workspace(backend.settings.home)
-    around = Surroundings(dependencies_of, secrets.ciphertexts(connection), modules, workspace)
-    return translate(wanted.name, wanted.code, wanted.declared, around, wanted.context, wanted.options)
-
-
-def _is_within(proposed: Mapping[str, Any], active: Definition | None) -> bool:
-    held = active.options() if active and not active.remote else {}
-    return all(held.get(grant) == value for grant, value in proposed.items())
-
-
-def _same_code(new: Definition, old: Definition) -> bool:
-    return (new.source, new.babyagi, new.grants.secrets) == (old.source, old.babyagi, old.grants.secrets)
-
-
-def register(backend: Backend, wanted: Registration, as_draft: bool) -> Change:
-    """Grants that were inferred, and that the active version does not hold already, make it a draft."""
-    caller, name = backend.confirmed_caller(), check_name(wanted.name)
+    name = check_name(registration.name)
     caller.require("add")
     caller.require_name(name)
     with backend.database.snapshot() as connection:
-        made = _translated(connection, backend, wanted)
+        translation = _translate(connection, backend, registration)
         active = versions.find(connection, Reference(name))
-        touched = [active, *dependents(connection, name)] if active else []
-        older = [v for v in versions.all_of(connection, name) if v.status == VersionStatus.DRAFT]
-    definition, proposes = (
-        made.definition,
-        not _is_within(made.proposed, active.definition if active else None),
-    )
-    if proposes and active and not wanted.options and _same_code(definition, active.definition):
+        affected = [active, *dependents(connection, name)] if active else []
+        all_versions = versions.all_of(connection, name)
+
+    definition = translation.definition
+    needs_review = not _holds_grants(active, translation.proposed_grants)
+    if needs_review and active and not registration.options and _is_same_code(definition, active.definition):
         # A reviewer has given this very code other grants than those proposed.
-        definition, proposes = active.definition, False
+        definition = active.definition
+        needs_review = False
+
     if definition.grants.files:
-        packs.workspace_of(backend.settings.home)
+        packs.ensure_workspace(backend.settings.home)
     if not as_draft:
-        add_from_the_pack(backend, made.from_the_pack)
+        add_pack_functions(backend, translation.pack_functions)
+
     # A program registers its functions one by one, so for a moment a changed signature may not suit its callers.
-    force = bool(touched) and all(v.definition.babyagi and not v.definition.examples for v in touched)
-    change = backend.release.add(caller, [definition], force, as_drafts=as_draft or proposes)[0]
-    for old in older if change.changed and caller.can("review") and not as_draft else ():
-        if old.number != change.version and old.definition.babyagi and old.created_by == caller.name:
-            backend.library.reject(
-                name, old.number, note=f"It was registered again, as {name}@{change.version}."
-            )
+    force = bool(affected) and all(_is_babyagi_without_examples(version) for version in affected)
+    changes = backend.release.add(caller, [definition], force, as_drafts=as_draft or needs_review)
+    change = changes[0]
+    if change.changed and caller.can("review") and not as_draft:
+        _reject_superseded_drafts(backend, caller, name, all_versions, change.version)
     return change
 
 
-def revised(backend: Backend, name: str, code: str | None = None, **given: Any) -> Registration:
-    """The function as it stands, with what is given in place of what it had. Nothing else is lost."""
+def updated_registration(
+    backend: Backend, name: str, code: str | None = None, **fields: Json
+) -> Registration:
+    """Return a stored function's registration, with new code and new values for the fields of its declaration.
+
+    Whatever is None or not given stays as it is.
+    """
     with backend.database.connect() as connection:
-        base = look_up(connection, backend.confirmed_caller(), Reference(check_name(name))).definition
-    options = {key: value for key, value in base.stated_options().items() if key not in _DERIVED}
-    changed, now = (
-        {key: value for key, value in given.items() if value is not None},
-        asdict(declared_of(base)),
+        current = look_up(connection, backend.confirmed_caller(), Reference(check_name(name))).definition
+    options = _without(current.stated_options(), _DERIVED_OPTIONS)
+    changed_fields = {field_name: value for field_name, value in fields.items() if value is not None}
+    current_fields = asdict(declared_of(current))
+
+    for secret in options.pop("secrets", ()):
+        # The translation finds again those that BabyAGI code names. Any other must be declared.
+        if not current.babyagi or secret not in current.source:
+            current_fields["key_dependencies"].append(secret)
+    if current.babyagi:
+        options = _without(options, _DERIVED_BABYAGI_OPTIONS)
+    elif "dependencies" not in changed_fields:
+        # A declaration has only names, and would lose the pinned versions.
+        options["depends"] = [str(dependency) for dependency in current.dependencies]
+
+    context, current_code = split_source(current.source)
+    if code is None:
+        code = current_code
+    declared = Declared.read(current_fields | changed_fields)
+    return Registration(current.name, code, declared, context, options)
+
+
+def registrations_needing_secret(backend: Backend, secret: str) -> Iterator[Registration]:
+    """Yield the functions that were registered before the secret was set, and that turn out to use it."""
+    definitions = list(backend.tool_catalog.all(backend.confirmed_caller()))
+    for definition in definitions:
+        if not definition.babyagi or secret not in definition.source or secret in definition.grants.secrets:
+            continue
+        registration = updated_registration(backend, definition.name)
+        with backend.database.snapshot() as connection:
+            translation = _translate(connection, backend, registration)
+        if secret in translation.definition.grants.secrets:
+            yield registration
+
+
+def pack_definitions(home: Path) -> list[Definition]:
+    """Return the functions of the pack `babyagi`."""
+    return define_all(packs.source_of("babyagi", None, home), {})
+
+
+def add_pack_functions(backend: Backend, names: Collection[str]) -> None:
+    """Store those of the named functions that are in the pack `babyagi`, unless the library has ever had them.
+
+    It does nothing unless the caller is an admin who may use every function.
+    """
+    caller = backend.confirmed_caller()
+    wanted = PACK_FUNCTIONS.intersection(names)
+    if not wanted or not caller.can("administer") or caller.allow:
+        return
+    with backend.database.connect() as connection:
+        missing = {name for name in wanted if not versions.latest(connection, name)}
+    if missing:
+        pack = pack_definitions(backend.settings.home)
+        definitions = [definition for definition in pack if definition.name in missing]
+        backend.release.add(caller, definitions, force=False)
+
+
+def _translate(connection: Connection, backend: Backend, registration: Registration) -> Translation:
+    """Translate a registration among the functions that the caller sees, and the library's secrets."""
+
+    def find_visible(name: str) -> StoredVersion | None:
+        if is_name(name) and backend.caller.sees(name):
+            return versions.shown(connection, name)
+        return None
+
+    def dependencies_of(name: str) -> Sequence[str] | None:
+        version = find_visible(name)
+        if version is None or not version.live:
+            return None
+        return [dependency.name for dependency in version.definition.dependencies]
+
+    related_versions = list(versions.all_of(connection, registration.name))
+    for dependency_name in registration.declared.dependencies:
+        dependency = find_visible(dependency_name)
+        if dependency:
+            related_versions.append(dependency)
+    modules: set[str] = set()
+    for version in related_versions:
+        modules.update(declared_of(version.definition).modules)
+
+    surroundings = Surroundings(
+        dependencies_of=dependencies_of,
+        secrets=secrets.ciphertexts(connection),
+        modules=modules,
+        workspace=packs.default_workspace(backend.settings.home),
     )
-    # Those that the code names are found again. Any other was declared, here or by the option.
-    unnamed = (
-        secret for secret in options.pop("secrets", ()) if not base.babyagi or secret not in base.source
-    )
-    now["key_dependencies"] += unnamed
-    if base.babyagi:
-        options = {key: value for key, value in options.items() if key not in ("on", "labels")}
-    elif "dependencies" not in changed:
-        options["depends"] = list(map(str, base.dependencies))
-    context, stored = parts_of(base.source)
-    return Registration(
-        base.name, stored if code is None else code, Declared.read(now | changed), context, options
+    return translate(
+        registration.name,
+        registration.code,
+        registration.declared,
+        surroundings,
+        context=registration.context,
+        options=registration.options,
     )
 
 
-def regranted(backend: Backend, secret: str) -> Iterator[Registration]:
-    """The functions that were registered before the secret was set, and that turn out to use it."""
-    for definition in list(backend.tool_catalog.all(backend.confirmed_caller())):
-        if definition.babyagi and secret in definition.source and secret not in definition.grants.secrets:
-            wanted = revised(backend, definition.name)
-            with backend.database.snapshot() as connection:
-                made = _translated(connection, backend, wanted)
-            if secret in made.definition.grants.secrets:
-                yield wanted
+def _holds_grants(version: StoredVersion | None, grants: Mapping[str, Any]) -> bool:
+    """Tell whether the version has exactly these values for these grants."""
+    held: Mapping[str, Any] = {}
+    if version and not version.definition.remote:
+        held = version.definition.options()
+    return all(held.get(grant) == value for grant, value in grants.items())
+
+
+def _is_same_code(new: Definition, old: Definition) -> bool:
+    return (
+        new.source == old.source and new.babyagi == old.babyagi and new.grants.secrets == old.grants.secrets
+    )
+
+
+def _is_babyagi_without_examples(version: StoredVersion) -> bool:
+    return bool(version.definition.babyagi) and not version.definition.examples
+
+
+def _reject_superseded_drafts(
+    backend: Backend, caller: Caller, name: str, earlier_versions: list[StoredVersion], new_number: int
+) -> None:
+    """Reject the drafts that this caller's earlier registrations of the function left behind."""
+    for version in earlier_versions:
+        if version.status != VersionStatus.DRAFT or version.number == new_number:
+            continue
+        if version.definition.babyagi and version.created_by == caller.name:
+            note = f"It was registered again, as {name}@{new_number}."
+            backend.library.reject(name, version.number, note=note)
+
+
+def _without(options: Mapping[str, Any], names: Collection[str]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if name not in names}

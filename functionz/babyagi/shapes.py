@@ -1,11 +1,13 @@
-"""Functions and executions in the shapes that BabyAGI gives them."""
+"""Converts versions and executions to the dictionaries that BabyAGI returns for functions and logs."""
 
 import ast
 import datetime as dt
-from collections.abc import Mapping
+from collections.abc import Iterable
+from dataclasses import replace
 
-from functionz.babyagi.builtin_names import ON_REGISTRATION
-from functionz.babyagi.translation import parts_of
+from functionz.babyagi.builtin_names import REGISTRATION_HOOK
+from functionz.babyagi.translation import split_source
+from functionz.definitions import scope
 from functionz.definitions.babyagi_option import Declared
 from functionz.definitions.definition import Definition, top_functions
 from functionz.definitions.source_text import parse
@@ -14,96 +16,169 @@ from functionz.records.statuses import UNFINISHED, ExecutionStatus
 from functionz.sandbox.worker.builtin_errors import what_was_raised
 from functionz.store.versions import StoredVersion
 from functionz.values.ids import microsecond_of
-from functionz.values.json_form import Json
+from functionz.values.json_form import Document, Json
+
+# Functions
 
 
 def declared_of(definition: Definition) -> Declared:
-    """As it is now, which for a function that never saw BabyAGI is read from its options."""
-    own = {"imports": list(definition.imports), "dependencies": [d.name for d in definition.dependencies]}
-    then = Declared.read(definition.babyagi or own)
-    described = {"description": definition.description} if definition.description else {}
-    triggers = [
-        trigger.source if trigger.kind == "after" else ON_REGISTRATION
-        for trigger in definition.triggers
-        if trigger.kind == "after" or (trigger.kind == "on" and definition.babyagi)
-    ]
-    return Declared(
-        then.metadata | described, then.imports, then.dependencies, triggers, then.key_dependencies
-    )
+    """Return what a function declares, with its description and triggers as its options have them.
+
+    A function that did not come from BabyAGI declares its imports and its dependencies.
+    """
+    if definition.babyagi:
+        declared = Declared.read(definition.babyagi)
+    else:
+        dependencies = [dependency.name for dependency in definition.dependencies]
+        declared = Declared.read({"imports": list(definition.imports), "dependencies": dependencies})
+
+    metadata = dict(declared.metadata)
+    if definition.description:
+        metadata["description"] = definition.description
+
+    triggers = []
+    for trigger in definition.triggers:
+        if trigger.kind == "after":
+            triggers.append(trigger.source)
+        elif trigger.kind == "on" and definition.babyagi:
+            triggers.append(REGISTRATION_HOOK)
+    return replace(declared, metadata=metadata, triggers=triggers)
 
 
-def _parameters(definition: Definition) -> tuple[list[Json], list[Json]]:
-    if definition.remote:
-        return [{"name": parameter.name, "type": "Any"} for parameter in definition.parameters], []
-    entry = top_functions(parse(definition.source))[definition.entry]
-    taken = [(a.arg, ast.unparse(a.annotation) if a.annotation else "Any") for a in entry.args.args]
-    match next((node for node in ast.walk(entry) if isinstance(node, ast.Return)), None):
-        case None:
-            given = []
-        case ast.Return(ast.Dict(keys)):
-            given = [
-                (k.value, "Any") for k in keys if isinstance(k, ast.Constant) and isinstance(k.value, str)
-            ]
-        case ast.Return(ast.Constant(str())):
-            given = [("output", "str")]
-        case _:
-            given = [("output", "Any")]
-    return [{"name": n, "type": t} for n, t in taken], [{"name": n, "type": t} for n, t in given]
-
-
-def function_of(version: StoredVersion) -> dict[str, Json]:
-    declared, (inputs, outputs) = declared_of(version.definition), _parameters(version.definition)
+def function_of(version: StoredVersion) -> Document:
+    """Return a version as `get_function` gives it."""
+    declared = declared_of(version.definition)
+    input_parameters, output_parameters = _parameters_of(version.definition)
+    _, code = split_source(version.definition.source)
     return {
         "name": version.name,
         "version": version.number,
-        "code": parts_of(version.definition.source)[1],
+        "code": code,
         "metadata": declared.metadata,
         "dependencies": declared.dependencies,
         "imports": declared.modules,
         "created_date": version.created_at.astimezone(dt.UTC).replace(tzinfo=None).isoformat(),
-        "input_parameters": inputs,
-        "output_parameters": outputs,
+        "input_parameters": input_parameters,
+        "output_parameters": output_parameters,
         "triggers": declared.triggers,
     }
 
 
-def version_of(version: StoredVersion) -> dict[str, Json]:
-    shared = {key: value for key, value in function_of(version).items() if key not in ("name", "imports")}
-    return shared | {"is_active": version.active}
+def version_of(version: StoredVersion) -> Document:
+    """Return a version as `get_function_versions` lists it."""
+    shape = function_of(version)
+    del shape["name"]
+    del shape["imports"]
+    shape["is_active"] = version.active
+    return shape
 
 
-def text_of(function: Mapping[str, Json]) -> str:
-    fields = ("version", "created_date", "metadata", "dependencies", "triggers")
-    lines = [f"Function: {function['name']}"]
-    lines += [f"  {field.replace('_', ' ').title()}: {function[field]}" for field in fields]
-    for side in ("input", "output"):
-        lines.append(f"  {side.title()} Parameters:")
-        lines += [f"    - {item['name']} ({item['type']})" for item in function[f"{side}_parameters"]]
-    return "\n".join([*lines, "  Code:", function["code"], "---"])
+def imports_of(versions: Iterable[StoredVersion]) -> list[Document]:
+    """Return the imports that the versions declare, with each module once."""
+    imports_by_name = {}
+    for version in versions:
+        for declared_import in declared_of(version.definition).imports:
+            imports_by_name[declared_import["name"]] = {**declared_import, "source": "external"}
+    return list(imports_by_name.values())
 
 
-def log_of(run: Execution, definition: Definition | None) -> dict[str, Json]:
-    kind = (
-        "success"
-        if run.status == ExecutionStatus.SUCCEEDED
-        else "started"
-        if run.status in UNFINISHED
-        else "error"
-    )
-    name, said = what_was_raised(run.error or run.status)
-    messages = {"success": "successful.", "started": "started.", "error": f"failed. Error: {said or name}"}
-    schemas = definition.input_schema["properties"] if definition and run.arguments is not None else {}
-    defaults = {name: schema["default"] for name, schema in schemas.items() if "default" in schema}
-    parent = run.parent_id or run.triggered_by
+def text_of(function: Document) -> str:
+    """Return the text that `display` shows for a result of `function_of`."""
+    lines = [
+        f"Function: {function['name']}",
+        f"  Version: {function['version']}",
+        f"  Created Date: {function['created_date']}",
+        f"  Metadata: {function['metadata']}",
+        f"  Dependencies: {function['dependencies']}",
+        f"  Triggers: {function['triggers']}",
+        "  Input Parameters:",
+        *_parameter_lines(function["input_parameters"]),
+        "  Output Parameters:",
+        *_parameter_lines(function["output_parameters"]),
+        "  Code:",
+        function["code"],
+        "---",
+    ]
+    return "\n".join(lines)
+
+
+def _parameter_lines(parameters: list[Document]) -> list[str]:
+    return [f"    - {parameter['name']} ({parameter['type']})" for parameter in parameters]
+
+
+def _parameters_of(definition: Definition) -> tuple[list[Document], list[Document]]:
+    """Return the input parameters and the output parameters."""
+    if definition.remote:
+        return [_parameter(parameter.name) for parameter in definition.parameters], []
+    function = top_functions(parse(definition.source))[definition.entry]
+    return _input_parameters(function), _output_parameters(function)
+
+
+def _input_parameters(function: scope.Function) -> list[Document]:
+    parameters = []
+    for argument in function.args.args:
+        type_name = ast.unparse(argument.annotation) if argument.annotation else "Any"
+        parameters.append(_parameter(argument.arg, type_name))
+    return parameters
+
+
+def _output_parameters(function: scope.Function) -> list[Document]:
+    """Guess the outputs from the first `return` that is found, as BabyAGI does."""
+    first_return = next((node for node in ast.walk(function) if isinstance(node, ast.Return)), None)
+    match first_return:
+        case None:
+            return []
+        case ast.Return(ast.Dict(keys)):
+            constants = [key.value for key in keys if isinstance(key, ast.Constant)]
+            return [_parameter(name) for name in constants if isinstance(name, str)]
+        case ast.Return(ast.Constant(str())):
+            return [_parameter("output", "str")]
+        case _:
+            return [_parameter("output")]
+
+
+def _parameter(name: str, type_name: str = "Any") -> Document:
+    return {"name": name, "type": type_name}
+
+
+# Logs
+
+
+def log_of(record: Execution, definition: Definition | None) -> Document:
+    """Return an execution as `get_logs` lists it. `definition` is that of the version that ran, if it is known."""
+    log_type, message = _log_type_and_message(record)
     return {
-        "id": microsecond_of(run.id),
-        "function_name": run.function,
-        "message": f"Execution {messages[kind]}",
-        "timestamp": run.started_at.astimezone().replace(tzinfo=None).isoformat(),
-        "params": defaults | run.arguments if defaults else run.arguments,
-        "output": run.result,
-        "time_spent": (run.duration_ms or 0) / 1000,
-        "parent_log_id": parent and microsecond_of(parent),
-        "triggered_by_log_id": run.triggered_by and microsecond_of(run.triggered_by),
-        "log_type": kind,
+        "id": microsecond_of(record.id),
+        "function_name": record.function,
+        "message": message,
+        "timestamp": record.started_at.astimezone().replace(tzinfo=None).isoformat(),
+        "params": _arguments_with_defaults(record.arguments, definition),
+        "output": record.result,
+        "time_spent": (record.duration_ms or 0) / 1000,
+        "parent_log_id": _log_id(record.parent_id or record.triggered_by),
+        "triggered_by_log_id": _log_id(record.triggered_by),
+        "log_type": log_type,
     }
+
+
+def _log_type_and_message(record: Execution) -> tuple[str, str]:
+    if record.status == ExecutionStatus.SUCCEEDED:
+        return "success", "Execution successful."
+    if record.status in UNFINISHED:
+        return "started", "Execution started."
+    exception_name, text = what_was_raised(record.error or record.status)
+    return "error", f"Execution failed. Error: {text or exception_name}"
+
+
+def _arguments_with_defaults(arguments: Json, definition: Definition | None) -> Json:
+    if definition is None or not isinstance(arguments, dict):
+        return arguments
+    schemas = definition.input_schema["properties"]
+    defaults: dict[str, Json] = {
+        name: schema["default"] for name, schema in schemas.items() if "default" in schema
+    }
+    return defaults | arguments
+
+
+def _log_id(execution_id: str | None) -> int | None:
+    return microsecond_of(execution_id) if execution_id else None

@@ -1,12 +1,13 @@
 """`from functionz.compat import babyagi` takes the place of `import babyagi`.
 
-Within a stored function, this module is another, with `func` and `parent_log_id`.
+A stored function gets a different module under this name, which `functionz.babyagi.worker_func` builds.
 """
 
 from typing import Any
 
 
 def __getattr__(name: str) -> Any:
+    """Return `func`. It opens the library, so it is made only when it is asked for."""
     if name == "func":
         from functionz.compat.babyagi import get_func_instance
 

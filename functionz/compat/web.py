@@ -1,4 +1,4 @@
-"""What `create_app` gives: the library's server, with as much of Flask's manner as BabyAGI programs use."""
+"""Wraps the library's server in as much of Flask's interface as BabyAGI programs use."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -17,9 +17,15 @@ from functionz.values.json_form import to_json
 
 View = TypeVar("View", bound=Callable[..., Any])
 
+# Flask's defaults.
+_DEFAULT_HOST = "127.0.0.1"
+_DEFAULT_PORT = 5000
+# Flask's `<name>` or `<converter:name>`. Only the converters that Starlette shares are captured.
+_FLASK_PARAMETER = re.compile(r"<(?:(?P<converter>int|float|path):|\w+:)?(?P<name>\w+)>")
+
 
 class App:
-    """An ASGI application."""
+    """An ASGI application that serves the program's own routes, and passes the rest to the library's server."""
 
     def __init__(self, library: Library, dashboard_route: str):
         self._library = library
@@ -27,34 +33,60 @@ class App:
         self.state = self._app.state
         self.config: dict[str, Any] = {"DASHBOARD_ROUTE": dashboard_route.strip("/")}
         self._routes: list[Route] = []
-        if (chosen := f"/{dashboard_route.strip('/')}") != PREFIX:
-            for path in {chosen, f"{chosen.rstrip('/')}/"}:
-                self._routes.append(Route(path, lambda request: RedirectResponse(PREFIX, 303)))
+
+        dashboard_path = "/" + dashboard_route.strip("/")
+        if dashboard_path != PREFIX:
+            with_slash = dashboard_path.rstrip("/") + "/"
+            for path in {dashboard_path, with_slash}:
+                self._routes.append(Route(path, _redirect_to_dashboard))
 
     def route(self, rule: str, methods: Sequence[str] = ("GET",)) -> Callable[[View], View]:
-        """A page of the program's own, which needs no token. Its view gives text or JSON, perhaps with a status."""
+        """Serve the decorated view at a Flask rule. Such a page needs no token.
 
-        def add(view: View) -> View:
-            def respond(request: Request) -> Response:
-                given = view(**request.path_params)
-                body, status = given if isinstance(given, tuple) else (given, 200)
-                return (
-                    HTMLResponse(body, status)
-                    if isinstance(body, str)
-                    else JSONResponse(to_json(body), status)
-                )
+        The view returns text or a JSON value, alone or in a tuple with a status.
+        """
 
-            path = re.sub(
-                r"<(?:(int|float|path):|\w+:)?(\w+)>", lambda m: f"{{{m[2]}:{m[1] or 'str'}}}", rule
-            )
-            self._routes.append(Route(path, respond, methods=methods))
+        def add_route(view: View) -> View:
+            def endpoint(request: Request) -> Response:
+                return _response_from(view(**request.path_params))
+
+            path = _FLASK_PARAMETER.sub(_starlette_parameter, rule)
+            self._routes.append(Route(path, endpoint, methods=methods))
             return view
 
-        return add
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        own = next((route for route in self._routes if route.matches(scope)[0] == Match.FULL), None)
-        await (own or self._app)(scope, receive, send)
+        return add_route
 
     def run(self, host: str | None = None, port: int | None = None, **flask_options: Any) -> None:
-        serve(self._library, self, host or "127.0.0.1", 5000 if port is None else int(port))
+        """Serve until the process is stopped. Flask's other options are ignored."""
+        port = _DEFAULT_PORT if port is None else int(port)
+        serve(self._library, self, host or _DEFAULT_HOST, port)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        for route in self._routes:
+            match, _ = route.matches(scope)
+            if match == Match.FULL:
+                await route(scope, receive, send)
+                return
+        await self._app(scope, receive, send)
+
+
+def _redirect_to_dashboard(request: Request) -> Response:
+    return RedirectResponse(PREFIX, status_code=303)
+
+
+def _starlette_parameter(flask_parameter: re.Match[str]) -> str:
+    name = flask_parameter["name"]
+    converter = flask_parameter["converter"] or "str"
+    return f"{{{name}:{converter}}}"
+
+
+def _response_from(returned: Any) -> Response:
+    """Return the response for what a Flask view returned."""
+    if isinstance(returned, tuple):
+        body, status = returned
+    else:
+        body = returned
+        status = 200
+    if isinstance(body, str):
+        return HTMLResponse(body, status)
+    return JSONResponse(to_json(body), status)

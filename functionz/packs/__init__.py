@@ -1,4 +1,7 @@
-"""Sets of functions that come with functionz. Each is a file here, which is read and never imported."""
+"""Reads the sets of functions that come with functionz, and makes the workspace folder that they use.
+
+Each pack is a file in this package, which is read as source and never imported.
+"""
 
 import os
 from importlib.resources import files
@@ -8,25 +11,28 @@ from functionz.errors import InvalidInput
 from functionz.values import inputs
 
 PACKS = ("starter", "babyagi")
-_PLACEHOLDER = '"/path/of/the/workspace"'
+_WORKSPACE_PLACEHOLDER = '"/path/of/the/workspace"'
 
 
 def source_of(name: str, workspace: str | os.PathLike[str] | None, home: Path) -> str:
+    """Return a pack's source. If the pack uses files, the workspace is made and its path is written in."""
     inputs.choice(name, PACKS, "pack")
     source = (files(__name__) / f"{name}.py").read_text("utf-8")
-    if _PLACEHOLDER not in source:
+    if _WORKSPACE_PLACEHOLDER not in source:
         return source
-    return source.replace(_PLACEHOLDER, repr(str(workspace_of(home, workspace))))
+    folder = ensure_workspace(home, workspace)
+    return source.replace(_WORKSPACE_PLACEHOLDER, repr(str(folder)))
 
 
-def usual_workspace(home: Path) -> Path:
+def default_workspace(home: Path) -> Path:
+    """Return the path of the workspace in a library's home. The folder may not exist."""
     return (home / "workspace").resolve()
 
 
-def workspace_of(home: Path, workspace: str | os.PathLike[str] | None = None) -> Path:
-    """The folder is made if it is absent."""
+def ensure_workspace(home: Path, workspace: str | os.PathLike[str] | None = None) -> Path:
+    """Return the path of the given workspace or of the default one, and make the folder if it is absent."""
     try:
-        folder = Path(workspace or usual_workspace(home)).expanduser().resolve()
+        folder = Path(workspace or default_workspace(home)).expanduser().resolve()
         folder.mkdir(mode=0o700, exist_ok=True)
     except (OSError, ValueError, RuntimeError) as error:
         raise InvalidInput(f"The workspace cannot be made: {error}.") from None

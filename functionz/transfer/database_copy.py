@@ -12,9 +12,14 @@ from functionz.store.database import Database, database_url
 
 
 def copy_to(database: Database, keys: Keys, audit_log: AuditLog, url: str) -> Copy:
-    """In one transaction. Queued work goes along, so only one of the two libraries may be served afterwards."""
+    """Copy every table to the empty database at `url`, in one transaction.
+
+    Queued work goes along, so only one of the two libraries may be served afterwards.
+    """
     keys.check()
-    target = Database(database_url(Settings.load(database_url=url or "none")))
+    # An empty URL would mean the default database. "none" is no URL, and so is refused.
+    target_settings = Settings.load(database_url=url or "none")
+    target = Database(database_url(target_settings))
     audit_log.catch_up()
     with closing(schema.opened(target)), database.snapshot() as source:
         if any(processes.servers(source).values()):
@@ -24,8 +29,10 @@ def copy_to(database: Database, keys: Keys, audit_log: AuditLog, url: str) -> Co
         with target.connect() as connection:
             if not table_copy.is_empty(connection):
                 raise Conflict(f"The library at {target.label} is not empty, and a copy overwrites nothing.")
-        tables = dict(table_copy.rows_by_table(source))
+        rows_by_table = dict(table_copy.rows_by_table(source))
         with target.change() as connection:
-            rows = table_copy.replace_all(connection, schema.HEAD, tables.__getitem__, target.label)
+            row_counts = table_copy.replace_all(
+                connection, schema.HEAD, lambda table: rows_by_table[table], target.label
+            )
             unfinished.undispatch(connection)
-    return Copy(target.label, rows)
+    return Copy(target.label, row_counts)

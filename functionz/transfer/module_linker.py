@@ -1,10 +1,10 @@
-"""Resolves the imports between a folder's modules, in their text.
+"""Resolves the imports between a folder's modules, by rewriting their text.
 
-A function that is stored becomes a dependency. Anything else is copied in, with what it needs.
+An imported function that is to be stored becomes a dependency. Anything else is copied in, with what it needs.
 """
 
 import ast
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from functionz.definitions import scope, source_text
@@ -12,138 +12,261 @@ from functionz.definitions.slicer import Slicer, rename
 
 
 @dataclass(slots=True)
-class Linked:
+class LinkedModule:
+    """A module whose source no longer imports any other module of the folder."""
+
     source: str
-    stored: dict[str, str]
-    """The stored functions that the module offers or imports, by the names that it has for them."""
-    lacking: dict[str, str] = field(default_factory=dict)
-    """Imported names that could not be brought in, each with the reason."""
+    stored_names: dict[str, str]
+    """The library's name for each function that the module offers or imports, by the name that it has there."""
+    unresolved: dict[str, str] = field(default_factory=dict)
+    """The imported names that could not be brought in, each with the reason."""
+
+
+@dataclass(frozen=True, slots=True)
+class _ImportedName:
+    module: str
+    name: str
+    """What the other module calls it."""
+    local_name: str
+    """What the importing module calls it."""
 
 
 def module_name(path: str) -> str:
+    """Return the dotted name for a file's relative path. A package's is `package.__init__`."""
     return path.removesuffix(".py").replace("/", ".")
 
 
 class Linker:
-    def __init__(self, sources: Mapping[str, str], stored: Mapping[str, Mapping[str, str]]):
-        """Both are by module, where a package is `package.__init__`."""
-        self._sources, self._stored = sources, stored
-        self._linked: dict[str, Linked] = {}
+    """Links the modules of one folder, each of them once."""
 
-    def find(self, importer: str, name: str, level: int = 0) -> str | None:
-        """The module that an import means, if it is one of these."""
-        folders = importer.split(".")[:-1]
-        if level:
-            starts = [folders[: len(folders) - level + 1]] if level <= len(folders) + 1 else []
-        else:
-            above = (folders[:depth] for depth in range(len(folders), -1, -1))
-            starts = [start for start in above if ".".join([*start, "__init__"]) not in self._sources]
-        paths = ([*start, *filter(None, [name]), *end] for start in starts for end in ([], ["__init__"]))
-        return next(
-            (path for path in map(".".join, paths) if path in self._sources and path != importer), None
-        )
+    def __init__(self, sources: Mapping[str, str], stored_names: Mapping[str, Mapping[str, str]]):
+        """Take each module's source, and the library's name for each of its functions, by the module's name."""
+        self._sources = sources
+        self._stored_names = stored_names
+        self._linked: dict[str, LinkedModule] = {}
 
-    def link(self, module: str) -> Linked:
+    def link(self, module: str) -> LinkedModule:
+        """Return a module with its imports from the folder resolved."""
         if module not in self._linked:
-            # Where two modules import each other, the second finds only the first one's functions.
-            self._linked[module] = Linked("", dict(self._stored[module]))
-            self._linked[module] = _Module(self, module, self._sources[module], self._stored[module]).linked()
+            stored_names = self._stored_names[module]
+            # Where two modules import each other, the second finds this placeholder, with only the functions.
+            self._linked[module] = LinkedModule("", dict(stored_names))
+            self._linked[module] = _ImportResolver(
+                self, module, self._sources[module], stored_names
+            ).resolve()
         return self._linked[module]
 
+    def find_module(self, importer: str, name: str, level: int) -> str | None:
+        """Return the folder's module that an import means, or None. `level` is the number of leading dots."""
+        for folder in self._search_path(importer, level):
+            parts = [*folder, name] if name else folder
+            for candidate in (".".join(parts), _package_module(parts)):
+                if candidate in self._sources and candidate != importer:
+                    return candidate
+        return None
 
-class _Module:
-    def __init__(self, linker: Linker, name: str, source: str, stored: Mapping[str, str]):
-        self._linker, self._name, self._source = linker, name, source
+    def _search_path(self, importer: str, level: int) -> list[list[str]]:
+        """Return the folders in which an import may begin, nearest first, each as the parts of its path."""
+        importer_folder = importer.split(".")[:-1]
+        if level:
+            depth = len(importer_folder) - (level - 1)
+            return [importer_folder[:depth]] if depth >= 0 else []
+        # An absolute import may begin in any folder above the importer that is not itself a package.
+        folders = []
+        for depth in range(len(importer_folder), -1, -1):
+            folder = importer_folder[:depth]
+            if _package_module(folder) not in self._sources:
+                folders.append(folder)
+        return folders
+
+
+class _ImportResolver:
+    """Links one module: takes out its imports from the folder, and then brings in what they named."""
+
+    def __init__(self, linker: Linker, module: str, source: str, stored_names: Mapping[str, str]):
+        self._linker = linker
+        self._module = module
+        self._source = source
         self._tree = source_text.parse(source)
-        self._result = Linked(source, dict(stored))
-        self._edits: list[tuple[ast.stmt | ast.expr, str]] = []
-        self._altered: set[str] = set()
-        self._wanted: list[tuple[str, str, str]] = []
-        """Each with its module, its name there, and its name here."""
+        self._result = LinkedModule(source, dict(stored_names))
 
-    def linked(self) -> Linked:
-        for node in ast.walk(self._tree):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                others = [alias for alias in node.names if not self._take(node, alias)]
-                if len(others) < len(node.names):
-                    node.names = others
-                    self._edits.append((node, ast.unparse(node) if others else "pass"))
-        if not self._wanted:
+        self._edits: list[tuple[ast.stmt | ast.expr, str]] = []
+        self._imported_names: list[_ImportedName] = []
+        self._assigned_modules: set[str] = set()
+        """The modules whose variables this one assigns to. A copy of such a module would not see that."""
+
+        self._copies: list[str] = []
+        self._bindings: dict[str, str] = {}
+        """What each global name is bound to, in this module's own code and in the copies so far."""
+
+    def resolve(self) -> LinkedModule:
+        self._take_out_imports()
+        if not self._imported_names:
             return self._result
-        future = (node for node in self._tree.body if getattr(node, "module", "") == "__future__")
-        own = source_text.replaced(self._source, [*self._edits, *((node, "pass") for node in future)])
-        taken, renamed, copies = dict(_definitions(own)), {}, list[str]()
-        for module, there, here in dict.fromkeys(self._wanted):
-            other = self._linker.link(module)
-            if module in self._altered:
-                self._result.lacking[here] = f"It uses {module}, whose variables its file changes."
-                continue
-            if there in other.stored:
-                renamed[here] = self._result.stored[here] = other.stored[there]
-                continue
-            copy = rename_free(Slicer(other.source).names([there], other.stored), other.stored)
-            copy += f"{here} = {there}\n" * (here != there)
-            defined = dict(_definitions(copy))
-            clash = next((name for name in defined if taken.get(name, defined[name]) != defined[name]), None)
-            if there not in defined or clash:
-                why = f"would bring in another {clash}" if clash else "cannot be found there"
-                self._result.lacking[here] = f"It uses {there} from {module}, which {why}."
-                continue
-            lacking = other.lacking.keys() & scope.free_names(ast.parse(copy))
-            self._result.lacking |= {name: other.lacking[name] for name in lacking}
-            # What an earlier copy has defined must not be defined again, or a class would be two classes.
-            seen = {ast.dump(node) for earlier in copies for node in ast.parse(earlier).body}
-            again = (node for node in ast.parse(copy).body if ast.dump(node) in seen)
-            copies.append(
-                source_text.without_lines(copy, {n for node in again for n in source_text.line_range(node)})
-            )
-            taken |= defined
-        self._result.source = "\n\n".join([*copies, rename_free(own, renamed)])
+
+        # Copies go above the module's own code, where a `__future__` import would no longer come first.
+        for statement in self._tree.body:
+            if isinstance(statement, ast.ImportFrom) and statement.module == "__future__":
+                self._edits.append((statement, "pass"))
+        own_source = source_text.replaced(self._source, self._edits)
+        self._bindings = _global_bindings(own_source)
+
+        dependency_names = {}
+        for imported in dict.fromkeys(self._imported_names):
+            origin = self._linker.link(imported.module)
+            if imported.module in self._assigned_modules:
+                reason = f"It uses {imported.module}, whose variables its file changes."
+                self._result.unresolved[imported.local_name] = reason
+            elif imported.name in origin.stored_names:
+                dependency_names[imported.local_name] = origin.stored_names[imported.name]
+            else:
+                self._copy_in(imported, origin)
+
+        self._result.stored_names.update(dependency_names)
+        self._result.source = "\n\n".join([*self._copies, rename_free_names(own_source, dependency_names)])
         return self._result
 
-    def _take(self, node: ast.Import | ast.ImportFrom, alias: ast.alias) -> bool:
-        """Whether it is from one of the folder's modules."""
-        base, level = (node.module or "", node.level) if isinstance(node, ast.ImportFrom) else ("", 0)
-        if whole := self._linker.find(self._name, ".".join(filter(None, (base, alias.name))), level):
-            for used in ast.walk(self._tree):
-                if isinstance(used, ast.Attribute) and scope.dotted(used.value) == (
-                    alias.asname or alias.name
-                ):
-                    here = f"_{(alias.asname or alias.name).replace('.', '_')}_{used.attr}"
-                    self._edits.append((used, here))
-                    self._altered |= {whole} if isinstance(used.ctx, ast.Store) else set()
-                    self._wanted.append((whole, used.attr, here))
+    # Taking imports out
+
+    def _take_out_imports(self) -> None:
+        for node in ast.walk(self._tree):
+            if not isinstance(node, ast.Import | ast.ImportFrom):
+                continue
+            external = []
+            for alias in node.names:
+                if not self._note_import(node, alias):
+                    external.append(alias)
+            if len(external) < len(node.names):
+                node.names = external
+                self._edits.append((node, ast.unparse(node) if external else "pass"))
+
+    def _note_import(self, statement: ast.Import | ast.ImportFrom, alias: ast.alias) -> bool:
+        """Note what one name of an import statement brings in. Return False if it is not from the folder."""
+        package = ""
+        level = 0
+        if isinstance(statement, ast.ImportFrom):
+            package = statement.module or ""
+            level = statement.level
+        local_name = alias.asname or alias.name
+
+        full_name = f"{package}.{alias.name}" if package else alias.name
+        whole_module = self._linker.find_module(self._module, full_name, level)
+        if whole_module:
+            self._note_module_import(whole_module, local_name)
             return True
-        module = self._linker.find(self._name, base, level) if isinstance(node, ast.ImportFrom) else None
+        if isinstance(statement, ast.Import):
+            return False
+
+        module = self._linker.find_module(self._module, package, level)
         if module and alias.name == "*":
-            other = self._linker.link(module)
-            offered = {*other.stored, *Slicer(other.source).bound} & scope.free_names(self._tree)
-            self._wanted += [(module, name, name) for name in sorted(offered) if name[0] != "_"]
+            self._note_star_import(module)
         elif module:
-            self._wanted.append((module, alias.name, alias.asname or alias.name))
+            self._imported_names.append(_ImportedName(module, alias.name, local_name))
         return module is not None
 
+    def _note_module_import(self, module: str, local_name: str) -> None:
+        """Turn each use of an imported module, such as `util.clean`, into a plain name, such as `_util_clean`."""
+        for node in ast.walk(self._tree):
+            if isinstance(node, ast.Attribute) and scope.dotted(node.value) == local_name:
+                plain_name = f"_{local_name.replace('.', '_')}_{node.attr}"
+                self._edits.append((node, plain_name))
+                self._imported_names.append(_ImportedName(module, node.attr, plain_name))
+                if isinstance(node.ctx, ast.Store):
+                    self._assigned_modules.add(module)
 
-def rename_free(source: str, names: Mapping[str, str]) -> str:
-    """As `rename`, for those of the names that the source does not define."""
+    def _note_star_import(self, module: str) -> None:
+        origin = self._linker.link(module)
+        offered = {*origin.stored_names, *Slicer(origin.source).bound}
+        for name in sorted(offered & scope.free_names(self._tree)):
+            if not name.startswith("_"):
+                self._imported_names.append(_ImportedName(module, name, name))
+
+    # Bringing names in
+
+    def _copy_in(self, imported: _ImportedName, origin: LinkedModule) -> None:
+        """Copy the statements that define a name in its own module, or note why that cannot be done."""
+        copy = Slicer(origin.source).names([imported.name], origin.stored_names)
+        copy = rename_free_names(copy, origin.stored_names)
+        if imported.local_name != imported.name:
+            copy += f"{imported.local_name} = {imported.name}\n"
+
+        bindings = _global_bindings(copy)
+        clash = self._first_clash(bindings)
+        if clash or imported.name not in bindings:
+            problem = f"would bring in another {clash}" if clash else "cannot be found there"
+            reason = f"It uses {imported.name} from {imported.module}, which {problem}."
+            self._result.unresolved[imported.local_name] = reason
+            return
+
+        for name in origin.unresolved.keys() & scope.free_names(ast.parse(copy)):
+            self._result.unresolved[name] = origin.unresolved[name]
+        self._copies.append(self._without_statements_already_copied(copy))
+        self._bindings.update(bindings)
+
+    def _first_clash(self, bindings: Mapping[str, str]) -> str | None:
+        """Return the first of the names that is bound to something else already."""
+        for name, binding in bindings.items():
+            if name in self._bindings and self._bindings[name] != binding:
+                return name
+        return None
+
+    def _without_statements_already_copied(self, copy: str) -> str:
+        """Leave out what an earlier copy has defined. Otherwise a class would become two classes."""
+        copied: set[str] = set()
+        for earlier_copy in self._copies:
+            copied.update(ast.dump(statement) for statement in ast.parse(earlier_copy).body)
+        repeated_lines: set[int] = set()
+        for statement in ast.parse(copy).body:
+            if ast.dump(statement) in copied:
+                repeated_lines.update(source_text.line_range(statement))
+        return source_text.without_lines(copy, repeated_lines)
+
+
+def rename_free_names(source: str, new_names: Mapping[str, str]) -> str:
+    """Return the source with new names for those of the given ones that it uses and does not define."""
     tree = ast.parse(source)
-    wanted = {old: names[old] for old in sorted(scope.free_names(tree) & names.keys()) if old != names[old]}
-    taken = {node.arg for node in ast.walk(tree) if isinstance(node, ast.arg)}
-    taken |= {
-        node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
-    }
-    # A variable would hide the new name, so the old one stays, and stands for it.
-    hidden = {old: new for old, new in wanted.items() if {old, new.partition(".")[0]} & taken}
-    aliases = "".join(f"{old} = {new}\n" for old, new in hidden.items())
-    return aliases + rename(source, {old: new for old, new in wanted.items() if old not in hidden})
+    variables = _variable_names(tree)
+    alias_lines = []
+    renames = {}
+    for old in sorted(scope.free_names(tree) & new_names.keys()):
+        new = new_names[old]
+        if new == old:
+            continue
+        if old in variables or new.partition(".")[0] in variables:
+            # Renaming would confuse the function with a variable, so the old name stays and stands for the new.
+            alias_lines.append(f"{old} = {new}\n")
+        else:
+            renames[old] = new
+    return "".join(alias_lines) + rename(source, renames)
 
 
-def _definitions(source: str) -> Iterator[tuple[str, str]]:
-    """Each global name, with what it is bound to."""
+def _variable_names(tree: ast.Module) -> set[str]:
+    """Return the name of every parameter and assigned variable, in any scope."""
+    names = set()
+    for node in ast.walk(tree):
+        if isinstance(node, ast.arg):
+            names.add(node.arg)
+        elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+            names.add(node.id)
+    return names
+
+
+def _global_bindings(source: str) -> dict[str, str]:
+    """Return for each global name a text that is equal wherever the name is bound to the same thing."""
+    bindings = {}
     for statement in ast.parse(source).body:
         if isinstance(statement, ast.Import | ast.ImportFrom):
+            package = statement.module if isinstance(statement, ast.ImportFrom) else ""
             for alias in statement.names:
-                origin = alias.name if alias.asname else alias.name.partition(".")[0]
-                yield alias.asname or origin, f"{getattr(statement, 'module', '')}:{origin}"
+                # `import os.path` binds `os`.
+                target = alias.name if alias.asname else alias.name.partition(".")[0]
+                bindings[alias.asname or target] = f"{package}:{target}"
         else:
-            yield from ((name, ast.dump(statement)) for name in scope.global_names(statement)[0])
+            bound_names, _ = scope.global_names(statement)
+            for name in bound_names:
+                bindings[name] = ast.dump(statement)
+    return bindings
+
+
+def _package_module(folder: list[str]) -> str:
+    return ".".join([*folder, "__init__"])

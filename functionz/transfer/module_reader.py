@@ -1,186 +1,213 @@
-"""Definitions from files of ordinary Python, which are parsed and never run. What cannot be one is named."""
+"""Makes definitions from files of ordinary Python, which are parsed and never run. What is left out is reported."""
 
 import ast
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping
-from contextlib import suppress
+from collections.abc import Collection, Mapping
 
 from functionz.definitions import scope, source_text
 from functionz.definitions.definition import Definition, define, offered_functions, top_functions, unreadable
 from functionz.definitions.options import declared_options, marker, read_options
-from functionz.definitions.slicer import Slicer, define_all, run_on_loading, with_shadowing
+from functionz.definitions.slicer import define_all
 from functionz.errors import InvalidInput, InvalidSource
 from functionz.records.transfer import Remark
-from functionz.transfer.module_linker import Linked, Linker, module_name, rename_free
+from functionz.transfer.function_cutter import FunctionCutter, is_reachable
+from functionz.transfer.module_linker import Linker, module_name
 
-_NOT_A_LIBRARY = re.compile(r"(.*/)?(test_[^/]*|[^/]*_test|conftest|setup|__main__)\.py|(.*/)?tests/.*")
+_TEST_OR_SCRIPT = re.compile(r"(.*/)?(test_[^/]*|[^/]*_test|conftest|setup|__main__)\.py|(.*/)?tests/.*")
 
 
-def read_modules(files: Mapping[str, str | bytes], alone: bool) -> tuple[list[Definition], list[Remark]]:
-    """`alone` is for one file that is not a folder's. What is wrong with it as a whole is then raised."""
-    reader = _Reader(files, alone)
+def read_modules(files: Mapping[str, str | bytes]) -> tuple[list[Definition], list[Remark]]:
+    """Return a definition for each function in the files, and a remark for each thing that was left out.
+
+    In a folder, a file that cannot be read is left out. For a single file, the error is raised.
+    """
+    reader = _ModuleReader(files)
+    reader.find_functions()
     try:
-        definitions = reader.read()
+        definitions = reader.define_functions()
     except (RecursionError, ValueError) as error:
         raise unreadable(error) from None
     return definitions, reader.skipped
 
 
-def _reaches(start: str, goal: str, edges: Callable[[str], Collection[str]]) -> bool:
-    waiting, seen = [start], set[str]()
-    while waiting and goal not in seen:
-        fresh = set(edges(waiting.pop())) - seen
-        seen |= fresh
-        waiting += fresh
-    return goal in seen
+class _ModuleReader:
+    """Reads one set of files: first finds the functions to store, and then makes their definitions."""
 
-
-def _looks_names_up(tree: ast.Module) -> bool:
-    """Then nothing tells what of its file it needs."""
-    attributes = {node.attr for node in ast.walk(tree) if isinstance(node, ast.Attribute)}
-    return bool(scope.free_names(tree) & {"globals", "eval", "exec"} or "__subclasses__" in attributes)
-
-
-class _Reader:
-    def __init__(self, files: Mapping[str, str | bytes], alone: bool):
+    def __init__(self, files: Mapping[str, str | bytes]):
         self.skipped: list[Remark] = []
-        self._alone = alone
+        self._files = files
+        self._is_single_file = len(files) == 1 and not any("/" in path for path in files)
         self._paths = {module_name(path): path for path in files}
         self._sources: dict[str, str] = {}
-        self._stored: dict[str, dict[str, str]] = {}
+        """The source of each module that could be read."""
+        self._stored_names: dict[str, dict[str, str]] = {}
+        """For each module, the library's name for each function to store, by its name in the module."""
+        self._definitions: dict[str, Definition] = {}
+        self._defining_paths: dict[str, str] = {}
+        """The file that each definition came from. Both of these are by the library's name for the function."""
+
+    # Finding the functions
+
+    def find_functions(self) -> None:
         for module, path in self._paths.items():
             try:
-                source = source_text.clean(files[path])
-                self._stored[module] = self._offered(path, source_text.parse(source))
+                source = source_text.clean(self._files[path])
+                self._stored_names[module] = self._functions_to_store(path, source_text.parse(source))
                 self._sources[module] = source
             except InvalidInput as error:
-                if alone:
+                if self._is_single_file:
                     raise
                 self.skipped.append(Remark(path, str(error)))
-        count = Counter(name for names in self._stored.values() for name in names.values())
-        for module, names in self._stored.items():
-            space = re.sub(r"\W", "_", module.removesuffix(".__init__").rpartition(".")[2])
-            names.update({own: f"{space}.{name}" for own, name in names.items() if count[name] > 1})
+        self._qualify_duplicate_names()
 
-    def _skip(self, path: str, name: str, reason: str) -> None:
-        self.skipped.append(Remark(name if self._alone else f"{path}: {name}", reason))
-
-    def _offered(self, path: str, tree: ast.Module) -> dict[str, str]:
-        """Each function to store, with the name to store it under."""
-        functions, aliases = top_functions(tree), scope.import_aliases(tree)
-        decorators = (scope.decorator_name(d, {}) for f in functions.values() for d in f.decorator_list)
-        if any(name.endswith(".register_function") for name in decorators):
+    def _functions_to_store(self, path: str, tree: ast.Module) -> dict[str, str]:
+        """Return the name to store each function under. Where some are marked for functionz, only those count."""
+        functions = top_functions(tree)
+        aliases = scope.import_aliases(tree)
+        if any(_is_registered_with_babyagi(function) for function in functions.values()):
             raise InvalidSource(
                 "It is a BabyAGI pack. `babyagi.load_functions`, from functionz.compat, loads it."
             )
-        if not self._alone and _NOT_A_LIBRARY.fullmatch(path):
+        if not self._is_single_file and _TEST_OR_SCRIPT.fullmatch(path):
             self.skipped.append(Remark(path, "It is a test or a script, by its name."))
             return {}
-        offered = offered_functions(tree) if functions or self._alone else []
-        marked = any(marker(function, aliases) for function in offered)
-        offered = [f for f in offered if self._alone or marked or f.name[0] != "_"]
-        for statement in () if marked else tree.body:
-            self._note_others(path, statement, functions)
-        return {f.name: read_options(declared_options(marker(f, aliases))).name or f.name for f in offered}
 
-    def _note_others(self, path: str, statement: ast.stmt, functions: Collection[str]) -> None:
-        """What is public and callable, and is no function at the top level."""
+        # This raises for a file without functions, which is an error only if there is no other file.
+        offered = offered_functions(tree) if functions or self._is_single_file else []
+        if not any(marker(function, aliases) for function in offered):
+            if not self._is_single_file:
+                offered = [function for function in offered if _is_public(function.name)]
+            for statement in tree.body:
+                self._report_other_callables(path, statement, functions)
+
+        stored_names = {}
+        for function in offered:
+            options = read_options(declared_options(marker(function, aliases)))
+            stored_names[function.name] = options.name or function.name
+        return stored_names
+
+    def _report_other_callables(self, path: str, statement: ast.stmt, functions: Collection[str]) -> None:
+        """Report what a statement defines that is public and callable, but is not a top-level function."""
         match statement:
-            case ast.ClassDef(name) if name[0] != "_":
+            case ast.ClassDef(name) if _is_public(name):
                 self._skip(path, name, "It is a class. A function that uses it takes it along.")
-            case ast.Assign([ast.Name(name)], ast.Lambda()) if name[0] != "_":
+            case ast.Assign([ast.Name(name)], ast.Lambda()) if _is_public(name):
                 self._skip(path, name, "It is a lambda. Write it with `def`.")
-            case ast.Assign([ast.Name(name)], ast.Name(other)) if name[0] != "_" and other in functions:
-                self._skip(path, name, f"It is another name for {other}.")
-            case ast.Assign([ast.Name(name)], ast.Attribute() as other) if name[0] != "_" and name.islower():
-                self._skip(path, name, f"It is another name for {ast.unparse(other)}.")
+            case ast.Assign([ast.Name(name)], ast.Name(original)) if (
+                _is_public(name) and original in functions
+            ):
+                self._skip(path, name, f"It is another name for {original}.")
+            case ast.Assign([ast.Name(name)], ast.Attribute() as attribute) if (
+                _is_public(name) and name.islower()
+            ):
+                self._skip(path, name, f"It is another name for {ast.unparse(attribute)}.")
             case ast.If() | ast.Try() | ast.With() if not scope.is_main_guard(statement):
-                blocks = (node for node in ast.walk(statement) if isinstance(node, scope.Function))
-                bound = scope.global_names(statement)[0]
-                for name in dict.fromkeys(node.name for node in blocks):
-                    if name[0] != "_" and name in bound and name not in functions:
+                for name in _global_functions_within(statement):
+                    if _is_public(name) and name not in functions:
                         self._skip(path, name, "It is defined under a condition, and the file is not run.")
 
-    def read(self) -> list[Definition]:
-        linker, found = Linker(self._sources, self._stored), dict[str, tuple[str, Definition]]()
+    def _qualify_duplicate_names(self) -> None:
+        """Put the module's name before each name that several functions have, as in `billing.total`."""
+        counts: Counter[str] = Counter()
+        for stored_names in self._stored_names.values():
+            counts.update(stored_names.values())
+        for module, stored_names in self._stored_names.items():
+            last_part = module.removesuffix(".__init__").rpartition(".")[2]
+            namespace = re.sub(r"\W", "_", last_part)
+            for function, name in list(stored_names.items()):
+                if counts[name] > 1:
+                    stored_names[function] = f"{namespace}.{name}"
+
+    # Making the definitions
+
+    def define_functions(self) -> list[Definition]:
+        linker = Linker(self._sources, self._stored_names)
         for module, source in self._sources.items():
-            if self._alone and (whole := self._as_one(source, self._stored[module])):
-                return whole
-            cutter = _Cutter(linker.link(module), self._stored[module]) if self._stored[module] else None
-            for own, name in self._stored[module].items():
-                assert cutter is not None
-                try:
-                    if name in found:
-                        raise InvalidSource(f"The name {name} is taken by {found[name][0]}.")
-                    found[name] = self._paths[module], cutter.define(own)
-                except InvalidInput as error:
-                    self._skip(self._paths[module], own, str(error))
-        return self._complete(found)
+            stored_names = self._stored_names[module]
+            if self._is_single_file:
+                definitions = _define_whole_file(source, function_count=len(stored_names))
+                if definitions:
+                    return definitions
+            if stored_names:
+                self._define_module(module, FunctionCutter(linker.link(module), stored_names))
+        self._drop_functions_that_cannot_run()
+        return list(self._definitions.values())
 
-    def _as_one(self, source: str, stored: Mapping[str, str]) -> list[Definition] | None:
-        """A file that is written for functionz is taken whole or refused. One function keeps all of its file."""
-        tree = source_text.parse(source)
-        if any(marker(function, scope.import_aliases(tree)) for function in top_functions(tree).values()):
-            return define_all(source, {})
-        with suppress(InvalidSource):
-            return [define(source)] if len(stored) == 1 else None
-        return None
+    def _define_module(self, module: str, cutter: FunctionCutter) -> None:
+        path = self._paths[module]
+        for function, name in self._stored_names[module].items():
+            if name in self._definitions:
+                self._skip(path, function, f"The name {name} is taken by {self._defining_paths[name]}.")
+                continue
+            try:
+                self._definitions[name] = cutter.define(function)
+                self._defining_paths[name] = path
+            except InvalidInput as error:
+                self._skip(path, function, str(error))
 
-    def _complete(self, found: dict[str, tuple[str, Definition]]) -> list[Definition]:
-        """Without those that need one which was left out."""
-        meant = {name for names in self._stored.values() for name in names.values()}
-        needs = {name: {d.name for d in new.dependencies} & meant for name, (_, new) in found.items()}
-        for name in [name for name in found if _reaches(name, name, lambda other: needs.get(other, ()))]:
-            self._skip(found.pop(name)[0], name, "It and a function of another file call each other.")
-        while lacking := {name: min(absent) for name in found if (absent := needs[name] - found.keys())}:
-            for name, needed in lacking.items():
-                self._skip(found.pop(name)[0], name, f"It needs {needed}, which was skipped.")
-        return [definition for _, definition in found.values()]
+    def _drop_functions_that_cannot_run(self) -> None:
+        """Drop the functions that are in a cycle, and then all that need one which was left out."""
+        intended: set[str] = set()
+        for stored_names in self._stored_names.values():
+            intended.update(stored_names.values())
+        calls = {}
+        for name, definition in self._definitions.items():
+            calls[name] = {dependency.name for dependency in definition.dependencies} & intended
+
+        for name in calls:
+            if is_reachable(calls, start=name, goal=name):
+                self._drop(name, "It and a function of another file call each other.")
+        while incomplete := self._missing_dependencies(calls):
+            for name, dependency in incomplete.items():
+                self._drop(name, f"It needs {dependency}, which was skipped.")
+
+    def _missing_dependencies(self, calls: Mapping[str, set[str]]) -> dict[str, str]:
+        """Return, for each function that calls some without a definition, the first of those."""
+        first_missing = {}
+        for name in self._definitions:
+            missing = calls[name] - self._definitions.keys()
+            if missing:
+                first_missing[name] = min(missing)
+        return first_missing
+
+    def _drop(self, name: str, reason: str) -> None:
+        del self._definitions[name]
+        self._skip(self._defining_paths[name], name, reason)
+
+    def _skip(self, path: str, name: str, reason: str) -> None:
+        subject = name if self._is_single_file else f"{path}: {name}"
+        self.skipped.append(Remark(subject, reason))
 
 
-class _Cutter:
-    """Cuts the functions out of one module."""
+def _define_whole_file(source: str, function_count: int) -> list[Definition]:
+    """Return the definitions of a single file that needs no cutting here, or nothing if it does.
 
-    def __init__(self, linked: Linked, stored: Mapping[str, str]):
-        self._linked, self._stored = linked, stored
-        self._slicer, self._tree = Slicer(linked.source), source_text.parse(linked.source)
-        self._parts = {own: self._slicer.function(own, stored.keys() - {own}) for own in stored}
-        self._calls = {
-            own: scope.free_names(ast.parse(part)) & stored.keys() for own, part in self._parts.items()
-        }
+    A file that is written for functionz is taken whole or refused. A lone function keeps all of its file.
+    """
+    tree = source_text.parse(source)
+    aliases = scope.import_aliases(tree)
+    if any(marker(function, aliases) for function in top_functions(tree).values()):
+        return define_all(source, {})
+    if function_count != 1:
+        return []
+    try:
+        return [define(source)]
+    except InvalidSource:
+        return []
 
-    def _part(self, own: str) -> str:
-        """A function is copied in if it calls this one back, is used as the file loads, or has its attributes used."""
-        part, outside = self._parts[own], self._stored.keys() - {own}
-        while not _looks_names_up(tree := scope.runtime_tree(part)):
-            copied = {
-                n for n in scope.free_names(tree) & outside if _reaches(n, own, self._calls.__getitem__)
-            }
-            copied |= {name.partition(".")[0] for name in scope.outside_functions(tree) if "." in name}
-            copied.update(*map(run_on_loading, tree.body))
-            if not copied & outside:
-                return part
-            outside -= copied
-            part = self._slicer.function(own, outside)
-        return self._linked.source
 
-    def define(self, own: str) -> Definition:
-        part, known = self._part(own), self._linked.stored
-        free = scope.free_names(scope.runtime_tree(part))
-        needed = {known[name] for name in free & self._stored.keys()} | (free & set(known.values()))
-        stars = [
-            n.module for n in ast.walk(self._tree) if isinstance(n, ast.ImportFrom) and n.names[0].name == "*"
-        ]
-        for name in sorted(free - known.keys() - {stored.partition(".")[0] for stored in known.values()}):
-            if name in self._linked.lacking:
-                raise InvalidSource(self._linked.lacking[name])
-            if name in self._slicer.bound:
-                raise InvalidSource(f"It uses {name}, which the file makes by calling {own} as it is loaded.")
-            if stars and name not in scope.BUILTINS:
-                raise InvalidSource(
-                    f"It uses {name}, perhaps by `from {stars[0]} import *`. Import that by name."
-                )
-        given = declared_options(marker(top_functions(self._tree)[own], scope.import_aliases(self._tree)))
-        options = {**with_shadowing(given, needed), "name": self._stored[own]}
-        return define(rename_free(part, self._stored), options, own)
+def _is_public(name: str) -> bool:
+    return not name.startswith("_")
+
+
+def _is_registered_with_babyagi(function: scope.Function) -> bool:
+    names = (scope.decorator_name(decorator, {}) for decorator in function.decorator_list)
+    return any(name.endswith(".register_function") for name in names)
+
+
+def _global_functions_within(statement: ast.stmt) -> list[str]:
+    """Return the global names that a compound statement defines with `def`, each once."""
+    global_names, _ = scope.global_names(statement)
+    defined = dict.fromkeys(node.name for node in ast.walk(statement) if isinstance(node, scope.Function))
+    return [name for name in defined if name in global_names]

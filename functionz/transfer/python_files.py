@@ -1,15 +1,11 @@
-"""Adds a file or a folder of ordinary Python."""
+"""Adds the functions in a file or a folder of ordinary Python to a library, with their doctests as examples."""
 
-import ast
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
-from functionz import limits
 from functionz.access.callers import Caller
 from functionz.catalog.dependencies import Trial, dependents
-from functionz.definitions import scope, source_text
-from functionz.definitions.definition import Definition, define, top_functions
+from functionz.definitions.definition import Definition, define
 from functionz.definitions.names import Reference
 from functionz.engine.attempts import attempt
 from functionz.engine.engine import Engine
@@ -18,17 +14,15 @@ from functionz.engine.runs import RunOptions
 from functionz.errors import InvalidSource, Unconfined
 from functionz.records.transfer import Added
 from functionz.store import versions
-from functionz.store.database import Database
+from functionz.store.database import Connection, Database
+from functionz.transfer.doctest_examples import examples_from_doctests
 from functionz.transfer.imports import Importer
 from functionz.transfer.module_reader import read_modules
 from functionz.transfer.source_folders import Sources, is_exported, read_sources
-from functionz.values.examples import Example
-from functionz.values.json_form import to_json
-from functionz.values.literals import call_arguments, evaluate, parse_expression
 from functionz.versions.lifecycle import unchanged
 from functionz.versions.release import Release
 
-_SHOWN = 10
+_MAX_ITEMS_IN_MESSAGE = 10
 
 
 class PythonFiles:
@@ -40,83 +34,79 @@ class PythonFiles:
         self._release = release
         self._importer = importer
 
-    def add_files(self, caller: Caller, given: Sources, force: bool) -> Added:
-        files = read_sources(given)
-        if all(map(is_exported, files.values())):
+    def add_files(self, caller: Caller, sources: Sources, force: bool) -> Added:
+        """Add the files' functions together, and report what was left out. An export is imported instead."""
+        files = read_sources(sources)
+        if all(is_exported(data) for data in files.values()):
             return self._importer.import_files(caller, files, force)
-        definitions, skipped = read_modules(files, alone=len(files) == 1 and "/" not in next(iter(files)))
+
+        definitions, skipped = read_modules(files)
         if not definitions:
-            reasons = " ".join(f"{remark.subject}: {remark.reason}" for remark in skipped[:_SHOWN])
-            raise InvalidSource(f"There is no function to add. {reasons}".strip())
-        batch, warnings = {definition.name: definition for definition in definitions}, dict[str, list[str]]()
+            reasons = [f"{remark.subject}: {remark.reason}" for remark in skipped[:_MAX_ITEMS_IN_MESSAGE]]
+            raise InvalidSource(f"There is no function to add. {' '.join(reasons)}".strip())
         for definition in definitions:
             caller.require_name(definition.name)
-        tested = [
-            self._with_doctests(caller, new, batch, warnings.setdefault(new.name, [])) for new in definitions
-        ]
-        with self._database.snapshot() as connection:
-            for new in (new for new in tested if not unchanged(connection, new)):
-                users = (user.name for user in dependents(connection, new.name) if caller.sees(user.name))
-                if versions.find(connection, Reference(new.name)) and (
-                    others := sorted(set(users) - batch.keys())
-                ):
-                    warnings[new.name].append(
-                        f"It takes the place of the {new.name} that {', '.join(others[:_SHOWN])} calls. If they are "
-                        "different functions, activate the earlier version again, and add this one under another name."
-                    )
-        changes = self._release.add(caller, tested, force)
-        return Added([replace(c, warnings=[*c.warnings, *warnings[c.name]]) for c in changes], skipped)
 
-    def _with_doctests(
-        self,
-        caller: Caller,
-        definition: Definition,
-        batch: Mapping[str, Definition],
-        warnings: list[str],
-    ) -> Definition:
-        """A doctest may lean on what was typed before it, or on types that JSON lacks. One that fails is left out."""
-        kept = []
-        for example in () if definition.examples else doctests_of(definition):
+        batch = {definition.name: definition for definition in definitions}
+        warnings: dict[str, list[str]] = {name: [] for name in batch}
+        with_examples = []
+        for definition in definitions:
+            tested, doctest_warnings = self._with_passing_doctests(caller, definition, batch)
+            with_examples.append(tested)
+            warnings[definition.name] += doctest_warnings
+        with self._database.snapshot() as connection:
+            for definition in with_examples:
+                warnings[definition.name] += _replacement_warnings(
+                    connection, caller, definition, batch.keys()
+                )
+
+        changes = []
+        for change in self._release.add(caller, with_examples, force):
+            changes.append(replace(change, warnings=[*change.warnings, *warnings[change.name]]))
+        return Added(changes, skipped)
+
+    def _with_passing_doctests(
+        self, caller: Caller, definition: Definition, batch: Mapping[str, Definition]
+    ) -> tuple[Definition, list[str]]:
+        """Return the definition with its doctests as examples, unless it has some, and a warning for each that fails.
+
+        A failure is no reason to refuse: a doctest may rely on what was typed before it, or on types that JSON lacks.
+        """
+        if definition.examples:
+            return definition, []
+        examples = []
+        warnings = []
+        for example in examples_from_doctests(definition):
             try:
-                tried = attempt(
+                outcome = attempt(
                     self._engine, caller, Trial(definition, batch), example, RunOptions(Mode.TEST)
                 )
             except Unconfined:
                 break
-            if tried.passed or tried.could_not_run:
-                kept.append(example)
+            if outcome.passed or outcome.could_not_run:
+                examples.append(example)
             else:
-                warnings.append(
-                    f"A doctest fails, and is not kept as an example: {tried.describe(definition.name)}"
-                )
-        options = {**definition.stated_options(), "name": definition.name, "examples": kept} if kept else None
-        return define(definition.source, options, definition.entry) if options else definition
+                failure = outcome.describe(definition.name)
+                warnings.append(f"A doctest fails, and is not kept as an example: {failure}")
+        if not examples:
+            return definition, warnings
+        options = {**definition.stated_options(), "name": definition.name, "examples": examples}
+        return define(definition.source, options, definition.entry), warnings
 
 
-# Examples from a docstring's doctests.
-
-
-def doctests_of(definition: Definition) -> list[Example]:
-    """Those that call the function on literals, and show a literal."""
-    docstring = ast.get_docstring(top_functions(source_text.parse(definition.source))[definition.entry]) or ""
-    if ">>>" not in docstring:
+def _replacement_warnings(
+    connection: Connection, caller: Caller, definition: Definition, batch_names: Collection[str]
+) -> list[str]:
+    """Return a warning if the definition replaces a function that others, outside these files, call."""
+    name = definition.name
+    if unchanged(connection, definition) or not versions.find(connection, Reference(name)):
         return []
-    import doctest
-
-    try:
-        written = doctest.DocTestParser().get_examples(docstring)
-    except ValueError:
+    visible_users = {user.name for user in dependents(connection, name) if caller.sees(user.name)}
+    outside_users = sorted(visible_users.difference(batch_names))
+    if not outside_users:
         return []
-    found: dict[str, Example] = {}
-    for one in written:
-        with suppress(ValueError):
-            call = parse_expression(one.source)
-            is_ours = (
-                isinstance(call, ast.Call) and scope.dotted(call.func).rpartition(".")[2] == definition.entry
-            )
-            if isinstance(call, ast.Call) and is_ours and not one.options.get(doctest.SKIP):
-                args, kwargs = call_arguments(ast.Call(ast.Name("f"), call.args, call.keywords))
-                shown = evaluate(parse_expression(one.want)) if one.want.strip() else None
-                example = Example(to_json(args), to_json(kwargs), to_json(shown))
-                found.setdefault(example.key, example)
-    return list(found.values())[: limits.EXAMPLES]
+    listed = ", ".join(outside_users[:_MAX_ITEMS_IN_MESSAGE])
+    return [
+        f"It takes the place of the {name} that {listed} calls. If they are different functions, "
+        "activate the earlier version again, and add this one under another name."
+    ]

@@ -1,0 +1,114 @@
+"""Cuts single functions out of a linked module, each with the parts of the module that it needs."""
+
+import ast
+from collections.abc import Collection, Mapping
+
+from functionz.definitions import scope, source_text
+from functionz.definitions.definition import Definition, define, top_functions
+from functionz.definitions.options import declared_options, marker
+from functionz.definitions.slicer import Slicer, run_on_loading, with_shadowing
+from functionz.errors import InvalidSource
+from functionz.transfer.module_linker import LinkedModule, rename_free_names
+
+
+class FunctionCutter:
+    """Makes definitions of one module's functions. Where one calls another, that becomes a dependency."""
+
+    def __init__(self, module: LinkedModule, stored_names: Mapping[str, str]):
+        """Take the library's name for each of the module's own functions, by its name in the module."""
+        self._module = module
+        self._stored_names = stored_names
+        self._slicer = Slicer(module.source)
+        self._tree = source_text.parse(module.source)
+        self._smallest_sources = {
+            function: self._slicer.function(function, stored_names.keys() - {function})
+            for function in stored_names
+        }
+        self._calls = {
+            function: scope.free_names(ast.parse(source)) & stored_names.keys()
+            for function, source in self._smallest_sources.items()
+        }
+
+    def define(self, function: str) -> Definition:
+        """Return the definition of one of the module's functions. Raise InvalidSource if it cannot stand alone."""
+        source = self._source_of(function)
+        free_names = scope.free_names(scope.runtime_tree(source))
+        self._check_names_are_provided(function, free_names)
+
+        # The linker has given imported functions their stored names. The module's own still have their local ones.
+        known = self._module.stored_names
+        dependencies = {known[name] for name in free_names & self._stored_names.keys()}
+        dependencies |= free_names & set(known.values())
+
+        decorator = marker(top_functions(self._tree)[function], scope.import_aliases(self._tree))
+        options = dict(with_shadowing(declared_options(decorator), dependencies))
+        options["name"] = self._stored_names[function]
+        return define(rename_free_names(source, self._stored_names), options, function)
+
+    def _source_of(self, function: str) -> str:
+        """Return the function with what it needs, including any other function that cannot be a dependency."""
+        source = self._smallest_sources[function]
+        dependencies = self._stored_names.keys() - {function}
+        while True:
+            tree = scope.runtime_tree(source)
+            if _looks_names_up_dynamically(tree):
+                return self._module.source
+            to_copy = self._functions_to_copy(function, tree, dependencies)
+            if not to_copy:
+                return source
+            dependencies -= to_copy
+            source = self._slicer.function(function, dependencies)
+
+    def _functions_to_copy(self, function: str, tree: ast.Module, dependencies: set[str]) -> set[str]:
+        """Return the dependencies that call the function back, have attributes used, or run as the source loads."""
+        called = scope.free_names(tree) & dependencies
+        to_copy = {name for name in called if is_reachable(self._calls, start=name, goal=function)}
+        for name in scope.outside_functions(tree):
+            if "." in name:
+                to_copy.add(name.partition(".")[0])
+        for statement in tree.body:
+            to_copy.update(run_on_loading(statement))
+        return to_copy & dependencies
+
+    def _check_names_are_provided(self, function: str, free_names: set[str]) -> None:
+        """Raise InvalidSource if the function uses a name that its module had, and that it will not have."""
+        known = self._module.stored_names
+        stored_roots = {stored_name.partition(".")[0] for stored_name in known.values()}
+        star_imports = _star_imported_modules(self._tree)
+        for name in sorted(free_names - known.keys() - stored_roots):
+            if name in self._module.unresolved:
+                raise InvalidSource(self._module.unresolved[name])
+            if name in self._slicer.bound:
+                raise InvalidSource(
+                    f"It uses {name}, which the file makes by calling {function} as it is loaded."
+                )
+            if star_imports and name not in scope.BUILTINS:
+                raise InvalidSource(
+                    f"It uses {name}, perhaps by `from {star_imports[0]} import *`. Import that by name."
+                )
+
+
+def is_reachable(calls: Mapping[str, Collection[str]], start: str, goal: str) -> bool:
+    """Tell whether one or more calls lead from the function `start` to the function `goal`."""
+    to_visit = [start]
+    reached: set[str] = set()
+    while to_visit and goal not in reached:
+        newly_reached = set(calls.get(to_visit.pop(), ())) - reached
+        reached |= newly_reached
+        to_visit.extend(newly_reached)
+    return goal in reached
+
+
+def _looks_names_up_dynamically(tree: ast.Module) -> bool:
+    """Tell whether the code finds things by other means than their names, so that it may need all of its file."""
+    if scope.free_names(tree) & {"globals", "eval", "exec"}:
+        return True
+    return any(isinstance(node, ast.Attribute) and node.attr == "__subclasses__" for node in ast.walk(tree))
+
+
+def _star_imported_modules(tree: ast.Module) -> list[str | None]:
+    return [
+        node.module
+        for node in ast.walk(tree)
+        if isinstance(node, ast.ImportFrom) and node.names[0].name == "*"
+    ]
