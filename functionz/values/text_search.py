@@ -23,7 +23,7 @@ def texts(value: Json) -> Iterator[str]:
         yield value
     elif isinstance(value, dict):
         for key, item in value.items():
-            yield from texts(key)
+            yield from texts(_tuple_as_list(key))
             yield from texts(_tuple_as_list(item))
     elif isinstance(value, list):
         for item in value:
