@@ -1,1 +1,26 @@
-"""Turns the words of a request into a verdict: a reused function, a tested draft, or a failure."""
+"""Turns the words of a request into a verdict: a reused function, a tested draft, or a failure.
+
+Start reading at `verdict.find_or_write`. A request takes these steps, and skips ahead when one finds a function:
+
+    nominate      an earlier answer, or the nearest functions     reuse.earlier_answers, reuse.nominees
+    try           run them on the examples, or ask the model      reuse.matches, reuse.model_judgement
+    plan          split a request that has several steps          writers.pipelines, writers.builder
+    write         have the model write candidates, and vote       writers.writer, writers.vote
+    verify        run each candidate on examples and tests        checks.candidate_tests
+    deduplicate   prefer a stored function that behaves alike     reuse.duplicates
+    store         save the drafts, and the request's outcome      drafts, outcomes
+
+`functionz.requests.answers` then runs the function, on values that `arguments` reads from the words.
+
+What passes from step to step:
+
+    Requirements  what one new function must do                   requirements
+    Candidate     new code that passes the requester's examples   checks.candidates
+    Solution      a candidate, with the helpers written for it    writers.builder
+    Match         a stored version that serves the request        reuse.matches
+
+Every step gets a `context.RequestContext`, which keeps the trace and the budget and calls the model. Its `bench`
+runs code in the sandbox. `prompt_templates` renders prompts, and `replies` reads what the model answers.
+
+The other kinds of request are `repairs`, `descriptions` and `invented_tasks`. `tidy` proposes what to retire.
+"""

@@ -1,8 +1,8 @@
-"""One request in progress: its trace, its budget, and its ways to the model and to the sandbox."""
+"""Holds one request in progress: its trace, its budget, and its access to the model and to the sandbox."""
 
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from contextvars import copy_context
@@ -15,7 +15,7 @@ from functionz.engine.engine import Engine
 from functionz.engine.preparation import Preparation
 from functionz.errors import BadReply, Cancelled, Interrupted, Unavailable
 from functionz.growth.bench import Bench
-from functionz.growth.prompt_templates import with_repair
+from functionz.growth.prompt_templates import with_correction
 from functionz.llm.budget import Budget, spent
 from functionz.llm.client import Message, ModelClient, Reply
 from functionz.llm.embedded_model import Endpoint
@@ -28,13 +28,15 @@ from functionz.values.json_form import Json, Schema, dumps
 
 T = TypeVar("T")
 
-_CHEAP = ("arguments", "judgement", "description", "tasks")
-_READ_TRIES = 2
-_LOOK_SECONDS = 0.25
+_CHEAP_MODEL_PURPOSES = ("arguments", "judgement", "description", "tasks")
+_PARSE_TRIES = 2
+_CANCELLATION_POLL_SECONDS = 0.25
 
 
 @dataclass(frozen=True, slots=True)
 class Services:
+    """Gathers the parts of a library that its requests use."""
+
     settings: Settings
     database: Database
     engine: Engine
@@ -47,26 +49,33 @@ class Services:
 
 @dataclass(slots=True)
 class Allowance:
-    """What a request may spend. The requests that `grow` makes share one."""
+    """Holds what a request may spend. The requests that an agent or `grow` makes share their parent's."""
 
     budget: Budget
     deadline: float
+    """On the clock of `time.monotonic`."""
     request_id: str
     """Cancelling this request ends all that share the allowance."""
-    seconds: float | None = None
-    """Where the request has asked for less than the setting gives."""
+    requested_seconds: float | None = None
+    """The time limit, if the request has asked for less than the setting gives."""
 
     def limit(self, tokens: int | None, seconds: float | None) -> None:
+        """Apply a request's own limits, which can only be lower than those of the settings."""
         self.budget.most_tokens = tokens
-        if seconds and (deadline := time.monotonic() + seconds) < self.deadline:
-            self.deadline, self.seconds = deadline, seconds
-
-
-def _with_calls(text: str, calls: list[Json] | None) -> str:
-    return f"{text}\n{dumps(calls)}".strip() if calls else text
+        if not seconds:
+            return
+        deadline = time.monotonic() + seconds
+        if deadline < self.deadline:
+            self.deadline = deadline
+            self.requested_seconds = seconds
 
 
 class RequestContext:
+    """Gives each step of a running request its trace, its budget, the model and the sandbox.
+
+    `request` is replaced by a copy when its function is saved, so read it again after that.
+    """
+
     def __init__(
         self,
         services: Services,
@@ -81,70 +90,64 @@ class RequestContext:
         self.request = request
         self.bench = Bench(services.engine, caller, request.id, self.seconds_left, files)
         self._on_step = on_step
-        self._began = time.monotonic()
+        self._started_at = time.monotonic()
         self._endpoints: dict[ModelClient, Endpoint] = {}
-        # A request that begins again after a crash has already spent something.
-        budget = Budget(services.settings, request.model_calls, request.tokens, request.cost)
-        self.allowance = allowance or Allowance(
-            budget, self._began + services.settings.request_seconds, request.id
-        )
+        if allowance is None:
+            # A request that begins again after a crash has already spent something.
+            budget = Budget(services.settings, request.model_calls, request.tokens, request.cost)
+            deadline = self._started_at + services.settings.request_seconds
+            allowance = Allowance(budget, deadline, request.id)
+        self.allowance = allowance
+
+    # The trace
 
     def add_step(self, step: str, message: str, execution_id: str | None = None) -> None:
         """Add a step to the trace, where whoever follows the request sees it at once."""
-        seconds = round(time.monotonic() - self._began, 2)
+        seconds = round(time.monotonic() - self._started_at, 2)
         self.request.steps.append(Step(step, message, seconds, execution_id))
         with self.services.database.write() as connection:
             requests.update(connection, self.request)
         self._on_step(self.request.steps[-1])
 
     def report_loading(self, message: str) -> None:
+        """Add a notice to the trace that a model is being downloaded or loaded."""
         self.add_step("model", message)
 
+    # Time and cancellation
+
     def check_not_cancelled(self) -> None:
+        """Raise Interrupted if the server is stopping, or Cancelled if this request or its parent is cancelled."""
         if self.services.shutdown.is_set():
             raise Interrupted("The server stopped before the request had finished.")
         with self.services.database.connect() as connection:
-            for key in {self.request.id, self.allowance.request_id}:
-                if who := unfinished.read(connection, "request", key, "cancelled_by"):
-                    raise Cancelled(f"{who} cancelled the request.")
+            for request_id in {self.request.id, self.allowance.request_id}:
+                cancelled_by = unfinished.read(connection, "request", request_id, "cancelled_by")
+                if cancelled_by:
+                    raise Cancelled(f"{cancelled_by} cancelled the request.")
 
     def seconds_left(self) -> float:
-        """Raises if the request is not to go on."""
+        """Return the time until the deadline. Raises if it has passed, or if the request is cancelled."""
         self.check_not_cancelled()
-        if (left := self.allowance.deadline - time.monotonic()) <= 0:
-            own = self.allowance.seconds
-            raise spent("seconds", own or self.services.settings.request_seconds, None if own else "SECONDS")
-        return left
+        remaining = self.allowance.deadline - time.monotonic()
+        if remaining > 0:
+            return remaining
+        if self.allowance.requested_seconds:
+            raise spent("seconds", self.allowance.requested_seconds, None)
+        raise spent("seconds", self.services.settings.request_seconds, "SECONDS")
+
+    def check_may_continue(self) -> None:
+        """Raise if the request is cancelled or out of time."""
+        self.seconds_left()
 
     def uncounted(self, load: Callable[[], T]) -> T:
-        """Do what may involve a download, without its time counting against the request."""
-        began = time.monotonic()
+        """Call something that may download a model, without its time counting against the request."""
+        started_at = time.monotonic()
         try:
             return load()
         finally:
-            self.allowance.deadline += time.monotonic() - began
+            self.allowance.deadline += time.monotonic() - started_at
 
-    def _while_wanted(self, wait: Callable[[], T]) -> T:
-        """A model's call cannot be broken off. If the request is cancelled, its reply goes to nobody."""
-        outcome: Future[T] = Future()
-
-        def run() -> None:
-            try:
-                outcome.set_result(wait())
-            except BaseException as error:
-                outcome.set_exception(error)
-
-        (
-            thread := threading.Thread(
-                target=copy_context().run, args=[run], name="functionz-model", daemon=True
-            )
-        ).start()
-        while thread.is_alive():
-            thread.join(_LOOK_SECONDS)
-            with suppress(Unavailable):
-                if not outcome.done():
-                    self.check_not_cancelled()
-        return outcome.result()
+    # The model
 
     def ask(
         self,
@@ -155,16 +158,22 @@ class RequestContext:
         shape: Schema | None = None,
         tools: list[Json] | None = None,
     ) -> Reply:
-        request, budget = self.request, self.allowance.budget
-        model = self.services.model.cheap if purpose in _CHEAP else self.services.model
+        """Make one model call within the budget, record it, and return the reply.
+
+        `purpose` labels the call in the trace, and decides whether the cheap model gets it.
+        """
+        is_cheap = purpose in _CHEAP_MODEL_PURPOSES
+        model = self.services.model.cheap if is_cheap else self.services.model
+        budget = self.allowance.budget
         budget.check()
-        if model not in self._endpoints:
-            self._endpoints[model] = self.uncounted(lambda: model.connect(self.report_loading))
-        endpoint = self._endpoints[model]
-        if purpose not in _CHEAP or request.model is None:
-            request.model = endpoint.name
-        self.seconds_left()
-        request.model_calls += 1
+        endpoint = self._connect(model)
+        # The request names the model that did its main work.
+        if not is_cheap or self.request.model is None:
+            self.request.model = endpoint.name
+        self.check_may_continue()
+
+        # A call counts even if it fails.
+        self.request.model_calls += 1
         budget.calls += 1
         complete = partial(
             model.complete,
@@ -176,42 +185,92 @@ class RequestContext:
             shape=shape,
             tools=tools,
         )
-        reply = self._while_wanted(complete)
+        reply = self._wait_unless_cancelled(complete)
         budget.add(reply.tokens, reply.cost)
-        request.spend(0, reply.tokens, reply.cost)
-        call = ModelCall(
-            request.model_calls,
-            purpose,
-            endpoint.name,
-            [
-                {"role": m["role"], "content": _with_calls(m["content"], m.get("tool_calls"))}
-                for m in messages
-            ],
-            _with_calls(reply.text, reply.calls),
-            reply.tokens,
-            reply.cost,
-        )
-        with self.services.database.write() as connection:
-            requests.add_model_call(connection, request.id, call)
-            requests.update(connection, request)
+        self.request.spend(0, reply.tokens, reply.cost)
+        self._record_model_call(purpose, endpoint, messages, reply)
         return reply
 
-    def ask_for(
+    def ask_and_parse(
         self,
         purpose: str,
         messages: list[Message],
+        *,
         max_tokens: int,
-        read: Callable[[str], T],
+        parse: Callable[[str], T],
         shape: Schema | None = None,
         temperature: float = 0.0,
     ) -> T:
-        """Ask until `read` accepts a reply. The ValueError with which it refuses goes back to the model."""
-        prompt, problem = messages, ""
-        for _ in range(_READ_TRIES):
-            reply = self.ask(purpose, prompt, max_tokens, temperature, shape).text
+        """Ask the model, and return what `parse` makes of the reply.
+
+        If `parse` raises ValueError, the model is shown the message and asked again. Raises BadReply if no
+        try gives a usable reply.
+        """
+        prompt = messages
+        problem = ""
+        for _ in range(_PARSE_TRIES):
+            reply = self.ask(purpose, prompt, max_tokens, temperature, shape)
             try:
-                return read(reply)
+                return parse(reply.text)
             except ValueError as error:
                 problem = str(error)
-                prompt = with_repair(messages, reply, problem, "Reply again, in the form that was asked for.")
-        raise BadReply(f"The model gave no usable {purpose} in {_READ_TRIES} tries. {problem}")
+                prompt = with_correction(
+                    messages,
+                    reply=reply.text,
+                    problem=problem,
+                    instruction="Reply again, in the form that was asked for.",
+                )
+        raise BadReply(f"The model gave no usable {purpose} in {_PARSE_TRIES} tries. {problem}")
+
+    def _connect(self, model: ModelClient) -> Endpoint:
+        if model not in self._endpoints:
+            self._endpoints[model] = self.uncounted(lambda: model.connect(self.report_loading))
+        return self._endpoints[model]
+
+    def _wait_unless_cancelled(self, complete: Callable[[], Reply]) -> Reply:
+        """Make a model call in another thread, and raise if the request is cancelled meanwhile.
+
+        The call cannot be broken off. After a cancellation it runs on, and its reply goes to nobody.
+        """
+        outcome: Future[Reply] = Future()
+
+        def run() -> None:
+            try:
+                outcome.set_result(complete())
+            except BaseException as error:
+                outcome.set_exception(error)
+
+        thread = threading.Thread(target=copy_context().run, args=[run], name="functionz-model", daemon=True)
+        thread.start()
+        while thread.is_alive():
+            thread.join(_CANCELLATION_POLL_SECONDS)
+            with suppress(Unavailable):
+                if not outcome.done():
+                    self.check_not_cancelled()
+        return outcome.result()
+
+    def _record_model_call(
+        self, purpose: str, endpoint: Endpoint, messages: list[Message], reply: Reply
+    ) -> None:
+        recorded_messages = []
+        for message in messages:
+            content = _text_with_tool_calls(message["content"], message.get("tool_calls"))
+            recorded_messages.append({"role": message["role"], "content": content})
+        call = ModelCall(
+            number=self.request.model_calls,
+            purpose=purpose,
+            model=endpoint.name,
+            messages=recorded_messages,
+            reply=_text_with_tool_calls(reply.text, reply.calls),
+            tokens=reply.tokens,
+            cost=reply.cost,
+        )
+        with self.services.database.write() as connection:
+            requests.add_model_call(connection, self.request.id, call)
+            requests.update(connection, self.request)
+
+
+def _text_with_tool_calls(text: str, tool_calls: Sequence[Json] | None) -> str:
+    if not tool_calls:
+        return text
+    return f"{text}\n{dumps(tool_calls)}".strip()

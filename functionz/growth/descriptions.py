@@ -1,10 +1,10 @@
-"""Proposes a description for a function that has none."""
+"""Has the model describe a function, and drafts a version with the same code and that description."""
 
 from functionz.catalog.lookup import look_up
-from functionz.definitions.definition import define
+from functionz.definitions.definition import Definition, define
 from functionz.definitions.names import Reference
 from functionz.growth.context import RequestContext
-from functionz.growth.drafts import save_served
+from functionz.growth.outcomes import save_outcome
 from functionz.growth.prompt_templates import render
 from functionz.growth.replies import without_thinking
 from functionz.growth.reuse.matches import Match
@@ -12,35 +12,51 @@ from functionz.store.versions import Origin
 from functionz.values.display import shorten
 from functionz.versions import lifecycle
 
-_SOURCE_CHARS = 4000
-
-
-def _read_sentence(reply: str) -> str:
-    sentence = without_thinking(reply).strip().partition("\n")[0].strip(' "')
-    if len(sentence.split()) < 2 or sentence.startswith(("`", "def ")):
-        raise ValueError("The reply is not a sentence.")
-    return shorten(sentence, 300)
+_SHOWN_SOURCE_CHARS = 4000
+_SHOWN_EXAMPLES = 2
+_REPLY_TOKENS = 80
+_DESCRIPTION_CHARS = 300
 
 
 def describe(context: RequestContext) -> None:
+    """Store a described draft of the version that the request targets. The description is the request's result."""
     with context.services.database.connect() as connection:
         version = look_up(connection, context.caller, Reference.parse(str(context.request.target)))
-    old = version.definition
     context.add_step("write", f"Describing {version.reference}.")
-    prompt = render("describe", source=shorten(old.source.strip(), _SOURCE_CHARS), examples=old.examples[:2])
-    description = context.ask_for("description", prompt, 80, _read_sentence)
-    definition = define(old.source, old.options() | {"description": description})
+    original = version.definition
+    description = _ask_for_description(context, original)
+
+    described = define(original.source, original.options() | {"description": description})
     origin = Origin(
-        context.request.id,
-        context.request.model,
-        version.origin.evidence,
-        version.origin.tested_with,
-        version.number,
+        request_id=context.request.id,
+        model=context.request.model,
+        evidence=version.origin.evidence,
+        tested_with=version.origin.tested_with,
+        based_on=version.number,
     )
     with context.services.engine.catalog_change() as connection:
-        number = lifecycle.draft(connection, context.caller, definition, origin)
+        number = lifecycle.draft(connection, context.caller, described, origin)
         draft = look_up(connection, context.caller, Reference(version.name, number))
-        served = save_served(connection, context, Match(draft, [], "none", verified=False), "generated")
-    context.request = served
-    served.result = description
+        match = Match(draft, attempts=[], evidence="none", is_verified=False)
+        served_request = save_outcome(connection, context, match, "generated")
+    context.request = served_request
+    context.request.result = description
     context.add_step("store", f"Stored {draft.reference} as a draft.")
+
+
+def _ask_for_description(context: RequestContext, definition: Definition) -> str:
+    prompt = render(
+        "describe",
+        source=shorten(definition.source.strip(), _SHOWN_SOURCE_CHARS),
+        examples=definition.examples[:_SHOWN_EXAMPLES],
+    )
+    return context.ask_and_parse("description", prompt, max_tokens=_REPLY_TOKENS, parse=_read_sentence)
+
+
+def _read_sentence(reply: str) -> str:
+    first_line, _, _ = without_thinking(reply).strip().partition("\n")
+    sentence = first_line.strip(' "')
+    looks_like_code = sentence.startswith(("`", "def "))
+    if len(sentence.split()) < 2 or looks_like_code:
+        raise ValueError("The reply is not a sentence.")
+    return shorten(sentence, _DESCRIPTION_CHARS)

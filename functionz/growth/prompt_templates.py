@@ -1,4 +1,8 @@
-"""Prompts are files in prompts/. Each begins with fixed text, which llama.cpp and providers cache."""
+"""Renders the prompts, which are Jinja files in a package's prompts/ folder.
+
+In such a file, a line `=== role` or `=== role if condition` begins a message. Each prompt begins with fixed text,
+which llama.cpp and providers cache.
+"""
 
 import functools
 import re
@@ -10,31 +14,54 @@ import jinja2
 from functionz.llm.client import Message
 from functionz.values.display import brief, printable, shorten
 
+_MESSAGE_HEADING = re.compile(r"^=== (\w+)(?: if (.+))?\n", re.MULTILINE)
+_SHORT_CHARS = 200
+_LITERAL_CHARS = 400
+_QUOTED_REPLY_CHARS = 3000
+_PROBLEM_CHARS = 600
+
 _JINJA = jinja2.Environment(undefined=jinja2.StrictUndefined, trim_blocks=True)
-_JINJA.filters.update(short=lambda text: shorten(text, 200), literal=lambda value: brief(value, 400))
-
-
-@functools.cache
-def _templates(package: str, name: str) -> list[tuple[str, jinja2.Template]]:
-    text = (files(package) / "prompts" / f"{name}.jinja").read_text("utf-8")
-    # Split before rendering, so that no user's text can begin a message of its own.
-    parts = re.split(r"^=== (\w+)(?: if (.+))?\n", text, flags=re.MULTILINE)[1:]
-    return [
-        (role, _JINJA.from_string(f"{{% if {condition or True} %}}{body}{{% endif %}}"))
-        for role, condition, body in zip(parts[::3], parts[1::3], parts[2::3], strict=True)
-    ]
+_JINJA.filters["short"] = lambda text: shorten(text, _SHORT_CHARS)
+_JINJA.filters["literal"] = lambda value: brief(value, _LITERAL_CHARS)
 
 
 def render(name: str, **values: Any) -> list[Message]:
+    """Return the messages of one of this package's prompts."""
     return render_from(__package__, name, **values)
 
 
 def render_from(package: str, name: str, /, **values: Any) -> list[Message]:
-    contents = ((role, printable(body.render(values)).strip()) for role, body in _templates(package, name))
-    return [{"role": role, "content": content} for role, content in contents if content]
+    """Return the messages of a prompt in the given package. A message that comes out empty is left out."""
+    messages = []
+    for role, template in _message_templates(package, name):
+        content = printable(template.render(values)).strip()
+        if content:
+            messages.append({"role": role, "content": content})
+    return messages
 
 
-def with_repair(messages: list[Message], reply: str, problem: str, instruction: str) -> list[Message]:
-    """The prompt again, with the last reply and its fault. Older attempts are left out: they cost time."""
-    shown = shorten(reply.strip(), 3000) or "(nothing)"
-    return [*messages, *render("repair", reply=shown, problem=shorten(problem, 600), instruction=instruction)]
+def with_correction(messages: list[Message], *, reply: str, problem: str, instruction: str) -> list[Message]:
+    """Return the prompt followed by the model's last reply, what is wrong with it, and what to do.
+
+    Pass the original prompt each time. Older replies would only cost time.
+    """
+    correction = render(
+        "repair",
+        reply=shorten(reply.strip(), _QUOTED_REPLY_CHARS) or "(nothing)",
+        problem=shorten(problem, _PROBLEM_CHARS),
+        instruction=instruction,
+    )
+    return [*messages, *correction]
+
+
+@functools.cache
+def _message_templates(package: str, name: str) -> list[tuple[str, jinja2.Template]]:
+    """Return the role and the template of each message in a prompt's file."""
+    text = (files(package) / "prompts" / f"{name}.jinja").read_text("utf-8")
+    # Split before rendering, so that no user's text can begin a message of its own.
+    _preamble, *parts = _MESSAGE_HEADING.split(text)
+    templates = []
+    for role, condition, body in zip(parts[0::3], parts[1::3], parts[2::3], strict=True):
+        source = "{% if " + (condition or "True") + " %}" + body + "{% endif %}"
+        templates.append((role, _JINJA.from_string(source)))
+    return templates

@@ -1,18 +1,22 @@
-"""Proposes a version that passes a new example, and all the older ones."""
+"""Repairs a function: drafts a version that gets a new example or a failed call right, and all the older examples."""
 
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 from functionz.catalog.lookup import look_up
 from functionz.definitions.arguments import by_name
 from functionz.definitions.definition import Definition
 from functionz.definitions.names import Reference
+from functionz.engine.attempts import Attempt
 from functionz.engine.modes import Mode
 from functionz.errors import NeedsGrants, RequestFailed
-from functionz.growth.checks.candidate_tests import Candidate, Requirements
+from functionz.growth.checks.candidates import Candidate
 from functionz.growth.context import RequestContext
 from functionz.growth.drafts import store_solution
+from functionz.growth.requirements import Requirements
 from functionz.growth.writers.builder import Solution
-from functionz.growth.writers.prompt_context import essence, with_rejections
+from functionz.growth.writers.rejections import normalised_code, with_rejections
 from functionz.growth.writers.writer import Writer
 from functionz.store import versions
 from functionz.store.versions import StoredVersion
@@ -20,82 +24,124 @@ from functionz.values.display import brief, shorten
 from functionz.values.examples import Example
 from functionz.values.json_form import dumps
 
-_SHOWN = 3
+# How much of each kind the writer's prompt holds.
+_SHOWN_REJECTIONS = 3
+_SHOWN_OLDER_EXAMPLES = 3
+_SHOWN_FAULTS = 3
+_FAULT_CHARS = 600
 
 
 def repair(context: RequestContext) -> None:
+    """Have the model rewrite the version that the request targets, and store the result as a draft."""
     request = context.request
     with context.services.database.snapshot() as connection:
         version = look_up(connection, context.caller, Reference.parse(str(request.target)))
-        rejected = versions.rejected_since(connection, version.reference, _SHOWN)
-    base = version.definition
-    options = base.options() | {"examples": None}
-    if not base.testable:
+        rejected = versions.rejected_since(connection, version.reference, _SHOWN_REJECTIONS)
+    # This refuses a tool of an MCP server, which has no code to repair.
+    options = version.definition.options() | {"examples": None}
+    if not version.definition.testable:
         raise NeedsGrants(
             f"{version.reference} has grants or is high risk, so a repair could not be tested. If it needs only "
             "the network and secrets, add it again with the option responses."
         )
     context.services.preparation.check_drafts_can_run()
-    failing = [Example(kwargs=arguments) for arguments in request.failed_calls]
-    older = _still_wanted(context, base)
-    facts = _faults(context, version, failing)
-    facts += [
-        f"It must still give {brief(old.result)} for {old.call_text(base.entry)}." for old in older[:_SHOWN]
-    ]
-    need = Requirements(
-        base.description,
-        [*request.examples, *older],
-        name=base.entry,
-        inputs=failing,
-        facts=facts,
-        options=options,
-        base=base,
-        objection=lambda new: _objection(base, new),
-    )
-    written = Writer(context, with_rejections(need, rejected), drafts=version.origin.tested_with).write()
-    assert isinstance(written, Candidate), "there were no nominees"
-    if failing or request.examples:
+
+    failed_calls = [Example(kwargs=arguments) for arguments in request.failed_calls]
+    requirements = _requirements_for_repair(context, version, failed_calls, options)
+    requirements = with_rejections(requirements, rejected)
+    candidate = Writer(context, requirements, drafts=version.origin.tested_with).write()
+    assert isinstance(candidate, Candidate), "there were no nominees"
+
+    if failed_calls or request.examples:
         context.add_step(
             "store", "The call's arguments become an example, which anyone who sees the function can read."
         )
-    # What the new code makes of each failed call is kept as an example, for the reviewer to judge.
-    answers = [context.bench.run(written.trial, call, Mode.TEST) for call in failing]
-    kept = [replace(tried, example=replace(tried.example, result=tried.actual)) for tried in answers]
-    store_solution(context, Solution(replace(written, tests=kept)))
+    new_results = [_run_and_keep_result(context, candidate, call) for call in failed_calls]
+    store_solution(context, Solution(replace(candidate, test_attempts=new_results)))
 
 
-def _still_wanted(context: RequestContext, base: Definition) -> list[Example]:
-    """A new example takes the place of an older one with the same arguments."""
+def _requirements_for_repair(
+    context: RequestContext, version: StoredVersion, failed_calls: list[Example], options: dict[str, Any]
+) -> Requirements:
+    request = context.request
+    base = version.definition
+    older_examples = _older_examples_to_keep(context, base)
+    faults = _reproduce_faults(context, version, failed_calls)
 
-    def key(example: Example) -> str:
-        return dumps(sorted(by_name(base, example.args, example.kwargs).items()))
+    facts = [shorten(fault, _FAULT_CHARS) for fault in faults[:_SHOWN_FAULTS]]
+    if request.note:
+        facts.append(f"This is wanted: {request.note}")
+    for example in older_examples[:_SHOWN_OLDER_EXAMPLES]:
+        facts.append(f"It must still give {brief(example.result)} for {example.call_text(base.entry)}.")
 
-    new = set(map(key, context.request.examples))
-    for old in base.examples:
-        if key(old) in new and old not in context.request.examples:
+    return Requirements(
+        text=base.description,
+        examples=[*request.examples, *older_examples],
+        name=base.entry,
+        real_inputs=failed_calls,
+        facts=facts,
+        options=options,
+        base=base,
+        objection=partial(_objection_to_repair, base),
+    )
+
+
+def _older_examples_to_keep(context: RequestContext, base: Definition) -> list[Example]:
+    """Return the version's examples, without those that a new example with the same arguments replaces."""
+    new_examples = context.request.examples
+    new_calls = {_call_key(base, example) for example in new_examples}
+    kept = []
+    for example in base.examples:
+        if _call_key(base, example) not in new_calls:
+            kept.append(example)
+        elif example not in new_examples:
             context.add_step(
-                "try", f"The new example replaces {old.call_text(base.name)} -> {brief(old.result)}."
+                "try", f"The new example replaces {example.call_text(base.name)} -> {brief(example.result)}."
             )
-    return [old for old in base.examples if key(old) not in new]
+    return kept
 
 
-def _faults(context: RequestContext, version: StoredVersion, failing: list[Example]) -> list[str]:
-    """What goes wrong today, found by running it."""
-    request, name = context.request, version.definition.entry
-    attempts = [context.bench.run(version, example) for example in request.examples]
-    faults = [attempt.describe(name) for attempt in attempts if not attempt.passed]
-    for call in failing:
-        if error := context.bench.run(version, call).error:
+def _call_key(definition: Definition, example: Example) -> str:
+    """Identify an example's arguments, whether it gives them by position or by name."""
+    arguments = by_name(definition, example.args, example.kwargs)
+    return dumps(sorted(arguments.items()))
+
+
+def _reproduce_faults(
+    context: RequestContext, version: StoredVersion, failed_calls: list[Example]
+) -> list[str]:
+    """Run the version on what it is said to get wrong, and describe each fault. Raises if none shows."""
+    new_examples = context.request.examples
+    name = version.definition.entry
+    faults = []
+    for example in new_examples:
+        attempt = context.bench.run(version, example)
+        if not attempt.passed:
+            faults.append(attempt.describe(name))
+    for call in failed_calls:
+        error = context.bench.run(version, call).error
+        if error:
             faults.append(f"{call.call_text(name)} should give a result, but: {error}")
+
     for fault in faults:
         context.add_step("try", fault)
-    if not faults and (request.examples or failing):
+    if not faults and (new_examples or failed_calls):
         raise RequestFailed(f"{version.reference} already gets that right, so there is nothing to repair.")
-    notes = [f"This is wanted: {request.note}"] if request.note else []
-    return [*(shorten(fault, 600) for fault in faults[:_SHOWN]), *notes]
+    return faults
 
 
-def _objection(base: Definition, new: Definition) -> str | None:
-    if new.parameters[: len(base.parameters)] != base.parameters or set(new.required) - set(base.required):
+def _objection_to_repair(base: Definition, repaired: Definition) -> str | None:
+    keeps_parameters = repaired.parameters[: len(base.parameters)] == base.parameters
+    newly_required = set(repaired.required) - set(base.required)
+    if not keeps_parameters or newly_required:
         return f"Its callers need it to stay {base.signature}."
-    return "Nothing has changed." if essence(new) == essence(base) else None
+    if normalised_code(repaired) == normalised_code(base):
+        return "Nothing has changed."
+    return None
+
+
+def _run_and_keep_result(context: RequestContext, candidate: Candidate, failed_call: Example) -> Attempt:
+    """Make an example of what the new code gives for a call that had failed, for the reviewer to judge."""
+    attempt = context.bench.run(candidate.trial, failed_call, Mode.TEST)
+    example = replace(attempt.example, result=attempt.actual)
+    return replace(attempt, example=example)

@@ -1,112 +1,126 @@
-"""Finds or makes the function that serves a request: steps 1 to 6."""
+"""Finds or makes the function that serves a request: nominate, try, plan, write and verify, deduplicate, store."""
 
-from dataclasses import replace
+from collections.abc import Sequence
 
-from functionz.catalog.dependencies import Resolver
-from functionz.definitions.names import Reference
 from functionz.errors import Forbidden, NoMatch, Unconfined
 from functionz.growth.context import RequestContext
-from functionz.growth.drafts import reuse_match, store_solution
-from functionz.growth.reuse import matches
-from functionz.growth.reuse.matches import Match
-from functionz.growth.reuse.model_judgement import by_judgement
+from functionz.growth.drafts import store_solution
+from functionz.growth.outcomes import record_reuse
+from functionz.growth.reuse.duplicates import find_duplicate
+from functionz.growth.reuse.earlier_answers import match_by_earlier_answer
+from functionz.growth.reuse.matches import Match, match_by_examples
+from functionz.growth.reuse.model_judgement import match_by_judgement
+from functionz.growth.reuse.nominees import nominate
 from functionz.growth.writers import new_names
-from functionz.growth.writers.builder import Builder, Solution
-from functionz.growth.writers.pipelines import find_chain
-from functionz.growth.writers.prompt_context import need_of
-from functionz.records.requests import Request
-from functionz.records.statuses import VersionStatus
-from functionz.store import requests, versions
+from functionz.growth.writers.builder import Solution, build_solution
+from functionz.growth.writers.pipelines import find_pipeline
+from functionz.growth.writers.prompt_context import requirements_for_request
 from functionz.store.database import revision
 from functionz.store.versions import StoredVersion
-from functionz.values.examples import Example
 
 # In a library that never stops changing, a duplicate draft is better than no answer.
 _DEDUP_ROUNDS = 5
+_NOTHING_TO_REUSE = "There is nothing to reuse."
 
 
 def find_or_write(context: RequestContext, fingerprint: str) -> None:
-    request, can_write = context.request, context.services.model.enabled
-    with context.services.database.connect() as connection:
-        earlier = requests.last_served(connection, fingerprint)
-    if earlier and (match := _still_serves(context, earlier)):
-        context.add_step("try", f"The same request was answered before, by {match.version.reference}.")
-        return reuse_match(context, match)
-    nominees = matches.nominate(context, request.text)
-    count = len(nominees)
-    context.add_step(
-        "nominate",
-        f"{count} function{'s' * (count != 1)} to consider." if count else "There is nothing to reuse.",
-    )
-    reason = (
-        "Without examples, it takes a model to judge reuse. Add examples."
-        if count
-        else "There is nothing to reuse."
-    )
-    if request.examples and nominees and not request.network:
-        found = matches.by_examples(context, nominees, request.examples)
-        if isinstance(found, Match):
-            context.add_step("try", f"{found.version.name} gives the examples' results.")
-            return reuse_match(context, found, confirmed=True)
-        context.add_step("try", reason := found)
-    if match := by_judgement(context, nominees):
-        return reuse_match(context, match)
-    no_match = NoMatch(f"{reason} No function can be written, because FUNCTIONZ_MODEL is none.")
+    """Reuse or write a function for the request, and save the request with it.
+
+    Afterwards `context.request` names the function. Raises NoMatch if nothing can be reused and there is no
+    model, and RequestFailed if the model writes nothing that passes.
+    """
+    earlier_match = match_by_earlier_answer(context, fingerprint)
+    if earlier_match:
+        reference = earlier_match.version.reference
+        context.add_step("try", f"The same request was answered before, by {reference}.")
+        record_reuse(context, earlier_match)
+        return
+
+    nominees = _nominate(context)
+    match_or_reason = _try_on_examples(context, nominees)
+    if isinstance(match_or_reason, Match):
+        record_reuse(context, match_or_reason, is_confirmed_by_examples=True)
+        return
+
+    judged_match = match_by_judgement(context, nominees)
+    if judged_match:
+        record_reuse(context, judged_match)
+        return
+
+    built = _write_new_code(context, fingerprint, nominees, why_no_reuse=match_or_reason)
+    if isinstance(built, Match):
+        record_reuse(context, built)
+    else:
+        _store_unless_duplicate(context, built)
+
+
+def _nominate(context: RequestContext) -> list[StoredVersion]:
+    nominees = nominate(context, context.request.text)
+    if not nominees:
+        message = _NOTHING_TO_REUSE
+    elif len(nominees) == 1:
+        message = "1 function to consider."
+    else:
+        message = f"{len(nominees)} functions to consider."
+    context.add_step("nominate", message)
+    return nominees
+
+
+def _try_on_examples(context: RequestContext, nominees: Sequence[StoredVersion]) -> Match | str:
+    """Return the nominee that the requester's examples single out, or the reason why there is none."""
+    request = context.request
+    if not nominees:
+        return _NOTHING_TO_REUSE
+    # Only functions without grants may be tried, and none of those serves a request that needs the network.
+    if not request.examples or request.network:
+        return "Without examples, it takes a model to judge reuse. Add examples."
+
+    match_or_reason = match_by_examples(context, nominees, request.examples)
+    if isinstance(match_or_reason, Match):
+        context.add_step("try", f"{match_or_reason.version.name} gives the examples' results.")
+    else:
+        context.add_step("try", match_or_reason)
+    return match_or_reason
+
+
+def _write_new_code(
+    context: RequestContext, fingerprint: str, nominees: Sequence[StoredVersion], why_no_reuse: str
+) -> Solution | Match:
+    """Return tested new code, or a nominee that the model's tests singled out on the way."""
+    has_model = context.services.model.enabled
+    no_match = NoMatch(f"{why_no_reuse} No function can be written, because FUNCTIONZ_MODEL is none.")
     try:
         context.services.preparation.check_drafts_can_run()
         new_names.check_can_name(context.caller)
     except (Unconfined, Forbidden) as error:
-        raise error if can_write else no_match from None
-    need = need_of(context, fingerprint)
-    if chain := find_chain(context, need, nominees):
-        return _keep(context, Solution(chain))
-    if not can_write:
+        if has_model:
+            raise error from None
+        raise no_match from None
+
+    requirements = requirements_for_request(context, fingerprint)
+    pipeline = find_pipeline(context, requirements, nominees)
+    if pipeline:
+        return Solution(pipeline)
+    if not has_model:
         raise no_match
-    built = Builder(context, need, nominees).build()
-    return reuse_match(context, built) if isinstance(built, Match) else _keep(context, built)
+    return build_solution(context, requirements, nominees)
 
 
-def _still_serves(context: RequestContext, earlier: Request) -> Match | None:
-    """The version that served then or, if it passes that one's examples, the one that has replaced it."""
-    with context.services.database.snapshot() as connection:
-        version = then = versions.find(connection, Reference(str(earlier.function), earlier.version))
-        if then and then.status == VersionStatus.APPROVED and not versions.is_withdrawn(connection, then):
-            version = versions.find(connection, Reference(then.name))
-        if not then or not version or not version.live or not context.caller.sees(version.name):
-            return None
-        root = Resolver(connection).stored(version)
-    harmless, examples = all(node.definition.harmless for node in root.closure()), context.request.examples
-    if version.id != then.id:
-        examples = examples or list(then.definition.examples)
-        if not harmless or not examples:
-            return None
-    if root.all_unresolved() or (harmless and _fails_on_files(context, version, earlier)):
-        return None
-    match = matches.passing(context, version, examples if harmless else ())
-    return match and replace(match, evidence=earlier.evidence, verified=earlier.verified)
+def _store_unless_duplicate(context: RequestContext, solution: Solution) -> None:
+    """Store the new code, or reuse a stored function that behaves like it.
 
-
-def _fails_on_files(context: RequestContext, version: StoredVersion, earlier: Request) -> bool:
-    """Tables that begin with the same title may yet have other columns."""
-    now_named = dict(zip((file.name for file in earlier.files), context.bench.files, strict=True))
-    if not now_named or earlier.missing:
-        return False
-    arguments = {key: now_named.get(str(value), value) for key, value in (earlier.arguments or {}).items()}
-    return context.bench.run(version, Example(kwargs=arguments)).error is not None
-
-
-def _keep(context: RequestContext, solution: Solution) -> None:
-    """Store the new code, unless the library has its like, which it may have gained a moment ago."""
-    database, entry = context.services.database, solution.entry
-    for rounds_left in reversed(range(_DEDUP_ROUNDS)):
-        with database.connect() as connection:
-            compared_at = revision(connection)
-        definition = entry.trial.definition
-        nominees = matches.nominate(
-            context, f"{definition.name}: {definition.summary} {context.request.text}"
-        )
-        if twin := matches.twin_of(context, entry, nominees):
-            return reuse_match(context, twin)
-        if store_solution(context, solution, compared_at if rounds_left else None):
-            break
-    return None
+    Another request may store such a function at any moment, so a change to the library repeats the comparison.
+    """
+    definition = solution.entry.definition
+    search_text = f"{definition.name}: {definition.summary} {context.request.text}"
+    for round_number in range(1, _DEDUP_ROUNDS + 1):
+        with context.services.database.connect() as connection:
+            compared_revision = revision(connection)
+        duplicate = find_duplicate(context, solution.entry, nominate(context, search_text))
+        if duplicate:
+            record_reuse(context, duplicate)
+            return
+        if round_number == _DEDUP_ROUNDS:
+            store_solution(context, solution)
+        elif store_solution(context, solution, only_at_revision=compared_revision):
+            return

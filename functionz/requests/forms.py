@@ -1,4 +1,7 @@
-"""Checks what is asked for, and makes a request of it. Bad input raises here, before anything is on record."""
+"""Checks what a caller asks for, and makes a request of it. Bad input raises here, before anything is on record.
+
+There is a `for_…` function for each kind of request.
+"""
 
 import hashlib
 import json
@@ -16,56 +19,80 @@ from functionz.definitions.mock_responses import destination_of, read_responses
 from functionz.definitions.names import Reference
 from functionz.definitions.options import read_options
 from functionz.errors import InvalidInput
-from functionz.records.executions import Execution, File
+from functionz.records.executions import File
 from functionz.records.requests import AgentMode, Orders, Request
-from functionz.records.statuses import VersionStatus
+from functionz.records.statuses import ExecutionStatus, VersionStatus
 from functionz.store.requests import WORDS_DIGITS
 from functionz.values import inputs
 from functionz.values.calls import Upload, read_files
 from functionz.values.display import brief
 from functionz.values.examples import Example, read_examples
 from functionz.values.ids import new_id, now
-from functionz.values.json_form import record_to_json
+from functionz.values.json_form import Json, record_to_json
 
 Files = Sequence[str | os.PathLike[str] | Upload]
+"""The files of a request, each as a path or as a name with its contents."""
+
 UNSTATED: Any = object()
-_FAILURES = ("failed", "timed_out", "refused")
+"""Stands for an expected result that was not given, since None is a result too."""
 
-
-def _header(name: str, data: bytes) -> str:
-    """Tables with one header are of one kind. Any other file is like only itself."""
-    return hashlib.sha256(
-        data.partition(b"\n")[0] if name.lower().endswith((".csv", ".tsv")) else data
-    ).hexdigest()
-
-
-def fingerprint(request: Request, files: Mapping[str, bytes]) -> str:
-    """The same for requests that the same function serves."""
-    listed = sorted(json.dumps(record_to_json(example), sort_keys=True) for example in request.examples)
-    headers = [_header(name, data) for name, data in files.items()]
-    rest = [listed, headers, request.network, request.secrets, request.responses]
-    parts = ([request.kind, request.text.split()], rest)
-    return "".join(hashlib.sha256(json.dumps(part).encode()).hexdigest()[:WORDS_DIGITS] for part in parts)
+_FAILED_STATUSES = (ExecutionStatus.FAILED, ExecutionStatus.TIMED_OUT, ExecutionStatus.REFUSED)
 
 
 def new_request(caller: Caller, text: str, examples: Sequence[Example], **fields: Any) -> Request:
-    moment = now()
+    """Return a new request by the caller. It checks nothing, and `fields` are further fields of `Request`."""
+    created_at = now()
     return Request(
-        id=new_id(moment),
+        id=new_id(created_at),
         text=text,
         examples=list(examples),
         caller=caller.name,
         token_id=caller.token_id,
         on_behalf_of=caller.on_behalf_of,
-        created_at=moment,
+        created_at=created_at,
         **fields,
     )
 
 
+# Fingerprints
+
+
+def fingerprint(request: Request, files: Mapping[str, bytes]) -> str:
+    """Return a digest that is the same for requests that the same function serves.
+
+    Its first half covers the kind and the words, and its second the examples, files and grants. Fingerprints
+    are stored, so a change to how they are made would hide every earlier answer.
+    """
+    examples = sorted(json.dumps(record_to_json(example), sort_keys=True) for example in request.examples)
+    file_digests = [_file_digest(name, data) for name, data in files.items()]
+    words = [request.kind, request.text.split()]
+    details = [examples, file_digests, request.network, request.secrets, request.responses]
+    return _short_digest(words) + _short_digest(details)
+
+
+def _file_digest(name: str, data: bytes) -> str:
+    """Digest a table's header, since tables with one header are of one kind. Digest any other file whole."""
+    if name.lower().endswith((".csv", ".tsv")):
+        header, _, _ = data.partition(b"\n")
+        return hashlib.sha256(header).hexdigest()
+    return hashlib.sha256(data).hexdigest()
+
+
+def _short_digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:WORDS_DIGITS]
+
+
+# A capability
+
+
 def attached(files: Files | None) -> dict[str, bytes]:
+    """Read a request's files, and return their contents by name."""
     if isinstance(files, str | os.PathLike | Mapping):
         raise InvalidInput("Files are given as a list, of paths or of (name, bytes).")
-    return dict(read_files({str(place): file for place, file in enumerate(files or ())}).values())
+    # `read_files` takes a parameter for each file. These have none yet, so their positions stand in.
+    by_position = {str(position): file for position, file in enumerate(files or ())}
+    uploads = read_files(by_position)
+    return dict(uploads.values())
 
 
 def for_capability(
@@ -74,43 +101,60 @@ def for_capability(
     examples: object,
     arguments: object,
     files: Mapping[str, bytes],
-    **wanted: Any,
+    *,
+    responses: object,
+    **grant_options: Any,
 ) -> Request:
-    responses = read_responses(wanted.pop("responses"))
-    grants = read_options(wanted).grants()
+    """Return a request for a function that does what the text says.
+
+    `grant_options` are `network` and `secrets`. The host of each mock response is granted as well.
+    """
+    mock_responses = read_responses(responses)
+    grants = read_options(grant_options).grants()
     return new_request(
         caller,
         inputs.words(text, "request"),
         read_examples(examples),
         arguments=None if arguments is None else json_arguments(arguments),
         files=[File(name, len(data)) for name, data in files.items()],
-        network=sorted({*grants.network, *map(destination_of, responses)}),
+        network=sorted({*grants.network, *map(destination_of, mock_responses)}),
         secrets=grants.secrets,
-        responses=responses,
+        responses=mock_responses,
     )
+
+
+# Invented tasks and descriptions
 
 
 def for_tasks(caller: Caller, person: object, count: object) -> Request:
+    """Return a request to invent `count` tasks of a kind of person, and to provide a function for each."""
     text = inputs.words(person, "description of the person")
-    return new_request(
-        caller,
-        text,
-        [],
-        kind="grow",
-        wanted_tasks=inputs.count(count, limits.GROWN_TASKS, "The number of tasks"),
-    )
+    wanted_tasks = inputs.count(count, limits.GROWN_TASKS, "The number of tasks")
+    return new_request(caller, text, [], kind="grow", wanted_tasks=wanted_tasks)
 
 
 def for_descriptions(caller: Caller, functions: Functions, name: str | None) -> list[Request]:
-    """For the named function, or else for each active one that has neither a description nor a pending draft."""
+    """Return a request to describe the named function.
+
+    Without a name, return one for each active function that has neither a description nor a pending draft.
+    """
     if name is None:
-        wanted = [f for f in functions.all(caller, False) if f.active and not f.description and not f.drafts]
+        to_describe = [
+            function
+            for function in functions.all(caller, False)
+            if function.active and not function.description and not function.drafts
+        ]
     else:
-        wanted = [functions.get(caller, Reference.parse(name))]
-    targets = (f"{function.name}@{function.version}" for function in wanted)
-    return [
-        new_request(caller, f"Describe {target}", [], kind="describe", target=target) for target in targets
-    ]
+        to_describe = [functions.get(caller, Reference.parse(name))]
+
+    requests = []
+    for function in to_describe:
+        target = f"{function.name}@{function.version}"
+        requests.append(new_request(caller, f"Describe {target}", [], kind="describe", target=target))
+    return requests
+
+
+# A repair
 
 
 def for_repair(
@@ -118,57 +162,82 @@ def for_repair(
     functions: Functions,
     history: History,
     name: str,
-    execution: str | None,
+    execution_id: str | None,
     expected: object,
     examples: object,
     note: str | None,
 ) -> Request:
+    """Return a request to repair a function, from examples, a note or a recorded call.
+
+    With an `expected` result, the recorded call becomes an example. Without one it must have failed, and the
+    repair must make it give some result. If nothing else says what is wrong, the newest failed call does.
+    """
     function = functions.get(caller, Reference.parse(name))
-    wanted, failed_calls = list(read_examples(examples)), []
-    if (
-        execution is not None
-        or expected is not UNSTATED
-        or not (wanted or note or function.status == VersionStatus.REJECTED)
-    ):
-        run = _execution(caller, history, function.name, execution, expected is UNSTATED)
-        if expected is UNSTATED:
-            failed_calls.append(run.arguments)
+    new_examples = read_examples(examples)
+    failed_calls = []
+
+    has_expected_result = expected is not UNSTATED
+    # For a rejected version, the rejection says what is wrong.
+    has_other_reason = bool(new_examples or note) or function.status == VersionStatus.REJECTED
+    if execution_id is not None or has_expected_result or not has_other_reason:
+        must_have_failed = not has_expected_result
+        if execution_id is None:
+            execution_id = _newest_call_id(caller, history, function.name, must_have_failed)
+        arguments = _recorded_arguments(caller, history, function.name, execution_id, must_have_failed)
+        if has_expected_result:
+            new_examples = read_examples([{"kwargs": arguments, "result": expected}, *new_examples])
         else:
-            wanted = list(read_examples([{"kwargs": run.arguments, "result": expected}, *wanted]))
-    target, note = f"{function.name}@{function.version}", inputs.words(note, "note") if note else None
+            failed_calls.append(arguments)
+
+    target = f"{function.name}@{function.version}"
     return new_request(
-        caller, f"Repair {target}", wanted, kind="repair", target=target, failed_calls=failed_calls, note=note
+        caller,
+        f"Repair {target}",
+        new_examples,
+        kind="repair",
+        target=target,
+        failed_calls=failed_calls,
+        note=inputs.words(note, "note") if note else None,
     )
 
 
-def _execution(caller: Caller, history: History, name: str, key: str | None, failed: bool) -> Execution:
-    """The one that was named, or else the newest call; with no result to expect, the newest that failed."""
-    if key is None:
-        statuses = ("failed", "timed_out") if failed else ("succeeded", "failed", "timed_out")
-        newest = [
-            run
-            for status in statuses
-            for kind in ("call", "preview")
-            for run in history.executions(caller, function=name, status=status, kind=kind, limit=1)
-        ]
-        if not newest:
-            raise InvalidInput(
-                f"{name} has no {'failed ' * failed}call on record. Say what is wrong with an example or a note."
-            )
-        key = max(run.id for run in newest)
-    run = history.execution(caller, key)
-    if run.function != name or not isinstance(run.arguments, dict):
-        raise InvalidInput(f"Execution {run.id} is not a call of {name} whose arguments are on record.")
-    if run.files_in:
+def _newest_call_id(caller: Caller, history: History, name: str, must_have_failed: bool) -> str:
+    statuses = [ExecutionStatus.FAILED, ExecutionStatus.TIMED_OUT]
+    if not must_have_failed:
+        statuses.insert(0, ExecutionStatus.SUCCEEDED)
+
+    execution_ids: list[str] = []
+    for status in statuses:
+        for kind in ("call", "preview"):
+            newest = history.executions(caller, function=name, status=status, kind=kind, limit=1)
+            execution_ids.extend(execution.id for execution in newest)
+    if not execution_ids:
+        wanted = "failed call" if must_have_failed else "call"
+        raise InvalidInput(f"{name} has no {wanted} on record. Say what is wrong with an example or a note.")
+    # Identifiers sort by time.
+    return max(execution_ids)
+
+
+def _recorded_arguments(
+    caller: Caller, history: History, name: str, execution_id: str, must_have_failed: bool
+) -> dict[str, Json]:
+    """Return the arguments of a recorded call of the function. Raises unless a repair can use them."""
+    execution = history.execution(caller, execution_id)
+    if execution.function != name or not isinstance(execution.arguments, dict):
+        raise InvalidInput(f"Execution {execution.id} is not a call of {name} whose arguments are on record.")
+    if execution.files_in:
+        file_name = execution.files_in[0]
         raise InvalidInput(
-            f"Execution {run.id} was handed {run.files_in[0]}, which was not kept. Use a note instead."
+            f"Execution {execution.id} was handed {file_name}, which was not kept. Use a note instead."
         )
-    if failed and run.status not in _FAILURES:
-        raise InvalidInput(f"Execution {run.id} did not fail. Say what it should have given (--expect).")
-    return run
+    if must_have_failed and execution.status not in _FAILED_STATUSES:
+        raise InvalidInput(
+            f"Execution {execution.id} did not fail. Say what it should have given (--expect)."
+        )
+    return execution.arguments
 
 
-# Checks what an agent is told to do, and makes a request of it.
+# An agent
 
 
 def for_agent(
@@ -181,18 +250,27 @@ def for_agent(
     seconds: object,
     follows: str | None,
 ) -> Request:
+    """Return a request for an agent to do a task. `follows` is the id of an agent's request that it continues."""
     inputs.choice(mode, get_args(AgentMode), "mode")
     if mode == "code":
+        # The code that an agent writes runs as a preview.
         caller.require("preview")
-    if not (seconds is None or (isinstance(seconds, int | float) and 0 < seconds < math.inf)):
-        raise InvalidInput(f"An agent's seconds must be a number above 0, not {brief(seconds)}.")
+    time_limit = _read_seconds(seconds)
     if follows is not None and history.request(caller, follows).kind != "agent":
         raise InvalidInput(f"Request {follows} is not an agent's, so it cannot be followed.")
     orders = Orders(
-        cast(AgentMode, mode),
-        inputs.count(rounds, limits.MAX_AGENT_ROUNDS, "An agent's rounds"),
-        None if tokens is None else inputs.count(tokens, what="An agent's tokens"),
-        seconds,
-        follows,
+        mode=cast(AgentMode, mode),
+        rounds=inputs.count(rounds, limits.MAX_AGENT_ROUNDS, "An agent's rounds"),
+        tokens=None if tokens is None else inputs.count(tokens, what="An agent's tokens"),
+        seconds=time_limit,
+        follows=follows,
     )
     return new_request(caller, inputs.words(task, "task"), [], kind="agent", agent=orders)
+
+
+def _read_seconds(seconds: object) -> float | None:
+    if seconds is None:
+        return None
+    if isinstance(seconds, int | float) and 0 < seconds < math.inf:
+        return seconds
+    raise InvalidInput(f"An agent's seconds must be a number above 0, not {brief(seconds)}.")

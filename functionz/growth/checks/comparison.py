@@ -1,4 +1,4 @@
-"""Whether two functions do the same, judged by running them side by side."""
+"""Judges whether two functions do the same, by running them side by side."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -6,47 +6,64 @@ from dataclasses import replace
 from functionz.engine.attempts import Attempt
 from functionz.errors import InvalidArguments
 from functionz.growth.bench import Bench, Subject
-from functionz.growth.checks.evidence import is_strong
-from functionz.growth.checks.samples import sample_inputs
+from functionz.growth.checks.evidence import have_different_results, is_strong
+from functionz.growth.checks.samples import sample_inputs, without_repeated_inputs
 from functionz.values.examples import Example, same
 
 _ENOUGH_AGREEMENTS = 4
+# How many agreements outweigh one input on which only the substitute fails.
+_AGREEMENTS_PER_FAILURE = 2
 
 
-def inputs_for(
+def comparison_inputs(
     bench: Bench, first: Subject, second: Subject, known: Sequence[Example], signed: bool = True
 ) -> list[Example]:
-    """The known inputs, and more in the manner of each function's own. A file cannot be varied."""
+    """Return the known inputs, and more in the manner of each function's own. `signed` is as in `sample_inputs`."""
     if bench.files:
+        # A file cannot be varied.
         return list(known)
     inputs = sample_inputs(first.definition, known, signed)
     if not known or second.definition.examples:
         inputs += sample_inputs(second.definition, second.definition.examples, signed)
-    return list({example.key: example for example in inputs}.values())
+    return without_repeated_inputs(inputs)
 
 
-def side_by_side(
+def run_side_by_side(
     bench: Bench, first: Subject, second: Subject, inputs: Sequence[Example]
 ) -> Iterator[tuple[Attempt, Attempt]]:
-    """What both do, on each input that the first can handle."""
+    """Yield what both functions do, for each input that the first can handle."""
     for example in inputs:
-        if not (ours := bench.sample(first, example)).error:
-            yield ours, bench.sample(second, example)
+        first_attempt = bench.run_sample(first, example)
+        if not first_attempt.error:
+            yield first_attempt, bench.run_sample(second, example)
 
 
-def alike(bench: Bench, first: Subject, second: Subject, inputs: Sequence[Example]) -> bool:
-    """Whether the second can stand in for the first."""
-    agreed, only_first = [], 0
-    for ours, theirs in side_by_side(bench, first, second, inputs):
-        if theirs.error:
+def can_stand_in(bench: Bench, *, original: Subject, substitute: Subject, inputs: Sequence[Example]) -> bool:
+    """Return whether the substitute gives the original's results, on enough inputs for that to mean something."""
+    agreements = []
+    substitute_failures = 0
+    for original_attempt, substitute_attempt in run_side_by_side(bench, original, substitute, inputs):
+        if isinstance(substitute_attempt.error, InvalidArguments):
             # A narrower annotation is no other behaviour.
-            only_first += not isinstance(theirs.error, InvalidArguments)
-        elif same(ours.actual, theirs.actual):
-            agreed.append(replace(ours.example, result=ours.actual))
+            continue
+        if substitute_attempt.error:
+            substitute_failures += 1
+        elif same(original_attempt.actual, substitute_attempt.actual):
+            agreements.append(replace(original_attempt.example, result=original_attempt.actual))
         else:
             return False
-    if len(agreed) < max(min(_ENOUGH_AGREEMENTS, len(inputs)), 2 * only_first, 1):
+    return _is_convincing(agreements, failure_count=substitute_failures, input_count=len(inputs))
+
+
+def _is_convincing(agreements: list[Example], *, failure_count: int, input_count: int) -> bool:
+    if not agreements or len(agreements) < min(_ENOUGH_AGREEMENTS, input_count):
         return False
-    # Agreeing that every answer is False shows nothing. Few inputs may well have one answer only.
-    varied = any(not same(one.result, agreed[0].result) for one in agreed)
-    return varied or (len(inputs) < _ENOUGH_AGREEMENTS and (is_strong(agreed) or not agreed[0].inputs))
+    if len(agreements) < _AGREEMENTS_PER_FAILURE * failure_count:
+        return False
+    if have_different_results(agreements):
+        return True
+    # Agreeing that every answer is False shows nothing. But a few inputs may well have one answer only.
+    if input_count >= _ENOUGH_AGREEMENTS:
+        return False
+    takes_no_arguments = not agreements[0].inputs
+    return is_strong(agreements) or takes_no_arguments

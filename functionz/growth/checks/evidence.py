@@ -1,4 +1,4 @@
-"""Whether passing some examples is enough to say that a function is the one that was asked for."""
+"""Weighs whether passing some examples is enough to say that a function is the one that was asked for."""
 
 from collections.abc import Sequence
 from itertools import combinations
@@ -7,45 +7,62 @@ from functionz.values.examples import Example, same
 from functionz.values.json_form import Json
 
 # Among the integers up to here, unrelated formulas often meet: 2 + 2 = 2 * 2, and 3 * 3 = 3 ** 2.
-_SMALL = 10
-
-
-def _is_small(value: Json, bound: int = _SMALL) -> bool:
-    return isinstance(value, int | float) and abs(value) <= bound and value == int(value)
-
-
-def _is_degenerate(example: Example) -> bool:
-    """It repeats an argument, or gives its only argument back."""
-    inputs = example.inputs
-    return any(same(a, b) for a, b in combinations(inputs, 2)) or same(inputs, [example.result])
-
-
-def echoes(example: Example) -> bool:
-    """Its result is one of its arguments, as it would be for a function that does nothing."""
-    return any(same(example.result, value) for value in example.inputs)
-
-
-def _is_distinctive(example: Example) -> bool:
-    result, inputs = example.result, example.inputs
-    if not result or _is_small(result) or _is_degenerate(example):
-        return False
-    if len(inputs) == 1 and _is_small(inputs[0]) and _is_small(result, _SMALL**2):
-        return False
-    # The largest item of one list may as well be its first, its last or its commonest.
-    return not any(
-        same(result, part) for value in inputs for part in (value if isinstance(value, list) else [value])
-    )
+_SMALL_INTEGER = 10
 
 
 def is_strong(examples: Sequence[Example]) -> bool:
-    if any(map(_is_distinctive, examples)):
+    """Return whether a wrong function is unlikely to pass all of the examples by luck."""
+    if any(_is_distinctive(example) for example in examples):
         return True
-    differ = any(not same(example.result, examples[0].result) for example in examples)
-    return differ and not all(map(_is_degenerate, examples))
+    return have_different_results(examples) and not all(_is_degenerate(example) for example in examples)
 
 
 def is_ample(examples: Sequence[Example]) -> bool:
-    """Whether new code that passes them needs no second opinion. It may have been bent to fit just one."""
-    return len(examples) >= 2 and (
-        any(map(_is_distinctive, examples)) or (len(examples) > 2 and is_strong(examples))
-    )
+    """Return whether new code that passes the examples needs no second opinion.
+
+    That takes more than reuse does, since new code may have been bent to fit a single example.
+    """
+    if len(examples) < 2:
+        return False
+    if len(examples) == 2:
+        return any(_is_distinctive(example) for example in examples)
+    return is_strong(examples)
+
+
+def have_different_results(examples: Sequence[Example]) -> bool:
+    """Return whether any example has another result than the first."""
+    return any(not same(example.result, examples[0].result) for example in examples)
+
+
+def echoes_an_argument(example: Example) -> bool:
+    """Return whether the result is one of the arguments, as it would be for a function that does nothing."""
+    return any(same(example.result, argument) for argument in example.inputs)
+
+
+def _is_distinctive(example: Example) -> bool:
+    """Return whether unrelated code is unlikely to pass this one example by chance."""
+    result = example.result
+    arguments = example.inputs
+    if not result or _is_small_integer(result) or _is_degenerate(example):
+        return False
+    has_one_small_argument = len(arguments) == 1 and _is_small_integer(arguments[0])
+    if has_one_small_argument and _is_small_integer(result, bound=_SMALL_INTEGER**2):
+        return False
+    # The largest item of one list may as well be its first, its last or its commonest.
+    for argument in arguments:
+        items = argument if isinstance(argument, list) else [argument]
+        if any(same(result, item) for item in items):
+            return False
+    return True
+
+
+def _is_degenerate(example: Example) -> bool:
+    """Return whether the example repeats an argument, or gives its only argument back."""
+    arguments = example.inputs
+    repeats_an_argument = any(same(first, second) for first, second in combinations(arguments, 2))
+    return repeats_an_argument or same(arguments, [example.result])
+
+
+def _is_small_integer(value: Json, bound: int = _SMALL_INTEGER) -> bool:
+    """Return whether the value is a whole number within the bound. A boolean counts as one."""
+    return isinstance(value, int | float) and abs(value) <= bound and value == int(value)

@@ -1,46 +1,70 @@
-"""Reuse of a function that may not be run just to see what it does. There the model judges."""
+"""Has the model judge whether a function with grants or a high risk serves. Such a function may not be tried."""
 
 from collections.abc import Sequence
 
+from functionz.definitions.definition import Definition
 from functionz.errors import BadReply
 from functionz.growth.context import RequestContext
 from functionz.growth.prompt_templates import render
 from functionz.growth.replies import read_object
-from functionz.growth.reuse import matches
 from functionz.growth.reuse.matches import Match
+from functionz.growth.reuse.nominees import accepts_arguments, find_related
+from functionz.records.requests import Request
 from functionz.store.versions import StoredVersion
 from functionz.values.examples import same
 
 # A small model says yes to most of what it is shown, so it is shown only what is close.
-_CLOSE = 0.5
+_CLOSE_SCORE = 0.5
+_REPLY_TOKENS = 60
 
 
-def _could_serve(context: RequestContext, version: StoredVersion) -> bool:
-    request, definition = context.request, version.definition
-    own = {example.key: example.result for example in definition.examples}
-    return (
-        not definition.harmless
-        and set(request.network) <= set(definition.grants.network)
-        and matches.takes(definition, request.examples)
-        and all(same(own.get(example.key, example.result), example.result) for example in request.examples)
+def match_by_judgement(context: RequestContext, nominees: Sequence[StoredVersion]) -> Match | None:
+    """Return the function that the model says serves the request, if any. Such a match is never verified."""
+    request = context.request
+    if not context.services.model.cheap.enabled:
+        return None
+    # The search below loads the embedder, which a small library otherwise does without.
+    if not any(_needs_judgement(version.definition, request) for version in nominees):
+        return None
+
+    related = find_related(context, request.text, _CLOSE_SCORE)
+    choices = {version.name: version for version in related if _needs_judgement(version.definition, request)}
+    if not choices:
+        return None
+    chosen = _ask_model_to_choose(context, choices)
+    if chosen is None:
+        return None
+    return Match(chosen, attempts=[], evidence="model_judgement", is_verified=False)
+
+
+def _needs_judgement(definition: Definition, request: Request) -> bool:
+    """Return whether the function may not be tried, and nothing that is known of it rules it out."""
+    if definition.harmless:
+        return False
+    if not set(request.network) <= set(definition.grants.network):
+        return False
+    if not accepts_arguments(definition, request.examples):
+        return False
+    stored_results = {example.key: example.result for example in definition.examples}
+    return all(
+        same(stored_results.get(example.key, example.result), example.result) for example in request.examples
     )
 
 
-def by_judgement(context: RequestContext, nominees: Sequence[StoredVersion]) -> Match | None:
-    if not context.services.model.cheap.enabled or not any(
-        _could_serve(context, version) for version in nominees
-    ):
-        return None
-    close = {
-        v.name: v for v in matches.related(context, context.request.text, _CLOSE) if _could_serve(context, v)
+def _ask_model_to_choose(context: RequestContext, choices: dict[str, StoredVersion]) -> StoredVersion | None:
+    context.add_step("try", f"Asking whether {' or '.join(choices)} serves. Such functions cannot be tried.")
+    definitions = [version.definition for version in choices.values()]
+    prompt = render("judge", text=context.request.text, functions=definitions)
+    shape = {
+        "type": "object",
+        "properties": {"function": {"enum": [*choices, None]}},
+        "required": ["function"],
     }
-    if not close:
-        return None
-    context.add_step("try", f"Asking whether {' or '.join(close)} serves. Such functions cannot be tried.")
-    prompt = render("judge", text=context.request.text, functions=[v.definition for v in close.values()])
-    shape = {"type": "object", "properties": {"function": {"enum": [*close, None]}}, "required": ["function"]}
     try:
-        name = context.ask_for("judgement", prompt, 60, read_object, shape).get("function")
+        reply = context.ask_and_parse(
+            "judgement", prompt, max_tokens=_REPLY_TOKENS, parse=read_object, shape=shape
+        )
     except BadReply:
         return None
-    return Match(close[name], [], "model_judgement", verified=False) if name in list(close) else None
+    name = reply.get("function")
+    return choices.get(name) if isinstance(name, str) else None

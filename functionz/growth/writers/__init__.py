@@ -1,1 +1,8 @@
-"""Has a model write the functions that a request needs."""
+"""Makes the new functions that a request needs.
+
+`prompt_context` and `rejections` work out the requirements. `pipelines` tries to meet them by joining two stored
+functions, with no model. Otherwise `builder` has one function written, or several that `plans` lays out.
+
+For each function, a `writer.Writer` asks the model for code until the `vote` has a winner. `reply_definitions` makes
+a definition of each reply, under a name from `new_names`.
+"""

@@ -1,17 +1,20 @@
 """Serves a request of several steps by running one function on the result of another. No model is needed."""
 
 import ast
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from functionz.catalog.dependencies import Trial
 from functionz.definitions.definition import Definition, define, top_functions
 from functionz.definitions.names import local_name
 from functionz.definitions.scope import BUILTINS
-from functionz.growth.checks.candidate_tests import Candidate, Requirements, verify
-from functionz.growth.checks.comparison import alike, inputs_for
+from functionz.growth.checks.candidate_tests import verify
+from functionz.growth.checks.candidates import Candidate
+from functionz.growth.checks.comparison import can_stand_in, comparison_inputs
 from functionz.growth.checks.evidence import is_ample
 from functionz.growth.context import RequestContext
-from functionz.growth.reuse import matches
+from functionz.growth.requirements import Requirements
+from functionz.growth.reuse.matches import match_if_passes
+from functionz.growth.reuse.nominees import worth_trying
 from functionz.growth.writers import new_names
 from functionz.growth.writers.plans import has_several_steps
 from functionz.store.versions import StoredVersion
@@ -19,75 +22,140 @@ from functionz.values.display import printable
 from functionz.values.examples import Example
 
 
-def find_chain(
-    context: RequestContext, need: Requirements, nominees: Sequence[StoredVersion]
+def find_pipeline(
+    context: RequestContext, requirements: Requirements, nominees: Sequence[StoredVersion]
 ) -> Candidate | None:
-    """Among so many pairs one may pass by luck, so it takes ample examples, and no rival that differs."""
-    if need.options or need.inputs or not has_several_steps(need.text) or not is_ample(need.examples):
+    """Return a new function that passes the examples by running one nominee on the result of another.
+
+    Among so many pairs one may pass by luck, so it takes ample examples, and no other pair that differs.
+    """
+    if requirements.options or requirements.real_inputs:
         return None
-    plain = [v for v in nominees if not v.definition.is_async and v.name not in BUILTINS]
-    found: list[Candidate] = []
-    for first in matches.fitting(plain, need.examples):
-        halfway = [context.bench.run(first, example) for example in need.examples]
-        if any(attempt.error for attempt in halfway):
-            continue
-        rest = [Example([attempt.actual], {}, attempt.example.result) for attempt in halfway]
-        for second in matches.fitting(plain, rest):
-            if matches.passing(context, second, rest):
-                name = f"{local_name(first.name)}_then_{local_name(second.name)}"
-                definition = chained(context, need, name, [first.definition, second.definition])
-                drafts = {version.name: version.number for version in (first, second) if not version.active}
-                verdict = verify(context, need, Trial(definition, drafts=drafts))
-                found += [verdict] if isinstance(verdict, Candidate) else []
-    for other in found[1:]:
-        inputs = inputs_for(context.bench, found[0].trial, other.trial, need.examples)
-        if not alike(context.bench, found[0].trial, other.trial, inputs):
+    if not has_several_steps(requirements.text) or not is_ample(requirements.examples):
+        return None
+
+    pipelines = []
+    for first, second in _passing_pairs(context, nominees, requirements.examples):
+        candidate_or_fault = _verify_pair(context, requirements, first, second)
+        if isinstance(candidate_or_fault, Candidate):
+            pipelines.append(candidate_or_fault)
+    if not pipelines:
+        return None
+
+    best, *rivals = pipelines
+    for rival in rivals:
+        inputs = comparison_inputs(context.bench, best.trial, rival.trial, requirements.examples)
+        if not can_stand_in(context.bench, original=best.trial, substitute=rival.trial, inputs=inputs):
             context.add_step(
                 "plan", "Several pairs of functions give these results, and they differ elsewhere."
             )
             return None
-    if found:
-        used = " and ".join(needed.name for needed in found[0].trial.definition.dependencies)
-        context.add_step("plan", f"{used} together give the examples' results.")
-    return found[0] if found else None
+    names = " and ".join(dependency.name for dependency in best.definition.dependencies)
+    context.add_step("plan", f"{names} together give the examples' results.")
+    return best
 
 
-def chained(
+def _passing_pairs(
+    context: RequestContext, nominees: Sequence[StoredVersion], examples: Sequence[Example]
+) -> Iterator[tuple[StoredVersion, StoredVersion]]:
+    """Yield each pair of nominees in which the second turns the first's results into the examples' results."""
+    # A pipeline's source awaits nothing, and in it a builtin's name would mean the builtin.
+    usable = [
+        version for version in nominees if not version.definition.is_async and version.name not in BUILTINS
+    ]
+    for first in worth_trying(usable, examples):
+        attempts = [context.bench.run(first, example) for example in examples]
+        if any(attempt.error for attempt in attempts):
+            continue
+        second_examples = [Example([attempt.actual], {}, attempt.example.result) for attempt in attempts]
+        for second in worth_trying(usable, second_examples):
+            if match_if_passes(context, second, second_examples):
+                yield first, second
+
+
+def _verify_pair(
+    context: RequestContext, requirements: Requirements, first: StoredVersion, second: StoredVersion
+) -> Candidate | str:
+    name = f"{local_name(first.name)}_then_{local_name(second.name)}"
+    definition = define_pipeline(context, requirements, name, [first.definition, second.definition])
+    drafts = {version.name: version.number for version in (first, second) if not version.active}
+    return verify(context, requirements, Trial(definition, drafts=drafts))
+
+
+def define_pipeline(
     context: RequestContext,
-    need: Requirements,
+    requirements: Requirements,
     name: str,
     steps: Sequence[Definition],
-    taken: Collection[str] = (),
+    taken_names: Collection[str] = (),
 ) -> Definition:
-    """A function that takes what the examples give, and runs each step on the result of the one before."""
-    first = steps[0]
-    arguments = top_functions(ast.parse(first.source))[first.entry].args
-    given = max(len(example.args) for example in need.examples)
-    named = {key for example in need.examples for key in example.kwargs}
-    declared = [*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs]
-    used = [parameter for place, parameter in enumerate(declared) if place < given or parameter.arg in named]
-    documented = ""
-    for place, parameter in enumerate(used):
-        said = first.input_schema["properties"][parameter.arg].get("description")
-        if place < given and parameter.arg in (step.name.partition(".")[0] for step in steps):
+    """Define a function that takes what the examples give, and runs each step on the result of the one before.
+
+    It gets `name`, or a variant of it that is free.
+    """
+    wanted_name = new_names.descriptive_name(name, requirements.text)
+    with context.services.database.connect() as connection:
+        free_name = new_names.free_name(connection, context.caller, wanted_name, taken_names)
+    source = _pipeline_source(local_name(free_name), steps, requirements.examples)
+    return define(source, {"name": free_name})
+
+
+def _pipeline_source(name: str, steps: Sequence[Definition], examples: Sequence[Example]) -> str:
+    first_step = steps[0]
+    positional, by_keyword = _parameters_in_examples(first_step, examples)
+    parameters = [*positional, *by_keyword]
+    schemas = [first_step.input_schema["properties"][parameter.arg] for parameter in parameters]
+
+    # A parameter with the name of a step, or of its namespace, would hide that step.
+    step_names = {step.name.partition(".")[0] for step in steps}
+    for parameter in positional:
+        if parameter.arg in step_names:
             parameter.arg = f"given_{parameter.arg}"
-        # Arguments are read in the units that these name.
-        documented += f"\n        {parameter.arg}: {said}" if said else ""
+
+    descriptions = {}
+    for parameter, schema in zip(parameters, schemas, strict=True):
+        # A request's arguments are read in the units that these descriptions name.
+        if schema.get("description"):
+            descriptions[parameter.arg] = schema["description"]
         # Any other annotation would need the imports and classes of its own source.
-        if any(isinstance(n, ast.Name) and n.id not in BUILTINS for n in ast.walk(parameter)):
+        if not _uses_only_builtins(parameter):
             parameter.annotation = None
-    call = ", ".join(p.arg if place < given else f"{p.arg}={p.arg}" for place, p in enumerate(used))
+
+    arguments = [parameter.arg for parameter in positional]
+    arguments += [f"{parameter.arg}={parameter.arg}" for parameter in by_keyword]
+    call = ", ".join(arguments)
     for step in steps:
         call = f"{step.name}({call})"
-    wanted = new_names.telling_name(name, need.text)
-    with context.services.database.connect() as connection:
-        name = new_names.free_name(connection, context.caller, wanted, taken)
-    summaries = (step.summary.rstrip(".") or step.name for step in steps)
-    docstring = ". Then: ".join(summaries) + "." + (f"\n\n    Args:{documented}\n    " if documented else "")
-    docstring = docstring.replace("\\", "\\\\").replace('"', "'")
-    source = (
-        f"def {local_name(name)}({', '.join(map(ast.unparse, used))}):\n"
-        f'    """{printable(docstring)}"""\n'
-        f"    return {call}\n"
-    )
-    return define(source, {"name": name})
+    signature = ", ".join(ast.unparse(parameter) for parameter in parameters)
+    docstring = _pipeline_docstring(steps, descriptions)
+    return f'def {name}({signature}):\n    """{docstring}"""\n    return {call}\n'
+
+
+def _parameters_in_examples(
+    definition: Definition, examples: Sequence[Example]
+) -> tuple[list[ast.arg], list[ast.arg]]:
+    """Return the function's parameters that the examples give by position, and those that they give by name."""
+    signature = top_functions(ast.parse(definition.source))[definition.entry].args
+    declared = [*signature.posonlyargs, *signature.args, *signature.kwonlyargs]
+    positional_count = max(len(example.args) for example in examples)
+    keywords: set[str] = set()
+    for example in examples:
+        keywords.update(example.kwargs)
+    by_keyword = [parameter for parameter in declared[positional_count:] if parameter.arg in keywords]
+    return declared[:positional_count], by_keyword
+
+
+def _uses_only_builtins(parameter: ast.arg) -> bool:
+    return all(node.id in BUILTINS for node in ast.walk(parameter) if isinstance(node, ast.Name))
+
+
+def _pipeline_docstring(steps: Sequence[Definition], parameter_descriptions: Mapping[str, str]) -> str:
+    """Return the docstring's text, made safe to stand between triple quotes."""
+    summaries = [step.summary.rstrip(".") or step.name for step in steps]
+    docstring = ". Then: ".join(summaries) + "."
+    if parameter_descriptions:
+        docstring += "\n\n    Args:"
+        for name, description in parameter_descriptions.items():
+            docstring += f"\n        {name}: {description}"
+        docstring += "\n    "
+    return printable(docstring.replace("\\", "\\\\").replace('"', "'"))

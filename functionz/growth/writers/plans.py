@@ -1,8 +1,8 @@
-"""Splits a request into small functions, with an explicit entry point."""
+"""Has the model split a request into small functions, one of which is the entry point."""
 
 import graphlib
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from pydantic import BaseModel, Field, ValidationError, field_validator
@@ -11,17 +11,39 @@ from functionz.definitions.definition import Definition
 from functionz.definitions.names import is_name
 from functionz.growth.context import RequestContext
 from functionz.growth.prompt_templates import render
-from functionz.growth.replies import read_object
+from functionz.growth.replies import object_shape, read_object
 from functionz.values.json_form import Schema
 
-_MOST_FUNCTIONS = 5
-_SIMPLE_WORDS = 40
-_SEQUENCE = re.compile(
+_MAX_FUNCTIONS = 5
+_MAX_WORDS_OF_ONE_STEP = 40
+_SHOWN_EXAMPLES = 2
+_REPLY_TOKENS = 500
+_SEQUENCE_WORD_OR_LIST_ITEM = re.compile(
     r"\b(then|afterwards|after that|finally|followed by)\b|^\s*(\d+[.)]|[-*]) ", re.I | re.M
+)
+
+# The shape that the model is held to is tighter than what is accepted: it keeps a small model to the point.
+_NAME_SHAPE: Schema = {"type": "string", "pattern": "^[a-z][a-z0-9_]{0,39}$"}
+_NAMES_SHAPE: Schema = {"type": "array", "items": _NAME_SHAPE, "maxItems": 6}
+_FUNCTION_SHAPE = object_shape(
+    {
+        "name": _NAME_SHAPE,
+        "description": {"type": "string"},
+        "parameters": _NAMES_SHAPE,
+        "dependencies": _NAMES_SHAPE,
+    }
+)
+_PLAN_SHAPE = object_shape(
+    {
+        "functions": {"type": "array", "items": _FUNCTION_SHAPE, "minItems": 1, "maxItems": _MAX_FUNCTIONS},
+        "entry": _NAME_SHAPE,
+    }
 )
 
 
 class Planned(BaseModel):
+    """Describes one function of a plan."""
+
     name: str
     description: str = Field(min_length=1, max_length=1000)
     parameters: list[str] = []
@@ -29,95 +51,115 @@ class Planned(BaseModel):
 
     @field_validator("parameters", "dependencies", mode="before")
     @classmethod
-    def _names(cls, given: Any) -> Any:
-        """Models write null for an empty list, and often an object for a name."""
+    def _read_names(cls, given: Any) -> Any:
+        """Accept null for an empty list, and an object for a name, both of which models often write."""
         if not isinstance(given, list | dict):
             return given or []
         return [item.get("name") if isinstance(item, dict) else item for item in given]
 
     @property
     def heading(self) -> str:
+        """Return the name and the parameters, such as `total(prices)`."""
         return f"{self.name}({', '.join(self.parameters)})"
 
 
 class _Plan(BaseModel):
-    functions: list[Planned] = Field(min_length=1, max_length=_MOST_FUNCTIONS)
+    functions: list[Planned] = Field(min_length=1, max_length=_MAX_FUNCTIONS)
     entry: str
 
 
-def _object(**properties: Schema) -> Schema:
-    return {
-        "type": "object",
-        "properties": properties,
-        "required": list(properties),
-        "additionalProperties": False,
-    }
-
-
-# Tighter than what is accepted: it keeps a small model to the point.
-_NAME: Schema = {"type": "string", "pattern": "^[a-z][a-z0-9_]{0,39}$"}
-_NAMES: Schema = {"type": "array", "items": _NAME, "maxItems": 6}
-_PLANNED = _object(name=_NAME, description={"type": "string"}, parameters=_NAMES, dependencies=_NAMES)
-_SHAPE = _object(
-    functions={"type": "array", "items": _PLANNED, "minItems": 1, "maxItems": _MOST_FUNCTIONS}, entry=_NAME
-)
-
-
 def has_several_steps(text: str) -> bool:
-    """Any other request begins as a plan of one, which saves a model call."""
-    return bool(_SEQUENCE.search(text)) or len(text.split()) > _SIMPLE_WORDS
+    """Return whether the words suggest a plan. Any other request begins as one function, which saves a model call."""
+    return bool(_SEQUENCE_WORD_OR_LIST_ITEM.search(text)) or len(text.split()) > _MAX_WORDS_OF_ONE_STEP
 
 
-def plan(context: RequestContext, nearest: Sequence[Definition]) -> list[Planned]:
-    """What the entry point needs, in dependency order, and the entry point last."""
+def ask_for_plan(context: RequestContext, related: Sequence[Definition]) -> list[Planned]:
+    """Ask for a plan that may build on the related functions, and return it as `read_plan` does."""
     request = context.request
     prompt = render(
-        "plan", text=request.text, examples=request.examples[:2], nearest=nearest, most=_MOST_FUNCTIONS
+        "plan",
+        text=request.text,
+        examples=request.examples[:_SHOWN_EXAMPLES],
+        nearest=related,
+        most=_MAX_FUNCTIONS,
     )
-    existing = [known.name for known in nearest]
-    return context.ask_for("plan", prompt, 500, lambda reply: read_plan(reply, existing), _SHAPE)
+    existing = [definition.name for definition in related]
+    return context.ask_and_parse(
+        "plan",
+        prompt,
+        max_tokens=_REPLY_TOKENS,
+        parse=lambda reply: read_plan(reply, existing),
+        shape=_PLAN_SHAPE,
+    )
 
 
 def read_plan(reply: str, existing: Collection[str]) -> list[Planned]:
+    """Return the planned functions that the entry point needs, in dependency order, and the entry point last.
+
+    They may also depend on the `existing` functions. Raises ValueError, worded for the model.
+    """
+    plan = _parse_plan(reply)
+    functions = {function.name: function for function in plan.functions}
+    if len(functions) < len(plan.functions):
+        raise ValueError("Two functions of the plan have the same name.")
+    if plan.entry not in functions:
+        if len(functions) == 1:
+            raise ValueError(f"The entry {plan.entry} is not one of the plan's functions.")
+        functions = _with_implied_entry(plan, existing)
+    _check_names(functions, existing)
+    return _in_dependency_order(functions, plan.entry)
+
+
+def _parse_plan(reply: str) -> _Plan:
     try:
-        parsed = _Plan.model_validate(read_object(reply))
+        return _Plan.model_validate(read_object(reply))
     except ValidationError as error:
         problem = error.errors()[0]
-        raise ValueError(f"In the plan, {'.'.join(map(str, problem['loc']))}: {problem['msg']}.") from None
-    planned = {function.name: function for function in parsed.functions}
-    if len(planned) < len(parsed.functions):
-        raise ValueError("Two functions of the plan have the same name.")
-    if parsed.entry not in planned and len(planned) > 1:
-        planned = _with_entry(parsed, existing)
-    if parsed.entry not in planned:
-        raise ValueError(f"The entry {parsed.entry} is not one of the plan's functions.")
-    for function in planned.values():
+        location = ".".join(str(part) for part in problem["loc"])
+        raise ValueError(f"In the plan, {location}: {problem['msg']}.") from None
+
+
+def _with_implied_entry(plan: _Plan, existing: Collection[str]) -> dict[str, Planned]:
+    """Return the new functions of a plan whose entry point is not listed, with one that calls all of its steps."""
+    functions = {}
+    for step in plan.functions:
+        if step.name not in existing:
+            # In such a plan, what a step depends on says only when it comes.
+            functions[step.name] = step.model_copy(update={"dependencies": []})
+    step_names = [step.name for step in plan.functions]
+    functions[plan.entry] = Planned(
+        name=plan.entry, description="All the steps, in order.", dependencies=step_names
+    )
+    return functions
+
+
+def _check_names(functions: Mapping[str, Planned], existing: Collection[str]) -> None:
+    for function in functions.values():
         if "." in function.name or not is_name(function.name):
             raise ValueError(f"{function.name!r} is not a Python name.")
-        if unknown := [
-            name for name in function.dependencies if name not in planned and name not in existing
-        ]:
-            raise ValueError(
-                f"{function.name} depends on {unknown[0]}, which is neither planned nor existing."
-            )
-    needs, waiting = dict[str, list[str]](), [parsed.entry]
-    while waiting:
-        name = waiting.pop()
-        needs[name] = [
-            needed for needed in planned[name].dependencies if needed in planned and needed != name
+        for dependency in function.dependencies:
+            if dependency not in functions and dependency not in existing:
+                raise ValueError(
+                    f"{function.name} depends on {dependency}, which is neither planned nor existing."
+                )
+
+
+def _in_dependency_order(functions: Mapping[str, Planned], entry: str) -> list[Planned]:
+    """Return the functions that can be reached from the entry point, each after those that it calls."""
+    graph: dict[str, list[str]] = {}
+    to_visit = [entry]
+    while to_visit:
+        name = to_visit.pop()
+        dependencies = [
+            dependency
+            for dependency in functions[name].dependencies
+            if dependency in functions and dependency != name
         ]
-        waiting += [needed for needed in needs[name] if needed not in needs]
+        graph[name] = dependencies
+        to_visit += [dependency for dependency in dependencies if dependency not in graph]
+
     try:
-        return [planned[name] for name in graphlib.TopologicalSorter(needs).static_order()]
+        return [functions[name] for name in graphlib.TopologicalSorter(graph).static_order()]
     except graphlib.CycleError as error:
-        raise ValueError(f"The dependencies form a cycle: {' -> '.join(error.args[1])}.") from None
-
-
-def _with_entry(parsed: _Plan, existing: Collection[str]) -> dict[str, Planned]:
-    """An entry that is not listed calls all the steps. What a step depends on then says only when it comes."""
-    steps = [step.name for step in parsed.functions]
-    new = [step.model_copy(update={"dependencies": []}) for step in parsed.functions]
-    entry = Planned(name=parsed.entry, description="All the steps, in order.", dependencies=steps)
-    return {function.name: function for function in new if function.name not in existing} | {
-        entry.name: entry
-    }
+        cycle = error.args[1]
+        raise ValueError(f"The dependencies form a cycle: {' -> '.join(cycle)}.") from None

@@ -1,25 +1,28 @@
-"""What a writer is told beyond the words: about files, grants, and earlier tries that were rejected."""
+"""Works out a request's requirements: its words and examples, and what a writer must know of its files and grants."""
 
-import ast
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import cast
 
 from functionz.catalog.dependencies import Trial
 from functionz.definitions.definition import Definition, define
 from functionz.errors import InvalidArguments
-from functionz.growth.checks.candidate_tests import Requirements
 from functionz.growth.context import RequestContext
+from functionz.growth.requirements import Requirements
+from functionz.growth.writers.rejections import with_rejections
+from functionz.records.requests import Request
 from functionz.store import requests, versions
 from functionz.store.versions import StoredVersion
 from functionz.values.display import brief, shorten
 from functionz.values.examples import Example
-from functionz.values.json_form import dumps
-from functionz.versions.lifecycle import RETIRED_NOTE
+from functionz.values.json_form import Document, dumps
 
-_SHOWN_NOTES = 3
+_SHOWN_REJECTIONS = 3
 _SHOWN_RESPONSES = 2
+_RESPONSE_CHARS = 500
+_ROW_CHARS = 400
 # It runs in the sandbox, so that the host parses nobody's file.
-_GLANCE = """
+_GLANCE_SOURCE = """
 import functionz.tables
 
 def glance_at_file(path: str):
@@ -39,107 +42,112 @@ def glance_at_file(path: str):
 """
 
 
-def need_of(context: RequestContext, fingerprint: str) -> Requirements:
+def requirements_for_request(context: RequestContext, fingerprint: str) -> Requirements:
+    """Return what the request's function must do. Raises InvalidArguments if one of its files cannot be read."""
     request = context.request
-    need = _with_grants(
-        context, _with_files(context, Requirements(request.text, request.examples, request.arguments))
-    )
+    requirements = Requirements(request.text, request.examples, request.arguments)
+    if context.bench.files:
+        requirements = _with_files(context, requirements)
+    if request.network or request.secrets:
+        requirements = _with_grants(request, requirements)
+    return with_rejections(requirements, _rejected_drafts(context, fingerprint))
+
+
+def _rejected_drafts(context: RequestContext, fingerprint: str) -> list[StoredVersion]:
+    """Return the latest rejected drafts for the same request that the requester may see."""
     with context.services.database.snapshot() as connection:
-        found = (
-            versions.find(connection, one)
-            for one in requests.rejected_for(connection, fingerprint, _SHOWN_NOTES)
-        )
-        return with_rejections(
-            need, [version for version in found if version and context.caller.sees(version.name)]
-        )
+        references = requests.rejected_for(connection, fingerprint, _SHOWN_REJECTIONS)
+        found = [versions.find(connection, reference) for reference in references]
+    return [version for version in found if version and context.caller.sees(version.name)]
 
 
-def essence(definition: Definition) -> str:
-    """The same for two sources that differ only in layout, comments and docstrings."""
-    tree = ast.parse(definition.source)
-    for node in ast.walk(tree):
-        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
-            node.name = ""
-            node.body = node.body[ast.get_docstring(node) is not None :]
-    return ast.dump(tree)
+# Files
 
 
-def with_rejections(need: Requirements, rejected: Sequence[StoredVersion]) -> Requirements:
-    """A reviewer's note steers the writer, and the code that it was about is not offered again."""
-    noted = [(version, version.note) for version in rejected if version.note != RETIRED_NOTE]
-    notes = {essence(version.definition): shorten(note, 500) for version, note in noted if note}
+def _with_files(context: RequestContext, requirements: Requirements) -> Requirements:
+    """Add how each file begins, and a call on the files for which the code must give a result."""
+    arguments = dict(requirements.arguments or {})
+    unplaced_files = [name for name in context.bench.files if name not in arguments.values()]
+    path_arguments = _path_arguments(unplaced_files)
+    all_arguments = {**arguments, **path_arguments}
 
-    def objection(definition: Definition) -> str | None:
-        note = notes.get(essence(definition))
-        return f"A reviewer has rejected this very code: {note}" if note else need.objection(definition)
-
-    facts = [f"A reviewer requires this: {note}" for note in dict.fromkeys(notes.values())]
-    return replace(need, facts=[*need.facts, *facts], objection=objection)
-
-
-def _with_files(context: RequestContext, need: Requirements) -> Requirements:
-    names = list(context.bench.files)
-    if not names:
-        return need
-    arguments = dict(need.arguments or {})
-    unplaced = [name for name in names if name not in arguments.values()]
-    parameters = {f"path_{n}" if len(unplaced) > 1 else "path": name for n, name in enumerate(unplaced, 1)}
-    facts, has_table, glance = [], False, Trial(define(_GLANCE))
-    for name in names:
-        seen = context.bench.run(glance, Example([name]))
-        if seen.error:
-            raise InvalidArguments(
-                f"{name} cannot be read: {str(seen.error).partition('failed: ')[2] or seen.error}"
-            )
-        parameter = next(key for key, value in {**arguments, **parameters}.items() if value == name)
-        if "rows" in seen.actual:
+    glance_function = Trial(define(_GLANCE_SOURCE))
+    facts = []
+    has_table = False
+    for file_name in context.bench.files:
+        glance = _glance_at(context, glance_function, file_name)
+        parameter = next(name for name, value in all_arguments.items() if value == file_name)
+        if "rows" in glance:
             has_table = True
-            facts += [f"functionz.read_table({parameter}) gives these rows, and more:"]
-            facts += [brief(row, 400) for row in seen.actual["rows"]]
-            facts += [f"In some rows {column!r} is None." for column in seen.actual["gaps"]]
+            facts += _table_facts(parameter, glance)
         else:
-            lines = seen.actual.get("lines")
-            facts += [
-                f"{parameter} is the path of {name}, " + ("which begins:" if lines else "a binary file.")
-            ]
-            facts += lines or []
+            facts += _other_file_facts(parameter, file_name, glance.get("lines"))
 
-    def objection(definition: Definition) -> str | None:
-        unread = has_table and "read_table" not in definition.source
-        return "Read the file with functionz.read_table, which copes with untidy files." if unread else None
-
-    if need.examples:
-        return replace(
-            need,
-            facts=facts,
-            objection=objection,
-            inputs=[replace(need.examples[0], result=None)],
-            reads_table=has_table,
-        )
-    inputs = [Example(unplaced, arguments)]
-    return replace(
-        need,
-        arguments=parameters | arguments,
-        inputs=inputs,
-        facts=facts,
-        objection=objection,
-        reads_table=has_table,
-    )
+    requirements = replace(requirements, facts=facts, reads_table=has_table)
+    if has_table:
+        requirements = replace(requirements, objection=_objection_unless_read_table_is_used)
+    if requirements.examples:
+        # The examples already show where the files go.
+        return replace(requirements, real_inputs=[replace(requirements.examples[0], result=None)])
+    call = Example(args=[*unplaced_files], kwargs=arguments)
+    return replace(requirements, arguments={**path_arguments, **arguments}, real_inputs=[call])
 
 
-def _with_grants(context: RequestContext, need: Requirements) -> Requirements:
-    request = context.request
-    if not request.network and not request.secrets:
-        return need
-    facts = [f"It may connect to {', '.join(request.network)}. Use urllib.request."] * bool(request.network)
+def _path_arguments(file_names: Sequence[str]) -> dict[str, str]:
+    """Give each file a parameter: `path` if there is one file, or else `path_1`, `path_2` and so on."""
+    if len(file_names) == 1:
+        return {"path": file_names[0]}
+    return {f"path_{number}": name for number, name in enumerate(file_names, 1)}
+
+
+def _glance_at(context: RequestContext, glance_function: Trial, file_name: str) -> Document:
+    attempt = context.bench.run(glance_function, Example([file_name]))
+    if attempt.error:
+        # What comes before this names the glancing function, of which the requester knows nothing.
+        _, _, cause = str(attempt.error).partition("failed: ")
+        raise InvalidArguments(f"{file_name} cannot be read: {cause or attempt.error}")
+    return cast(Document, attempt.actual)
+
+
+def _table_facts(parameter: str, glance: Document) -> list[str]:
+    facts = [f"functionz.read_table({parameter}) gives these rows, and more:"]
+    facts += [brief(row, _ROW_CHARS) for row in glance["rows"]]
+    facts += [f"In some rows {column!r} is None." for column in glance["gaps"]]
+    return facts
+
+
+def _other_file_facts(parameter: str, file_name: str, first_lines: list[str] | None) -> list[str]:
+    if not first_lines:
+        return [f"{parameter} is the path of {file_name}, a binary file."]
+    return [f"{parameter} is the path of {file_name}, which begins:", *first_lines]
+
+
+def _objection_unless_read_table_is_used(definition: Definition) -> str | None:
+    if "read_table" in definition.source:
+        return None
+    return "Read the file with functionz.read_table, which copes with untidy files."
+
+
+# Grants
+
+
+def _with_grants(request: Request, requirements: Requirements) -> Requirements:
+    """Add the hosts, mock responses and secrets that the requester has named."""
+    facts = list(requirements.facts)
+    if request.network:
+        facts.append(f"It may connect to {', '.join(request.network)}. Use urllib.request.")
     for url, body in list(request.responses.items())[:_SHOWN_RESPONSES]:
-        facts.append(f"{url} answers: {shorten(body if isinstance(body, str) else dumps(body), 500)}")
-    facts += [f'It must use functionz.secret("{name}").' for name in request.secrets]
+        body_text = body if isinstance(body, str) else dumps(body)
+        facts.append(f"{url} answers: {shorten(body_text, _RESPONSE_CHARS)}")
+    for secret_name in request.secrets:
+        facts.append(f'It must use functionz.secret("{secret_name}").')
 
     def objection(definition: Definition) -> str | None:
-        """A supplied response is given with or without a key, so no test would show this."""
-        unused = next((name for name in request.secrets if name not in definition.source), None)
-        return f'It does not use functionz.secret("{unused}").' if unused else need.objection(definition)
+        # A mock response is given with or without the secret, so no test would show that it is missing.
+        for secret_name in request.secrets:
+            if secret_name not in definition.source:
+                return f'It does not use functionz.secret("{secret_name}").'
+        return requirements.objection(definition)
 
     options = {"network": request.network, "secrets": request.secrets, "responses": request.responses}
-    return replace(need, facts=[*need.facts, *facts], options=options, objection=objection)
+    return replace(requirements, facts=facts, options=options, objection=objection)

@@ -3,59 +3,84 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from functionz.growth.checks.candidate_tests import Candidate, with_tests
-from functionz.growth.checks.comparison import alike, inputs_for
+from functionz.growth.checks.candidate_tests import run_model_tests
+from functionz.growth.checks.candidates import Candidate
+from functionz.growth.checks.comparison import can_stand_in, comparison_inputs
 from functionz.growth.context import RequestContext
 from functionz.values.examples import Example
 
-# In tries. One test cannot outvote two tries that agree, and two tests can.
-_TEST_WEIGHT = 0.9
-
-
-def _score(written: Candidate) -> float:
-    return written.votes + _TEST_WEIGHT * written.tests_passed
+# A try has one vote. One test cannot outvote two tries that agree, and two tests can.
+_VOTES_PER_TEST = 0.9
 
 
 class Poll:
+    """Groups the candidates for one function by their behaviour, and says which group leads."""
+
     def __init__(self, context: RequestContext):
         self._context = context
-        self._cast: list[tuple[Candidate, bool]] = []
-        self._groups: list[Candidate] = []
+        # Each candidate as it was added, and whether it was independent.
+        self._ballots: list[tuple[Candidate, bool]] = []
+        # The first candidate with each behaviour. It holds the votes of its whole group.
+        self._representatives: list[Candidate] = []
         self.tests: Sequence[Example] | None = None
-        """None until the model has been asked for some."""
+        """The model's tests, or None until it has been asked for some."""
 
-    def __len__(self) -> int:
-        return len(self._cast)
+    @property
+    def candidate_count(self) -> int:
+        """Return how many candidates have been added."""
+        return len(self._ballots)
 
-    def add(self, written: Candidate, independent: bool = True) -> None:
-        """Code that was written with sight of other passing code seconds nothing."""
-        self._cast.append((written, independent))
-        written = with_tests(self._context, written, self.tests or ())
-        for place, first in enumerate(self._groups):
-            if self._agree(first, written):
-                self._groups[place] = replace(first, votes=first.votes + independent)
-                return
-        self._groups.append(written)
-
-    def set_tests(self, tests: Sequence[Example]) -> None:
-        """Count again, since the tests' inputs may tell candidates apart."""
-        cast, self._cast, self._groups, self.tests = self._cast, [], [], tests
-        for vote in cast:
-            self.add(*vote)
-
-    def _agree(self, a: Candidate, b: Candidate) -> bool:
-        bench, known = self._context.bench, [*a.need.examples, *a.need.inputs, *(self.tests or ())]
-        # A made-up argument has no response. And on inputs that nobody meant, right answers may differ.
-        varied = a.trial.definition.harmless
-        inputs = inputs_for(bench, a.trial, b.trial, known, signed=False) if varied else known
-        return alike(bench, a.trial, b.trial, inputs) and alike(bench, b.trial, a.trial, inputs)
+    @property
+    def has_candidates(self) -> bool:
+        """Return whether any candidate has been added, and so whether there is a leader."""
+        return bool(self._ballots)
 
     @property
     def leader(self) -> Candidate:
-        """Among equals the earliest, which is the model's best guess."""
-        return replace(max(self._groups, key=_score), rivals=len(self._groups) - 1)
+        """Return the candidate with the best score. Of equals it is the earliest, the model's best guess."""
+        best = max(self._representatives, key=_score)
+        return replace(best, rivals=len(self._representatives) - 1)
 
     @property
-    def is_clear(self) -> bool:
-        scores = sorted(map(_score, self._groups))
-        return len(scores) == 1 or scores[-1] > scores[-2]
+    def has_clear_leader(self) -> bool:
+        """Return whether no other behaviour has as good a score as the leader's."""
+        best_score, *other_scores = sorted(map(_score, self._representatives), reverse=True)
+        return all(score < best_score for score in other_scores)
+
+    def add(self, candidate: Candidate, *, is_independent: bool = True) -> None:
+        """Count a candidate's vote for the group that behaves like it, or begin a new group with it.
+
+        Code that was written after seeing another candidate is not independent, and adds no vote to a group.
+        """
+        self._ballots.append((candidate, is_independent))
+        candidate = run_model_tests(self._context, candidate, self.tests or ())
+        for index, representative in enumerate(self._representatives):
+            if self._behave_alike(representative, candidate):
+                if is_independent:
+                    self._representatives[index] = replace(representative, votes=representative.votes + 1)
+                return
+        self._representatives.append(candidate)
+
+    def recount_with_tests(self, tests: Sequence[Example]) -> None:
+        """Take the model's tests and group the candidates again, since the tests' inputs may tell them apart."""
+        ballots = self._ballots
+        self._ballots = []
+        self._representatives = []
+        self.tests = tests
+        for candidate, is_independent in ballots:
+            self.add(candidate, is_independent=is_independent)
+
+    def _behave_alike(self, first: Candidate, second: Candidate) -> bool:
+        bench = self._context.bench
+        inputs = [*first.requirements.examples, *first.requirements.real_inputs, *(self.tests or ())]
+        # Code with grants would find no mock response for a made-up argument.
+        if first.definition.harmless:
+            # On negative numbers that nobody meant, right answers may differ.
+            inputs = comparison_inputs(bench, first.trial, second.trial, inputs, signed=False)
+        if not can_stand_in(bench, original=first.trial, substitute=second.trial, inputs=inputs):
+            return False
+        return can_stand_in(bench, original=second.trial, substitute=first.trial, inputs=inputs)
+
+
+def _score(candidate: Candidate) -> float:
+    return candidate.votes + _VOTES_PER_TEST * candidate.passed_test_count

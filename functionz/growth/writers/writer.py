@@ -6,17 +6,18 @@ from dataclasses import replace
 from functionz.catalog.dependencies import Trial
 from functionz.definitions.definition import Definition
 from functionz.errors import BadReply, BudgetExceeded, InvalidInput, ModelUnavailable, RequestFailed
-from functionz.growth.checks.candidate_tests import Candidate, Requirements, verify
+from functionz.growth.checks.candidate_tests import verify
+from functionz.growth.checks.candidates import Candidate
 from functionz.growth.checks.evidence import is_strong
 from functionz.growth.checks.hard_coded_answers import memorises
 from functionz.growth.context import RequestContext
-from functionz.growth.prompt_templates import render, with_repair
+from functionz.growth.prompt_templates import render, with_correction
 from functionz.growth.replies import read_tests
-from functionz.growth.reuse import matches
-from functionz.growth.reuse.matches import Match
-from functionz.growth.writers.candidates import read_candidate
+from functionz.growth.requirements import Requirements
+from functionz.growth.reuse.matches import Match, match_by_examples
+from functionz.growth.writers.reply_definitions import definition_from_reply
 from functionz.growth.writers.vote import Poll
-from functionz.llm.client import Message
+from functionz.llm.client import Message, Reply
 from functionz.sandbox import packages
 from functionz.store.versions import StoredVersion
 from functionz.values.examples import Example
@@ -28,156 +29,244 @@ _TRIES_WITHOUT_EXAMPLES = 5
 _ENOUGH_VOTES = 3
 _SHOWN_EXAMPLES = 4
 _KEPT_TESTS = 5
+_MIN_TESTS_FOR_REUSE = 2
 _CODE_TOKENS = 600
+_TESTS_TOKENS = 250
+_CHARS_PER_TOKEN = 3
 # The first try is the model's best guess. Later ones must be able to differ from it.
 _LATER_TEMPERATURE = 0.8
-_AGAIN = "Write the function again."
-
-
-def _by_position(test: Example, parameters: list[str]) -> Example:
-    """Other candidates, and stored functions, have other names for the same parameters."""
-    rest = parameters[len(test.args) :]
-    if test.kwargs.keys() != set(rest):
-        return test
-    return Example([*test.args, *(test.kwargs[name] for name in rest)], {}, test.result)
 
 
 class Writer:
-    """`siblings` were written earlier in this request, and `drafts` are pending ones that it may use."""
+    """Writes one function. Each try that meets the requirements becomes a candidate, and the candidates vote."""
 
     def __init__(
         self,
         context: RequestContext,
-        need: Requirements,
+        requirements: Requirements,
         nominees: Sequence[StoredVersion] = (),
-        siblings: Mapping[str, Definition] | None = None,
+        helpers: Mapping[str, Definition] | None = None,
         drafts: Mapping[str, int] | None = None,
     ):
+        """`helpers` were written earlier in this request, and `drafts` are pending ones that the code may use."""
         self._context = context
-        self._need = need
+        self._requirements = requirements
         self._nominees = nominees
-        self._siblings = dict(siblings or {})
+        self._helpers = dict(helpers or {})
         self._drafts = dict(drafts or {})
         self._poll = Poll(context)
-        self._problems: list[str] = []
-        self._got_code = False
-        self._shown = need.examples[:_SHOWN_EXAMPLES]
-        self._opening = render(
-            "fix" if need.base else "write", need=need, examples=self._shown, packages=packages.well_known()
+        self._faults: list[str] = []
+        self._has_received_code = False
+        self._shown_examples = requirements.examples[:_SHOWN_EXAMPLES]
+        self._original_prompt = render(
+            "fix" if requirements.base else "write",
+            need=requirements,
+            examples=self._shown_examples,
+            packages=packages.well_known(),
         )
 
     def write(self) -> Candidate | Match:
-        """The best code that passes the requester's examples, or a nominee that behaves like it."""
+        """Return the best code that passes the requester's examples, or a nominee that passes the model's tests.
+
+        Raises RequestFailed if no try passes, or if nothing speaks for the best one and a test speaks against it.
+        """
         try:
-            if settled := self._canvass():
-                return settled
+            winner = self._try_until_settled()
+            if winner is None and self._poll.has_candidates:
+                winner = self._seek_more_evidence()
+            if winner:
+                return winner
         except (BudgetExceeded, ModelUnavailable) as error:
-            if not self._poll:
+            if not self._poll.has_candidates:
                 raise
             self._context.add_step("write", f"{error} The best candidate so far is taken.")
-        if not self._poll:
-            tries, last = len(self._problems), self._problems[-1].rstrip(".")
-            if not self._got_code:
-                raise BadReply(f"The model wrote no usable code in {tries} tries. {last}.")
-            raise RequestFailed(f"No code passed its tests in {tries} tries. The last fault: {last}.")
-        leader = self._poll.leader
-        if leader.evidence == "none" and leader.disputed:
-            fault = leader.disputed[0].describe(leader.trial.definition.entry).rstrip(".")
-            raise RequestFailed(f"The model's code and its own tests disagree: {fault}.")
-        return self._accept(leader)
+        return self._take_best_so_far()
 
-    def _canvass(self) -> Candidate | Match | None:
-        need, poll, prompt = self._need, self._poll, self._opening
-        for turn in range(_TRIES if need.examples or need.inputs else _TRIES_WITHOUT_EXAMPLES):
-            reply, verdict = self._try(prompt, turn)
-            prompt = self._opening
-            if isinstance(verdict, str):
-                # Once being told of a fault has changed nothing, fresh tries are the better use of calls.
-                self._problems.append(verdict)
-                if len(set(self._problems)) == len(self._problems) and len(self._problems) % 2:
-                    prompt = with_repair(self._opening, reply, verdict, _AGAIN)
+    # Choosing a winner
+
+    def _try_until_settled(self) -> Candidate | Match | None:
+        """Return a winner as soon as there is one, or None when further tries are pointless or used up."""
+        if self._requirements.examples or self._requirements.real_inputs:
+            tries = _TRIES
+        else:
+            tries = _TRIES_WITHOUT_EXAMPLES
+
+        prompt = self._original_prompt
+        for try_index in range(tries):
+            reply = self._ask_for_code(prompt, try_index)
+            candidate_or_fault = self._check_reply(reply)
+            if isinstance(candidate_or_fault, str):
+                self._faults.append(candidate_or_fault)
+                prompt = self._prompt_after_fault(reply.text, candidate_or_fault)
                 continue
-            if not verdict.trial.definition.testable:
+
+            candidate = candidate_or_fault
+            if not candidate.definition.testable:
                 self._context.add_step(
                     "test", "It was not run: it needs grants, and no response was supplied."
                 )
-                return verdict
-            poll.add(verdict)
-            if settled := self._settle():
-                return settled
-            if poll.leader.votes >= _ENOUGH_VOTES and poll.leader.disputed and poll.is_clear:
+                return candidate
+            self._poll.add(candidate)
+            winner = self._winner_so_far()
+            if winner:
+                return winner
+            if self._tries_agree_against_tests():
                 break
-        if poll and (match := self._consult_tests()):
-            return match
-        if poll and poll.leader.disputed and not poll.leader.settled:
-            self._show_failing_test()
+            prompt = self._original_prompt
         return None
 
-    def _settle(self) -> Candidate | Match | None:
-        poll = self._poll
-        if len(poll) > 1 and (match := self._consult_tests()):
-            return match
-        return self._accept(poll.leader) if poll.leader.settled and poll.is_clear else None
+    def _winner_so_far(self) -> Candidate | Match | None:
+        if self._poll.candidate_count > 1:
+            match = self._consult_model_tests()
+            if match:
+                return match
+        leader = self._poll.leader
+        if leader.is_settled and self._poll.has_clear_leader:
+            return self._accept(leader)
+        return None
 
-    def _consult_tests(self) -> Match | None:
-        """Where the requester's examples say little, let the model's tests vote. They may single out a nominee."""
-        need, poll, context = self._need, self._poll, self._context
-        if poll.tests is not None or is_strong(need.examples) or need.inputs or need.options:
+    def _tries_agree_against_tests(self) -> bool:
+        leader = self._poll.leader
+        return leader.votes >= _ENOUGH_VOTES and bool(leader.failed_tests) and self._poll.has_clear_leader
+
+    def _seek_more_evidence(self) -> Match | None:
+        """Use what is left after the tries: the model's tests, and then a try that sees a failed one.
+
+        Returns a nominee if the tests single one out. Whatever else it learns goes into the poll.
+        """
+        match = self._consult_model_tests()
+        if match:
+            return match
+        leader = self._poll.leader
+        if leader.failed_tests and not leader.is_settled:
+            self._retry_with_failed_test(leader)
+        return None
+
+    def _take_best_so_far(self) -> Candidate:
+        if not self._poll.has_candidates:
+            tries = len(self._faults)
+            last_fault = self._faults[-1].rstrip(".")
+            if not self._has_received_code:
+                raise BadReply(f"The model wrote no usable code in {tries} tries. {last_fault}.")
+            raise RequestFailed(f"No code passed its tests in {tries} tries. The last fault: {last_fault}.")
+
+        leader = self._poll.leader
+        if leader.evidence == "none" and leader.failed_tests:
+            fault = leader.failed_tests[0].describe(leader.definition.entry).rstrip(".")
+            raise RequestFailed(f"The model's code and its own tests disagree: {fault}.")
+        return self._accept(leader)
+
+    def _accept(self, candidate: Candidate) -> Candidate:
+        self._context.add_step("test", candidate.summary())
+        return candidate
+
+    # One try
+
+    def _ask_for_code(self, prompt: list[Message], try_index: int) -> Reply:
+        name = self._requirements.name or "a function"
+        if try_index == 0:
+            self._context.add_step("write", f"Writing {name}.")
+            temperature = 0.0
+        else:
+            self._context.add_step("write", f"Writing {name}, try {try_index + 1}.")
+            temperature = _LATER_TEMPERATURE
+
+        max_tokens = _CODE_TOKENS
+        if self._requirements.base:
+            # A repair repeats the whole function.
+            max_tokens += len(self._requirements.base.source) // _CHARS_PER_TOKEN
+        return self._context.ask("code", prompt, max_tokens, temperature)
+
+    def _check_reply(self, reply: Reply) -> Candidate | str:
+        """Return the reply's code as a candidate, or its fault, which also goes into the trace."""
+        candidate_or_fault: Candidate | str
+        try:
+            definition = definition_from_reply(self._context, self._requirements, reply.text, self._helpers)
+        except (ValueError, InvalidInput) as error:
+            candidate_or_fault = str(error)
+            if reply.cut_short:
+                candidate_or_fault += " The reply was too long, and was cut off."
+        else:
+            self._has_received_code = True
+            trial = Trial(definition, self._helpers, self._drafts)
+            candidate_or_fault = verify(self._context, self._requirements, trial)
+        if isinstance(candidate_or_fault, str):
+            self._context.add_step("test", f"Failed: {candidate_or_fault}")
+        return candidate_or_fault
+
+    def _prompt_after_fault(self, reply: str, fault: str) -> list[Message]:
+        """Return the next prompt. The first, third and fifth fault and so on are shown to the model."""
+        # Once being told of a fault has changed nothing, fresh tries are the better use of calls.
+        has_repeated_a_fault = len(set(self._faults)) < len(self._faults)
+        if has_repeated_a_fault or len(self._faults) % 2 == 0:
+            return self._original_prompt
+        return self._correction_prompt(reply=reply, fault=fault)
+
+    def _correction_prompt(self, *, reply: str, fault: str) -> list[Message]:
+        return with_correction(
+            self._original_prompt, reply=reply, problem=fault, instruction="Write the function again."
+        )
+
+    # The model's tests
+
+    def _consult_model_tests(self) -> Match | None:
+        """Where the requester's examples say little, ask once for tests and let them vote.
+
+        Returns a nominee if the leader fails a test, and the tests single that nominee out.
+        """
+        requirements = self._requirements
+        if self._poll.tests is not None or is_strong(requirements.examples):
             return None
-        tests = self._ask_for_tests(poll.leader.trial.definition)
-        poll.set_tests(tests)
-        if len(tests) < 2 or not poll.leader.disputed:
+        # The model cannot know what a file holds, or what a host answers.
+        if requirements.real_inputs or requirements.options:
             return None
-        found = matches.by_examples(context, self._nominees, [*need.examples, *tests])
-        if isinstance(found, str):
+
+        tests = self._ask_for_tests(self._poll.leader.definition)
+        self._poll.recount_with_tests(tests)
+        if len(tests) < _MIN_TESTS_FOR_REUSE or not self._poll.leader.failed_tests:
             return None
-        context.add_step("try", f"{found.version.name} passes the model's {len(tests)} tests.")
-        return replace(found, evidence="examples" if need.examples else "model_tests")
+
+        match = match_by_examples(self._context, self._nominees, [*requirements.examples, *tests])
+        if not isinstance(match, Match):
+            return None
+        self._context.add_step("try", f"{match.version.name} passes the model's {len(tests)} tests.")
+        return replace(match, evidence="examples" if requirements.examples else "model_tests")
 
     def _ask_for_tests(self, definition: Definition) -> list[Example]:
-        """The tests' writer sees the words and the parameters. Even the name would pass on a misreading."""
+        """Ask for tests from the words and the parameters alone. Even the name would pass on a misreading."""
         self._context.add_step("test", f"Asking for tests of {definition.name}.")
-        prompt = render("tests", need=self._need, examples=self._shown, parameters=definition.required)
+        prompt = render(
+            "tests", need=self._requirements, examples=self._shown_examples, parameters=definition.required
+        )
         try:
-            tests = self._context.ask_for("tests", prompt, 250, read_tests)[1]
+            _, tests = self._context.ask_and_parse(
+                "tests", prompt, max_tokens=_TESTS_TOKENS, parse=read_tests
+            )
         except BadReply as error:
             self._context.add_step("test", str(error))
             return []
-        tests = [_by_position(test, definition.required) for test in tests]
-        known = {example.key for example in self._need.examples}
-        return [test for test in tests if test.key not in known][:_KEPT_TESTS]
+        tests = [_with_positional_arguments(test, definition.required) for test in tests]
+        given_calls = {example.key for example in self._requirements.examples}
+        new_tests = [test for test in tests if test.key not in given_calls]
+        return new_tests[:_KEPT_TESTS]
 
-    def _show_failing_test(self) -> None:
-        """A model bends right code to a wrong test that it is shown, so this is the last resort."""
-        definition, failed = self._poll.leader.trial.definition, self._poll.leader.disputed[0]
-        prompt = with_repair(
-            self._opening, f"```python\n{definition.source}```", failed.describe(definition.entry), _AGAIN
+    def _retry_with_failed_test(self, leader: Candidate) -> None:
+        """Show the model a test that its code fails. It bends right code to a wrong test, so this comes last."""
+        definition = leader.definition
+        prompt = self._correction_prompt(
+            reply=f"```python\n{definition.source}```",
+            fault=leader.failed_tests[0].describe(definition.entry),
         )
-        verdict = self._try(prompt, len(self._poll) + len(self._problems))[1]
-        if isinstance(verdict, Candidate) and not memorises(verdict.trial.definition, self._poll.tests or ()):
-            self._poll.add(verdict, independent=False)
+        tries_so_far = self._poll.candidate_count + len(self._faults)
+        candidate = self._check_reply(self._ask_for_code(prompt, tries_so_far))
+        if isinstance(candidate, Candidate) and not memorises(candidate.definition, self._poll.tests or ()):
+            self._poll.add(candidate, is_independent=False)
 
-    def _try(self, prompt: list[Message], turn: int) -> tuple[str, Candidate | str]:
-        context, again = self._context, f", try {turn + 1}" if turn else ""
-        context.add_step("write", f"Writing {self._need.name or 'a function'}{again}.")
-        reply = context.ask(
-            "code",
-            prompt,
-            _CODE_TOKENS + len(self._need.base.source if self._need.base else "") // 3,
-            _LATER_TEMPERATURE if turn else 0.0,
-        )
-        verdict: Candidate | str
-        try:
-            definition = read_candidate(context, self._need, reply.text, self._siblings)
-        except (ValueError, InvalidInput) as error:
-            verdict = str(error) + " The reply was too long, and was cut off." * reply.cut_short
-        else:
-            self._got_code = True
-            verdict = verify(context, self._need, Trial(definition, self._siblings, self._drafts))
-        if isinstance(verdict, str):
-            context.add_step("test", f"Failed: {verdict}")
-        return reply.text, verdict
 
-    def _accept(self, written: Candidate) -> Candidate:
-        self._context.add_step("test", written.summary())
-        return written
+def _with_positional_arguments(test: Example, parameters: list[str]) -> Example:
+    """Return the test with its arguments by position, since other code has other names for the same parameters."""
+    remaining = parameters[len(test.args) :]
+    if test.kwargs.keys() != set(remaining):
+        return test
+    moved = [test.kwargs[name] for name in remaining]
+    return Example([*test.args, *moved], {}, test.result)

@@ -1,0 +1,84 @@
+"""Turns the code in a model's reply into a definition that can be tested."""
+
+import ast
+from collections.abc import Collection
+
+from functionz.definitions import scope, source_text
+from functionz.definitions.definition import Definition, define, top_functions
+from functionz.definitions.names import local_name
+from functionz.definitions.options import marker
+from functionz.definitions.slicer import rename
+from functionz.growth.context import RequestContext
+from functionz.growth.replies import read_code, without_nodes
+from functionz.growth.requirements import Requirements
+from functionz.growth.reuse.nominees import accepts_arguments
+from functionz.growth.writers import new_names
+
+
+def definition_from_reply(
+    context: RequestContext, requirements: Requirements, reply: str, taken_names: Collection[str]
+) -> Definition:
+    """Return the reply's function, with its final name and with the options that the requirements give it.
+
+    Raises ValueError or InvalidInput, worded for the model.
+    """
+    if requirements.base:
+        name = requirements.base.name
+        source = _read_repaired_source(reply, requirements.base)
+    else:
+        name, source = _read_new_function(context, requirements, reply, taken_names)
+
+    # A decorator's options go no further than this, so a model cannot give its code a grant or a trigger.
+    source = _without_functionz_decorators(source)
+    options = {**requirements.options, "name": name}
+    options["description"] = define(source, options).description or requirements.text
+    definition = define(source, options)
+    if accepts_arguments(definition, requirements.examples) or requirements.base:
+        return definition
+
+    # Right code often has a wrong hint, such as `int` where the examples hold 2.5.
+    unannotated = define(_source_without_parameter_types(definition), options)
+    if accepts_arguments(unannotated, requirements.examples):
+        return unannotated
+    return definition
+
+
+def _read_repaired_source(reply: str, base: Definition) -> str:
+    dependency_names = {dependency.name for dependency in base.dependencies}
+    entry, source = read_code(reply, base.entry, dependency_names, base.source)
+    return rename(source, {entry: base.entry})
+
+
+def _read_new_function(
+    context: RequestContext, requirements: Requirements, reply: str, taken_names: Collection[str]
+) -> tuple[str, str]:
+    """Return a free name for the reply's function, and its source with real names in place of planned ones."""
+    real_names = {planned_name: used.name for planned_name, used in requirements.uses.items()}
+    existing = {*real_names, *real_names.values()}
+    entry, source = read_code(reply, requirements.name, existing)
+
+    wanted_name = new_names.descriptive_name(requirements.name or entry, requirements.text)
+    with context.services.database.connect() as connection:
+        name = new_names.free_name(connection, context.caller, wanted_name, {*taken_names, *existing})
+    return name, rename(source, {**real_names, entry: local_name(name)})
+
+
+def _without_functionz_decorators(source: str) -> str:
+    tree = source_text.parse(source)
+    aliases = {"functionz": "functionz", **scope.import_aliases(tree)}
+    decorators = [marker(function, aliases) for function in top_functions(tree).values()]
+    return without_nodes(source, [decorator for decorator in decorators if decorator])
+
+
+def _source_without_parameter_types(definition: Definition) -> str:
+    # The syntax tree's columns count bytes of UTF-8.
+    lines = [line.encode() for line in definition.source.split("\n")]
+    function = top_functions(ast.parse(definition.source))[definition.entry]
+    # From right to left, so that a cut leaves the columns of the remaining parameters as they are.
+    for parameter in reversed(function.args.args):
+        if parameter.lineno != parameter.end_lineno:
+            continue
+        line = lines[parameter.lineno - 1]
+        end_of_name = parameter.col_offset + len(parameter.arg.encode())
+        lines[parameter.lineno - 1] = line[:end_of_name] + line[parameter.end_col_offset :]
+    return b"\n".join(lines).decode()
