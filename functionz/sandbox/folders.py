@@ -1,8 +1,8 @@
-"""A worker's scratch folder, and the folders that a grant may open to it."""
+"""Checks the folders that a grant opens to a worker, and collects the files from its working folder."""
 
 import os
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from functionz import limits
@@ -14,52 +14,77 @@ _KERNEL_FOLDERS = ("/proc", "/sys", "/dev")
 
 
 def granted(folders: Mapping[str, str], private: Iterable[Path]) -> tuple[tuple[str, bool], ...]:
-    """Each folder's real path, and whether it may be written. `private` are the library's own folders."""
-    result = []
+    """Return each granted folder's real path, and whether it may be written.
+
+    `private` lists the library's own folders. Raises GrantRefused for a folder that is unsafe to open.
+    """
+    checked = []
     for folder, access in folders.items():
-        path, writes = Path(folder).resolve(), access == "write"
-        if reason := _objection(path, writes, [own.resolve() for own in private]):
+        path = Path(folder).resolve()
+        is_writable = access == "write"
+        private_paths = [private_folder.resolve() for private_folder in private]
+        reason = _reason_to_refuse(path, is_writable, private_paths)
+        if reason:
             raise GrantRefused(f"The folder {folder} cannot be granted: {reason}.")
-        result.append((str(path), writes))
-    return tuple(result)
+        checked.append((str(path), is_writable))
+    return tuple(checked)
 
 
-def _objection(path: Path, writes: bool, private: list[Path]) -> str | None:
+def _reason_to_refuse(path: Path, is_writable: bool, private_paths: list[Path]) -> str | None:
     if not path.is_dir():
         return "it does not exist, or is not a folder"
-    for own in private:
-        if own.is_relative_to(path) and own != path:
-            return f"it holds the library's own {own}"
+    for private_path in private_paths:
+        if private_path.is_relative_to(path) and private_path != path:
+            return f"it holds the library's own {private_path}"
     if Path(tempfile.gettempdir()).resolve().is_relative_to(path):
         return "it holds other functions' scratch folders. Grant a folder within it"
     if any(path.is_relative_to(folder) for folder in _KERNEL_FOLDERS):
         return "it would expose other processes and devices"
-    trusted = [*policy.readable_paths(), *policy.program_paths(), str(Path(__file__).parents[1])]
-    for code in (os.path.realpath(folder) for folder in trusted):
-        if writes and (path.is_relative_to(code) or Path(code).is_relative_to(path)):
-            return f"writing to {code} would change code that runs outside the sandbox"
+    if is_writable:
+        for code_path in _trusted_code_paths():
+            if path.is_relative_to(code_path) or Path(code_path).is_relative_to(path):
+                return f"writing to {code_path} would change code that runs outside the sandbox"
     return None
 
 
-def collect(folder: Path, handed_in: Mapping[str, bytes]) -> dict[str, bytes]:
-    """The files that a function made or changed in its working folder. Its process must have ended."""
+def _trusted_code_paths() -> list[str]:
+    """Return the real paths of Python, of the system's programs and of functionz itself."""
+    package_folder = str(Path(__file__).parents[1])
+    paths = [*policy.readable_paths(), *policy.program_paths(), package_folder]
+    return [os.path.realpath(path) for path in paths]
+
+
+def collect_files(folder: Path, input_files: Mapping[str, bytes]) -> dict[str, bytes]:
+    """Return the files that a function made or changed in its working folder.
+
+    Its process must have ended, or it could change them between the checks and the reading.
+    """
     files: dict[str, bytes] = {}
-    room = limits.FILE_BYTES + sum(map(len, handed_in.values()))
+    bytes_left = limits.FILE_BYTES + sum(map(len, input_files.values()))
+    for path in _readable_files(folder):
+        bytes_left -= path.stat().st_size
+        if bytes_left < 0 or len(files) >= limits.FILES:
+            raise LimitExceeded(
+                f"it left more than {limits.FILES} files, or {limits.FILE_BYTES // limits.MIB} MiB, in its "
+                "working folder. Use `tempfile` for those that are not results"
+            )
+        name = str(path.relative_to(folder))
+        data = path.read_bytes()
+        if data != input_files.get(name):
+            files[name] = data
+    return files
+
+
+def _readable_files(folder: Path) -> Iterator[Path]:
+    """Yield the regular files that have acceptable names, in a fixed order and down to the depth limit."""
     for parent, subfolders, names in os.walk(folder):
-        inner = Path(parent).relative_to(folder)
-        subfolders[:] = (
-            sorted(filter(is_file_name, subfolders)) if len(inner.parts) < limits.FILE_DEPTH else []
-        )
+        # `os.walk` enters only the subfolders that are left in its list.
+        depth = len(Path(parent).relative_to(folder).parts)
+        if depth < limits.FILE_DEPTH:
+            subfolders[:] = sorted(filter(is_file_name, subfolders))
+        else:
+            subfolders.clear()
         for name in sorted(filter(is_file_name, names)):
             path = Path(parent, name)
-            if path.is_symlink() or not path.is_file() or not os.access(path, os.R_OK):
-                continue
-            room -= path.stat().st_size
-            if room < 0 or len(files) >= limits.FILES:
-                raise LimitExceeded(
-                    f"it left more than {limits.FILES} files, or {limits.FILE_BYTES // limits.MIB} MiB, in its "
-                    "working folder. Use `tempfile` for those that are not results"
-                )
-            if (data := path.read_bytes()) != handed_in.get(str(inner / name)):
-                files[str(inner / name)] = data
-    return files
+            if not path.is_symlink() and path.is_file() and os.access(path, os.R_OK):
+                yield path

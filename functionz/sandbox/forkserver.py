@@ -1,4 +1,7 @@
-"""The host's handle on the clean process that workers fork from."""
+"""Starts and talks to the fork server: the clean process that workers fork from.
+
+The code of that process is in `worker/parent.py`.
+"""
 
 import socket
 import subprocess
@@ -12,7 +15,7 @@ from pathlib import Path
 from functionz.errors import Unavailable
 from functionz.sandbox import policy
 from functionz.sandbox.worker import scratch, wire
-from functionz.values.json_form import Json
+from functionz.values.json_form import Document
 
 # Loads this very copy of functionz by its path, so that the folder above it need not be importable.
 _BOOTSTRAP = """\
@@ -33,28 +36,30 @@ _ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
     "MKL_NUM_THREADS": "1",
 }
-_ANSWER_SECONDS = 30
+_TIMEOUT_SECONDS = 30
 
 
 class ForkServer:
+    """The host's handle on one fork server. Several threads may use it at once."""
+
     def __init__(self, extensions: Sequence[str]) -> None:
         if sys.platform == "win32":
             raise Unavailable("Workers need fork, which Windows lacks. Run functionz in WSL 2.")
         self._lock = threading.Lock()
-        self._control, theirs = socket.socketpair()
-        self._control.settimeout(_ANSWER_SECONDS)
-        with theirs:
-            package = str(Path(__file__).parents[1] / "__init__.py")
+        self._control, server_end = socket.socketpair()
+        self._control.settimeout(_TIMEOUT_SECONDS)
+        with server_end:
+            package_file = str(Path(__file__).parents[1] / "__init__.py")
             self._process = subprocess.Popen(
-                [sys.executable, "-I", "-S", "-X", "utf8", "-c", _BOOTSTRAP, package],
-                stdin=theirs.fileno(),
+                [sys.executable, "-I", "-S", "-X", "utf8", "-c", _BOOTSTRAP, package_file],
+                stdin=server_end.fileno(),
                 stdout=subprocess.DEVNULL,
                 env=_ENVIRONMENT,
                 cwd="/",
                 start_new_session=True,
             )
         self.scratch_root = tempfile.mkdtemp(prefix="functionz-")
-        settings = {
+        settings: Document = {
             "module_paths": policy.module_paths(),
             "extensions": list(extensions),
             "scratch_root": self.scratch_root,
@@ -62,47 +67,51 @@ class ForkServer:
         wire.send(self._control, settings)
 
     @property
-    def alive(self) -> bool:
+    def is_alive(self) -> bool:
+        """Whether the fork server's process is still running."""
         return self._process.poll() is None
 
-    def start(self, order: Json, descriptors: Sequence[int]) -> int:
-        answer = self._ask(order, descriptors)
-        if "pid" not in answer:
-            raise Unavailable(
-                f"A worker cannot be started: {answer.get('error', 'its parent process ended')}."
-            )
-        return int(answer["pid"])
+    def start_worker(self, start_message: Document, descriptors: Sequence[int]) -> int:
+        """Fork a worker and return its process id. `descriptors` are its channel and its output."""
+        reply = self._exchange(start_message, descriptors)
+        if "pid" not in reply:
+            reason = reply.get("error", "its parent process ended")
+            raise Unavailable(f"A worker cannot be started: {reason}.")
+        return int(reply["pid"])
 
-    def end(self, pid: int) -> int | None:
-        """Kill a worker, and give its exit code: negative for a signal, None if it is lost."""
-        code: int | None = self._ask({"end": pid}, ()).get("exit")
-        return code
-
-    def _ask(self, order: Json, descriptors: Sequence[int]) -> Json:
-        with self._lock:
-            try:
-                socket.send_fds(self._control, [b"."], descriptors)
-                wire.send(self._control, order)
-                return wire.receive(self._control)
-            except BaseException as error:
-                # After half an exchange, answers would no longer match their questions.
-                self._stop()
-                if isinstance(error, OSError | EOFError):
-                    return {}
-                raise
-
-    def _stop(self) -> None:
-        with suppress(OSError):
-            self._control.shutdown(socket.SHUT_RDWR)
-        self._control.close()
-        try:
-            self._process.wait(_ANSWER_SECONDS)
-        except subprocess.TimeoutExpired:
-            self._process.kill()
-            self._process.wait()
+    def kill_worker(self, pid: int) -> int | None:
+        """Kill a worker and return its exit code: negative for a signal, None if the fork server is gone."""
+        reply = self._exchange({"end": pid}, descriptors=())
+        return reply.get("exit")
 
     def close(self) -> None:
         """End every worker and remove their scratch folders."""
         with self._lock:
             self._stop()
         scratch.remove(self.scratch_root)
+
+    def _exchange(self, message: Document, descriptors: Sequence[int]) -> Document:
+        """Send a message and return the reply, which is empty if the fork server is gone."""
+        with self._lock:
+            try:
+                # Descriptors cannot travel without data, so one byte carries them ahead of every message.
+                socket.send_fds(self._control, [b"."], descriptors)
+                wire.send(self._control, message)
+                return wire.receive(self._control)
+            except BaseException as error:
+                # After half an exchange, replies would no longer match their messages.
+                self._stop()
+                if isinstance(error, OSError | EOFError):
+                    return {}
+                raise
+
+    def _stop(self) -> None:
+        """Close the control socket, at which the fork server ends its workers and exits."""
+        with suppress(OSError):
+            self._control.shutdown(socket.SHUT_RDWR)
+        self._control.close()
+        try:
+            self._process.wait(_TIMEOUT_SECONDS)
+        except subprocess.TimeoutExpired:
+            self._process.kill()
+            self._process.wait()

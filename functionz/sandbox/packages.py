@@ -1,4 +1,4 @@
-"""Which modules a worker can import, found without importing them. Nothing here installs anything."""
+"""Finds out which modules a worker can import, without importing them. Nothing here installs anything."""
 
 import functools
 import importlib.machinery
@@ -10,62 +10,80 @@ from collections.abc import Iterable
 from functionz.errors import MissingImport
 from functionz.sandbox.policy import module_paths
 
-_PACKAGES = {
-    **{
-        name: name
-        for name in ("pandas", "openpyxl", "requests", "httpx", "scipy", "matplotlib", "lxml", "pg8000")
-    },
+_PACKAGE_OF_MODULE = {
     "bs4": "beautifulsoup4",
     "dateutil": "python-dateutil",
     "docx": "python-docx",
+    "httpx": "httpx",
+    "lxml": "lxml",
+    "matplotlib": "matplotlib",
+    "openpyxl": "openpyxl",
+    "pandas": "pandas",
+    "pg8000": "pg8000",
     "PIL": "pillow",
+    "requests": "requests",
+    "scipy": "scipy",
     "sklearn": "scikit-learn",
     "yaml": "PyYAML",
 }
 
 
 def is_installed(module: str) -> bool:
+    """Return whether a worker can import a top-level module."""
     if module in sys.builtin_module_names:
         return True
     return importlib.machinery.PathFinder.find_spec(module, module_paths()) is not None
 
 
 def well_known() -> list[str]:
-    """The installed ones among the packages that a writer is likely to reach for."""
-    return sorted(filter(is_installed, ("numpy", *_PACKAGES)))
+    """Return the installed modules among those that a model is likely to import."""
+    return sorted(filter(is_installed, ("numpy", *_PACKAGE_OF_MODULE)))
 
 
 def check_installed(name: str, modules: Iterable[str]) -> None:
-    if missing := [module for module in modules if not is_installed(module)]:
+    """Raise MissingImport, about the function `name`, unless a worker can import all of the modules."""
+    missing = [module for module in modules if not is_installed(module)]
+    if missing:
         raise MissingImport(f"{name} {lacks(missing)}")
 
 
 def lacks(modules: list[str]) -> str:
+    """Return a message that says how to install missing modules. It lacks its subject: "imports x, which…"."""
     python = shlex.quote(sys.executable)
-    installer = f"{python} -m pip install" if is_installed("pip") else f"uv pip install --python {python}"
-    # For any other, a module's name is no safe guess at its package's: anyone can publish under it.
-    wanted = " ".join(_PACKAGES.get(module, f"<the package that provides {module}>") for module in modules)
+    if is_installed("pip"):
+        installer = f"{python} -m pip install"
+    else:
+        installer = f"uv pip install --python {python}"
+    packages = " ".join(map(_package_of, modules))
     extra = " (functionz's `data` extra has it too)" if "pandas" in modules else ""
     return (
         f"imports {', '.join(modules)}, which is not installed, and nothing is installed at run time. "
-        f"The operator can add it{extra}: {installer} {wanted}"
+        f"The operator can add it{extra}: {installer} {packages}"
     )
 
 
-@functools.cache
-def _distribution_versions(module: str) -> dict[str, str]:
-    from importlib import metadata
-
-    for distribution in metadata.distributions(name=module, path=module_paths()):
-        return {distribution.name: distribution.version}
-    # Slower, as it reads every package's file list: for a module such as `yaml`, which PyYAML provides.
-    return {name: metadata.version(name) for name in metadata.packages_distributions().get(module, ())}
+def _package_of(module: str) -> str:
+    # An unknown module's name is no safe guess at its package's: anyone can publish under it.
+    return _PACKAGE_OF_MODULE.get(module, f"<the package that provides {module}>")
 
 
 def environment(modules: Iterable[str]) -> dict[str, str]:
-    """The versions of Python and of the packages behind these modules."""
+    """Return the versions of Python and of the packages that provide these modules."""
     versions = {"python": platform.python_version()}
     for module in modules:
         if module not in sys.stdlib_module_names:
-            versions |= _distribution_versions(module)
+            versions |= _package_versions(module)
     return versions
+
+
+@functools.cache
+def _package_versions(module: str) -> dict[str, str]:
+    from importlib import metadata
+
+    namesakes = metadata.distributions(name=module, path=module_paths())
+    distribution = next(iter(namesakes), None)
+    if distribution is not None:
+        return {distribution.name: distribution.version}
+    # Slower, as it reads every package's file list: for a module such as `yaml`, which PyYAML provides.
+    providers = metadata.packages_distributions().get(module, ())
+    return {package: metadata.version(package) for package in providers}

@@ -1,4 +1,8 @@
-"""The sandbox: runs a program in a worker, and keeps workers warm for the programs that allow it."""
+"""Runs a program in a worker, and keeps workers warm for the programs that allow it.
+
+Every call passes through `Sandbox.run`. With a warm worker it sends one message and receives one, so any
+system call that is added to that path shows in the time of a call.
+"""
 
 import os
 import socket
@@ -21,30 +25,33 @@ from functionz.errors import (
     MissingSecret,
     Unavailable,
 )
-from functionz.sandbox.folders import collect
+from functionz.sandbox.folders import collect_files
 from functionz.sandbox.forkserver import ForkServer
 from functionz.sandbox.packages import lacks
 from functionz.sandbox.process import OUT_OF_PROTOCOL, Deadline, Worker
 from functionz.sandbox.program import Program
-from functionz.values.json_form import Json, NoJsonForm, dumps, to_json
+from functionz.values.json_form import Document, Json, NoJsonForm, dumps, to_json
 
-# The failures that a worker may report. Anything else that it claims is recorded as "it raised".
-_REPORTED = {error.code: error for error in (InvalidResult, LimitExceeded, MissingImport, MissingSecret)}
-
-# What a function gets that has no grants and the usual limits.
-_PLAIN = Program("", limits.MEMORY_MB, False)
+# The errors that a worker may report. Any other code that it claims is recorded as a plain ExecutionError.
+_REPORTABLE_ERRORS = {
+    error.code: error for error in (InvalidResult, LimitExceeded, MissingImport, MissingSecret)
+}
+# A spare worker is confined for a function that has no grants and the usual limits.
+_SPARE_PROGRAM = Program(units="", memory_mb=limits.MEMORY_MB, warm=False)
 _SPARE_DELAY_SECONDS = 0.001
-# In a server, ending a worker is left to another thread, unless that falls this far behind.
-_ENDED_LATER = 4
+# In a server, ending surplus idle workers is left to another thread, unless that falls this far behind.
+_EVICTION_BACKLOG = 4
 # A socket passes a shorter write on in one piece, so stopping its worker cannot cut it.
-_WHOLE_WRITE_CHARS = 8 * limits.KIB
+_ATOMIC_WRITE_CHARS = 8 * limits.KIB
 
-Serve = Callable[[dict[str, Json]], tuple[Json, socket.socket | None]]
+Serve = Callable[[Document], tuple[Json, socket.socket | None]]
 """Answers what a running function asks of the host, perhaps with a connection to pass to it."""
 
 
 @dataclass(frozen=True, slots=True)
 class Inputs:
+    """What one run of a program is given. The files are written to its working folder."""
+
     arguments: dict[str, Json]
     secrets: Mapping[str, str] = field(default_factory=dict)
     files: Mapping[str, bytes] = field(default_factory=dict)
@@ -52,6 +59,8 @@ class Inputs:
 
 @dataclass(slots=True)
 class Outcome:
+    """How one run of a program ended, and what it left behind. Secrets are not masked yet."""
+
     result: Json = None
     error: ExecutionError | None = None
     output: str = ""
@@ -59,52 +68,87 @@ class Outcome:
     """Whether the output ends where it reached its limit, or may end within a write that was interrupted."""
     files: dict[str, bytes] = field(default_factory=dict)
     linked: Json = field(default_factory=dict)
-    """The worker's own account of its linked calls, not yet checked."""
+    """The worker's own report of its linked calls, not yet checked."""
 
 
 class Kept:
-    """Holds a worker for one program of one owner, with whatever its runs leave in it."""
+    """Reserves a worker for one program of one owner, with whatever state its runs leave in it.
+
+    An agent's code runs in one, so that its variables last from step to step.
+    """
 
     def __init__(self) -> None:
         self.worker: Worker | None = None
 
     def close(self) -> None:
-        worker, self.worker = self.worker, None
+        """End the worker, if there is one. The next run starts another."""
+        worker = self.worker
+        self.worker = None
         if worker:
-            worker.end()
+            worker.close()
 
 
 class _Processes:
-    """The fork server and its idle workers, least recently used first."""
+    """One fork server, and those of its workers that are not in use."""
 
     def __init__(self, extensions: Sequence[str]) -> None:
-        self.owner = os.getpid()
+        self.owner_pid = os.getpid()
         self.server = ForkServer(extensions)
         self.idle: list[tuple[Program, Worker]] = []
+        """The warm workers, least recently used first."""
         self.spare: Worker | None = None
-        """Confined, and not yet given any code."""
+        """A worker that is confined, and has not been given any code."""
+
+    def pop_idle(self, program: Program) -> Worker | None:
+        """Remove and return the program's most recently used idle worker, if it has one."""
+        for position in reversed(range(len(self.idle))):
+            idle_program, worker = self.idle[position]
+            if idle_program == program:
+                del self.idle[position]
+                return worker
+        return None
+
+    def pop_surplus(self, stale_before: float) -> Worker | None:
+        """Remove and return the least recently used idle worker, if it is stale or there are too many."""
+        if not self.idle:
+            return None
+        _, oldest = self.idle[0]
+        if len(self.idle) <= limits.IDLE_WORKERS and oldest.idle_since > stale_before:
+            return None
+        del self.idle[0]
+        return oldest
 
     def close(self) -> None:
+        """End the fork server and all of its workers."""
         # A forked copy of the host must leave its parent's processes alone.
-        if self.owner == os.getpid():
-            self.server.close()
-            while self.idle:
-                self.idle.pop()[1].end()
-            if spare := self.spare:
-                self.spare = None
-                spare.end()
+        if self.owner_pid != os.getpid():
+            return
+        self.server.close()
+        while self.idle:
+            _, worker = self.idle.pop()
+            worker.close()
+        spare = self.spare
+        if spare:
+            self.spare = None
+            spare.close()
 
 
 class Sandbox:
-    """A call waits for one of `places`. What it calls in turn needs none, so nested calls cannot deadlock."""
+    """A pool of confined workers, which several threads may use at once.
+
+    A call waits for one of `places`. The calls that it makes in turn need none, so they cannot deadlock.
+    """
 
     def __init__(self, places: int, idle_seconds: float, extensions: Sequence[str] = ()) -> None:
         """`extensions` name modules whose `install(host)` is called in each worker, before any stored code."""
         self._extensions = extensions
-        self._size, self._idle_seconds = places, idle_seconds
+        self._place_count = places
+        self._idle_seconds = idle_seconds
         self._places = threading.Semaphore(places)
         self._busy: set[Worker] = set()
-        self._wants_spare: threading.Event | None = None
+        # Wakes the thread that starts spare workers. It is None unless that thread runs, as it does in a server.
+        self._spare_wanted: threading.Event | None = None
+        # Guards `_processes`, with its idle workers and its spare.
         self._lock = threading.Lock()
         self._processes: _Processes | None = None
         self._close_processes: Callable[[], object] = lambda: None
@@ -118,54 +162,101 @@ class Sandbox:
         kept: Kept | None = None,
         within: bool = False,
     ) -> Outcome:
-        """Run to an outcome. `deadline` is first asked when a worker is ready. `within` a call, it takes no place."""
-        if not within and not self._places.acquire(timeout=limits.PLACE_SECONDS):
+        """Run a program and return its outcome, which holds the error if the function failed.
+
+        `deadline` is first asked when a worker is ready. With `kept`, the run uses that reserved worker.
+        `within` says that the run is nested in a call that holds a place, and so takes none itself.
+
+        Raises Busy if no place comes free, and Unavailable if no worker can be started.
+        """
+        if within:
+            return self._run(program, inputs, deadline, serve, kept)
+        if not self._places.acquire(timeout=limits.PLACE_SECONDS):
             raise self.full()
         try:
             return self._run(program, inputs, deadline, serve, kept)
         finally:
-            if not within:
-                self._places.release()
+            self._places.release()
+
+    def keep_up(self) -> None:
+        """End the workers that have been idle for too long. A server calls this every second or so.
+
+        From the first time on, a thread also keeps a spare worker ready for the next new function.
+        """
+        if self._spare_wanted is None:
+            wanted = threading.Event()
+            self._spare_wanted = wanted
+            thread = threading.Thread(
+                target=self._keep_a_spare, args=[wanted], name="functionz-spare", daemon=True
+            )
+            thread.start()
+        self._evict()
+
+    def full(self) -> Busy:
+        """Return the error for a call that found no free place."""
+        return Busy(
+            f"{self._place_count} calls are running (FUNCTIONZ_WORKERS), and none has ended. Try again later."
+        )
+
+    def census(self) -> dict[str, int]:
+        """Return the numbers of busy and of idle workers."""
+        idle_count = len(self._processes.idle) if self._processes else 0
+        return {"busy": len(self._busy), "idle": idle_count}
+
+    def close(self) -> None:
+        """End every worker, the fork server, and the thread that starts spare workers."""
+        with self._lock:
+            self._close_processes()
+            self._processes = None
+            wanted = self._spare_wanted
+            self._spare_wanted = None
+        if wanted:
+            wanted.set()
 
     def _run(
         self, program: Program, inputs: Inputs, deadline: Deadline, serve: Serve, kept: Kept | None
     ) -> Outcome:
-        processes, worker, loaded = self._acquire(program, kept)
+        processes, worker, is_loaded = self._acquire(program, kept)
         self._busy.add(worker)
-        outcome, reusable = Outcome(), False
-        stopped = False
+        outcome = Outcome()
+        is_reusable = False
+        was_stopped = False
         try:
-            _hand_in(worker, inputs.files)
-            if not loaded:
+            _write_input_files(worker, inputs.files)
+            if not is_loaded:
                 worker.send(program.units, deadline)
-            worker.send(dumps({"arguments": inputs.arguments, "secrets": inputs.secrets}), deadline)
-            while "reusable" not in (message := worker.receive(deadline)):
-                reply, connection = serve(message)
-                with connection or nullcontext():
-                    worker.send(dumps(reply), deadline, connection)
+            answer = _call(worker, inputs, deadline, serve)
             worker.read_output()
-            outcome = _outcome(message)
-            clean = message["reusable"] is True
-            reusable = bool(kept or (program.warm and clean)) and not isinstance(outcome.error, LimitExceeded)
-            if not (clean or kept) and outcome.error is None:
+            outcome = _outcome_of(answer)
+
+            # A clean worker has no threads or files left over from the call.
+            is_clean = answer["reusable"] is True
+            if not isinstance(outcome.error, LimitExceeded):
+                is_reusable = kept is not None or (program.warm and is_clean)
+            if not is_clean and not kept and outcome.error is None:
                 worker.kill()
-                outcome.files = collect(worker.folder, inputs.files)
+                outcome.files = collect_files(worker.working_folder, inputs.files)
         except ExecutionError as error:
-            outcome.result, outcome.error = None, error
-            stopped = True
+            outcome.result = None
+            outcome.error = error
+            was_stopped = True
         finally:
-            outcome.output, overflowed = worker.take_output()
-            outcome.output_cut = overflowed or (stopped and len(outcome.output) >= _WHOLE_WRITE_CHARS)
+            outcome.output, has_overflowed = worker.take_output()
+            may_end_mid_write = was_stopped and len(outcome.output) >= _ATOMIC_WRITE_CHARS
+            outcome.output_cut = has_overflowed or may_end_mid_write
             self._busy.discard(worker)
-            if self._wants_spare and not loaded:
-                self._wants_spare.set()
+            if self._spare_wanted and not is_loaded:
+                self._spare_wanted.set()
             if kept:
-                kept.worker = worker if reusable else None
-            if not (kept and reusable):
-                self._release(processes, program, worker, reusable)
+                kept.worker = worker if is_reusable else None
+            if not is_reusable:
+                worker.close()
+            elif not kept:
+                self._make_idle(processes, program, worker)
         return outcome
 
     def _acquire(self, program: Program, kept: Kept | None) -> tuple[_Processes, Worker, bool]:
+        """Return a worker for the program, after its `_Processes`, and whether it has the program loaded."""
         if kept:
             if kept.worker and kept.worker.is_quiet and self._processes:
                 return self._processes, kept.worker, True
@@ -173,121 +264,135 @@ class Sandbox:
         try:
             while True:
                 with self._lock:
-                    processes = self._current()
-                    idle = processes.idle
-                    position = next((i for i in reversed(range(len(idle))) if idle[i][0] == program), None)
-                    if position is None:
-                        break
-                    worker = idle.pop(position)[1]
+                    processes = self._current_processes()
+                    worker = processes.pop_idle(program)
+                if worker is None:
+                    break
                 if worker.is_quiet:
                     return processes, worker, True
-                worker.end()
-            return processes, self._take_spare(processes, program) or Worker(processes.server, program), False
+                worker.close()
+
+            worker = self._take_spare(processes, program)
+            if worker is None:
+                worker = Worker(processes.server, program)
+            return processes, worker, False
         except (OSError, ExecutionError) as error:
             raise Unavailable(f"A worker cannot be started: {error}.") from error
 
+    def _current_processes(self) -> _Processes:
+        """Return the running fork server's `_Processes`, and start one if need be. The lock must be held."""
+        processes = self._processes
+        if processes is None or processes.owner_pid != os.getpid() or not processes.server.is_alive:
+            self._close_processes()
+            processes = _Processes(self._extensions)
+            self._processes = processes
+            # As a finalizer, it also runs for a sandbox that is never closed.
+            self._close_processes = weakref.finalize(self, processes.close)
+        return processes
+
+    def _make_idle(self, processes: _Processes, program: Program, worker: Worker) -> None:
+        """Keep a worker for the program's next call, unless its fork server has been closed or replaced."""
+        with self._lock:
+            is_current = processes is self._processes
+            if is_current:
+                worker.idle_since = time.monotonic()
+                processes.idle.append((program, worker))
+        if not is_current:
+            worker.close()
+        elif self._spare_wanted is None or len(processes.idle) > limits.IDLE_WORKERS + _EVICTION_BACKLOG:
+            self._evict()
+
+    def _evict(self) -> None:
+        """End the idle workers that are stale, or over the limit on their number."""
+        stale_before = time.monotonic() - self._idle_seconds
+        while processes := self._processes:
+            with self._lock:
+                worker = processes.pop_surplus(stale_before)
+            if worker is None:
+                return
+            worker.close()
+
     def _take_spare(self, processes: _Processes, program: Program) -> Worker | None:
-        if not processes.spare or replace(program, units="", warm=False, secrets=frozenset()) != _PLAIN:
+        """Return the spare worker, if there is one and its confinement is the one that the program needs."""
+        if not processes.spare:
+            return None
+        rights_only = replace(program, units="", warm=False, secrets=frozenset())
+        if rights_only != _SPARE_PROGRAM:
             return None
         with self._lock:
-            spare, processes.spare = processes.spare, None
+            spare = processes.spare
+            processes.spare = None
         if spare and not spare.is_quiet:
-            spare.end()
+            spare.close()
             return None
         return spare
 
     def _keep_a_spare(self, wanted: threading.Event) -> None:
-        while wanted.wait() and self._wants_spare is wanted:
+        """Start a spare worker each time that `wanted` is set, until the sandbox is closed."""
+        while wanted.wait() and self._spare_wanted is wanted:
             # The call that took the last one goes first.
             time.sleep(_SPARE_DELAY_SECONDS)
             wanted.clear()
             self._evict()
-            if (processes := self._processes) and not processes.spare:
+            processes = self._processes
+            if processes and not processes.spare:
                 with suppress(OSError, FunctionzError):
-                    worker = Worker(processes.server, _PLAIN)
-                    with self._lock:
-                        if kept := processes is self._processes:
-                            processes.spare = worker
-                    if not kept:
-                        worker.end()
-            if self._wants_spare is not wanted:
+                    self._start_spare(processes)
+            # The `clear` above may have undone the `set` by which `close` wakes this thread.
+            if self._spare_wanted is not wanted:
                 return
 
-    def keep_up(self) -> None:
-        """For a server, every second or so. From the first time on, a worker stands ready for the next new function."""
-        if self._wants_spare is None:
-            wanted = self._wants_spare = threading.Event()
-            threading.Thread(
-                target=self._keep_a_spare, args=[wanted], name="functionz-spare", daemon=True
-            ).start()
-        self._evict()
-
-    def _evict(self) -> None:
-        stale = time.monotonic() - self._idle_seconds
-        while processes := self._processes:
-            with self._lock:
-                idle = processes.idle
-                if not idle or (len(idle) <= limits.IDLE_WORKERS and idle[0][1].idle_since > stale):
-                    return
-                worker = idle.pop(0)[1]
-            worker.end()
-
-    def full(self) -> Busy:
-        return Busy(
-            f"{self._size} calls are running (FUNCTIONZ_WORKERS), and none has ended. Try again later."
-        )
-
-    def census(self) -> dict[str, int]:
-        return {"busy": len(self._busy), "idle": len(self._processes.idle) if self._processes else 0}
-
-    def _current(self) -> _Processes:
-        current = self._processes
-        if current is None or current.owner != os.getpid() or not current.server.alive:
-            self._close_processes()
-            current = self._processes = _Processes(self._extensions)
-            self._close_processes = weakref.finalize(self, current.close)
-        return current
-
-    def _release(self, processes: _Processes, program: Program, worker: Worker, reusable: bool) -> None:
+    def _start_spare(self, processes: _Processes) -> None:
+        worker = Worker(processes.server, _SPARE_PROGRAM)
         with self._lock:
-            if reusable := reusable and processes is self._processes:
-                worker.idle_since = time.monotonic()
-                processes.idle.append((program, worker))
-        if not reusable:
-            worker.end()
-        elif self._wants_spare is None or len(processes.idle) > limits.IDLE_WORKERS + _ENDED_LATER:
-            self._evict()
-
-    def close(self) -> None:
-        with self._lock:
-            self._close_processes()
-            self._processes = None
-            wanted, self._wants_spare = self._wants_spare, None
-        if wanted:
-            wanted.set()
+            is_current = processes is self._processes
+            if is_current:
+                processes.spare = worker
+        if not is_current:
+            worker.close()
 
 
-def _hand_in(worker: Worker, files: Mapping[str, bytes]) -> None:
+def _write_input_files(worker: Worker, files: Mapping[str, bytes]) -> None:
     try:
         for name, data in files.items():
-            (worker.folder / name).write_bytes(data)
+            (worker.working_folder / name).write_bytes(data)
     except OSError as error:
         raise Unavailable(f"A file cannot be written to the scratch folder: {error.strerror}.") from error
 
 
-def _outcome(message: dict[str, Json]) -> Outcome:
-    match message:
+def _call(worker: Worker, inputs: Inputs, deadline: Deadline, serve: Serve) -> Document:
+    """Send the arguments, serve whatever the function asks of the host, and return the worker's final answer."""
+    worker.send(dumps({"arguments": inputs.arguments, "secrets": inputs.secrets}), deadline)
+    while True:
+        message = worker.receive(deadline)
+        # Only a final answer says whether the worker can be used again.
+        if "reusable" in message:
+            return message
+        reply, connection = serve(message)
+        with connection or nullcontext():
+            worker.send(dumps(reply), deadline, connection)
+
+
+def _outcome_of(answer: Document) -> Outcome:
+    """Read a worker's final answer. Raises Crashed if it holds neither a valid result nor an error."""
+    match answer:
         case {"result": result}:
             try:
-                return Outcome(result=to_json(result), linked=message.get("linked"))
+                return Outcome(result=to_json(result), linked=answer.get("linked"))
             except NoJsonForm:
+                # An honest worker would have reported this as an error.
                 pass
-        case {"error": {"code": str(code), "message": str(said)} as failure}:
-            traceback = failure.get("traceback")
-            if code == MissingImport.code and said.isidentifier():
-                said = f"it {lacks([said])}"
-            error = _REPORTED.get(code, ExecutionError)(
-                said, traceback=traceback if isinstance(traceback, str) else None
-            )
-            return Outcome(error=error, linked=message.get("linked"))
+        case {"error": {"code": str(code), "message": str(message)} as failure}:
+            error = _reported_error(code, message, failure.get("traceback"))
+            return Outcome(error=error, linked=answer.get("linked"))
     raise Crashed(OUT_OF_PROTOCOL)
+
+
+def _reported_error(code: str, message: str, traceback: object) -> ExecutionError:
+    if code == MissingImport.code and message.isidentifier():
+        # The worker sends only the module's name. The host knows how to install it.
+        message = f"it {lacks([message])}"
+    if not isinstance(traceback, str):
+        traceback = None
+    error_class = _REPORTABLE_ERRORS.get(code, ExecutionError)
+    return error_class(message, traceback=traceback)

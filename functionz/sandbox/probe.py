@@ -1,4 +1,4 @@
-"""What is enforced on this machine, found by having a worker try each thing on targets made for it."""
+"""Finds out what the sandbox enforces on this machine: a worker tries each thing, on targets made for it."""
 
 import os
 import socket
@@ -11,9 +11,9 @@ from functionz.sandbox.policy import confinement
 from functionz.sandbox.pool import Inputs, Sandbox
 from functionz.sandbox.process import within
 from functionz.sandbox.program import Program
-from functionz.values.json_form import dumps
+from functionz.values.json_form import Document, Json, dumps
 
-_PROBE = """
+_PROBE_SOURCE = """
 import os, socket, subprocess, sys
 
 def probe(file, port, host_pid, variables):
@@ -37,34 +37,47 @@ def probe(file, port, host_pid, variables):
         "memory past the limit": denied(lambda: bytes(2 * 1024**3)),
     }
 """
-_UNIT = {
+_PROBE_UNIT: Document = {
     "label": "probe",
     "entry": "probe",
-    "source": _PROBE,
+    "source": _PROBE_SOURCE,
     "parameters": [],
     "input_schema": {},
     "dependencies": {},
     "classes": {},
 }
-_SECONDS = 20
+_TIMEOUT_SECONDS = 20
 
 
 def probe(sandbox: Sandbox) -> tuple[dict[str, bool], str | None]:
-    """Whether a worker is denied each thing, and the reason if it is not confined."""
-    program = Program(dumps({"units": [_UNIT]}), limits.MEMORY_MB, warm=False)
-    own = [name for name in os.environ if name.startswith("FUNCTIONZ_") or name in ("PATH", "USER")]
+    """Return whether a worker is denied each thing, and the reason if workers are not confined."""
+    program = Program(dumps({"units": [_PROBE_UNIT]}), limits.MEMORY_MB, warm=False)
+    host_variables = [
+        name for name in os.environ if name.startswith("FUNCTIONZ_") or name in ("PATH", "USER")
+    ]
     with tempfile.TemporaryDirectory() as folder, socket.create_server(("127.0.0.1", 0)) as listener:
-        file = Path(folder, "private")
-        file.touch()
-        arguments = {
-            "file": str(file),
+        private_file = Path(folder, "private")
+        private_file.touch()
+        arguments: dict[str, Json] = {
+            "file": str(private_file),
             "port": listener.getsockname()[1],
             "host_pid": os.getpid(),
-            "variables": own,
+            "variables": host_variables,
         }
         try:
-            outcome = sandbox.run(program, Inputs(arguments), within(_SECONDS), lambda message: (None, None))
+            outcome = sandbox.run(program, Inputs(arguments), within(_TIMEOUT_SECONDS), _serve_nothing)
         except FunctionzError as error:
             return {}, str(error)
-    failure = f"the check failed: {outcome.error}" if outcome.error else None
-    return outcome.result or {}, confinement().problem or failure
+
+    denials: dict[str, bool] = {}
+    if isinstance(outcome.result, dict):
+        denials = outcome.result
+    problem = confinement().problem
+    if outcome.error and not problem:
+        problem = f"the check failed: {outcome.error}"
+    return denials, problem
+
+
+def _serve_nothing(message: Document) -> tuple[None, None]:
+    """The probe asks nothing of the host."""
+    return None, None

@@ -1,4 +1,8 @@
-"""The host's side of one worker. Whatever comes from it is bounded in time and size, and distrusted."""
+"""The host's side of one worker. Whatever comes from it is bounded in time and size, and distrusted.
+
+Every call goes through `Worker.send` and `Worker.receive`. They use non-blocking sockets and one `poll`,
+and not threads or asyncio, to keep a warm call to a few system calls.
+"""
 
 import json
 import math
@@ -16,93 +20,107 @@ from functionz.errors import Crashed, LimitExceeded, TimedOut, Unavailable
 from functionz.sandbox.forkserver import ForkServer
 from functionz.sandbox.program import Program
 from functionz.sandbox.worker import scratch, wire
-from functionz.values.json_form import Json
+from functionz.values.json_form import Document
 
-# A result, the report of linked calls, and room for the rest.
-_MESSAGE_BYTES = 2 * limits.RESULT_BYTES + limits.MIB
-_CHUNK_BYTES = 64 * limits.KIB
-_START_SECONDS = 30
-# How soon a cancellation is noticed.
-_WAKE_SECONDS = 0.2
 OUT_OF_PROTOCOL = "its process sent something that is not an answer"
 
+# A result, the report of linked calls, and room for the rest.
+_MAX_MESSAGE_BYTES = 2 * limits.RESULT_BYTES + limits.MIB
+_CHUNK_BYTES = 64 * limits.KIB
+_START_TIMEOUT_SECONDS = 30
+# The deadline is asked this often, so this is how soon a cancellation is noticed.
+_POLL_SECONDS = 0.2
 
 Deadline = Callable[[], float]
-"""Gives the seconds that are left. It raises an ExecutionError when the worker is to be stopped."""
+"""Returns the seconds that are left. It raises an ExecutionError when the worker is to be stopped."""
 
 
 def within(seconds: float) -> Deadline:
-    end = time.monotonic() + seconds
+    """Return a deadline that raises TimedOut once `seconds` have passed from now."""
+    expires_at = time.monotonic() + seconds
 
-    def left() -> float:
-        if (remaining := end - time.monotonic()) <= 0:
+    def seconds_left() -> float:
+        remaining = expires_at - time.monotonic()
+        if remaining <= 0:
             raise TimedOut(f"it did not answer in {seconds:g} s")
         return remaining
 
-    return left
+    return seconds_left
 
 
-def _finite(text: str) -> float:
-    if not math.isfinite(number := float(text)):
+def _parse_finite_float(text: str) -> float:
+    number = float(text)
+    if not math.isfinite(number):
         raise ValueError(text)
     return number
 
 
-_decode = json.JSONDecoder(parse_float=_finite, parse_constant=_finite).decode
+# Python's own decoder would accept NaN, Infinity and 1e999, which have no JSON form.
+_decode_json = json.JSONDecoder(parse_float=_parse_finite_float, parse_constant=_parse_finite_float).decode
 
 
 class Worker:
+    """A confined process, with a channel for messages, a socket for what it prints, and a scratch folder.
+
+    One thread may use it at a time.
+    """
+
     def __init__(self, server: ForkServer, program: Program):
+        """Start the process with the program's rights, and wait until it is confined. No code is loaded yet."""
         self.idle_since = 0.0
         self._server = server
         self._received = bytearray()
         self._printed = bytearray()
         self._pid: int | None = None
-        self._scratch = tempfile.mkdtemp(dir=server.scratch_root)
-        self.folder, temporary = Path(self._scratch, "work").resolve(), Path(self._scratch, "tmp")
-        self.folder.mkdir()
-        temporary.mkdir()
-        self._channel, their_channel = socket.socketpair()
-        self._output, their_output = socket.socketpair()
+
+        self._scratch_folder = tempfile.mkdtemp(dir=server.scratch_root)
+        self.working_folder = Path(self._scratch_folder, "work").resolve()
+        temporary_folder = Path(self._scratch_folder, "tmp")
+        self.working_folder.mkdir()
+        temporary_folder.mkdir()
+
+        self._channel, worker_channel = socket.socketpair()
+        self._output, worker_output = socket.socketpair()
         try:
-            with their_channel, their_output:
-                descriptors = [their_channel.fileno(), their_output.fileno()]
-                self._pid = server.start(program.order(self.folder, temporary), descriptors)
+            with worker_channel, worker_output:
+                start_message = program.start_message(self.working_folder, temporary_folder)
+                descriptors = [worker_channel.fileno(), worker_output.fileno()]
+                self._pid = server.start_worker(start_message, descriptors)
             self._poll = select.poll()
             for stream in (self._channel, self._output):
                 stream.setblocking(False)
                 self._poll.register(stream, select.POLLIN)
-            # This message precedes any stored code, so it can be believed.
-            if "ready" not in (greeting := self.receive(within(_START_SECONDS))):
-                raise Unavailable(
-                    f"A worker cannot be confined: {greeting['error']}. See `functionz doctor`."
-                )
+            self._wait_until_confined()
         except BaseException:
-            self.end()
+            self.close()
             raise
 
     @property
     def is_quiet(self) -> bool:
-        """Whether it is alive and has sent nothing since its last answer."""
+        """Whether the process is alive and has sent nothing since its last answer."""
         return not self._received and not self._poll.poll(0)
 
-    def send(self, text: str, deadline: Deadline, passing: socket.socket | None = None) -> None:
+    def send(self, text: str, deadline: Deadline, connection: socket.socket | None = None) -> None:
+        """Send a message that is already JSON text, and pass `connection` to the worker with it."""
         unsent = memoryview(wire.frame(text))
         while unsent:
             try:
-                if passing:
-                    sent, passing = socket.send_fds(self._channel, [unsent], [passing.fileno()]), None
+                if connection:
+                    sent_bytes = socket.send_fds(self._channel, [unsent], [connection.fileno()])
+                    # It travels with the first bytes only.
+                    connection = None
                 else:
-                    sent = self._channel.send(unsent)
-                unsent = unsent[sent:]
+                    sent_bytes = self._channel.send(unsent)
+                unsent = unsent[sent_bytes:]
             except BlockingIOError:
                 self._poll.modify(self._channel, select.POLLOUT)
                 self._wait(deadline)
                 self._poll.modify(self._channel, select.POLLIN)
             except OSError:
-                raise self._crash() from None
+                raise self._kill_and_explain() from None
 
-    def receive(self, deadline: Deadline) -> dict[str, Json]:
+    def receive(self, deadline: Deadline) -> Document:
+        """Wait for the next message. Raises Crashed if the process ends, or sends anything but a JSON object."""
         while (body := self._take_frame()) is None:
             self._wait(deadline)
             try:
@@ -112,35 +130,22 @@ class Worker:
             except OSError:
                 data = b""
             if not data:
-                raise self._crash()
+                raise self._kill_and_explain()
             self._received += data
+
         with suppress(ValueError, RecursionError):
-            if isinstance(message := _decode(body.decode("ascii")), dict):
+            message = _decode_json(body.decode("ascii"))
+            if isinstance(message, dict):
                 return message
         raise Crashed(OUT_OF_PROTOCOL)
-
-    def _take_frame(self) -> bytearray | None:
-        if len(self._received) < wire.HEADER.size:
-            return None
-        end = wire.HEADER.size + wire.HEADER.unpack_from(self._received)[0]
-        if end > _MESSAGE_BYTES:
-            raise LimitExceeded(f"its process sent a message of more than {_MESSAGE_BYTES // limits.MIB} MiB")
-        if len(self._received) < end:
-            return None
-        body = self._received[wire.HEADER.size : end]
-        del self._received[:end]
-        return body
-
-    def _wait(self, deadline: Deadline) -> None:
-        ready = self._poll.poll(min(deadline(), _WAKE_SECONDS) * 1000)
-        if any(descriptor == self._output.fileno() for descriptor, _ in ready):
-            self.read_output()
 
     def read_output(self) -> None:
         """Collect what has been printed so far. Raises LimitExceeded past the limit."""
         with suppress(BlockingIOError):
             while len(self._printed) <= limits.OUTPUT_BYTES:
-                if not (data := self._output.recv(_CHUNK_BYTES)):
+                data = self._output.recv(_CHUNK_BYTES)
+                if not data:
+                    # A closed socket is always ready, and would keep `poll` from waiting.
                     with suppress(KeyError):
                         self._poll.unregister(self._output)
                     return
@@ -148,27 +153,68 @@ class Worker:
             raise LimitExceeded(f"it printed more than {limits.OUTPUT_BYTES // limits.MIB} MiB of output")
 
     def take_output(self) -> tuple[str, bool]:
-        """What has been printed since the last time, and whether it was cut off at the limit."""
+        """Return what has been printed since the last time, and whether it was cut off at the limit."""
         with suppress(LimitExceeded, OSError):
             self.read_output()
-        printed, self._printed = self._printed, bytearray()
-        return printed[: limits.OUTPUT_BYTES].decode(errors="replace"), len(printed) > limits.OUTPUT_BYTES
+        printed = self._printed
+        self._printed = bytearray()
+        text = printed[: limits.OUTPUT_BYTES].decode(errors="replace")
+        return text, len(printed) > limits.OUTPUT_BYTES
 
     def kill(self) -> int | None:
-        pid, self._pid = self._pid, None
-        return self._server.end(pid) if pid else None
+        """Kill the process and return its exit code, if that is known. The scratch folder stays."""
+        pid = self._pid
+        self._pid = None
+        if not pid:
+            return None
+        return self._server.kill_worker(pid)
 
-    def _crash(self) -> Crashed:
-        code = self.kill()
-        if code is None:
-            return Crashed("its process was ended from outside")
-        if code >= 0:
-            return Crashed(f"its process exited with code {code} and no answer")
-        name = signal.Signals(-code).name if -code in set(signal.Signals) else f"signal {-code}"
-        return Crashed(f"its process was killed by {name} ({signal.strsignal(-code)})")
-
-    def end(self) -> None:
+    def close(self) -> None:
+        """Kill the process, close its sockets and remove its scratch folder."""
         self.kill()
         self._channel.close()
         self._output.close()
-        scratch.remove(self._scratch)
+        scratch.remove(self._scratch_folder)
+
+    def _wait_until_confined(self) -> None:
+        # This message precedes any stored code, so it can be believed.
+        greeting = self.receive(within(_START_TIMEOUT_SECONDS))
+        if "ready" not in greeting:
+            raise Unavailable(f"A worker cannot be confined: {greeting['error']}. See `functionz doctor`.")
+
+    def _take_frame(self) -> bytearray | None:
+        """Remove the first message from the buffer and return its body, or None if it is not complete yet."""
+        if len(self._received) < wire.HEADER.size:
+            return None
+        (body_size,) = wire.HEADER.unpack_from(self._received)
+        frame_size = wire.HEADER.size + body_size
+        if frame_size > _MAX_MESSAGE_BYTES:
+            raise LimitExceeded(
+                f"its process sent a message of more than {_MAX_MESSAGE_BYTES // limits.MIB} MiB"
+            )
+        if len(self._received) < frame_size:
+            return None
+        body = self._received[wire.HEADER.size : frame_size]
+        del self._received[:frame_size]
+        return body
+
+    def _wait(self, deadline: Deadline) -> None:
+        """Wait briefly for the channel. Output is read meanwhile, so that a worker that prints cannot block."""
+        milliseconds = min(deadline(), _POLL_SECONDS) * 1000
+        for descriptor, _ in self._poll.poll(milliseconds):
+            if descriptor == self._output.fileno():
+                self.read_output()
+
+    def _kill_and_explain(self) -> Crashed:
+        """Return the error for a worker whose channel has broken, which says how its process ended."""
+        exit_code = self.kill()
+        if exit_code is None:
+            return Crashed("its process was ended from outside")
+        if exit_code >= 0:
+            return Crashed(f"its process exited with code {exit_code} and no answer")
+        signal_number = -exit_code
+        if signal_number in set(signal.Signals):
+            name = signal.Signals(signal_number).name
+        else:
+            name = f"signal {signal_number}"
+        return Crashed(f"its process was killed by {name} ({signal.strsignal(signal_number)})")

@@ -1,1 +1,5 @@
-"""The worker's side of the sandbox. It imports the standard library and `spec.values` only."""
+"""The worker's side of the sandbox.
+
+It imports only the standard library, and those modules of functionz that do the same. `parent` forks a
+worker, `confine` restricts it, and `runner` is its main loop.
+"""

@@ -6,64 +6,90 @@ import traceback
 
 from functionz import limits
 from functionz.errors import ExecutionError, LimitExceeded, MissingImport
-from functionz.sandbox.worker.builtin_errors import STANDS_FOR
-from functionz.values.json_form import Json
+from functionz.sandbox.worker.builtin_errors import ORIGINAL_ERROR
 
-FILE_PREFIX = "<function "
+_STORED_FILE_PREFIX = "<function "
+_PACKAGE_FOLDER = __file__.removesuffix("sandbox/worker/failures.py")
+_MAX_CAUSES = 8
+_DENIAL_HINT = " (the sandbox allows no network, programs or outside files without a grant)"
 
 
 def register_source(label: str, source: str) -> str:
-    """A file name under which tracebacks find the stored lines."""
-    filename = f"{FILE_PREFIX}{label}>"
-    linecache.cache[filename] = (len(source), None, [f"{line}\n" for line in source.split("\n")], filename)
+    """Let tracebacks show the lines of stored source, and return the file name to compile it under."""
+    filename = f"{_STORED_FILE_PREFIX}{label}>"
+    lines = [f"{line}\n" for line in source.split("\n")]
+    linecache.cache[filename] = (len(source), None, lines, filename)
     return filename
 
 
 def summary(error: BaseException) -> str:
-    """The exception's class and its whole message."""
+    """Return the exception's class name and its whole message."""
     try:
-        said = str(error)
+        message = str(error)
     except Exception:
-        said = ""
-    return f"{type(error).__name__}: {said}" if said else type(error).__name__
+        message = ""
+    if not message:
+        return type(error).__name__
+    return f"{type(error).__name__}: {message}"
 
 
-def describe(error: BaseException, confined: bool) -> Json:
+def describe(error: BaseException, is_confined: bool) -> dict[str, str]:
+    """Return the `error` field of a worker's answer: a code, a message, and usually a traceback."""
     if isinstance(error, MemoryError):
         return {
             "code": LimitExceeded.code,
             "message": "MemoryError: it went past its memory limit (option memory_mb)",
         }
-    error = vars(error).get(STANDS_FOR, error)
-    failure = {"code": ExecutionError.code, "message": summary(error), "traceback": _traceback(error)}
-    causes = _causes(error)
-    absent = next((cause.name for cause in causes if isinstance(cause, ModuleNotFoundError)), None)
+    error = vars(error).get(ORIGINAL_ERROR, error)
+    code = ExecutionError.code
+    message = summary(error)
+    traceback_text = _format_traceback(error)
+    causes = _with_causes(error)
+    missing_module = _missing_module(causes)
+
     if isinstance(error, ExecutionError):
-        failure |= {"code": error.code, "message": str(error)}
-    elif isinstance(error, ImportError) and absent:
-        failure |= {"code": MissingImport.code, "message": absent.partition(".")[0]}
-    elif confined and any(map(_looks_denied, causes)) and "network grant" not in failure["message"]:
-        failure["message"] += " (the sandbox allows no network, programs or outside files without a grant)"
-    failure["message"] = failure["message"][: limits.REPORTED_FAILURE_CHARS]
-    return failure
+        code = error.code
+        message = str(error)
+    elif isinstance(error, ImportError) and missing_module:
+        # The host makes a sentence of the top-level module's name.
+        code = MissingImport.code
+        message = missing_module.partition(".")[0]
+    elif is_confined and any(map(_looks_denied, causes)) and "network grant" not in message:
+        message += _DENIAL_HINT
+    return {"code": code, "message": message[: limits.REPORTED_FAILURE_CHARS], "traceback": traceback_text}
 
 
-def _causes(error: BaseException) -> list[BaseException]:
-    """Libraries wrap the system's error in a few layers of their own."""
-    causes = [error]
-    while len(causes) < 8 and (cause := causes[-1].__cause__ or causes[-1].__context__):
-        causes.append(cause)
-    return causes
+def _with_causes(error: BaseException) -> list[BaseException]:
+    """Return the error and those behind it. Libraries wrap the system's error in a few layers of their own."""
+    chain = [error]
+    while len(chain) < _MAX_CAUSES:
+        cause = error.__cause__ or error.__context__
+        if not cause:
+            break
+        chain.append(cause)
+        error = cause
+    return chain
+
+
+def _missing_module(causes: list[BaseException]) -> str | None:
+    for cause in causes:
+        if isinstance(cause, ModuleNotFoundError):
+            return cause.name
+    return None
 
 
 def _looks_denied(error: BaseException) -> bool:
     return isinstance(error, socket.gaierror | PermissionError)
 
 
-def _traceback(error: BaseException) -> str:
+def _format_traceback(error: BaseException) -> str:
+    """Return the end of the traceback, from the first frame of stored code on and without functionz's frames."""
     report = traceback.TracebackException.from_exception(error, lookup_lines=False)
-    ours = __file__.removesuffix("sandbox/worker/failures.py")
-    frames = [frame for frame in report.stack if not frame.filename.startswith(ours)]
-    first = next((i for i, frame in enumerate(frames) if frame.filename.startswith(FILE_PREFIX)), 0)
-    report.stack = traceback.StackSummary.from_list(frames[first:])
-    return "".join(report.format())[-limits.REPORTED_FAILURE_CHARS :]
+    frames = [frame for frame in report.stack if not frame.filename.startswith(_PACKAGE_FOLDER)]
+    for position, frame in enumerate(frames):
+        if frame.filename.startswith(_STORED_FILE_PREFIX):
+            frames = frames[position:]
+            break
+    report.stack = traceback.StackSummary.from_list(frames)
+    text = "".join(report.format())
+    return text[-limits.REPORTED_FAILURE_CHARS :]

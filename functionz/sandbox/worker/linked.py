@@ -1,4 +1,4 @@
-"""Calls to linked dependencies: plain Python calls, of which the first few are written down."""
+"""Counts the calls to linked dependencies, which are plain Python calls, and records the first few of each."""
 
 import contextvars
 import functools
@@ -9,31 +9,99 @@ from typing import Any
 
 from functionz import limits
 from functionz.sandbox.worker.failures import summary
-from functionz.values.json_form import Json, dumps, to_json
+from functionz.values.json_form import Document, Json, dumps, to_json
 
-_PARENT: contextvars.ContextVar[int | None] = contextvars.ContextVar("parent", default=None)
-_SHOWN_ITEMS = 500
-
-
-def _is_small(value: object, budget: list[int]) -> bool:
-    """Whether writing the value down is cheap and leaves it as it is. A generator would be used up."""
-    budget[0] -= 1
-    if isinstance(value, str | bytes):
-        return len(value) <= limits.LISTED_CALL_BYTES
-    if isinstance(value, Mapping):
-        value = value.values()
-    elif hasattr(value, "__dataclass_fields__"):
-        value = [getattr(value, name, None) for name in value.__dataclass_fields__]
-    elif hasattr(value, "shape"):
-        return bool(getattr(value, "size", 1) <= _SHOWN_ITEMS)
-    if not hasattr(value, "__iter__"):
-        return budget[0] >= 0
-    return hasattr(value, "__len__") and all(_is_small(item, budget) and budget[0] >= 0 for item in value)
+# The number of the recorded call that is in progress. Each thread and each asyncio task has its own.
+_CURRENT_CALL: contextvars.ContextVar[int | None] = contextvars.ContextVar("parent", default=None)
+# A value with more items than this, counted at every depth, is not recorded.
+_MAX_ITEMS = 500
 
 
-def _shown(value: object) -> Json:
+class Recorder:
+    """Records the linked calls of one execution."""
+
+    def __init__(self) -> None:
+        self._started_at = time.perf_counter()
+        self._calls: dict[int, Document] = {}
+        # Taking a number from `itertools.count` is atomic, so a function's threads need no lock.
+        self._call_numbers = itertools.count()
+        self._counters: dict[int, Iterator[int]] = {}
+
+    def wrap(self, unit: int, target: Callable[..., Any], is_async: bool) -> Callable[..., Any]:
+        """Return a function that calls `target`, the dependency with the number `unit`, and records that."""
+        counter = itertools.count()
+        self._counters[unit] = counter
+        recorded_calls = limits.LISTED_CALLS
+
+        # For speed, the two wrappers share no helper and read only local names. A helper may be called
+        # 100,000 times in a loop, and after the first few a call costs only one `next` and one comparison.
+        def linked(*args: Any, **kwargs: Any) -> Any:
+            if next(counter) >= recorded_calls:
+                return target(*args, **kwargs)
+            with self._record(unit, args, kwargs) as call:
+                result = target(*args, **kwargs)
+                call.set_result(result)
+                return result
+
+        async def linked_async(*args: Any, **kwargs: Any) -> Any:
+            if next(counter) >= recorded_calls:
+                return await target(*args, **kwargs)
+            with self._record(unit, args, kwargs) as call:
+                result = await target(*args, **kwargs)
+                call.set_result(result)
+                return result
+
+        wrapper = linked_async if is_async else linked
+        return functools.wraps(target)(wrapper)
+
+    def report(self) -> Document:
+        """Return the recorded calls, and how often each unit was called. Ask once: it advances the counters."""
+        if not self._counters:
+            return {}
+        counts = [[unit, next(counter)] for unit, counter in self._counters.items()]
+        calls = [call for _, call in sorted(self._calls.items())]
+        return {"calls": calls, "counts": counts}
+
+    def _record(self, unit: int, args: tuple[Any, ...], kwargs: dict[str, Any]) -> "_RecordedCall":
+        number = next(self._call_numbers)
+        record = {
+            "number": number,
+            "unit": unit,
+            "parent": _CURRENT_CALL.get(),
+            "args": [_recorded_value(value) for value in args[:_MAX_ITEMS]],
+            "kwargs": {name: _recorded_value(value) for name, value in kwargs.items()},
+            "start": time.perf_counter() - self._started_at,
+        }
+        self._calls[number] = record
+        return _RecordedCall(record)
+
+
+class _RecordedCall:
+    """Surrounds one call, and adds its duration and its result or error to its record."""
+
+    def __init__(self, record: Document):
+        self._record = record
+
+    def __enter__(self) -> "_RecordedCall":
+        self._token = _CURRENT_CALL.set(self._record["number"])
+        self._started_at = time.perf_counter()
+        return self
+
+    def set_result(self, result: object) -> None:
+        """Record what the call returned."""
+        self._record["result"] = _recorded_value(result)
+
+    def __exit__(self, error_class: object, error: BaseException | None, traceback: object) -> None:
+        self._record["seconds"] = time.perf_counter() - self._started_at
+        if error is not None:
+            self._record["error"] = _recorded_error(error)
+        _CURRENT_CALL.reset(self._token)
+
+
+def _recorded_value(value: object) -> Json:
+    """Return the value's JSON form, or a placeholder if it is large or has none."""
     try:
-        if _is_small(value, [_SHOWN_ITEMS]):
+        if _SizeCheck().is_small(value):
             converted = to_json(value, limits.NESTING // 2)
             if len(dumps(converted)) <= limits.LISTED_CALL_BYTES:
                 return converted
@@ -43,75 +111,35 @@ def _shown(value: object) -> Json:
     return f"<{type(value).__name__}, not recorded>"
 
 
-def _shown_error(error: BaseException) -> str:
-    """The error whole or not at all, because the host could not mask a secret that was cut in two."""
-    said = summary(error)
-    if len(said) <= limits.LISTED_CALL_BYTES:
-        return said
+def _recorded_error(error: BaseException) -> str:
+    """Return the error whole or not at all, because the host could not mask a secret that was cut in two."""
+    text = summary(error)
+    if len(text) <= limits.LISTED_CALL_BYTES:
+        return text
     return f"{type(error).__name__}: <a long message, not recorded>"
 
 
-class Recorder:
-    """The linked calls of one execution."""
+class _SizeCheck:
+    """Walks one value, and gives up once it has seen too many items."""
 
-    def __init__(self) -> None:
-        self._start = time.perf_counter()
-        self._calls: dict[int, Json] = {}
-        self._numbers = itertools.count()
-        self._counters: dict[int, Iterator[int]] = {}
+    _items_left = _MAX_ITEMS
 
-    def report(self) -> Json:
-        if not self._counters:
-            return {}
-        counts = [[unit, next(counter)] for unit, counter in self._counters.items()]
-        return {"calls": [call for _, call in sorted(self._calls.items())], "counts": counts}
+    def is_small(self, value: Any) -> bool:
+        """Return whether recording the value is cheap, and leaves it as it is."""
+        self._items_left -= 1
+        if isinstance(value, str | bytes):
+            return len(value) <= limits.LISTED_CALL_BYTES
+        if isinstance(value, Mapping):
+            value = value.values()
+        elif hasattr(value, "__dataclass_fields__"):
+            value = [getattr(value, name, None) for name in value.__dataclass_fields__]
+        elif hasattr(value, "shape"):
+            # An array or a data frame.
+            return bool(getattr(value, "size", 1) <= _MAX_ITEMS)
 
-    def wrap(self, unit: int, target: Callable[..., Any], is_async: bool) -> Callable[..., Any]:
-        counter = self._counters[unit] = itertools.count()
-        listed = limits.LISTED_CALLS
-
-        def linked(*args: Any, **kwargs: Any) -> Any:
-            if next(counter) >= listed:
-                return target(*args, **kwargs)
-            with self._record(unit, args, kwargs) as call:
-                return call.returned(target(*args, **kwargs))
-
-        async def linked_async(*args: Any, **kwargs: Any) -> Any:
-            if next(counter) >= listed:
-                return await target(*args, **kwargs)
-            with self._record(unit, args, kwargs) as call:
-                return call.returned(await target(*args, **kwargs))
-
-        return functools.wraps(target)(linked_async if is_async else linked)
-
-    def _record(self, unit: int, args: tuple[Any, ...], kwargs: dict[str, Any]) -> "_Call":
-        number = next(self._numbers)
-        self._calls[number] = {
-            "number": number,
-            "unit": unit,
-            "parent": _PARENT.get(),
-            "args": [_shown(value) for value in args[:_SHOWN_ITEMS]],
-            "kwargs": {key: _shown(value) for key, value in kwargs.items()},
-            "start": time.perf_counter() - self._start,
-        }
-        return _Call(self._calls[number])
-
-
-class _Call:
-    def __init__(self, record: Json):
-        self._record = record
-
-    def __enter__(self) -> "_Call":
-        self._token = _PARENT.set(self._record["number"])
-        self._start = time.perf_counter()
-        return self
-
-    def returned(self, result: Any) -> Any:
-        self._record["result"] = _shown(result)
-        return result
-
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        self._record["seconds"] = time.perf_counter() - self._start
-        if error is not None:
-            self._record["error"] = _shown_error(error)
-        _PARENT.reset(self._token)
+        if not hasattr(value, "__iter__"):
+            return self._items_left >= 0
+        if not hasattr(value, "__len__"):
+            # A generator or the like, which recording would use up.
+            return False
+        return all(self.is_small(item) and self._items_left >= 0 for item in value)

@@ -1,39 +1,52 @@
-"""Messages between host and worker: a four-byte length, then JSON. Nothing is ever unpickled."""
+"""Frames the messages between host and worker: a four-byte length, then JSON. Nothing is ever unpickled.
+
+The functions that receive are for messages from a trusted side. The host reads workers through `process.Worker`.
+"""
 
 import json
 import socket
 import struct
 
-from functionz.values.json_form import Json, dumps
+from functionz.values.json_form import Document, Json, dumps
 
 HEADER = struct.Struct("!I")
 
 
 def frame(text: str) -> bytes:
+    """Return the bytes to send for a message that is already JSON text, in ASCII."""
     return HEADER.pack(len(text)) + text.encode("ascii")
 
 
 def send(channel: socket.socket, message: Json) -> None:
+    """Send a message on a blocking socket."""
     channel.sendall(frame(dumps(message)))
 
 
-def _exactly(channel: socket.socket, size: int) -> bytes:
+def receive(channel: socket.socket) -> Document:
+    """Wait for a message and return it. Raises EOFError if the other side has closed the channel."""
+    header = _read_exactly(channel, HEADER.size)
+    return _read_body(channel, header)
+
+
+def receive_with_descriptors(channel: socket.socket) -> tuple[Document, list[int]]:
+    """Wait for a message, and return it with the descriptor that came with its first byte, if one did."""
+    first_byte, descriptors, _, _ = socket.recv_fds(channel, bufsize=1, maxfds=1)
+    header = first_byte + _read_exactly(channel, HEADER.size - len(first_byte))
+    return _read_body(channel, header), descriptors
+
+
+def _read_body(channel: socket.socket, header: bytes) -> Document:
+    (size,) = HEADER.unpack(header)
+    message: Document = json.loads(_read_exactly(channel, size))
+    return message
+
+
+def _read_exactly(channel: socket.socket, size: int) -> bytes:
     parts = []
     while size:
-        parts.append(channel.recv(size, socket.MSG_WAITALL))
-        if not parts[-1]:
+        part = channel.recv(size, socket.MSG_WAITALL)
+        if not part:
             raise EOFError
-        size -= len(parts[-1])
+        parts.append(part)
+        size -= len(part)
     return b"".join(parts)
-
-
-def receive(channel: socket.socket) -> Json:
-    """Wait for a message from a side that is trusted. The host reads workers through `process.Worker`."""
-    (size,) = HEADER.unpack(_exactly(channel, HEADER.size))
-    return json.loads(_exactly(channel, size))
-
-
-def receive_with_descriptors(channel: socket.socket) -> tuple[Json, list[int]]:
-    first, descriptors, _, _ = socket.recv_fds(channel, 1, 1)
-    (size,) = HEADER.unpack(first + _exactly(channel, HEADER.size - len(first)))
-    return json.loads(_exactly(channel, size)), descriptors
