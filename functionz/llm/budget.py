@@ -1,37 +1,51 @@
-"""What one request, or one execution, may spend on a model. It is checked before each call."""
+"""Counts what one request, or one execution, spends on a model, and stops it at its limits."""
 
 from functionz.errors import BudgetExceeded
 from functionz.settings import Settings
 
 
 def spent(what: str, amount: float, setting: str | None) -> BudgetExceeded:
+    """Return the error for a budget of `amount` that is used up.
+
+    `what` is its unit, and `setting` is the end of the name of the FUNCTIONZ_REQUEST_ variable that set it.
+    """
     source = f" (FUNCTIONZ_REQUEST_{setting})" if setting else ""
     return BudgetExceeded(f"The budget of {amount:g} {what} is used up{source}.")
 
 
 class Budget:
+    """The model calls, tokens and dollars spent so far.
+
+    Before each call, its user calls `check` and counts the call in `calls`. After it, `add` counts the reply.
+    """
+
     def __init__(self, settings: Settings, calls: int = 0, tokens: int = 0, cost: float | None = 0.0):
         self._settings = settings
         self.calls = calls
         self.tokens = tokens
         self.cost = cost
-        """None once any reply's price was unknown."""
+        """In US dollars, or None once any reply's price was unknown."""
         self._known_cost = cost or 0.0
         self.most_tokens: int | None = None
-        """A lower limit than the setting's."""
+        """A lower limit on tokens than the setting's."""
 
     def check(self) -> None:
+        """Raise BudgetExceeded unless another model call may be made."""
         settings = self._settings
         if self.calls >= settings.request_model_calls:
-            raise spent("model calls", settings.request_model_calls, "MODEL_CALLS")
+            raise spent("model calls", settings.request_model_calls, setting="MODEL_CALLS")
         if self.tokens >= settings.request_tokens:
-            raise spent("tokens", settings.request_tokens, "TOKENS")
+            raise spent("tokens", settings.request_tokens, setting="TOKENS")
         if self.most_tokens and self.tokens >= self.most_tokens:
-            raise spent("tokens", self.most_tokens, None)
+            raise spent("tokens", self.most_tokens, setting=None)
         if self._known_cost > settings.request_cost:
-            raise spent("US dollars", settings.request_cost, "COST")
+            raise spent("US dollars", settings.request_cost, setting="COST")
 
     def add(self, tokens: int, cost: float | None) -> None:
+        """Count a reply's tokens and its cost, which is None if the price is unknown."""
         self.tokens += tokens
         self._known_cost += cost or 0
-        self.cost = None if cost is None or self.cost is None else self._known_cost
+        if cost is None:
+            self.cost = None
+        elif self.cost is not None:
+            self.cost = self._known_cost

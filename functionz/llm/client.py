@@ -1,4 +1,4 @@
-"""The one way to a language model: LiteLLM, with our own bounded retries."""
+"""Sends prompts to a language model through LiteLLM. Every model call goes through this module."""
 
 import functools
 import os
@@ -6,38 +6,39 @@ import time
 from dataclasses import dataclass, field
 from typing import Any
 
-import tenacity
 from pydantic import SecretStr
 
 from functionz import telemetry
-from functionz.errors import ModelUnavailable
 from functionz.llm import weights
 from functionz.llm.downloads import Report
 from functionz.llm.embedded_model import Endpoint, LocalModel
+from functionz.llm.retries import call_with_retries
 from functionz.settings import Settings
-from functionz.values.display import shorten
 from functionz.values.json_form import Json, Schema
 
 Message = dict[str, Any]
+"""A chat message in OpenAI's format."""
 
-_ATTEMPTS = 3
-# Anything shorter is a placeholder, and masking it would garble the message.
-_SHORTEST_KEY = 8
-_LONGEST_PAUSE_SECONDS = 30.0
-_PROVIDER_KEYS = {
-    "ANTHROPIC_API_KEY": "anthropic/<model>",
-    "OPENAI_API_KEY": "openai/<model>",
-    "GEMINI_API_KEY": "gemini/<model>",
-    "MISTRAL_API_KEY": "mistral/<model>",
-    "GROQ_API_KEY": "groq/<model>",
-    "OPENROUTER_API_KEY": "openrouter/<model>",
+_PROVIDER_OF_KEY_VARIABLE = {
+    "ANTHROPIC_API_KEY": "anthropic",
+    "OPENAI_API_KEY": "openai",
+    "GEMINI_API_KEY": "gemini",
+    "MISTRAL_API_KEY": "mistral",
+    "GROQ_API_KEY": "groq",
+    "OPENROUTER_API_KEY": "openrouter",
 }
+# A provider's model may spend most of its tokens on reasoning that it does not show, so it gets this many times more.
+_REASONING_FACTOR = 8
+_MIN_TIMEOUT_SECONDS = 0.1
 
 
 @dataclass(frozen=True, slots=True)
 class Reply:
+    """What a model answered, and what that cost."""
+
     text: str
     cut_short: bool
+    """Whether the model stopped because it reached its limit on tokens."""
     tokens: int
     cost: float | None
     """In US dollars; None where LiteLLM does not know the model's price."""
@@ -45,113 +46,64 @@ class Reply:
     """The `id`, `name` and `arguments` of each tool call. The arguments are text, and need not be JSON."""
 
 
-@functools.cache
-def _litellm() -> Any:
-    # Without these, importing LiteLLM fetches a price list and loads any .env file that it finds.
-    os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
-    os.environ.setdefault("LITELLM_OFFLINE_MODE", "true")
-    os.environ.setdefault("LITELLM_MODE", "PRODUCTION")
-    import litellm
-
-    litellm.suppress_debug_info = True
-    return litellm
-
-
-def _status(error: BaseException) -> int:
-    return int(getattr(error, "status_code", None) or 500)
-
-
-def _pause(state: tenacity.RetryCallState) -> float:
-    error = state.outcome.exception() if state.outcome else None
-    headers = getattr(error, "litellm_response_headers", None) or {}
-    asked = str(headers.get("retry-after", ""))
-    return min(float(asked) if asked.isdecimal() else 0.5 * state.attempt_number, _LONGEST_PAUSE_SECONDS)
-
-
-def _for_cheap_steps(settings: Settings) -> Settings:
-    name, base_url, key = (
-        str(settings.cheap_model),
-        settings.cheap_model_base_url,
-        settings.cheap_model_api_key,
-    )
-    # The main model's key goes only where the main model's prompts go.
-    providers = {model.partition("/")[0] if "/" in model else "" for model in (name, settings.model)}
-    if not base_url and len(providers) == 1 and ("/" in name or settings.model_base_url):
-        base_url, key = settings.model_base_url, key or settings.model_api_key
-    elif base_url and not key:
-        # Or else LiteLLM would send that server the key in a provider's usual variable.
-        key = SecretStr("none")
-    changed = {"model": name, "model_base_url": base_url, "model_api_key": key, "cheap_model": None}
-    return settings.model_copy(update=changed)
-
-
 class ModelClient:
+    """The model that the settings name, which is either the embedded one or a provider's."""
+
     def __init__(self, settings: Settings):
         self._settings = settings
-        is_local = settings.model.partition(":")[0] == "local"
-        self._local = LocalModel(settings.model) if is_local else None
-        self.cheap: ModelClient = ModelClient(_for_cheap_steps(settings)) if settings.cheap_model else self
+        self._local: LocalModel | None = None
+        if settings.model.partition(":")[0] == "local":
+            self._local = LocalModel(settings.model)
+        self.cheap: ModelClient = self
+        """The client for easy steps. Unless a cheap model is set, it is this one."""
+        if settings.cheap_model:
+            self.cheap = ModelClient(_cheap_model_settings(settings))
 
     @property
     def enabled(self) -> bool:
+        """Whether there is a model to ask."""
         return self._settings.model.lower() != "none"
 
     @property
     def is_embedded(self) -> bool:
+        """Whether the model runs in a child process, and not at a provider."""
         return self._local is not None
 
     def takes_tools(self) -> bool:
-        """The embedded model's chat template may have no place for them, and LiteLLM would drop them in silence."""
+        """Return whether the model can be offered tools. LiteLLM would drop them in silence where it cannot."""
+        # The embedded model's chat template may have no place for them.
         if self._local:
             return False
-        known = _litellm().get_supported_openai_params(self._provider().litellm_name)
-        return known is None or "tools" in known
+        supported = _litellm().get_supported_openai_params(self._provider_endpoint().litellm_name)
+        return supported is None or "tools" in supported
 
     def notes(self) -> list[str]:
-        """What an operator should know about the model, found without loading it."""
-        notes = [self._unused_key_hint()]
-        if self._local:
-            found = weights.on_disk(self._settings.model)
-            state = (
-                f"is {found.name}, at {found.path}"
-                if found
-                else "will be fetched by the first request that needs it"
-            )
-            notes.append(f"The embedded model {state}.")
-        return [note for note in notes if note]
-
-    def _unused_key_hint(self) -> str | None:
-        """The setting that would use a provider's key or address, if one is set while the model is local."""
-        own = {
-            "FUNCTIONZ_MODEL_BASE_URL": self._settings.model_base_url,
-            "FUNCTIONZ_MODEL_API_KEY": self._settings.model_api_key,
-        }
-        for variable in (*own, *_PROVIDER_KEYS) if self._local else ():
-            if own.get(variable) or os.environ.get(variable):
-                line = f"export FUNCTIONZ_MODEL={_PROVIDER_KEYS.get(variable, 'openai/<model>')}"
-                return f"{variable} is set, but the embedded model is in use. To use it: {line}"
-        return None
+        """Return what an operator should know about the model, without loading it."""
+        if not self._local:
+            return []
+        notes = []
+        hint = self._unused_provider_hint()
+        if hint:
+            notes.append(hint)
+        found = weights.on_disk(self._settings.model)
+        if found:
+            notes.append(f"The embedded model is {found.name}, at {found.path}.")
+        else:
+            notes.append("The embedded model will be fetched by the first request that needs it.")
+        return notes
 
     def connect(self, report: Report) -> Endpoint:
-        """Make the model ready, which for the embedded one may mean a download."""
-        if hint := self._unused_key_hint():
-            report(hint)
-        endpoint = self._local.endpoint(report) if self._local else self._provider()
+        """Make the model ready and return its endpoint. For the embedded model, that may mean a download."""
+        if self._local:
+            hint = self._unused_provider_hint()
+            if hint:
+                report(hint)
+            endpoint = self._local.endpoint(report)
+        else:
+            endpoint = self._provider_endpoint()
+        # The import takes seconds, which should not count against the first call's deadline.
         _litellm()
         return endpoint
-
-    def _provider(self) -> Endpoint:
-        name, base_url, secret = (
-            self._settings.model,
-            self._settings.model_base_url,
-            self._settings.model_api_key,
-        )
-        litellm_name = f"openai/{name}" if base_url and "/" not in name else name
-        key = secret.get_secret_value() if secret else None
-        if base_url and not key and litellm_name.startswith("openai/"):
-            # The OpenAI client insists on a key, even for a server that asks for none.
-            key = os.environ.get("OPENAI_API_KEY", "none")
-        return Endpoint(name, litellm_name, base_url, key)
 
     def complete(
         self,
@@ -164,15 +116,18 @@ class ModelClient:
         shape: Schema | None = None,
         tools: list[Json] | None = None,
     ) -> Reply:
-        """One reply. Rate limits, server errors and silence are tried again, but not past `deadline`.
+        """Return the model's reply. Raises ModelUnavailable if retries do not bring one by `deadline`.
 
         The model is held to the JSON Schema `shape` if it is known to take one: many servers refuse the
-        option. Either way the caller must check the reply.
+        option. Either way the caller must check the reply. `deadline` is a time of `time.monotonic`.
         """
-        import openai
-
-        held = {"type": "json_schema", "json_schema": {"name": "reply", "schema": shape}}
-        holds = shape and (self._local or _litellm().supports_response_schema(endpoint.litellm_name))
+        response_format = self._response_format(endpoint, shape)
+        if self._local:
+            # LiteLLM caches its clients, so a kept connection would outlive the embedded server.
+            extra_headers = {"Connection": "close"}
+        else:
+            extra_headers = None
+            max_tokens *= _REASONING_FACTOR
 
         def attempt() -> Any:
             return _litellm().completion(
@@ -180,68 +135,125 @@ class ModelClient:
                 messages=messages,
                 base_url=endpoint.base_url,
                 api_key=endpoint.api_key,
-                # A provider's model may spend most of its tokens on reasoning that it does not show.
-                max_tokens=max_tokens if self._local else 8 * max_tokens,
+                max_tokens=max_tokens,
                 temperature=temperature,
-                response_format=held if holds else None,
+                response_format=response_format,
                 tools=tools,
-                # LiteLLM caches its clients, so a kept connection would outlive the embedded server.
-                extra_headers={"Connection": "close"} if self._local else None,
+                extra_headers=extra_headers,
                 drop_params=True,
                 max_retries=0,
-                timeout=max(0.1, min(self._settings.model_timeout, deadline - time.monotonic())),
+                timeout=self._timeout(deadline),
             )
 
-        def passing(error: BaseException) -> bool:
-            return isinstance(error, openai.APIError) and (
-                _status(error) in (408, 429) or _status(error) >= 500
-            )
-
-        retrying = tenacity.Retrying(
-            retry=tenacity.retry_if_exception(passing),
-            wait=_pause,
-            stop=tenacity.stop_after_attempt(_ATTEMPTS)
-            | tenacity.stop_before_delay(deadline - time.monotonic()),
-            reraise=True,
-        )
-        told: telemetry.Fields = {"model": endpoint.name}
-        with telemetry.Observed("model_call", lambda: told):
-            try:
-                response = retrying(attempt)
-            except openai.APIError as error:
-                raise _explain(endpoint, error, retrying.statistics["attempt_number"]) from None
-            told["tokens"] = getattr(getattr(response, "usage", None), "total_tokens", 0) or 0
-            told["cost"] = 0.0 if self._local else response._hidden_params.get("response_cost")
-        choice = response.choices[0] if response.choices else None
-        return Reply(
-            text=(choice and choice.message.content) or "",
-            cut_short=bool(choice and choice.finish_reason == "length"),
-            tokens=told["tokens"],
-            cost=told["cost"],
-            calls=[
-                {"id": call.id or "", "name": call.function.name or "", "arguments": call.function.arguments}
-                for call in (choice and choice.message.tool_calls) or ()
-            ],
-        )
+        fields: telemetry.Fields = {"model": endpoint.name}
+        with telemetry.Observed("model_call", lambda: fields):
+            response = call_with_retries(attempt, endpoint, deadline)
+            usage = getattr(response, "usage", None)
+            fields["tokens"] = getattr(usage, "total_tokens", 0) or 0
+            fields["cost"] = 0.0 if self._local else response._hidden_params.get("response_cost")
+        return _reply_of(response, tokens=fields["tokens"], cost=fields["cost"])
 
     def close(self) -> None:
+        """Stop the embedded model, if it is running."""
         if self._local:
             self._local.close()
         if self.cheap is not self:
             self.cheap.close()
 
+    def _unused_provider_hint(self) -> str | None:
+        """For the embedded model: say how to use a provider's key or address that is set, if one is."""
+        own_settings = {
+            "FUNCTIONZ_MODEL_BASE_URL": self._settings.model_base_url,
+            "FUNCTIONZ_MODEL_API_KEY": self._settings.model_api_key,
+        }
+        for variable in (*own_settings, *_PROVIDER_OF_KEY_VARIABLE):
+            if own_settings.get(variable) or os.environ.get(variable):
+                provider = _PROVIDER_OF_KEY_VARIABLE.get(variable, "openai")
+                command = f"export FUNCTIONZ_MODEL={provider}/<model>"
+                return f"{variable} is set, but the embedded model is in use. To use it: {command}"
+        return None
 
-def _explain(endpoint: Endpoint, error: Exception, attempts: int) -> ModelUnavailable:
-    said = " ".join(str(error).split())
-    if endpoint.api_key and len(endpoint.api_key) >= _SHORTEST_KEY:
-        said = said.replace(endpoint.api_key, "[key]")
-    said = shorten(said, 300)
-    if _status(error) in (401, 403):
-        return ModelUnavailable(
-            f"The provider of {endpoint.name} refused the key. Check FUNCTIONZ_MODEL_API_KEY. It said: {said}"
-        )
-    tries = f" after {attempts} tries" if attempts > 1 else ""
-    return ModelUnavailable(
-        f"The model {endpoint.name} gave no reply{tries}. Check FUNCTIONZ_MODEL and "
-        f"FUNCTIONZ_MODEL_BASE_URL, or try again later. The error was: {said}"
+    def _provider_endpoint(self) -> Endpoint:
+        name = self._settings.model
+        base_url = self._settings.model_base_url
+        secret_key = self._settings.model_api_key
+
+        litellm_name = name
+        if base_url and "/" not in name:
+            # A server that names no provider is taken to speak OpenAI's protocol.
+            litellm_name = f"openai/{name}"
+        api_key = secret_key.get_secret_value() if secret_key else None
+        if base_url and not api_key and litellm_name.startswith("openai/"):
+            # The OpenAI client insists on a key, even for a server that asks for none.
+            api_key = os.environ.get("OPENAI_API_KEY", "none")
+        return Endpoint(name=name, litellm_name=litellm_name, base_url=base_url, api_key=api_key)
+
+    def _response_format(self, endpoint: Endpoint, shape: Schema | None) -> Json:
+        if not shape:
+            return None
+        if not self._local and not _litellm().supports_response_schema(endpoint.litellm_name):
+            return None
+        return {"type": "json_schema", "json_schema": {"name": "reply", "schema": shape}}
+
+    def _timeout(self, deadline: float) -> float:
+        seconds = min(self._settings.model_timeout, deadline - time.monotonic())
+        return max(_MIN_TIMEOUT_SECONDS, seconds)
+
+
+@functools.cache
+def _litellm() -> Any:
+    """Import and return LiteLLM."""
+    # Without these, importing LiteLLM fetches a price list and loads any .env file that it finds.
+    os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
+    os.environ.setdefault("LITELLM_OFFLINE_MODE", "true")
+    os.environ.setdefault("LITELLM_MODE", "PRODUCTION")
+    import litellm
+
+    litellm.suppress_debug_info = True
+    return litellm
+
+
+def _reply_of(response: Any, tokens: int, cost: float | None) -> Reply:
+    if not response.choices:
+        return Reply(text="", cut_short=False, tokens=tokens, cost=cost)
+    choice = response.choices[0]
+    calls = [
+        {"id": call.id or "", "name": call.function.name or "", "arguments": call.function.arguments}
+        for call in choice.message.tool_calls or ()
+    ]
+    return Reply(
+        text=choice.message.content or "",
+        cut_short=choice.finish_reason == "length",
+        tokens=tokens,
+        cost=cost,
+        calls=calls,
     )
+
+
+def _cheap_model_settings(settings: Settings) -> Settings:
+    """Return the settings with the cheap model in the main model's place."""
+    name = str(settings.cheap_model)
+    base_url = settings.cheap_model_base_url
+    api_key = settings.cheap_model_api_key
+    # The main model's key goes only where the main model's prompts go.
+    if not base_url and _shares_main_server(name, settings):
+        base_url = settings.model_base_url
+        api_key = api_key or settings.model_api_key
+    elif base_url and not api_key:
+        # Or else LiteLLM would send that server the key in a provider's usual variable.
+        api_key = SecretStr("none")
+    changes = {"model": name, "model_base_url": base_url, "model_api_key": api_key, "cheap_model": None}
+    return settings.model_copy(update=changes)
+
+
+def _shares_main_server(name: str, settings: Settings) -> bool:
+    """Whether a model that has no address of its own is known to be served where the main model is."""
+    if _provider_of(name) != _provider_of(settings.model):
+        return False
+    # From a bare name and no address, LiteLLM guesses a provider, and may guess differently for the two.
+    return "/" in name or bool(settings.model_base_url)
+
+
+def _provider_of(model: str) -> str:
+    provider, slash, _ = model.partition("/")
+    return provider if slash else ""

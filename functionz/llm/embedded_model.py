@@ -1,4 +1,4 @@
-"""The embedded model: llama.cpp in a child process, started when first needed."""
+"""Runs the embedded model: llama.cpp in a child process, started when it is first needed."""
 
 import json
 import os
@@ -9,6 +9,7 @@ import tempfile
 import threading
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 from functionz.errors import ModelUnavailable
 from functionz.llm import weights
@@ -28,54 +29,87 @@ class Endpoint:
     api_key: str | None
 
 
+@dataclass(frozen=True, slots=True)
+class _Server:
+    process: subprocess.Popen[bytes]
+    endpoint: Endpoint
+
+
 class LocalModel:
+    """The embedded model that a setting such as `local` or `local:<path>` names."""
+
     def __init__(self, model: str):
         self._model = model
         self._lock = threading.Lock()
-        self._running: tuple[subprocess.Popen[bytes], Endpoint] | None = None
+        self._server: _Server | None = None
 
     def endpoint(self, report: Report) -> Endpoint:
+        """Return the server's endpoint. Unless the server is running, fetch the weights and start it first."""
         with self._lock:
-            if self._running is None or self._running[0].poll() is not None:
+            if self._server is None or self._server.process.poll() is not None:
                 self.close()
-                self._running = _start(weights.fetch(self._model, report), report)
-            return self._running[1]
+                model_weights = weights.fetch(self._model, report)
+                self._server = _start_server(model_weights, report)
+            return self._server.endpoint
 
     def close(self) -> None:
-        running, self._running = self._running, None
-        if running:
-            _stop(running[0])
+        """Stop the server, if it is running."""
+        server = self._server
+        self._server = None
+        if server:
+            _stop(server.process)
+
+
+def _start_server(model: weights.Weights, report: Report) -> _Server:
+    report(f"Loading the embedded model, {model.name}.")
+    api_key = secrets.token_urlsafe()
+    # By path and with -P, so that neither the current folder nor this one can shadow a module.
+    command = [sys.executable, "-P", str(Path(__file__).with_name("llama_server.py"))]
+    with tempfile.TemporaryFile() as log:
+        process = subprocess.Popen(
+            command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=log,
+            bufsize=0,
+            start_new_session=True,
+        )
+        try:
+            address = _load_model(process, model.path, api_key)
+            if not address:
+                raise ModelUnavailable(
+                    f"llama.cpp cannot load {model.path}: {_cause_in(log)}. If the file is damaged, delete it."
+                )
+        except BaseException:
+            _stop(process)
+            raise
+    endpoint = Endpoint(
+        name=f"local:{model.name}", litellm_name="openai/local", base_url=f"{address}/v1", api_key=api_key
+    )
+    return _Server(process, endpoint)
+
+
+def _load_model(process: subprocess.Popen[bytes], path: Path, api_key: str) -> str:
+    """Send the server its settings and wait for its address, which is empty if it has exited instead."""
+    assert process.stdin is not None
+    assert process.stdout is not None
+    settings = {"path": os.fspath(path), "key": api_key, "context": CONTEXT_TOKENS}
+    process.stdin.write(json.dumps(settings).encode() + b"\n")
+    return process.stdout.readline().decode().strip()
+
+
+def _cause_in(log: IO[bytes]) -> str:
+    """Return the first line of the server's log that mentions an error, or else its last line."""
+    log.seek(0)
+    lines = log.read().decode(errors="replace").strip().splitlines()
+    if not lines:
+        return "no message"
+    for line in lines:
+        if "error" in line.lower():
+            return line.strip()
+    return lines[-1].strip()
 
 
 def _stop(process: subprocess.Popen[bytes]) -> None:
     process.kill()
     process.communicate()
-
-
-def _start(model: weights.Weights, report: Report) -> tuple[subprocess.Popen[bytes], Endpoint]:
-    report(f"Loading the embedded model, {model.name}.")
-    key = secrets.token_urlsafe()
-    with tempfile.TemporaryFile() as log:
-        # By path and with -P, so that neither the current folder nor this one can shadow a module.
-        command = [sys.executable, "-P", str(Path(__file__).with_name("llama_server.py"))]
-        pipe = subprocess.PIPE
-        process = subprocess.Popen(
-            command, stdin=pipe, stdout=pipe, stderr=log, bufsize=0, start_new_session=True
-        )
-        assert process.stdin is not None
-        assert process.stdout is not None
-        try:
-            settings = {"path": os.fspath(model.path), "key": key, "context": CONTEXT_TOKENS}
-            process.stdin.write(json.dumps(settings).encode() + b"\n")
-            address = process.stdout.readline().decode().strip()
-            if not address:
-                log.seek(0)
-                lines = log.read().decode(errors="replace").strip().splitlines() or ["no message"]
-                cause = next((line for line in lines if "error" in line.lower()), lines[-1])
-                raise ModelUnavailable(
-                    f"llama.cpp cannot load {model.path}: {cause.strip()}. If the file is damaged, delete it."
-                )
-        except BaseException:
-            _stop(process)
-            raise
-    return process, Endpoint(f"local:{model.name}", "openai/local", f"{address}/v1", key)

@@ -6,97 +6,125 @@ from typing import Any
 
 import gguf
 import numpy as np
+from numpy.typing import NDArray
 from safetensors import safe_open
 
 from functionz.errors import ModelUnavailable
 from functionz.llm.downloads import progress_bar
-
-_Types = gguf.GGMLQuantizationType
+from functionz.values.json_form import Document
 
 
 def convert(folder: Path, target: Path) -> None:
-    """Write `target` whole or not at all."""
-    config, tokenizer, chat = (
-        json.loads((folder / name).read_text("utf-8"))
-        for name in ("config.json", "tokenizer.json", "tokenizer_config.json")
-    )
-    splitters = [step["type"] for step in (tokenizer.get("pre_tokenizer") or {}).get("pretokenizers", ())]
-    if (
-        config.get("model_type") != "llama"
-        or splitters != ["Digits", "ByteLevel"]
-        or "chat_template" not in chat
-    ):
+    """Convert the checkpoint in `folder`, and write `target` whole or not at all.
+
+    Raises ModelUnavailable for a checkpoint of another kind.
+    """
+    config = _read_json(folder / "config.json")
+    tokenizer = _read_json(folder / "tokenizer.json")
+    tokenizer_config = _read_json(folder / "tokenizer_config.json")
+    if not _is_smollm2_instruct(config, tokenizer, tokenizer_config):
         raise ModelUnavailable("only SmolLM2 Instruct checkpoints can be converted; name a GGUF file instead")
-    partial = target.with_suffix(".partial")
-    writer = gguf.GGUFWriter(partial, gguf.MODEL_ARCH_NAMES[gguf.MODEL_ARCH.LLAMA])
+
+    partial_file = target.with_suffix(".partial")
+    writer = gguf.GGUFWriter(partial_file, gguf.MODEL_ARCH_NAMES[gguf.MODEL_ARCH.LLAMA])
     try:
-        _add_shape(writer, config)
+        _add_hyperparameters(writer, config)
         _add_tokenizer(writer, config, tokenizer)
-        writer.add_chat_template(chat["chat_template"])
+        writer.add_chat_template(tokenizer_config["chat_template"])
         _add_weights(writer, config, folder / "model.safetensors")
         writer.write_header_to_file()
         writer.write_kv_data_to_file()
         writer.write_tensors_to_file()
         writer.close()
-        partial.replace(target)
+        partial_file.replace(target)
     finally:
-        partial.unlink(missing_ok=True)
+        partial_file.unlink(missing_ok=True)
 
 
-def _add_shape(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
-    for add, key in (
-        (writer.add_vocab_size, "vocab_size"),
-        (writer.add_context_length, "max_position_embeddings"),
-        (writer.add_block_count, "num_hidden_layers"),
-        (writer.add_embedding_length, "hidden_size"),
-        (writer.add_feed_forward_length, "intermediate_size"),
-        (writer.add_head_count, "num_attention_heads"),
-        (writer.add_head_count_kv, "num_key_value_heads"),
-        (writer.add_layer_norm_rms_eps, "rms_norm_eps"),
-        (writer.add_rope_freq_base, "rope_theta"),
-    ):
-        add(config[key])
+def _read_json(path: Path) -> Document:
+    document: Document = json.loads(path.read_text("utf-8"))
+    return document
+
+
+def _is_smollm2_instruct(config: Document, tokenizer: Document, tokenizer_config: Document) -> bool:
+    pre_tokenizer = tokenizer.get("pre_tokenizer") or {}
+    splitters = [step["type"] for step in pre_tokenizer.get("pretokenizers", ())]
+    return (
+        config.get("model_type") == "llama"
+        and splitters == ["Digits", "ByteLevel"]
+        and "chat_template" in tokenizer_config
+    )
+
+
+def _add_hyperparameters(writer: gguf.GGUFWriter, config: Document) -> None:
+    writer.add_vocab_size(config["vocab_size"])
+    writer.add_context_length(config["max_position_embeddings"])
+    writer.add_block_count(config["num_hidden_layers"])
+    writer.add_embedding_length(config["hidden_size"])
+    writer.add_feed_forward_length(config["intermediate_size"])
+    writer.add_head_count(config["num_attention_heads"])
+    writer.add_head_count_kv(config["num_key_value_heads"])
+    writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
+    writer.add_rope_freq_base(config["rope_theta"])
     writer.add_rope_dimension_count(config["hidden_size"] // config["num_attention_heads"])
 
 
-def _add_tokenizer(writer: gguf.GGUFWriter, config: dict[str, Any], tokenizer: dict[str, Any]) -> None:
-    by_id = {number: token for token, number in tokenizer["model"]["vocab"].items()}
-    control = {added["id"] for added in tokenizer["added_tokens"]}
-    numbers = range(len(by_id))
+def _add_tokenizer(writer: gguf.GGUFWriter, config: Document, tokenizer: Document) -> None:
+    token_by_id = {token_id: token for token, token_id in tokenizer["model"]["vocab"].items()}
+    control_ids = {added["id"] for added in tokenizer["added_tokens"]}
+    tokens = []
+    token_types = []
+    for token_id in range(len(token_by_id)):
+        tokens.append(token_by_id[token_id])
+        token_types.append(gguf.TokenType.CONTROL if token_id in control_ids else gguf.TokenType.NORMAL)
+
     writer.add_tokenizer_model("gpt2")
     writer.add_tokenizer_pre("smollm")
-    writer.add_token_list([by_id[number] for number in numbers])
-    writer.add_token_types(
-        [gguf.TokenType.CONTROL if n in control else gguf.TokenType.NORMAL for n in numbers]
-    )
-    # Newer files keep a merge as a pair, older ones as one string.
-    merges = tokenizer["model"]["merges"]
-    writer.add_token_merges([" ".join(merge) if isinstance(merge, list) else merge for merge in merges])
+    writer.add_token_list(tokens)
+    writer.add_token_types(token_types)
+    writer.add_token_merges([_merge_as_text(merge) for merge in tokenizer["model"]["merges"]])
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])
     writer.add_add_bos_token(False)
 
 
-def _interleave(matrix: Any, heads: int) -> Any:
-    """Reorder each head's rows: transformers rotates row i with row i + half, llama.cpp with row i + 1."""
-    size = len(matrix) // heads
-    within = np.arange(size).reshape(2, -1).T.ravel()
-    return matrix[(np.arange(heads)[:, None] * size + within).ravel()]
+def _merge_as_text(merge: str | list[str]) -> str:
+    # Newer files keep a merge as a pair, older ones as one string.
+    return " ".join(merge) if isinstance(merge, list) else merge
 
 
-def _add_weights(writer: gguf.GGUFWriter, config: dict[str, Any], file: Path) -> None:
-    names = gguf.TensorNameMap(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
-    heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
+def _add_weights(writer: gguf.GGUFWriter, config: Document, file: Path) -> None:
+    gguf_names = gguf.TensorNameMap(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
+    head_counts = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
     # Through torch, because NumPy has no bfloat16.
     with safe_open(file, framework="pt") as checkpoint:
-        for key in progress_bar(iterable=checkpoint.keys(), desc="Converting", unit="tensor"):
-            layer = key.removesuffix(".weight")
-            name, values = f"{names[layer]}.weight", checkpoint.get_tensor(key).float().numpy()
+        for tensor_name in progress_bar(iterable=checkpoint.keys(), desc="Converting", unit="tensor"):
+            layer = tensor_name.removesuffix(".weight")
+            gguf_name = f"{gguf_names[layer]}.weight"
+            values = checkpoint.get_tensor(tensor_name).float().numpy()
             if values.ndim == 1:
-                writer.add_tensor(name, values)
+                writer.add_tensor(gguf_name, values)
                 continue
-            if count := heads.get(layer.rpartition(".")[2]):
-                values = _interleave(values, count)
-            # The embedding doubles as the output layer, where 4 bits cost the most accuracy.
-            precision = _Types.Q8_0 if name == "token_embd.weight" else _Types.Q4_0
-            writer.add_tensor(name, gguf.quantize(values, precision), raw_dtype=precision)
+            _, _, projection = layer.rpartition(".")
+            head_count = head_counts.get(projection)
+            if head_count:
+                values = _interleave(values, head_count)
+            precision = _precision_for(gguf_name)
+            writer.add_tensor(gguf_name, gguf.quantize(values, precision), raw_dtype=precision)
+
+
+def _precision_for(gguf_name: str) -> gguf.GGMLQuantizationType:
+    # The embedding doubles as the output layer, where 4 bits cost the most accuracy.
+    if gguf_name == "token_embd.weight":
+        return gguf.GGMLQuantizationType.Q8_0
+    return gguf.GGMLQuantizationType.Q4_0
+
+
+def _interleave(matrix: NDArray[Any], head_count: int) -> NDArray[Any]:
+    """Reorder each head's rows: transformers rotates row i with row i + half, llama.cpp with row i + 1."""
+    head_size = len(matrix) // head_count
+    # For a head of six rows: 0, 3, 1, 4, 2, 5.
+    order_in_head = np.arange(head_size).reshape(2, -1).T.ravel()
+    head_starts = np.arange(head_count)[:, None] * head_size
+    row_order: NDArray[np.intp] = (head_starts + order_in_head).ravel()
+    return matrix[row_order]

@@ -1,4 +1,8 @@
-"""Finds, downloads or converts the file that the embedded model runs from."""
+"""Finds, downloads or converts the file that the embedded model runs from.
+
+A source is what follows `local:` in the model's setting. It is the path of a GGUF file or of a checkpoint's
+folder, a hub repository as `owner/name`, or a file in one as `owner/name/file.gguf`.
+"""
 
 import hashlib
 from dataclasses import dataclass
@@ -10,61 +14,41 @@ from filelock import FileLock
 from functionz.errors import ModelUnavailable
 from functionz.llm import downloads
 
-# `local` takes the first of these that is on disk or, failing that, that the hub will give.
-DEFAULTS = (
+# Plain `local` takes the first of these that is on disk or, failing that, that the hub will give.
+_DEFAULT_SOURCES = (
     "Qwen/Qwen2.5-Coder-1.5B-Instruct-GGUF/qwen2.5-coder-1.5b-instruct-q4_k_m.gguf",
     "HuggingFaceTB/SmolLM2-1.7B-Instruct",
 )
-_CHECKPOINT = ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
+_CHECKPOINT_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
+_DIGEST_CHARS = 8
 
 
 @dataclass(frozen=True, slots=True)
 class Weights:
+    """A GGUF file on disk. `name` is the source that it came from."""
+
     name: str
     path: Path
 
 
-def _choices(model: str) -> tuple[str, ...]:
-    return (model.removeprefix("local:"),) if model != "local" else DEFAULTS
-
-
-def _converted(choice: str) -> Path:
-    folder = Path(choice).expanduser()
-    origin = str(folder.absolute()) if folder.is_dir() else choice
-    digest = hashlib.sha256(origin.encode()).hexdigest()[:8]
-    return platformdirs.user_cache_path("functionz") / "models" / f"{folder.name}-{digest}-q4_0.gguf"
-
-
-def _hub_file(choice: str) -> tuple[str, str]:
-    owner, _, rest = choice.partition("/")
-    name, _, filename = rest.partition("/")
-    return f"{owner}/{name}", filename
-
-
 def on_disk(model: str) -> Weights | None:
-    """The weights, if they need no download and no conversion."""
-    for choice in _choices(model):
-        repository, filename = _hub_file(choice)
-        paths = [Path(choice).expanduser(), _converted(choice)]
-        if filename and _on_hub(choice) and (found := downloads.cached(repository, filename)):
-            paths.append(found)
-        for path in paths:
+    """Return the model's weights, if they need no download and no conversion."""
+    for source in _sources_of(model):
+        for path in _possible_paths(source):
             if path.is_file():
-                return Weights(choice, path)
+                return Weights(source, path)
     return None
 
 
-def _on_hub(choice: str) -> bool:
-    return "/" in choice and choice[0].isalnum() and not Path(choice).exists()
-
-
 def fetch(model: str, report: downloads.Report) -> Weights:
-    if found := on_disk(model):
+    """Return the model's weights, downloaded and converted if need be. Raises ModelUnavailable if no source serves."""
+    found = on_disk(model)
+    if found:
         return found
     reasons = []
-    for choice in _choices(model):
+    for source in _sources_of(model):
         try:
-            return Weights(choice, _fetch(choice, report))
+            return Weights(source, _fetch_source(source, report))
         except ModelUnavailable as error:
             reasons.append(str(error))
             report(f"{error}.")
@@ -74,26 +58,74 @@ def fetch(model: str, report: downloads.Report) -> Weights:
     )
 
 
-def _fetch(choice: str, report: downloads.Report) -> Path:
-    if not _on_hub(choice):
-        folder = Path(choice).expanduser()
-        if not all((folder / name).is_file() for name in _CHECKPOINT):
-            raise ModelUnavailable(
-                f"{choice} is neither a GGUF file nor a folder with {', '.join(_CHECKPOINT)}"
-            )
-        return _convert(folder, _converted(choice), report)
-    repository, filename = _hub_file(choice)
-    if not filename and repository.lower().endswith("gguf"):
-        files = sorted(name for name in downloads.list_files(repository) if name.endswith(".gguf"))
-        filename = min(
-            files, key=lambda name: ("q4_k_m" not in name.lower(), "q4" not in name.lower()), default=""
+def _sources_of(model: str) -> tuple[str, ...]:
+    if model == "local":
+        return _DEFAULT_SOURCES
+    return (model.removeprefix("local:"),)
+
+
+def _is_on_hub(source: str) -> bool:
+    return "/" in source and source[0].isalnum() and not Path(source).exists()
+
+
+def _repository_and_filename(source: str) -> tuple[str, str]:
+    """Split a source on the hub. The file name is empty if it names only a repository."""
+    owner, _, rest = source.partition("/")
+    name, _, filename = rest.partition("/")
+    return f"{owner}/{name}", filename
+
+
+def _possible_paths(source: str) -> list[Path]:
+    paths = [Path(source).expanduser(), _converted_path(source)]
+    repository, filename = _repository_and_filename(source)
+    if filename and _is_on_hub(source):
+        downloaded = downloads.cached(repository, filename)
+        if downloaded:
+            paths.append(downloaded)
+    return paths
+
+
+def _converted_path(source: str) -> Path:
+    """Return where the GGUF file that is made from a checkpoint is cached."""
+    folder = Path(source).expanduser()
+    origin = str(folder.absolute()) if folder.is_dir() else source
+    digest = hashlib.sha256(origin.encode()).hexdigest()[:_DIGEST_CHARS]
+    return platformdirs.user_cache_path("functionz") / "models" / f"{folder.name}-{digest}-q4_0.gguf"
+
+
+def _fetch_source(source: str, report: downloads.Report) -> Path:
+    if _is_on_hub(source):
+        return _fetch_from_hub(source, report)
+    folder = Path(source).expanduser()
+    if not all((folder / name).is_file() for name in _CHECKPOINT_FILES):
+        raise ModelUnavailable(
+            f"{source} is neither a GGUF file nor a folder with {', '.join(_CHECKPOINT_FILES)}"
         )
+    return _convert_once(folder, _converted_path(source), report)
+
+
+def _fetch_from_hub(source: str, report: downloads.Report) -> Path:
+    repository, filename = _repository_and_filename(source)
+    if not filename and repository.lower().endswith("gguf"):
+        filename = _best_gguf_file(repository)
     if filename:
         return downloads.download(repository, [filename], report)
-    return _convert(downloads.download(repository, _CHECKPOINT, report).parent, _converted(choice), report)
+    checkpoint_folder = downloads.download(repository, _CHECKPOINT_FILES, report).parent
+    return _convert_once(checkpoint_folder, _converted_path(source), report)
 
 
-def _convert(folder: Path, target: Path, report: downloads.Report) -> Path:
+def _best_gguf_file(repository: str) -> str:
+    """Return the name of the repository's Q4_K_M file, or else of any 4-bit one, or of any. It may be empty."""
+    filenames = sorted(name for name in downloads.list_files(repository) if name.endswith(".gguf"))
+    for quantization in ("q4_k_m", "q4"):
+        for filename in filenames:
+            if quantization in filename.lower():
+                return filename
+    return filenames[0] if filenames else ""
+
+
+def _convert_once(folder: Path, target: Path, report: downloads.Report) -> Path:
+    """Convert a checkpoint into `target`, unless another process has done so while this one waited."""
     from functionz.llm.gguf_conversion import convert
 
     try:
