@@ -1,4 +1,4 @@
-"""Text to unit vectors, by sentence-transformers. The import takes seconds, so it waits until needed."""
+"""Turns texts into unit vectors. Importing sentence-transformers takes seconds, so that waits until it is needed."""
 
 import threading
 from collections.abc import Sequence
@@ -14,50 +14,69 @@ from functionz.values.display import printable
 
 Vectors = NDArray[np.float32]
 
-# One copy of a model serves every library in the process. Its tokenizer is not safe for two threads.
-_LOADED: dict[tuple[str, bool], Any] = {}
+# One copy of a model serves every library in the process. The key is its name and whether ONNX was asked for.
+_ENCODERS: dict[tuple[str, bool], Any] = {}
+# A tokenizer is not safe for two threads.
 _LOCK = threading.Lock()
 
 
 def embed(model: str, texts: Sequence[str], report: Report, runtime: str | None = None) -> Vectors:
-    """Both runtimes give the same vectors, so those that are stored serve either."""
+    """Return one unit vector for each text. Raises ModelUnavailable if the model cannot be loaded.
+
+    The runtime "onnx" applies to the default model only. Both runtimes give the same vectors, so those that
+    are stored serve either.
+    """
+    prefers_onnx = runtime == "onnx" and model == onnx_embedder.MODEL
+    cache_key = (model, prefers_onnx)
     with _LOCK:
-        key = model, runtime == "onnx" and model == onnx_embedder.MODEL
-        if key not in _LOADED:
-            _LOADED[key] = (key[1] and _load_onnx(report)) or _load(model, report)
-        vectors = _LOADED[key].encode(
-            list(map(printable, texts)), normalize_embeddings=True, show_progress_bar=False
+        if cache_key not in _ENCODERS:
+            _ENCODERS[cache_key] = _load_encoder(model, prefers_onnx, report)
+        printable_texts = [printable(text) for text in texts]
+        vectors = _ENCODERS[cache_key].encode(
+            printable_texts, normalize_embeddings=True, show_progress_bar=False
         )
     return np.asarray(vectors, dtype=np.float32)
 
 
-def _load_onnx(report: Report) -> onnx_embedder.Onnx | None:
-    try:
-        return onnx_embedder.Onnx(report)
-    except (ImportError, ModelUnavailable) as error:
-        report(f"ONNX Runtime cannot be used, so this is slower: {error}.")
-        return None
-
-
-def _load(model: str, report: Report) -> Any:
+def _load_encoder(model: str, prefers_onnx: bool, report: Report) -> Any:
+    if prefers_onnx:
+        try:
+            return onnx_embedder.Onnx(report)
+        except (ImportError, ModelUnavailable) as error:
+            report(f"ONNX Runtime cannot be used, so this is slower: {error}.")
     report(f"Loading the embedding model, {model}.")
+    # Asking the hub about a cached model would cost a round trip, and fail offline.
+    encoder = _load_from_disk(model)
+    if encoder is not None:
+        return encoder
+    report(f"Downloading {model}, once.")
+    return _load_from_hub(model)
+
+
+def _load_from_disk(model: str) -> Any:
+    """Return the model, loaded without progress bars, or None if it is not on disk."""
     from sentence_transformers import SentenceTransformer
     from transformers.utils import logging
 
-    bars_were_on = logging.is_progress_bar_enabled()
+    had_progress_bars = logging.is_progress_bar_enabled()
     try:
         logging.disable_progress_bar()
-        # Asking the hub about a cached model would cost a round trip, and fail offline.
         return SentenceTransformer(model, local_files_only=True)
     except (OSError, ValueError):
-        report(f"Downloading {model}, once.")
+        return None
     finally:
-        if bars_were_on:
+        if had_progress_bars:
             logging.enable_progress_bar()
+
+
+def _load_from_hub(model: str) -> Any:
+    from sentence_transformers import SentenceTransformer
+
     try:
         return SentenceTransformer(model)
     except (OSError, ValueError) as error:
+        first_line = str(error).strip().splitlines()[0]
         raise ModelUnavailable(
             f"The embedding model {model} cannot be loaded. Check FUNCTIONZ_EMBEDDING_MODEL and the "
-            f"connection to huggingface.co. The error was: {str(error).strip().splitlines()[0]}"
+            f"connection to huggingface.co. The error was: {first_line}"
         ) from error

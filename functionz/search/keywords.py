@@ -1,4 +1,4 @@
-"""Exact words, which find what an embedding blurs: a product's name, a code, a rare term."""
+"""Scores functions by exact words, which find what an embedding blurs: a product's name, a code, a rare term."""
 
 import math
 import re
@@ -8,46 +8,67 @@ import numpy as np
 
 from functionz.search.embedder import Vectors
 
-_CAMEL_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
+# Between the words of `getHTTPStatus`.
+_CAMEL_CASE_BOUNDARY = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 # A word that only one function has adds this much to a cosine.
-_WEIGHT = 0.045
-_LEARNT_WEIGHT = 0.5
+_UNIQUE_WORD_BONUS = 0.045
+# A word counts for less in a request that a function has served than in its own name and description.
+_OWN_WORD_WEIGHT = 1.0
+_PHRASING_WORD_WEIGHT = 0.5
 # Cutting words short joins their forms, in any language that inflects their ends.
-_STEM = 6
-# In a smaller library even "the" is rare.
-_SMALLEST = 100
+_STEM_CHARS = 6
+# In a shorter word, such as "gas", a final s is seldom a plural.
+_MIN_PLURAL_CHARS = 4
+# Rarity is measured as if the library were at least this large. In a smaller one, even "the" is rare.
+_MIN_LIBRARY_SIZE = 100
 # A word that more functions have says nearly nothing, and would be slow to count.
-_COMMONEST = 500
+_MAX_FUNCTIONS_PER_WORD = 500
 
 
 def spaced(name: str) -> str:
-    return _CAMEL_HUMP.sub(" ", name).replace("_", " ").replace(".", " ")
+    """Return a name with spaces between its words, whether case, underscores or dots set them apart."""
+    return _CAMEL_CASE_BOUNDARY.sub(" ", name).replace("_", " ").replace(".", " ")
+
+
+class KeywordIndex:
+    """An inverted index from word stems to functions, which it knows by their rows in the vector index."""
+
+    def __init__(self) -> None:
+        self._row_weights_by_stem: dict[str, dict[int, float]] = {}
+        self._stems_by_row: dict[int, tuple[str, ...]] = {}
+
+    def put(self, row: int, own_text: str, phrasings: Iterable[str]) -> None:
+        """Index a function's own text and the requests that it has served, in place of what its row held."""
+        for stem in self._stems_by_row.get(row, ()):
+            del self._row_weights_by_stem[stem][row]
+        weights = dict.fromkeys(_stems(" ".join(phrasings)), _PHRASING_WORD_WEIGHT)
+        weights |= dict.fromkeys(_stems(own_text), _OWN_WORD_WEIGHT)
+        for stem, weight in weights.items():
+            self._row_weights_by_stem.setdefault(stem, {})[row] = weight
+        self._stems_by_row[row] = tuple(weights)
+
+    def boost(self, scores: Vectors, query: str) -> None:
+        """Add to each row's score for the words that it shares with the query. Rarer words add more."""
+        library_size = len(scores) + 1
+        for stem in _stems(query):
+            row_weights = self._row_weights_by_stem.get(stem)
+            if not row_weights or len(row_weights) > _MAX_FUNCTIONS_PER_WORD:
+                continue
+            # The inverse document frequency, scaled to at most 1.
+            frequency_term = math.log(library_size / len(row_weights))
+            rarity = frequency_term / math.log(max(library_size, _MIN_LIBRARY_SIZE))
+            weights = np.fromiter(row_weights.values(), np.float32)
+            scores[list(row_weights)] += _UNIQUE_WORD_BONUS * rarity * weights
 
 
 def _stems(text: str) -> set[str]:
     words = re.findall(r"\w+", spaced(text).casefold())
-    return {
-        word[:_STEM] if len(word) > _STEM else word.removesuffix("s") if len(word) > 3 else word
-        for word in words
-    }
+    return set(map(_stem, words))
 
 
-class Words:
-    def __init__(self) -> None:
-        self._rows_with: dict[str, dict[int, float]] = {}
-        self._stems_of: dict[int, tuple[str, ...]] = {}
-
-    def put(self, row: int, own: str, learnt: Iterable[str]) -> None:
-        for stem in self._stems_of.get(row, ()):
-            del self._rows_with[stem][row]
-        weights = dict.fromkeys(_stems(" ".join(learnt)), _LEARNT_WEIGHT) | dict.fromkeys(_stems(own), 1.0)
-        for stem, weight in weights.items():
-            self._rows_with.setdefault(stem, {})[row] = weight
-        self._stems_of[row] = tuple(weights)
-
-    def add_to(self, scores: Vectors, query: str) -> None:
-        size = len(scores) + 1
-        for stem in _stems(query):
-            if 0 < len(rows := self._rows_with.get(stem, {})) <= _COMMONEST:
-                rarity = math.log(size / len(rows)) / math.log(max(size, _SMALLEST))
-                scores[list(rows)] += _WEIGHT * rarity * np.fromiter(rows.values(), np.float32)
+def _stem(word: str) -> str:
+    if len(word) > _STEM_CHARS:
+        return word[:_STEM_CHARS]
+    if len(word) >= _MIN_PLURAL_CHARS:
+        return word.removesuffix("s")
+    return word
