@@ -6,10 +6,10 @@ from contextlib import closing
 import pytest
 from hypothesis import settings
 from postgres import INITDB, Postgres
-from scripted_model import ScriptedModel
 
 from functionz import Library
 from functionz.compat import babyagi as drop_in
+from tests.support.scripted_model import ScriptedModel
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")

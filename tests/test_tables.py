@@ -5,9 +5,9 @@ import zipfile
 
 import openpyxl
 import pytest
-from workbooks import rewritten, workbook
 
 from functionz import read_table
+from tests.support.workbooks import rewritten, workbook
 
 CLEAN = "vendor,net amount\nAcme,1200.5\nCafé Zoë,-30\n"
 ROWS = [{"vendor": "Acme", "net_amount": 1200.5}, {"vendor": "Café Zoë", "net_amount": -30}]

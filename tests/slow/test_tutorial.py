@@ -10,9 +10,9 @@ from pathlib import Path
 
 import httpx
 import pytest
-from support import ROOT
 
 from functionz import Library
+from tests.support.paths import ROOT
 
 END_OF_STEP = "-- end of step --"
 # The model chooses these. The page shows the names from one run, and says that the reader's may differ.

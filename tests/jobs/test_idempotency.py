@@ -1,0 +1,73 @@
+import hashlib
+
+import pytest
+from starlette.testclient import TestClient
+
+from functionz.api import create_app
+from functionz.errors import InvalidInput
+from tests.support.libraries import acting_as, sql
+from tests.support.sources import AREA, returning
+
+
+def test_a_preview_takes_a_key_and_stays_a_preview(lib):
+    acting_as(lib, "author").add(AREA)
+    arguments = {"width": 2, "height": 3}
+    first = lib.run("area@1", arguments, preview=True, idempotency_key="k")
+    assert (first.result, first.approved, lib.get_execution(first.execution_id).kind) == (6, False, "preview")
+    lib.approve("area")
+    assert lib.run("area@1", arguments, preview=True, idempotency_key="k") == first
+    with pytest.raises(InvalidInput, match="idempotency key"):
+        lib.run("area@1", arguments, idempotency_key="k")
+
+
+def test_the_preview_route_takes_a_key(lib):
+    acting_as(lib, "author").add(returning("1"))
+    headers = {"Authorization": f"Bearer {lib.create_token('app', 'caller')}", "Idempotency-Key": "k"}
+    client = TestClient(create_app(lib), headers=headers)
+    first, again = (client.post("/api/v1/functions/f/preview").json() for _ in range(2))
+    assert (first["result"], first["approved"], again) == (1, False, first)
+
+
+def test_the_order_of_keys_makes_no_difference_and_the_order_of_items_does(lib):
+    lib.add(returning("1", parameters="a, b, x=None, y=None"))
+    files = {"x": ("x.txt", b"1"), "y": ("y.txt", b"2")}
+    first = lib.run("f", {"a": [1, 2], "b": {"p": 1, "q": 2}}, files=files, idempotency_key="k")
+    files = dict(reversed(files.items()))
+    assert lib.run("f", {"b": {"q": 2, "p": 1}, "a": [1, 2]}, files=files, idempotency_key="k") == first
+    with pytest.raises(InvalidInput, match="idempotency key"):
+        lib.run("f", {"a": [2, 1], "b": {"p": 1, "q": 2}}, files=files, idempotency_key="k")
+
+    def ask(order):
+        responses = {f"https://shop.test/{name}": name for name in order}
+        return lib.request(
+            "Add", arguments=dict.fromkeys(order, 1), responses=responses, wait=False, idempotency_key="r"
+        )
+
+    assert ask("ab").id == ask("ba").id
+
+
+def test_a_key_never_gives_the_answer_of_another_version_or_for_another_person(lib):
+    lib.add(returning(1))
+    retried = lib.run("f", idempotency_key="retried")
+    lib.run("f@1", idempotency_key="pinned", on_behalf_of="ada")
+    lib.add(returning(2))
+    assert lib.run("f", idempotency_key="retried") == retried
+    for name, person in (("f@2", "ada"), ("f", "ada"), ("f@1", "grace")):
+        with pytest.raises(InvalidInput, match="idempotency key"):
+            lib.run(name, idempotency_key="pinned", on_behalf_of=person)
+
+
+def test_a_key_that_an_earlier_release_stored_still_holds(lib):
+    lib.add(returning("b", parameters="a, b"))
+    caller = acting_as(lib, "caller")
+    first = caller.run("f", {"b": 2, "a": 1}, idempotency_key="k")
+    lib.add(returning("a", parameters="a, b"))
+    older = hashlib.sha256(b'[1,"k"]f[{"b":2,"a":1},[],{}]').hexdigest()
+    sql("UPDATE fz_executions SET idempotency_digest = :older", older=older)
+    assert caller.run("f", {"b": 2, "a": 1}, idempotency_key="k") == first
+    assert caller.run("f@1", {"b": 2, "a": 1}, idempotency_key="k") == first
+    with pytest.raises(InvalidInput, match="idempotency key"):
+        caller.run("f@2", {"b": 2, "a": 1}, idempotency_key="k")
+    for other in ({"on_behalf_of": "grace"}, {"preview": True}):
+        with pytest.raises(InvalidInput, match="idempotency key"):
+            caller.run("f", {"b": 2, "a": 1}, idempotency_key="k", **other)

@@ -1,0 +1,26 @@
+"""A program that was written against a release keeps working: its names, flags, routes and fields are all there."""
+
+import json
+
+from functionz import Library
+from tests.support.paths import ROOT
+from tests.support.surface import breaks, surface
+
+RELEASED = json.loads((ROOT / "tests" / "data" / "released_surface.json").read_text())
+
+
+def test_everything_that_was_released_is_still_there():
+    assert breaks(RELEASED, surface()) == []
+
+
+def test_a_lost_name_a_moved_parameter_and_a_new_requirement_are_noticed(monkeypatch):
+    def search(self, limit, text, language) -> list: ...
+
+    monkeypatch.delattr(Library, "doctor")
+    monkeypatch.setattr(Library, "search", search)
+    assert {
+        "python Library.doctor() is gone",
+        "result of Library.search is gone",
+        "python Library.search() has lost: text at 1",
+        "python Library.search() now requires language",
+    } <= set(breaks(RELEASED, surface()))

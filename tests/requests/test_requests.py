@@ -1,0 +1,293 @@
+"""Requests, through LiteLLM to a scripted model."""
+
+import json
+import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from functionz import Library
+from functionz.errors import Forbidden, InvalidInput, NotApproved, NotFound
+from tests.support.libraries import acting_as, last
+from tests.support.replies import ASKED, PARSE, PARSE_REPLIES, PLAN, RIGHT, STEPS, TOTAL, WRONG, assert_failed
+from tests.support.scripted_model import HANG, Status, fenced
+from tests.support.sources import TO_CELSIUS, TO_FAHRENHEIT, returning
+
+NAMED_TESTS = "assert to_fahrenheit(100) == 212\nassert to_fahrenheit(10) == 50"
+
+
+def test_the_main_job(database, growing, model):
+    model.says(RIGHT, fenced(TO_CELSIUS))
+    steps = []
+    first = growing.request(*ASKED, on_step=steps.append)
+    assert (first.status, first.outcome, first.function, first.version) == (
+        "done",
+        "generated",
+        "to_fahrenheit",
+        1,
+    )
+    assert (first.result, first.approved, first.evidence, first.model_calls) == (98.6, False, "examples", 1)
+    assert [step.step for step in steps] == ["nominate", "write", "test", "store", "answer"]
+    assert [run.kind for run in growing.executions()] == ["preview", "test", "test"]
+    assert {run.request_id for run in growing.executions()} == {first.id}
+    assert growing.get_request(first.id) == first
+    assert [call.reply for call in growing.prompts(first.id)] == [RIGHT]
+    draft = growing.get("to_fahrenheit")
+    assert (draft.status, draft.request_id, draft.model, len(draft.examples)) == (
+        "draft",
+        first.id,
+        "openai/scripted",
+        2,
+    )
+
+    with pytest.raises(NotApproved):
+        growing.call("to_fahrenheit", {"celsius": 0})
+    growing.approve(first.function, first.version)
+    assert growing.call("to_fahrenheit", {"celsius": -40}) == -40
+
+    again = growing.request("What is 20 centigrade in °F?", ["50 -> 122", "5 -> 41"])
+    assert (again.outcome, again.function, again.approved, again.result, again.model_calls) == (
+        "reused",
+        "to_fahrenheit",
+        True,
+        68,
+        0,
+    )
+    assert [run.kind for run in growing.executions(limit=3)] == ["call", "probe", "probe"]
+
+    opposite = growing.request("Convert degrees Fahrenheit to Celsius", ["212 -> 100", "32 -> 0"])
+    assert (opposite.status, opposite.outcome, opposite.function) == ("done", "generated", "to_celsius")
+    assert (opposite.result, opposite.missing, opposite.model_calls) == (None, ["fahrenheit"], 1)
+
+
+@pytest.mark.parametrize(
+    ("reply", "complaint"),
+    [
+        ("Certainly! It is easy.", "not valid Python"),
+        ("", "defines no function"),
+        (WRONG, "should give 212, but gives 210.0"),
+        (fenced(returning("{100: 212, 0: 32}[c]", parameters="c")), "only returns fixed answers"),
+        (
+            fenced(returning("absent.go(c)", parameters="c", before="import absent")),
+            "absent, which is not installed",
+        ),
+        (fenced(returning("open('/no/such/folder/' + str(c))", parameters="c")), "FileNotFoundError"),
+    ],
+)
+def test_a_fault_goes_back_to_the_model(growing, model, reply, complaint):
+    model.says(reply, RIGHT)
+    assert growing.request(*ASKED).result == 98.6
+    assert complaint in model.prompt(1)
+    assert [version.code for version in growing.drafts()] == [TO_FAHRENHEIT]
+
+
+@pytest.mark.parametrize(
+    ("reply", "code", "said"),
+    [("la la la", "bad_reply", "no usable code"), (WRONG, "unverified", "gives 210")],
+)
+def test_a_model_that_never_gets_it_right_stores_nothing(growing, model, reply, code, said):
+    model.says(*[reply] * 50)
+    request = growing.request(*ASKED)
+    assert_failed(growing, request, code, said)
+    assert request.model_calls == len(model.received) == 8
+
+
+def test_passing_failures_of_the_provider_are_retried(growing, model):
+    model.says(Status(429, {"retry-after": "0"}), Status(500), RIGHT)
+    assert growing.request(*ASKED).result == 98.6
+    assert len(model.received) == 3
+
+
+@pytest.mark.parametrize(
+    ("reply", "tries", "said"),
+    [
+        (Status(500), 3, "after 3 tries"),
+        (HANG, 3, "after 3 tries"),
+        (Status(401, body='{"error": {"message": "bad key sk-secret"}}'), 1, "refused the key"),
+        (Status(400), 1, "Check FUNCTIONZ_MODEL"),
+        (Status(429, {"retry-after": "25"}), 1, "gave no reply"),
+    ],
+)
+def test_lasting_failures_of_the_provider_end_the_request(model, reply, tries, said):
+    model.says(*[reply] * 9)
+    with Library(
+        model_timeout=0.5 if reply is HANG else 20, model_api_key="sk-secret", request_seconds=20
+    ) as lib:
+        request = lib.request(*ASKED)
+        assert_failed(lib, request, "model_unavailable", said)
+    assert len(model.received) == tries
+    assert "sk-secret" not in request.error
+
+
+@pytest.mark.parametrize("body", ["<html>A proxy's page</html>", "{}", '{"choices": []}'])
+def test_an_answer_that_is_no_completion_is_a_clear_failure(growing, model, body):
+    model.says(*[Status(200, body=body)] * 30)
+    request = growing.request(*ASKED)
+    assert (request.status, "FUNCTIONZ_MODEL" in request.error) == ("failed", True)
+
+
+def test_a_model_that_is_down_unknown_or_absent_is_a_clear_failure(tmp_path):
+    (tmp_path / "damaged.gguf").write_text("not a model")
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        for settings, said in (
+            (
+                {"model": "openai/x", "model_base_url": f"http://127.0.0.1:{closed.getsockname()[1]}"},
+                "BASE_URL",
+            ),
+            ({"model": "no-such-provider"}, "Check FUNCTIONZ_MODEL"),
+            ({"model": f"local:{tmp_path}/absent.gguf"}, "neither a GGUF file"),
+            ({"model": f"local:{tmp_path}/damaged.gguf"}, "cannot load"),
+        ):
+            with Library(**settings) as lib:
+                assert_failed(lib, lib.request(*ASKED), "model_unavailable", said)
+
+
+def test_a_providers_key_beside_the_embedded_model_is_pointed_out(monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "unused")
+    with Library(model="local") as lib:
+        assert "export FUNCTIONZ_MODEL=anthropic/" in lib.doctor().notes[0]
+
+
+@pytest.mark.parametrize(
+    ("settings", "calls"),
+    [
+        ({"request_model_calls": 2}, 2),
+        ({"request_tokens": 250}, 3),
+        ({"request_cost": 1e-9, "model": "openai/gpt-4o"}, 1),
+        ({"request_seconds": 1e-9}, 0),
+    ],
+)
+def test_a_request_stops_at_its_budget(model, settings, calls):
+    model.says(*[WRONG] * 9)
+    with Library(**settings) as lib:
+        assert_failed(
+            lib, lib.request(*ASKED), "budget_exceeded", f"FUNCTIONZ_{next(iter(settings)).upper()}"
+        )
+    assert len(model.received) == calls
+
+
+def test_two_functions_that_pass_yet_differ_are_no_match(lib):
+    lib.add(returning("max(xs)", "largest", "xs: list[int]"))
+    lib.add(returning("sorted(xs)[-1]", "greatest", "xs: list[int]"))
+    asked = ("The top one", ["[1, 20] -> 20", "[3, 4, 50] -> 50"])
+    assert lib.request(*asked).outcome == "reused"
+    lib.add(returning("xs[-1]", "final", "xs: list[int]"))
+    assert "tells them apart" in lib.request("The top value", asked[1]).error
+
+
+def test_a_plan_of_several_functions(database, growing, model):
+    model.says(PLAN.replace('["parse"]', '["nowhere"]'), PLAN, *PARSE_REPLIES, fenced(PARSE + TOTAL))
+    request = growing.request(*STEPS)
+    assert (request.function, request.result, request.approved) == ("total", 15, False)
+    assert "nowhere, which is neither planned nor existing" in model.prompt(1)
+    assert [(function.name, function.code) for function in request.functions] == [
+        ("parse", PARSE),
+        ("total", TOTAL),
+    ]
+    assert growing.approve(request.function, request.version).also_approved == ["parse@1"]
+    assert growing.call("total", {"line": "7 8"}) == 15
+
+
+def test_a_planned_helper_that_exists_is_reused(growing, model):
+    growing.add(PARSE.replace("parse", "integers"))
+    model.says(PLAN, *PARSE_REPLIES, fenced(TOTAL))
+    assert growing.request(*STEPS).result == 15
+    assert [(draft.name, draft.dependencies) for draft in growing.drafts()] == [("total", ["integers"])]
+
+
+@pytest.mark.parametrize("in_a_row", [True, False])
+def test_a_plans_steps_are_chained_if_that_passes_and_otherwise_the_entry_is_written(
+    growing, model, in_a_row
+):
+    growing.add('def add_up(numbers: list):\n    """Add up the numbers."""\n    return sum(numbers)')
+    steps = [json.loads(PLAN)["functions"][0], {"name": "add_up", "description": "Add them up."}]
+    plan = json.dumps({"functions": steps if in_a_row else steps[::-1], "entry": "total"})
+    written = [] if in_a_row else [fenced(TOTAL.replace("sum", "add_up"))]
+    model.says(plan, *PARSE_REPLIES, *written)
+    request = growing.request(*STEPS)
+    assert (request.result, request.verified, request.model_calls) == (15, True, 4 + len(written))
+    assert "return add_up(parse(line))" in request.functions[-1].code
+
+
+def test_a_plan_that_fails_half_way_stores_no_helper(growing, model):
+    model.says(PLAN, *PARSE_REPLIES, *[fenced(TOTAL.replace("sum", "max"))] * 16)
+    assert_failed(growing, growing.request(*STEPS), "unverified", "No code passed")
+
+
+def test_a_request_never_adds_a_version_to_a_function_in_use(growing, model):
+    def taken_meanwhile(prompt):
+        growing.add(returning("'mine too'", "parse"))
+        return fenced(TOTAL)
+
+    growing.add(returning("'mine'", "total"))
+    model.says(PLAN, *PARSE_REPLIES, taken_meanwhile)
+    request = growing.request(*STEPS)
+    assert ([function.name for function in request.functions], request.result) == (["parse_2", "total_2"], 15)
+    assert (growing.get("total").drafts, growing.get("parse").drafts) == ([], [])
+
+
+def test_a_retired_function_is_written_anew_and_keeps_its_history(growing, model):
+    model.says(RIGHT, RIGHT)
+    growing.approve(growing.request(*ASKED).function)
+    growing.retire("to_fahrenheit")
+    request = growing.request(*ASKED)
+    assert (request.outcome, request.version, request.approved) == ("generated", 2, False)
+    assert [version.status for version in growing.versions("to_fahrenheit")] == ["approved", "draft"]
+
+
+@pytest.mark.parametrize("examples", [ASKED[1], None])
+def test_ten_identical_requests_at_once_yield_one_draft_for_one_requests_cost(growing, model, examples):
+    model.says(RIGHT, RIGHT, NAMED_TESTS)
+    with ThreadPoolExecutor(10) as pool:
+        answers = list(pool.map(lambda _: growing.request(ASKED[0], examples), range(10)))
+    assert sorted(answer.outcome for answer in answers) == ["generated"] + ["reused"] * 9
+    assert {(answer.result, answer.evidence) for answer in answers} == {
+        (98.6, "examples" if examples else "model_tests")
+    }
+    assert len(list(growing.drafts())) == 1
+
+
+def test_differently_worded_requests_at_once_yield_one_draft(database, growing, model):
+    together = threading.Barrier(4)
+    model.says(*[lambda prompt: (together.wait(20), RIGHT)[1]] * 4)
+    with ThreadPoolExecutor(4) as pool:
+        answers = list(pool.map(lambda n: growing.request(f"{n} C in F", ASKED[1]), range(4)))
+    assert [answer.result for answer in answers] == [32, 33.8, 35.6, 37.4]
+    assert len(list(growing.drafts())) == 1
+
+
+def test_given_arguments_name_the_parameters_and_are_used_as_they_are(growing, model):
+    model.says(RIGHT, RIGHT.replace("celsius", "degrees"))
+    assert growing.request(*ASKED, {"degrees": 10}).result == 50
+    wrong = growing.request(*ASKED, {"kelvin": 10})
+    assert (wrong.status, wrong.result, wrong.error_code) == ("done", None, "invalid_arguments")
+    assert wrong.execution_id == last(growing).id
+
+
+def test_a_limited_token_grows_the_library_within_its_names(growing, model):
+    growing.add(TO_FAHRENHEIT)
+    model.says(RIGHT)
+    limited = acting_as(growing, "caller", allow=["crm.*"], deny=["previews"])
+    request = limited.request(*ASKED)
+    assert (request.outcome, request.function, request.result) == ("generated", "crm.to_fahrenheit", None)
+    with pytest.raises(NotFound):
+        acting_as(growing, "caller").get_request(request.id)
+    with pytest.raises(Forbidden, match="token denies it"):
+        acting_as(growing, "caller", deny=["requests"]).request(*ASKED)
+
+
+def test_bad_input_raises_and_an_interruption_cancels(growing, model):
+    for text, examples in (("", None), ("x", ["no arrow"]), ("x" * 9000, None)):
+        with pytest.raises(InvalidInput):
+            growing.request(text, examples)
+
+    def interrupt(step):
+        if step.step == "test":
+            raise KeyboardInterrupt
+
+    model.says(RIGHT)
+    with pytest.raises(KeyboardInterrupt):
+        growing.request(*ASKED, on_step=interrupt)
+    assert (growing.get_request(last(growing).request_id).status, list(growing.drafts())) == ("cancelled", [])
