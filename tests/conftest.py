@@ -91,3 +91,14 @@ def babyagi():
         drop_in._library().close()
     drop_in._library.cache_clear()
     drop_in.get_func_instance.cache_clear()
+
+
+@pytest.fixture
+def saved(tmp_path):
+    """A function that writes a text to a file, always the same one, and returns its path."""
+
+    def save(text, encoding="utf-8", newline="\n"):
+        (tmp_path / "saved").write_text(text, encoding, newline=newline)
+        return tmp_path / "saved"
+
+    return save

@@ -8,7 +8,12 @@ from fastapi.testclient import TestClient
 
 from functionz import Library
 from functionz.api import create_app
-from functionz.errors import Conflict, Forbidden, MissingSecret, WrongKey
+from functionz.errors import (
+    Conflict,
+    Forbidden,
+    MissingSecret,
+    WrongKey,
+)
 from functionz.library import runtime_of
 from functionz.store import tables
 from tests.support.commands import cli, cli_json
@@ -247,3 +252,16 @@ def test_a_key_that_is_only_outranked_by_the_variable_is_not_given_up(lib):
         with pytest.raises(Conflict, match="not lost"):
             mistaken.forget_key(dry_run=False)
     assert ([secret.name for secret in lib.secrets()], lib.verify().ok) == (["key"], True)
+
+
+@pytest.mark.parametrize(
+    "key", [None, "not a key", Fernet.generate_key().decode()], ids=["no", "bad", "other"]
+)
+def test_a_server_without_the_librarys_key_does_not_start(lib, tmp_path, key):
+    with lib.working():
+        pass
+    with Library(tmp_path / "other", database_url=runtime_of(lib).database.url, secret_key=key) as other:
+        with pytest.raises(Conflict, match="FUNCTIONZ_SECRET_KEY"):
+            other.working()
+        assert "FUNCTIONZ_SECRET_KEY" in other.doctor().notes[0]
+    assert lib.verify().ok

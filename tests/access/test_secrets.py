@@ -1,3 +1,5 @@
+"""Who gets a secret, how it is masked, and the key that encrypts it."""
+
 import base64
 from urllib.parse import quote
 

@@ -1,26 +1,21 @@
 """Functions as tools: their names, schemas and callables."""
 
-import asyncio
 import inspect
 import json
 import re
 from typing import Any, Literal
 
-import pydantic_ai
 import pytest
-import smolagents
 from hypothesis import given
 from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
-from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
-from pydantic_ai.models.function import FunctionModel
 
 from functionz.agents.tool_schemas import FIXED_NAMES, function_name, tool_name
 from functionz.definitions.names import is_name
 from functionz.errors import Forbidden, InvalidArguments, InvalidInput
 from functionz.values.portable_schemas import portable
 from tests.support.commands import cli_json
-from tests.support.libraries import acting_as, last
+from tests.support.libraries import acting_as
 from tests.support.sources import AREA, WEIGH, returning
 
 NAMES = st.text("ab_.é", min_size=1, max_size=7) | st.sampled_from([*FIXED_NAMES, "a" * 32 + "." + "b" * 31])
@@ -97,30 +92,3 @@ def test_a_callable_has_a_real_signature(lib):
         "self_": (Any, 1),
     }
     assert weigh(None, "kg", box={"side": 2}, day=None, self_=5) == [None, "kg", [], 2, "0001-01-01", 5]
-
-
-def test_smolagents_takes_the_callables(lib, model):
-    lib.add_all(AREA + WEIGH + returning(1, "bare"))
-    model.says("<code>final_answer(area(2, height=3))</code>")
-    scripted = smolagents.OpenAIModel("scripted", model.url, "none")
-    with scripted.client:
-        agent = smolagents.CodeAgent(
-            [*map(smolagents.tool, lib.tools("python"))], scripted, verbosity_level=-1
-        )
-        assert agent.run("The area") == last(lib, "area").result == 6
-    assert "Area of a rectangle." in json.dumps(model.received[0])
-
-
-def test_pydantic_ai_takes_the_callables(lib):
-    lib.add_all(AREA + WEIGH + returning(1, "bare"))
-
-    def reply(messages, offered):
-        assert (
-            offered.function_tools[2].parameters_json_schema["properties"]["a"]["description"] == "How many."
-        )
-        if len(messages) == 1:
-            return ModelResponse([ToolCallPart("area", {"width": 2, "height": 3})])
-        return ModelResponse([TextPart(f"It is {messages[-1].parts[0].content}")])
-
-    agent = pydantic_ai.Agent(FunctionModel(reply), tools=lib.tools("python"))
-    assert asyncio.run(agent.run("The area")).output == "It is 6.0"

@@ -1,3 +1,5 @@
+"""The REST API: who may use each route, and what it answers."""
+
 import json
 
 import pytest

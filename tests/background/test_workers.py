@@ -1,28 +1,18 @@
 """Background work, in real `serve` and `worker` processes."""
 
-import csv
-import datetime as dt
 import json
 import re
-import sys
+import threading
 from contextlib import contextmanager
-from zoneinfo import ZoneInfo
 
 import httpx
-import pytest
-from croniter import croniter
-from dbos import DBOS
 
-from functionz.definitions.triggers import next_time, schedule
-from functionz.errors import ExecutionError
 from functionz.library import runtime_of
-from tests.support.commands import cli, cli_json, serving, worker
-from tests.support.libraries import history, last
-from tests.support.paths import ROOT
-from tests.support.scripted_model import HANG, fenced
+from tests.support.commands import serving
+from tests.support.libraries import history, last, sql
+from tests.support.scripted_model import fenced
 from tests.support.sources import SLEEP, TO_FAHRENHEIT, returning
 from tests.support.waiting import eventually
-from tests.support.web_server import web_server
 
 
 @contextmanager
@@ -80,169 +70,13 @@ def test_a_request_in_the_background_streams_its_steps(growing, model):
         assert (growing.get_request(second["id"]).status, len(model.received)) == ("cancelled", 2)
 
 
-def test_after_a_kill_the_next_process_finishes_what_may_be_finished(database, growing, model, monkeypatch):
-    monkeypatch.setenv("FUNCTIONZ_CONCURRENCY", "2")
-    growing.add(SLEEP, model=True)
-    growing.add(returning("time.sleep(3)", "again", before="import time"), idempotent=True, after=["ring"])
-    growing.add(returning(1, "ring"), after=["again"])
-    model.says(HANG, fenced(TO_FAHRENHEIT))
-    with worker() as process:
-        request = growing.request("Convert 37 C to F", ["100 -> 212", "0 -> 32"], wait=False)
-        eventually(lambda: model.received, 60)
-        growing.submit("sleep", {"seconds": 25})
-        growing.submit("ring")
-        eventually(
-            lambda: (
-                len(history(growing, status="started", kind="call")) == 2
-                and history(growing, function="again", status="started")
-            )
-        )
-        waiting = growing.submit("sleep", {"seconds": 0})
-        process.kill()
-    with worker():
-        list(growing.follow_request(request.id))
-        eventually(
-            lambda: history(growing, status="skipped") and growing.get_execution(waiting.id).finished_at
-        )
-    assert history(growing, function="sleep", kind="call") == [
-        ("sleep", "interrupted"),
-        ("sleep", "succeeded"),
-    ]
-    assert history(growing, function="again") == [("again", "interrupted"), ("again", "succeeded")]
-    assert history(growing, function="ring") == [("ring", "succeeded"), ("ring", "skipped")]
-    assert (growing.get_request(request.id).result, growing.get_request(request.id).attempt) == (98.6, 2)
-
-
-def test_a_stopping_worker_finishes_short_work_interrupts_long_work_and_leaves_the_queue(lib, monkeypatch):
-    monkeypatch.setenv("FUNCTIONZ_CONCURRENCY", "2")
-    monkeypatch.setenv("FUNCTIONZ_SHUTDOWN_SECONDS", "4")
-    lib.add(SLEEP)
-    with worker() as process:
-        for seconds in (2, 25):
-            lib.submit("sleep", {"seconds": seconds})
-        eventually(lambda: len(history(lib, status="started")) == 2)
-        queued = lib.submit("sleep", {"seconds": 0}).id
-        process.terminate()
-        assert process.wait() == 0
-    assert [status for _, status in history(lib)] == ["succeeded", "interrupted", "queued"]
-    later = cli("call", "sleep", "seconds=0", "--no-wait").stdout.strip()
-    with worker():
-        assert [cli_json("execution", key, "--wait")["status"] for key in (queued, later)] == [
-            "succeeded"
-        ] * 2
-
-
-def test_a_daily_schedule_fires_once_a_day_across_a_change_of_clocks(lib):
-    lib.add(returning(1, "daily"), cron="0 9 * * *", timezone="Europe/Berlin")
+def test_a_server_whose_upkeep_is_slow_still_reports_that_it_lives(lib, monkeypatch):
+    release = threading.Event()
+    monkeypatch.setattr(runtime_of(lib), "_keep_up", release.wait)
     with lib.working():
-        eventually(DBOS.list_schedules)
-        for _ in range(2):
-            days = (dt.datetime(2027, 3, day, tzinfo=dt.UTC) for day in (27, 29))
-            DBOS.backfill_schedule("daily", *days)
-            eventually(lambda: len(history(lib, status="succeeded")) >= 2 and not DBOS.list_workflows())
-        lib.retire("daily")
-        eventually(lambda: not DBOS.list_schedules())
-    fired = sorted(run.trigger for run in lib.executions() if "2027-03-2" in run.trigger)
-    assert fired == ["cron 2027-03-27T08:00:00Z", "cron 2027-03-28T07:00:00Z"]
-
-
-@pytest.mark.parametrize(
-    ("cron", "night", "expected"),
-    [
-        ("30 2 * * *", (10, 27), ["00:30"]),
-        ("0 30 2 * * *", (10, 27), ["00:30"]),
-        ("0,30 2,3 * * *", (10, 27), ["00:00", "00:30", "02:00", "02:30"]),
-        ("30 * * * *", (10, 27), ["00:30", "01:30", "02:30"]),
-        ("@hourly", (10, 27), ["00:00", "01:00", "02:00"]),
-        ("30 2 * * *", (3, 31), ["01:00"]),
-    ],
-)
-def test_a_time_of_day_fires_once_on_the_night_that_the_clocks_change(lib, cron, night, expected):
-    """Berlin's clocks change at 01:00 UTC. The times are those that DBOS would deliver, in UTC."""
-    lib.add(returning(1, "nightly"), cron=cron, timezone="Europe/Berlin")
-    midnight = dt.datetime(2030, *night, tzinfo=dt.UTC)
-    start = (midnight - dt.timedelta(seconds=1)).astimezone(ZoneInfo("Europe/Berlin"))
-    times = croniter(cron, start, second_at_beginning=True)
-    while (due := times.get_next(dt.datetime)) < midnight + dt.timedelta(hours=3):
-        with runtime_of(lib).database.change() as connection:
-            runtime_of(lib).triggers.fire_schedule(connection, "nightly", due)
-    assert sorted(run.trigger[16:21] for run in lib.executions()) == expected
-
-
-def test_a_random_cron_field_is_drawn_once_for_each_function(lib):
-    for number in range(4):
-        lib.add(returning(1, f"nightly_{number}"), cron="R(10-50) R(10-50) 3 * * *")
-    drawn = {one.function: one.next_at for one in lib.schedules()}
-    assert drawn == {one.function: one.next_at for one in lib.schedules()}
-    assert len(set(drawn.values())) == 4
-    with lib.working():
-        eventually(lambda: len(DBOS.list_schedules()) == 4)
-        given = {one["schedule_name"]: one["schedule"] for one in DBOS.list_schedules()}
-    assert given == {name: f"{at.second} {at.minute} 3 * * *" for name, at in drawn.items()}
-
-
-def test_a_random_day_is_one_that_every_month_has():
-    trigger = schedule("0 0 R 2 *", None)
-    assert all(next_time(trigger, f"f{number}") for number in range(60))
-
-
-def test_a_token_that_ends_names_the_triggers_that_stop_with_it(lib):
-    author = lib.as_token(lib.create_token("writer", "author"))
-    lead = lib.as_token(lib.create_token("lead", "reviewer", expires="30d"))
-    author.add(returning(1, "heartbeat"), cron="0 3 * * *")
-    author.add(returning(1, "listener"), after=["heartbeat"])
-    author.add(returning(1, "plain"))
-    assert "run as lead, whose token is valid until" in lead.approve("heartbeat").warnings[0]
-    lead.approve("listener")
-    assert lead.approve("plain").warnings == []
-
-    said = cli("token", "revoke", "lead").stdout
-    assert "stops heartbeat@1 (cron 0 3 * * * UTC), listener@1 (after heartbeat)." in " ".join(said.split())
-    assert "has been revoked" in lib.add(returning(1, "heartbeat"), cron="0 3 * * *").warnings[0]
-    assert lib.revoke_token("writer").stopped == []
-
-
-def test_the_job_in_the_docs(both, tmp_path):
-    def orders(request):
-        allowed = request.headers["Authorization"] == "Bearer the-shops-key"
-        body = {"orders": [{"id": 7, "customer": {"name": "=cmd"}, "cents": 1250}]}
-        return (200, {}, json.dumps(body)) if allowed else (401, {}, "")
-
-    (reports := tmp_path / "reports").mkdir()
-    source = re.search(r"```python\n(.*?)```", (ROOT / "docs/how-to/schedule.md").read_text("utf-8"), re.S)[1]
-    with web_server(orders) as (port, seen):
-        for written, here in {
-            "https://shop.example.com": f"http://127.0.0.1:{port}",
-            "shop.example.com:443": f"127.0.0.1:{port}",
-            "/srv/reports": str(reports),
-            "0 6 * * *": "* * * * * *",
-        }.items():
-            assert written in source
-            source = source.replace(written, here)
-        cli("secret", "set", "shop_key", input="the-shops-key\n")
-        cli("add", "-", input=source)
-        with worker():
-            eventually(lambda: history(both, function="save_orders", status="succeeded"))
-        with (reports / "orders.csv").open(newline="") as file:
-            assert list(csv.reader(file)) == [["id", "customer", "total"], ["7", "'=cmd", "12.5"]]
-        assert last(both, "order_rows").parent_id
-
-        calls = len(seen)
-        both.add(returning("eval(code)", "sibling", "code", "import functionz, urllib.request"))
-        for code in (
-            f"urllib.request.urlopen('http://127.0.0.1:{port}')",
-            "shop_key",
-            "functionz.secret('shop_key')",
-            f"open('{reports}/orders.csv')",
-        ):
-            with pytest.raises(ExecutionError):
-                both.call("sibling", {"code": code})
-        assert len(seen) == calls
-
-
-@pytest.mark.timeout(300)
-def test_killing_the_server_at_random_moments_loses_nothing():
-    report = cli(
-        ROOT / "benchmarks" / "crashes.py", "--kills", "4", "--seed", "1", command=[sys.executable]
-    ).stdout
-    assert "No promise was broken" in report
+        try:
+            for _ in range(2):
+                seen = sql("SELECT seen_at FROM fz_processes")
+                eventually(lambda: sql("SELECT seen_at FROM fz_processes") != seen)  # noqa: B023
+        finally:
+            release.set()

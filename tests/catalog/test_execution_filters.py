@@ -9,10 +9,13 @@ from contextlib import suppress
 
 import pytest
 
-from functionz.errors import ExecutionError, InvalidInput
+from functionz.errors import (
+    ExecutionError,
+    InvalidInput,
+)
 from tests.support.browsing import visitor
 from tests.support.libraries import acting_as, last
-from tests.support.sources import returning
+from tests.support.sources import AREA, returning
 
 CITIES = ["Zürich", "New York", "York"]
 
@@ -111,3 +114,19 @@ def test_exports_are_whole_and_no_cell_is_a_formula(lib):
     assert [json.loads(row["result"]) for row in rows] == texts[::-1]
     assert {row["on_behalf_of"] for row in rows} == {"'=cmd|calc"}
     assert [cell for row in rows for cell in row.values() if cell.lstrip().startswith((*"=+-@\uff1d",))] == []
+
+
+def test_executions_are_filtered_and_paged(both):
+    both.add(AREA)
+    for width in range(5):
+        both.call("area", {"width": width, "height": 1})
+    records = list(both.executions("area@1"))
+    assert [run.result for run in records] == [4, 3, 2, 1, 0]
+    assert list(both.executions(since=records[3].started_at, until=records[1].started_at)) == records[2:4]
+    assert (list(both.executions(since="1h")), list(both.executions(until="1h"))) == (records, [])
+    first = both.executions().page(3)
+    second = both.executions().page(3, first.next)
+    assert (first.items + second.items, second.next) == (records, None)
+    for wrong in ({"status": "ok"}, {"since": "yesterday"}, {"limit": 0}):
+        with pytest.raises(InvalidInput):
+            both.executions(**wrong)

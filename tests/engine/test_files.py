@@ -1,11 +1,8 @@
 """Files handed in and handed back."""
 
-import sys
-
 import pytest
 
 from functionz.errors import InvalidArguments, LimitExceeded, NotFound, TooLarge
-from functionz.sandbox.packages import lacks
 from tests.support.commands import cli, serving
 from tests.support.libraries import acting_as, last
 from tests.support.sources import returning
@@ -80,8 +77,3 @@ def test_the_command_saves_files_locally_and_through_a_server_without_overwritin
         cli(*command, "--out", tmp_path / "saved", env=remote)
     saved = {path.name: path.read_text() for path in (tmp_path / "saved" / "out").iterdir()}
     assert saved == {"GRÖSSE my file.txt": "ABC", "GRÖSSE my file-2.txt": "ABC"}
-
-
-def test_the_command_for_a_missing_package_is_this_environments_and_guesses_nothing():
-    assert lacks(["openpyxl", "yaml"]).endswith(f"{sys.executable} -m pip install openpyxl PyYAML")
-    assert lacks(["leftpad"]).endswith("pip install <the package that provides leftpad>")

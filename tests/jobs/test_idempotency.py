@@ -1,11 +1,17 @@
+"""Idempotency keys."""
+
 import hashlib
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from starlette.testclient import TestClient
 
 from functionz.api import create_app
-from functionz.errors import InvalidInput
-from tests.support.libraries import acting_as, sql
+from functionz.errors import (
+    ExecutionError,
+    InvalidInput,
+)
+from tests.support.libraries import acting_as, history, sql
 from tests.support.sources import AREA, returning
 
 
@@ -71,3 +77,19 @@ def test_a_key_that_an_earlier_release_stored_still_holds(lib):
     for other in ({"on_behalf_of": "grace"}, {"preview": True}):
         with pytest.raises(InvalidInput, match="idempotency key"):
             caller.run("f", {"b": 2, "a": 1}, idempotency_key="k", **other)
+
+
+def test_an_idempotency_key_runs_a_call_once_for_each_caller(both):
+    both.add(returning("1 / x + random.random()", parameters="x", before="import random"))
+    with ThreadPoolExecutor(8) as pool:
+        runs = list(pool.map(lambda _: both.run("f", {"x": 1}, idempotency_key="k"), range(8)))
+    assert runs == [runs[0]] * 8
+    assert both.submit("f", {"x": 1}, idempotency_key="k").id == runs[0].execution_id
+    assert acting_as(both, "caller").run("f", {"x": 1}, idempotency_key="k").result != runs[0].result
+    for _ in range(2):
+        with pytest.raises(ExecutionError, match="ZeroDivisionError"):
+            both.run("f", {"x": 0}, idempotency_key="failing")
+    assert history(both) == [("f", "succeeded"), ("f", "succeeded"), ("f", "failed")]
+    with pytest.raises(InvalidInput, match="used for something else"):
+        both.run("f", {"x": 2}, idempotency_key="k")
+    assert len({both.request("Anything", idempotency_key="k").id for _ in range(2)}) == 1

@@ -1,7 +1,5 @@
-"""High risk, cancellation, idempotency keys and recovery, without a server."""
+"""High risk, cancellation and the queue's limits, without a server."""
 
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -15,7 +13,6 @@ from functionz.errors import (
     ExecutionError,
     Forbidden,
     InvalidArguments,
-    InvalidInput,
     NotFound,
 )
 from tests.support.libraries import acting_as, history, last
@@ -110,22 +107,6 @@ def test_cancelling_kills_a_running_function_and_what_it_called(both):
     assert not is_running(int(last(both).output))
 
 
-def test_an_idempotency_key_runs_a_call_once_for_each_caller(both):
-    both.add(returning("1 / x + random.random()", parameters="x", before="import random"))
-    with ThreadPoolExecutor(8) as pool:
-        runs = list(pool.map(lambda _: both.run("f", {"x": 1}, idempotency_key="k"), range(8)))
-    assert runs == [runs[0]] * 8
-    assert both.submit("f", {"x": 1}, idempotency_key="k").id == runs[0].execution_id
-    assert acting_as(both, "caller").run("f", {"x": 1}, idempotency_key="k").result != runs[0].result
-    for _ in range(2):
-        with pytest.raises(ExecutionError, match="ZeroDivisionError"):
-            both.run("f", {"x": 0}, idempotency_key="failing")
-    assert history(both) == [("f", "succeeded"), ("f", "succeeded"), ("f", "failed")]
-    with pytest.raises(InvalidInput, match="used for something else"):
-        both.run("f", {"x": 2}, idempotency_key="k")
-    assert len({both.request("Anything", idempotency_key="k").id for _ in range(2)}) == 1
-
-
 def test_the_queue_and_a_tokens_requests_have_limits():
     with Library(queue_length=2, token_requests=1) as lib:
         lib.add(returning(1))
@@ -142,19 +123,3 @@ def test_the_queue_and_a_tokens_requests_have_limits():
             caller.request("Two", wait=False)
         assert caller.cancel_request(queued.id).status == "cancelled"
         assert caller.request("Two", wait=False).status == "queued"
-
-
-@pytest.mark.parametrize("idempotent", [False, True])
-def test_a_killed_callers_execution_is_interrupted_and_retried_only_if_idempotent(both, idempotent):
-    both.add(SLEEP_AND_PRINT_PID, idempotent=idempotent)
-    both.add(returning(1, "alert"), after_failure=["sleep"])
-    with subprocess.Popen(
-        [sys.executable, "-c", "import functionz; functionz.Library().call('sleep')"]
-    ) as caller:
-        eventually(lambda: history(both))
-        Library().close()
-        assert history(both) == [("sleep", "started")], "the work of a living process is left alone"
-        caller.kill()
-    Library().close()
-    assert history(both) == [("sleep", "interrupted"), ("sleep" if idempotent else "alert", "queued")]
-    assert last(both).attempt == 1 + idempotent

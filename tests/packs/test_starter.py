@@ -1,3 +1,5 @@
+"""The starter pack."""
+
 import pytest
 
 from functionz.errors import ExecutionError, InvalidInput

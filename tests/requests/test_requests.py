@@ -1,17 +1,14 @@
 """Requests, through LiteLLM to a scripted model."""
 
-import json
-import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from functionz import Library
 from functionz.errors import Forbidden, InvalidInput, NotApproved, NotFound
 from tests.support.libraries import acting_as, last
-from tests.support.replies import ASKED, PARSE, PARSE_REPLIES, PLAN, RIGHT, STEPS, TOTAL, WRONG, assert_failed
-from tests.support.scripted_model import HANG, Status, fenced
+from tests.support.replies import ASKED, RIGHT, WRONG, assert_failed
+from tests.support.scripted_model import fenced
 from tests.support.sources import TO_CELSIUS, TO_FAHRENHEIT, returning
 
 NAMED_TESTS = "assert to_fahrenheit(100) == 212\nassert to_fahrenheit(10) == 50"
@@ -93,81 +90,6 @@ def test_a_model_that_never_gets_it_right_stores_nothing(growing, model, reply, 
     assert request.model_calls == len(model.received) == 8
 
 
-def test_passing_failures_of_the_provider_are_retried(growing, model):
-    model.says(Status(429, {"retry-after": "0"}), Status(500), RIGHT)
-    assert growing.request(*ASKED).result == 98.6
-    assert len(model.received) == 3
-
-
-@pytest.mark.parametrize(
-    ("reply", "tries", "said"),
-    [
-        (Status(500), 3, "after 3 tries"),
-        (HANG, 3, "after 3 tries"),
-        (Status(401, body='{"error": {"message": "bad key sk-secret"}}'), 1, "refused the key"),
-        (Status(400), 1, "Check FUNCTIONZ_MODEL"),
-        (Status(429, {"retry-after": "25"}), 1, "gave no reply"),
-    ],
-)
-def test_lasting_failures_of_the_provider_end_the_request(model, reply, tries, said):
-    model.says(*[reply] * 9)
-    with Library(
-        model_timeout=0.5 if reply is HANG else 20, model_api_key="sk-secret", request_seconds=20
-    ) as lib:
-        request = lib.request(*ASKED)
-        assert_failed(lib, request, "model_unavailable", said)
-    assert len(model.received) == tries
-    assert "sk-secret" not in request.error
-
-
-@pytest.mark.parametrize("body", ["<html>A proxy's page</html>", "{}", '{"choices": []}'])
-def test_an_answer_that_is_no_completion_is_a_clear_failure(growing, model, body):
-    model.says(*[Status(200, body=body)] * 30)
-    request = growing.request(*ASKED)
-    assert (request.status, "FUNCTIONZ_MODEL" in request.error) == ("failed", True)
-
-
-def test_a_model_that_is_down_unknown_or_absent_is_a_clear_failure(tmp_path):
-    (tmp_path / "damaged.gguf").write_text("not a model")
-    with socket.socket() as closed:
-        closed.bind(("127.0.0.1", 0))
-        for settings, said in (
-            (
-                {"model": "openai/x", "model_base_url": f"http://127.0.0.1:{closed.getsockname()[1]}"},
-                "BASE_URL",
-            ),
-            ({"model": "no-such-provider"}, "Check FUNCTIONZ_MODEL"),
-            ({"model": f"local:{tmp_path}/absent.gguf"}, "neither a GGUF file"),
-            ({"model": f"local:{tmp_path}/damaged.gguf"}, "cannot load"),
-        ):
-            with Library(**settings) as lib:
-                assert_failed(lib, lib.request(*ASKED), "model_unavailable", said)
-
-
-def test_a_providers_key_beside_the_embedded_model_is_pointed_out(monkeypatch):
-    monkeypatch.setenv("ANTHROPIC_API_KEY", "unused")
-    with Library(model="local") as lib:
-        assert "export FUNCTIONZ_MODEL=anthropic/" in lib.doctor().notes[0]
-
-
-@pytest.mark.parametrize(
-    ("settings", "calls"),
-    [
-        ({"request_model_calls": 2}, 2),
-        ({"request_tokens": 250}, 3),
-        ({"request_cost": 1e-9, "model": "openai/gpt-4o"}, 1),
-        ({"request_seconds": 1e-9}, 0),
-    ],
-)
-def test_a_request_stops_at_its_budget(model, settings, calls):
-    model.says(*[WRONG] * 9)
-    with Library(**settings) as lib:
-        assert_failed(
-            lib, lib.request(*ASKED), "budget_exceeded", f"FUNCTIONZ_{next(iter(settings)).upper()}"
-        )
-    assert len(model.received) == calls
-
-
 def test_two_functions_that_pass_yet_differ_are_no_match(lib):
     lib.add(returning("max(xs)", "largest", "xs: list[int]"))
     lib.add(returning("sorted(xs)[-1]", "greatest", "xs: list[int]"))
@@ -175,57 +97,6 @@ def test_two_functions_that_pass_yet_differ_are_no_match(lib):
     assert lib.request(*asked).outcome == "reused"
     lib.add(returning("xs[-1]", "final", "xs: list[int]"))
     assert "tells them apart" in lib.request("The top value", asked[1]).error
-
-
-def test_a_plan_of_several_functions(database, growing, model):
-    model.says(PLAN.replace('["parse"]', '["nowhere"]'), PLAN, *PARSE_REPLIES, fenced(PARSE + TOTAL))
-    request = growing.request(*STEPS)
-    assert (request.function, request.result, request.approved) == ("total", 15, False)
-    assert "nowhere, which is neither planned nor existing" in model.prompt(1)
-    assert [(function.name, function.code) for function in request.functions] == [
-        ("parse", PARSE),
-        ("total", TOTAL),
-    ]
-    assert growing.approve(request.function, request.version).also_approved == ["parse@1"]
-    assert growing.call("total", {"line": "7 8"}) == 15
-
-
-def test_a_planned_helper_that_exists_is_reused(growing, model):
-    growing.add(PARSE.replace("parse", "integers"))
-    model.says(PLAN, *PARSE_REPLIES, fenced(TOTAL))
-    assert growing.request(*STEPS).result == 15
-    assert [(draft.name, draft.dependencies) for draft in growing.drafts()] == [("total", ["integers"])]
-
-
-@pytest.mark.parametrize("in_a_row", [True, False])
-def test_a_plans_steps_are_chained_if_that_passes_and_otherwise_the_entry_is_written(
-    growing, model, in_a_row
-):
-    growing.add('def add_up(numbers: list):\n    """Add up the numbers."""\n    return sum(numbers)')
-    steps = [json.loads(PLAN)["functions"][0], {"name": "add_up", "description": "Add them up."}]
-    plan = json.dumps({"functions": steps if in_a_row else steps[::-1], "entry": "total"})
-    written = [] if in_a_row else [fenced(TOTAL.replace("sum", "add_up"))]
-    model.says(plan, *PARSE_REPLIES, *written)
-    request = growing.request(*STEPS)
-    assert (request.result, request.verified, request.model_calls) == (15, True, 4 + len(written))
-    assert "return add_up(parse(line))" in request.functions[-1].code
-
-
-def test_a_plan_that_fails_half_way_stores_no_helper(growing, model):
-    model.says(PLAN, *PARSE_REPLIES, *[fenced(TOTAL.replace("sum", "max"))] * 16)
-    assert_failed(growing, growing.request(*STEPS), "unverified", "No code passed")
-
-
-def test_a_request_never_adds_a_version_to_a_function_in_use(growing, model):
-    def taken_meanwhile(prompt):
-        growing.add(returning("'mine too'", "parse"))
-        return fenced(TOTAL)
-
-    growing.add(returning("'mine'", "total"))
-    model.says(PLAN, *PARSE_REPLIES, taken_meanwhile)
-    request = growing.request(*STEPS)
-    assert ([function.name for function in request.functions], request.result) == (["parse_2", "total_2"], 15)
-    assert (growing.get("total").drafts, growing.get("parse").drafts) == ([], [])
 
 
 def test_a_retired_function_is_written_anew_and_keeps_its_history(growing, model):

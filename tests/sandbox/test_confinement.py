@@ -1,12 +1,8 @@
 """What a function can and cannot reach. Every target is a file, listener or process that the test made."""
 
-import json
 import os
-import shutil
 import signal
 import socket
-import subprocess
-import sys
 import tempfile
 import textwrap
 from pathlib import Path
@@ -14,20 +10,10 @@ from pathlib import Path
 import pyseccomp
 import pytest
 
-import functionz
 from functionz import Library
-from functionz.errors import Crashed, ExecutionError, Unavailable
-from tests.support.commands import COMMAND, cli, cli_json
-from tests.support.libraries import acting_as, last
-from tests.support.sources import AREA, returning
-from tests.support.waiting import eventually, is_running
-
-IMPORTS = "import ctypes, fcntl, os, resource, shutil, socket, subprocess, sys"
-
-
-def attempt(lib, statement, **arguments):
-    lib.add(f"{IMPORTS}\ndef f({', '.join(arguments)}):\n    {statement}")
-    return lib.call("f", arguments)
+from functionz.errors import ExecutionError, Unavailable
+from tests.support.commands import cli_json
+from tests.support.sandbox import attempt
 
 
 def assert_denied(lib, statement, **arguments):
@@ -203,107 +189,6 @@ def test_ordinary_python_works_inside(lib, body, result):
     assert lib.call("f") == result
 
 
-def test_scratch_files_do_not_outlive_a_call(lib):
-    lib.add("""
-        import os
-        def f():
-            before = os.listdir()
-            os.mkdir("locked", 0)
-            top = os.getcwd()
-            for _ in range(1500):
-                os.mkdir("d"); os.chdir("d")
-            return before, top
-    """)
-    (_, folder), (found, _) = lib.call("f"), lib.call("f")
-    assert found == []
-    assert not os.path.exists(folder)
-
-
-def test_approved_versions_stay_warm_with_a_new_namespace_and_drafts_never_do(lib):
-    source = "import os\nSEEN = []\ndef {}():\n    SEEN.append(1)\n    return os.getpid(), len(SEEN)"
-    lib.add(source.format("warm"))
-    lib.add(source.format("other"))
-    lib.add(source.format("fresh"), fresh=True)
-    acting_as(lib, "author").add(source.format("draft"))
-    runs = {
-        name: [lib.run(name, preview=True).result for _ in range(2)]
-        for name in ("warm", "other", "fresh", "draft")
-    }
-    assert runs["warm"][0] == runs["warm"][1] == [runs["warm"][0][0], 1]
-    assert len({pid for pair in runs.values() for pid, _ in pair}) == 6
-    assert not is_running(runs["draft"][1][0])
-
-
-def test_a_thread_left_running_ends_with_its_call(lib):
-    lib.add(
-        returning(
-            "threading.Thread(target=time.sleep, args=[60]).start() or os.getpid()",
-            before="import os, threading, time",
-        )
-    )
-    assert not is_running(lib.call("f"))
-
-
-@pytest.mark.parametrize(
-    "body",
-    [
-        b"not json",
-        b"[]",
-        b'{"reusable":true}',
-        b'{"reusable":true,"result":NaN}',
-        b'{"hosted":0,"args":[],"kwargs":{}}',
-        b"[" * 5000,
-    ],
-    ids=lambda body: repr(body[:30]),
-)
-def test_a_worker_that_breaks_the_protocol_only_fails_its_own_call(lib, body):
-    with pytest.raises(Crashed, match="not an answer"):
-        attempt(lib, f"os.write(3, {len(body).to_bytes(4) + body!r}); __import__('time').sleep(30)")
-    assert attempt(lib, "return 1") == 1
-
-
-def test_a_worker_cannot_forge_a_record_for_a_function_that_it_was_not_given(lib):
-    call = {
-        "number": 0,
-        "unit": 0,
-        "parent": None,
-        "start": 0.0,
-        "function": "payroll",
-        "caller": "admin",
-        "result": 1,
-    }
-    body = json.dumps(
-        {"reusable": False, "result": 1, "linked": {"calls": [call], "counts": [[0, 5]]}}
-    ).encode()
-    assert attempt(lib, f"os.write(3, {len(body).to_bytes(4) + body!r}); __import__('time').sleep(30)") == 1
-    assert [(run.function, run.unlisted_calls) for run in lib.executions()] == [("f", None)]
-
-
-def test_calls_go_on_after_a_worker_or_its_parent_is_killed(lib):
-    for victim in (0, 1):
-        pids = attempt(lib, "return os.getpid(), os.getppid()")
-        os.kill(pids[victim], signal.SIGKILL)
-        eventually(lambda pid=pids[0]: not is_running(pid))
-        assert lib.call("f")[0] != pids[0]
-
-
-def test_no_worker_or_scratch_folder_outlives_a_killed_host():
-    script = f"""if True:
-        import sys, functionz
-        lib = functionz.Library()
-        lib.add({returning("os.getpid(), os.getppid(), os.getcwd()", before="import os")!r})
-        print(*lib.call("f"), flush=True)
-        sys.stdin.read()
-    """
-    with subprocess.Popen(
-        [sys.executable, "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
-    ) as host:
-        worker, parent, folder = host.stdout.readline().split()
-        assert is_running(worker)
-        host.kill()
-    eventually(lambda: not (is_running(worker) or is_running(parent) or os.path.exists(folder)))
-
-
 def test_a_library_is_not_kept_where_functions_can_read():
     inside = Path(pyseccomp.__file__).with_name("library")
     with pytest.raises(Unavailable, match="which functions can read"):
@@ -317,80 +202,3 @@ def test_doctor_reports_what_a_worker_was_denied():
     found = cli_json("doctor")
     assert found["confined"]
     assert list(found["denied"].values()) == [True] * 7
-
-
-# A real kernel that has no Landlock, as far as this process and its children can tell.
-WITHOUT_LANDLOCK = [
-    sys.executable,
-    "-c",
-    "import errno, os, sys, pyseccomp as s; f = s.SyscallFilter(s.ALLOW); f.add_rule(s.ERRNO(errno.ENOSYS), 444);"
-    "f.load(); os.execv(sys.argv[1], sys.argv[1:])",
-    *COMMAND,
-]
-
-
-def test_without_landlock_it_says_so_and_refuses_drafts(growing, model):
-    growing.add(AREA)
-    acting_as(growing, "author").add(returning("1", "draft"))
-    found = cli_json("doctor", command=WITHOUT_LANDLOCK, ok=False)
-    assert (found["confined"], found["drafts_allowed"], found["denied"]["reading other files"]) == (
-        False,
-    ) * 3
-    assert "Landlock" in found["problem"]
-
-    assert cli("call", "area", "width=2", "height=3", command=WITHOUT_LANDLOCK).stdout == "6.0\n"
-    assert last(growing).confinement == "none"
-    for command in (["call", "draft", "--preview"], ["request", "Reverse a string"]):
-        refusal = cli(*command, command=WITHOUT_LANDLOCK, ok=False, stdin=subprocess.DEVNULL)
-        assert "FUNCTIONZ_ALLOW_UNCONFINED" in refusal.stderr
-    assert not model.received
-    opted_in = {"FUNCTIONZ_ALLOW_UNCONFINED": "1"}
-    assert cli("call", "draft", "--preview", command=WITHOUT_LANDLOCK, env=opted_in).stdout == "1\n"
-
-
-def _python_for_nobody():
-    for python in (sys.executable, f"/usr/bin/python3.{sys.version_info.minor}"):
-        try:
-            subprocess.run([python, "-c", "import ctypes"], user="nobody", check=True, cwd="/")
-        except (OSError, subprocess.CalledProcessError):
-            continue
-        return python
-    return pytest.skip("no interpreter can be run by an ordinary user")
-
-
-def test_a_python_that_is_built_as_condas_is_runs_functions_confined(tmp_path):
-    """That build has no `os.memfd_create`, and keeps time zones in a folder of its own."""
-    (tmp_path / "zones").mkdir()
-    (tmp_path / "zones" / "Here").write_text("a zone")
-    program = f"""
-        import os, sysconfig
-        del os.memfd_create
-        sysconfig.get_config_vars()["TZPATH"] = {str(tmp_path / "zones")!r}
-        from functionz import Library
-        with Library() as lib:
-            lib.add("def read(path): return open(path).read()")
-            print(lib.call("read", {{"path": {str(tmp_path / "zones" / "Here")!r}}}), lib.doctor().confined)
-    """
-    assert cli("-c", textwrap.dedent(program), command=[sys.executable]).stdout == "a zone True\n"
-
-
-@pytest.mark.skipif(os.geteuid() != 0, reason="the other tests already run as an ordinary user")
-def test_an_ordinary_user_gets_the_same_sandbox():
-    python = _python_for_nobody()
-    script = """if True:
-        import json, os
-        from functionz.sandbox.probe import probe
-        from functionz.sandbox.pool import Sandbox
-        print(json.dumps([os.geteuid(), *probe(Sandbox(1, 1))]))
-    """
-    with tempfile.TemporaryDirectory() as folder:
-        # The checkout may lie in a folder that only root can enter.
-        shutil.copytree(Path(functionz.__file__).parent, f"{folder}/functionz", symlinks=True)
-        shutil.copy(pyseccomp.__file__, folder)
-        subprocess.run(["chmod", "-R", "a+rX", folder], check=True)
-        done = cli(
-            "-c", script, command=[python], user="nobody", group="nogroup", cwd=folder, env={"TMPDIR": "/tmp"}
-        )
-    user, denied, problem = json.loads(done.stdout)
-    assert user != 0
-    assert (list(denied.values()), problem) == ([True] * 7, None)

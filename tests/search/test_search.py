@@ -1,24 +1,12 @@
 """Search and reuse with the real embedder, and no language model."""
 
-import json
-import sqlite3
-from contextlib import closing
-
 import pytest
 
 from functionz import Library
-from functionz.errors import InvalidInput, ModelUnavailable, NotFound
+from functionz.errors import NotFound
 from tests.support.libraries import acting_as
-from tests.support.paths import ROOT
+from tests.support.search import TWINS, names
 from tests.support.sources import AREA, TO_FAHRENHEIT, returning
-
-TWINS = [
-    json.loads(line) for line in (ROOT / "tests" / "data" / "twins.jsonl").read_text("utf-8").splitlines()
-]
-
-
-def names(library, text, limit=10):
-    return [hit.name for hit in library.search(text, limit=limit)]
 
 
 def test_search_ranks_by_meaning_and_follows_every_change(both):
@@ -46,37 +34,6 @@ def test_a_limited_token_finds_only_what_it_may_see(lib):
     for row in TWINS:
         lib.add(row["code"])
     assert names(acting_as(lib, "caller", allow=["sha*"]), "sort numbers", 1) == ["sha256_hex"]
-
-
-def test_vectors_are_stored_once_and_rebuilt_when_lost_or_of_another_model(lib, home):
-    def execute(statement):
-        with closing(sqlite3.connect(home / "functionz.db")) as connection, connection:
-            return connection.execute(statement).fetchall()
-
-    lib.add(AREA)
-    lib.add(TO_FAHRENHEIT)
-    assert execute("SELECT * FROM fz_embeddings") == []
-    expected = lib.search("temperature")
-    for damage in ("DELETE FROM fz_embeddings WHERE rowid = 1", "UPDATE fz_embeddings SET vector = x'00'"):
-        execute(damage)
-        with Library() as reopened:
-            assert names(reopened, "temperature") == [hit.name for hit in expected]
-        assert execute("SELECT length(vector) FROM fz_embeddings") == [(384 * 4,)] * 2
-    with Library(embedding_model="sentence-transformers/all-MiniLM-L12-v2") as changed:
-        assert names(changed, "temperature") == ["to_fahrenheit", "area"]
-    assert execute("SELECT count(*), count(DISTINCT model) FROM fz_embeddings") == [(4, 2)]
-
-
-def test_bad_searches_are_clear_errors(lib, tmp_path):
-    lib.add(AREA)
-    for text, limit in ((" ", 1), ("area", 0), ("x" * 9000, 1)):
-        with pytest.raises(InvalidInput):
-            lib.search(text, limit)
-    with (
-        Library(embedding_model=str(tmp_path / "absent")) as other,
-        pytest.raises(ModelUnavailable, match="EMBEDDING_MODEL"),
-    ):
-        other.search("area")
 
 
 def test_examples_reuse_every_rewording_and_no_near_miss(lib):
@@ -126,17 +83,3 @@ def test_approving_a_draft_confirms_its_request(growing, model):
     assert growing.teach("area") == []
     growing.approve("area")
     assert growing.teach("area") == ["How much wall is there?"]
-
-
-@pytest.mark.timeout(600)  # On a new machine this includes a download.
-def test_a_multilingual_embedder_serves_requests_in_other_languages():
-    with Library(embedding_model="sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2") as lib:
-        for row in TWINS:
-            lib.add(row["code"])
-        for text, name in (
-            ("Zahlen aufsteigend sortieren", "sort_ascending"),
-            ("计算圆的面积", "circle_area"),
-        ):
-            assert names(lib, text, 1) == [name]
-        request = lib.request("Convierte 3 horas en minutos", ["2 -> 120", "1.5 -> 90"])
-        assert (request.function, request.result) == ("hours_to_minutes", 180)

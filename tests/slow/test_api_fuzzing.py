@@ -9,7 +9,7 @@ from tests.support.commands import serving
 from tests.support.libraries import acting_as
 from tests.support.sources import AREA
 
-# A longer run: EXAMPLES=200 scripts/test tests/test_fuzzing.py --timeout 0
+# A longer run: EXAMPLES=200 scripts/test tests/slow/test_api_fuzzing.py --timeout 0
 EXAMPLES = os.environ.get("EXAMPLES", "8")
 
 

@@ -1,49 +1,15 @@
+"""What the database itself guarantees, and the errors of one that cannot be used."""
+
 import json
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 import sqlalchemy as sa
-from alembic.script import ScriptDirectory
 
 from functionz import Library
-from functionz.errors import Conflict, InvalidInput, Unavailable
-from functionz.store.schema import HEAD
-from tests.support.commands import cli
+from functionz.errors import InvalidInput, Unavailable
 from tests.support.libraries import acting_as, sql
-from tests.support.paths import ROOT
 from tests.support.sources import AREA, returning
-
-
-def test_alembic_upgrades_from_the_checkout_to_the_declared_schema(database):
-    alembic = {"command": [str(Path(sys.executable).with_name("alembic"))], "cwd": ROOT}
-    cli("upgrade", "head", **alembic)
-    sql("CREATE TABLE someone_elses (x INTEGER)")
-    assert "No new upgrade operations" in cli("check", **alembic).stdout
-    assert ScriptDirectory(str(ROOT / "migrations")).get_heads() == [HEAD]
-
-
-def test_processes_that_open_and_add_at_once_leave_consecutive_versions(database):
-    script = """if True:
-        import sys
-        from functionz import Library
-        print(flush=True)
-        sys.stdin.read()
-        with Library() as lib:
-            for n in range(3):
-                lib.add(f"def f(): return {sys.argv[1]}, {n}")
-    """
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    processes = [subprocess.Popen([sys.executable, "-c", script, str(n)], **pipes) for n in range(16)]
-    for process in processes:
-        process.stdout.readline()
-    with ThreadPoolExecutor(16) as pool:
-        list(pool.map(subprocess.Popen.communicate, processes))
-    assert [process.returncode for process in processes] == [0] * 16
-    with Library() as lib:
-        assert [(v.version, v.active) for v in lib.versions("f")] == [(n, n == 48) for n in range(1, 49)]
 
 
 def test_threads_may_open_new_libraries_at_once(tmp_path):
@@ -89,12 +55,6 @@ def test_a_token_is_stored_only_as_a_digest(both):
     )
 
 
-def test_a_newer_schema_is_refused(both):
-    sql("UPDATE fz_alembic_version SET version_num = '9999'")
-    with pytest.raises(Conflict, match="newer functionz"):
-        Library()
-
-
 def test_a_database_that_cannot_be_used_is_a_clear_error(tmp_path, postgresql):
     (tmp_path / "file").write_text("not a database, " * 100)
     with pytest.raises(Unavailable, match="not a database"):
@@ -109,9 +69,8 @@ def test_a_database_that_cannot_be_used_is_a_clear_error(tmp_path, postgresql):
             Library(database_url=url)
 
 
-def test_a_wrong_setting_is_named(monkeypatch):
-    with pytest.raises(InvalidInput, match="no setting 'modle'"):
-        Library(modle="x")
-    monkeypatch.setenv("FUNCTIONZ_ALLOW_UNCONFINED", "perhaps")
-    with pytest.raises(InvalidInput, match="FUNCTIONZ_ALLOW_UNCONFINED"):
-        Library()
+def test_a_database_made_under_the_c_locale_works(postgresql):
+    postgresql.execute("CREATE DATABASE plain ENCODING 'SQL_ASCII' LOCALE 'C' TEMPLATE template0")
+    with Library(database_url=f"{postgresql.url}/plain") as lib, lib.working():
+        lib.add('def f():\n    """Größe."""\n    return "面积"')
+        assert (lib.wait(lib.submit("f").id, 30).result, lib.get("f").description) == ("面积", "Größe.")

@@ -42,3 +42,11 @@ def waiting_call(library, name, arguments=None):
     with pytest.raises(AwaitingConfirmation) as raised:
         library.call(name, arguments)
     return raised.value.execution_id
+
+
+def bearer(lib, role):
+    return {"Authorization": f"Bearer {lib.create_token(role, role)}"}
+
+
+def states(lib, name):
+    return [(version.version, version.status, version.active) for version in lib.versions(name)]

@@ -1,7 +1,7 @@
 """Describes the public surface of the installed functionz, as a list of facts about each of its parts.
 
 Records are described by the way in which a program reaches their fields, so moving or renaming a class changes
-nothing. At a release, run `python tests/surface.py > tests/data/released_surface.json`.
+nothing. At a release, run `python -m tests.support.surface > tests/data/released_surface.json`.
 """
 
 import dataclasses

@@ -1,22 +1,15 @@
-"""Arguments, examples and settings, as people type and save them."""
+"""Files of arguments and examples, as people type and save them."""
 
-import csv
 import datetime as dt
-import io
 import json
-import os
 
 import pytest
 
-from functionz.cli import env_file
 from functionz.definitions.definition import define
 from functionz.errors import InvalidInput
-from functionz.settings import Settings
 from functionz.values.examples import read_examples
 from functionz.values.rows import read_arguments_by_row, read_example_file
-from tests.support.commands import cli, cli_json
-from tests.support.libraries import history
-from tests.support.sources import AREA, returning
+from tests.support.sources import AREA
 from tests.support.workbooks import workbook
 
 ORDER = define(
@@ -30,15 +23,6 @@ CLEAN = 'zip_code,unit_price,rush,tags,note\n00123,1234.5,true,"[""a"", 1]","Zo�
 GERMAN = (
     'Orders\n\nZip Code;UNIT PRICE;Rush;tags;Note;\n00123;1.234,50;Yes;["a", 1];Zoë,  hi;\n;;;;;\n1,5;2\n'
 )
-
-
-@pytest.fixture
-def saved(tmp_path):
-    def save(text, encoding="utf-8", newline="\n"):
-        (tmp_path / "saved").write_text(text, encoding, newline=newline)
-        return tmp_path / "saved"
-
-    return save
 
 
 @pytest.mark.parametrize(
@@ -123,75 +107,6 @@ def test_an_untyped_column_is_of_one_kind(saved):
         read_example_file(saved("c,result\nn/a,0\n1,2\n3,4"), None, {})
 
 
-def test_the_commands_take_files(lib, saved, tmp_path):
-    (source := tmp_path / "area.py").write_text(AREA)
-    examples = saved("Height;Width;Result\n3;2;6\n2;1,5;3\n")
-    assert cli_json("add", source, "--examples", examples)["examples"][1]["kwargs"] == {
-        "height": 2,
-        "width": 1.5,
-    }
-    assert cli_json("request", "Size of a wall", "--examples", examples)["function"] == "area"
-    arguments = saved('{"Width": 2, "height": 4}', "utf-16")
-    assert cli("call", "area", "--args", f"@{arguments}").stdout == "8.0\n"
-    assert "needs a header" in cli("add", source, "--examples", saved("2,3,6\n1,1,1"), ok=False).stderr
-
-
-def test_each_row_is_called_and_a_bad_one_stops_nothing(lib, saved):
-    lib.add(returning("f'={n / d}'", "share", "n: float, d: int"))
-    rows = saved("N,Comment\n1,a\n\nx,b\n3,c\n")
-    done = cli("call", "share", "d=2", "--each", rows, ok=False)
-    assert [line[:20] for line in done.stdout.splitlines()] == [
-        'row 2: "=0.5"',
-        "row 4: Error: Wrong ",
-        'row 5: "=1.5"',
-    ]
-    assert ("left out: Comment" in done.stderr, "1 of 3 rows gave no result: 4." in done.stderr) == (
-        True,
-        True,
-    )
-    again = ["call", "share", "--each", saved("n,d\n1,0\n1,4\n"), "--idempotency-key", "batch"]
-    items = cli_json(*again, ok=False)["items"]
-    assert [(item["row"], item["result"], bool(item["error"])) for item in items] == [
-        (2, None, True),
-        (3, "=0.25", False),
-    ]
-    saved("n,d\n1,0\n\n1,4\n")
-    table = list(csv.DictReader(io.StringIO(cli(*again, "--format", "csv", ok=False).stdout)))
-    assert (table[1]["result"], table[1]["execution_id"], len(history(lib))) == (
-        '"=0.25"',
-        items[1]["execution_id"],
-        5,
-    )
-    assert "no function named absent" in cli("call", "absent", "--each", rows, ok=False).stderr
-
-
-def test_settings_read_alike(saved, tmp_path, monkeypatch):
-    monkeypatch.delenv("FUNCTIONZ_HOME")
-    file = saved(
-        f'# Mine\n\nexport functionz_home="{tmp_path}/there"\nFUNCTIONZ_MODEL = outranked\n', "utf-16", "\r\n"
-    )
-    assert cli_json("--env-file", file, "doctor")["database"] == f"{tmp_path}/there/functionz.db"
-    for text, why in (
-        ("\nFUNCTIONZ_MODLE=x", "line 2: there is no setting"),
-        ("FUNCTIONZ_MODEL: x", "line 1: write"),
-    ):
-        assert why in cli("--env-file", saved(text), "doctor", ok=False).stderr
-    for name, value in {
-        "HOME": f'"{tmp_path}"\r',
-        "DURABLE": "\ufeffTrue\r",
-        "MCP_TOOLS": "Fixed ",
-        "HOOKS": "\r",
-    }.items():
-        monkeypatch.setenv(f"FUNCTIONZ_{name}", value)
-    settings = Settings.load()
-    assert (settings.home, settings.durable, settings.mcp_tools, settings.hooks) == (
-        tmp_path,
-        True,
-        "fixed",
-        None,
-    )
-
-
 def cells_as(annotation, path):
     """Return the value or the error of each row, for a parameter `x` with this annotation."""
     schema = define(f"def f(x{annotation and ': '}{annotation}): ...").input_schema
@@ -274,27 +189,3 @@ def test_no_line_with_an_arrow_is_lost(saved):
     assert read_example_file(saved("\n".join(["# Colours", *lines])), None, {}) == lines
     with pytest.raises(InvalidInput, match="Give each line an arrow"):
         read_example_file(saved("Repeats\n\n'a', 2 -> 'aa'\n'b', 1 -> 'b'"), None, {})
-
-
-def test_the_commands_take_a_sheet_and_an_encoding(lib, saved, tmp_path):
-    (source := tmp_path / "area.py").write_text(AREA)
-    book = tmp_path / "book.xlsx"
-    book.write_bytes(workbook(Notes=[["About"]], Walls=[["width", "height", "result"], [2, 3, 6]]))
-    assert "or pass --sheet." in cli("add", source, "--examples", book, ok=False).stderr
-    assert cli_json("add", source, "--examples", book, "--sheet", "Walls")["examples"][0]["result"] == 6
-    assert cli("call", "area", "--each", book, "--sheet", "Walls").stdout == "row 2: 6.0\n"
-    rows = saved("width,height,город\n2,4,Новосибирск\n", "cp1251")
-    assert "or pass --encoding." in cli("call", "area", "--each", rows, ok=False).stderr
-    assert cli("call", "area", "--each", rows, "--encoding", "cp1251").stdout == "row 2: 8.0\n"
-    assert cli("call", "area", "--args", f"@{rows}", ok=False).stderr.endswith("Save it as UTF-8.\n")
-
-
-def test_settings_expand_variables(saved, monkeypatch):
-    monkeypatch.setattr(os, "environ", {"DATA": "/data", "EMPTY": "", "SET": "first"})
-    lines = ["A=${DATA}/a", 'B="${A}/b"', "C=${EMPTY:-c}", "D='${DATA}'", "SET=${UNSET}", "E=${SET}"]
-    env_file.load(saved("\n".join(lines)))
-    assert [os.environ[name] for name in "ABCDE"] == ["/data/a", "/data/a/b", "c", "${DATA}", "first"]
-    for name in ("UNSET", "EMPTY"):
-        with pytest.raises(InvalidInput, match=rf"line 2: \$\{{{name}\}} is not set"):
-            env_file.load(saved(f"F=f\nG=${{{name}}}/library"))
-    assert "F" not in os.environ

@@ -1,3 +1,5 @@
+"""Storing a function of the running program with `Library.function`."""
+
 import asyncio
 import collections
 import dataclasses

@@ -2,6 +2,7 @@
 
 import pytest
 
+from functionz import Library
 from functionz.errors import (
     Conflict,
     ExampleFailed,
@@ -9,14 +10,10 @@ from functionz.errors import (
     InvalidInput,
     NotApproved,
     NotFound,
-    Regression,
+    Unauthenticated,
 )
-from tests.support.libraries import acting_as
+from tests.support.libraries import acting_as, states
 from tests.support.sources import AREA, returning
-
-
-def states(lib, name):
-    return [(version.version, version.status, version.active) for version in lib.versions(name)]
 
 
 def test_every_step_is_an_audit_event(both):
@@ -138,48 +135,6 @@ def test_a_draft_whose_helper_was_rejected_cannot_be_approved(lib):
     assert len(list(lib.drafts())) == 2
 
 
-def test_a_regression_blocks_activation_unless_forced(both):
-    both.add(returning("2 * x", "double", "x"))
-    both.add(returning("double(x) + 1", "middle", "x"))
-    both.add(returning("middle(x)", "top", "x"), examples=["3 -> 7"])
-    with pytest.raises(Regression, match=r"top\(3\) should give 7, but gives 10"):
-        both.add(returning("3 * x", "double", "x"))
-    assert states(both, "double") == [(1, "approved", True)]
-    assert both.add(returning("x + x", "double", "x")).active
-    both.add(returning("3 * x", "double", "x"), force=True)
-    assert next(iter(both.audit())).details["forced"]
-    assert both.add(returning("4 * x", "double", "x")).active, (
-        "an example that already failed is no regression"
-    )
-
-
-def test_the_replaced_versions_examples_are_replayed(lib):
-    lib.add(AREA, examples=["2, 3 -> 6"])
-    acting_as(lib, "author").add(AREA.replace("*", "+"))
-    with pytest.raises(Regression, match="gives 5"):
-        lib.approve("area")
-    assert lib.approve("area", force=True).active
-
-
-@pytest.mark.parametrize(
-    ("parameters", "said"),
-    [
-        ("a: int", "b is gone"),
-        ("b: int, a: int", "a has moved"),
-        ("a: int, b: int, c", "c is now required"),
-        ("a: str, b: int", "a has another type"),
-    ],
-)
-def test_an_incompatible_signature_is_blocked_only_for_dependents_that_follow(lib, parameters, said):
-    lib.add(returning(1, "base", "a: int, b: int"))
-    lib.add(returning("base(1, 2)", "user"))
-    with pytest.raises(Regression, match=said):
-        lib.add(returning(1, "base", parameters))
-    assert lib.add(returning(1, "base", "a: float, b: int, c=0")).active
-    lib.add(returning("base(1, 2)", "user"), depends=["base@1"])
-    assert lib.add(returning(1, "base", parameters)).active
-
-
 def test_cycles_are_refused_by_name_and_recursion_works(lib):
     lib.add(returning("b()", "a"))
     lib.add(returning("c()", "b"))
@@ -247,12 +202,6 @@ def test_a_new_function_under_a_retired_name_does_not_bring_the_old_one_back(bot
     assert both.add(returning("f()", "g"), depends=["f@1"]).unresolved == ["f@1"]
 
 
-def test_an_example_that_could_not_run_is_checked_when_its_dependency_arrives(lib):
-    lib.add(returning("low(x) + 1", "top", "x"), examples=["1 -> 99"])
-    with pytest.raises(Regression, match="should give 99, but gives 2"):
-        lib.add(returning("x", "low", "x"))
-
-
 @pytest.mark.parametrize("fresh", [False, True])
 def test_functions_from_one_file_behave_as_they_do_in_python(lib, fresh):
     source = """
@@ -287,3 +236,21 @@ def test_functions_from_one_file_behave_as_they_do_in_python(lib, fresh):
     lib.add_all(source, fresh=fresh)
     assert lib.call("top") == [True, "$1", [True], {"de": 19}]
     assert fresh or lib.call("catch") == "caught"
+
+
+def test_a_decision_holds_in_every_process_at_its_next_call(both):
+    both.add(returning(1))
+    token = both.create_token("app", "author")
+    with Library() as other:
+        app = other.as_token(token)
+        assert app.call("f") == 1
+        both.approve("f", app.add(returning(2)).version)
+        assert app.call("f") == 2
+        both.activate("f@1")
+        assert app.call("f") == 1
+        both.retire("f")
+        with pytest.raises(NotApproved):
+            app.call("f")
+        both.revoke_token("app")
+        with pytest.raises(Unauthenticated):
+            other.as_token(token)

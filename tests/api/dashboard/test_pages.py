@@ -1,19 +1,13 @@
 """What the dashboard's pages show, and what its forms do."""
 
 import html
-import itertools
 import json
-import random
 import shlex
 
 import pytest
 
-from functionz.api.dashboard.graph_layout import DRAWN, Graph
-from functionz.definitions.advice import advise
-from functionz.definitions.definition import define
 from functionz.errors import ExecutionError
 from functionz.library import caller_of
-from functionz.records.functions import Edge
 from tests.support.browsing import visitor
 from tests.support.libraries import acting_as, last, sql, waiting_call
 from tests.support.scripted_model import fenced
@@ -178,34 +172,3 @@ def test_the_administrators_pages(lib):
     assert_shows(client.then_read("/audit"), "The log verifies")
     sql("DELETE FROM fz_audit WHERE id = 2")
     assert_shows(client.then_read("/audit"), "Event 2 has been removed")
-
-
-def test_a_graph_of_500_functions_is_drawn_in_parts_that_do_not_overlap():
-    luck, kinds = random.Random(1), ["calls", "calls", "after"]
-    pairs = {(n, luck.randrange(8) if luck.random() < 0.3 else luck.randrange(500)) for n in range(500)}
-    graph = Graph([Edge(f"f{a}", f"f{b}", luck.choice(kinds)) for a, b in sorted(pairs)])
-    for name in list(graph.neighbours)[::5]:
-        boxes = graph.around(name).boxes
-        assert 1 < len(boxes) <= DRAWN
-        for a, b in itertools.combinations(boxes, 2):
-            assert abs(a.y - b.y) >= a.height or a.x + a.width <= b.x or b.x + b.width <= a.x
-        drawn = {box.name for box in boxes}
-        assert all(box.hidden == len(graph.neighbours[box.name] - drawn) for box in boxes)
-
-
-@pytest.mark.parametrize(
-    ("body", "warning"),
-    {
-        "import pickle as p; return p.loads(x)": "pickle.loads can run code",
-        "from subprocess import run; return run(x)": "there is no subprocess grant",
-        "return x.__class__.__bases__": "reaches into the interpreter",
-        "api_key = 'sk-12345678'; return x": "looks like a credential",
-        "return x  # \u202e": "U+202E",
-        "p\u0430y = x; return p\u0430y": "mixes alphabets",
-        "return 1": "x is never used",
-        "random = x; return random.real": None,
-    }.items(),
-)
-def test_warnings_from_reading_the_code(body, warning):
-    messages = [advice.message for advice in advise(define(f"def f(x):\n    {body}", {}))]
-    assert [warning in message for message in messages] == [True] * bool(warning)

@@ -1,0 +1,48 @@
+"""A busy server answers 429."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+from fastapi.testclient import TestClient
+
+from functionz import Library, limits
+from functionz.api import create_app
+from tests.support.libraries import bearer, history, last
+from tests.support.sources import SLEEP
+from tests.support.waiting import eventually
+
+
+def test_past_its_limit_a_server_answers_429_and_stays_healthy():
+    with Library(http_requests=1) as lib, TestClient(create_app(lib), headers=bearer(lib, "admin")) as client:
+        lib.add(SLEEP)
+        with ThreadPoolExecutor() as pool:
+            slow = pool.submit(
+                client.post, "/api/v1/functions/sleep/call", json={"arguments": {"seconds": 25}}
+            )
+            eventually(lambda: history(lib))
+            refused = client.get("/api/v1/functions")
+            assert (refused.status_code, refused.headers["retry-after"], refused.json()["code"]) == (
+                429,
+                "1",
+                "busy",
+            )
+            assert client.get("/healthz?ready=true").status_code == 200
+            assert [client.get(path).status_code for path in ("/metrics", "/api/v1/functions/metrics")] == [
+                200,
+                429,
+            ]
+            lib.cancel(last(lib).id)
+            assert slow.result().status_code == 409
+        assert client.get("/api/v1/functions").status_code == 200
+
+
+def test_a_rest_call_waits_only_so_long_for_a_place(monkeypatch):
+    monkeypatch.setattr(limits, "PLACE_SECONDS", 0.05)
+    with Library(workers=1) as lib, TestClient(create_app(lib), headers=bearer(lib, "admin")) as client:
+        lib.add(SLEEP)
+        path = "/api/v1/functions/sleep/call"
+        with ThreadPoolExecutor() as pool:
+            slow = pool.submit(client.post, path, json={"arguments": {"seconds": 25}})
+            eventually(lambda: history(lib))
+            refused = client.post(path, json={"arguments": {"seconds": 0}})
+            lib.cancel(last(lib).id)
+        assert (refused.status_code, slow.result().status_code, len(history(lib))) == (429, 409, 1)

@@ -1,0 +1,78 @@
+"""Schemas from annotations and docstrings."""
+
+import json
+import textwrap
+
+import pytest
+from jsonschema import Draft202012Validator
+
+from functionz.definitions.definition import define
+
+
+def test_null_and_enum_survive_and_only_what_has_no_default_is_required():
+    schema = define("def f(a: int | None, u: Literal['kg', 'lb'] | None = None): pass").input_schema
+    assert schema["required"] == ["a"]
+    assert schema["properties"] == {
+        "a": {"anyOf": [{"type": "integer"}, {"type": "null"}]},
+        "u": {"anyOf": [{"type": "string", "enum": ["kg", "lb"]}, {"type": "null"}], "default": None},
+    }
+
+
+@pytest.mark.parametrize(
+    ("annotation", "good", "bad"),
+    [
+        ("list[int]", [1], ["1"]),
+        ("t.List['int']", [1], ["1"]),
+        ("t.Optional[str]", None, 1),
+        ("t.Union[int, str]", "a", 1.5),
+        ("t.Annotated[float, 'metres']", 1, "1"),
+        ("tuple[int, str]", [1, "a"], [1, 2]),
+        ("tuple[int, ...]", [1, 2, 3], [1, "a"]),
+        ("dict[str, list[bool]]", {"a": [True]}, {"a": [1]}),
+        ("Row", {"id": 1}, {"id": 1, "other": 2}),
+        ("Tree", {"children": [{"children": []}]}, {}),
+        ("Colour", "red", "RED"),
+        ("Ids", [1], 1),
+    ],
+)
+def test_annotations_become_schemas(annotation, good, bad):
+    source = f"""
+        import dataclasses, enum, typing as t
+        Ids = list[int]
+        class Row(t.TypedDict):
+            id: int
+            note: t.NotRequired[str]
+        @dataclasses.dataclass
+        class Tree:
+            children: list["Tree"]
+        class Colour(enum.Enum):
+            RED = "red"
+        def f(x: {annotation}): pass
+    """
+    schema = define(source).input_schema
+    Draft202012Validator.check_schema(schema)
+    assert "$ref" not in json.dumps(schema)
+    assert Draft202012Validator(schema).is_valid({"x": good})
+    assert not Draft202012Validator(schema).is_valid({"x": bad})
+
+
+@pytest.mark.parametrize(
+    "sections",
+    [
+        "Args:\n    a (int): The first\n        number.\n    b: The second.\n\nReturns:\n    The sum.",
+        "Parameters\n----------\na : int\n    The first number.\nb\n    The second.\n\n"
+        "Returns\n-------\nint\n    The sum.",
+        ":param int a: The first number.\n:param b: The second.\n:returns: The sum.",
+    ],
+    ids=["google", "numpy", "sphinx"],
+)
+def test_docstring_styles(sections):
+    definition = define(
+        "def add(a, b):\n" + textwrap.indent(f'"""Add two numbers.\n\n{sections}\n"""', "    ")
+    )
+    assert definition.description == "Add two numbers."
+    assert definition.input_schema["properties"] == {
+        "a": {"description": "The first number."},
+        "b": {"description": "The second."},
+    }
+    assert definition.output_schema == {"description": "The sum."}

@@ -1,0 +1,10 @@
+"""Advice on packages that are not installed."""
+
+import sys
+
+from functionz.sandbox.packages import lacks
+
+
+def test_the_command_for_a_missing_package_is_this_environments_and_guesses_nothing():
+    assert lacks(["openpyxl", "yaml"]).endswith(f"{sys.executable} -m pip install openpyxl PyYAML")
+    assert lacks(["leftpad"]).endswith("pip install <the package that provides leftpad>")

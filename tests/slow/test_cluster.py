@@ -1,0 +1,11 @@
+"""Two servers and two workers on PostgreSQL, through a kill and a crash."""
+
+import sys
+
+from tests.support.commands import cli
+from tests.support.paths import ROOT
+
+
+def test_servers_and_workers_outlive_a_kill_and_a_crash_of_the_database(postgresql):
+    done = cli("--jobs", 120, "--workers", command=[sys.executable, ROOT / "benchmarks" / "cluster.py"])
+    assert "No promise was broken" in done.stdout

@@ -1,0 +1,50 @@
+"""Reading and comparing examples."""
+
+import pytest
+
+from functionz.errors import InvalidInput
+from functionz.values.examples import Example, read_examples, same
+
+
+@pytest.mark.parametrize(
+    ("typed", "example"),
+    [
+        ("100 -> 212", Example([100], {}, 212)),
+        ("-40->-40", Example([-40], {}, -40)),
+        ("2, 'a', k=true => null", Example([2, "a"], {"k": True}, None)),
+        ("(1, 2) → {'a': (3,)}", Example([[1, 2]], {}, {"a": [3]})),
+        ('"a -> b" -> "b -> a"', Example(["a -> b"], {}, "b -> a")),
+        ("hello world -> dlrow olleh", Example(["hello world"], {}, "dlrow olleh")),
+        ("2024-02-29 -> 2024-03-01", Example(["2024-02-29"], {}, "2024-03-01")),
+        ("-> 4", Example([], {}, 4)),
+        ('{"args": [1], "result": 2}', Example([1], {}, 2)),
+    ],
+)
+def test_examples_as_people_type_them(typed, example):
+    assert read_examples([typed]) == (example,)
+
+
+@pytest.mark.parametrize(
+    ("examples", "said"),
+    [
+        (["100"], "needs one arrow"),
+        (["[1, 2 -> 3"], "cannot be read"),
+        (["a, b -> c"], "straight quotes"),
+        (["1 ->"], "cannot be read"),
+        (["1 -> 2", "1 -> 3"], "contradict"),
+        ([{"args": [1]}], "has no result"),
+        ([{"args": 1, "result": 1}], "must be a list"),
+        ([{"arg": [1], "result": 1}], "unknown field 'arg'"),
+        ("1 -> 2", "must be a list"),
+    ],
+)
+def test_bad_examples_name_their_fault(examples, said):
+    with pytest.raises(InvalidInput, match=said):
+        read_examples(examples)
+
+
+def test_what_counts_as_the_same_result():
+    assert same([2, {"a": 0.1 + 0.2}], [2.0, {"a": 0.3}])
+    assert same(6e-17, 0)
+    for a, b in ((True, 1), ("1", 1), (36.667, 36.67), (10**40, 10**40 + 1), (1e-20, 2e-20), (10**400, 1.0)):
+        assert not same(a, b)
