@@ -61,9 +61,11 @@ class Postgres:
         self._server.send_signal(signal.SIGQUIT)
         self._server.wait()
 
-    def new_database(self):
+    def new_database(self, copy_of=None):
+        """Return the URL of an empty database, or of a copy of the one at another URL."""
         name = f"library_{next(self._numbers)}"
-        self.execute(f"CREATE DATABASE {name}")
+        template = copy_of.rpartition("/")[2] if copy_of else "template1"
+        self.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
         return f"{self.url}/{name}"
 
     def drop(self, url):

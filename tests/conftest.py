@@ -1,6 +1,9 @@
+"""The fixtures that any test may use."""
+
 import asyncio
 import gc
 import os
+import shutil
 from contextlib import closing
 
 import pytest
@@ -10,6 +13,8 @@ from postgres import INITDB, Postgres
 from functionz import Library
 from functionz.compat import babyagi as drop_in
 from tests.support.scripted_model import ScriptedModel
+
+pytest_plugins = ["tests.support.selection"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
@@ -29,17 +34,37 @@ def home(tmp_path, monkeypatch):
             monkeypatch.delenv(name)
     monkeypatch.setenv("FUNCTIONZ_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("FUNCTIONZ_MODEL", "none")
+    # The same model and vectors as under torch, which takes seconds to import. slow/test_torch_embedder.py has that.
+    monkeypatch.setenv("FUNCTIONZ_EMBEDDING_RUNTIME", "onnx")
     return tmp_path / "home"
 
 
+@pytest.fixture(scope="session")
+def sqlite_template(tmp_path_factory):
+    """The file of a migrated database that holds nothing. To copy it is quicker than to migrate another."""
+    folder = tmp_path_factory.mktemp("template")
+    Library(folder, database_url="").close()
+    return folder / "functionz.db"
+
+
+def copy_template(template, home):
+    """Put the template in the home folder, unless the test has chosen a database already."""
+    if "FUNCTIONZ_DATABASE_URL" not in os.environ and not home.exists():
+        home.mkdir(mode=0o700)
+        shutil.copy(template, home)
+
+
 @pytest.fixture
-def lib():
+def lib(home, sqlite_template):
+    """A new library on SQLite, with no language model."""
+    copy_template(sqlite_template, home)
     with Library() as library:
         yield library
 
 
 @pytest.fixture
 def model(monkeypatch):
+    """The language model, which gives the replies that the test queues."""
     scripted = ScriptedModel()
     monkeypatch.setenv("FUNCTIONZ_MODEL", "openai/scripted")
     monkeypatch.setenv("FUNCTIONZ_MODEL_BASE_URL", scripted.url)
@@ -48,8 +73,9 @@ def model(monkeypatch):
 
 
 @pytest.fixture
-def growing(model):
-    """A library whose model is the scripted one."""
+def growing(model, home, sqlite_template):
+    """A library whose model is the scripted one. List `database` before it to run on both databases."""
+    copy_template(sqlite_template, home)
     with Library() as library:
         yield library
 
@@ -62,17 +88,38 @@ def postgresql():
         yield server
 
 
+@pytest.fixture(scope="session")
+def postgresql_template(postgresql, tmp_path_factory):
+    """The URL of a migrated database that holds nothing."""
+    url = postgresql.new_database()
+    Library(tmp_path_factory.mktemp("template"), database_url=url).close()
+    return url
+
+
 @pytest.fixture(params=["sqlite", "postgresql"])
 def database(request, home, monkeypatch):
-    """An empty database of each kind, named in the environment."""
-    url = f"sqlite:///{home}/functionz.db"
-    if request.param == "postgresql":
+    """A migrated database of each kind that holds nothing, named in the environment."""
+    if request.param == "sqlite":
+        url = f"sqlite:///{home}/functionz.db"
+        copy_template(request.getfixturevalue("sqlite_template"), home)
+    else:
         postgresql = request.getfixturevalue("postgresql")
-        url = postgresql.new_database()
+        url = postgresql.new_database(copy_of=request.getfixturevalue("postgresql_template"))
     monkeypatch.setenv("FUNCTIONZ_DATABASE_URL", url)
     yield url
     if request.param == "postgresql":
         postgresql.drop(url)
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def empty_database(request, home, monkeypatch):
+    """A database of each kind that has no tables yet, named in the environment."""
+    if request.param == "sqlite":
+        url = f"sqlite:///{home}/functionz.db"
+    else:
+        url = request.getfixturevalue("postgresql").new_database()
+    monkeypatch.setenv("FUNCTIONZ_DATABASE_URL", url)
+    return url
 
 
 @pytest.fixture

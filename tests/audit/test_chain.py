@@ -162,7 +162,7 @@ def test_executions_are_sealed_in_batches_after_their_calls_have_returned(both):
     assert len(sql("SELECT DISTINCT seal FROM fz_executions")) < 5
 
 
-def test_libraries_that_write_and_seal_at_once_keep_one_chain(database):
+def test_libraries_that_write_and_seal_at_once_keep_one_chain(empty_database):
     def work(number):
         with Library() as lib:
             for n in range(4):

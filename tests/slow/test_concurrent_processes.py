@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functionz import Library
 
 
-def test_processes_that_open_and_add_at_once_leave_consecutive_versions(database):
+def test_processes_that_open_and_add_at_once_leave_consecutive_versions(empty_database):
     script = """if True:
         import sys
         from functionz import Library

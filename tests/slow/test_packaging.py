@@ -46,7 +46,9 @@ def test_the_wheel_holds_every_source_file_and_no_other_package(wheel):
 
 
 @pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_the_main_job_from_an_installed_copy(origin, wheel, repository, model, tmp_path):
+def test_the_main_job_from_an_installed_copy(origin, wheel, repository, model, tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+    monkeypatch.delenv("FUNCTIONZ_EMBEDDING_RUNTIME")
     environment = tmp_path / "environment"
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", environment], check=True)
     (packages,) = environment.glob("lib/python*/site-packages")

@@ -17,6 +17,11 @@ from tests.support.search import TWINS, names
 from tests.support.sources import AREA, TO_FAHRENHEIT
 
 
+@pytest.fixture(autouse=True)
+def default_runtime(home, monkeypatch):
+    monkeypatch.delenv("FUNCTIONZ_EMBEDDING_RUNTIME")
+
+
 def test_vectors_are_stored_once_and_rebuilt_when_lost_or_of_another_model(lib, home):
     def execute(statement):
         with closing(sqlite3.connect(home / "functionz.db")) as connection, connection:

@@ -99,6 +99,7 @@ def check_dashboard(sign_in_link):
 @pytest.mark.timeout(1200)  # On a new machine this includes the download.
 def test_the_tutorial_and_further_requests_on_its_library(tmp_path, monkeypatch):
     monkeypatch.delenv("FUNCTIONZ_MODEL")
+    monkeypatch.delenv("FUNCTIONZ_EMBEDDING_RUNTIME")
     (install, _), *steps = read_steps()
     assert install.endswith("pip install .\n")  # The packaging tests cover installing.
 

@@ -40,12 +40,13 @@ def test_the_database_itself_keeps_versions_immutable_with_one_active(both, stat
         sql(statement)
 
 
-def test_sqlite_is_in_wal_mode_and_private(lib, home):
-    lib.add(AREA)
-    assert sql("PRAGMA journal_mode") == [("wal",)]
-    assert {
-        path.stat().st_mode & 0o077 for path in (home, home / "functionz.db", home / "functionz.db-wal")
-    } == {0}
+def test_sqlite_is_in_wal_mode_and_private(home):
+    # Not the fixture `lib`, whose folder and file are made by the tests.
+    with Library() as lib:
+        lib.add(AREA)
+        assert sql("PRAGMA journal_mode") == [("wal",)]
+        paths = [home, home / "functionz.db", home / "functionz.db-wal"]
+        assert [path.stat().st_mode & 0o077 for path in paths] == [0, 0, 0]
 
 
 def test_a_token_is_stored_only_as_a_digest(both):

@@ -14,7 +14,7 @@ from tests.support.libraries import sql
 from tests.support.paths import ROOT
 
 
-def test_alembic_upgrades_from_the_checkout_to_the_declared_schema(database):
+def test_alembic_upgrades_from_the_checkout_to_the_declared_schema(empty_database):
     alembic = {"command": [str(Path(sys.executable).with_name("alembic"))], "cwd": ROOT}
     cli("upgrade", "head", **alembic)
     sql("CREATE TABLE someone_elses (x INTEGER)")

@@ -1,29 +1,26 @@
 """Runs the command in a process of its own, forked from one that has done the imports.
 
-Those take up to 20 seconds a command. The tests of packaging and of imports start it from nothing instead.
+Those take several seconds a command. The tests of packaging and of imports start it from nothing instead.
 """
 
+import contextlib
 import functools
 import multiprocessing
 import os
 import sys
 import tempfile
-from multiprocessing import reduction
+from multiprocessing import forkserver, reduction
 
-_HEAVY = ["litellm", "sentence_transformers"]
-_OURS = ["cli.main", "client", "api", "api.mcp.http", "background.dbos_runner", "agents.loop", "store.schema"]
+from tests.support.paths import ROOT
 
 
 @functools.cache
 def fork_server():
-    from functionz.llm.client import _litellm
-
-    # It sets the variables that keep LiteLLM off the network.
-    _litellm()
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(
-        [*_HEAVY, *(f"functionz.{name}" for name in _OURS), "alembic.command", "uvicorn"]
-    )
+    context.set_forkserver_preload([__name__, "tests.support.preload"])
+    # The server finds the package `tests` in its working folder.
+    with contextlib.chdir(ROOT):
+        forkserver.ensure_running()
     return context
 
 
