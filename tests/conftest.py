@@ -24,18 +24,27 @@ asyncio.set_event_loop(None)
 gc.set_threshold(50_000)
 # The tests run side by side, so the idle threads of one must not spin.
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+os.environ.setdefault("ORT_INTRA_OP_NUM_THREADS", "1")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def environment():
+    """No test sees the developer's settings, or can reach a provider by accident."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.startswith("FUNCTIONZ_") or name.endswith(("_API_KEY", "_API_BASE", "_BASE_URL")):
+                patch.delenv(name)
+        patch.setenv("FUNCTIONZ_MODEL", "none")
+        # The same vectors as from torch, which takes seconds to import. slow/test_torch_embedder.py covers torch.
+        patch.setenv("FUNCTIONZ_EMBEDDING_RUNTIME", "onnx")
+        yield
 
 
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
-    """All state goes to a temporary folder, and no test can reach a provider by accident."""
-    for name in list(os.environ):
-        if name.startswith("FUNCTIONZ_") or name.endswith(("_API_KEY", "_API_BASE", "_BASE_URL")):
-            monkeypatch.delenv(name)
+    """All state goes to a temporary folder."""
     monkeypatch.setenv("FUNCTIONZ_HOME", str(tmp_path / "home"))
-    monkeypatch.setenv("FUNCTIONZ_MODEL", "none")
-    # The same model and vectors as under torch, which takes seconds to import. slow/test_torch_embedder.py has that.
-    monkeypatch.setenv("FUNCTIONZ_EMBEDDING_RUNTIME", "onnx")
     return tmp_path / "home"
 
 

@@ -30,6 +30,7 @@ def add_count_logs(lib, **options):
     lib.add(COUNT_LOGS, babyagi={}, **options)
 
 
+@pytest.mark.slow  # It starts Python and imports functionz anew.
 @pytest.mark.parametrize("with_token", [False, True], ids=["local", "admin_token"])
 def test_a_confirmed_call_from_mcp_keeps_a_callers_rights(lib, with_token):
     add_count_logs(lib, risk="high")

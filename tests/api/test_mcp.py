@@ -51,7 +51,14 @@ def talking(lib, talk, token=None, **options):
 
 
 @pytest.mark.parametrize(
-    ("way", "mode"), [("http", "auto"), ("http", "legacy"), ("stdio", "auto"), ("forwarded", "legacy")]
+    ("way", "mode"),
+    [
+        ("http", "auto"),
+        ("http", "legacy"),
+        # These start Python and import functionz anew.
+        pytest.param("stdio", "auto", marks=pytest.mark.slow),
+        pytest.param("forwarded", "legacy", marks=pytest.mark.slow),
+    ],
 )
 def test_a_client_lists_calls_requests_and_sees_an_approval(growing, model, way, mode):
     growing.add(AREA)

@@ -7,7 +7,7 @@ from fastapi.testclient import TestClient
 
 from functionz import Library
 from functionz.access.callers import ROLES
-from functionz.api import create_app
+from tests.support.apps import app_of
 from tests.support.libraries import acting_as
 from tests.support.scripted_model import fenced
 from tests.support.sources import AREA, TO_FAHRENHEIT, returning
@@ -90,9 +90,7 @@ def lib(both):
 
 def client_for(lib, role, **rights):
     token = lib.create_token(f"{role}-{len(list(lib.tokens()))}", role, **rights)
-    return TestClient(
-        create_app(lib), "http://testserver/api/v1", headers={"Authorization": f"Bearer {token}"}
-    )
+    return TestClient(app_of(lib), "http://testserver/api/v1", headers={"Authorization": f"Bearer {token}"})
 
 
 def assert_problem(response, status, code):
@@ -105,7 +103,7 @@ def assert_problem(response, status, code):
 
 
 def test_every_route_against_every_role(lib):
-    paths = create_app(lib).openapi()["paths"]
+    paths = app_of(lib).openapi()["paths"]
     assert {f"{method.upper()} {path}" for path in paths for method in paths[path]} == {
         "GET /healthz",
         "GET /metrics",
@@ -127,7 +125,7 @@ def test_every_route_against_every_role(lib):
 
 
 def test_only_health_and_the_description_answer_without_a_token(lib):
-    client = TestClient(create_app(lib), "http://localhost")
+    client = TestClient(app_of(lib), "http://localhost")
     assert [client.get(path).status_code for path in ("/healthz", "/openapi.json", "/docs")] == [
         200,
         200,
@@ -216,6 +214,15 @@ def test_a_request_and_a_failed_one_are_both_answers(growing, model):
     assert (failed.status_code, failed.json()["status"]) == (200, "failed")
 
 
+@pytest.fixture(scope="module", params=["sqlite", "postgresql"])
+def refusing(request, tmp_path_factory):
+    """A library with one function, on each database. Requests that are refused can share it."""
+    url = request.getfixturevalue("postgresql").new_database() if request.param == "postgresql" else ""
+    with Library(tmp_path_factory.mktemp("home"), database_url=url) as library:
+        library.add(returning("1 / x", parameters="x: int"))
+        yield library
+
+
 @pytest.mark.parametrize(
     ("route", "body", "status", "code"),
     [
@@ -261,12 +268,12 @@ def test_a_request_and_a_failed_one_are_both_answers(growing, model):
     ],
     ids=lambda value: ascii(value[:40] if isinstance(value, bytes) else value)[:40],
 )
-def test_errors_are_problem_documents(lib, route, body, status, code):
-    lib.add(returning("1 / x", parameters="x: int"))
+def test_errors_are_problem_documents(refusing, route, body, status, code):
     content = json.dumps(body) if isinstance(body, dict) else body
-    problem = assert_problem(client_for(lib, "admin").request(*route.split(), content=content), status, code)
+    response = client_for(refusing, "admin").request(*route.split(), content=content)
+    problem = assert_problem(response, status, code)
     if code in ("function_raised", "invalid_arguments") and "files" not in str(body):
-        assert lib.get_execution(problem["execution_id"]).error == problem["detail"]
+        assert refusing.get_execution(problem["execution_id"]).error == problem["detail"]
 
 
 def test_a_token_past_its_rate_is_refused_and_others_are_not():

@@ -8,13 +8,12 @@ import sys
 import httpx
 import pytest
 
-from functionz.errors import ExecutionError, FunctionzError, InvalidInput, NeedsGrants, NotApproved, NotFound
+from functionz.errors import ExecutionError, InvalidInput, NeedsGrants, NotApproved, NotFound
 from tests.support.babyagi import add
 from tests.support.commands import cli, serving
 from tests.support.libraries import acting_as, history, last
 from tests.support.replies import ALSO_RIGHT, RIGHT, TESTS, TEXT
-from tests.support.scripted_model import calling
-from tests.support.sources import AREA, TO_FAHRENHEIT, returning
+from tests.support.sources import AREA, returning
 from tests.support.web_server import web_server
 
 RATE = 2
@@ -218,40 +217,7 @@ def test_self_building(model, babyagi, lib):
     )
 
 
-def test_the_built_in_functions(model, babyagi, lib):
-    lib.add_all(AREA + TO_FAHRENHEIT)
-    add(babyagi, returning("gpt_call(text).upper()", "shout", "text"), dependencies=["gpt_call"])
-    model.says("hi", "It adds.", "area")
-    assert (babyagi.shout("Say hi"), babyagi.description_writer("def f(): ...")) == ("HI", "It adds.")
-    assert babyagi.embed_function_description("area") == babyagi.embed_input(lib.get("area").description)
-    add(babyagi, returning("func.generate_missing_embeddings()", "prepare"))
-    assert babyagi.prepare() is None
-    assert babyagi.find_similar_function("size of a rectangle", 1) == ["area"]
-    chosen = babyagi.choose_function("size of a rectangle")
-    assert (chosen["choice"], chosen["functions"][0]["name"], len(babyagi.embed_input("x"))) == (
-        "area",
-        "area",
-        384,
-    )
-    assert babyagi.execute_function_wrapper("area", 2, height=3) == 6
-    assert (babyagi.add_new_function("g", "def g(:"), babyagi.add_new_function("g", "def g(): return 1")) == (
-        False,
-        True,
-    )
-    model.says(calling(("area", {"width": 2, "height": 3})), "Six.")
-    chat = [
-        {"role": "user", "message": "Hi"},
-        {"role": "assistant", "message": "Hello"},
-        {"role": "user", "message": "2 by 3?"},
-    ]
-    assert (babyagi.chat_with_functions(chat, "area, g"), last(lib).result) == ("Six.", 6)
-    assert "assistant: Hello\nuser: 2 by 3?" in model.prompt(-1)
-    with pytest.raises(FunctionzError, match="functionz describe"):
-        babyagi.generate_missing_descriptions()
-    with pytest.raises(InvalidInput, match="built in"):
-        add(babyagi, returning(1, "self_build"))
-
-
+@pytest.mark.slow  # It starts Python and imports functionz anew.
 def test_a_program_serves_its_routes_and_ours(tmp_path, lib):
     (program := tmp_path / "main.py").write_text(
         "from functionz.compat import babyagi\n"

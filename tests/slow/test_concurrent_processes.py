@@ -1,28 +1,31 @@
 """Many processes open one new library at once."""
 
-import subprocess
-import sys
-from concurrent.futures import ThreadPoolExecutor
+import os
 
 from functionz import Library
+from tests.support.forking import fork_server
+
+
+def add_three_versions(number, environment, together):
+    os.environ.clear()
+    os.environ.update(environment)
+    together.wait(60)
+    with Library() as lib:
+        for n in range(3):
+            lib.add(f"def f(): return {number}, {n}")
 
 
 def test_processes_that_open_and_add_at_once_leave_consecutive_versions(empty_database):
-    script = """if True:
-        import sys
-        from functionz import Library
-        print(flush=True)
-        sys.stdin.read()
-        with Library() as lib:
-            for n in range(3):
-                lib.add(f"def f(): return {sys.argv[1]}, {n}")
-    """
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    processes = [subprocess.Popen([sys.executable, "-c", script, str(n)], **pipes) for n in range(16)]
+    context = fork_server()
+    together = context.Barrier(16)
+    processes = [
+        context.Process(target=add_three_versions, args=(number, dict(os.environ), together))
+        for number in range(16)
+    ]
     for process in processes:
-        process.stdout.readline()
-    with ThreadPoolExecutor(16) as pool:
-        list(pool.map(subprocess.Popen.communicate, processes))
-    assert [process.returncode for process in processes] == [0] * 16
+        process.start()
+    for process in processes:
+        process.join()
+    assert [process.exitcode for process in processes] == [0] * 16
     with Library() as lib:
         assert [(v.version, v.active) for v in lib.versions("f")] == [(n, n == 48) for n in range(1, 49)]

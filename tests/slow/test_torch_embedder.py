@@ -8,17 +8,21 @@ import pytest
 
 from functionz import Library
 from functionz.errors import (
+    FunctionzError,
     InvalidInput,
     ModelUnavailable,
 )
 from functionz.search import onnx_embedder
 from functionz.search.embedder import embed
+from tests.support.babyagi import add
+from tests.support.libraries import last
+from tests.support.scripted_model import calling
 from tests.support.search import TWINS, names
-from tests.support.sources import AREA, TO_FAHRENHEIT
+from tests.support.sources import AREA, TO_FAHRENHEIT, returning
 
 
 @pytest.fixture(autouse=True)
-def default_runtime(home, monkeypatch):
+def default_runtime(monkeypatch):
     monkeypatch.delenv("FUNCTIONZ_EMBEDDING_RUNTIME")
 
 
@@ -73,3 +77,38 @@ def test_both_runtimes_give_the_same_vectors():
         np.abs(onnx_embedder.Onnx(print).encode(texts) - embed(onnx_embedder.MODEL, texts, print)).max()
         < 1e-5
     )
+
+
+def test_the_built_in_functions(model, babyagi, lib):
+    """BabyAGI's. Its `embed_input` loads torch, whichever runtime is set."""
+    lib.add_all(AREA + TO_FAHRENHEIT)
+    add(babyagi, returning("gpt_call(text).upper()", "shout", "text"), dependencies=["gpt_call"])
+    model.says("hi", "It adds.", "area")
+    assert (babyagi.shout("Say hi"), babyagi.description_writer("def f(): ...")) == ("HI", "It adds.")
+    assert babyagi.embed_function_description("area") == babyagi.embed_input(lib.get("area").description)
+    add(babyagi, returning("func.generate_missing_embeddings()", "prepare"))
+    assert babyagi.prepare() is None
+    assert babyagi.find_similar_function("size of a rectangle", 1) == ["area"]
+    chosen = babyagi.choose_function("size of a rectangle")
+    assert (chosen["choice"], chosen["functions"][0]["name"], len(babyagi.embed_input("x"))) == (
+        "area",
+        "area",
+        384,
+    )
+    assert babyagi.execute_function_wrapper("area", 2, height=3) == 6
+    assert (babyagi.add_new_function("g", "def g(:"), babyagi.add_new_function("g", "def g(): return 1")) == (
+        False,
+        True,
+    )
+    model.says(calling(("area", {"width": 2, "height": 3})), "Six.")
+    chat = [
+        {"role": "user", "message": "Hi"},
+        {"role": "assistant", "message": "Hello"},
+        {"role": "user", "message": "2 by 3?"},
+    ]
+    assert (babyagi.chat_with_functions(chat, "area, g"), last(lib).result) == ("Six.", 6)
+    assert "assistant: Hello\nuser: 2 by 3?" in model.prompt(-1)
+    with pytest.raises(FunctionzError, match="functionz describe"):
+        babyagi.generate_missing_descriptions()
+    with pytest.raises(InvalidInput, match="built in"):
+        add(babyagi, returning(1, "self_build"))

@@ -2,9 +2,9 @@
 
 from fastapi.testclient import TestClient
 
-from functionz.api import create_app
 from functionz.babyagi.func import Func
 from functionz.library import caller_of, runtime_of
+from tests.support.apps import app_of
 
 
 def func_of(library):
@@ -19,4 +19,4 @@ def add(babyagi, code, **declared):
 
 def babyagi_client(lib, role="admin", **rights):
     token = lib.create_token(f"{role}-{len(list(lib.tokens()))}", role, **rights)
-    return TestClient(create_app(lib), "http://localhost", headers={"Authorization": f"Bearer {token}"})
+    return TestClient(app_of(lib), "http://localhost", headers={"Authorization": f"Bearer {token}"})

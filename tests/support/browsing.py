@@ -4,7 +4,7 @@ from html.parser import HTMLParser
 
 from fastapi.testclient import TestClient
 
-from functionz.api import create_app
+from tests.support.apps import app_of
 
 
 class Page(HTMLParser):
@@ -33,8 +33,8 @@ class Page(HTMLParser):
 class Visitor(TestClient):
     """It follows no redirect unless told to."""
 
-    def __init__(self, library, token=None, app=None):
-        super().__init__(app or create_app(library), "http://localhost", follow_redirects=False)
+    def __init__(self, library, token=None):
+        super().__init__(app_of(library), "http://localhost", follow_redirects=False)
         self.token, self.csrf = token, None
         if token:
             assert self.post("/dashboard/sign-in", data={"token": token}).status_code == 303
@@ -56,7 +56,5 @@ class Visitor(TestClient):
         return Page(response)
 
 
-def visitor(library, role, app=None, **rights):
-    return Visitor(
-        library, library.create_token(f"{role}-{len(list(library.tokens()))}", role, **rights), app
-    )
+def visitor(library, role, **rights):
+    return Visitor(library, library.create_token(f"{role}-{len(list(library.tokens()))}", role, **rights))

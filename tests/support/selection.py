@@ -8,7 +8,7 @@
 | `pytest --all`               | everything                                     |
 | `pytest -m EXPRESSION`       | what the expression selects from everything    |
 
-A test is `slow` if it is under tests/slow or uses PostgreSQL.
+A test is `slow` if it is under tests/slow, uses PostgreSQL or has that marker.
 """
 
 import pytest
@@ -54,11 +54,9 @@ def pytest_ignore_collect(collection_path, config):
 
 
 def uses_postgresql(item):
-    parameters = item.callspec.params if hasattr(item, "callspec") else {}
-    return "postgresql" in item.fixturenames or "postgresql" in (
-        parameters.get("database"),
-        parameters.get("empty_database"),
-    )
+    """Whether the test names the fixture `postgresql`, or is the PostgreSQL case of a test on both databases."""
+    parameters = item.callspec.params.values() if hasattr(item, "callspec") else []
+    return "postgresql" in [*item.fixturenames, *parameters]
 
 
 def starting_order(item):

@@ -18,6 +18,8 @@ from tests.support.paths import INVOICES, ROOT
 from tests.support.sources import AREA, returning
 
 FORMAT_1 = ROOT / "tests" / "data" / "export_1"
+# Without site-packages and PYTHONPATH, it cannot import functionz.
+BARE_PYTHON = [os.path.realpath(sys.executable), "-S", "-E"]
 SHAPES = """from __future__ import annotations
 import enum
 
@@ -105,9 +107,7 @@ assert importlib.util.find_spec("functionz") is None and tools.area is area and 
 used = [area(2, 3), Report(), crm.search(), größe(), tools.old_rate(), tools.is_kg(), tools.con()]
 print(json.dumps([*used, tools.hosted({str(INVOICES)!r})[:2], tools.order_total([1.5, 2.25])]))
 """
-    done = cli(
-        "-S", "-c", program, command=[os.path.realpath(sys.executable)], cwd=tmp_path, env={"key": "abc"}
-    )
+    done = cli("-c", program, command=BARE_PYTHON, cwd=tmp_path, env={"key": "abc"})
     assert json.loads(done.stdout) == [
         6,
         "found3",
@@ -126,7 +126,7 @@ def test_an_exported_function_reads_tables_with_options(lib, tmp_path):
     lib.export(tmp_path / "tools")
     (tmp_path / "cities.csv").write_text("city;n\n" + "Казань" + ";1,5\n", "cp1251")
     program = "import json, tools; print(json.dumps(tools.rows('cities.csv')))"
-    done = cli("-S", "-c", program, command=[os.path.realpath(sys.executable)], cwd=tmp_path)
+    done = cli("-c", program, command=BARE_PYTHON, cwd=tmp_path)
     assert json.loads(done.stdout) == [{"city": "Казань", "n": 1.5}]
 
 

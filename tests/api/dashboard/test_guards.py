@@ -9,7 +9,6 @@ import pytest
 from functionz import Library
 from functionz.access import sessions
 from functionz.access.callers import ROLES
-from functionz.api import create_app
 from functionz.api.dashboard.app import create_dashboard
 from functionz.errors import FunctionzError
 from functionz.library import caller_of, runtime_of
@@ -132,8 +131,9 @@ def test_every_route_against_every_role(lib, role):
 
 def test_nothing_is_shown_or_done_without_a_session_or_from_another_site(lib):
     token, records = furnish(lib, "admin")
-    app = create_app(lib)
-    stranger, admin, other = Visitor(lib, app=app), Visitor(lib, token, app), Visitor(lib, token, app)
+    stranger = Visitor(lib)
+    admin = Visitor(lib, token)
+    other = Visitor(lib, token)
     before = state(lib)
     for method, path, form, _ in tried(records):
         turned_away = stranger.request(method, f"/dashboard{path}", data=form)
