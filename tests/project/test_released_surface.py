@@ -24,3 +24,13 @@ def test_a_lost_name_a_moved_parameter_and_a_new_requirement_are_noticed(monkeyp
         "python Library.search() has lost: text at 1",
         "python Library.search() now requires language",
     } <= set(breaks(RELEASED, surface()))
+
+
+def test_a_lost_method_of_func_and_a_lost_route_of_babyagi_are_noticed():
+    current = surface()
+    del current["python func.get_logs()"]
+    current["route GET /api/logs"].remove("query start_date")
+    assert breaks(RELEASED, current) == [
+        "python func.get_logs() is gone",
+        "route GET /api/logs has lost: query start_date",
+    ]

@@ -18,6 +18,8 @@ import functionz
 from functionz import Library, errors
 from functionz.agents import builtin_tools
 from functionz.api import create_app
+from functionz.api.routes.babyagi import create_babyagi_api
+from functionz.babyagi.program_func import Program
 from functionz.cli.main import app
 from functionz.compat import babyagi
 from functionz.definitions.options import Options
@@ -137,18 +139,22 @@ def schema_fields(path, schema, document, sent):
             yield from schema_fields(path, part, document, sent)
 
 
-def routes():
-    with tempfile.TemporaryDirectory() as home, Library(home, database_url="", model="none") as library:
-        document = create_app(library).openapi()
+def route_parameters(operation):
+    facts = []
+    for parameter in operation.get("parameters", ()):
+        facts.append(f"{parameter['in']} {parameter['name']}")
+        if parameter.get("required"):
+            facts.append(REQUIRES + parameter["name"])
+    return facts
+
+
+def routes(library):
+    document = create_app(library).openapi()
     for path, methods in document["paths"].items():
         for method, operation in methods.items():
             route = f"route {method.upper()} {path}"
-            facts = [f"answers {status}" for status in operation["responses"]]
-            for parameter in operation.get("parameters", ()):
-                facts.append(f"{parameter['in']} {parameter['name']}")
-                if parameter.get("required"):
-                    facts.append(REQUIRES + parameter["name"])
-            yield route, facts
+            answers = [f"answers {status}" for status in operation["responses"]]
+            yield route, answers + route_parameters(operation)
             for content in operation.get("requestBody", {}).get("content", {}).values():
                 yield from schema_fields(f"{route} body", content["schema"], document, sent=True)
             for status, response in operation["responses"].items():
@@ -157,9 +163,29 @@ def routes():
     yield "problem document", list(document["components"]["schemas"]["Problem"]["properties"])
 
 
+def babyagi_routes(library):
+    """BabyAGI's routes. Their bodies and answers have no schemas, so only their parameters are described."""
+    for path, methods in create_babyagi_api(library).openapi()["paths"].items():
+        for method, operation in methods.items():
+            facts = route_parameters(operation)
+            if "requestBody" in operation:
+                facts.append("takes a body")
+            yield f"route {method.upper()} {path}", facts
+
+
+def babyagi_func():
+    """The public methods of BabyAGI's `func`. The class is read, so no library is opened."""
+    for name, method in inspect.getmembers(Program, inspect.isfunction):
+        if is_public(name):
+            yield f"python func.{name}()", parameters(method)
+
+
 def surface():
+    parts = [*python(), *babyagi_func(), *commands(typer.main.get_command(app))]
+    with tempfile.TemporaryDirectory() as home, Library(home, database_url="", model="none") as library:
+        parts += [*routes(library), *babyagi_routes(library)]
     described = {}
-    for part, facts in (*python(), *commands(typer.main.get_command(app)), *routes()):
+    for part, facts in parts:
         described[part] = sorted({*described.get(part, ()), *facts})
     return described
 
