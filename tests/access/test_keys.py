@@ -101,7 +101,7 @@ def test_nothing_is_written_without_the_key_and_all_is_well_once_it_is_back(both
             assert opened_now.usage("f").total.calls == 1
             assert opened_now.verify().problems[0].fault == "unverifiable"
         assert read_key(home) == content
-    assert cause in both.doctor().notes[0]
+        assert cause in both.doctor().notes[0]
     assert every_row() == rows
     assert list((tmp_path / "out").iterdir()) == []
     write_key(home, right_key)

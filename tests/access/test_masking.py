@@ -83,7 +83,8 @@ def test_shortening_leaves_no_part_of_a_secret(lib, home, statement):
     lib.add("def hosted(text):\n    raise ValueError(text)")
     lib.add(returning("n", "counted", "n: int"))
     lib.add(f"import os, functionz\nfrom functionz import limits\ndef f():\n    {statement}", secrets=["key"])
-    with pytest.raises(ExecutionError) as raised:
+    # Any other error would mean that the statement failed before it had used the secret.
+    with pytest.raises(ExecutionError, match=r"ValueError: |printed more than|'x+\[secret key\]'") as raised:
         lib.call("f")
     everything = f"{raised.value} {raised.value.traceback} {dump_of(home).decode('latin-1')}"
     assert [piece for piece in pieces_of(KEY) if piece in everything] == []
@@ -96,7 +97,7 @@ def test_output_before_a_crash_is_kept_and_a_number_is_masked_in_either_form(lib
         "import os\ndef f():\n    print('one\\nwaiting...', end='', flush=True)\n    os._exit(1)",
         secrets=["key"],
     )
-    with pytest.raises(ExecutionError):
+    with pytest.raises(ExecutionError, match="exited with code 1"):
         lib.call("f")
     assert last(lib).output == "one\nwaiting..."
     lib.add(returning("int(key), float(key), 1.0"), secrets=["key"])

@@ -50,7 +50,8 @@ def test_a_caller_never_holds_its_callees_secret_nor_a_helper_its_callers(lib):
     lib.set_secret("crm_key", VALUE)
     seen = "any('crm_key' in getattr(m, '__dict__', ()) for m in list(sys.modules.values()))"
     lib.add(returning(seen, "helper", before="import sys"))
-    lib.add(returning("crm_key, helper()", "holder"), secrets=["crm_key"])
+    lib.add(returning(f"crm_key, helper(), {seen}", "holder", before="import sys"), secrets=["crm_key"])
+    assert lib.call("holder")[2] is True, "the search finds a secret that the process does hold"
     lib.add(returning(f"holder()[0][::-1], holder()[1], {seen}", before="import sys"))
     assert lib.call("f") == ["[secret crm_key]"[::-1], False, False]
 
@@ -103,7 +104,7 @@ def test_a_held_value_is_masked_wherever_it_goes(growing, model, home):
         ["[secret crm_key]"],
         b"[secret crm_key]",
     )
-    with pytest.raises(ExecutionError) as raised:
+    with pytest.raises(ExecutionError, match="ValueError: xxx") as raised:
         growing.call("f", {"fail": True})
 
     said = [run, raised.value, raised.value.traceback, model.received]
@@ -158,10 +159,17 @@ def test_the_key_may_come_from_a_variable(home):
 
 
 @pytest.mark.parametrize(
-    ("name", "value"), [("a-b", VALUE), ("a.b", VALUE), ("key", "abc"), ("key", "\ud800abcd"), ("key", None)]
+    ("name", "value", "said"),
+    [
+        ("a-b", VALUE, "not a secret's name"),
+        ("a.b", VALUE, "not a secret's name"),
+        ("key", "abc", "A secret is text"),
+        ("key", "\ud800abcd", "A secret is text"),
+        ("key", None, "A secret is text"),
+    ],
 )
-def test_a_bad_secret_is_refused(lib, name, value):
-    with pytest.raises(InvalidInput):
+def test_a_bad_secret_is_refused(lib, name, value, said):
+    with pytest.raises(InvalidInput, match=said):
         lib.set_secret(name, value)
 
 

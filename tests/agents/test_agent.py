@@ -207,7 +207,8 @@ def test_cancelling_it_ends_what_it_is_doing(growing, model, reply):
 
     threading.Thread(target=stop).start()
     run = growing.agent("Wait", mode="code" if isinstance(reply, str) else "tools")
-    assert (run.status, {status for _, status in history(growing)} - {"cancelled"}) == ("cancelled", set())
+    assert run.status == "cancelled"
+    assert [status for _, status in history(growing)] == ([] if reply is HANG else ["cancelled"])
 
 
 def test_the_next_message_has_the_last_answer_and_its_drafts(growing, model):

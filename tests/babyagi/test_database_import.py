@@ -95,7 +95,9 @@ def test_the_sample_comes_over_whole(both, old, babyagi):
                 func.execute_function(call["function"], **call["kwargs"])
         else:
             assert func.execute_function(call["function"], **call["kwargs"]) == call["result"]
-        assert len(func.get_logs("audit_order")) - heard >= len(call.get("triggers_fired", ()))
+        # Beside the calls that list it as a trigger, it runs when it is called, and when `receipt` calls its source.
+        runs = 1 if call["function"] in ("audit_order", "receipt") else len(call.get("triggers_fired", ()))
+        assert len(func.get_logs("audit_order")) - heard == runs, call
     assert (len(EXPECTED["calls"]), both.verify().ok, both.get("sign_text").grants.secrets) == (
         13,
         True,

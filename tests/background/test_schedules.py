@@ -118,12 +118,12 @@ def test_the_job_in_the_docs(both, tmp_path):
 
         calls = len(seen)
         both.add(returning("eval(code)", "sibling", "code", "import functionz, urllib.request"))
-        for code in (
-            f"urllib.request.urlopen('http://127.0.0.1:{port}')",
-            "shop_key",
-            "functionz.secret('shop_key')",
-            f"open('{reports}/orders.csv')",
+        for code, said in (
+            (f"urllib.request.urlopen('http://127.0.0.1:{port}')", "Operation not permitted"),
+            ("shop_key", "'shop_key' is not defined"),
+            ("functionz.secret('shop_key')", "not in its option secrets"),
+            (f"open('{reports}/orders.csv')", "PermissionError"),
         ):
-            with pytest.raises(ExecutionError):
+            with pytest.raises(ExecutionError, match=said):
                 both.call("sibling", {"code": code})
         assert len(seen) == calls

@@ -53,6 +53,8 @@ def test_every_pair_of_filters_finds_what_a_scan_finds_before_and_after_sealing(
         ("since", middle): lambda run: run.started_at >= middle,
         ("until", middle): lambda run: run.started_at < middle,
     }
+    for item, matches in filters.items():
+        assert 0 < len(list(filter(matches, runs))) < len(runs), f"{item} must keep some runs and drop others"
     for _ in ("half sealed", "sealed"):
         for pair in itertools.combinations_with_replacement(filters, 2):
             wanted = dict(pair)
@@ -127,6 +129,10 @@ def test_executions_are_filtered_and_paged(both):
     first = both.executions().page(3)
     second = both.executions().page(3, first.next)
     assert (first.items + second.items, second.next) == (records, None)
-    for wrong in ({"status": "ok"}, {"since": "yesterday"}, {"limit": 0}):
-        with pytest.raises(InvalidInput):
+    for wrong, said in (
+        ({"status": "ok"}, "not a status"),
+        ({"since": "yesterday"}, "not a time"),
+        ({"limit": 0}, "limit must be"),
+    ):
+        with pytest.raises(InvalidInput, match=said):
             both.executions(**wrong)

@@ -75,7 +75,7 @@ def test_the_main_job_and_every_command(anywhere, model, tmp_path):
     assert anywhere.as_token(token.removesuffix("\n")).call("to_fahrenheit", {"celsius": 0}) == 32
     cli("token", "revoke", "app")
     assert re.search(r"app +caller .*revoked .*to_\*", cli("token", "list").stdout)
-    assert "enforced" in cli("doctor").stdout
+    assert "The sandbox is enforced" in cli("doctor").stdout
     assert "no function named absent" in cli("call", "absent", "x=1", ok=False).stderr
 
 
@@ -183,13 +183,5 @@ def test_the_commands_that_grow_and_curate(anywhere, model, tmp_path):
 
     model.says('{"tasks": ["Celsius to Fahrenheit"]}', *[fenced(TO_FAHRENHEIT)] * 2, "assert f(100) == 212")
     assert "generated  to_fahrenheit@1  yes" in cli("grow", "a cook", "-n", 1).stdout
-    assert cli("stats", "--by", "week").stdout.split()[-8:] == [
-        "3",
-        "0",
-        "3",
-        "0",
-        "0%",
-        "2.3",
-        "233",
-        "unknown",
-    ]
+    totals = cli("stats", "--by", "week").stdout.split()[-8:]
+    assert " ".join(totals) == "3 0 3 0 0% 2.3 233 unknown"

@@ -38,5 +38,8 @@ def test_options_on_the_decorator_equal_options_given_and_count_as_content():
     ],
 )
 def test_wrong_options_are_named(option):
-    with pytest.raises(InvalidInput, match=next(iter(option))):
+    # The message for an unknown option lists all the others, so the name alone would prove nothing.
+    name = next(iter(option))
+    said = {"timout": "no option 'timout'", "after": "The trigger `after`"}.get(name, rf"^Option {name}\b")
+    with pytest.raises(InvalidInput, match=said):
         define(AREA, option)

@@ -158,7 +158,7 @@ def test_refused_calls_are_recorded(both):
     record = both.get_execution(raised.value.execution_id)
     assert (record.function, record.status, record.arguments) == ("aera", "refused", {"width": 1})
     for name in ("a\x00b", "\ud800", "area@x", "area@0", "area@" + "9" * 30, "", None):
-        with pytest.raises(InvalidInput):
+        with pytest.raises(InvalidInput, match=r"is not a (function name|version)"):
             both.call(name)
     assert len(list(both.executions(status="refused"))) == 8
 

@@ -57,12 +57,12 @@ def test_limits_and_bad_files(lib):
         lib.call("f", {"count": 101})
     with pytest.raises(TooLarge, match="32 MiB"):
         lib.run("f", files={"a": ("big", bytes(33 * 2**20))})
-    for arguments, files in (
-        ({}, {"a": ("../up", b"")}),
-        ({"a": "x"}, {"a": ("a", b"")}),
-        ({}, {"c": ("a", b"")}),
+    for arguments, files, said in (
+        ({}, {"a": ("../up", b"")}, "cannot be a file's name"),
+        ({"a": "x"}, {"a": ("a", b"")}, "both as a value and as a file"),
+        ({}, {"c": ("a", b"")}, "no parameter 'c'"),
     ):
-        with pytest.raises(InvalidArguments):
+        with pytest.raises(InvalidArguments, match=said):
             lib.run("f", arguments, files=files)
 
 

@@ -42,12 +42,13 @@ def test_grow_has_one_budget(model):
             "done",
             "budget_exceeded",
         )
-        for person, count in (("", 1), ("a cook", 0), ("a cook", 21)):
-            with pytest.raises(InvalidInput):
+        for person, count, said in (("", 1, "not empty"), ("a cook", 0, "not 0"), ("a cook", 21, "not 21")):
+            with pytest.raises(InvalidInput, match=said):
                 lib.grow(person, count)
 
 
 def test_without_a_model_these_fail_clearly(lib):
     lib.add(returning("1"))
-    for request in (lib.grow("a cook"), lib.repair("f", ["-> 2"]), *lib.describe()):
+    (describing,) = lib.describe()
+    for request in (lib.grow("a cook"), lib.repair("f", ["-> 2"]), describing):
         assert (request.status, "FUNCTIONZ_MODEL is none" in request.error) == ("failed", True)

@@ -34,6 +34,7 @@ def test_the_writer_sees_a_few_rows_and_the_preview_runs_on_the_file(database, g
     for told in ("'vendor': 'Acme Paper', 'amount_eur': 1200.5", "'amount_eur' is None", "numpy"):
         assert told in model.prompt(0)
     assert "Harbour" not in "".join(map(model.prompt, range(4)))
+    assert "TypeError" not in model.prompt(0)
     assert "TypeError" in model.prompt(1)
     assert "copes with untidy files" in str(request.steps)
     growing.approve(request.function)
@@ -83,8 +84,12 @@ def test_a_file_that_cannot_be_read_costs_no_model_call(growing, model):
     request = growing.request(ASKED, files=[("a.csv", b'a,b\n1,"2\n')])
     assert (request.status, request.model_calls, last(growing).kind) == ("failed", 0, "probe")
     assert "a.csv cannot be read" in request.error
-    for files in (["absent.csv"], str(INVOICES), [("../a.csv", b"")]):
-        with pytest.raises(InvalidInput):
+    for files, said in (
+        (["absent.csv"], "absent.csv cannot be read"),
+        (str(INVOICES), "as a list"),
+        ([("../a.csv", b"")], "cannot be a file's name"),
+    ):
+        with pytest.raises(InvalidInput, match=said):
             growing.request(ASKED, files=files)
 
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from functionz.errors import ExampleFailed, InvalidInput, NeedsGrants
+from functionz.errors import ExampleFailed, InvalidInput, NeedsGrants, Regression
 from tests.support.libraries import acting_as, last
 from tests.support.scripted_model import fenced
 from tests.support.sources import TO_FAHRENHEIT, returning
@@ -60,6 +60,7 @@ def test_it_is_tested_on_responses_waits_for_approval_and_then_finishes(database
         [],
     )
     assert '{"count":120}' in model.prompt(0)
+    assert "KeyError" not in model.prompt(0)
     assert "KeyError" in model.prompt(1)
     draft = growing.get("stock")
     assert (draft.grants.secrets, draft.grants.network, len(draft.responses)) == (
@@ -126,7 +127,7 @@ def test_stored_responses_serve_tls_clients_when_adding_and_replaying(lib, clien
     with pytest.raises(ExampleFailed):
         lib.add(source, examples=[{"args": [url + "/other"], "result": [1, 2]}], **options)
     assert last(lib).notes == ["There is no response for https://shop.test:443/rates/other."]
-    with pytest.raises(Exception, match="would break"):
+    with pytest.raises(Regression, match="would break"):
         lib.add(source.replace("return", "return 2 *"), **options)
 
 

@@ -75,6 +75,7 @@ def test_the_main_job(database, growing, model):
 def test_a_fault_goes_back_to_the_model(growing, model, reply, complaint):
     model.says(reply, RIGHT)
     assert growing.request(*ASKED).result == 98.6
+    assert complaint not in model.prompt(0)
     assert complaint in model.prompt(1)
     assert [version.code for version in growing.drafts()] == [TO_FAHRENHEIT]
 
@@ -150,8 +151,12 @@ def test_a_limited_token_grows_the_library_within_its_names(growing, model):
 
 
 def test_bad_input_raises_and_an_interruption_cancels(growing, model):
-    for text, examples in (("", None), ("x", ["no arrow"]), ("x" * 9000, None)):
-        with pytest.raises(InvalidInput):
+    for text, examples, said in (
+        ("", None, "not empty"),
+        ("x", ["no arrow"], "needs one arrow"),
+        ("x" * 9000, None, "longer than"),
+    ):
+        with pytest.raises(InvalidInput, match=said):
             growing.request(text, examples)
 
     def interrupt(step):

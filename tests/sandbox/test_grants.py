@@ -192,7 +192,7 @@ def test_a_program_is_confined_like_its_parent_and_ends_with_it(lib, home):
     assert "not permitted" in shell("python -c 'import socket; socket.socket()'")
     assert "not permitted" in shell(f"kill -0 {os.getpid()}")
     assert "not permitted" in shell("setsid true")
-    left_behind = shell("sleep 60 >/dev/null 2>&1 & echo $!")
+    left_behind = int(shell("sleep 60 >/dev/null 2>&1 & echo $!"))
     eventually(lambda: not is_running(left_behind))
     with pytest.raises(ExecutionError, match="TimeoutExpired"):
         shell("exec sleep 60", seconds=0.1)

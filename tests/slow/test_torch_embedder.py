@@ -47,8 +47,12 @@ def test_vectors_are_stored_once_and_rebuilt_when_lost_or_of_another_model(lib, 
 
 def test_bad_searches_are_clear_errors(lib, tmp_path):
     lib.add(AREA)
-    for text, limit in ((" ", 1), ("area", 0), ("x" * 9000, 1)):
-        with pytest.raises(InvalidInput):
+    for text, limit, said in (
+        (" ", 1, "not empty"),
+        ("area", 0, "whole number"),
+        ("x" * 9000, 1, "longer than"),
+    ):
+        with pytest.raises(InvalidInput, match=said):
             lib.search(text, limit)
     with (
         Library(embedding_model=str(tmp_path / "absent")) as other,

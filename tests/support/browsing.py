@@ -8,12 +8,16 @@ from tests.support.apps import app_of
 
 
 class Page(HTMLParser):
-    """A page's elements, its preformatted blocks, and the text that a reader sees."""
+    """A page's elements, its preformatted blocks, and the text that a reader sees.
+
+    To show that something is absent, search `html`: `text` leaves out links and the values of fields.
+    """
 
     def __init__(self, response):
         super().__init__()
         self.elements, self.blocks, self._texts = [], [], []
-        self.feed(response.text)
+        self.html = response.text
+        self.feed(self.html)
         self.text = " ".join("".join(self._texts).split())
 
     def handle_starttag(self, tag, attributes):

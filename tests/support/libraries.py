@@ -26,8 +26,10 @@ def history(library, **filters):
 
 def dump_of(home):
     """Everything that a SQLite library has on disk, but for its key."""
+    files = list(home.glob("functionz.db*"))
+    assert files, "There is no SQLite database to search."
     # By another process: closing a file here would drop the locks that SQLite holds on it.
-    return subprocess.run(["cat", *home.glob("functionz.db*")], capture_output=True, check=True).stdout
+    return subprocess.run(["cat", *files], capture_output=True, check=True).stdout
 
 
 def sql(statement, **values):

@@ -79,8 +79,10 @@ def test_both_work_while_a_server_is_being_called(both, tmp_path):
         assert client.post("/functions/area/call", json={"arguments": SIX}).json()["result"] == 6
         queued = client.post("/functions/area/call", json={"arguments": SIX, "wait": False}).json()["id"]
         assert both.wait(queued, 30).result == 6
-    assert (set(statuses) <= {200, 503}, [hit.name for hit in both.search("later")]) == (True, ["area"])
-    assert (both.verify().ok, "started" in dict(history(both)).values()) == (True, False)
+    assert set(statuses) - {503} == {200}
+    assert [hit.name for hit in both.search("later")] == ["area"]
+    assert both.verify().ok
+    assert history(both, status="started") == []
     both.restore(f"{kept}.zip", replace=True)
     assert both.call("later") == 1
 

@@ -29,8 +29,8 @@ def test_a_library_moves_to_postgresql_with_its_queue(lib, postgresql):
     ("url", "cause"),
     [
         ("postgresql://u:pa@ss@127.0.0.1/x", "%40"),
-        ("postgresql://u@127.0.0.1/x?port=abc", "port"),
-        ("x.db", "URL"),
+        ("postgresql://u@127.0.0.1/x?port=abc", "port .* must be one number"),
+        ("x.db", "must be sqlite:///<file> or postgresql://"),
     ],
 )
 def test_a_wrong_database_url_is_explained(lib, url, cause):

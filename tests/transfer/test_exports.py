@@ -80,7 +80,7 @@ def test_export_import_and_export_again_gives_identical_files(both, tmp_path):
     both.import_babyagi(ROOT / "tests" / "data" / "babyagi")
     first = both.export(tmp_path / "first")
     assert (first.skipped, "hunter2" in "".join(first.files.values())) == ([], False)
-    assert not any(change.changed for change in both.import_files(tmp_path / "first").items)
+    assert {change.changed for change in both.import_files(tmp_path / "first").items} == {False}
     with Library(tmp_path / "other", database_url="") as other:
         other.import_files(tmp_path / "first")
         assert other.export().files == first.files == both.export().files
@@ -92,7 +92,7 @@ def test_export_import_and_export_again_gives_identical_files(both, tmp_path):
         ]
         assert [draft.name for draft in other.drafts()] == ["high", "low", "rate", "rate"]
         assert other.approve("high").also_approved == ["low@1"]
-        assert not any(change.changed for change in other.import_files(first.files).items)
+        assert {change.changed for change in other.import_files(first.files).items} == {False}
 
 
 def test_it_is_a_plain_package(lib, tmp_path):
@@ -195,7 +195,7 @@ def test_the_first_format_is_read_by_the_commands_here_and_on_a_server(lib, tmp_
         remote = {"FUNCTIONZ_URL": url, "FUNCTIONZ_TOKEN": lib.create_token("git", "admin")}
         assert "rate@3 is approved and active" in cli("import", FORMAT_1, env=remote).stdout
         assert cli_json("export", tmp_path / "out", env=remote)["files"] == lib.export().files
-    assert not any(item["changed"] for item in cli_json("add", tmp_path / "out")["items"])
+    assert {item["changed"] for item in cli_json("add", tmp_path / "out")["items"]} == {False}
     assert (lib.call("old_rate"), len(lib.get("area").examples)) == (2, 2)
 
 

@@ -62,7 +62,7 @@ def test_a_module_of_the_standard_library_gives_its_own_results(lib, module):
         arguments = dict(zip(lib.get(name).input_schema["properties"], args, strict=False))
         assert lib.call(name, arguments) == to_json(getattr(module, name)(*args))
     assert {change.name for change in added.items} | reasons(added).keys() >= set(module.__all__)
-    assert not any(change.changed for change in lib.add_files(module.__file__).items)
+    assert {change.changed for change in lib.add_files(module.__file__).items} == {False}
 
 
 def test_the_command_names_what_it_skipped_and_why(lib):

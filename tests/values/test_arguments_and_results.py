@@ -183,7 +183,7 @@ def test_arguments_pass_up_to_the_limits_and_are_refused_past_them(lib):
     for _ in range(60):
         nested = [nested]
     assert lib.call("f", {"x": nested}) == nested
-    for too_much in ("x" * 9 * 2**20, [[[[[[nested]]]]]]):
-        with pytest.raises(TooLarge):
+    for too_much, said in (("x" * 9 * 2**20, "larger than 8 MiB"), ([[[[[[nested]]]]]], "64 levels deep")):
+        with pytest.raises(TooLarge, match=said):
             lib.call("f", {"x": too_much})
         assert (last(lib).status, last(lib).arguments) == ("refused", None)

@@ -92,7 +92,7 @@ def test_what_cannot_be_taken_is_named(lib):
         def locked():
             return LOCK.locked()
 
-    with pytest.raises(InvalidSource, match="def"):
+    with pytest.raises(InvalidSource, match="written with `def`"):
         lib.function(lambda: 1)
     with pytest.raises(InvalidInput, match="no option 'secret'"):
         lib.function(secret=["key"])(rate)

@@ -6,6 +6,7 @@ from functionz import Library
 from functionz.errors import (
     Conflict,
     ExampleFailed,
+    ExecutionError,
     Forbidden,
     InvalidInput,
     NotApproved,
@@ -235,7 +236,12 @@ def test_functions_from_one_file_behave_as_they_do_in_python(lib, fresh):
     """
     lib.add_all(source, fresh=fresh)
     assert lib.call("top") == [True, "$1", [True], {"de": 19}]
-    assert fresh or lib.call("catch") == "caught"
+    if fresh:
+        # An exception of the file's own class does not cross from one process to another.
+        with pytest.raises(ExecutionError, match=r"fail@1 failed: .*Bad"):
+            lib.call("catch")
+    else:
+        assert lib.call("catch") == "caught"
 
 
 def test_a_decision_holds_in_every_process_at_its_next_call(both):

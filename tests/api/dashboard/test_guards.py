@@ -164,7 +164,7 @@ def test_others_records_and_names_stay_hidden(lib):
     for path in ("/functions/twice", "/review/good@1", "/review/good@1/edit", "/functions/twice/diff"):
         client.read(path, 403)
     for path in ("", "/functions", "/review", "/graph", "/executions", "/ask"):
-        assert not re.search("twice|good|risky|Anything", client.read(path).text), path
+        assert not re.search("twice|good|risky|Anything", client.read(path).html), path
 
 
 @pytest.mark.parametrize(

@@ -151,6 +151,7 @@ def test_a_run_is_a_waterfall_with_the_stored_lines_that_failed(lib):
         "inner@1-3",
     ]
     assert_shows(client.then_read(path, {"on": "today"}), "The outcome differs", "inner was version 1")
+    assert "alarm@1" in client.read("/executions").text
     assert "alarm" not in client.read("/executions?status=failed").text
     assert_shows(client.read("/executions?since=whenever", 422), "whenever")
     assert_shows(client.read(""), "Failures 1 50.0% of 2 calls", "Library size 3 active")
@@ -162,10 +163,11 @@ def test_the_administrators_pages(lib):
         "/tokens", {"name": "app", "role": "caller", "allow": "crm.*", "deny.requests": "on"}
     )
     (token,) = made.blocks
-    assert (caller_of(lib.as_token(token)).allow, token in client.read("/tokens").text) == (("crm.*",), False)
+    assert caller_of(lib.as_token(token)).allow == ("crm.*",)
+    assert token not in client.read("/tokens").html
     for name, status in (("key", 200), ("not a name", 422)):
         assert (
-            "hunter22" not in client.then_read("/secrets", {"name": name, "value": "hunter22"}, status).text
+            "hunter22" not in client.then_read("/secrets", {"name": name, "value": "hunter22"}, status).html
         )
     lib.add(returning(1), cron="0 9 * * *", timezone="Europe/Berlin")
     assert_shows(client.read("/schedules"), "0 9 * * * Europe/Berlin")
