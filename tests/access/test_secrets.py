@@ -63,7 +63,8 @@ def test_the_decorator_leaves_a_global_of_a_secrets_name_behind(lib):
     def size():
         return len(crm_key)
 
-    assert (size(), crm_key in lib.get("size").code) == (len(VALUE), False)
+    assert size() == len(VALUE)
+    assert crm_key not in lib.get("size").code
 
 
 def test_a_missing_secret_refuses_the_call_before_anything_runs(lib):
@@ -100,10 +101,8 @@ def test_a_held_value_is_masked_wherever_it_goes(growing, model, home):
     )
     model.says("one", "two")
     run = growing.run("f")
-    assert (list(run.result), growing.get_file(run.execution_id, "out.txt")) == (
-        ["[secret crm_key]"],
-        b"[secret crm_key]",
-    )
+    assert list(run.result) == ["[secret crm_key]"]
+    assert growing.get_file(run.execution_id, "out.txt") == b"[secret crm_key]"
     with pytest.raises(ExecutionError, match="ValueError: xxx") as raised:
         growing.call("f", {"fail": True})
 

@@ -38,13 +38,11 @@ def offered(model, number):
 def test_no_tool_is_needed(growing, model, mode):
     model.says("<think>Easy.</think>42")
     run = growing.agent("What is six times seven?", mode=mode)
-    assert (run.status, run.result, run.model_calls, run.tokens, history(growing)) == (
-        "done",
-        "42",
-        1,
-        100,
-        [],
-    )
+    assert run.status == "done"
+    assert run.result == "42"
+    assert run.model_calls == 1
+    assert run.tokens == 100
+    assert history(growing) == []
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -52,7 +50,9 @@ def test_one_tool_is_called_and_linked_from_the_transcript(database, growing, mo
     growing.add(AREA)
     model.says(using(mode, *SIX), "It is 6.")
     run = growing.get_request(growing.agent("The area of 2 by 3", mode=mode, on_behalf_of="ada").id)
-    assert (run.result, run.approved, "6.0" in told(model)) == ("It is 6.", True, True)
+    assert run.result == "It is 6."
+    assert run.approved is True
+    assert "6.0" in told(model)
     call, record = run.transcript[0].calls[0], last(growing, "area")
     assert (call.execution_id, call.observation) == (record.id, "6.0")
     assert (record.kind, record.request_id, record.on_behalf_of) == ("call", run.id, "ada")
@@ -74,7 +74,9 @@ def test_a_models_mistakes_are_told_to_it_and_run_nothing(growing, model):
         said, ["no tool", "not JSON", "go by name", "height is missing"], strict=True
     ):
         assert cause in observation
-    assert (run.result, history(growing), "empty" in told(model)) == ("Sorry.", [("area", "refused")], True)
+    assert run.result == "Sorry."
+    assert history(growing) == [("area", "refused")]
+    assert "empty" in told(model)
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -144,7 +146,10 @@ def test_it_requests_what_is_missing_and_goes_on_with_the_preview(growing, model
     converting = using(mode, "to_fahrenheit", {"celsius": 20})
     model.says(using(mode, "request_capability", WANTED), fenced(TO_FAHRENHEIT), converting, other, "68")
     run = growing.agent("How warm is 20 Celsius?", mode=mode)
-    assert (run.result, run.approved, run.model_calls, "68.0" in told(model, 3)) == ("68", False, 5, True)
+    assert run.result == "68"
+    assert run.approved is False
+    assert run.model_calls == 5
+    assert "68.0" in told(model, 3)
     assert "is a draft" in told(model)
     assert (last(growing, "to_fahrenheit").kind, growing.get("to_fahrenheit").status) == ("preview", "draft")
     assert "a model wrote the examples" in growing.get_request(run.transcript[0].calls[0].request_id).note
@@ -218,7 +223,9 @@ def test_the_next_message_has_the_last_answer_and_its_drafts(growing, model):
     first = growing.agent("Learn to convert", mode="code")
     model.says(using("tools", "to_fahrenheit", {"celsius": 10}), "Done.")
     second = growing.agent("And 10?", follows=first.id)
-    assert ("Answer: 0" in model.prompt(-1), told(model), second.approved) == (True, "50.0", False)
+    assert "Answer: 0" in model.prompt(-1)
+    assert told(model) == "50.0"
+    assert second.approved is False
 
 
 def test_a_long_history_is_shortened(growing, model):
@@ -226,11 +233,10 @@ def test_a_long_history_is_shortened(growing, model):
     model.says(*(calling(("f", {"n": n}), ("f", {"n": -n})) for n in range(1, 36)), "Done.")
     assert growing.agent("Read them all", rounds=40).result == "Done."
     messages = model.received[-1]["messages"]
-    assert (len(json.dumps(messages)) < 26_000, "steps are left out" in messages[1]["content"]) == (
-        True,
-        True,
-    )
-    assert (messages[2]["role"], "Read them all" in messages[1]["content"]) == ("assistant", True)
+    assert len(json.dumps(messages)) < 26_000
+    assert "steps are left out" in messages[1]["content"]
+    assert messages[2]["role"] == "assistant"
+    assert "Read them all" in messages[1]["content"]
     assert messages[-1]["content"].startswith('"<-35>' + "x" * 3000)
 
 
@@ -254,11 +260,9 @@ def test_code_keeps_its_variables_and_each_call_has_a_record_and_its_own_grants(
         assert cause in told(model, number)
     assert [run.reported_by_worker for run in growing.executions("area")] == [False] * 4
     step = growing.get_execution(run.transcript[0].execution_id)
-    assert (step.kind, step.arguments["code"].strip(), "landlock" in step.confinement) == (
-        "preview",
-        steps[0],
-        True,
-    )
+    assert step.kind == "preview"
+    assert step.arguments["code"].strip() == steps[0]
+    assert "landlock" in step.confinement
     assert "hunter22" not in json.dumps(model.received) + str(sql("SELECT details FROM fz_requests"))
 
 
@@ -304,7 +308,9 @@ def test_a_function_that_keeps_no_payloads_is_not_for_an_agent(growing, model):
     growing.add(returning("'private'", "record"), keep_payloads=False)
     model.says(calling(("call_function", {"name": "record"})), "No.")
     growing.agent("Read the record")
-    assert (offered(model, 0), "keeps no payloads" in told(model), history(growing)) == ([], True, [])
+    assert offered(model, 0) == []
+    assert "keeps no payloads" in told(model)
+    assert history(growing) == []
 
 
 def test_a_chat_goes_on_from_its_own_earlier_runs(growing, model):
@@ -335,6 +341,7 @@ def test_the_command_runs_it_on_a_server_which_never_repeats_it_after_a_stop(gro
         done = cli("agent", "The area", env={"FUNCTIONZ_URL": url, "FUNCTIONZ_TOKEN": token})
         run = growing.agent("Pay", wait=False)
         eventually(lambda: history(growing, status="awaiting_confirmation"))
-    assert (done.stdout, "observe  6.0" in done.stderr) == ("It is 6.\n", True)
+    assert done.stdout == "It is 6.\n"
+    assert "observe  6.0" in done.stderr
     assert (growing.get_request(run.id).status, last(growing).status) == ("failed", "cancelled")
     assert f"[{last(growing, 'area').id}] area(" in cli("trace", done.stderr.split()[-1]).stdout

@@ -60,10 +60,8 @@ def test_each_format_keeps_null_and_the_enum_and_nothing_of_ours(lib):
     (openai,), (anthropic,), (mcp,) = map(lib.tools, ("openai", "anthropic", "mcp"))
     schema = openai["function"]["parameters"]
     assert schema == anthropic["input_schema"] == mcp["inputSchema"]
-    assert (schema["required"], schema["properties"]["rest"]) == (
-        ["a", "box"],
-        {"type": "array", "items": {}},
-    )
+    assert schema["required"] == ["a", "box"]
+    assert schema["properties"]["rest"] == {"type": "array", "items": {}}
     valid = Draft202012Validator(schema).is_valid
     assert [valid({"a": None, "u": u, "box": {"side": 1}}) for u in (None, "kg", "g")] == [True, True, False]
     assert not re.search(r"x-python|\$ref", json.dumps(schema))

@@ -57,10 +57,8 @@ def test_the_routes_have_its_shapes(babyagi, lib):
         assert (response.status_code, list(response.json())) == (status, ["error"])
     author = babyagi_client(lib, "author", allow=["plus"])
     assert author.put("/api/function/plus", json={"code": returning(0, "plus")}).json()["draft"] == "plus@3"
-    assert ([f["name"] for f in author.get("/api/functions").json()], author.get("/api/logs").json()) == (
-        ["plus"],
-        [],
-    )
+    assert [f["name"] for f in author.get("/api/functions").json()] == ["plus"]
+    assert author.get("/api/logs").json() == []
     assert (author.get(f"/api/log_bundle/{first['id']}").status_code, babyagi.plus(1)) == (404, 2)
 
 

@@ -20,11 +20,9 @@ def test_past_its_limit_a_server_answers_429_and_stays_healthy():
             )
             eventually(lambda: history(lib))
             refused = client.get("/api/v1/functions")
-            assert (refused.status_code, refused.headers["retry-after"], refused.json()["code"]) == (
-                429,
-                "1",
-                "busy",
-            )
+            assert refused.status_code == 429
+            assert refused.headers["retry-after"] == "1"
+            assert refused.json()["code"] == "busy"
             assert client.get("/healthz?ready=true").status_code == 200
             assert [client.get(path).status_code for path in ("/metrics", "/api/v1/functions/metrics")] == [
                 200,

@@ -224,10 +224,8 @@ def test_of_two_searches_a_token_has_one_on_every_surface_until_it_is_revoked(gr
     )
     model.says(by_hand, "No.", fenced("hr.search()"), fenced("functionz.call('hr.search')"), "No.")
     tools, code = (sales.agent("Search", mode=mode).transcript for mode in ("tools", "code"))
-    assert ([call.failed for call in tools[0].calls], [turn.failed for turn in code[:2]]) == (
-        [True, True, False],
-        [True] * 2,
-    )
+    assert [call.failed for call in tools[0].calls] == [True, True, False]
+    assert [turn.failed for turn in code[:2]] == [True] * 2
     assert "hr" not in tools[0].calls[2].observation
     assert not re.search(r"hr(\.|__)search", json.dumps([model.received[0], model.received[2]]))
 

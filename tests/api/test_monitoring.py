@@ -67,11 +67,9 @@ def test_a_server_tells_of_its_work_in_three_ways_and_of_no_payload(growing, mod
         ("execution_ended", "failed", "function_raised"),
         ("execution_ended", "refused", "not_found"),
     ]
-    assert (lines[0]["trace_id"], "private" in log + metrics, b"private" in b"".join(exported)) == (
-        TRACE,
-        False,
-        False,
-    )
+    assert lines[0]["trace_id"] == TRACE
+    assert "private" not in log + metrics
+    assert b"private" not in b"".join(exported)
     values = {
         (s.name, *s.labels.values()): s.value
         for family in text_string_to_metric_families(metrics)

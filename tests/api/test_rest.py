@@ -173,20 +173,16 @@ def test_add_approve_call_and_read_the_log(both):
         "started_at",
         "finished_at",
     }
-    assert (record["caller"], record["status"], record["arguments"], record["result"]) == (
-        "caller-2",
-        "succeeded",
-        call["arguments"],
-        8,
-    )
+    assert record["caller"] == "caller-2"
+    assert record["status"] == "succeeded"
+    assert record["arguments"] == call["arguments"]
+    assert record["result"] == 8
     assert [run["status"] for run in caller.get("/executions").json()["items"]] == ["succeeded", "refused"]
     assert_problem(author.get(f"/executions/{answer['execution_id']}"), 404, "not_found")
     first = auditor.get("/executions?function=area&status=succeeded&limit=2").json()
     rest = auditor.get(f"/executions?function=area&status=succeeded&cursor={first['next']}").json()
-    assert ([run["kind"] for run in first["items"] + rest["items"]], rest["next"]) == (
-        ["call", "preview", "test"],
-        None,
-    )
+    assert [run["kind"] for run in first["items"] + rest["items"]] == ["call", "preview", "test"]
+    assert rest["next"] is None
 
 
 def test_a_request_and_a_failed_one_are_both_answers(growing, model):

@@ -52,7 +52,8 @@ def test_a_body_of_too_many_values_is_refused_without_being_parsed(lib, client, 
     body = '{"arguments":{"x":[' + "[]," * 4_000_000 + "[]]}}"
     sent = {"files": {"more": (None, body)}} if "dashboard" in path else {"content": body}
     answer, peak = peak_of(lambda: client.post(path, **sent))
-    assert (answer.status_code, "too many values" in answer.text) == (413, True)
+    assert answer.status_code == 413
+    assert "too many values" in answer.text
     # Parsed, it would take twenty times its length.
     assert peak < 10 * len(body)
 
@@ -115,11 +116,14 @@ def test_every_surface_lists_large_payloads_without_parsing_them(lib, client):
         return answer.text, peak / size
 
     listed, cost = read("/api/v1/executions")
-    assert (json.loads(listed)["items"], cost < 6) == ([whole], True)
+    assert json.loads(listed)["items"] == [whole]
+    assert cost < 6
     exported, cost = read("/api/v1/executions/export")
-    assert (json.loads(exported), cost < 6) == (whole, True)
+    assert json.loads(exported) == whole
+    assert cost < 6
     page, cost = read("/dashboard/executions")
-    assert ("[[], &#34;é&#34;, {}, []," in page, cost < 0.5) == (True, True)
+    assert "[[], &#34;é&#34;, {}, []," in page
+    assert cost < 0.5
 
     assert cli_json("logs")["items"] == [whole]
     assert '{"value": [[], "é", {}, [], "é", {}, [], "é", {}, [], "é", … -> [[], "é"' in cli("logs").stdout
@@ -127,7 +131,8 @@ def test_every_surface_lists_large_payloads_without_parsing_them(lib, client):
     (row,) = csv.DictReader(client.get("/api/v1/executions/export?format=csv").text.splitlines(True))
     assert json.loads(row["result"]) == value
     (excerpt,) = client.get("/api/v1/executions?excerpt=10").json()["items"]
-    assert (excerpt["result"][:6], len(dumps(excerpt)) < 2000) == (value[:6], True)
+    assert excerpt["result"][:6] == value[:6]
+    assert len(dumps(excerpt)) < 2000
 
 
 def test_large_payloads_are_sealed_found_and_pruned_a_few_at_a_time(both, small_pages):

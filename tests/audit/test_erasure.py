@@ -90,7 +90,8 @@ def test_an_agents_transcript_is_erased(growing, model):
     model.says(calling(("address", {})), "Found it.")
     run = growing.agent("Find the address")
     assert (growing.erase(PERSON).requests, growing.verify().ok) == ([run.id], True)
-    assert ("adler" in everything(), growing.get_request(run.id).transcript) == (False, [])
+    assert "adler" not in everything()
+    assert growing.get_request(run.id).transcript == []
 
 
 def test_versions_that_hold_the_person_are_named(lib):

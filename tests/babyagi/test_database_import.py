@@ -98,11 +98,9 @@ def test_the_sample_comes_over_whole(both, old, babyagi):
         # Beside the calls that list it as a trigger, it runs when it is called, and when `receipt` calls its source.
         runs = 1 if call["function"] in ("audit_order", "receipt") else len(call.get("triggers_fired", ()))
         assert len(func.get_logs("audit_order")) - heard == runs, call
-    assert (len(EXPECTED["calls"]), both.verify().ok, both.get("sign_text").grants.secrets) == (
-        13,
-        True,
-        ["fake_api_token"],
-    )
+    assert len(EXPECTED["calls"]) == 13
+    assert both.verify().ok is True
+    assert both.get("sign_text").grants.secrets == ["fake_api_token"]
     assert {file.name: file.read_bytes() for file in old.folder.iterdir()} == before
 
 
@@ -167,11 +165,9 @@ def test_its_own_functions_are_mapped_and_their_logs_masked(growing, model, old,
     old.log("leaky", json.dumps({"url": f"?a={SECRET}&b=rotated-away&c=listed-once"}))
     move = growing.import_babyagi(old.file)
     model.says("Hello")
-    assert (len(move.mapped), growing.call("asks"), "functionz.ask" in growing.get("gpt_call").code) == (
-        4,
-        "Hello",
-        True,
-    )
+    assert len(move.mapped) == 4
+    assert growing.call("asks") == "Hello"
+    assert "functionz.ask" in growing.get("gpt_call").code
     stored = dump_of(home)
     assert [v for v in (SECRET, "rotated-away", "wrapped-key", "listed-once") if v.encode() in stored] == []
 
@@ -187,11 +183,9 @@ def test_a_repeat_takes_what_is_new_and_undoes_nothing(lib, old):
     old.version("subtotal", returning(-1, "subtotal", "prices"), 3)
     old.log("subtotal", parent=61)
     assert "tax_rate@1 stays active" in said(lib.import_babyagi(old.file, dry_run=True).warnings)["tax_rate"]
-    assert (
-        lib.import_babyagi(old.file).logs,
-        lib.call("tax_rate"),
-        lib.call("subtotal", {"prices": []}),
-    ) == (1, 0.1, -1)
+    assert lib.import_babyagi(old.file).logs == 1
+    assert lib.call("tax_rate") == 0.1
+    assert lib.call("subtotal", {"prices": []}) == -1
     assert (
         func_of(lib).get_logs("subtotal")[0]["parent_log_id"] == func_of(lib).get_logs("order_total")[0]["id"]
     )
@@ -216,10 +210,8 @@ def test_bad_input_and_the_command(lib, old, tmp_path):
     (tmp_path / "key.json").write_text(key.read_text(), "utf-16")
     key.unlink()
     done = cli("import-babyagi", old.file, "--dry-run")
-    assert ("Would import 12 versions, 0 secrets and 29 logs" in done.stdout, "no key" in done.stderr) == (
-        True,
-        True,
-    )
+    assert "Would import 12 versions, 0 secrets and 29 logs" in done.stdout
+    assert "no key" in done.stderr
     with serving() as url:
         remote = {"FUNCTIONZ_URL": url, "FUNCTIONZ_TOKEN": lib.create_token("mover", "admin")}
         move = cli_json("import-babyagi", old.file, "--key-file", tmp_path / "key.json", env=remote)

@@ -33,7 +33,9 @@ def test_a_function_gets_only_its_own_secrets_and_nothing_shows_them(babyagi, li
         + client.post("/api/execute/get_all_secret_keys").content
         + dump_of(home)
     )
-    assert (b"first-value" in shown, b"second-value" in shown, len(list(lib.secrets()))) == (False, False, 2)
+    assert b"first-value" not in shown
+    assert b"second-value" not in shown
+    assert len(list(lib.secrets())) == 2
 
 
 def test_chat_runs_no_tool_that_it_was_not_offered(model, babyagi, lib):

@@ -62,7 +62,8 @@ def test_a_pack_is_read_and_not_run(babyagi, lib, tmp_path, capsys, saved):
         babyagi.load_functions(pack)
     assert babyagi.link(5) == "2%20of%205%20in%202020%2C%201"
     printed, func = capsys.readouterr(), babyagi.get_func_instance()
-    assert (printed.out, "line 6, was not run" in printed.err) == ("", True)
+    assert printed.out == ""
+    assert "line 6, was not run" in printed.err
     halve = func.get_function("halve")
     assert dt.datetime.fromisoformat(halve.pop("created_date")).tzinfo is None
     assert halve == {
@@ -79,7 +80,8 @@ def test_a_pack_is_read_and_not_run(babyagi, lib, tmp_path, capsys, saved):
     assert func.get_function_imports("halve") == [
         {"name": "math", "lib": "never-installed", "source": "external"}
     ]
-    assert (lib.get("halve").labels, "Function: link\n  Version: 1" in func.display()) == (["sums"], True)
+    assert lib.get("halve").labels == ["sums"]
+    assert "Function: link\n  Version: 1" in func.display()
     with pytest.raises(NotFound, match="no pack at plugins/absent"):
         babyagi.load_functions("plugins/absent")
 
@@ -133,10 +135,8 @@ def test_logs_have_its_shape_and_its_links(babyagi, lib):
     outer, inner, listener = func.get_logs()
     assert (inner["id"], inner["params"], inner["parent_log_id"]) == (own, {"n": 3}, outer["id"])
     assert (listener["triggered_by_log_id"], listener["parent_log_id"]) == (outer["id"], outer["id"])
-    assert (listener["log_type"], listener["message"]) == (
-        "error",
-        "Execution failed. Error: division by zero",
-    )
+    assert listener["log_type"] == "error"
+    assert listener["message"] == "Execution failed. Error: division by zero"
     began = dt.datetime.fromisoformat(inner["timestamp"])
     assert func.get_logs(None, began, began) == babyagi.get_logs_wrapper("inner") == [inner]
     assert func.get_log_bundle(own) == [outer, inner, listener]
@@ -210,11 +210,9 @@ def test_self_building(model, babyagi, lib):
     assert (babyagi.within(TEXT), lib.get("within").grants.model) == (98.6, True)
     model.says(json.dumps({"tasks": [TEXT, "Do the impossible"]}))
     done, failed = babyagi.self_build("A cook", 2)
-    assert (done, failed["output"], "gave no reply" in failed["error"]) == (
-        {"query": TEXT, "output": 98.6},
-        None,
-        True,
-    )
+    assert done == {"query": TEXT, "output": 98.6}
+    assert failed["output"] is None
+    assert "gave no reply" in failed["error"]
 
 
 @pytest.mark.slow  # It starts Python and imports functionz anew.
@@ -230,10 +228,8 @@ def test_a_program_serves_its_routes_and_ours(tmp_path, lib):
     )
     token = {"Authorization": f"Bearer {cli('token', 'create', 'old', '--role', 'caller').stdout.strip()}"}
     with serving([sys.executable, program]) as url, httpx.Client(base_url=url) as client:
-        assert (client.get("/twice/4").text, client.get("/admin").headers["location"]) == (
-            "<b>8</b>",
-            "/dashboard",
-        )
+        assert client.get("/twice/4").text == "<b>8</b>"
+        assert client.get("/admin").headers["location"] == "/dashboard"
         assert client.post("/api/execute/twice", json={"n": 5}, headers=token).json() == 10
 
 
@@ -246,7 +242,8 @@ def test_a_key_in_a_programs_constant_stays_out_of_the_source(babyagi, lib, monk
     with pytest.raises(InvalidInput, match="the variable SERVICE_KEY"):
         babyagi.register_function()(length)
     babyagi.add_key_wrapper("service", key)
-    assert (babyagi.register_function()(length)(), key in lib.get("length").code) == (13, False)
+    assert babyagi.register_function()(length)() == 13
+    assert key not in lib.get("length").code
     with pytest.warns(UserWarning, match="SERVICE_KEY"):
         lib.function(length)
 

@@ -29,11 +29,9 @@ def test_calls_triggers_and_confirmations_over_rest(both):
     with rest(both) as client:
         body, key = {"arguments": {"x": 1}, "wait": False}, {"Idempotency-Key": "once"}
         first, again = (client.post("/functions/f/call", json=body, headers=key) for _ in range(2))
-        assert (first.status_code, first.json()["status"], again.json()["execution_id"]) == (
-            202,
-            "queued",
-            first.json()["execution_id"],
-        )
+        assert first.status_code == 202
+        assert first.json()["status"] == "queued"
+        assert again.json()["execution_id"] == first.json()["execution_id"]
         assert both.wait(first.json()["execution_id"], 20).result == 2
         triggered = last(both, "risky")
         assert client.post(f"/executions/{triggered.id}/confirm").json()["confirmed_by"] == "app"

@@ -20,13 +20,11 @@ def test_stats_give_rates_and_show_a_token_its_own(database, model):
         caller.request(*ASKED)
         caller.request(*ASKED)
         total = lib.stats(by="month").total
-        assert (total.requests, total.reused, total.generated, total.failed, total.start.day) == (
-            4,
-            2,
-            1,
-            1,
-            1,
-        )
+        assert total.requests == 4
+        assert total.reused == 2
+        assert total.generated == 1
+        assert total.failed == 1
+        assert total.start.day == 1
         assert (total.reuse_rate, total.model_calls_per_request, total.tokens_per_request) == (0.5, 2.25, 225)
         assert total.cost_per_request == pytest.approx((first.cost + failed.cost) / 4)
         assert (caller.stats().total.reuse_rate, lib.stats(since="2999-01-01").total.requests) == (1, 0)

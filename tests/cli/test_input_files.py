@@ -31,10 +31,8 @@ def test_each_row_is_called_and_a_bad_one_stops_nothing(lib, saved):
         "row 4: Error: Wrong ",
         'row 5: "=1.5"',
     ]
-    assert ("left out: Comment" in done.stderr, "1 of 3 rows gave no result: 4." in done.stderr) == (
-        True,
-        True,
-    )
+    assert "left out: Comment" in done.stderr
+    assert "1 of 3 rows gave no result: 4." in done.stderr
     again = ["call", "share", "--each", saved("n,d\n1,0\n1,4\n"), "--idempotency-key", "batch"]
     items = cli_json(*again, ok=False)["items"]
     assert [(item["row"], item["result"], bool(item["error"])) for item in items] == [
@@ -43,11 +41,9 @@ def test_each_row_is_called_and_a_bad_one_stops_nothing(lib, saved):
     ]
     saved("n,d\n1,0\n\n1,4\n")
     table = list(csv.DictReader(io.StringIO(cli(*again, "--format", "csv", ok=False).stdout)))
-    assert (table[1]["result"], table[1]["execution_id"], len(history(lib))) == (
-        '"=0.25"',
-        items[1]["execution_id"],
-        5,
-    )
+    assert table[1]["result"] == '"=0.25"'
+    assert table[1]["execution_id"] == items[1]["execution_id"]
+    assert len(history(lib)) == 5
     assert "no function named absent" in cli("call", "absent", "--each", rows, ok=False).stderr
 
 

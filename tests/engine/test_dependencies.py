@@ -96,11 +96,9 @@ def test_a_linked_call_is_a_plain_python_call(lib):
     """)
     assert lib.call("f") == ["A", "B", "C"]
     failed = last(lib, "fill")
-    assert (failed.status, failed.error, failed.arguments["items"]) == (
-        "failed",
-        "fill@1 failed: KeyError: 'done'",
-        [],
-    )
+    assert failed.status == "failed"
+    assert failed.error == "fill@1 failed: KeyError: 'done'"
+    assert failed.arguments["items"] == []
 
 
 def test_a_fresh_dependency_runs_in_its_own_process(lib):

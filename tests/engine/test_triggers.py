@@ -26,16 +26,15 @@ def test_listeners_get_the_result_or_the_failure_and_cannot_fail_their_source(bo
         ("alert", "succeeded"),
     ]
     record = last(both, "double")
-    assert (record.result, record.triggered_by, record.trigger, record.parent_id) == (
-        0.5,
-        run.execution_id,
-        "after source",
-        None,
-    )
+    assert record.result == 0.5
+    assert record.triggered_by == run.execution_id
+    assert record.trigger == "after source"
+    assert record.parent_id is None
     assert record.confinement.startswith("landlock")
     with pytest.raises(ExecutionError):
         both.call("source", {"x": 0})
-    assert (last(both).function, "source@1 failed: ZeroDivisionError" in last(both).result) == ("alert", True)
+    assert last(both).function == "alert"
+    assert "source@1 failed: ZeroDivisionError" in last(both).result
 
 
 def test_only_the_active_version_listens_and_only_to_real_calls(lib):

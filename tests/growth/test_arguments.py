@@ -46,11 +46,9 @@ def test_a_lone_literal_is_taken_without_a_model(lib, parameter, text, arguments
     lib.add(returning("[x, x]", parameters=parameter))
     values = {"float": (5, 6), "str": ("a", "b"), "list": ([5], [6])}[parameter[3:]]
     request = lib.request(text, [{"args": [value], "result": [value, value]} for value in values])
-    assert (request.status, request.arguments, request.missing) == (
-        "done",
-        arguments,
-        [] if arguments else ["x"],
-    )
+    assert request.status == "done"
+    assert request.arguments == arguments
+    assert request.missing == ([] if arguments else ["x"])
 
 
 @pytest.mark.parametrize(
@@ -348,7 +346,8 @@ def test_a_provider_that_takes_a_schema_gets_it_whole(model):
     held, free = (body.get("response_format") for body in model.received)
     schema = held["json_schema"]["schema"]
     assert schema["properties"]["b"]["anyOf"][0]["items"]["properties"] == {"x": {"type": "integer"}}
-    assert ("$ref" in json.dumps(schema), free) == (False, None)
+    assert "$ref" not in json.dumps(schema)
+    assert free is None
 
 
 @pytest.mark.parametrize(

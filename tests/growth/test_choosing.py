@@ -63,11 +63,9 @@ def test_with_nothing_for_any_candidate_the_request_fails(growing, model):
     tries = [fenced(returning(f"c + {n}", parameters="c")) for n in range(6)]
     model.says(*tries[:2], TESTS, *tries[2:])
     request = growing.request(TEXT)
-    assert (request.error_code, "tests disagree" in request.error, list(growing.drafts())) == (
-        "unverified",
-        True,
-        [],
-    )
+    assert request.error_code == "unverified"
+    assert "tests disagree" in request.error
+    assert list(growing.drafts()) == []
 
 
 @pytest.mark.parametrize(
@@ -95,12 +93,10 @@ def test_without_examples_the_model_gives_independent_evidence_for_reuse(growing
     growing.add(TO_FAHRENHEIT)
     model.says(*replies)
     request = growing.request("What is 20 centigrade in °F?")
-    assert (request.outcome, request.function, request.result, request.evidence) == (
-        "reused",
-        "to_fahrenheit",
-        68,
-        evidence,
-    )
+    assert request.outcome == "reused"
+    assert request.function == "to_fahrenheit"
+    assert request.result == 68
+    assert request.evidence == evidence
     assert "9 / 5" not in model.prompt(0)
     assert (list(growing.drafts()), growing.teach("to_fahrenheit")) == ([], [])
 
@@ -109,7 +105,8 @@ def test_a_function_is_not_reused_against_both_the_tests_and_another_try(growing
     growing.add(TO_FAHRENHEIT)
     model.says(RIGHT, RIGHT, "assert f(212) == 100\nassert f(-40) == -40", WRONG, RIGHT, RIGHT, RIGHT)
     request = growing.request("Fahrenheit to Celsius")
-    assert (request.function, "to_fahrenheit may be what is wanted" in request.error) == (None, True)
+    assert request.function is None
+    assert "to_fahrenheit may be what is wanted" in request.error
 
 
 def test_weak_evidence_is_no_match_and_dedup_then_finds_the_right_function(growing, model):

@@ -36,13 +36,11 @@ def test_a_failed_call_becomes_an_example_of_a_new_draft(database, growing, mode
     assert "should give 20, but gives 2" in model.prompt(1)
     draft = growing.get("mean@2")
     assert [(example.inputs, example.result) for example in draft.examples] == [([[10, 30]], 20), ([[]], 0)]
-    assert (draft.status, draft.active_version, draft.timeout, draft.labels, draft.description) == (
-        "draft",
-        1,
-        7,
-        ["maths"],
-        "The average.",
-    )
+    assert draft.status == "draft"
+    assert draft.active_version == 1
+    assert draft.timeout == 7
+    assert draft.labels == ["maths"]
+    assert draft.description == "The average."
     growing.approve("mean")
     assert growing.call("mean", {"values": []}) == 0
 
@@ -127,11 +125,9 @@ def test_describe_drafts_a_description_and_changes_nothing_else(growing, model):
     old = growing.add(returning("area(x, x)", parameters="x=2"), depends=["area@1"], **options)
     model.says("```python", '<think>Hm</think>"Give the area of a square."\nIt multiplies.')
     (request,) = growing.describe()
-    assert (request.result, request.version, "area(x, x)" in model.prompt(0)) == (
-        "Give the area of a square.",
-        2,
-        True,
-    )
+    assert request.result == "Give the area of a square."
+    assert request.version == 2
+    assert "area(x, x)" in model.prompt(0)
     new = growing.get("f@2")
     for name in ("code", "grants", "triggers", "dependencies", "risk", "timeout"):
         assert getattr(new, name) == getattr(old, name)
@@ -161,7 +157,5 @@ def test_a_repeated_request_follows_a_repair_but_not_a_name_that_was_taken_anew(
     assert growing.request("10 Celsius in Fahrenheit").version == 2
     growing.retire("to_fahrenheit")
     growing.add(returning("'something else'", "to_fahrenheit", "celsius"))
-    assert (growing.request("10 Celsius in Fahrenheit").function, growing.teach("to_fahrenheit")) == (
-        None,
-        [],
-    )
+    assert growing.request("10 Celsius in Fahrenheit").function is None
+    assert growing.teach("to_fahrenheit") == []

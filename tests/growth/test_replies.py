@@ -39,11 +39,9 @@ def test_the_entry_is_the_function_that_no_other_calls():
     )
     entry, source = read_code(reply, None, ["known"])
     definition = define(source, {"name": entry})
-    assert (entry, definition.imports, [str(d) for d in definition.dependencies]) == (
-        "top",
-        ("math",),
-        ["known"],
-    )
+    assert entry == "top"
+    assert definition.imports == ("math",)
+    assert [str(d) for d in definition.dependencies] == ["known"]
 
 
 @pytest.mark.parametrize(
@@ -72,10 +70,8 @@ def test_only_asserts_on_literal_values_count_as_tests():
         "True",
     ]
     name, tests = read_tests(fenced("\n".join(f"assert {line}" for line in lines)))
-    assert (name, tuple(tests)) == (
-        "f",
-        read_examples(["1 -> 2", "[1], k='a' -> [1]", "0 -> False", "3 -> True"]),
-    )
+    assert name == "f"
+    assert tuple(tests) == read_examples(["1 -> 2", "[1], k='a' -> [1]", "0 -> False", "3 -> True"])
 
 
 @pytest.mark.parametrize(

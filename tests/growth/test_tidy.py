@@ -15,7 +15,8 @@ def test_tidy_proposes_and_changes_nothing(both):
     assert [(p.action, p.name, p.into) for p in both.tidy()] == [("merge", "to_fahrenheit", "in_f")]
     unused = {p.name: p.reason for p in both.tidy(unused_since="0s") if p.action == "retire"}
     assert unused.keys() == {"in_f_above_zero", "in_f_plus", "room"}
-    assert ("never" in unused["room"], "last called" in unused["in_f_plus"]) == (True, True)
+    assert "never" in unused["room"]
+    assert "last called" in unused["in_f_plus"]
     assert len(list(both.functions())) == 6
     assert acting_as(both, "reviewer", allow=["to_*"]).tidy() == []
 

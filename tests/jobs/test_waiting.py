@@ -42,13 +42,11 @@ def test_a_high_risk_call_runs_once_for_each_yes(both):
         caller.confirm(key)
     assert awaiting(reviewer).id == key
     done = reviewer.confirm(key)
-    assert (done.status, done.result, done.version, done.caller, done.confirmed_by) == (
-        "succeeded",
-        2,
-        1,
-        "caller-0",
-        "reviewer-1",
-    )
+    assert done.status == "succeeded"
+    assert done.result == 2
+    assert done.version == 1
+    assert done.caller == "caller-0"
+    assert done.confirmed_by == "reviewer-1"
     assert next(iter(both.audit())).action == "confirmed"
     with pytest.raises(Conflict, match="it is succeeded"):
         reviewer.confirm(key)

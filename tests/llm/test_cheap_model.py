@@ -16,7 +16,8 @@ def test_cheap_steps_go_to_the_cheap_model_without_the_main_models_key(model, mo
         assert (request.result, request.model) == (8, "openai/scripted")
         assert [call.model for call in lib.prompts(request.id)] == ["openai/scripted", "openai/small"]
     cheap.close()
-    assert (model.keys, "Bearer main-key" in cheap.keys) == (["Bearer main-key"], False)
+    assert model.keys == ["Bearer main-key"]
+    assert "Bearer main-key" not in cheap.keys
     model.says('{"width": 3, "height": 2}')
     with Library(cheap_model="openai/small", model_api_key="main-key") as lib:
         assert lib.request("A wall 3 wide and 2 high", ["5, 7 -> 35"]).result == 6

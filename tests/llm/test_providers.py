@@ -40,7 +40,8 @@ def test_lasting_failures_of_the_provider_end_the_request(model, reply, tries, s
 def test_an_answer_that_is_no_completion_is_a_clear_failure(growing, model, body):
     model.says(*[Status(200, body=body)] * 30)
     request = growing.request(*ASKED)
-    assert (request.status, "FUNCTIONZ_MODEL" in request.error) == ("failed", True)
+    assert request.status == "failed"
+    assert "FUNCTIONZ_MODEL" in request.error
 
 
 def test_a_model_that_is_down_unknown_or_absent_is_a_clear_failure(tmp_path):

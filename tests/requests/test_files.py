@@ -64,7 +64,8 @@ def test_other_files_show_their_first_lines_and_go_where_the_arguments_say(growi
     lines = "".join(f"line {n} ok\n" for n in range(50)).encode("utf-8-sig")
     request = growing.request("Count a word", None, {"word": "ok", "log": "a.log"}, files=[("a.log", lines)])
     assert request.result == 5000
-    assert ("\nline 0 ok" in model.prompt(0), "line 20" in model.prompt(0)) == (True, False)
+    assert "\nline 0 ok" in model.prompt(0)
+    assert "line 20" not in model.prompt(0)
 
 
 def test_a_queued_file_is_encrypted_survives_a_new_key_and_is_then_dropped(growing, model, home):

@@ -53,21 +53,17 @@ def test_it_is_tested_on_responses_waits_for_approval_and_then_finishes(database
     model.says(code.replace('["count"]', '["total"]'), code)
     caller = acting_as(growing, "caller")
     request = caller.request(**asked)
-    assert (request.status, request.evidence, request.result, seen) == (
-        "awaiting_approval",
-        "examples",
-        None,
-        [],
-    )
+    assert request.status == "awaiting_approval"
+    assert request.evidence == "examples"
+    assert request.result is None
+    assert seen == []
     assert '{"count":120}' in model.prompt(0)
     assert "KeyError" not in model.prompt(0)
     assert "KeyError" in model.prompt(1)
     draft = growing.get("stock")
-    assert (draft.grants.secrets, draft.grants.network, len(draft.responses)) == (
-        ["shop_key"],
-        request.network,
-        2,
-    )
+    assert draft.grants.secrets == ["shop_key"]
+    assert draft.grants.network == request.network
+    assert len(draft.responses) == 2
     with pytest.raises(NeedsGrants):
         growing.run("stock", {"item": "nail"}, preview=True)
     again = caller.request(**asked)
@@ -93,12 +89,10 @@ def test_a_rejection_ends_the_request_that_waited(growing, model, shop):
     request = growing.request(**shop[0])
     growing.reject("stock", note="Use the warehouse instead.")
     ended = growing.get_request(request.id)
-    assert (ended.status, ended.error_code, "warehouse" in ended.error, shop[2]) == (
-        "failed",
-        "not_approved",
-        True,
-        [],
-    )
+    assert ended.status == "failed"
+    assert ended.error_code == "not_approved"
+    assert "warehouse" in ended.error
+    assert shop[2] == []
     model.says(shop[1], shop[1].replace("return", "return 0 +"))
     assert growing.request(**shop[0]).version == 2
     assert "warehouse" in model.prompt(1)
@@ -108,12 +102,10 @@ def test_without_responses_the_code_is_not_run_and_the_answer_says_so(growing, m
     code = returning("urllib.request.urlopen(url).status", "status", "url: str", "import urllib.request")
     model.says(fenced("import absent\n" + code.replace("url).", "url or absent).")), fenced(code), "{}")
     request = growing.request("The status of a page", network="shop.test")
-    assert (request.evidence, request.verified, request.missing, list(growing.executions())) == (
-        "none",
-        False,
-        ["url"],
-        [],
-    )
+    assert request.evidence == "none"
+    assert request.verified is False
+    assert request.missing == ["url"]
+    assert list(growing.executions()) == []
     assert "absent, which is not installed" in model.prompt(1)
 
 
@@ -158,12 +150,10 @@ def test_the_model_judges_a_function_with_grants_and_it_is_not_run(growing, mode
     model.says('{"function": "stock"}')
     request = growing.request(asked["text"])
     assert (request.outcome, request.evidence, request.verified) == ("reused", "model_judgement", False)
-    assert (request.arguments, request.execution_id, list(growing.executions()), seen) == (
-        {"item": "screw"},
-        None,
-        [],
-        [],
-    )
+    assert request.arguments == {"item": "screw"}
+    assert request.execution_id is None
+    assert list(growing.executions()) == []
+    assert seen == []
     model.says(json.dumps({"function": ["stock"]}), fenced(returning("n * 12", "dozens", "n")))
     assert (
         growing.request(

@@ -18,12 +18,10 @@ def test_the_main_job(database, growing, model):
     model.says(RIGHT, fenced(TO_CELSIUS))
     steps = []
     first = growing.request(*ASKED, on_step=steps.append)
-    assert (first.status, first.outcome, first.function, first.version) == (
-        "done",
-        "generated",
-        "to_fahrenheit",
-        1,
-    )
+    assert first.status == "done"
+    assert first.outcome == "generated"
+    assert first.function == "to_fahrenheit"
+    assert first.version == 1
     assert (first.result, first.approved, first.evidence, first.model_calls) == (98.6, False, "examples", 1)
     assert [step.step for step in steps] == ["nominate", "write", "test", "store", "answer"]
     assert [run.kind for run in growing.executions()] == ["preview", "test", "test"]
@@ -31,12 +29,10 @@ def test_the_main_job(database, growing, model):
     assert growing.get_request(first.id) == first
     assert [call.reply for call in growing.prompts(first.id)] == [RIGHT]
     draft = growing.get("to_fahrenheit")
-    assert (draft.status, draft.request_id, draft.model, len(draft.examples)) == (
-        "draft",
-        first.id,
-        "openai/scripted",
-        2,
-    )
+    assert draft.status == "draft"
+    assert draft.request_id == first.id
+    assert draft.model == "openai/scripted"
+    assert len(draft.examples) == 2
 
     with pytest.raises(NotApproved):
         growing.call("to_fahrenheit", {"celsius": 0})
@@ -44,13 +40,11 @@ def test_the_main_job(database, growing, model):
     assert growing.call("to_fahrenheit", {"celsius": -40}) == -40
 
     again = growing.request("What is 20 centigrade in °F?", ["50 -> 122", "5 -> 41"])
-    assert (again.outcome, again.function, again.approved, again.result, again.model_calls) == (
-        "reused",
-        "to_fahrenheit",
-        True,
-        68,
-        0,
-    )
+    assert again.outcome == "reused"
+    assert again.function == "to_fahrenheit"
+    assert again.approved is True
+    assert again.result == 68
+    assert again.model_calls == 0
     assert [run.kind for run in growing.executions(limit=3)] == ["call", "probe", "probe"]
 
     opposite = growing.request("Convert degrees Fahrenheit to Celsius", ["212 -> 100", "32 -> 0"])

@@ -116,10 +116,8 @@ def test_calls_take_turns_for_places_and_nested_ones_need_none(monkeypatch):
             lib.call("f", {"seconds": 0})
         lib.cancel(slow)
         thread.join()
-        assert (lib.get_execution(raised.value.execution_id).status, lib.call("f", {"seconds": 0})) == (
-            "refused",
-            0,
-        )
+        assert lib.get_execution(raised.value.execution_id).status == "refused"
+        assert lib.call("f", {"seconds": 0}) == 0
 
 
 def test_a_server_ends_idle_workers_and_never_gives_two_functions_one_process():

@@ -94,11 +94,9 @@ def test_the_built_in_functions(model, babyagi, lib):
     assert babyagi.prepare() is None
     assert babyagi.find_similar_function("size of a rectangle", 1) == ["area"]
     chosen = babyagi.choose_function("size of a rectangle")
-    assert (chosen["choice"], chosen["functions"][0]["name"], len(babyagi.embed_input("x"))) == (
-        "area",
-        "area",
-        384,
-    )
+    assert chosen["choice"] == "area"
+    assert chosen["functions"][0]["name"] == "area"
+    assert len(babyagi.embed_input("x")) == 384
     assert babyagi.execute_function_wrapper("area", 2, height=3) == 6
     assert (babyagi.add_new_function("g", "def g(:"), babyagi.add_new_function("g", "def g(): return 1")) == (
         False,

@@ -26,13 +26,11 @@ def test_a_library_of_the_first_schema(home):
     access = put_in_place(FIRST_SCHEMA, home)
     with Library(secret_key=access["secret_key"]) as lib:
         found = lib.verify()
-        assert (found.problems, found.events, found.versions, found.executions, found.requests) == (
-            [],
-            21,
-            9,
-            8,
-            1,
-        )
+        assert found.problems == []
+        assert found.events == 21
+        assert found.versions == 9
+        assert found.executions == 8
+        assert found.requests == 1
         assert [run.function for run in lib.executions(text="zoë adler")] == ["after_sign", "sign"]
         assert {function.name: function.active_version for function in lib.functions()} == {
             **dict.fromkeys(["after_sign", "area", "sign", "square", "to_fahrenheit"], 1),

@@ -35,11 +35,9 @@ def test_everything_goes_from_one_database_to_the_other_and_back(database, tmp_p
         ran, token = first.run("f"), first.create_token("app", "caller")
         queued, head = first.submit("f").id, first.verify().head
         made = first.backup(tmp_path / "first.zip")
-    assert (made.has_key, made.workspace_files, (tmp_path / "first.zip").stat().st_mode & 0o777) == (
-        True,
-        1,
-        0o600,
-    )
+    assert made.has_key is True
+    assert made.workspace_files == 1
+    assert (tmp_path / "first.zip").stat().st_mode & 0o777 == 0o600
     with Library() as second:
         assert "1 calls or requests were unfinished" in second.restore(made.file).warnings[0]
         assert (second.verify(head).ok, second.get_execution(queued).status) == (True, "cancelled")

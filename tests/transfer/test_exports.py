@@ -79,7 +79,8 @@ def test_export_import_and_export_again_gives_identical_files(both, tmp_path):
     fill(both)
     both.import_babyagi(ROOT / "tests" / "data" / "babyagi")
     first = both.export(tmp_path / "first")
-    assert (first.skipped, "hunter2" in "".join(first.files.values())) == ([], False)
+    assert first.skipped == []
+    assert "hunter2" not in "".join(first.files.values())
     assert {change.changed for change in both.import_files(tmp_path / "first").items} == {False}
     with Library(tmp_path / "other", database_url="") as other:
         other.import_files(tmp_path / "first")
@@ -184,10 +185,8 @@ def test_it_touches_only_its_own_files_and_keeps_secrets_out(lib, tmp_path):
         lib.export(folder)
     with pytest.raises(InvalidInput, match="cannot be the name"):
         write_export(folder, {"../escaped.py": ""})
-    assert ((folder / "mine.py").read_text(), lib.import_files(folder).skipped[0].subject) == (
-        "# mine",
-        "out/mine.py",
-    )
+    assert (folder / "mine.py").read_text() == "# mine"
+    assert lib.import_files(folder).skipped[0].subject == "out/mine.py"
 
 
 def test_the_first_format_is_read_by_the_commands_here_and_on_a_server(lib, tmp_path):

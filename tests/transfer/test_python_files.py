@@ -117,7 +117,8 @@ def test_doctests_become_examples_and_the_file_is_never_run(lib, tmp_path):
         "'a,b' -> ['a', 'b']",
         "'a b', at=' ' -> ['a', 'b']",
     ]
-    assert (split.evidence, "split('x') should give ['wrong']" in split.warnings[0]) == ("examples", True)
+    assert split.evidence == "examples"
+    assert "split('x') should give ['wrong']" in split.warnings[0]
     assert (lib.get("count").dependencies, lib.call("count", {"text": "a,b"})) == (["odd", "split"], 3)
     assert (lib.call("even", {"n": 10}), (tmp_path / "ran").exists()) == (True, False)
     assert list(reasons(added)) == ["short", "first", "second"]
@@ -190,10 +191,8 @@ def test_a_package_with_imports_between_its_modules(lib, tmp_path):
         "slug",
         "text.parse",
     ]
-    assert (lib.call("gross", {"text": "10.004", "country": "de"}), lib.get("gross").dependencies) == (
-        11.9,
-        ["rates.parse"],
-    )
+    assert lib.call("gross", {"text": "10.004", "country": "de"}) == 11.9
+    assert lib.get("gross").dependencies == ["rates.parse"]
     assert lib.call("label", {"title": "A b"}) == '["a-b", ["A", "b"], {"de": 0.19}, 1.23, true]'
     expected = {
         "shop/clash.py: clashing": "another _PLACES",

@@ -56,7 +56,8 @@ def test_an_excerpt_shows_as_the_whole_value_does(value, chars):
         assert excerpt == text[:length] + "…"
     else:
         shown, whole = (json.dumps(one, ensure_ascii=False) for one in (excerpt, json.loads(text)))
-        assert (shown[:chars], len(shown) > chars) == (whole[:chars], True)
+        assert shown[:chars] == whole[:chars]
+        assert len(shown) > chars
 
 
 def test_an_excerpt_never_holds_part_of_a_number():

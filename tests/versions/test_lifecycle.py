@@ -119,11 +119,9 @@ def test_a_draft_is_never_approved_unseen(lib):
     author.add(returning(1, "helper"))
     author.add(returning("helper()", "top"))
     approved = lib.approve("top")
-    assert (approved.also_approved, approved.unresolved, lib.get("helper").status) == (
-        [],
-        ["helper"],
-        "draft",
-    )
+    assert approved.also_approved == []
+    assert approved.unresolved == ["helper"]
+    assert lib.get("helper").status == "draft"
 
 
 def test_a_draft_whose_helper_was_rejected_cannot_be_approved(lib):

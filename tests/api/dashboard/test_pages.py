@@ -56,7 +56,8 @@ def test_the_screen_hides_no_doubt(growing, model):
     assert False in [check.passed for check in request.checks]
     growing.add(returning("functionz.call(name)", "anything", "name", "import functionz"))
     page = visitor(growing, "reviewer").read("/review/anything@1")
-    assert ("can call any function" in page.text, "nothing else" in page.text) == (True, False)
+    assert "can call any function" in page.text
+    assert "nothing else" not in page.text
 
 
 def test_the_editor_changes_nothing_by_itself(lib):
@@ -117,7 +118,8 @@ def test_the_run_form_follows_the_schema(lib):
     client.then_read("/functions/f", form, files=file)
     assert last(lib).result == ["90210", 7, "held", "1", False, [1, "a"], {"z": None}]
     wrong = client.then_read("/functions/f", form | {"argument.n": "many"}, files=file)
-    assert (last(lib).status, "many" in wrong.values("input", "value")) == ("refused", True)
+    assert last(lib).status == "refused"
+    assert "many" in wrong.values("input", "value")
 
 
 @pytest.mark.parametrize("parameters", ["text", "*texts", "day: date, price: Decimal, data: bytes"])
