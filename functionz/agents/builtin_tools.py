@@ -1,12 +1,16 @@
-"""The tools that are always there. They are written as functions, which gives them schemas and checks."""
+"""The tools that a model gets beside the library's functions: search, call and request.
 
-from typing import Any
+Each is written as a function without a body, which gives it a schema and a check of its arguments. The agent
+and the MCP server carry them out, each in its own way.
+"""
+
+from collections.abc import Sequence
 
 from functionz.access.callers import Caller
-from functionz.agents.tool_schemas import description, tool_name
+from functionz.agents.tool_schemas import tool_description, tool_name
 from functionz.definitions.arguments import Validator, by_name, json_arguments
 from functionz.definitions.definition import Definition, define
-from functionz.values.json_form import Json
+from functionz.values.json_form import Document
 from functionz.values.portable_schemas import portable
 
 SEARCH = define('''
@@ -27,7 +31,7 @@ def call_function(name: str = "", arguments: dict = {}, preview: bool = False, e
         execution_id: In place of a new call, get the result of one that waited for a person's yes.
     """
 ''')
-# An agent previews its own drafts unasked, and waits for a yes by itself.
+# An agent's form has fewer parameters: its drafts are previewed unasked, and it waits for a yes by itself.
 AGENTS_CALL = define('''
 def call_function(name: str, arguments: dict = {}):
     """Call any function of the library by its name, such as one that a search has found.
@@ -47,25 +51,32 @@ def request_capability(text: str, examples: list[str | dict] = [], arguments: di
     """
 ''')
 FIXED = {definition.name: definition for definition in (SEARCH, CALL, REQUEST)}
+"""The built-in tools, by name."""
 
 
 def fixed_for(caller: Caller, call: Definition = CALL) -> list[Definition]:
-    return [tool for tool in (SEARCH, call, REQUEST) if caller.can("request" if tool is REQUEST else "call")]
+    """Return the built-in tools that the caller may use. `call` is the form of `call_function` to offer."""
+    tools = []
+    if caller.can("call"):
+        tools += [SEARCH, call]
+    if caller.can("request"):
+        tools.append(REQUEST)
+    return tools
 
 
-def checked(tool: Definition, arguments: object, args: Any = ()) -> dict[str, Json]:
-    """With the defaults filled in. Models often send null for what they mean to leave out."""
-    given = json_arguments(by_name(tool, args, json_arguments(arguments)))
-    defaults = {name: held.get("default") for name, held in tool.input_schema["properties"].items()}
-    return defaults | Validator(tool).check(
-        {name: value for name, value in given.items() if value is not None}
-    )
+def checked(tool: Definition, arguments: object, args: Sequence[object] = ()) -> Document:
+    """Return a built-in tool's arguments by name, validated and with the defaults filled in."""
+    named = by_name(tool, args, json_arguments(arguments))
+    # Models often send null for what they mean to leave out.
+    given: Document = {name: value for name, value in json_arguments(named).items() if value is not None}
+    defaults = {name: schema.get("default") for name, schema in tool.input_schema["properties"].items()}
+    return defaults | Validator(tool).check(given)
 
 
-def found(definition: Definition) -> Json:
-    """One result of a search."""
+def found(definition: Definition) -> Document:
+    """Return a function as one result of `search_functions`."""
     return {
         "name": tool_name(definition.name),
-        "description": description(definition),
+        "description": tool_description(definition),
         "parameters": portable(definition.input_schema),
     }

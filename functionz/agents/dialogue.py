@@ -1,114 +1,165 @@
-"""What the two modes share: the prompt, the history and its shortening."""
+"""What an agent's modes share: the prompt, the history of rounds, and how both are cut to fit the model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from functionz.agents.tool_schemas import one_line
 from functionz.agents.toolbox import AgentServices, Toolbox
 from functionz.growth.context import RequestContext
 from functionz.growth.prompt_templates import render_from
 from functionz.llm.client import Message, Reply
 from functionz.records.requests import Round
 from functionz.values.display import printable, shorten
-from functionz.values.json_form import Json, dumps
+from functionz.values.json_form import Json, Schema, dumps
 
-_OLD_CHARS = 200
-_AFTER_A_FAULT = 0.8
+# What is left of each text of an older round, once the history is too long.
+_OLD_ROUND_CHARS = 200
+# How much of the task, and of the task before it, the first search for functions reads.
+_SEARCHED_TASK_CHARS = 1000
+_SEARCHED_EARLIER_TASK_CHARS = 300
+_REMINDER_CHARS = 300
+# At zero, a small model answers an error with the very reply that caused it.
+_TEMPERATURE_AFTER_FAILURE = 0.8
 
 
 @dataclass(frozen=True, slots=True)
 class Answer:
+    """The model's final answer to its task."""
+
     value: Json
 
 
 @dataclass(frozen=True, slots=True)
-class Room:
-    """What a model is given at once."""
+class Exchange:
+    """An earlier task of the chat, with its answer or its error as text."""
 
+    task: str
+    answer: str
+
+
+@dataclass(frozen=True, slots=True)
+class _PromptLimits:
     functions: int
+    """How many functions are offered at the start."""
     history_chars: int
     reply_tokens: int
 
 
-# The embedded model has 4,096 tokens in all. A provider's is held back by what a request may spend.
-_EMBEDDED, _PROVIDER = Room(8, 4000, 400), Room(10, 24_000, 500)
+# The embedded model has 4,096 tokens in all. A provider's model is held back by what a request may spend.
+_EMBEDDED_LIMITS = _PromptLimits(functions=8, history_chars=4000, reply_tokens=400)
+_PROVIDER_LIMITS = _PromptLimits(functions=10, history_chars=24_000, reply_tokens=500)
 
 
-def cut(text: str | None, width: int | None) -> str:
-    return printable(shorten(text or "", width) if width else text or "")
+def prompt_text(text: str | None, width: int | None = None) -> str:
+    """Return a text as a prompt holds it: with control characters escaped, and cut to `width` if there is one."""
+    text = text or ""
+    if width:
+        text = shorten(text, width)
+    return printable(text)
+
+
+def answer_or_failed_round(text: str, is_cut_short: bool) -> Round | Answer:
+    """Take a reply that calls nothing for the answer, unless it is empty or was cut short."""
+    if is_cut_short:
+        return Round(text, failed=True, observation="Error: your reply was too long.")
+    if not text:
+        return Round(text, failed=True, observation="Error: your reply was empty.")
+    return Answer(text)
 
 
 class Dialogue(ABC):
-    prompt: ClassVar[str]
+    """One agent's conversation with the model. A subclass says how the model asks for calls."""
 
-    def __init__(
-        self, context: RequestContext, agent_services: AgentServices, earlier: list[tuple[str, str]]
-    ):
-        """`earlier` holds the tasks and answers of the chat so far."""
+    template: ClassVar[str]
+    """The name of the file in `prompts/` that opens the conversation."""
+
+    def __init__(self, context: RequestContext, agent_services: AgentServices, earlier: list[Exchange]):
+        """Offer the first functions. `earlier` holds the chat so far, the oldest exchange first."""
         self.context = context
-        self.toolbox = Toolbox(context, agent_services, self.spell)
-        self._room = _EMBEDDED if context.services.model.is_embedded else _PROVIDER
-        share = self._room.history_chars // 4 // max(1, len(earlier))
-        self._earlier = [(cut(task, share), cut(answer, share)) for task, answer in earlier]
-        about = " ".join([context.request.text[:1000], *(task[:300] for task, _ in earlier[-1:])])
-        self.toolbox.offer_nearest(about, self._room.functions)
+        self.toolbox = Toolbox(context, agent_services, self.name_for_model)
+        self._limits = _EMBEDDED_LIMITS if context.services.model.is_embedded else _PROVIDER_LIMITS
+
+        # The earlier tasks share a quarter of the history's length, and so do their answers.
+        width = self._limits.history_chars // 4 // max(1, len(earlier))
+        self._earlier = [
+            (prompt_text(exchange.task, width), prompt_text(exchange.answer, width)) for exchange in earlier
+        ]
+
+        query = context.request.text[:_SEARCHED_TASK_CHARS]
+        if earlier:
+            query += " " + earlier[-1].task[:_SEARCHED_EARLIER_TASK_CHARS]
+        self.toolbox.offer_nearest(query, self._limits.functions)
 
     @staticmethod
-    def spell(function: str) -> str:
+    def name_for_model(function: str) -> str:
+        """Return the name by which the model knows a function."""
         return function
 
     @abstractmethod
-    def ask(self, messages: list[Message]) -> Round | Answer: ...
+    def ask(self, messages: list[Message]) -> Round | Answer:
+        """Ask the model, and return its answer or the round that it wants to have carried out."""
 
     @abstractmethod
-    def act(self, turn: Round) -> Answer | None: ...
+    def act(self, turn: Round) -> Answer | None:
+        """Carry out a round, and write into it what came of that. Return the answer if the round gave one."""
 
-    def close(self) -> None:
-        return None
+    def close(self) -> None:  # noqa: B027
+        """Release what the dialogue holds. Most hold nothing."""
 
-    def retell(self, turn: Round, width: int | None) -> Iterator[Message]:
-        """A round as messages, with each text cut to `width`."""
-        yield {"role": "assistant", "content": cut(turn.text, width) or "(nothing)"}
-        yield {"role": "user", "content": cut(turn.observation, width)}
+    def round_messages(self, turn: Round, width: int | None) -> list[Message]:
+        """Return a past round as messages, with each text cut to `width`."""
+        return [
+            {"role": "assistant", "content": prompt_text(turn.text, width) or "(nothing)"},
+            {"role": "user", "content": prompt_text(turn.observation, width)},
+        ]
 
-    def complete(self, messages: list[Message], **how: Any) -> Reply:
-        # At zero, a small model answers an error with the very reply that caused it.
-        failed = any(turn.failed for turn in self.context.request.transcript[-1:])
-        return self.context.ask("agent", messages, self._room.reply_tokens, _AFTER_A_FAULT * failed, **how)
-
-    @staticmethod
-    def answer_in(text: str, cut_short: bool) -> Round | Answer:
-        if cut_short or not text:
-            return Round(
-                text,
-                failed=True,
-                observation=f"Error: your reply was {'too long' if cut_short else 'empty'}.",
-            )
-        return Answer(text)
+    def complete(
+        self, messages: list[Message], *, shape: Schema | None = None, tools: list[Any] | None = None
+    ) -> Reply:
+        """Return the model's reply. It is held to the schema `shape`, or may call the provider's `tools`."""
+        rounds = self.context.request.transcript
+        temperature = 0.0
+        if rounds and rounds[-1].failed:
+            temperature = _TEMPERATURE_AFTER_FAILURE
+        return self.context.ask(
+            "agent", messages, self._limits.reply_tokens, temperature, shape=shape, tools=tools
+        )
 
     def messages(self) -> list[Message]:
-        """Of a long history, the older rounds are cut short, and then the oldest are left out."""
-        rounds, room = self.context.request.transcript, self._room.history_chars
-        told = [list(self.retell(turn, None)) for turn in rounds]
-        for place, turn in enumerate(rounds):
-            if len(dumps(told)) > room:
-                width = _OLD_CHARS if turn is not rounds[-1] else room // 2 // max(1, len(turn.calls))
-                told[place] = list(self.retell(turn, width))
-        while len(told) > 1 and len(dumps(told)) > room:
-            del told[0]
+        """Return the next prompt: the opening with the task, and then as much of the history as fits."""
+        request = self.context.request
+        history = self._fitted_history()
         opening = render_from(
             __package__,
-            self.prompt,
-            functions=[one_line(definition, self.spell) for definition in self.toolbox.shown],
+            self.template,
+            functions=[self.toolbox.prompt_line(definition) for definition in self.toolbox.shown],
             earlier=self._earlier,
-            searches=bool(self.toolbox.fixed),
-            task=self.context.request.text,
-            left_out=len(rounds) - len(told),
+            searches=bool(self.toolbox.builtins),
+            task=request.text,
+            left_out=len(request.transcript) - len(history),
         )
-        messages = [*opening, *(message for messages in told for message in messages)]
-        if told and self.context.services.model.is_embedded:
-            # It attends to the end of a prompt.
-            messages[-1]["content"] += f"\nThe task is still: {cut(self.context.request.text, 300)}"
+        messages = list(opening)
+        for round_messages in history:
+            messages += round_messages
+        if history and self.context.services.model.is_embedded:
+            # A small model attends to the end of a prompt.
+            messages[-1]["content"] += f"\nThe task is still: {prompt_text(request.text, _REMINDER_CHARS)}"
         return messages
+
+    def _fitted_history(self) -> list[list[Message]]:
+        """Return each round's messages. While they are too long, rounds are cut and then dropped, oldest first."""
+        rounds = self.context.request.transcript
+        max_chars = self._limits.history_chars
+        history = [self.round_messages(turn, None) for turn in rounds]
+        for index, turn in enumerate(rounds):
+            if len(dumps(history)) <= max_chars:
+                break
+            if turn is rounds[-1]:
+                # The calls of the latest round share half of the history's length.
+                width = max_chars // 2 // max(1, len(turn.calls))
+            else:
+                width = _OLD_ROUND_CHARS
+            history[index] = self.round_messages(turn, width)
+        while len(history) > 1 and len(dumps(history)) > max_chars:
+            del history[0]
+        return history

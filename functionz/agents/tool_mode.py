@@ -1,15 +1,18 @@
-"""The mode `tools`: the model names calls, and is told their results."""
+"""The mode `tools`: the model names calls, and is told their results.
+
+`ToolDialogue` uses a provider's own tool calls. `WrittenToolDialogue` serves a model that has none.
+"""
 
 import json
 import re
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Sequence
 
 from functionz import limits
 from functionz.agents import builtin_tools
-from functionz.agents.dialogue import Answer, Dialogue, cut
+from functionz.agents.dialogue import Answer, Dialogue, answer_or_failed_round, prompt_text
 from functionz.agents.tool_formats import arguments_in
 from functionz.agents.tool_schemas import schema_of, tool_name
+from functionz.agents.toolbox import PlannedCall
 from functionz.definitions.arguments import json_arguments
 from functionz.definitions.definition import Definition
 from functionz.errors import InvalidInput
@@ -18,160 +21,220 @@ from functionz.llm.client import Message
 from functionz.records.requests import Round, ToolCall
 from functionz.values.calls import Call
 from functionz.values.display import brief
-from functionz.values.json_form import Json, Schema, dumps
+from functionz.values.json_form import Document, Json, Schema, dumps
 from functionz.values.portable_schemas import portable
 
 # Left alone, a small model lists calls until its reply is cut off.
-_WRITTEN_CALLS = 3
+_MAX_WRITTEN_CALLS = 3
 
 
 class ToolDialogue(Dialogue):
-    """Through the provider's own tool calls."""
+    """Has the model call functions through the provider's own tool calls."""
 
-    prompt = "tools"
-    spell = staticmethod(tool_name)
+    template = "tools"
 
-    def _tools(self) -> dict[str, Definition]:
-        shown = {tool_name(definition.name): definition for definition in self.toolbox.shown}
-        return {tool.name: tool for tool in self.toolbox.fixed} | dict(sorted(shown.items()))
+    @staticmethod
+    def name_for_model(function: str) -> str:
+        """Return the function's name as a tool."""
+        return tool_name(function)
 
     def ask(self, messages: list[Message]) -> Round | Answer:
+        """Ask the model for tool calls. A reply that has none is its answer."""
         tools = [schema_of(definition, "openai", name) for name, definition in self._tools().items()]
         reply = self.complete(messages, tools=tools or None)
         text = without_thinking(reply.text).strip()
-        return self._round(text, reply.calls) if reply.calls else self.answer_in(text, reply.cut_short)
-
-    def _round(self, text: str, calls: list[Any]) -> Round:
-        transcript = self.context.request.transcript
-        turn, taken = Round(text), {call.id for earlier in transcript for call in earlier.calls}
-        for place, call in enumerate(calls[: limits.ROUND_CALLS]):
-            key = (
-                call.get("id")
-                if call.get("id") not in (None, "", *taken)
-                else f"call_{len(transcript)}_{place}"
-            )
-            taken.add(key)
-            record = ToolCall(str(call.get("name")), {}, key)
-            try:
-                record.arguments = json_arguments(arguments_in(call.get("arguments")))
-            except InvalidInput as error:
-                record.observation, record.failed = f"Error: {error}", True
-            turn.calls.append(record)
-        return turn
+        if reply.calls:
+            return self._new_round(text, reply.calls)
+        return answer_or_failed_round(text, reply.cut_short)
 
     def act(self, turn: Round) -> Answer | None:
-        known = {
-            name: name
-            for name in (*(builtin_tools.FIXED if self.toolbox.fixed else ()), *self.toolbox.offered)
-        }
-        known |= {tool_name(name): name for name in self.toolbox.offered}
-        planned = []
+        """Make the round's calls. They never give the answer, which only a reply does."""
+        targets = self._targets_by_name()
+        planned_calls = []
         for call in turn.calls:
-            if call.name not in known:
-                hint = " search_functions finds more." if self.toolbox.fixed else ""
+            if call.name not in targets:
+                hint = " search_functions finds more." if self.toolbox.builtins else ""
                 call.observation = f"Error: there is no tool {brief(call.name)}.{hint}"
                 call.failed = True
             elif not call.failed:
-                planned.append((call, known[call.name], Call(call.arguments)))
-        self.toolbox.perform(planned)
+                planned_calls.append(PlannedCall(call, targets[call.name], Call(call.arguments)))
+        self.toolbox.perform(planned_calls)
         turn.failed = any(call.failed for call in turn.calls)
         return None
 
-    def retell(self, turn: Round, width: int | None) -> Iterator[Message]:
-        """Whatever the model sent, a provider is given back a legal name and a JSON object."""
+    def round_messages(self, turn: Round, width: int | None) -> list[Message]:
+        """Return a past round as the model's tool calls, and a message with the result of each."""
         if not turn.calls:
-            yield from super().retell(turn, width)
-            return
-        calls = [
-            {
-                "id": call.id,
-                "type": "function",
-                "function": {
-                    "name": re.sub(r"[^\w-]", "_", call.name, flags=re.ASCII)[: limits.NAME_CHARS] or "_",
-                    "arguments": dumps(_cut_values(call.arguments, width)),
-                },
-            }
-            for call in turn.calls
+            return super().round_messages(turn, width)
+        tool_calls = [_provider_tool_call(call, width) for call in turn.calls]
+        messages: list[Message] = [
+            {"role": "assistant", "content": prompt_text(turn.text, width), "tool_calls": tool_calls}
         ]
-        yield {"role": "assistant", "content": cut(turn.text, width), "tool_calls": calls}
         for call in turn.calls:
-            yield {"role": "tool", "tool_call_id": call.id, "content": cut(call.observation, width)}
+            result = prompt_text(call.observation, width)
+            messages.append({"role": "tool", "tool_call_id": call.id, "content": result})
+        return messages
+
+    def _tools(self) -> dict[str, Definition]:
+        """Return the tools of the next prompt by name: the built-in ones, and then the functions, sorted."""
+        builtins = {tool.name: tool for tool in self.toolbox.builtins}
+        functions = {tool_name(definition.name): definition for definition in self.toolbox.shown}
+        return builtins | dict(sorted(functions.items()))
+
+    def _targets_by_name(self) -> dict[str, str]:
+        """Return, for each name that the model may call, the built-in tool or the function that it means."""
+        targets: dict[str, str] = {}
+        if self.toolbox.builtins:
+            targets |= {name: name for name in builtin_tools.FIXED}
+        targets |= {name: name for name in self.toolbox.offered}
+        targets |= {tool_name(name): name for name in self.toolbox.offered}
+        return targets
+
+    def _new_round(self, text: str, requested_calls: Sequence[Document]) -> Round:
+        """Return a round with the calls of a reply. One whose arguments cannot be read has failed already."""
+        transcript = self.context.request.transcript
+        used_ids: set[str] = set()
+        for earlier_round in transcript:
+            used_ids.update(call.id for call in earlier_round.calls)
+
+        turn = Round(text)
+        for index, requested in enumerate(requested_calls[: limits.ROUND_CALLS]):
+            call_id = requested.get("id")
+            if call_id is None or call_id == "" or call_id in used_ids:
+                call_id = f"call_{len(transcript)}_{index}"
+            used_ids.add(call_id)
+            call = ToolCall(name=str(requested.get("name")), arguments={}, id=call_id)
+            try:
+                call.arguments = json_arguments(arguments_in(requested.get("arguments")))
+            except InvalidInput as error:
+                call.observation = f"Error: {error}"
+                call.failed = True
+            turn.calls.append(call)
+        return turn
 
 
-def _cut_values(arguments: dict[str, Json], width: int | None) -> dict[str, Json]:
-    return {
-        name: cut(text, width) if width and len(text := dumps(value)) > width else value
-        for name, value in arguments.items()
-    }
+class WrittenToolDialogue(ToolDialogue):
+    """Has a model without tool calls write them as JSON. The embedded model is held to their schemas."""
+
+    template = "written_tools"
+
+    def ask(self, messages: list[Message]) -> Round | Answer:
+        """Ask the model for a JSON object that holds calls or the answer."""
+        reply_schema = self._reply_schema()
+        is_embedded = self.context.services.model.is_embedded
+        reply = self.complete(messages, shape=reply_schema if is_embedded else None)
+        try:
+            written = read_object(reply.text)
+        except ValueError as error:
+            return Round(reply.text, failed=True, observation=f"Error: {error}")
+
+        calls = _written_calls(written)
+        if calls:
+            return self._new_round(str(written.get("thought", "")), calls)
+        if "answer" in written:
+            return Answer(written["answer"])
+        return Round(reply.text, failed=True, observation='Error: the reply needs "calls" or "answer".')
+
+    def round_messages(self, turn: Round, width: int | None) -> list[Message]:
+        """Return a past round as the JSON that the model wrote, and one message with all of the results."""
+        if not turn.calls:
+            return super().round_messages(turn, width)
+        calls = [{"name": call.name, "arguments": _shortened_arguments(call, width)} for call in turn.calls]
+        reply = {"thought": prompt_text(turn.text, width), "calls": calls}
+        results = [f"{call.name} gave: {prompt_text(call.observation, width)}" for call in turn.calls]
+        return [
+            {"role": "assistant", "content": json.dumps(reply, ensure_ascii=False)},
+            {"role": "user", "content": "\n".join(results)},
+        ]
+
+    def _tools(self) -> dict[str, Definition]:
+        tools = super()._tools()
+        return {name: tool for name, tool in tools.items() if tool is not builtin_tools.AGENTS_CALL}
+
+    def _reply_schema(self) -> Schema:
+        """Return the schema of the next reply. It leaves a model that repeats itself no way to go on doing so."""
+        rounds = self.context.request.transcript
+        failing_tools = _tools_that_failed_again(rounds)
+        call_schemas = [
+            _object_schema(name={"enum": [name]}, arguments=portable(definition.input_schema))
+            for name, definition in self._tools().items()
+            if name not in failing_tools
+        ]
+        text_schema = {"type": "string"}
+        answer_schema = _object_schema(thought=text_schema, answer=text_schema)
+        if not call_schemas or _goes_in_circles(rounds):
+            return answer_schema
+        calls_schema = {
+            "type": "array",
+            "items": {"anyOf": call_schemas},
+            "minItems": 1,
+            "maxItems": _MAX_WRITTEN_CALLS,
+        }
+        return {"anyOf": [_object_schema(thought=text_schema, calls=calls_schema), answer_schema]}
 
 
-def _object(**properties: Schema) -> Schema:
+def _provider_tool_call(call: ToolCall, width: int | None) -> Document:
+    """Return a past call for a provider, which wants a legal name and a JSON object, whatever its model sent."""
+    legal_name = re.sub(r"[^\w-]", "_", call.name, flags=re.ASCII)[: limits.NAME_CHARS] or "_"
+    arguments = dumps(_shortened_arguments(call, width))
+    return {"id": call.id, "type": "function", "function": {"name": legal_name, "arguments": arguments}}
+
+
+def _shortened_arguments(call: ToolCall, width: int | None) -> dict[str, Json]:
+    """Return a call's arguments, with the start of its JSON text in place of any that is longer than `width`."""
+    # Only the mode `code` records arguments as text.
+    assert isinstance(call.arguments, dict)
+    arguments = dict(call.arguments)
+    if not width:
+        return arguments
+    for name, value in call.arguments.items():
+        text = dumps(value)
+        if len(text) > width:
+            arguments[name] = prompt_text(text, width)
+    return arguments
+
+
+def _written_calls(reply: Document) -> list[Document]:
+    """Return the objects in a reply's list `calls`, and ignore anything else that the model has put there."""
+    calls = reply.get("calls")
+    if not isinstance(calls, list):
+        return []
+    return [call for call in calls if isinstance(call, dict)]
+
+
+def _object_schema(**properties: Schema) -> Schema:
+    """Return the schema of an object that has exactly these properties."""
     return {
         "type": "object",
         "properties": properties,
-        "required": [*properties],
+        "required": list(properties),
         "additionalProperties": False,
     }
 
 
-class WrittenToolDialogue(ToolDialogue):
-    """For a model that has no tool calls of its own. It writes them as JSON, held to their schemas if it can be."""
+def _goes_in_circles(rounds: list[Round]) -> bool:
+    """Whether the last round went well, and brought nothing that an earlier one had not."""
+    if not rounds or rounds[-1].failed:
+        return False
+    seen_before: set[str] = set()
+    for turn in rounds[:-1]:
+        seen_before |= _call_fingerprints(turn)
+    return _call_fingerprints(rounds[-1]) <= seen_before
 
-    prompt = "written_tools"
 
-    def _tools(self) -> dict[str, Definition]:
-        return {
-            name: tool for name, tool in super()._tools().items() if tool is not builtin_tools.AGENTS_CALL
-        }
+def _call_fingerprints(turn: Round) -> set[str]:
+    return {dumps([call.name, call.arguments, call.observation]) for call in turn.calls}
 
-    def _goes_in_circles(self) -> bool:
-        """Whether the last round went well, and brought nothing that an earlier one had not."""
-        rounds = self.context.request.transcript
-        seen = [
-            {dumps([call.name, call.arguments, call.observation]) for call in turn.calls} for turn in rounds
-        ]
-        return bool(rounds) and not rounds[-1].failed and seen[-1] <= set().union(*seen[:-1])
 
-    def _stuck_on(self) -> set[str]:
-        """The tools of the last round's failed calls that had failed before, with the same arguments."""
-        failed = [
-            [(call.name, call.arguments) for call in turn.calls if call.failed]
-            for turn in self.context.request.transcript
-        ]
-        earlier = [call for calls in failed[:-1] for call in calls]
-        return {call[0] for calls in failed[-1:] for call in calls if call in earlier}
+def _tools_that_failed_again(rounds: list[Round]) -> set[str]:
+    """Return the tools of the last round's failed calls that had failed before, with the same arguments."""
+    if not rounds:
+        return set()
+    earlier_failures = []
+    for turn in rounds[:-1]:
+        earlier_failures += _failed_calls(turn)
+    return {name for name, arguments in _failed_calls(rounds[-1]) if (name, arguments) in earlier_failures}
 
-    def ask(self, messages: list[Message]) -> Round | Answer:
-        stuck_on = self._stuck_on()
-        each = [
-            _object(name={"enum": [name]}, arguments=portable(definition.input_schema))
-            for name, definition in self._tools().items()
-            if name not in stuck_on
-        ]
-        calls = {"type": "array", "items": {"anyOf": each}, "minItems": 1, "maxItems": _WRITTEN_CALLS}
-        text = {"type": "string"}
-        shape = _object(thought=text, answer=text)
-        if each and not self._goes_in_circles():
-            shape = {"anyOf": [_object(thought=text, calls=calls), shape]}
-        reply = self.complete(messages, shape=shape if self.context.services.model.is_embedded else None)
-        try:
-            said = read_object(reply.text)
-        except ValueError as error:
-            return Round(reply.text, failed=True, observation=f"Error: {error}")
-        if isinstance(said.get("calls"), list) and (
-            listed := [c for c in said["calls"] if isinstance(c, dict)]
-        ):
-            return self._round(str(said.get("thought", "")), listed)
-        if "answer" in said:
-            return Answer(said["answer"])
-        return Round(reply.text, failed=True, observation='Error: the reply needs "calls" or "answer".')
 
-    def retell(self, turn: Round, width: int | None) -> Iterator[Message]:
-        if not turn.calls:
-            yield from Dialogue.retell(self, turn, width)
-            return
-        calls = [{"name": call.name, "arguments": _cut_values(call.arguments, width)} for call in turn.calls]
-        said = {"thought": cut(turn.text, width), "calls": calls}
-        yield {"role": "assistant", "content": json.dumps(said, ensure_ascii=False)}
-        results = (f"{call.name} gave: {cut(call.observation, width)}" for call in turn.calls)
-        yield {"role": "user", "content": "\n".join(results)}
+def _failed_calls(turn: Round) -> list[tuple[str, Json]]:
+    return [(call.name, call.arguments) for call in turn.calls if call.failed]
