@@ -1,1 +1,1 @@
-"""The command line."""
+"""The command line. To add a command, see the package `commands`."""

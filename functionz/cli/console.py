@@ -1,4 +1,8 @@
-"""Printing. What came from a user, a function or a model is shown as text, never as markup or controls."""
+"""Prints to the terminal.
+
+What came from a user, a function or a model is shown as text, never as markup or control characters. Data goes
+to standard output, and remarks about it go to standard error. Rich is imported only when it is needed.
+"""
 
 import datetime as dt
 import functools
@@ -8,41 +12,59 @@ import shutil
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
-
-import typer
+from typing import TYPE_CHECKING
 
 from functionz.values.display import printable, shorten
-from functionz.values.json_form import Json, record_to_json
+from functionz.values.json_form import Document, Json, record_to_json
 from functionz.values.stored_json import record_text
 
 if TYPE_CHECKING:
     from rich.console import Console
 
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, with the fields that REST gives.")]
-_STYLES = {"active": "green", "approved": "green", "succeeded": "green", "draft": "yellow"}
-_STYLES |= dict.fromkeys(("failed", "timed_out", "refused", "rejected", "interrupted"), "red")
-# Into a pipe or a file, a row stays on one line.
-_UNWRAPPED = 10_000
+Renderer = Callable[[Document], None]
+"""Prints a record's JSON for a person."""
+TableRow = Sequence[object]
+
+# A table's cell that holds just one of these words is coloured.
+_CELL_STYLES = {
+    "active": "green",
+    "approved": "green",
+    "succeeded": "green",
+    "draft": "yellow",
+    "failed": "red",
+    "timed_out": "red",
+    "refused": "red",
+    "rejected": "red",
+    "interrupted": "red",
+}
+_DIFF_STYLES = {"+": "green", "-": "red", "@": "dim"}
+# So wide that a row stays on one line, as it should in a pipe or a file.
+_UNWRAPPED_WIDTH = 10_000
+_COLUMN_GAP = 2
+_LAST_COLUMN_MIN_WIDTH = 12
+_LABEL_WIDTH = 14
 
 
-def _console(stderr: bool = False) -> "Console":
-    from rich.console import Console
-
-    width = None if (sys.stderr if stderr else sys.stdout).isatty() else _UNWRAPPED
-    return Console(stderr=stderr, width=width, highlight=False, markup=False, emoji=False)
+# Printing
 
 
-@functools.cache
-def program() -> str:
-    """How to type this program, which in a checkout's virtual environment is not on PATH."""
-    own, found = Path(sys.argv[0]), shutil.which("functionz")
-    if own.name != "functionz" or not own.exists() or (found and own.samefile(found)):
-        return "functionz"
-    return shlex.quote(f"./{own.relative_to(Path.cwd())}" if own.is_relative_to(Path.cwd()) else str(own))
+def emit(value: object, as_json: bool, render: Renderer) -> Document:
+    """Print a command's answer, as JSON or through its renderer, and return its JSON form."""
+    document: Document = record_to_json(value)
+    if as_json:
+        print_json(document)
+    else:
+        render(document)
+    return document
+
+
+def print_json(document: Document) -> None:
+    """Print a record's JSON form, as `--json` asks."""
+    print(record_text(document, indent=2))
 
 
 def say(text: str = "", style: str = "") -> None:
+    """Print a line to standard output, in a style of Rich's such as `bold green`."""
     if style:
         _console().print(printable(text), style=style, soft_wrap=True)
     else:
@@ -50,65 +72,134 @@ def say(text: str = "", style: str = "") -> None:
 
 
 def note(text: str, style: str = "dim") -> None:
-    """To standard error, which leaves standard output to the data."""
+    """Print a remark to standard error, which leaves standard output to the data."""
     _console(stderr=True).print(printable(text), style=style or None, soft_wrap=True)
 
 
-def emit(value: object, as_json: bool, render: Callable[[Json], None]) -> Json:
-    data = record_to_json(value)
-    if as_json:
-        print(record_text(data, indent=2))
-    else:
-        render(data)
-    return data
+def print_warnings(warnings: Iterable[str]) -> None:
+    """Print each warning to standard error."""
+    for warning in warnings:
+        note(f"Warning: {warning}", "yellow")
+
+
+def print_code(source: str) -> None:
+    """Print Python source, highlighted."""
+    from rich.syntax import Syntax
+
+    syntax = Syntax("", "python", theme="ansi_dark", background_color="default")
+    highlighted = syntax.highlight(printable(source))
+    highlighted.rstrip()
+    _console().print(highlighted, soft_wrap=True)
+
+
+def print_diff(text: str) -> None:
+    """Print a unified diff in colour. An empty one prints nothing."""
+    if not text:
+        return
+    for line in text.split("\n"):
+        say(line, _DIFF_STYLES.get(line[:1], ""))
+
+
+def print_fields(fields: Iterable[tuple[str, object]]) -> None:
+    """Print labels with their values lined up. A field whose value is None, empty or zero is left out."""
+    for label, value in fields:
+        if value:
+            text = str(value).rstrip().replace("\n", "\n" + " " * _LABEL_WIDTH)
+            say(f"{label}:".ljust(_LABEL_WIDTH) + text)
+
+
+def print_table(headings: Sequence[str], rows: Iterable[TableRow], if_empty: str = "") -> None:
+    """Print a table, or the note `if_empty` if it has no rows.
+
+    Only the last column wraps. The others stay whole, so that a name or an identifier can be copied.
+    """
+    from rich.table import Table
+    from rich.text import Text
+
+    text_rows = [_cell_texts(row) for row in rows]
+    if not text_rows:
+        note(if_empty)
+        return
+
+    table = Table(box=None, pad_edge=False, header_style="bold")
+    for heading in headings[:-1]:
+        table.add_column(heading, no_wrap=True, overflow="fold")
+    table.add_column(headings[-1], overflow="fold", min_width=_LAST_COLUMN_MIN_WIDTH)
+    for row in text_rows:
+        table.add_row(*(Text(cell, _CELL_STYLES.get(cell, "")) for cell in row))
+
+    console = _console()
+    if _min_table_width(headings, text_rows) > console.width:
+        console.width = _UNWRAPPED_WIDTH
+    with console.capture() as capture:
+        console.print(table)
+    # Rich pads each line to the table's width.
+    lines = capture.get().rstrip("\n").split("\n")
+    print("\n".join(line.rstrip() for line in lines))
+
+
+def _cell_texts(row: TableRow) -> list[str]:
+    return [printable(str(cell).replace("\n", " ")) for cell in row]
+
+
+def _min_table_width(headings: Sequence[str], rows: list[list[str]]) -> int:
+    """Return the width that a table needs for all but its last column to stay whole."""
+    columns = list(zip(headings, *rows, strict=True))
+    width = _LAST_COLUMN_MIN_WIDTH
+    for column in columns[:-1]:
+        width += max(len(cell) for cell in column) + _COLUMN_GAP
+    return width
+
+
+def _console(stderr: bool = False) -> "Console":
+    from rich.console import Console
+
+    stream = sys.stderr if stderr else sys.stdout
+    width = None if stream.isatty() else _UNWRAPPED_WIDTH
+    return Console(stderr=stderr, width=width, highlight=False, markup=False, emoji=False)
+
+
+# Texts to print
+
+
+@functools.cache
+def program() -> str:
+    """Return how to type this program, which in a checkout's virtual environment is not on PATH."""
+    running = Path(sys.argv[0])
+    if running.name != "functionz" or not running.exists():
+        return "functionz"
+    on_path = shutil.which("functionz")
+    if on_path and running.samefile(on_path):
+        return "functionz"
+    if running.is_relative_to(Path.cwd()):
+        return shlex.quote(f"./{running.relative_to(Path.cwd())}")
+    return shlex.quote(str(running))
 
 
 def value_text(value: Json, width: int | None = None) -> str:
+    """Return a value as JSON text, cut to `width` if there is one."""
     text = json.dumps(value, ensure_ascii=False)
     return shorten(text, width) if width else text
 
 
+def result_text(result: Json) -> str:
+    """Return a string as it is, and any other result as JSON text."""
+    return result if isinstance(result, str) else value_text(result)
+
+
 def local_time(moment: str | None) -> str:
-    return f"{dt.datetime.fromisoformat(moment).astimezone():%Y-%m-%d %H:%M:%S}" if moment else ""
+    """Return an ISO 8601 time in the local time zone, or an empty string for none."""
+    if not moment:
+        return ""
+    local = dt.datetime.fromisoformat(moment).astimezone()
+    return f"{local:%Y-%m-%d %H:%M:%S}"
 
 
-def code(source: str) -> None:
-    from rich.syntax import Syntax
-
-    shown = Syntax("", "python", theme="ansi_dark", background_color="default").highlight(printable(source))
-    shown.rstrip()
-    _console().print(shown, soft_wrap=True)
+def plural(count: int, noun: str) -> str:
+    """Return the noun with an `s`, unless the count is one."""
+    return noun if count == 1 else f"{noun}s"
 
 
-def diff(text: str) -> None:
-    for line in text.split("\n") if text else ():
-        say(line, {"+": "green", "-": "red", "@": "dim"}.get(line[:1], ""))
-
-
-def table(headings: Sequence[str], rows: Iterable[Sequence[object]], empty: str) -> None:
-    """The last column wraps; the others stay whole, so that a name or an identifier can be copied."""
-    from rich.table import Table
-    from rich.text import Text
-
-    grid = Table(box=None, pad_edge=False, header_style="bold")
-    texts = [[printable(" ".join(str(cell).split("\n"))) for cell in row] for row in rows]
-    if not texts:
-        return note(empty)
-    for place, heading in enumerate(headings):
-        last = place == len(headings) - 1
-        grid.add_column(heading, no_wrap=not last, overflow="fold", min_width=12 if last else None)
-    for row in texts:
-        grid.add_row(*(Text(cell, _STYLES.get(cell, "")) for cell in row))
-    console = _console()
-    whole = sum(max(map(len, column)) + 2 for column in list(zip(headings, *texts, strict=True))[:-1])
-    if whole + 12 > console.width:
-        console.width = _UNWRAPPED
-    with console.capture() as captured:
-        console.print(grid)
-    return print("\n".join(line.rstrip() for line in captured.get().rstrip("\n").split("\n")))
-
-
-def fields(pairs: Iterable[tuple[str, object]]) -> None:
-    for label, value in pairs:
-        if value:
-            say(f"{label + ':':<14}" + str(value).rstrip().replace("\n", "\n" + " " * 14))
+def counted(count: int, noun: str) -> str:
+    """Return a count with its noun, such as `1 version` or `2,500 versions`."""
+    return f"{count:,} {plural(count, noun)}"

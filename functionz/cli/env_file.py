@@ -1,4 +1,4 @@
-"""Settings from a file."""
+"""Reads the settings in the file that `--env-file` names."""
 
 import io
 import os
@@ -15,6 +15,8 @@ from functionz.values.display import brief
 from functionz.values.rows import read_text
 
 _PREFIX = "FUNCTIONZ_"
+# The commands themselves read FUNCTIONZ_URL and FUNCTIONZ_TOKEN, so `Settings` has no fields for them.
+_SETTING_NAMES = {f"{_PREFIX}{name.upper()}" for name in (*Settings.model_fields, "url", "token")}
 
 
 def load(path: str) -> None:
@@ -22,31 +24,43 @@ def load(path: str) -> None:
 
     Variables that are set already outrank the file. An error never shows a value.
     """
-    known = {f"{_PREFIX}{name.upper()}" for name in (*Settings.model_fields, "url", "token")}
-    outranking = {name for name, value in os.environ.items() if value}
+    already_set = {name for name, value in os.environ.items() if value}
     variables = dict(os.environ)
-    for line in parse_stream(io.StringIO(read_text(path, limits.MIB), newline=None)):
-        if line.key is None and not line.error:
+    text = read_text(path, limits.MIB)
+    for line in parse_stream(io.StringIO(text, newline=None)):
+        is_blank_or_comment = line.key is None and not line.error
+        if is_blank_or_comment:
             continue
-        where = f"{path}, line {_line_number(line)}"
-        name = line.key or ""
-        if line.value is None or not re.fullmatch(r"\w+", name, re.ASCII):
-            raise InvalidInput(f"{where}: write a setting as NAME=value.")
-        if name.upper() in known:
-            name = name.upper()
-        elif name.upper().startswith(_PREFIX):
-            raise InvalidInput(f"{where}: there is no setting {brief(name.upper())}.")
-        if name in outranking:
+        location = f"{path}, line {_line_number(line)}"
+        if line.value is None or line.key is None or not re.fullmatch(r"\w+", line.key, re.ASCII):
+            raise InvalidInput(f"{location}: write a setting as NAME=value.")
+        name = _variable_name(line.key, location)
+        if name in already_set:
             continue
-        if line.original.string.partition("=")[2].lstrip().startswith("'"):
+        if _is_single_quoted(line):
             # As in a shell, single quotes keep a value as it is written.
             variables[name] = line.value
         else:
-            variables[name] = _expanded(line.value, variables, where)
+            variables[name] = _expanded(line.value, variables, location)
     try:
         os.environ.update(variables)
     except UnicodeEncodeError:
         raise InvalidInput(f"{path} holds characters that this locale lacks. Set LC_ALL=C.UTF-8.") from None
+
+
+def _variable_name(written_name: str, location: str) -> str:
+    """Return the name of one of our settings in upper case, and any other name as it is written."""
+    upper_case = written_name.upper()
+    if upper_case in _SETTING_NAMES:
+        return upper_case
+    if upper_case.startswith(_PREFIX):
+        raise InvalidInput(f"{location}: there is no setting {brief(upper_case)}.")
+    return written_name
+
+
+def _is_single_quoted(line: Binding) -> bool:
+    _, _, written_value = line.original.string.partition("=")
+    return written_value.lstrip().startswith("'")
 
 
 def _line_number(line: Binding) -> int:
@@ -56,14 +70,14 @@ def _line_number(line: Binding) -> int:
     return line.original.line + blank.count("\n")
 
 
-def _expanded(value: str, variables: Mapping[str, str], where: str) -> str:
+def _expanded(value: str, variables: Mapping[str, str], location: str) -> str:
     """Replace each `${NAME}` and `${NAME:-default}`. An empty variable counts as unset, as for settings."""
     filled = {name: text for name, text in variables.items() if text}
     parts = []
     for atom in parse_variables(value):
         if isinstance(atom, Variable) and atom.default is None and atom.name not in filled:
             raise InvalidInput(
-                f"{where}: ${{{atom.name}}} is not set. Set it, write ${{{atom.name}:-default}}, "
+                f"{location}: ${{{atom.name}}} is not set. Set it, write ${{{atom.name}:-default}}, "
                 "or put the value in single quotes to keep it as it is."
             )
         parts.append(atom.resolve(filled))

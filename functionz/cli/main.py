@@ -1,10 +1,10 @@
-"""The `functionz` command. Errors become a message and an exit code here."""
+"""The `functionz` command: gathers the subcommands, and turns errors into a message and an exit code."""
 
 import atexit
 import gc
 import io
 import sys
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -13,6 +13,8 @@ from functionz.cli.commands import (
     admin,
     agents,
     audit,
+    calls,
+    curation,
     executions,
     functions,
     logs,
@@ -29,16 +31,26 @@ _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
 )
-for module in (requests, agents, functions, versions, logs, executions, audit, transfer, admin):
-    app.add_typer(module.app)
-app.add_typer(audit.audit, name="audit")
-app.add_typer(transfer.db, name="db")
-app.add_typer(secrets.app, name="secret")
-app.add_typer(admin.token, name="token")
+# `--help` lists the commands in this order.
+app.add_typer(requests.app)
+app.add_typer(curation.app)
+app.add_typer(agents.app)
+app.add_typer(functions.app)
+app.add_typer(calls.app)
+app.add_typer(versions.app)
+app.add_typer(logs.app)
+app.add_typer(executions.app)
+app.add_typer(audit.app)
+app.add_typer(transfer.app)
+app.add_typer(admin.app)
+app.add_typer(audit.audit_group, name="audit")
+app.add_typer(transfer.db_group, name="db")
+app.add_typer(secrets.secret_group, name="secret")
+app.add_typer(admin.token_group, name="token")
 
 
-def _print_version(asked: bool) -> None:
-    if asked:
+def _print_version(is_requested: bool) -> None:
+    if is_requested:
         print(f"functionz {__version__}")
         raise typer.Exit
 
@@ -64,7 +76,8 @@ def _functionz(
 
 
 def main() -> None:
-    # A command is mostly imports, in which the collector would find nothing: neither meanwhile, nor at the end.
+    """Run the command in `sys.argv`. An error of ours, or a full disk, is printed and exits with 1."""
+    # A command is mostly imports, which leave no garbage. So collect rarely, and not at all on the way out.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -73,16 +86,19 @@ def main() -> None:
     try:
         app(prog_name="functionz")
     except FunctionzError as error:
-        details = f"\nTraceback: {program()} execution {error.execution_id}" if error.traceback else ""
-        note(f"Error: {error}{details}", "red")
-        sys.exit(1)
+        message = str(error)
+        if error.traceback:
+            message += f"\nTraceback: {program()} execution {error.execution_id}"
+        _exit_with_error(message)
     except OSError as error:
         from functionz.store import disk
 
         if not disk.is_full_error(error):
             raise
-        place = error.filename or "a file that this command writes"
-        note(
-            f"Error: The disk that holds {place} is full. Free some space on it, or use another disk.", "red"
-        )
-        sys.exit(1)
+        file = error.filename or "a file that this command writes"
+        _exit_with_error(f"The disk that holds {file} is full. Free some space on it, or use another disk.")
+
+
+def _exit_with_error(message: str) -> NoReturn:
+    note(f"Error: {message}", "red")
+    sys.exit(1)

@@ -4,16 +4,20 @@ from typing import Annotated
 
 import typer
 
-from functionz.cli import render
-from functionz.cli.backend import opened, whole
-from functionz.cli.console import AsJson, emit, note, say
+from functionz.cli.backend import open_library
+from functionz.cli.console import TableRow, emit, local_time, note, print_fields, print_table, say
+from functionz.cli.options import AsJson
+from functionz.cli.pages import read_all_pages
 from functionz.records.phrases import revocation_text
+from functionz.values.json_form import Document
 
 app = typer.Typer()
-token = typer.Typer(help="Manage the tokens that REST clients use.", no_args_is_help=True)
+token_group = typer.Typer(help="Manage the tokens that REST clients use.", no_args_is_help=True)
+
+_MAX_PORT = 65535
 
 
-@token.command("create")
+@token_group.command("create")
 def create_token(
     name: str,
     role: Annotated[str, typer.Option(help="caller, author, reviewer, auditor or admin.")],
@@ -25,41 +29,98 @@ def create_token(
     as_json: AsJson = False,
 ) -> None:
     """Print a new token. It cannot be read again."""
-    with opened() as library:
-        secret = library.create_token(name, role, allow=allow or [], deny=deny or [], expires=expires)
-    emit({"name": name, "token": secret}, as_json, lambda created: print(created["token"]))
+    with open_library() as library:
+        token = library.create_token(name, role, allow=allow or [], deny=deny or [], expires=expires)
+    emit({"name": name, "token": token}, as_json, _print_new_token)
 
 
-@token.command("list")
+def _print_new_token(created: Document) -> None:
+    print(created["token"])
+
+
+@token_group.command("list")
 def list_tokens(as_json: AsJson = False) -> None:
     """List the tokens, without their values."""
-    with opened() as library:
-        emit(whole(library.tokens()), as_json, render.tokens)
+    with open_library() as library:
+        emit(read_all_pages(library.tokens()), as_json, _print_tokens)
 
 
-@token.command("revoke")
+def _print_tokens(page: Document) -> None:
+    print_table(
+        ("Name", "Role", "Created", "Expires", "Limited to"),
+        [_token_row(token) for token in page["items"]],
+        if_empty="There are no tokens.",
+    )
+
+
+def _token_row(token: Document) -> TableRow:
+    if token["revoked_at"]:
+        expiry = f"revoked {local_time(token['revoked_at'])}"
+    else:
+        expiry = local_time(token["expires_at"]) or "never"
+    denials = [f"no {denied}" for denied in token["deny"]]
+    restrictions = ", ".join(token["allow"] + denials)
+    return token["name"], token["role"], local_time(token["created_at"]), expiry, restrictions
+
+
+@token_group.command("revoke")
 def revoke_token(name: str, as_json: AsJson = False) -> None:
     """Revoke a token, from its next call on."""
-    with opened() as library:
-        emit(
-            library.revoke_token(name),
-            as_json,
-            lambda revoked: say(revocation_text(revoked["name"], revoked.get("stopped", []))),
-        )
+    with open_library() as library:
+        emit(library.revoke_token(name), as_json, _print_revocation)
+
+
+def _print_revocation(token: Document) -> None:
+    say(revocation_text(token["name"], token.get("stopped", [])))
 
 
 @app.command()
 def doctor(as_json: AsJson = False) -> None:
     """Say what the sandbox enforces here. Exits with 1 if it does not confine."""
-    with opened() as library:
-        if not emit(library.doctor(), as_json, render.diagnosis)["confined"]:
+    with open_library() as library:
+        diagnosis = emit(library.doctor(), as_json, _print_diagnosis)
+        if not diagnosis["confined"]:
             raise typer.Exit(1)
+
+
+def _print_diagnosis(diagnosis: Document) -> None:
+    _print_confinement(diagnosis)
+    say()
+    print_fields(
+        [
+            ("Home", diagnosis["home"]),
+            ("Database", diagnosis["database"]),
+            ("Model", diagnosis["model"]),
+            ("Embedding", diagnosis["embedding_model"]),
+            ("Python", diagnosis["python"]),
+            ("Background", f"{diagnosis['background_processes']} serve or worker processes are running"),
+        ]
+    )
+    for line in diagnosis["notes"]:
+        say(line)
+
+
+def _print_confinement(diagnosis: Document) -> None:
+    if diagnosis["confined"]:
+        say(f"The sandbox is enforced by Landlock and seccomp ({diagnosis['confinement']}).", "bold green")
+    else:
+        problem = diagnosis["problem"] or "a check below failed"
+        say(f"Functions are NOT confined here: {problem}.", "bold red")
+        if diagnosis["drafts_allowed"]:
+            say("Drafts run anyway.")
+        else:
+            say("Drafts are refused, unless FUNCTIONZ_ALLOW_UNCONFINED=1.")
+    for action, is_denied in diagnosis["denied"].items():
+        if is_denied:
+            say(f"  denied   {action}")
+        else:
+            say(f"  ALLOWED  {action}", "red")
 
 
 @app.command()
 def serve(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
+    port: Annotated[int, typer.Option(min=0, max=_MAX_PORT, help="0 takes any free port.")] = 8000,
 ) -> None:
     """Serve the dashboard, the REST API and MCP, and run background work."""
     from functionz.api import create_app, server
@@ -73,7 +134,7 @@ def serve(
 def worker(
     host: Annotated[str, typer.Option(help="With --port, the address to listen on.")] = "127.0.0.1",
     port: Annotated[
-        int | None, typer.Option(min=0, max=65535, help="Serve /healthz and /metrics here.")
+        int | None, typer.Option(min=0, max=_MAX_PORT, help="Serve /healthz and /metrics here.")
     ] = None,
 ) -> None:
     """Run queued calls, requests, triggers and schedules, without serving the API."""

@@ -1,48 +1,41 @@
 """Commands for agents: the agent itself, tools, and MCP in both directions."""
 
 import json
-import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Annotated, Any
 
 import typer
 
 from functionz import limits
-from functionz.cli import render, render_requests
-from functionz.cli.backend import Behalf, Key, NoWait, opened, server_url
-from functionz.cli.console import AsJson, emit, note, program, say, value_text
+from functionz.cli.backend import Backend, access_token, open_library, server_url
+from functionz.cli.console import emit, note, print_warnings, program, result_text, say, value_text
+from functionz.cli.options import AsJson, IdempotencyKey, NoWait, OnBehalfOf
+from functionz.cli.pages import as_page
+from functionz.cli.render.executions import print_queued
+from functionz.cli.render.functions import print_change
+from functionz.cli.render.requests import step_text
 from functionz.errors import Conflict, Forbidden, FunctionzError, InvalidInput
-from functionz.values.json_form import Json, record_to_json
+from functionz.values.json_form import Document, record_to_json
 
 app = typer.Typer()
 
 
 @contextmanager
-def _with_token() -> Iterator[Any]:
-    """Whoever sets a token for a model means its limits to hold, on the local library too."""
-    token = os.environ.get("FUNCTIONZ_TOKEN", "").strip()
-    with opened() as library:
-        yield library.as_token(token) if token and hasattr(library, "as_token") else library
+def _open_library_for_model() -> Iterator[Any]:
+    """Open the library as FUNCTIONZ_TOKEN, if that is set.
 
-
-def _decide(library: Any, key: str) -> None:
-    """The person at the terminal answers with their own rights, which the agent lacks."""
-    call = record_to_json(library.get_execution(key))
-    note(f"{call['function']}@{call['version']} {value_text(call['arguments'])}", "bold")
-    try:
-        (library.confirm if typer.confirm("Run it?", err=True) else library.cancel)(key)
-    except (Forbidden, Conflict) as error:
-        note(str(error), "yellow")
-
-
-def _answer(record: Json) -> None:
-    if record["status"] == "done":
-        say(record["result"] if isinstance(record["result"], str) else value_text(record["result"]))
-        if not record["approved"]:
-            note(f"It rests on a preview of code that is not approved. See `{program()} review`.", "yellow")
-    note(f"Its transcript: {program()} trace {record['id']}")
+    Other commands send the token only to a server. But whoever sets one for a model means its limits to hold on
+    the local library too.
+    """
+    token = access_token()
+    with open_library() as library:
+        if token and not server_url():
+            yield library.as_token(token)
+        else:
+            yield library
 
 
 @app.command()
@@ -54,23 +47,56 @@ def agent(
     seconds: Annotated[float | None, typer.Option(help="A shorter time than a request's.")] = None,
     follows: Annotated[str | None, typer.Option(metavar="ID", help="Go on from an earlier run.")] = None,
     no_wait: NoWait = False,
-    key: Key = None,
-    on_behalf_of: Behalf = None,
+    idempotency_key: IdempotencyKey = None,
+    on_behalf_of: OnBehalfOf = None,
     as_json: AsJson = False,
 ) -> None:
     """Have a model do a task with the library's functions. It acts as a caller."""
+    with _open_library_for_model() as library:
+        answer = library.agent(
+            task,
+            mode=mode,
+            follows=follows,
+            rounds=rounds,
+            tokens=tokens,
+            seconds=seconds,
+            wait=not no_wait,
+            idempotency_key=idempotency_key,
+            on_behalf_of=on_behalf_of,
+            on_step=partial(_follow_step, library),
+        )
+    request = emit(answer, as_json, print_queued if no_wait else _print_answer)
+    if request["error"]:
+        raise FunctionzError(request["error"])
 
-    def on_step(taken: object) -> None:
-        note(render_requests.step_text(step := record_to_json(taken)))
-        if step["step"] == "confirm" and sys.stdin.isatty():
-            _decide(library, step["execution_id"])
 
-    budget = {"rounds": rounds, "tokens": tokens, "seconds": seconds}
-    how = {"wait": not no_wait, "idempotency_key": key, "on_behalf_of": on_behalf_of, "on_step": on_step}
-    with _with_token() as library:
-        run = library.agent(task, mode=mode, follows=follows, **budget, **how)
-    if error := emit(run, as_json, render.queued if no_wait else _answer)["error"]:
-        raise FunctionzError(error)
+def _follow_step(library: Backend, step_record: object) -> None:
+    """Print an agent's step. If it waits for a confirmation, ask the person at the terminal."""
+    step = record_to_json(step_record)
+    note(step_text(step))
+    if step["step"] == "confirm" and sys.stdin.isatty():
+        _ask_to_confirm(library, step["execution_id"])
+
+
+def _ask_to_confirm(library: Backend, execution_id: str) -> None:
+    """Confirm or cancel a high-risk call as the person says. That uses their rights, which the agent lacks."""
+    execution = record_to_json(library.get_execution(execution_id))
+    note(f"{execution['function']}@{execution['version']} {value_text(execution['arguments'])}", "bold")
+    try:
+        if typer.confirm("Run it?", err=True):
+            library.confirm(execution_id)
+        else:
+            library.cancel(execution_id)
+    except (Forbidden, Conflict) as error:
+        note(str(error), "yellow")
+
+
+def _print_answer(request: Document) -> None:
+    if request["status"] == "done":
+        say(result_text(request["result"]))
+        if not request["approved"]:
+            note(f"It rests on a preview of code that is not approved. See `{program()} review`.", "yellow")
+    note(f"Its transcript: {program()} trace {request['id']}")
 
 
 @app.command()
@@ -86,9 +112,13 @@ def tools(
     """Print the active functions as a model's tools."""
     if format == "python":
         raise InvalidInput("Callables cannot be printed. Use openai, anthropic or mcp.")
-    with opened() as library:
-        listed = library.tools(format, names=names or None, search=search, limit=limit)
-    emit({"items": listed, "next": None}, as_json, lambda page: print(json.dumps(page["items"], indent=2)))
+    with open_library() as library:
+        schemas = library.tools(format, names=names or None, search=search, limit=limit)
+    emit(as_page(schemas), as_json, _print_tools)
+
+
+def _print_tools(page: Document) -> None:
+    print(json.dumps(page["items"], indent=2))
 
 
 @app.command()
@@ -99,17 +129,11 @@ def mcp() -> None:
     from functionz.api.mcp.backends import Forwarded, Local
     from functionz.api.mcp.server import serve_stdio
 
-    with _with_token() as library:
-        anyio.run(serve_stdio, Forwarded(*library.mcp_address) if server_url() else Local(library))
-
-
-def _server(server: Json) -> None:
-    for change in server["functions"]:
-        render.change(change)
-    if server["not_allowed"]:
-        note(f"Not allowed: {', '.join(server['not_allowed'])}")
-    for warning in server["warnings"]:
-        note(f"Warning: {warning}", "yellow")
+    with _open_library_for_model() as library:
+        if server_url():
+            anyio.run(serve_stdio, Forwarded(*library.mcp_address))
+        else:
+            anyio.run(serve_stdio, Local(library))
 
 
 @app.command()
@@ -128,6 +152,16 @@ def connect(
     as_json: AsJson = False,
 ) -> None:
     """Add the tools of another MCP server, as drafts. Run it again to take up what has changed."""
-    options: dict[str, Any] = {"secret": secret, "approve": approve, "risk": risk, "timeout": timeout}
-    with opened() as library:
-        emit(library.connect(namespace, url, allow=allow or [], **options), as_json, _server)
+    with open_library() as library:
+        server = library.connect(
+            namespace, url, allow=allow or [], secret=secret, approve=approve, risk=risk, timeout=timeout
+        )
+        emit(server, as_json, _print_connected_server)
+
+
+def _print_connected_server(server: Document) -> None:
+    for change in server["functions"]:
+        print_change(change)
+    if server["not_allowed"]:
+        note(f"Not allowed: {', '.join(server['not_allowed'])}")
+    print_warnings(server["warnings"])

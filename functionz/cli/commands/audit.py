@@ -1,70 +1,74 @@
 """Commands that prove, replay and erase what is on record."""
 
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from functionz.cli import render
-from functionz.cli.backend import opened
-from functionz.cli.commands.logs import Cursor, Format, Limit, When, list_or_export, prompts_text
-from functionz.cli.console import AsJson, diff, emit, fields, local_time, note, program, say
+from functionz.cli.backend import open_library
+from functionz.cli.console import (
+    counted,
+    emit,
+    local_time,
+    note,
+    print_diff,
+    print_fields,
+    print_table,
+    print_warnings,
+    program,
+    say,
+    value_text,
+)
+from functionz.cli.options import AsJson, Cursor, ExportFormat, Limit, ShowPrompts, TimeOrAge
+from functionz.cli.pages import emit_page_or_export
+from functionz.cli.render.executions import print_execution
+from functionz.cli.render.functions import print_version
+from functionz.cli.render.requests import print_prompts
 from functionz.errors import FunctionzError, InvalidInput, NeedsGrants
-from functionz.values.json_form import Json
+from functionz.tables import decode
+from functionz.values.json_form import Document
 
 app = typer.Typer()
-audit = typer.Typer(help="Read who changed what, and check that the log is whole.", no_args_is_help=True)
+audit_group = typer.Typer(
+    help="Read who changed what, and check that the log is whole.", no_args_is_help=True
+)
+
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")]
-_HEAD_BYTES = 1024
+ExecutionId = Annotated[str, typer.Argument(metavar="EXECUTION")]
+
+# A head is one short line, so no more of its file is read.
+_HEAD_FILE_BYTES = 1024
 
 
-def _counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
-@audit.command("list")
+@audit_group.command("list")
 def list_events(
     actor: Annotated[str | None, typer.Option(help="Who did it.")] = None,
     action: Annotated[str | None, typer.Option(help="Such as approved or refused.")] = None,
     subject: Annotated[str | None, typer.Option(help="A function, version, token or secret.")] = None,
-    since: When = None,
-    until: When = None,
-    format: Format = None,
+    since: TimeOrAge = None,
+    until: TimeOrAge = None,
+    format: ExportFormat = None,
     limit: Limit = None,
     cursor: Cursor = None,
     as_json: AsJson = False,
 ) -> None:
     """List audit events, newest first."""
-    with opened() as library:
-        found = library.audit(actor=actor, action=action, subject=subject, since=since, until=until)
-        list_or_export(found, format, limit, cursor, as_json, render.audit)
+    with open_library() as library:
+        events = library.audit(actor=actor, action=action, subject=subject, since=since, until=until)
+        emit_page_or_export(events, as_json, _print_events, format=format, limit=limit, cursor=cursor)
 
 
-def _read_head(path: Path) -> str | None:
-    from functionz.tables import decode
-
-    try:
-        with path.open("rb") as file:
-            return decode(file.read(_HEAD_BYTES))
-    except FileNotFoundError:
-        note(f"{path} does not exist yet, so a cut tail would not show this time.", "yellow")
-        return None
-    except (OSError, ValueError) as error:
-        raise InvalidInput(
-            f"{path} cannot be read: {getattr(error, 'strerror', 'it is not text')}."
-        ) from None
+def _print_events(page: Document) -> None:
+    rows = []
+    for event in page["items"]:
+        details = value_text(event["details"])
+        rows.append((local_time(event["at"]), event["actor"], event["action"], event["subject"], details))
+    print_table(("Time", "Actor", "Action", "Subject", "Details"), rows, if_empty="No event matches.")
 
 
-def _write_head(path: Path, head: str) -> None:
-    try:
-        (draft := path.with_name(f"{path.name}.new")).write_text(f"{head}\n")
-        draft.replace(path)
-    except OSError as error:
-        raise InvalidInput(f"The head cannot be saved in {path}: {error.strerror}.") from None
-
-
-@audit.command()
+@audit_group.command()
 def verify(
     head: Annotated[str | None, typer.Option(help="The head that an earlier check printed.")] = None,
     head_file: Annotated[
@@ -76,96 +80,130 @@ def verify(
     """Check every record against the chain. Exits with 1, naming the first, if any was changed or removed."""
     if head is not None and head_file:
         raise InvalidInput("Give --head or --head-file, not both.")
-    with opened() as library:
-        found = emit(library.verify(_read_head(head_file) if head_file else head), as_json, _verification)
-    if not found["ok"]:
-        raise FunctionzError(f"The log does not verify. {found['problems'][0]['message']}")
+    with open_library() as library:
+        if head_file:
+            head = _read_head(head_file)
+        verification = emit(library.verify(head), as_json, _print_verification)
+    if not verification["ok"]:
+        first_problem = verification["problems"][0]
+        raise FunctionzError(f"The log does not verify. {first_problem['message']}")
     if head_file:
-        _write_head(head_file, found["head"])
+        _write_head(head_file, verification["head"])
 
 
-def _verification(found: Json) -> None:
-    for problem in found["problems"]:
+def _read_head(path: Path) -> str | None:
+    try:
+        with path.open("rb") as file:
+            return decode(file.read(_HEAD_FILE_BYTES))
+    except FileNotFoundError:
+        note(f"{path} does not exist yet, so a cut tail would not show this time.", "yellow")
+        return None
+    except OSError as error:
+        raise InvalidInput(f"{path} cannot be read: {error.strerror}.") from None
+    except ValueError:
+        raise InvalidInput(f"{path} cannot be read: it is not text.") from None
+
+
+def _write_head(path: Path, head: str) -> None:
+    """Replace the file in one step, so that a failure leaves the earlier head in it."""
+    new_file = path.with_name(f"{path.name}.new")
+    try:
+        new_file.write_text(f"{head}\n")
+        new_file.replace(path)
+    except OSError as error:
+        raise InvalidInput(f"The head cannot be saved in {path}: {error.strerror}.") from None
+
+
+def _print_verification(verification: Document) -> None:
+    for problem in verification["problems"]:
         say(problem["message"], "red")
-    if found["ok"]:
-        counts = (_counted(found[f"{noun}s"], noun) for noun in ("event", "version", "execution", "request"))
-        say(f"The log verifies: {', '.join(counts)}.", "bold green")
-        pruned = found["pruned_before"] and f"executions before {local_time(found['pruned_before'])}"
-        erased = found["erased"] and _counted(found["erased"], "record")
-        # An older server does not send this.
-        lost_at = found.get("key_lost_at")
-        key_lost = lost_at and f"{local_time(lost_at)}. What it signed is proved only from then on"
-        fields(
-            [
-                ("Since", local_time(found["began_at"])),
-                ("Erased", erased),
-                ("Pruned", pruned),
-                ("Key lost", key_lost),
-                ("Sealed late", "\n".join(found["sealed_late"])),
-                ("Head", found["head"]),
-            ]
-        )
+    if not verification["ok"]:
+        return
+    counts = [
+        counted(verification["events"], "event"),
+        counted(verification["versions"], "version"),
+        counted(verification["executions"], "execution"),
+        counted(verification["requests"], "request"),
+    ]
+    say(f"The log verifies: {', '.join(counts)}.", "bold green")
+
+    fields = [("Since", local_time(verification["began_at"]))]
+    if verification["erased"]:
+        fields.append(("Erased", counted(verification["erased"], "record")))
+    if verification["pruned_before"]:
+        fields.append(("Pruned", f"executions before {local_time(verification['pruned_before'])}"))
+    # An older server does not send this.
+    if verification.get("key_lost_at"):
+        lost_at = local_time(verification["key_lost_at"])
+        fields.append(("Key lost", f"{lost_at}. What it signed is proved only from then on"))
+    fields.append(("Sealed late", "\n".join(verification["sealed_late"])))
+    fields.append(("Head", verification["head"]))
+    print_fields(fields)
 
 
 @app.command()
-def provenance(
-    id: Annotated[str, typer.Argument(metavar="EXECUTION")],
-    prompts: Annotated[
-        bool, typer.Option("--prompts", help="Show what the model was asked and replied.")
-    ] = False,
-    as_json: AsJson = False,
-) -> None:
+def provenance(execution_id: ExecutionId, show_prompts: ShowPrompts = False, as_json: AsJson = False) -> None:
     """Show the exact code behind an execution, who approved it, and the request that it came from."""
+    with open_library() as library:
+        emit(library.provenance(execution_id), as_json, partial(_print_provenance, show_prompts=show_prompts))
 
-    def show(found: Json) -> None:
-        render.execution(found["execution"])
-        for version in found["versions"]:
-            say()
-            render.function(version)
-        for name, source in found["sources"].items():
-            say(f"\n# {name} (not stored)\n{source}")
-        for behind in found["requests"]:
-            request, what = behind["request"], ", ".join(behind["wrote"])
-            say(f"\n# Request {request['id']}, which {f'wrote {what}' if what else 'made the call'}", "bold")
-            fields([("Asked by", request["caller"]), ("Text", request["text"]), ("Model", request["model"])])
-            if prompts:
-                prompts_text({"items": behind["prompts"]})
-            elif behind["prompts"]:
-                note(f"Add --prompts for its {_counted(len(behind['prompts']), 'prompt')}.")
 
-    with opened() as library:
-        emit(library.provenance(id), as_json, show)
+def _print_provenance(provenance: Document, show_prompts: bool) -> None:
+    print_execution(provenance["execution"])
+    for version in provenance["versions"]:
+        say()
+        print_version(version)
+    for name, source in provenance["sources"].items():
+        say(f"\n# {name} (not stored)\n{source}")
+    for origin in provenance["requests"]:
+        _print_origin(origin, show_prompts)
+
+
+def _print_origin(origin: Document, show_prompts: bool) -> None:
+    """Print a request that wrote some of an execution's code, or that made the call."""
+    request = origin["request"]
+    if origin["wrote"]:
+        role = f"wrote {', '.join(origin['wrote'])}"
+    else:
+        role = "made the call"
+    say(f"\n# Request {request['id']}, which {role}", "bold")
+    print_fields([("Asked by", request["caller"]), ("Text", request["text"]), ("Model", request["model"])])
+    if show_prompts:
+        print_prompts(origin["prompts"])
+    elif origin["prompts"]:
+        note(f"Add --prompts for its {counted(len(origin['prompts']), 'prompt')}.")
 
 
 @app.command()
 def replay(
-    id: Annotated[str, typer.Argument(metavar="EXECUTION")],
+    execution_id: ExecutionId,
     today: Annotated[bool, typer.Option("--today", help="Use the versions that are active now.")] = False,
     yes: Annotated[bool, typer.Option("--yes", help="Run it even if it has grants or is high risk.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Run a recorded call again, on the versions that it had, and show the difference."""
-    with opened() as library:
+    with open_library() as library:
         try:
-            found = library.replay(id, today=today, yes=yes)
+            comparison = library.replay(execution_id, today=today, yes=yes)
         except NeedsGrants as error:
-            if yes or not sys.stdin.isatty() or not typer.confirm(f"{error}\nRun it?", err=True):
+            can_ask = not yes and sys.stdin.isatty()
+            if not can_ask or not typer.confirm(f"{error}\nRun it?", err=True):
                 raise
-            found = library.replay(id, today=today, yes=True)
-    emit(found, as_json, _replay)
+            comparison = library.replay(execution_id, today=today, yes=True)
+    emit(comparison, as_json, _print_replay)
 
 
-def _replay(found: Json) -> None:
-    again = found["execution"]
-    how = "has the same outcome" if found["same"] else "has another outcome"
-    say(
-        f"{again['function']}@{again['version']} {how} now: {again['status']}.",
-        "green" if found["same"] else "yellow",
-    )
-    diff(found["diff"])
-    for change in found["changes"]:
+def _print_replay(comparison: Document) -> None:
+    execution = comparison["execution"]
+    label = f"{execution['function']}@{execution['version']}"
+    if comparison["same"]:
+        say(f"{label} has the same outcome now: {execution['status']}.", "green")
+    else:
+        say(f"{label} has another outcome now: {execution['status']}.", "yellow")
+    print_diff(comparison["diff"])
+    for change in comparison["changes"]:
         say(change)
-    note(f"The replay is on record: {program()} execution {again['id']}")
+    note(f"The replay is on record: {program()} execution {execution['id']}")
 
 
 @app.command()
@@ -175,30 +213,36 @@ def erase(
     as_json: AsJson = False,
 ) -> None:
     """Erase the payloads of every record that holds a text. It cannot be undone."""
-    with opened() as library:
-        emit(library.erase(match, dry_run=dry_run), as_json, _erasure)
+    with open_library() as library:
+        emit(library.erase(match, dry_run=dry_run), as_json, _print_erasure)
 
 
-def _erasure(found: Json) -> None:
-    counts = {"execution": len(found["executions"]), "request": len(found["requests"])}
-    counts |= {"prompt": found["prompts"], "learnt request": found["phrasings"], "note": found["notes"]}
-    listed = ", ".join(_counted(count, noun) for noun, count in counts.items() if count) or "nothing"
-    say(f"{'Would erase' if found['dry_run'] else 'Erased'} {listed}.", "bold")
-    fields([("Executions", "\n".join(found["executions"])), ("Requests", "\n".join(found["requests"]))])
-    if found["jobs"]:
-        say(f"That cancels {_counted(found['jobs'], 'waiting job')}.")
-    if found["kept"]:
+def _print_erasure(erasure: Document) -> None:
+    counts = {
+        "execution": len(erasure["executions"]),
+        "request": len(erasure["requests"]),
+        "prompt": erasure["prompts"],
+        "learnt request": erasure["phrasings"],
+        "note": erasure["notes"],
+    }
+    erased = ", ".join(counted(count, noun) for noun, count in counts.items() if count)
+    verb = "Would erase" if erasure["dry_run"] else "Erased"
+    say(f"{verb} {erased or 'nothing'}.", "bold")
+    print_fields(
+        [("Executions", "\n".join(erasure["executions"])), ("Requests", "\n".join(erasure["requests"]))]
+    )
+
+    if erasure["jobs"]:
+        say(f"That cancels {counted(erasure['jobs'], 'waiting job')}.")
+    if erasure["kept"]:
         say(
             "Versions cannot be changed, and these hold it. Replace them with versions that do not:", "yellow"
         )
-        say("\n".join(f"  {place}" for place in found["kept"]))
-    if found["running"]:
-        say(
-            f"These hold it and have not ended. Erase again when they have: {', '.join(found['running'])}",
-            "yellow",
-        )
-    for warning in found["warnings"]:
-        note(f"Warning: {warning}", "yellow")
+        say("\n".join(f"  {place}" for place in erasure["kept"]))
+    if erasure["running"]:
+        running = ", ".join(erasure["running"])
+        say(f"These hold it and have not ended. Erase again when they have: {running}", "yellow")
+    print_warnings(erasure["warnings"])
 
 
 @app.command()
@@ -208,12 +252,11 @@ def prune(
     as_json: AsJson = False,
 ) -> None:
     """Remove old executions. The log still verifies."""
+    with open_library() as library:
+        emit(library.prune(before, dry_run=dry_run), as_json, _print_pruning)
 
-    def show(found: Json) -> None:
-        verb = "Would prune" if found["dry_run"] else "Pruned"
-        say(f"{verb} {_counted(found['executions'], 'execution')} from before {local_time(found['before'])}.")
-        for warning in found.get("warnings", []):
-            note(f"Warning: {warning}", "yellow")
 
-    with opened() as library:
-        emit(library.prune(before, dry_run=dry_run), as_json, show)
+def _print_pruning(pruning: Document) -> None:
+    verb = "Would prune" if pruning["dry_run"] else "Pruned"
+    say(f"{verb} {counted(pruning['executions'], 'execution')} from before {local_time(pruning['before'])}.")
+    print_warnings(pruning.get("warnings", []))

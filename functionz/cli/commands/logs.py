@@ -1,80 +1,50 @@
-"""Commands that read what ran and what changed."""
+"""Commands that read what has run and been asked, and what is set to run."""
 
-import sys
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
-from functionz.cli import render, render_requests
-from functionz.cli.backend import Behalf, opened
-from functionz.cli.console import AsJson, emit, note, say
-from functionz.errors import InvalidInput
-from functionz.records.pages import Items, without_parsing
-from functionz.values.json_form import Json
-
-if TYPE_CHECKING:
-    from functionz.client import RemoteItems
-    from functionz.records.pages import Items
+from functionz.cli.backend import open_library
+from functionz.cli.console import TableRow, emit, local_time, print_code, print_table, say, value_text
+from functionz.cli.options import AsJson, Cursor, ExportFormat, Limit, OnBehalfOf, ShowPrompts, TimeOrAge
+from functionz.cli.pages import as_page, emit_page, emit_page_or_export
+from functionz.cli.render.executions import LISTED_PAYLOAD_CHARS, print_executions
+from functionz.cli.render.requests import function_label, print_prompts, print_request, step_text
+from functionz.values.display import shorten
+from functionz.values.json_form import Document
 
 app = typer.Typer()
-Limit = Annotated[int | None, typer.Option(help="How many to show. Default: 50.", show_default=False)]
-Cursor = Annotated[str | None, typer.Option(help="Go on after an earlier page.")]
-Format = Annotated[
-    str | None, typer.Option(metavar="jsonl|csv", help="Write out all that match, in this form.")
-]
-When = Annotated[
-    str | None, typer.Option(metavar="T", help="A time such as 2026-03-01T08:30Z, or an age such as 2h.")
-]
-_SHOWN = 50
 
-
-def list_or_export(
-    items: "Items[Any] | RemoteItems",
-    format: str | None,
-    limit: int | None,
-    cursor: str | None,
-    as_json: bool,
-    show: Callable[[Json], None],
-) -> None:
-    if format is None:
-        if isinstance(items, Items):
-            items = without_parsing(items)
-        page = emit(items.page(_SHOWN if limit is None else limit, cursor), as_json, show)
-        if page["next"] and not as_json:
-            note(f"There are more. Add --cursor {page['next']}")
-    elif as_json or cursor or limit is not None:
-        raise InvalidInput(
-            "--format writes everything that matches, so it takes no --json, --limit or --cursor."
-        )
-    else:
-        # UTF-8 and the same line ends, whatever the terminal's settings.
-        sys.stdout.buffer.writelines(text.encode() for text in items.export(format))
+_LISTED_REQUEST_CHARS = 80
+_OBSERVATION_CHARS = 300
+_EDGE_VERBS = {"calls": "calls", "after": "triggers", "after_failure": "on failure, triggers"}
 
 
 @app.command()
 def logs(
     name: Annotated[str | None, typer.Argument(metavar="[NAME[@N]]")] = None,
-    since: When = None,
-    until: When = None,
+    since: TimeOrAge = None,
+    until: TimeOrAge = None,
     status: Annotated[str | None, typer.Option(help="Such as failed or refused.")] = None,
     kind: Annotated[str | None, typer.Option(help="call, preview, probe, test or replay.")] = None,
     caller: Annotated[str | None, typer.Option(help="A token's name, or a login name.")] = None,
-    on_behalf_of: Behalf = None,
+    on_behalf_of: OnBehalfOf = None,
     label: Annotated[str | None, typer.Option(help="A label of the version that ran.")] = None,
     text: Annotated[str | None, typer.Option(help="Whole words in the payloads, in any case.")] = None,
     parent: Annotated[
         str | None, typer.Option(metavar="ID", help="Only the calls made by this execution.")
     ] = None,
     request: Annotated[str | None, typer.Option(metavar="ID", help="Only those of this request.")] = None,
-    format: Format = None,
+    format: ExportFormat = None,
     limit: Limit = None,
     cursor: Cursor = None,
     as_json: AsJson = False,
 ) -> None:
     """List executions, newest first."""
-    with opened() as library:
-        found = library.executions(
+    # A table shows only the start of each payload, so no more is fetched.
+    is_table = not as_json and not format
+    with open_library() as library:
+        executions = library.executions(
             function=name,
             status=status,
             kind=kind,
@@ -86,9 +56,9 @@ def logs(
             label=label,
             text=text,
             request_id=request,
-            excerpt=None if as_json or format else render.LISTED_CHARS,
+            excerpt=LISTED_PAYLOAD_CHARS if is_table else None,
         )
-        list_or_export(found, format, limit, cursor, as_json, render.executions)
+        emit_page_or_export(executions, as_json, print_executions, format=format, limit=limit, cursor=cursor)
 
 
 @app.command()
@@ -99,8 +69,28 @@ def requests(
     as_json: AsJson = False,
 ) -> None:
     """List requests, newest first."""
-    with opened() as library:
-        list_or_export(library.requests(kind=kind), None, limit, cursor, as_json, render_requests.requests)
+    with open_library() as library:
+        emit_page(library.requests(kind=kind), as_json, _print_requests, limit=limit, cursor=cursor)
+
+
+def _print_requests(page: Document) -> None:
+    print_table(
+        ("Request", "Made", "By", "Status", "Outcome", "Function", "Text"),
+        [_request_row(request) for request in page["items"]],
+        if_empty="No request has been made.",
+    )
+
+
+def _request_row(request: Document) -> TableRow:
+    return (
+        request["id"],
+        local_time(request["created_at"]),
+        request["caller"],
+        request["status"],
+        request["outcome"] or "",
+        function_label(request),
+        shorten(request["text"], _LISTED_REQUEST_CHARS),
+    )
 
 
 @app.command()
@@ -110,55 +100,100 @@ def usage(
     as_json: AsJson = False,
 ) -> None:
     """Show calls, failures and latency by day."""
-    with opened() as library:
-        emit(library.usage(name, days=days), as_json, render.usage)
+    with open_library() as library:
+        emit(library.usage(name, days=days), as_json, _print_usage)
+
+
+def _print_usage(usage: Document) -> None:
+    rows = [_usage_row(day["day"], day) for day in usage["days"] if day["calls"]]
+    if len(rows) > 1:
+        rows.append(_usage_row("In all", usage["total"]))
+    headings = ("Day (UTC)", "Calls", "Failures", "Median", "p95", "Active functions")
+    print_table(headings, rows, if_empty="Nothing was called.")
+
+
+def _usage_row(label: str, figures: Document) -> TableRow:
+    median = _milliseconds_text(figures["median_ms"])
+    p95 = _milliseconds_text(figures["p95_ms"])
+    return label, figures["calls"], figures["failures"], median, p95, figures["functions"]
+
+
+def _milliseconds_text(milliseconds: float | None) -> str:
+    return f"{milliseconds:g} ms" if milliseconds else ""
 
 
 @app.command()
 def schedules(as_json: AsJson = False) -> None:
     """List the schedules, and when each is next due."""
-    with opened() as library:
-        emit({"items": library.schedules(), "next": None}, as_json, render.schedules)
+    with open_library() as library:
+        emit(as_page(library.schedules()), as_json, _print_schedules)
+
+
+def _print_schedules(page: Document) -> None:
+    rows = []
+    for schedule in page["items"]:
+        label = f"{schedule['function']}@{schedule['version']}"
+        next_time = local_time(schedule["next_at"])
+        rows.append((label, schedule["cron"], schedule["timezone"], next_time, schedule["runs_as"]))
+    headings = ("Function", "Cron", "Zone", "Next", "Runs as")
+    print_table(headings, rows, if_empty="No active function has the option cron.")
 
 
 @app.command()
 def graph(as_json: AsJson = False) -> None:
     """List which function calls or triggers which."""
-    with opened() as library:
-        emit({"items": library.graph(), "next": None}, as_json, render.graph)
+    with open_library() as library:
+        emit(as_page(library.graph()), as_json, _print_graph)
+
+
+def _print_graph(page: Document) -> None:
+    rows = [(edge["source"], _EDGE_VERBS[edge["kind"]], edge["target"]) for edge in page["items"]]
+    print_table(("Function", "", "Function"), rows, if_empty="No function calls or triggers another.")
 
 
 @app.command()
 def trace(
-    id: Annotated[str, typer.Argument(metavar="REQUEST")],
-    prompts: Annotated[
-        bool, typer.Option("--prompts", help="Show what the model was asked and replied.")
-    ] = False,
+    request_id: Annotated[str, typer.Argument(metavar="REQUEST")],
+    show_prompts: ShowPrompts = False,
     as_json: AsJson = False,
 ) -> None:
     """Show the steps and the answer of an earlier request."""
-    with opened() as library:
-        if prompts:
-            emit({"items": library.prompts(id), "next": None}, as_json, prompts_text)
+    with open_library() as library:
+        if show_prompts:
+            emit(as_page(library.prompts(request_id)), as_json, lambda page: print_prompts(page["items"]))
         else:
-            emit(library.get_request(id), as_json, _trace)
+            emit(library.get_request(request_id), as_json, _print_trace)
 
 
-def _trace(record: Json) -> None:
-    say(f"{record['text']} ({record['status']})", "bold")
-    for step in record["steps"]:
-        say(render_requests.step_text(step))
-    render_requests.transcript(record) if record.get("agent") else render_requests.request(record)
-    if record["error"]:
-        say(record["error"], "red")
+def _print_trace(request: Document) -> None:
+    say(f"{request['text']} ({request['status']})", "bold")
+    for step in request["steps"]:
+        say(step_text(step))
+    if request.get("agent"):
+        for number, turn in enumerate(request["transcript"], start=1):
+            _print_round(number, turn)
+    else:
+        print_request(request)
+    if request["error"]:
+        say(request["error"], "red")
 
 
-def prompts_text(page: Json) -> None:
-    for call in page["items"]:
-        say(
-            f"# Call {call['number']}, for {call['purpose']}: {call['model']}, {call['tokens']} tokens",
-            "bold",
-        )
-        for message in [*call["messages"], {"role": "reply", "content": call["reply"]}]:
-            say(f"[{message['role']}]", "dim")
-            say(message["content"])
+def _print_round(number: int, turn: Document) -> None:
+    """Print one round of an agent's transcript."""
+    say(f"\n# Round {number}", "bold")
+    if turn["text"]:
+        say(turn["text"])
+    if turn["code"]:
+        print_code(turn["code"])
+    for call in turn["calls"]:
+        if turn["code"]:
+            # The calls that code makes have their arguments on record as text.
+            arguments = call["arguments"]
+        else:
+            # Without the braces.
+            arguments = value_text(call["arguments"])[1:-1]
+        record_id = call["request_id"] or call["execution_id"] or "not run"
+        observation = shorten(call["observation"] or "…", _OBSERVATION_CHARS)
+        say(f"  [{record_id}] {call['name']}({arguments}) -> {observation}")
+    if turn["observation"]:
+        say(turn["observation"].rstrip(), "dim")

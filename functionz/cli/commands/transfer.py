@@ -1,37 +1,39 @@
 """Commands that move functions, and whole libraries, to and from files."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from functionz.cli import render
-from functionz.cli.backend import check_local, opened
-from functionz.cli.console import AsJson, emit, note, program, say, table
-from functionz.values.json_form import Json
+from functionz.cli.backend import open_library, open_local_library
+from functionz.cli.console import TableRow, counted, emit, note, print_table, print_warnings, program, say
+from functionz.cli.options import AsJson
+from functionz.cli.render.functions import print_added, print_skipped
+from functionz.values.json_form import Document
 
 app = typer.Typer()
-db = typer.Typer(help="Move the library between databases.", no_args_is_help=True)
+db_group = typer.Typer(help="Move the library between databases.", no_args_is_help=True)
+
 Folder = Annotated[Path, typer.Argument(metavar="DIR")]
 
-
-def _count(number: int, thing: str) -> str:
-    return f"{number:,} {thing}{'s' * (number != 1)}"
+# Every other file of an export holds one version.
+_SUPPORT_FILES = ("__init__.py", "_functionz.py", "_tables.py")
 
 
 @app.command()
 def export(folder: Folder, as_json: AsJson = False) -> None:
     """Write a .py file for each function, as a package that runs without functionz."""
+    with open_library() as library:
+        emit(library.export(folder), as_json, partial(_print_export, folder=folder))
 
-    def show(done: Json) -> None:
-        functions = sum(name not in ("__init__.py", "_functionz.py", "_tables.py") for name in done["files"])
-        say(f"Exported {_count(functions, 'version')} to {folder}.")
-        for name in done["removed"]:
-            say(f"Removed {name}, which is no longer in use.")
-        render.skipped(done)
 
-    with opened() as library:
-        emit(library.export(folder), as_json, show)
+def _print_export(report: Document, folder: Path) -> None:
+    version_files = [name for name in report["files"] if name not in _SUPPORT_FILES]
+    say(f"Exported {counted(len(version_files), 'version')} to {folder}.")
+    for name in report["removed"]:
+        say(f"Removed {name}, which is no longer in use.")
+    print_skipped(report)
 
 
 @app.command("import")
@@ -41,32 +43,8 @@ def import_files(
     as_json: AsJson = False,
 ) -> None:
     """Take in what `export` wrote, with any edits. Drafts stay drafts."""
-    with opened() as library:
-        emit(library.import_files(folder, force=force), as_json, render.added)
-
-
-def _move(move: Json) -> None:
-    rows = (
-        (
-            f["name"],
-            ", ".join(map(str, f["versions"])),
-            f["active_version"] or "none",
-            ", ".join(map(str, f["drafts"])),
-        )
-        for f in move["functions"]
-    )
-    table(("FUNCTION", "NEW VERSIONS", "ACTIVE", "DRAFTS"), rows, "It holds no function of its user's.")
-    versions = sum(len(function["versions"]) for function in move["functions"])
-    secrets, logs = _count(len(move["secrets"]), "secret"), _count(move["logs"], "log")
-    counts = f"{_count(versions, 'version')}, {secrets} and {logs}"
-    say(f"Would import {counts}. Nothing was changed." if move["dry_run"] else f"Imported {counts}.")
-    if move["mapped"]:
-        say(f"Ours take the place of {len(move['mapped'])} of BabyAGI's own functions.")
-    render.skipped(move)
-    for warning in move["warnings"]:
-        note(f"Warning: {warning['subject']}: {warning['reason']}", "yellow")
-    if any(function["drafts"] for function in move["functions"]) and not move["dry_run"]:
-        say(f"Read the drafts with: {program()} review")
+    with open_library() as library:
+        emit(library.import_files(folder, force=force), as_json, print_added)
 
 
 @app.command("import-babyagi")
@@ -82,18 +60,40 @@ def import_babyagi(
     from functionz.babyagi.database_reader import read_key
 
     key = read_key(database, key_file)
-    with opened() as library:
-        emit(library.import_babyagi(database, key=key, dry_run=dry_run), as_json, _move)
+    with open_library() as library:
+        emit(library.import_babyagi(database, key=key, dry_run=dry_run), as_json, _print_babyagi_import)
 
 
-def _contents(backup: Json) -> str:
-    kinds = {
-        "version": "fz_versions",
-        "secret": "fz_secrets",
-        "token": "fz_tokens",
-        "execution": "fz_executions",
-    }
-    return ", ".join(_count(backup["rows"][table], kind) for kind, table in kinds.items())
+def _print_babyagi_import(report: Document) -> None:
+    functions = report["functions"]
+    print_table(
+        ("FUNCTION", "NEW VERSIONS", "ACTIVE", "DRAFTS"),
+        [_imported_function_row(function) for function in functions],
+        if_empty="It holds no function of its user's.",
+    )
+
+    version_count = sum(len(function["versions"]) for function in functions)
+    versions = counted(version_count, "version")
+    secrets = counted(len(report["secrets"]), "secret")
+    logs = counted(report["logs"], "log")
+    if report["dry_run"]:
+        say(f"Would import {versions}, {secrets} and {logs}. Nothing was changed.")
+    else:
+        say(f"Imported {versions}, {secrets} and {logs}.")
+
+    if report["mapped"]:
+        say(f"Ours take the place of {len(report['mapped'])} of BabyAGI's own functions.")
+    print_skipped(report)
+    print_warnings(f"{warning['subject']}: {warning['reason']}" for warning in report["warnings"])
+    has_drafts = any(function["drafts"] for function in functions)
+    if has_drafts and not report["dry_run"]:
+        say(f"Read the drafts with: {program()} review")
+
+
+def _imported_function_row(function: Document) -> TableRow:
+    versions = ", ".join(str(number) for number in function["versions"])
+    drafts = ", ".join(str(number) for number in function["drafts"])
+    return function["name"], versions, function["active_version"] or "none", drafts
 
 
 @app.command()
@@ -107,18 +107,18 @@ def backup(
     as_json: AsJson = False,
 ) -> None:
     """Write the whole library to one file. A server may be running."""
-    from functionz.library import Library
+    with open_local_library("backup") as library:
+        emit(library.backup(file, with_key=not without_key), as_json, _print_backup)
 
-    def show(done: Json) -> None:
-        say(f"{done['file']} holds {_contents(done)}.")
-        holds = "It holds the key to the secrets, so keep it safe."
-        note(holds if done["has_key"] else "It does not hold the key, and cannot be restored without that.")
-        for warning in done["warnings"]:
-            note(warning, "yellow")
 
-    check_local("backup")
-    with Library() as library:
-        emit(library.backup(file, with_key=not without_key), as_json, show)
+def _print_backup(report: Document) -> None:
+    say(f"{report['file']} holds {_contents_text(report)}.")
+    if report["has_key"]:
+        note("It holds the key to the secrets, so keep it safe.")
+    else:
+        note("It does not hold the key, and cannot be restored without that.")
+    for warning in report["warnings"]:
+        note(warning, "yellow")
 
 
 @app.command()
@@ -128,31 +128,37 @@ def restore(
     as_json: AsJson = False,
 ) -> None:
     """Put a backup in place, on SQLite or PostgreSQL. A server may be running."""
-    from functionz.library import Library
-
-    def show(done: Json) -> None:
-        say(f"Restored {_contents(done)}.")
-        for warning in done["warnings"]:
-            note(warning, "yellow")
-
-    check_local("restore")
-    with Library() as library:
-        emit(library.restore(file, replace=replace), as_json, show)
+    with open_local_library("restore") as library:
+        emit(library.restore(file, replace=replace), as_json, _print_restoration)
 
 
-@db.command("copy")
+def _print_restoration(report: Document) -> None:
+    say(f"Restored {_contents_text(report)}.")
+    for warning in report["warnings"]:
+        note(warning, "yellow")
+
+
+@db_group.command("copy")
 def copy(
     url: Annotated[str, typer.Argument(help="Such as postgresql://user@host/name.")], as_json: AsJson = False
 ) -> None:
     """Copy the library to an empty database. Stop its servers first."""
-    from functionz.library import Library
+    with open_local_library("db copy") as library:
+        emit(library.copy_to(url), as_json, _print_copy)
 
-    def show(done: Json) -> None:
-        say(f"{done['database']} holds {_contents(done)}.")
-        note(
-            "Set FUNCTIONZ_DATABASE_URL to it. Every machine needs this library's key, in FUNCTIONZ_SECRET_KEY."
-        )
 
-    check_local("db copy")
-    with Library() as library:
-        emit(library.copy_to(url), as_json, show)
+def _print_copy(report: Document) -> None:
+    say(f"{report['database']} holds {_contents_text(report)}.")
+    note("Set FUNCTIONZ_DATABASE_URL to it. Every machine needs this library's key, in FUNCTIONZ_SECRET_KEY.")
+
+
+def _contents_text(report: Document) -> str:
+    """Return how much a backup or a copy holds, from its count of each table's rows."""
+    row_counts = report["rows"]
+    counts = [
+        counted(row_counts["fz_versions"], "version"),
+        counted(row_counts["fz_secrets"], "secret"),
+        counted(row_counts["fz_tokens"], "token"),
+        counted(row_counts["fz_executions"], "execution"),
+    ]
+    return ", ".join(counts)

@@ -4,39 +4,84 @@ from typing import Annotated
 
 import typer
 
-from functionz.cli import render
-from functionz.cli.backend import Force, opened, whole
-from functionz.cli.console import AsJson, emit, say
+from functionz.cli.backend import open_library
+from functionz.cli.console import (
+    emit,
+    local_time,
+    note,
+    print_diff,
+    print_fields,
+    print_table,
+    program,
+    say,
+    value_text,
+)
+from functionz.cli.options import AsJson, Force
+from functionz.cli.pages import read_all_pages
+from functionz.cli.render.functions import (
+    print_change,
+    print_version,
+    summary_text,
+    version_label,
+    version_state,
+)
+from functionz.records.statuses import ExecutionStatus
+from functionz.values.display import brief
+from functionz.values.json_form import Document
 
 app = typer.Typer()
-Name = Annotated[str, typer.Argument(metavar="NAME[@N]")]
-Note = Annotated[str | None, typer.Option(help="Why. It goes into the audit log.")]
+
+NameOrVersion = Annotated[str, typer.Argument(metavar="NAME[@N]")]
+AuditNote = Annotated[str | None, typer.Option(help="Why. It goes into the audit log.")]
+
+_TEST_OUTCOMES = {True: "pass", False: "FAIL", None: "not run"}
 
 
 @app.command("list")
 def list_functions(
-    everything: Annotated[
+    include_all: Annotated[
         bool, typer.Option("--all", help="Include retired and rejected functions.")
     ] = False,
     as_json: AsJson = False,
 ) -> None:
     """List the functions."""
-    with opened() as library:
-        emit(whole(library.functions(all=everything)), as_json, render.functions)
+    with open_library() as library:
+        emit(read_all_pages(library.functions(all=include_all)), as_json, _print_functions)
+
+
+def _print_functions(page: Document) -> None:
+    rows = [
+        (function["name"], function["version"], version_state(function), summary_text(function))
+        for function in page["items"]
+    ]
+    print_table(
+        ("Name", "Version", "State", "Description"),
+        rows,
+        if_empty="The library is empty. Start with `functionz request` or `functionz add`.",
+    )
 
 
 @app.command()
-def show(name: Name, as_json: AsJson = False) -> None:
+def show(name: NameOrVersion, as_json: AsJson = False) -> None:
     """Show a function's code, examples and origin."""
-    with opened() as library:
-        emit(library.get(name), as_json, render.function)
+    with open_library() as library:
+        emit(library.get(name), as_json, print_version)
 
 
 @app.command()
 def versions(name: str, as_json: AsJson = False) -> None:
     """List a function's versions."""
-    with opened() as library:
-        emit(whole(library.versions(name)), as_json, render.versions)
+    with open_library() as library:
+        emit(read_all_pages(library.versions(name)), as_json, _print_versions)
+
+
+def _print_versions(page: Document) -> None:
+    rows = []
+    for version in page["items"]:
+        state = version_state(version)
+        added_at = local_time(version["created_at"])
+        rows.append((version["version"], state, added_at, version["created_by"], version["signature"]))
+    print_table(("Version", "State", "Added", "By", "Signature"), rows)
 
 
 @app.command()
@@ -44,45 +89,99 @@ def review(
     name: Annotated[str | None, typer.Argument(metavar="[NAME[@N]]")] = None, as_json: AsJson = False
 ) -> None:
     """Show the drafts and high-risk calls that wait; or one draft, with its diff, tests and warnings."""
-    with opened() as library:
+    with open_library() as library:
         if name is not None:
-            emit(library.review(name), as_json, render.one_review)
+            emit(library.review(name), as_json, _print_review)
             return
-        emit(whole(library.drafts()), as_json, render.review)
+        emit(read_all_pages(library.drafts()), as_json, _print_waiting_drafts)
         if not as_json:
-            render.confirmations(whole(library.executions(status="awaiting_confirmation")))
+            waiting_calls = library.executions(status=ExecutionStatus.AWAITING_CONFIRMATION.value)
+            _print_waiting_calls(read_all_pages(waiting_calls))
+
+
+def _print_waiting_drafts(page: Document) -> None:
+    if not page["items"]:
+        note("No draft is waiting for review.")
+    for draft in page["items"]:
+        print_version(draft)
+        label = version_label(draft)
+        say(f"Approve with: {program()} approve {label}")
+        say(f"Reject with:  {program()} reject {label} --note WHY")
+        say()
+
+
+def _print_waiting_calls(page: Document) -> None:
+    for execution in page["items"]:
+        deadline = local_time(execution["expires_at"])
+        say(f"# A high-risk call by {execution['caller']}, waiting until {deadline}", "bold")
+        say(f"{execution['function']}@{execution['version']} {value_text(execution['arguments'])}")
+        print_fields([("Reached from", " -> ".join(execution["ancestry"] or ()))])
+        say(f"Confirm with: {program()} confirm {execution['id']}")
+        say(f"Decline with: {program()} cancel {execution['id']}")
+        say()
+
+
+def _print_review(review: Document) -> None:
+    for member in review["members"]:
+        _print_review_member(member)
+    for label in review["dynamic"]:
+        say(
+            f"{label} can call any function that its caller may, and so put that one's grants to use.",
+            "yellow",
+        )
+    for obstacle in review["obstacles"]:
+        say(obstacle, "red")
+
+
+def _print_review_member(member: Document) -> None:
+    """Print one of the drafts that would be approved together, with its diff, tests and warnings."""
+    print_version(member["version"])
+    print_diff(member["diff"])
+    for test in member["tests"]:
+        outcome = _TEST_OUTCOMES[test["passed"]]
+        author = test["written_by"].replace("_", " ")
+        say(f"  {outcome}  {test['call']} -> {brief(test['expected'])} ({author})")
+    for warning in member["warnings"]:
+        location = f"Line {warning['line']}: " if warning["line"] else ""
+        say(f"{location}{warning['message']}", "yellow")
+    print_fields([("Affects", ", ".join(member["dependents"]))])
+    say()
 
 
 @app.command()
-def approve(name: Name, note: Note = None, force: Force = False, as_json: AsJson = False) -> None:
+def approve(
+    name: NameOrVersion, note: AuditNote = None, force: Force = False, as_json: AsJson = False
+) -> None:
     """Approve a draft, with the drafts that it was written with, and make it active."""
-    with opened() as library:
-        emit(library.approve(name, note=note, force=force), as_json, render.change)
+    with open_library() as library:
+        emit(library.approve(name, note=note, force=force), as_json, print_change)
 
 
 @app.command()
-def reject(name: Name, note: Note = None, as_json: AsJson = False) -> None:
+def reject(name: NameOrVersion, note: AuditNote = None, as_json: AsJson = False) -> None:
     """Reject a draft."""
-    with opened() as library:
-        emit(library.reject(name, note=note), as_json, render.change)
+    with open_library() as library:
+        emit(library.reject(name, note=note), as_json, print_change)
 
 
 @app.command()
 def activate(
     name: Annotated[str, typer.Argument(metavar="NAME@N")],
-    note: Note = None,
+    note: AuditNote = None,
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:
     """Make an approved version the active one, as in a rollback."""
-    with opened() as library:
-        emit(library.activate(name, note=note, force=force), as_json, render.change)
+    with open_library() as library:
+        emit(library.activate(name, note=note, force=force), as_json, print_change)
 
 
 @app.command()
-def retire(name: str, note: Note = None, as_json: AsJson = False) -> None:
+def retire(name: str, note: AuditNote = None, as_json: AsJson = False) -> None:
     """Withdraw a function. Its history is kept."""
-    with opened() as library:
-        emit(
-            library.retire(name, note=note), as_json, lambda function: say(f"{function['name']} is retired.")
-        )
+    with open_library() as library:
+        emit(library.retire(name, note=note), as_json, _print_retirement)
+
+
+def _print_retirement(function: Document) -> None:
+    say(f"{function['name']} is retired.")

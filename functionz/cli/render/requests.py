@@ -1,0 +1,143 @@
+"""Prints requests: their steps, their answers, and what the model was asked."""
+
+import json
+import shlex
+
+from functionz.cli.console import TableRow, note, plural, print_code, print_table, program, say, value_text
+from functionz.records.phrases import EVIDENCE, grants_text
+from functionz.values.display import brief
+from functionz.values.examples import Example
+from functionz.values.json_form import Document, record_to_json
+
+_AUTHOR_REMARKS = {"requester": "", "model": " (by the model)", "earlier_version": " (an older example)"}
+
+
+def function_label(record: Document) -> str:
+    """Return the `name@number` that answered a request or a task, or an empty string if none did."""
+    if not record["function"]:
+        return ""
+    return f"{record['function']}@{record['version']}"
+
+
+def step_text(step: Document) -> str:
+    """Return a request's step as one line."""
+    return f"{step['seconds']:6.1f}s  {step['step']:<9}{step['message']}"
+
+
+def note_step(step: object) -> None:
+    """Print the step that a running request has just taken. A library gives a record, and a server its JSON."""
+    note(step_text(record_to_json(step)))
+
+
+def print_prompts(model_calls: list[Document]) -> None:
+    """Print what the model was asked and what it replied, call by call."""
+    for call in model_calls:
+        say(
+            f"# Call {call['number']}, for {call['purpose']}: {call['model']}, {call['tokens']} tokens",
+            "bold",
+        )
+        for message in [*call["messages"], {"role": "reply", "content": call["reply"]}]:
+            say(f"[{message['role']}]", "dim")
+            say(message["content"])
+
+
+def print_request(request: Document) -> None:
+    """Print a request's answer: the code, the evidence for it, its result, and what to do next."""
+    if request["tasks"]:
+        _print_tasks(request)
+    if request["function"] is None:
+        return
+    label = function_label(request)
+    say()
+    for function in request["functions"]:
+        say(f"# {function['name']}@{function['version']} ({function['status']})", "bold")
+        print_code(function["code"])
+        say()
+    _print_evidence(request)
+    say(f"{request['outcome'].capitalize()} {label} with {_spending_text(request)}.")
+    say()
+    _print_result(request)
+    if not request["approved"]:
+        grants = _grants_of(request)
+        if grants:
+            say(f"Approving it grants {', '.join(grants)}.", "yellow")
+        say(f"Read the code, then approve it with: {program()} approve {label}")
+
+
+def _print_tasks(request: Document) -> None:
+    say()
+    print_table(("Outcome", "Function", "Verified", "Task"), [_task_row(task) for task in request["tasks"]])
+    say(f"That took {_spending_text(request)}. Read the drafts with: {program()} review")
+
+
+def _task_row(task: Document) -> TableRow:
+    verified = "yes" if task["verified"] else "no"
+    return task["outcome"] or "failed", function_label(task), verified, task["text"]
+
+
+def _spending_text(request: Document) -> str:
+    count = request["model_calls"]
+    text = f"{count} {plural(count, 'model call')}"
+    if request["cost"]:
+        text += f", ${request['cost']:.4f}"
+    return text
+
+
+def _grants_of(request: Document) -> list[str]:
+    grants = []
+    for function in request["functions"]:
+        grants += grants_text(function["grants"])
+    return grants
+
+
+def _print_evidence(request: Document) -> None:
+    say(f"Evidence: {EVIDENCE[request['evidence']]}")
+    for check in request["checks"]:
+        author = _AUTHOR_REMARKS[check["written_by"]]
+        outcome = check["error"] or f"gives {brief(check['actual'])}"
+        if check["passed"]:
+            say(f"  pass  {check['call']} {outcome}{author}")
+        else:
+            say(f"  FAIL  {check['call']} {outcome}, not {brief(check['expected'])}{author}", "yellow")
+    if not request["verified"]:
+        say(
+            "Not verified: too little confirms it. Check it with care, or ask again with more examples.",
+            "yellow",
+        )
+
+
+def _print_result(request: Document) -> None:
+    """Print the result for the request's arguments, or else how to get it."""
+    if request["error"] or request["arguments"] is None:
+        return
+    if request["execution_id"]:
+        result = value_text(request["result"])
+        if request["approved"]:
+            say(f"Result: {result}", "bold green")
+        else:
+            say(f"Result (preview, not approved): {result}", "bold yellow")
+        call = Example(kwargs=request["arguments"]).call_text(request["function"])
+        say(f"  from {call}")
+    elif request["status"] == "awaiting_approval":
+        say(f"It runs once it is approved. Then see the result with: {program()} trace {request['id']}")
+    else:
+        if request["missing"]:
+            say(f"It was not run, for want of a value for {', '.join(request['missing'])}.")
+        say(f"Run it with: {_call_command(request)}")
+
+
+def _call_command(request: Document) -> str:
+    """Return the command that calls the request's function, with `...` for each value that is missing."""
+    file_names = [file["name"] for file in request["files"]]
+    words = []
+    for name, value in request["arguments"].items():
+        if value in file_names:
+            words.append("--file")
+        text = value if isinstance(value, str) else json.dumps(value)
+        words.append(shlex.quote(f"{name}={text}"))
+    for name in request["missing"]:
+        words.append(f"{name}=...")
+    # A draft with grants cannot be previewed.
+    if not request["approved"] and not _grants_of(request):
+        words.append("--preview")
+    return f"{program()} call {request['function']} {' '.join(words)}"
