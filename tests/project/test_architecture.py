@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).resolve().parents[1]
+ROOT = Path(__file__).resolve().parents[2]
 # Stored source, and the file that an export carries, are not part of the product's own code.
 NOT_OURS = {"functionz/packs/starter.py", "functionz/packs/babyagi.py", "functionz/transfer/standalone.py"}
 
