@@ -1,4 +1,4 @@
-"""Who changed what. An event commits with the change that it describes."""
+"""Stores the audit events, which say who changed what. An event commits with the change that it describes."""
 
 import datetime as dt
 from collections.abc import Iterator
@@ -12,60 +12,81 @@ from functionz.store.tables import audit
 from functionz.values.ids import now
 from functionz.values.json_form import Json
 
-_a = audit.c
-_SWITCHES = ("approved", "activated", "retired")
-_SELECT = sa.select(*(_a[field.name] for field in fields(AuditEvent)))
+_ACTIVATION_ACTIONS = ("approved", "activated", "retired")
+_SELECT = sa.select(*(audit.c[field.name] for field in fields(AuditEvent)))
+
+
+@dataclass(frozen=True, slots=True)
+class Filter:
+    """Which events to list. A field that is None matches every event."""
+
+    actor: str | None = None
+    action: str | None = None
+    subject: str | None = None
+    """A function's name matches all its versions too."""
+    since: dt.datetime | None = None
+    until: dt.datetime | None = None
 
 
 def add(
     connection: Connection, actor: str, token_id: int | None, action: str, subject: str, details: Json
 ) -> None:
-    row = {"at": now(), "actor": actor, "token_id": token_id, "action": action, "subject": subject}
-    key = connection.execute(audit.insert().returning(_a.id), {**row, "details": details}).scalar_one()
-    seal_at_commit(connection, "event", key)
+    """Store an event, to be sealed when the transaction commits. Call it within `Database.write`."""
+    row = {
+        "at": now(),
+        "actor": actor,
+        "token_id": token_id,
+        "action": action,
+        "subject": subject,
+        "details": details,
+    }
+    event_id = connection.execute(audit.insert().returning(audit.c.id), row).scalar_one()
+    seal_at_commit(connection, "event", event_id)
+
+
+def set_details(connection: Connection, event_id: int, details: Json) -> None:
+    """Replace an event's details. Only an erasure may, and it must seal the event again."""
+    connection.execute(audit.update().where(audit.c.id == event_id).values(details=details))
 
 
 def last_id(connection: Connection) -> int:
-    return connection.scalar(sa.select(sa.func.max(_a.id))) or 0
+    """Return the newest event's identifier, or 0 if there is no event."""
+    return connection.scalar(sa.select(sa.func.max(audit.c.id))) or 0
 
 
 def since(connection: Connection, after: int) -> list[AuditEvent]:
-    rows = connection.execute(_SELECT.where(_a.id > after).order_by(_a.id)).mappings()
-    return [AuditEvent(**row) for row in rows]
-
-
-@dataclass(frozen=True, slots=True)
-class Filter:
-    actor: str | None = None
-    action: str | None = None
-    subject: str | None = None
-    """A function's name stands for all its versions too."""
-    since: dt.datetime | None = None
-    until: dt.datetime | None = None
+    """Return the events that follow the one with the identifier `after`, oldest first."""
+    query = _SELECT.where(audit.c.id > after).order_by(audit.c.id)
+    return [AuditEvent(**row) for row in connection.execute(query).mappings()]
 
 
 def page(connection: Connection, wanted: Filter, before: int | None, limit: int) -> list[AuditEvent]:
-    versions = _a.subject.startswith(f"{wanted.subject}@", autoescape=True)
-    conditions = (
-        _a.actor == wanted.actor if wanted.actor else None,
-        _a.action == wanted.action if wanted.action else None,
-        (_a.subject == wanted.subject) | versions if wanted.subject else None,
-        _a.at >= wanted.since if wanted.since else None,
-        _a.at < wanted.until if wanted.until else None,
-        _a.id < before if before else None,
-    )
-    query = _SELECT.where(*(condition for condition in conditions if condition is not None))
-    return [
-        AuditEvent(**row) for row in connection.execute(query.order_by(_a.id.desc()).limit(limit)).mappings()
-    ]
+    """Return the matching events that precede the one with the identifier `before`, newest first."""
+    query = _SELECT
+    if wanted.actor:
+        query = query.where(audit.c.actor == wanted.actor)
+    if wanted.action:
+        query = query.where(audit.c.action == wanted.action)
+    if wanted.subject:
+        is_one_of_its_versions = audit.c.subject.startswith(f"{wanted.subject}@", autoescape=True)
+        query = query.where((audit.c.subject == wanted.subject) | is_one_of_its_versions)
+    if wanted.since:
+        query = query.where(audit.c.at >= wanted.since)
+    if wanted.until:
+        query = query.where(audit.c.at < wanted.until)
+    if before:
+        query = query.where(audit.c.id < before)
+    query = query.order_by(audit.c.id.desc()).limit(limit)
+    return [AuditEvent(**row) for row in connection.execute(query).mappings()]
 
 
 def switches(connection: Connection) -> Iterator[tuple[dt.datetime, str, bool]]:
-    """When each function gained an active version, or was retired. Oldest first."""
-    query = sa.select(_a.at, _a.subject, _a.action).where(_a.action.in_(_SWITCHES)).order_by(_a.id)
+    """Yield (time, function, is active) whenever a function gained an active version or was retired, oldest first."""
+    query = (
+        sa.select(audit.c.at, audit.c.subject, audit.c.action)
+        .where(audit.c.action.in_(_ACTIVATION_ACTIONS))
+        .order_by(audit.c.id)
+    )
     for at, subject, action in connection.execute(query):
-        yield at, subject.partition("@")[0], action != "retired"
-
-
-def set_details(connection: Connection, key: int, details: Json) -> None:
-    connection.execute(audit.update().where(_a.id == key).values(details=details))
+        function, _, _ = subject.partition("@")
+        yield at, function, action != "retired"

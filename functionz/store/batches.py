@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from functionz import limits
 from functionz.records.pages import Batch
-from functionz.store.database import Connection
+from functionz.store.database import Connection, is_postgresql
 
 T = TypeVar("T")
 
@@ -19,23 +19,28 @@ def read_batch(
     limit: int,
     read: Callable[[sa.Select[Any]], list[T]],
 ) -> Batch[T]:
-    """Read up to `limit` rows of an ordered query, ending with the row at which the `payloads` fill a page."""
+    """Read up to `limit` rows of an ordered query, ending with the row at which the `payloads` fill a page.
+
+    `read` runs the query once it has its limit, and turns the rows into items.
+    """
     size = 0
     if limit > 1:
         limit, size = _measure(connection, query, payloads, limit)
     items = read(query.limit(limit))
-    return Batch(items, len(items) == limit, size)
+    return Batch(items, more=len(items) == limit, size=size)
 
 
 def _measure(
     connection: Connection, query: sa.Select[Any], payloads: Sequence[sa.ColumnElement[Any]], limit: int
 ) -> tuple[int, int]:
-    """How many rows may be read, and how many bytes their payloads take."""
+    """Return how many rows may be read, and how many bytes their payloads take."""
     # PostgreSQL knows this length without reading the value. SQLite measures a row only when it is fetched.
-    length = sa.func.octet_length if connection.dialect.name == "postgresql" else sa.func.length
+    length = sa.func.octet_length if is_postgresql(connection) else sa.func.length
+    lengths_query = query.with_only_columns(*map(length, payloads)).limit(limit)
     size = 0
-    with connection.execute(query.with_only_columns(*map(length, payloads)).limit(limit)) as measured:
-        for count, lengths in enumerate(measured, 1):
+    with connection.execute(lengths_query) as rows:
+        for count, lengths in enumerate(rows, 1):
+            # The length of NULL is NULL.
             size += sum(filter(None, lengths))
             if size >= limits.PAGE_BYTES:
                 return count, size

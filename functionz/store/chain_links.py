@@ -1,4 +1,4 @@
-"""The links of the audit chain, and the keys that sign them."""
+"""Stores the links of the audit chain, and the keys that sign them."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
@@ -9,84 +9,107 @@ import sqlalchemy as sa
 from functionz.store.database import Connection
 from functionz.store.tables import chain, chain_keys
 
-Kind = Literal["records", "executions", "erasure", "pruning", "key_loss"]
-_c = chain.c
-_AT_ONCE = 200
+LinkKind = Literal["records", "executions", "erasure", "pruning", "key_loss"]
+_BATCH_SIZE = 200
 
 
 @dataclass(frozen=True, slots=True)
 class Link:
+    """One signed step of the audit chain. Links are numbered from 1, without gaps."""
+
     number: int
     at: str
-    kind: Kind
+    kind: LinkKind
     bound: str
-    """Of executions, the newest identifier. Of a pruning, what every removed identifier sorts before."""
+    """For sealed executions, the newest identifier. For a pruning, what every removed identifier sorts before."""
     digest: str
-    """Of the entries. The signature covers this, so the entries of pruned executions can go too."""
+    """The digest of the entries. The signature covers only this, so pruned executions' entries can be dropped."""
     key_id: int
     mac: str
+    """The signature, which also covers that of the link before."""
     entries: str | None
-    """JSON: for each kind of record, each key's digest. An erasure gives the digests before and after."""
-
-
-def last(connection: Connection) -> tuple[int, str]:
-    """The number and the signature of the newest link; 0 and nothing for an empty chain."""
-    row = connection.execute(sa.select(_c.number, _c.mac).order_by(_c.number.desc()).limit(1)).first()
-    return (row.number, row.mac) if row else (0, "")
+    """JSON: for each kind of record, each record's digest. An erasure gives the digests before and after."""
 
 
 def add(connection: Connection, link: Link) -> None:
+    """Store a link that has been signed."""
     connection.execute(chain.insert(), asdict(link))
 
 
-def links(connection: Connection, *kinds: Kind) -> Iterator[Link]:
-    """Oldest first."""
-    query = (
-        chain.select().where(_c.kind.in_(kinds) if kinds else sa.true()).order_by(_c.number).limit(_AT_ONCE)
-    )
-    after: sa.ColumnElement[bool] = sa.true()
-    while rows := connection.execute(query.where(after)).mappings().all():
-        yield from (Link(**row) for row in rows)
-        after = _c.number > rows[-1]["number"]
+def find(connection: Connection, number: int) -> Link | None:
+    """Return the link with this number, if there is one."""
+    row = connection.execute(chain.select().where(chain.c.number == number)).mappings().first()
+    return Link(**row) if row else None
+
+
+def head(connection: Connection) -> tuple[int, str]:
+    """Return the number and the signature of the newest link, or (0, "") for an empty chain."""
+    query = sa.select(chain.c.number, chain.c.mac).order_by(chain.c.number.desc()).limit(1)
+    row = connection.execute(query).first()
+    if row is None:
+        return 0, ""
+    return row.number, row.mac
+
+
+def signature_before(connection: Connection, link: Link) -> str:
+    """Return the signature of the link before this one, or "" if there is none."""
+    return connection.scalar(sa.select(chain.c.mac).where(chain.c.number == link.number - 1)) or ""
+
+
+def links(connection: Connection, *kinds: LinkKind) -> Iterator[Link]:
+    """Yield the links of these kinds, or of every kind if none is named, oldest first."""
+    is_wanted = chain.c.kind.in_(kinds) if kinds else sa.true()
+    query = chain.select().where(is_wanted).order_by(chain.c.number).limit(_BATCH_SIZE)
+    is_unread: sa.ColumnElement[bool] = sa.true()
+    while rows := connection.execute(query.where(is_unread)).mappings().all():
+        for row in rows:
+            yield Link(**row)
+        is_unread = chain.c.number > rows[-1]["number"]
 
 
 def signed_with(connection: Connection, key_ids: list[int], before: int) -> Iterator[Link]:
-    """The links below a number that name one of the keys. Oldest first."""
-    return (link for link in links(connection) if link.key_id in key_ids and link.number < before)
+    """Yield the links that are numbered below `before` and name one of the keys, oldest first."""
+    for link in links(connection):
+        if link.key_id in key_ids and link.number < before:
+            yield link
 
 
 def drop_entries(connection: Connection, pruning: Link) -> None:
-    """Of the links whose executions have all been pruned."""
-    pruned = (_c.kind == "executions", _c.bound < pruning.bound, _c.number < pruning.number)
-    connection.execute(chain.update().where(*pruned, _c.entries.is_not(None)).values(entries=None))
+    """Drop the entries of the links whose executions a pruning has all removed."""
+    update = chain.update().where(
+        chain.c.kind == "executions",
+        chain.c.bound < pruning.bound,
+        chain.c.number < pruning.number,
+        chain.c.entries.is_not(None),
+    )
+    connection.execute(update.values(entries=None))
 
 
 def wrapped_keys(connection: Connection) -> dict[int, str]:
-    return {row.id: row.wrapped for row in connection.execute(chain_keys.select().order_by(chain_keys.c.id))}
+    """Return the encrypted signing keys by identifier, oldest first."""
+    rows = connection.execute(chain_keys.select().order_by(chain_keys.c.id))
+    return {row.id: row.wrapped for row in rows}
 
 
 def add_key(connection: Connection, wrapped: str) -> int:
-    """Store a signing key, under the chain's lock. It never gets the number of a lost one, which links still name."""
-    stored = connection.scalar(sa.select(sa.func.max(chain_keys.c.id))) or 0
-    named = connection.scalar(sa.select(sa.func.max(_c.key_id))) or 0
-    key_id: int = max(stored, named) + 1
+    """Store an encrypted signing key, under the chain's lock, and return its identifier.
+
+    It never gets the identifier of a lost key, which links still name.
+    """
+    highest_stored = connection.scalar(sa.select(sa.func.max(chain_keys.c.id))) or 0
+    highest_named = connection.scalar(sa.select(sa.func.max(chain.c.key_id))) or 0
+    key_id: int = max(highest_stored, highest_named) + 1
     connection.execute(chain_keys.insert().values(id=key_id, wrapped=wrapped))
     return key_id
 
 
 def remove_keys(connection: Connection, key_ids: list[int]) -> None:
+    """Delete signing keys. The links that they signed stay."""
     connection.execute(chain_keys.delete().where(chain_keys.c.id.in_(key_ids)))
 
 
 def rewrap_keys(connection: Connection, rewrap: Callable[[str], str]) -> None:
-    for key, wrapped in wrapped_keys(connection).items():
-        connection.execute(chain_keys.update().where(chain_keys.c.id == key).values(wrapped=rewrap(wrapped)))
-
-
-def find(connection: Connection, number: int) -> Link | None:
-    row = connection.execute(chain.select().where(_c.number == number)).mappings().first()
-    return Link(**row) if row else None
-
-
-def signature_of(connection: Connection, number: int) -> str:
-    return connection.scalar(sa.select(_c.mac).where(_c.number == number)) or ""
+    """Encrypt every signing key anew, when the library's key is rotated."""
+    for key_id, wrapped in wrapped_keys(connection).items():
+        update = chain_keys.update().where(chain_keys.c.id == key_id)
+        connection.execute(update.values(wrapped=rewrap(wrapped)))

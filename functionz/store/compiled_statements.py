@@ -1,6 +1,6 @@
-"""Statements on the path of every call. SQLAlchemy writes each once, and the driver runs it.
+"""Runs the statements that are on the path of every call. SQLAlchemy compiles each once, and the driver runs it.
 
-Going through a `Connection` would cost several times what the database does.
+Going through a SQLAlchemy `Connection` would cost several times what the database does.
 """
 
 import functools
@@ -10,45 +10,62 @@ from typing import Any
 import sqlalchemy as sa
 
 Row = Mapping[str, Any]
+"""A statement's values, by the name of their column or parameter."""
+
+_Parameter = tuple[str, Any, Callable[[Any], Any] | None]
+"""A parameter's name, its value if the row gives none, and what converts a value for the driver."""
+
+# A statement is compiled for each set of columns, and a row leaves out the columns that are NULL.
+_CACHE_SIZE = 512
 
 
-class Direct:
+class CompiledStatement:
+    """A SQLAlchemy statement that runs on the driver's own connection."""
+
     def __init__(self, statement: Any):
         self._statement = statement
-        self._compiled = functools.lru_cache(512)(self._compile)
+        self._compile_cached = functools.lru_cache(_CACHE_SIZE)(self._compile)
 
-    def _compile(self, dialect: str, names: tuple[str, ...]) -> tuple[str, Callable[[Row], Any]]:
-        driver = _dialect(dialect)
-        compiled = self._statement.compile(dialect=driver, column_keys=list(names))
-        binds = {name: compiled.binds[name] for name in compiled.positiontup or compiled.params}
-        steps = [
-            (name, bind.value, bind.type.dialect_impl(driver).bind_processor(driver))
-            for name in compiled.positiontup or binds
-            for bind in [binds[name]]
-        ]
-
-        def values(row: Row) -> list[Any]:
-            return [
-                process(value) if process and value is not None else value
-                for name, fixed, process in steps
-                for value in [row.get(name, fixed)]
-            ]
-
-        return str(compiled), values
-
-    def run(self, driver: Any, dialect: str, rows: Sequence[Row]) -> Any:
-        """On the driver's connection. Every row has the names that the first has. Gives the cursor."""
-        text, values = self._compiled(dialect, tuple(rows[0]))
-        cursor = driver.cursor()
+    def run(self, driver_connection: Any, dialect_name: str, rows: Sequence[Row]) -> Any:
+        """Run the statement for each row, and return the cursor. Every row must have the names that the first has."""
+        sql, parameters = self._compile_cached(dialect_name, tuple(rows[0]))
+        cursor = driver_connection.cursor()
         if len(rows) == 1:
-            cursor.execute(text, values(rows[0]))
+            cursor.execute(sql, _driver_values(parameters, rows[0]))
         else:
-            cursor.executemany(text, list(map(values, rows)))
+            cursor.executemany(sql, [_driver_values(parameters, row) for row in rows])
         return cursor
+
+    def _compile(self, dialect_name: str, column_names: tuple[str, ...]) -> tuple[str, list[_Parameter]]:
+        """Return the SQL text, and its parameters in the order in which it takes them."""
+        dialect = _positional_dialect(dialect_name)
+        compiled = self._statement.compile(dialect=dialect, column_keys=list(column_names))
+        parameters = []
+        for name in compiled.positiontup or compiled.params:
+            bind = compiled.binds[name]
+            convert = bind.type.dialect_impl(dialect).bind_processor(dialect)
+            parameters.append((name, bind.value, convert))
+        return str(compiled), parameters
+
+
+def _driver_values(parameters: list[_Parameter], row: Row) -> list[Any]:
+    values = []
+    for name, default, convert in parameters:
+        value = row.get(name, default)
+        if convert and value is not None:
+            value = convert(value)
+        values.append(value)
+    return values
 
 
 @functools.cache
-def _dialect(name: str) -> sa.Dialect:
-    """With parameters by position."""
-    url, style = ("sqlite://", "qmark") if name == "sqlite" else ("postgresql+psycopg://", "format")
-    return sa.make_url(url).get_dialect()(paramstyle=style)  # type: ignore[call-arg]
+def _positional_dialect(name: str) -> sa.Dialect:
+    """Return a dialect whose SQL takes its parameters by position."""
+    if name == "sqlite":
+        url = "sqlite://"
+        paramstyle = "qmark"
+    else:
+        url = "postgresql+psycopg://"
+        paramstyle = "format"
+    make_dialect: Callable[..., sa.Dialect] = sa.make_url(url).get_dialect()
+    return make_dialect(paramstyle=paramstyle)

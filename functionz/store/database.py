@@ -1,4 +1,4 @@
-"""Connections and transactions. A driver's error goes no further than this module."""
+"""Opens connections and transactions. A driver's error goes no further than this module."""
 
 import math
 import os
@@ -16,57 +16,65 @@ import sqlalchemy as sa
 from functionz.errors import DiskFull, InvalidInput, Unavailable
 from functionz.settings import Settings
 from functionz.store import disk, reserve, tables
-from functionz.store.compiled_statements import Direct, Row
+from functionz.store.compiled_statements import CompiledStatement, Row
 from functionz.store.sqlite import Connector
 from functionz.store.working_copy import finish_writing_back
 
+T = TypeVar("T")
 Connection = sa.Connection
 Seal = Callable[[Connection, dict[str, list[str]]], None]
+"""Seals into the audit chain the records that a transaction made. It gets their identifiers by kind."""
 
 EPOCH = 2**40
-"""A restore raises the catalog's revision to the next multiple of this. What changed within one can be asked."""
+"""A restore raises the catalog's revision to the next multiple of this.
+
+Only within one epoch can a cache ask what has changed since a revision.
+"""
 
 _BUSY_SECONDS = 30
 _CONNECT_SECONDS = 10
 _RESTART_SECONDS = 30
+_RETRY_SECONDS = 0.2
+_LOCK_POLL_SECONDS = 0.005
 # A full disk seldom mends by itself, but a pruning that is under way may make room.
 _FULL_DISK_SECONDS = 5
 # For this long after a full disk has refused a write, the next one is expected to fail too.
-_LATELY_SECONDS = 10
-_POSTGRESQL_DISK_FULL = "53100"
-_POSTGRESQL_FULL = (
+_RECENTLY_FULL_SECONDS = 10
+
+_POSTGRESQL_PORT = 5432
+_POSTGRESQL_DISK_FULL_STATE = "53100"
+_POSTGRESQL_DISK_FULL_MESSAGE = (
     "The disk of the PostgreSQL server is full. Free some space on it, "
     "and then remove old executions with `functionz prune --before 30d`."
 )
-# Any number, as long as every process takes the same one: "fz" in ASCII.
+# PostgreSQL's advisory locks. Any number will do, as long as every process takes the same one: "fz" in ASCII.
 _CATALOG_LOCK = 0x667A
 _CHAIN_LOCK = _CATALOG_LOCK + 1
-_TO_SEAL = "functionz.to_seal"
-_REVISION = sa.select(tables.catalog.c.revision)
-_DIRECT_REVISION = Direct(_REVISION)
-_KEPT = 8
-_INHERITED: list[Any] = []
-T = TypeVar("T")
+
+# The key in `Connection.info` under which a write collects the records to seal.
+_RECORDS_TO_SEAL = "functionz.to_seal"
+_SELECT_REVISION = sa.select(tables.catalog.c.revision)
+_COMPILED_SELECT_REVISION = CompiledStatement(_SELECT_REVISION)
+_MAX_IDLE_CONNECTIONS = 8
+# A forked child holds on to its parent's connections, because closing them would release the parent's locks.
+_INHERITED_CONNECTIONS: list[Any] = []
 
 
 class DatabaseAway(Unavailable):
-    """Its message names the database, which is for an operator to know."""
+    """The database cannot be used. The message names the database, which only an operator should see."""
 
 
 def database_url(settings: Settings) -> sa.URL:
+    """Return the URL of the library's database. Raises InvalidInput unless it is SQLite's or PostgreSQL's."""
     if not settings.database_url:
         return sa.URL.create("sqlite", database=str(settings.home / "functionz.db"))
     try:
         url = sa.make_url(settings.database_url)
     except (sa.exc.ArgumentError, ValueError):
+        # It is refused below, with the message for an unknown kind of database.
         url = sa.URL.create("unreadable")
     if url.drivername in ("postgres", "postgresql", "postgresql+psycopg"):
-        if "@" in f"{url.host}{url.database}":
-            raise InvalidInput("The database URL has a second @. In a password, write it as %40.")
-        if not str(url.query.get("port", 0)).isdecimal():
-            raise InvalidInput("The port in the database URL must be one number.")
-        # Or else a database that was made under the C locale gives bytes for text.
-        return url.set(drivername="postgresql+psycopg").update_query_dict({"client_encoding": "utf8"})
+        return _postgresql_url(url)
     if url.drivername == "sqlite" and url.database and url.database != ":memory:":
         return url.set(database=str(Path(url.database).expanduser().absolute()))
     raise InvalidInput(
@@ -74,25 +82,54 @@ def database_url(settings: Settings) -> sa.URL:
     )
 
 
+def _postgresql_url(url: sa.URL) -> sa.URL:
+    if "@" in f"{url.host}{url.database}":
+        raise InvalidInput("The database URL has a second @. In a password, write it as %40.")
+    if not str(url.query.get("port", 0)).isdecimal():
+        raise InvalidInput("The port in the database URL must be one number.")
+    # Without an encoding, a database that was made under the C locale gives bytes for text.
+    return url.set(drivername="postgresql+psycopg").update_query_dict({"client_encoding": "utf8"})
+
+
+def _postgresql_port(url: sa.URL) -> int:
+    if url.port:
+        return int(url.port)
+    default_port = os.environ.get("PGPORT", _POSTGRESQL_PORT)
+    return int(str(url.query.get("port", default_port)))
+
+
 class Database:
-    """The driver is in autocommit, and transactions are begun by hand: only so can SQLite be given
-    BEGIN IMMEDIATE, without which a writer that has already read fails instead of waiting."""
+    """A library's database: a SQLite file if `file` is set, and otherwise a PostgreSQL server.
+
+    The driver is in autocommit, and transactions are begun by hand. Only so can SQLite be given BEGIN IMMEDIATE,
+    without which a writer that has already read fails instead of waiting.
+    """
 
     def __init__(self, url: sa.URL, durable: bool = False, connections: int = 40, seal: Seal | None = None):
         """`seal` is called before a commit, with the records that were named to `seal_at_commit`."""
         self.url = url.render_as_string(hide_password=False)
-        self.file = Path(url.database) if url.drivername == "sqlite" and url.database else None
-        self.label = str(self.file) if self.file else str(url.set(drivername="postgresql", query={}))
-        self.port = (
-            None if self.file else int(url.port or str(url.query.get("port", os.environ.get("PGPORT", 5432))))
-        )
-        patience = {"timeout": _BUSY_SECONDS} if self.file else {"connect_timeout": _CONNECT_SECONDS}
+        self.file: Path | None = None
+        self.port: int | None = None
+        if url.drivername == "sqlite" and url.database:
+            self.file = Path(url.database)
+            self.label = str(self.file)
+            self._begin_write = "BEGIN IMMEDIATE"
+            self._begin_snapshot = "BEGIN"
+            connect_args = {"timeout": _BUSY_SECONDS}
+        else:
+            self.label = str(url.set(drivername="postgresql", query={}))
+            self.port = _postgresql_port(url)
+            self._begin_write = "BEGIN"
+            self._begin_snapshot = "BEGIN ISOLATION LEVEL REPEATABLE READ"
+            connect_args = {"connect_timeout": _CONNECT_SECONDS}
+
+        pool_size = connections // 2
         self._engine = sa.create_engine(
             url,
             isolation_level="AUTOCOMMIT",
-            connect_args=patience,
-            pool_size=connections // 2,
-            max_overflow=connections - connections // 2,
+            connect_args=connect_args,
+            pool_size=pool_size,
+            max_overflow=connections - pool_size,
             pool_use_lifo=True,
             hide_parameters=True,
         )
@@ -100,17 +137,16 @@ class Database:
         if self.file:
             self._connector = Connector(self.file, durable)
             sa.event.listen(self._engine, "do_connect", self._connector.connect)
+
         self._refused_write_at = -math.inf
         self._seal = seal
-        self._dialect = self._engine.dialect.name
-        self._kept: list[Any] = []
-        self._own_by_this_process()
-        weakref.finalize(self, _dispose, self._engine, self._kept, os.getpid())
+        self._dialect_name = self._engine.dialect.name
+        # SQLite connections for compiled statements. They bypass the pool, which is slower than a query.
+        self._idle_connections: list[Any] = []
+        self._bind_to_this_process()
+        weakref.finalize(self, _dispose, self._engine, self._idle_connections, os.getpid())
 
-    def _own_by_this_process(self) -> None:
-        self._pid = os.getpid()
-        # SQLite waits for a busy database by sleeping. Threads of one process queue here instead.
-        self._turn: AbstractContextManager[Any] = threading.RLock() if self.file else nullcontext()
+    # Opening and closing
 
     def prepare_file(self) -> None:
         """Create the SQLite file, readable by its owner alone, and put it in WAL mode."""
@@ -119,16 +155,9 @@ class Database:
         try:
             if not self.file.exists():
                 self.file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            # Outside the lock nothing opens the file: the switch fails, without waiting, if it is in use.
+            # Nothing opens the file outside the lock: the switch to WAL fails, without waiting, if it is in use.
             with _file_lock(self.file):
-                if not self.file.exists():
-                    self.file.touch(mode=0o600)
-                finish_writing_back(self.file)
-                with self.connect() as connection:
-                    if self.file.stat().st_size == 0:
-                        # So that pruning can shrink the file without rewriting it.
-                        connection.exec_driver_sql("PRAGMA auto_vacuum=INCREMENTAL")
-                    connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+                self._create_in_wal_mode(self.file)
         except OSError as error:
             if disk.is_full_error(error):
                 raise disk.full(self.file) from None
@@ -136,129 +165,73 @@ class Database:
                 f"The library cannot be kept at {self.file}: {error.strerror}. Set FUNCTIONZ_HOME."
             ) from None
 
+    def _create_in_wal_mode(self, file: Path) -> None:
+        if not file.exists():
+            file.touch(mode=0o600)
+        finish_writing_back(file)
+        with self.connect() as connection:
+            if file.stat().st_size == 0:
+                # So that pruning can shrink the file without rewriting it.
+                connection.exec_driver_sql("PRAGMA auto_vacuum=INCREMENTAL")
+            connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+
+    def starting_alone(self) -> AbstractContextManager[Any]:
+        """Return a lock that keeps other processes from setting up a SQLite file. PostgreSQL needs none."""
+        return _file_lock(self.file) if self.file else nullcontext()
+
+    def close(self) -> None:
+        """Close the idle connections. The database can still be used, and then opens new ones."""
+        _dispose(self._engine, self._idle_connections, self._pid)
+
+    def _bind_to_this_process(self) -> None:
+        self._pid = os.getpid()
+        # SQLite waits for a busy database by sleeping. Threads of one process queue here instead.
+        self._write_lock: AbstractContextManager[Any] = threading.RLock() if self.file else nullcontext()
+
+    def _reset_if_forked(self) -> None:
+        if self._pid != os.getpid():
+            self._engine.dispose(close=False)
+            _INHERITED_CONNECTIONS.extend(self._idle_connections)
+            self._idle_connections.clear()
+            self._bind_to_this_process()
+
+    # Connections and transactions
+
     @contextmanager
     def connect(self) -> Iterator[Connection]:
-        """For reading, one statement at a time."""
-        self._check_owner()
+        """Give a connection for reading, on which each statement stands alone."""
+        self._reset_if_forked()
         with self.translating_errors(), self._engine.connect() as connection:
             yield connection
 
+    def snapshot(self) -> AbstractContextManager[Connection]:
+        """Give a transaction for several reads that must agree."""
+        return self._transaction(self._begin_snapshot)
+
     @contextmanager
-    def translating_errors(self) -> Iterator[None]:
-        """Turn SQLAlchemy's errors about this database into DatabaseAway and DiskFull."""
-        try:
-            yield
-        except (sa.exc.IntegrityError, sa.exc.DataError):
-            raise
-        except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
-            raise self._unavailable(error) from error
-
-    def _check_owner(self) -> None:
-        if self._pid != os.getpid():
-            self._engine.dispose(close=False)
-            # Closing them here would release the parent's locks.
-            _INHERITED.extend(self._kept)
-            self._kept.clear()
-            self._own_by_this_process()
-
-    def _unavailable(self, error: Exception) -> Unavailable:
-        full = self.recognise_full_disk(error)
-        if full:
-            return full
-        cause = (str(getattr(error, "orig", error)).strip() or repr(error)).splitlines()[0]
-        return DatabaseAway(f"The database at {self.label} cannot be used: {cause}.")
-
-    def recognise_full_disk(self, error: BaseException) -> DiskFull | None:
-        """Return the DiskFull that an error stands for, and note when it happened. None means another cause."""
-        original = getattr(error, "orig", error)
-        if isinstance(original, DiskFull):
-            full = original
-        elif self.file and self._connector and self._connector.is_disk_full(original):
-            full = disk.full(self.file)
-        elif getattr(original, "sqlstate", None) == _POSTGRESQL_DISK_FULL:
-            full = DiskFull(_POSTGRESQL_FULL)
-        else:
-            return None
-        self._refused_write_at = time.monotonic()
-        return full
-
-    def has_been_full(self) -> bool:
-        """Whether a full disk has ever refused a write of this process's."""
-        return self._refused_write_at > -math.inf
-
-    def _was_full_lately(self) -> bool:
-        return time.monotonic() - self._refused_write_at < _LATELY_SECONDS
-
-    def check_room(self) -> None:
-        """Raise DiskFull if the database's disk is full. PostgreSQL's is known only by the writes that it refuses."""
-        if self.file is None:
-            if self._was_full_lately():
-                raise DiskFull(_POSTGRESQL_FULL)
-        elif disk.is_full(self.file.parent) or reserve.is_needed_by_another(self.file):
-            raise disk.full(self.file)
-
-    def _prepare_to_write(self) -> None:
-        """After a full disk, leave the reserve to a pruning, and close the connections that can only read."""
-        self._check_owner()
-        if self.file and self._was_full_lately() and reserve.is_needed_by_another(self.file):
-            self._refused_write_at = time.monotonic()
-            raise disk.full(self.file)
-        if self._connector and self._connector.read_only:
-            self.check_room()
-            self._connector.read_only = False
-            self.close()
-
-    def _directly(self, use: Callable[[Any], T]) -> T:
-        """`use` gets a connection of the driver's. SQLite's are kept aside, since the pool is slower than a query."""
-        self._check_owner()
-        driver_error = self._engine.dialect.loaded_dbapi.Error
-        try:
-            try:
-                pooled = self._kept.pop()
-            except IndexError:
-                pooled = self._engine.raw_connection()
-                if self.file:
-                    pooled.detach()
-            try:
-                result = use(pooled.dbapi_connection)
-            except BaseException as error:
-                pooled.invalidate()
-                if isinstance(error, driver_error) and not self.file:
-                    # After a restart, the others are as dead as this one.
-                    self._engine.dispose()
-                raise
-        except (driver_error, sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
-            raise self._unavailable(error) from error
-        self._kept.append(pooled) if self.file and len(self._kept) < _KEPT else pooled.close()
-        return result
-
-    def revision(self) -> int:
-        """Asked twice if need be, so that a connection from before a restart fails no call."""
-
-        def read(driver: Any) -> int:
-            return int(_DIRECT_REVISION.run(driver, self._dialect, [{}]).fetchall()[0][0])
-
-        try:
-            return self._directly(read)
-        except Unavailable:
-            return self._directly(read)
-
-    def execute(self, statement: Direct, row: Row, *also: tuple[Direct, Sequence[Row]]) -> bool:
-        """A write that commits by itself. If it changed a row, it gives True, and `also` is written with it."""
-
-        def write(driver: Any) -> bool:
-            if also:
-                driver.execute("BEGIN IMMEDIATE" if self.file else "BEGIN")
-            changed = bool(statement.run(driver, self._dialect, [row]).rowcount)
-            for other, rows in also if changed else ():
-                other.run(driver, self._dialect, rows)
-            if also:
-                driver.execute("COMMIT")
-            return changed
-
+    def write(self) -> Iterator[Connection]:
+        """Give a transaction for writing. It commits if the block succeeds."""
         self._prepare_to_write()
-        with self._turn:
-            return self._directly(write)
+        with self._write_lock, self._transaction(self._begin_write) as connection:
+            records_to_seal: dict[str, list[str]] = {}
+            connection.info[_RECORDS_TO_SEAL] = records_to_seal
+            yield connection
+            if records_to_seal and self._seal:
+                self._seal(connection, records_to_seal)
+
+    @contextmanager
+    def change(self) -> Iterator[Connection]:
+        """Give a transaction for writing to the catalog or the schema. These take turns, across all processes."""
+        with self.write() as connection:
+            _take_advisory_lock(connection, _CATALOG_LOCK)
+            yield connection
+
+    @contextmanager
+    def maintenance(self) -> Iterator[Connection]:
+        """Give a connection for statements that write but cannot be in a transaction, such as VACUUM."""
+        self._prepare_to_write()
+        with self._write_lock, self.connect() as connection:
+            yield connection
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[Connection]:
@@ -268,109 +241,217 @@ class Database:
             yield connection
             connection.exec_driver_sql("COMMIT")
 
-    def snapshot(self) -> AbstractContextManager[Connection]:
-        """For several reads that must agree."""
-        return self._transaction("BEGIN" if self.file else "BEGIN ISOLATION LEVEL REPEATABLE READ")
+    def _prepare_to_write(self) -> None:
+        """After a full disk, leave the reserve to a pruning, and close the connections that can only read."""
+        self._reset_if_forked()
+        if self.file and self._was_recently_full() and reserve.is_needed_by_another(self.file):
+            self._refused_write_at = time.monotonic()
+            raise disk.full(self.file)
+        if self._connector and self._connector.has_read_only_connections:
+            self.check_room()
+            self._connector.has_read_only_connections = False
+            self.close()
 
-    @contextmanager
-    def write(self) -> Iterator[Connection]:
+    # Compiled statements, for the path of a call
+
+    def revision(self) -> int:
+        """Return the catalog's revision. It tries twice, so that a connection from before a restart fails no call."""
+        try:
+            return self._with_driver_connection(self._read_revision)
+        except Unavailable:
+            return self._with_driver_connection(self._read_revision)
+
+    def _read_revision(self, driver_connection: Any) -> int:
+        cursor = _COMPILED_SELECT_REVISION.run(driver_connection, self._dialect_name, [{}])
+        rows = cursor.fetchall()
+        return int(rows[0][0])
+
+    def execute(
+        self, statement: CompiledStatement, row: Row, *follow_ups: tuple[CompiledStatement, Sequence[Row]]
+    ) -> bool:
+        """Run and commit a write, and return whether it changed a row.
+
+        If it did, the `follow_ups` are written in the same transaction.
+        """
+
+        def write(driver_connection: Any) -> bool:
+            if follow_ups:
+                driver_connection.execute(self._begin_write)
+            cursor = statement.run(driver_connection, self._dialect_name, [row])
+            has_changed = bool(cursor.rowcount)
+            if has_changed:
+                for follow_up, rows in follow_ups:
+                    follow_up.run(driver_connection, self._dialect_name, rows)
+            if follow_ups:
+                driver_connection.execute("COMMIT")
+            return has_changed
+
         self._prepare_to_write()
-        with self._turn, self._transaction("BEGIN IMMEDIATE" if self.file else "BEGIN") as connection:
-            connection.info[_TO_SEAL] = records = dict[str, list[str]]()
-            yield connection
-            if records and self._seal:
-                self._seal(connection, records)
+        with self._write_lock:
+            return self._with_driver_connection(write)
+
+    def _with_driver_connection(self, use: Callable[[Any], T]) -> T:
+        """Call `use` with one of the driver's own connections, and translate the driver's errors."""
+        self._reset_if_forked()
+        driver_error = self._engine.dialect.loaded_dbapi.Error
+        try:
+            pooled = self._take_connection()
+            try:
+                result = use(pooled.dbapi_connection)
+            except BaseException as error:
+                pooled.invalidate()
+                if isinstance(error, driver_error) and not self.file:
+                    # After a restart, the other connections are as dead as this one.
+                    self._engine.dispose()
+                raise
+        except (driver_error, sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
+            raise self._as_unavailable(error) from error
+        if self.file and len(self._idle_connections) < _MAX_IDLE_CONNECTIONS:
+            self._idle_connections.append(pooled)
+        else:
+            pooled.close()
+        return result
+
+    def _take_connection(self) -> Any:
+        # Another thread may take the last idle connection between a check and the pop.
+        try:
+            return self._idle_connections.pop()
+        except IndexError:
+            pooled = self._engine.raw_connection()
+            if self.file:
+                pooled.detach()
+            return pooled
+
+    # Outages and full disks
 
     @contextmanager
-    def change(self) -> Iterator[Connection]:
-        """A write to the catalog or the schema. These take turns, across all processes."""
-        with self.write() as connection:
-            _take_turn(connection, _CATALOG_LOCK)
-            yield connection
+    def translating_errors(self) -> Iterator[None]:
+        """Turn SQLAlchemy's errors about this database into DatabaseAway and DiskFull."""
+        try:
+            yield
+        except (sa.exc.IntegrityError, sa.exc.DataError):
+            raise
+        except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
+            raise self._as_unavailable(error) from error
 
-    @contextmanager
-    def maintenance(self) -> Iterator[Connection]:
-        """For statements that write, and cannot be in a transaction."""
-        self._prepare_to_write()
-        with self._turn, self.connect() as connection:
-            yield connection
+    def _as_unavailable(self, error: Exception) -> Unavailable:
+        disk_full = self.recognise_full_disk(error)
+        if disk_full:
+            return disk_full
+        original = getattr(error, "orig", error)
+        message = str(original).strip() or repr(error)
+        first_line = message.splitlines()[0]
+        return DatabaseAway(f"The database at {self.label} cannot be used: {first_line}.")
 
-    def scrub(self) -> bool:
-        """Rewrite SQLite's files without what was deleted. False if a reader keeps the old log in place."""
+    def recognise_full_disk(self, error: BaseException) -> DiskFull | None:
+        """Return the DiskFull that an error stands for, and note when it happened. None means another cause."""
+        original = getattr(error, "orig", error)
+        if isinstance(original, DiskFull):
+            disk_full = original
+        elif self.file and self._connector and self._connector.is_disk_full(original):
+            disk_full = disk.full(self.file)
+        elif getattr(original, "sqlstate", None) == _POSTGRESQL_DISK_FULL_STATE:
+            disk_full = DiskFull(_POSTGRESQL_DISK_FULL_MESSAGE)
+        else:
+            return None
+        self._refused_write_at = time.monotonic()
+        return disk_full
+
+    def has_been_full(self) -> bool:
+        """Return whether a full disk has ever refused one of this process's writes."""
+        return self._refused_write_at > -math.inf
+
+    def _was_recently_full(self) -> bool:
+        return time.monotonic() - self._refused_write_at < _RECENTLY_FULL_SECONDS
+
+    def check_room(self) -> None:
+        """Raise DiskFull if the database's disk is full. PostgreSQL's is known only by the writes that it refuses."""
         if self.file is None:
-            return True
-        with self.maintenance() as connection:
-            connection.exec_driver_sql("VACUUM")
-            return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
-
-    def starting_alone(self) -> AbstractContextManager[Any]:
-        """On SQLite, keeps other processes from setting themselves up meanwhile."""
-        return _file_lock(self.file) if self.file else nullcontext()
-
-    def close(self) -> None:
-        _dispose(self._engine, self._kept, self._pid)
+            if self._was_recently_full():
+                raise DiskFull(_POSTGRESQL_DISK_FULL_MESSAGE)
+        elif disk.is_full(self.file.parent) or reserve.is_needed_by_another(self.file):
+            raise disk.full(self.file)
 
 
-def _take_turn(connection: Connection, lock: int) -> None:
-    """Until the transaction ends. SQLite's writers take turns as it is."""
-    if connection.dialect.name == "postgresql":
-        connection.execute(sa.select(sa.func.pg_advisory_xact_lock(lock)))
-
-
-def lock_chain(connection: Connection) -> None:
-    """Within `Database.write`. Take it after the catalog's lock, and before changing a sealed record."""
-    _take_turn(connection, _CHAIN_LOCK)
-
-
-def seal_at_commit(connection: Connection, kind: str, key: int) -> None:
-    connection.info[_TO_SEAL].setdefault(kind, []).append(str(key))
-
-
-def upsert(connection: Connection, table: sa.Table) -> Any:
-    """An insert that has `on_conflict_do_update`."""
-    return import_module(f"sqlalchemy.dialects.{connection.dialect.name}").insert(table)
-
-
-def _dispose(engine: sa.Engine, kept: list[Any], owner: int) -> None:
-    while kept and owner == os.getpid():
-        kept.pop().close()
-    engine.dispose(close=owner == os.getpid())
+def _dispose(engine: sa.Engine, idle_connections: list[Any], owner_pid: int) -> None:
+    """Drop an engine's connections. Only the process that opened them closes them."""
+    is_owner = owner_pid == os.getpid()
+    while is_owner and idle_connections:
+        idle_connections.pop().close()
+    engine.dispose(close=is_owner)
 
 
 def _file_lock(file: Path) -> AbstractContextManager[Any]:
     from filelock import FileLock
 
-    return FileLock(file.with_name(file.name + ".lock"), timeout=_BUSY_SECONDS, poll_interval=0.005)
+    lock_file = file.with_name(file.name + ".lock")
+    return FileLock(lock_file, timeout=_BUSY_SECONDS, poll_interval=_LOCK_POLL_SECONDS)
+
+
+def is_postgresql(connection: Connection) -> bool:
+    """Return whether the connection is to PostgreSQL, and not to SQLite."""
+    return connection.dialect.name == "postgresql"
+
+
+def _take_advisory_lock(connection: Connection, lock: int) -> None:
+    """Hold a lock until the transaction ends. SQLite needs none, since it has one writer at a time."""
+    if is_postgresql(connection):
+        connection.execute(sa.select(sa.func.pg_advisory_xact_lock(lock)))
+
+
+def lock_chain(connection: Connection) -> None:
+    """Lock the audit chain until the `Database.write` ends.
+
+    Take this lock after the catalog's, and before changing a sealed record.
+    """
+    _take_advisory_lock(connection, _CHAIN_LOCK)
+
+
+def seal_at_commit(connection: Connection, kind: str, record_id: int) -> None:
+    """Have a new event or version sealed into the audit chain, just before the `Database.write` commits."""
+    records_to_seal = connection.info[_RECORDS_TO_SEAL]
+    records_to_seal.setdefault(kind, []).append(str(record_id))
 
 
 def revision(connection: Connection) -> int:
-    return int(connection.execute(_REVISION).scalar_one())
+    """Return the catalog's revision, which rises with every change that a cache could miss."""
+    return int(connection.execute(_SELECT_REVISION).scalar_one())
 
 
 def next_revision(connection: Connection) -> int:
-    """Within `Database.change`: mark every cache of the catalog as stale."""
+    """Raise the catalog's revision and return it, which makes every cache stale. Call it within `Database.change`."""
     connection.execute(tables.catalog.update().values(revision=tables.catalog.c.revision + 1))
     return revision(connection)
 
 
-def run_directly(connection: Connection, statement: Direct, rows: Sequence[Row]) -> None:
-    """For many rows within a transaction."""
+def upsert(connection: Connection, table: sa.Table) -> Any:
+    """Return an insert in the connection's own dialect, which has `on_conflict_do_update`."""
+    dialect = import_module(f"sqlalchemy.dialects.{connection.dialect.name}")
+    return dialect.insert(table)
+
+
+def run_compiled(connection: Connection, statement: CompiledStatement, rows: Sequence[Row]) -> None:
+    """Run a compiled statement for many rows within a transaction. It raises SQLAlchemy's errors."""
+    if not rows:
+        return
     dialect = connection.dialect
     try:
-        if rows:
-            statement.run(connection.connection.dbapi_connection, dialect.name, rows)
+        statement.run(connection.connection.dbapi_connection, dialect.name, rows)
     except dialect.loaded_dbapi.Error as error:
         raise sa.exc.DBAPIError.instance(None, None, error, dialect.loaded_dbapi.Error) from error
 
 
 def patiently(write: Callable[[], T]) -> T:
-    """For a write that must not be lost and can be repeated: it waits for a database that is restarting."""
+    """Call `write`, and retry it while the database restarts or, briefly, while its disk is full.
+
+    Use it for a write that must not be lost and can be repeated.
+    """
     began = time.monotonic()
     while True:
         try:
             return write()
         except Unavailable as error:
-            patience = _FULL_DISK_SECONDS if isinstance(error, DiskFull) else _RESTART_SECONDS
-            if time.monotonic() - began > patience:
+            timeout = _FULL_DISK_SECONDS if isinstance(error, DiskFull) else _RESTART_SECONDS
+            if time.monotonic() - began > timeout:
                 raise
-            time.sleep(0.2)
+            time.sleep(_RETRY_SECONDS)

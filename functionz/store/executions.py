@@ -1,4 +1,7 @@
-"""The record of what ran."""
+"""Stores executions, the records of what ran, and the files that they handed back.
+
+Identifiers sort by start time, so "newest first" is descending order of identifier.
+"""
 
 import datetime as dt
 from collections.abc import Callable, Mapping, Sequence
@@ -13,12 +16,42 @@ from functionz.records.executions import Execution, File
 from functionz.records.pages import Batch
 from functionz.records.statuses import ExecutionStatus
 from functionz.store.batches import read_batch
-from functionz.store.compiled_statements import Direct
+from functionz.store.compiled_statements import CompiledStatement
 from functionz.store.database import Connection, Database
 from functionz.store.tables import executions, files
 from functionz.values.ids import first_id
-from functionz.values.json_form import Json, Unparsed, to_json
+from functionz.values.json_form import Unparsed, to_json
 from functionz.values.stored_json import excerpt_length, parsed, read_excerpt, read_lazily
+
+PAYLOADS = ("arguments", "result", "error", "traceback", "output", "notes", "files", "files_in", "sources")
+"""The fields that hold users' data. They are blank in a record whose payloads are withheld or erased."""
+
+_LARGE_PAYLOADS = ("arguments", "result", "output")
+_BLANK_PAYLOADS: dict[str, Any] = dict.fromkeys(PAYLOADS) | {"output": ""}
+_FIELDS = [field.name for field in fields(Execution)]
+_FIELDS_WITHOUT_ID = [name for name in _FIELDS if name != "id"]
+# The fields that change when an execution succeeds.
+_SUCCESS_FIELDS = [
+    "status",
+    "result",
+    "output",
+    "finished_at",
+    "duration_ms",
+    "expires_at",
+    "notes",
+    "unlisted_calls",
+]
+
+_SELECT = sa.select(*(executions.c[name] for name in _FIELDS))
+_INSERT = executions.insert()
+_FINISH = executions.update().where(
+    executions.c.id == sa.bindparam("key"), executions.c.status == ExecutionStatus.STARTED
+)
+_COMPILED_INSERT = CompiledStatement(_INSERT)
+_COMPILED_FINISH = CompiledStatement(_FINISH)
+
+_PayloadReader = Callable[[Any], Any]
+"""Turns a payload's stored text into its value, or into `Unparsed`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,240 +64,313 @@ class Excerpt:
 
 @dataclass(frozen=True, slots=True)
 class Filter:
+    """Which executions to list, and how much of each to read."""
+
     equal: Mapping[str, object]
+    """The values that columns must have, by column name."""
     since: dt.datetime | None = None
     until: dt.datetime | None = None
     label: str | None = None
     text: str | None = None
-    """Folded."""
+    """Text to search for, already folded."""
     excerpt: Excerpt | None = None
 
-    def range(self, key: sa.ColumnElement[str], before: str | None) -> list[sa.ColumnElement[bool]]:
-        """Identifiers sort by start time, so an index of them serves the time filters too."""
-        ends = [end for end in (before, self.until and first_id(self.until)) if end]
-        return [*([key >= first_id(self.since)] if self.since else []), *([key < min(ends)] if ends else [])]
+    def id_range(self, id_column: sa.ColumnElement[str], before: str | None) -> list[sa.ColumnElement[bool]]:
+        """Return the time filters and the cursor as conditions on identifiers, so that their index serves both."""
+        upper_bounds = []
+        if before:
+            upper_bounds.append(before)
+        if self.until:
+            upper_bounds.append(first_id(self.until))
+
+        conditions = []
+        if self.since:
+            conditions.append(id_column >= first_id(self.since))
+        if upper_bounds:
+            conditions.append(id_column < min(upper_bounds))
+        return conditions
 
 
-_e = executions.c
-_ALL = [item.name for item in fields(Execution)]
-_OUTCOME = [
-    "status",
-    "result",
-    "output",
-    "finished_at",
-    "duration_ms",
-    "expires_at",
-    "notes",
-    "unlisted_calls",
-]
-PAYLOADS = ("arguments", "result", "error", "traceback", "output", "notes", "files", "files_in", "sources")
-_LARGE = ("arguments", "result", "output")
-_BLANK: dict[str, Any] = dict.fromkeys(PAYLOADS) | {"output": ""}
-_SELECT = sa.select(*(_e[name] for name in _ALL))
-_INSERT = executions.insert()
-_FINISH = executions.update().where(_e.id == sa.bindparam("key"), _e.status == ExecutionStatus.STARTED)
-_DIRECT_INSERT, _DIRECT_FINISH = Direct(_INSERT), Direct(_FINISH)
-
-
-def _row(execution: Execution, names: list[str] = _ALL) -> dict[str, Any]:
-    row = {name: getattr(execution, name) for name in names}
-    if execution.payloads != "kept":
-        return row | _BLANK
-    return row | {
-        "notes": execution.notes or None,
-        "files": to_json(execution.files) or None,
-        "payloads": None,
-    }
-
-
-def _new_row(execution: Execution, control: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in (_row(execution) | dict(control)).items() if value is not None}
-
-
-def _read(row: Any) -> Execution:
-    """Its columns are in the order of the fields."""
-    run = Execution(*row)
-    run.status = ExecutionStatus(run.status)
-    run.payloads, run.notes = run.payloads or "kept", run.notes or []
-    run.files = [File(**item) for item in row.files or ()]
-    return run
+# Writing
 
 
 def add(connection: Connection, execution: Execution, **control: Any) -> None:
-    """`control` holds the columns that users never see, such as the owner."""
+    """Store a new execution. `control` holds the columns that users never see, such as the owner."""
     connection.execute(_INSERT, _new_row(execution, control))
 
 
 def add_alone(database: Database, execution: Execution, **control: Any) -> None:
-    database.execute(_DIRECT_INSERT, _new_row(execution, control))
-
-
-def finish_alone(database: Database, execution: Execution, children: Sequence[Execution]) -> None:
-    """For one that has succeeded."""
-    row = {"key": execution.id, "inputs": None, **_row(execution, _OUTCOME)}
-    alike = groupby((_new_row(child, {}) for child in children), tuple)
-    database.execute(_DIRECT_FINISH, row, *((_DIRECT_INSERT, list(rows)) for _, rows in alike))
+    """Store a new execution and commit it. This is the fast form of `add`, for the path of a call."""
+    database.execute(_COMPILED_INSERT, _new_row(execution, control))
 
 
 def finish(
     connection: Connection, execution: Execution, children: Sequence[Execution], contents: Mapping[str, bytes]
 ) -> bool:
-    """False, with nothing written, if the execution is no longer `started`."""
-    if not connection.execute(
-        _FINISH, {"key": execution.id, "inputs": None, **_row(execution, _ALL[1:])}
-    ).rowcount:
+    """Store the end of an execution, with its linked calls and the contents of its files.
+
+    Return False, with nothing written, if the execution is no longer `started`.
+    """
+    updated = connection.execute(_FINISH, _finish_row(execution, _FIELDS_WITHOUT_ID))
+    if not updated.rowcount:
         return False
     if children:
-        connection.execute(_INSERT, [_row(child) for child in children])
-    for name, content in contents.items() if execution.payloads == "kept" else ():
-        connection.execute(files.insert().values(execution_id=execution.id, name=name, content=content))
+        connection.execute(_INSERT, [_to_row(child, _FIELDS) for child in children])
+    if execution.payloads == "kept":
+        for name, content in contents.items():
+            connection.execute(files.insert().values(execution_id=execution.id, name=name, content=content))
     return True
 
 
-def get(connection: Connection, key: str) -> Execution:
-    return _read(connection.execute(_SELECT.where(_e.id == key)).one())
+def finish_alone(database: Database, execution: Execution, children: Sequence[Execution]) -> None:
+    """Store and commit the end of an execution that has succeeded without files. This is `finish`'s fast form."""
+    row = _finish_row(execution, _SUCCESS_FIELDS)
+    child_rows = [_new_row(child, {}) for child in children]
+    # One statement can insert only rows that have the same columns, and `tuple` gives a row's column names.
+    inserts = [(_COMPILED_INSERT, list(rows)) for _, rows in groupby(child_rows, key=tuple)]
+    database.execute(_COMPILED_FINISH, row, *inserts)
 
 
-def file_content(connection: Connection, key: str, name: str) -> bytes:
-    query = sa.select(files.c.content).where(files.c.execution_id == key, files.c.name == name)
+def _to_row(execution: Execution, field_names: list[str]) -> dict[str, Any]:
+    row = {name: getattr(execution, name) for name in field_names}
+    if execution.payloads != "kept":
+        return row | _BLANK_PAYLOADS
+    # The usual values are stored as NULL.
+    row["notes"] = execution.notes or None
+    row["files"] = to_json(execution.files) or None
+    row["payloads"] = None
+    return row
+
+
+def _new_row(execution: Execution, control: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the row to insert, without the columns that are NULL."""
+    row = _to_row(execution, _FIELDS)
+    row.update(control)
+    return {name: value for name, value in row.items() if value is not None}
+
+
+def _finish_row(execution: Execution, field_names: list[str]) -> dict[str, Any]:
+    """Return the values for `_FINISH`, which also clears the encrypted inputs."""
+    return {"key": execution.id, "inputs": None, **_to_row(execution, field_names)}
+
+
+# Reading
+
+
+def get(connection: Connection, execution_id: str) -> Execution:
+    """Return an execution that is known to exist."""
+    return _from_row(connection.execute(_SELECT.where(executions.c.id == execution_id)).one())
+
+
+def among(connection: Connection, execution_ids: Sequence[str]) -> list[Execution]:
+    """Return those of the executions that exist, newest first."""
+    return _read_newest_first(connection, _SELECT.where(executions.c.id.in_(execution_ids)))
+
+
+def without_payloads(connection: Connection, execution_ids: Sequence[str]) -> list[Execution]:
+    """Return those of the executions that exist, newest first, with their payloads left blank."""
+    columns: list[sa.ColumnElement[Any]] = []
+    for name in _FIELDS:
+        if name in _BLANK_PAYLOADS:
+            columns.append(sa.literal(_BLANK_PAYLOADS[name], sa.Text).label(name))
+        else:
+            columns.append(executions.c[name])
+    return _read_newest_first(connection, sa.select(*columns).where(executions.c.id.in_(execution_ids)))
+
+
+def file_content(connection: Connection, execution_id: str, name: str) -> bytes:
+    """Return the content of a file that an execution is known to have handed back."""
+    query = sa.select(files.c.content).where(files.c.execution_id == execution_id, files.c.name == name)
     return bytes(connection.execute(query).scalar_one())
 
 
 def last_called(connection: Connection, function: str) -> dt.datetime | None:
-    called = sa.select(_e.started_at).where(
-        _e.function == function, _e.kind == "call", _e.status != ExecutionStatus.REFUSED
+    """Return when the function's newest call on record began. A refused call does not count."""
+    query = sa.select(executions.c.started_at).where(
+        executions.c.function == function,
+        executions.c.kind == "call",
+        executions.c.status != ExecutionStatus.REFUSED,
     )
-    last: dt.datetime | None = connection.scalar(called.order_by(_e.id.desc()).limit(1))
-    return last
+    started_at: dt.datetime | None = connection.scalar(query.order_by(executions.c.id.desc()).limit(1))
+    return started_at
 
 
 def triggered_in(connection: Connection, chain_id: str) -> int:
-    query = sa.select(sa.func.count(_e.id)).where(_e.chain_id == chain_id, _e.triggered_by.is_not(None))
+    """Return how many executions triggers have started in one chain of calls."""
+    query = sa.select(sa.func.count(executions.c.id)).where(
+        executions.c.chain_id == chain_id, executions.c.triggered_by.is_not(None)
+    )
     return connection.scalar(query) or 0
 
 
+def family(connection: Connection, root_id: str, limit: int) -> list[str]:
+    """Return the identifiers of an execution and of all that it led to, by calls and triggers: the nearest `limit`."""
+    triggered = (
+        sa.select(executions.c.id)
+        .where(executions.c.chain_id == root_id, executions.c.triggered_by.is_not(None))
+        .order_by(executions.c.id)
+        .limit(limit - 1)
+    )
+    generation = [root_id, *connection.scalars(triggered)]
+    family_ids = list(generation)
+    while generation and len(family_ids) < limit:
+        called = (
+            sa.select(executions.c.id)
+            .where(executions.c.parent_id.in_(generation))
+            .order_by(executions.c.parent_id, executions.c.id)
+            .limit(limit - len(family_ids))
+        )
+        generation = list(connection.scalars(called))
+        family_ids.extend(generation)
+    return family_ids
+
+
+def _from_row(row: Any) -> Execution:
+    """Return the record for a row whose columns are in the order of the record's fields."""
+    execution = Execution(*row)
+    execution.status = ExecutionStatus(execution.status)
+    execution.payloads = execution.payloads or "kept"
+    execution.notes = execution.notes or []
+    execution.files = [File(**file) for file in row.files or ()]
+    return execution
+
+
+def _read_newest_first(connection: Connection, query: sa.Select[Any]) -> list[Execution]:
+    rows = connection.execute(query.order_by(executions.c.id.desc())).all()
+    return [_from_row(row) for row in rows]
+
+
+# Listing, which leaves long payloads unparsed
+
+
 def page(connection: Connection, wanted: Filter, before: str | None, limit: int) -> Batch[Execution]:
-    """Newest first, and as `listed` gives them. It takes no account of a label or a text."""
-    equal = [_e[name] == value for name, value in wanted.equal.items()]
-    return listed(connection, [*equal, *wanted.range(_e.id, before)], limit, wanted.excerpt)
+    """Return a page of executions as `newest_matching` does. The filter's label and text are ignored."""
+    conditions = [executions.c[name] == value for name, value in wanted.equal.items()]
+    conditions += wanted.id_range(executions.c.id, before)
+    return newest_matching(connection, conditions, limit, wanted.excerpt)
 
 
-def listed(
-    connection: Connection, which: Sequence[sa.ColumnElement[bool]], limit: int, excerpt: Excerpt | None
+def newest_matching(
+    connection: Connection, conditions: Sequence[sa.ColumnElement[bool]], limit: int, excerpt: Excerpt | None
 ) -> Batch[Execution]:
-    """The newest that match, with long arguments and results left `Unparsed` until `with_payloads` reads them.
+    """Return the newest executions that match. Long arguments and results stay `Unparsed` until `with_payloads`.
 
     With `excerpt`, only the start of long arguments, results and output is read, and nothing is left unparsed.
     """
-    select, payloads = _select_as_text(excerpt)
-    read_payload: Callable[[str | None], Json] = read_lazily
+    select, large_columns = _select_as_text(excerpt)
+    read_payload: _PayloadReader = read_lazily
     if excerpt:
         read_payload = partial(read_excerpt, length=excerpt_length(excerpt.chars))
-    query = select.where(*which).order_by(_e.id.desc())
-    return read_batch(connection, query, payloads, limit, partial(_read_with, connection, read_payload))
+    query = select.where(*conditions).order_by(executions.c.id.desc())
+    read = partial(_read_from_text, connection, read_payload)
+    return read_batch(connection, query, large_columns, limit, read)
 
 
-@lru_cache(maxsize=16)
-def _select_as_text(excerpt: Excerpt | None) -> tuple[sa.Select[Any], list[sa.ColumnElement[Any]]]:
-    """A query that reads the large payloads as stored text, and the columns that make a row of it large."""
-    stored: dict[str, sa.ColumnElement[Any]] = {name: sa.type_coerce(_e[name], sa.Text) for name in _LARGE}
-    if excerpt:
-        for name in ("arguments", "result") if excerpt.whole_output else _LARGE:
-            stored[name] = sa.func.substr(stored[name], 1, excerpt_length(excerpt.chars))
-    select = sa.select(*(stored.get(name, _e[name]).label(name) for name in _ALL))
-    return select, [*stored.values(), _e.traceback, _e.sources]
-
-
-def _read_with(
-    connection: Connection, read_payload: Callable[[str | None], Json], query: sa.Select[Any]
+def undamaged_among(
+    connection: Connection, execution_ids: Sequence[str], parsed_chars: int
 ) -> list[Execution]:
-    """Run a query from `_select_as_text`, and turn the stored text of its payloads into values."""
-    runs = [_read(row) for row in connection.execute(query).all()]
-    for run in runs:
-        run.arguments = read_payload(run.arguments)
-        run.result = read_payload(run.result)
-        run.output = parsed(read_payload(run.output))
-    return runs
+    """Return those of the executions that can be decoded. A payload of over `parsed_chars` is left `Unparsed`."""
+    select, _ = _select_as_text(None)
+    query = select.where(executions.c.id.in_(execution_ids))
+    try:
+        return _read_from_text(connection, partial(read_lazily, parsed_chars=parsed_chars), query)
+    except (ValueError, TypeError):
+        if len(execution_ids) == 1:
+            return []
+        undamaged = []
+        for execution_id in execution_ids:
+            undamaged += undamaged_among(connection, [execution_id], parsed_chars)
+        return undamaged
 
 
 def is_unparsed(execution: Execution) -> bool:
+    """Return whether the execution's arguments or result are still stored text."""
     return isinstance(execution.arguments, Unparsed) or isinstance(execution.result, Unparsed)
 
 
 def with_payloads(execution: Execution) -> Execution:
-    """An execution from `listed`, with its arguments and its result as values."""
+    """Return a listed execution with its arguments and its result as values."""
     if not is_unparsed(execution):
         return execution
     return replace(execution, arguments=parsed(execution.arguments), result=parsed(execution.result))
 
 
-def _all(connection: Connection, query: sa.Select[Any]) -> list[Execution]:
-    return list(map(_read, connection.execute(query.order_by(_e.id.desc())).all()))
+@lru_cache(maxsize=16)
+def _select_as_text(excerpt: Excerpt | None) -> tuple[sa.Select[Any], list[sa.ColumnElement[Any]]]:
+    """Return a query that reads the large payloads as stored text, and the columns that make its rows large."""
+    text_columns: dict[str, sa.ColumnElement[Any]] = {
+        name: sa.type_coerce(executions.c[name], sa.Text) for name in _LARGE_PAYLOADS
+    }
+    if excerpt:
+        shortened = ("arguments", "result") if excerpt.whole_output else _LARGE_PAYLOADS
+        for name in shortened:
+            text_columns[name] = sa.func.substr(text_columns[name], 1, excerpt_length(excerpt.chars))
+    columns = [text_columns.get(name, executions.c[name]).label(name) for name in _FIELDS]
+    large_columns = [*text_columns.values(), executions.c.traceback, executions.c.sources]
+    return sa.select(*columns), large_columns
 
 
-def among(connection: Connection, keys: Sequence[str]) -> list[Execution]:
-    """Those that exist, newest first."""
-    return _all(connection, _SELECT.where(_e.id.in_(keys)))
+def _read_from_text(
+    connection: Connection, read_payload: _PayloadReader, query: sa.Select[Any]
+) -> list[Execution]:
+    """Run a query from `_select_as_text`, and turn the stored text of its payloads into values."""
+    records = [_from_row(row) for row in connection.execute(query).all()]
+    for record in records:
+        record.arguments = read_payload(record.arguments)
+        record.result = read_payload(record.result)
+        output: Any = parsed(read_payload(record.output))
+        record.output = output
+    return records
 
 
-def readable_among(connection: Connection, keys: Sequence[str], parsed_chars: int) -> list[Execution]:
-    """As `among`, without any that have been damaged. A payload of over `parsed_chars` is left `Unparsed`."""
-    query = _select_as_text(None)[0].where(_e.id.in_(keys))
-    try:
-        return _read_with(connection, partial(read_lazily, parsed_chars=parsed_chars), query)
-    except (ValueError, TypeError):
-        if len(keys) == 1:
-            return []
-        return [run for key in keys for run in readable_among(connection, [key], parsed_chars)]
+# Erasing and pruning
 
 
-def outlines(connection: Connection, keys: Sequence[str]) -> list[Execution]:
-    """As `among`, but with the payloads left unread."""
-    columns = (sa.literal(_BLANK[name], sa.Text).label(name) if name in _BLANK else _e[name] for name in _ALL)
-    return _all(connection, sa.select(*columns).where(_e.id.in_(keys)))
+def erase(connection: Connection, execution_id: str, function: str) -> None:
+    """Replace an execution with a tombstone under the name `function`.
 
-
-def family(connection: Connection, root: str, limit: int) -> list[str]:
-    """An execution with those that it called and triggered, and so on: the nearest `limit` of them."""
-    triggered = sa.select(_e.id).where(_e.chain_id == root, _e.triggered_by.is_not(None))
-    found = generation = [root, *connection.scalars(triggered.order_by(_e.id).limit(limit - 1))]
-    while generation and len(found) < limit:
-        called = sa.select(_e.id).where(_e.parent_id.in_(generation)).limit(limit - len(found))
-        generation = list(connection.scalars(called.order_by(_e.parent_id, _e.id)))
-        found = found + generation
-    return found
-
-
-def erase(connection: Connection, key: str, function: str) -> None:
-    """Leave a tombstone. A repeat under its idempotency key is refused from now on, and runs nothing."""
-    connection.execute(files.delete().where(files.c.execution_id == key))
-    gone = {"on_behalf_of": None, "idempotency_digest": None, "payloads": "erased", "function": function}
-    connection.execute(executions.update().where(_e.id == key).values(_BLANK | gone))
+    A repeat under its idempotency key is refused from then on, and runs nothing.
+    """
+    connection.execute(files.delete().where(files.c.execution_id == execution_id))
+    tombstone = {
+        **_BLANK_PAYLOADS,
+        "on_behalf_of": None,
+        "idempotency_digest": None,
+        "payloads": "erased",
+        "function": function,
+    }
+    connection.execute(executions.update().where(executions.c.id == execution_id).values(tombstone))
 
 
 def ended_before(bound: str) -> sa.ColumnElement[bool]:
-    return (_e.id < bound) & _e.finished_at.is_not(None)
+    """Return the condition that an execution's identifier sorts before `bound`, and that it has ended."""
+    return (executions.c.id < bound) & executions.c.finished_at.is_not(None)
 
 
-def sealed_before(bound: str, link: int | None = None) -> sa.ColumnElement[bool]:
-    return (_e.id < bound) & (_e.seal < link if link else _e.seal.is_not(None))
+def sealed_before(bound: str, link_number: int | None = None) -> sa.ColumnElement[bool]:
+    """Return the condition that an execution's identifier sorts before `bound`, and that it is sealed.
+
+    With `link_number`, it must be sealed in an earlier link than that.
+    """
+    is_sealed = executions.c.seal < link_number if link_number else executions.c.seal.is_not(None)
+    return (executions.c.id < bound) & is_sealed
 
 
-def count(connection: Connection, which: sa.ColumnElement[bool]) -> int:
-    return connection.scalar(sa.select(sa.func.count()).where(which)) or 0
+def count(connection: Connection, condition: sa.ColumnElement[bool]) -> int:
+    """Return how many executions meet a condition."""
+    return connection.scalar(sa.select(sa.func.count()).where(condition)) or 0
 
 
-def remove(connection: Connection, which: sa.ColumnElement[bool], limit: int) -> Batch[Execution]:
-    """Delete a batch of the oldest of them, and give those."""
-    query = _SELECT.where(which).order_by(_e.id)
-    removed = read_batch(
-        connection,
-        query,
-        [_e[name] for name in _LARGE],
-        limit,
-        lambda some: list(map(_read, connection.execute(some))),
-    )
-    keys = [run.id for run in removed.items]
-    connection.execute(files.delete().where(files.c.execution_id.in_(keys)))
-    connection.execute(executions.delete().where(_e.id.in_(keys)))
+def remove(connection: Connection, condition: sa.ColumnElement[bool], limit: int) -> Batch[Execution]:
+    """Delete a batch of the oldest executions that meet a condition, and return them."""
+
+    def read(query: sa.Select[Any]) -> list[Execution]:
+        return [_from_row(row) for row in connection.execute(query)]
+
+    oldest_first = _SELECT.where(condition).order_by(executions.c.id)
+    large_columns = [executions.c[name] for name in _LARGE_PAYLOADS]
+    removed = read_batch(connection, oldest_first, large_columns, limit, read)
+    execution_ids = [execution.id for execution in removed.items]
+    connection.execute(files.delete().where(files.c.execution_id.in_(execution_ids)))
+    connection.execute(executions.delete().where(executions.c.id.in_(execution_ids)))
     return removed

@@ -1,4 +1,7 @@
-"""The words of requests that a function is known to serve. Writes belong inside `Database.change`."""
+"""Stores phrasings: the words of requests that a function is known to serve.
+
+Writes belong inside `Database.change`.
+"""
 
 import hashlib
 
@@ -11,45 +14,57 @@ from functionz.store.tables import functions, phrasings
 from functionz.values.ids import now
 from functionz.values.json_form import dumps
 
-_p = phrasings.c
-
-
-def _hash(text: str) -> str:
-    return hashlib.sha256(dumps(text.casefold().split()).encode()).hexdigest()
-
 
 def add(connection: Connection, name: str, text: str) -> None:
-    """The oldest gives way once the function has as many as it may."""
-    newest_first = sa.select(_p.text_hash).where(_p.name == name).order_by(_p.created_at.desc())
-    known = connection.scalars(newest_first).all()
-    if _hash(text) not in known:
-        surplus = known[limits.PHRASINGS - 1 :]
-        connection.execute(phrasings.delete().where(_p.name == name, _p.text_hash.in_(surplus)))
-        connection.execute(
-            phrasings.insert().values(name=name, text_hash=_hash(text), text=text, created_at=now())
-        )
-        versions.touch(connection, name)
+    """Give a function a phrasing, unless it has it. The oldest gives way once it has as many as it may."""
+    newest_first = (
+        sa.select(phrasings.c.text_hash)
+        .where(phrasings.c.name == name)
+        .order_by(phrasings.c.created_at.desc())
+    )
+    known_hashes = connection.scalars(newest_first).all()
+    text_hash = _hash(text)
+    if text_hash in known_hashes:
+        return
+    surplus = known_hashes[limits.PHRASINGS - 1 :]
+    connection.execute(phrasings.delete().where(phrasings.c.name == name, phrasings.c.text_hash.in_(surplus)))
+    connection.execute(phrasings.insert().values(name=name, text_hash=text_hash, text=text, created_at=now()))
+    versions.publish_change(connection, name)
 
 
 def remove(connection: Connection, name: str, text: str) -> bool:
-    versions.touch(connection, name)
-    return bool(
-        connection.execute(phrasings.delete().where(_p.name == name, _p.text_hash == _hash(text))).rowcount
-    )
+    """Delete one of a function's phrasings, and return whether it had it."""
+    versions.publish_change(connection, name)
+    delete = phrasings.delete().where(phrasings.c.name == name, phrasings.c.text_hash == _hash(text))
+    return bool(connection.execute(delete).rowcount)
 
 
 def clear(connection: Connection, name: str) -> None:
-    connection.execute(phrasings.delete().where(_p.name == name))
+    """Delete all of a function's phrasings. This does not raise the catalog's revision."""
+    connection.execute(phrasings.delete().where(phrasings.c.name == name))
 
 
 def of(connection: Connection, name: str) -> list[str]:
-    return list(connection.scalars(sa.select(_p.text).where(_p.name == name).order_by(_p.created_at)))
+    """Return a function's phrasings, oldest first."""
+    query = sa.select(phrasings.c.text).where(phrasings.c.name == name).order_by(phrasings.c.created_at)
+    return list(connection.scalars(query))
 
 
 def changed_since(connection: Connection, revision: int) -> dict[str, list[str]]:
-    """All those of each function that has changed."""
-    query = sa.select(_p.name, _p.text).join(functions).where(functions.c.revision > revision)
-    found: dict[str, list[str]] = {}
-    for name, text in connection.execute(query.order_by(_p.created_at)):
-        found.setdefault(name, []).append(text)
-    return found
+    """Return all the phrasings of each function that has changed since a revision of the catalog."""
+    query = (
+        sa.select(phrasings.c.name, phrasings.c.text)
+        .join(functions)
+        .where(functions.c.revision > revision)
+        .order_by(phrasings.c.created_at)
+    )
+    texts_by_function: dict[str, list[str]] = {}
+    for name, text in connection.execute(query):
+        texts_by_function.setdefault(name, []).append(text)
+    return texts_by_function
+
+
+def _hash(text: str) -> str:
+    """Return a hash that ignores case and spacing."""
+    words = text.casefold().split()
+    return hashlib.sha256(dumps(words).encode()).hexdigest()

@@ -1,4 +1,7 @@
-"""Requests, with their traces and what was said to the model."""
+"""Stores requests, with their traces and their calls to the model.
+
+A few of a request's fields have columns of their own. The rest are one JSON object in the column `details`.
+"""
 
 import datetime as dt
 from dataclasses import asdict, dataclass, fields
@@ -18,14 +21,15 @@ from functionz.values.examples import Example
 from functionz.values.ids import first_id
 from functionz.values.json_form import record_to_json
 
-# A fingerprint begins with this many digits that depend on the words alone.
 WORDS_DIGITS = 32
+"""A fingerprint begins with this many digits that depend on the words alone."""
 ERASED = "[erased]"
+"""What stands in place of an erased text."""
 
-
-_r = requests.c
-_COLUMNS = [item.name for item in fields(Request) if item.name in _r]
-_NOT_PERSONAL = (
+_COLUMN_FIELDS = [field.name for field in fields(Request) if field.name in requests.c]
+_DETAIL_FIELDS = [field.name for field in fields(Request) if field.name not in requests.c]
+# These say nothing of what was asked, so an erasure leaves them.
+_IMPERSONAL_DETAILS = (
     "caller",
     "approved",
     "execution_id",
@@ -36,7 +40,8 @@ _NOT_PERSONAL = (
     "target",
     "agent",
 )
-_NESTED = {
+# The details that are lists of records, each with the class of its items.
+_ITEM_CLASSES = {
     "examples": Example,
     "checks": Check,
     "functions": Code,
@@ -44,108 +49,7 @@ _NESTED = {
     "files": File,
     "tasks": Task,
 }
-
-
-def _row(request: Request) -> dict[str, Any]:
-    details = {item.name: getattr(request, item.name) for item in fields(Request) if item.name not in _r}
-    return {name: getattr(request, name) for name in _COLUMNS} | {"details": record_to_json(details)}
-
-
-def insert(connection: Connection, request: Request, **control: Any) -> None:
-    connection.execute(requests.insert(), {**_row(request), **control})
-
-
-def update(connection: Connection, request: Request, **control: Any) -> None:
-    """One that has been sealed stays as it is, even if a process that was given up for lost goes on with it."""
-    unsealed = requests.update().where(_r.id == request.id, _r.seal.is_(None))
-    connection.execute(unsealed, {**_row(request), **control})
-
-
-def erase(connection: Connection, request: Request) -> None:
-    """Leave a tombstone: who asked when, what served it, and what that cost."""
-    kept = {name: getattr(request, name) for name in (*_COLUMNS, *_NOT_PERSONAL)}
-    tombstone = Request(**kept, text=ERASED, examples=[], erased=True)
-    connection.execute(
-        requests.update().where(_r.id == request.id),
-        {**_row(tombstone), "fingerprint": "", "idempotency_digest": None},
-    )
-
-
-def get(connection: Connection, key: str) -> Request:
-    request = find(connection, key)
-    assert request is not None
-    return request
-
-
-def find(connection: Connection, key: str) -> Request | None:
-    row = connection.execute(requests.select().where(_r.id == key)).mappings().first()
-    return _read(row) if row else None
-
-
-def page(
-    connection: Connection, token_id: int | None, before: str | None, limit: int, kind: str | None = None
-) -> Batch[Request]:
-    """Newest first: one token's or, with None, everyone's."""
-    query = requests.select().where(_r.id < before) if before else requests.select()
-    query = query if token_id is None else query.where(_r.token_id == token_id)
-    query = query if kind is None else query.where(_r.kind == kind)
-
-    def read(some: sa.Select[Any]) -> list[Request]:
-        return [_read(row) for row in connection.execute(some).mappings()]
-
-    return read_batch(connection, query.order_by(_r.id.desc()), [_r.details], limit, read)
-
-
-def requesters(connection: Connection, draft: Reference) -> set[str]:
-    """Everyone whose request the version was written for, or was then found to serve."""
-    query = sa.select(_r.details).where(_r.function == draft.name, _r.version == draft.version)
-    return {details["caller"] for details in connection.scalars(query)}
-
-
-def _read(row: sa.RowMapping) -> Request:
-    nested = {name: [kind(**item) for item in row["details"][name]] for name, kind in _NESTED.items()}
-    orders, rounds = row["details"].get("agent"), row["details"].get("transcript", ())
-    acted = {"agent": orders and Orders(**orders), "transcript": list(map(Round.from_json, rounds))}
-    columns = {name: row[name] for name in _COLUMNS}
-    columns["status"] = RequestStatus(row["status"])
-    return Request(**columns, **row["details"] | nested | acted)
-
-
-def last_served(connection: Connection, fingerprint: str) -> Request | None:
-    """The newest request with these words and examples that got a function."""
-    query = sa.select(_r.id).where(_r.fingerprint == fingerprint, _r.version.is_not(None))
-    key = connection.scalar(query.order_by(_r.id.desc()).limit(1))
-    return find(connection, key) if key else None
-
-
-def rejected_for(connection: Connection, fingerprint: str, limit: int) -> list[Reference]:
-    """The newest rejected versions that were written for these words, whatever examples came with them."""
-    words, v = fingerprint[:WORDS_DIGITS], versions.c
-    alike = _r.fingerprint.between(words + "0" * WORDS_DIGITS, words + "f" * WORDS_DIGITS)
-    written = requests.join(versions, (v.name == _r.function) & (v.number == _r.version))
-    query = (
-        sa.select(v.name, v.number)
-        .select_from(written)
-        .where(alike, _r.outcome == "generated", v.status == VersionStatus.REJECTED)
-    )
-    return [Reference(*row) for row in connection.execute(query.order_by(_r.id.desc()).limit(limit))]
-
-
-def update_by_version(
-    connection: Connection,
-    function: str,
-    numbers: list[int | None],
-    expected: RequestStatus,
-    **values: object,
-) -> None:
-    """Change the requests that have the expected status, and are served by one of these versions of a function."""
-    which = (_r.status == expected, _r.function == function, _r.version.in_(numbers))
-    connection.execute(requests.update().where(*which).values(**values))
-
-
-def resumed(connection: Connection) -> list[str]:
-    query = sa.select(_r.id).where(_r.status == "queued", _r.version.is_not(None), _r.dispatched.is_(None))
-    return list(connection.scalars(query.order_by(_r.id)))
+_TALLIED_STATUSES = (RequestStatus.DONE, RequestStatus.FAILED, RequestStatus.AWAITING_APPROVAL)
 
 
 @dataclass(frozen=True, slots=True)
@@ -156,37 +60,211 @@ class RequestTally:
     outcome: str | None
     requests: int
     priced: int
+    """How many of the requests have a known cost."""
     model_calls: int
     tokens: int
     cost: float
 
 
+# Writing
+
+
+def insert(connection: Connection, request: Request, **control: Any) -> None:
+    """Store a new request. `control` holds the columns that users never see, such as the owner."""
+    connection.execute(requests.insert(), _to_row(request) | control)
+
+
+def update(connection: Connection, request: Request, **control: Any) -> None:
+    """Store a request as it stands, unless it has been sealed.
+
+    A sealed request must not change, even if a process that was given up for lost goes on with it.
+    """
+    update_unsealed = requests.update().where(requests.c.id == request.id, requests.c.seal.is_(None))
+    connection.execute(update_unsealed, _to_row(request) | control)
+
+
+def update_by_version(
+    connection: Connection,
+    function: str,
+    numbers: list[int | None],
+    expected: RequestStatus,
+    **values: object,
+) -> None:
+    """Change the requests that have the expected status, and are served by one of these versions of a function."""
+    statement = requests.update().where(
+        requests.c.status == expected, requests.c.function == function, requests.c.version.in_(numbers)
+    )
+    connection.execute(statement.values(**values))
+
+
+def erase(connection: Connection, request: Request) -> None:
+    """Replace a request with a tombstone, which says who asked when, what served it, and what that cost."""
+    kept = {name: getattr(request, name) for name in (*_COLUMN_FIELDS, *_IMPERSONAL_DETAILS)}
+    tombstone = Request(**kept, text=ERASED, examples=[], erased=True)
+    row = _to_row(tombstone) | {"fingerprint": "", "idempotency_digest": None}
+    connection.execute(requests.update().where(requests.c.id == request.id), row)
+
+
+def _to_row(request: Request) -> dict[str, Any]:
+    row = {name: getattr(request, name) for name in _COLUMN_FIELDS}
+    details = {name: getattr(request, name) for name in _DETAIL_FIELDS}
+    row["details"] = record_to_json(details)
+    return row
+
+
+# Reading
+
+
+def get(connection: Connection, request_id: str) -> Request:
+    """Return a request that is known to exist."""
+    request = find(connection, request_id)
+    assert request is not None
+    return request
+
+
+def find(connection: Connection, request_id: str) -> Request | None:
+    """Return the request with this identifier, if there is one."""
+    row = connection.execute(requests.select().where(requests.c.id == request_id)).mappings().first()
+    return _from_row(row) if row else None
+
+
+def page(
+    connection: Connection, token_id: int | None, before: str | None, limit: int, kind: str | None = None
+) -> Batch[Request]:
+    """Return a page of requests, newest first: one token's or, with None, everyone's."""
+    query = requests.select()
+    if before:
+        query = query.where(requests.c.id < before)
+    if token_id is not None:
+        query = query.where(requests.c.token_id == token_id)
+    if kind is not None:
+        query = query.where(requests.c.kind == kind)
+
+    def read(limited: sa.Select[Any]) -> list[Request]:
+        return [_from_row(row) for row in connection.execute(limited).mappings()]
+
+    return read_batch(connection, query.order_by(requests.c.id.desc()), [requests.c.details], limit, read)
+
+
+def requesters(connection: Connection, draft: Reference) -> set[str]:
+    """Return everyone whose request the version was written for, or was later found to serve."""
+    query = sa.select(requests.c.details).where(
+        requests.c.function == draft.name, requests.c.version == draft.version
+    )
+    return {details["caller"] for details in connection.scalars(query)}
+
+
+def last_served(connection: Connection, fingerprint: str) -> Request | None:
+    """Return the newest request with these words and examples that got a function."""
+    query = (
+        sa.select(requests.c.id)
+        .where(requests.c.fingerprint == fingerprint, requests.c.version.is_not(None))
+        .order_by(requests.c.id.desc())
+        .limit(1)
+    )
+    request_id = connection.scalar(query)
+    return find(connection, request_id) if request_id else None
+
+
+def rejected_for(connection: Connection, fingerprint: str, limit: int) -> list[Reference]:
+    """Return the newest rejected versions that were written for these words, whatever examples came with them."""
+    words_part = fingerprint[:WORDS_DIGITS]
+    lowest_fingerprint = words_part + "0" * WORDS_DIGITS
+    highest_fingerprint = words_part + "f" * WORDS_DIGITS
+    served_request = (versions.c.name == requests.c.function) & (versions.c.number == requests.c.version)
+    query = (
+        sa.select(versions.c.name, versions.c.number)
+        .select_from(requests.join(versions, served_request))
+        .where(
+            requests.c.fingerprint.between(lowest_fingerprint, highest_fingerprint),
+            requests.c.outcome == "generated",
+            versions.c.status == VersionStatus.REJECTED,
+        )
+        .order_by(requests.c.id.desc())
+        .limit(limit)
+    )
+    return [Reference(name, number) for name, number in connection.execute(query)]
+
+
+def resumed(connection: Connection) -> list[str]:
+    """Return the identifiers of the requests that were queued again by a decision on their draft."""
+    query = sa.select(requests.c.id).where(
+        requests.c.status == RequestStatus.QUEUED,
+        requests.c.version.is_not(None),
+        requests.c.dispatched.is_(None),
+    )
+    return list(connection.scalars(query.order_by(requests.c.id)))
+
+
 def tallies(connection: Connection, since: dt.datetime | None, token_id: int | None) -> list[RequestTally]:
-    day, count = sa.func.date(_r.created_at), sa.func.count
-    totals = (sa.func.coalesce(sa.func.sum(column), 0) for column in (_r.model_calls, _r.tokens, _r.cost))
-    query = sa.select(day, _r.outcome, count(_r.id), count(_r.cost), *totals).group_by(day, _r.outcome)
-    query = query.where(_r.kind == "request", _r.status.in_(("done", "failed", "awaiting_approval")))
-    query = query.where(_r.id >= first_id(since)) if since else query
-    query = query if token_id is None else query.where(_r.token_id == token_id)
+    """Return the totals of finished requests by day and outcome: one token's or, with None, everyone's."""
+    day = sa.func.date(requests.c.created_at)
+    query = sa.select(
+        day,
+        requests.c.outcome,
+        sa.func.count(requests.c.id),
+        sa.func.count(requests.c.cost),
+        _sum_or_zero(requests.c.model_calls),
+        _sum_or_zero(requests.c.tokens),
+        _sum_or_zero(requests.c.cost),
+    ).where(requests.c.kind == "request", requests.c.status.in_(_TALLIED_STATUSES))
+    if since:
+        query = query.where(requests.c.id >= first_id(since))
+    if token_id is not None:
+        query = query.where(requests.c.token_id == token_id)
+    rows = connection.execute(query.group_by(day, requests.c.outcome).order_by(day))
     return [
         RequestTally(
-            dt.date.fromisoformat(str(date)), outcome, made, priced, int(calls), int(tokens), float(cost)
+            # SQLite gives the date as text, and PostgreSQL gives some sums as decimals.
+            day=dt.date.fromisoformat(str(date)),
+            outcome=outcome,
+            requests=request_count,
+            priced=priced_count,
+            model_calls=int(call_count),
+            tokens=int(tokens),
+            cost=float(cost),
         )
-        for date, outcome, made, priced, calls, tokens, cost in connection.execute(query.order_by(day))
+        for date, outcome, request_count, priced_count, call_count, tokens, cost in rows
     ]
 
 
-def add_model_call(connection: Connection, key: str, call: ModelCall) -> None:
-    if connection.scalar(sa.select(_r.seal).where(_r.id == key)) is None:
-        connection.execute(model_calls.insert(), {"request_id": key, **asdict(call)})
+def _sum_or_zero(column: sa.ColumnElement[Any]) -> sa.ColumnElement[Any]:
+    return sa.func.coalesce(sa.func.sum(column), 0)
 
 
-def erase_model_calls(connection: Connection, key: str, numbers: list[int]) -> None:
-    named = (model_calls.c.request_id == key, model_calls.c.number.in_(numbers))
-    connection.execute(model_calls.update().where(*named).values(messages=[], reply=ERASED))
+def _from_row(row: sa.RowMapping) -> Request:
+    details = dict(row["details"])
+    for name, item_class in _ITEM_CLASSES.items():
+        details[name] = [item_class(**item) for item in details[name]]
+    orders = details.get("agent")
+    details["agent"] = Orders(**orders) if orders else None
+    details["transcript"] = [Round.from_json(item) for item in details.get("transcript", ())]
+
+    columns = {name: row[name] for name in _COLUMN_FIELDS}
+    columns["status"] = RequestStatus(row["status"])
+    return Request(**columns, **details)
 
 
-def model_calls_of(connection: Connection, key: str) -> list[ModelCall]:
-    query = sa.select(*(model_calls.c[item.name] for item in fields(ModelCall)))
-    rows = connection.execute(query.where(model_calls.c.request_id == key).order_by(model_calls.c.number))
-    return [ModelCall(*row) for row in rows]
+# Calls to the model
+
+
+def add_model_call(connection: Connection, request_id: str, call: ModelCall) -> None:
+    """Store a request's call to the model, unless the request has been sealed."""
+    link_number = connection.scalar(sa.select(requests.c.seal).where(requests.c.id == request_id))
+    if link_number is None:
+        connection.execute(model_calls.insert(), {"request_id": request_id, **asdict(call)})
+
+
+def model_calls_of(connection: Connection, request_id: str) -> list[ModelCall]:
+    """Return a request's calls to the model, in the order in which they were made."""
+    columns = [model_calls.c[field.name] for field in fields(ModelCall)]
+    query = sa.select(*columns).where(model_calls.c.request_id == request_id).order_by(model_calls.c.number)
+    return [ModelCall(*row) for row in connection.execute(query)]
+
+
+def erase_model_calls(connection: Connection, request_id: str, numbers: list[int]) -> None:
+    """Erase the prompts and replies of some of a request's calls to the model."""
+    statement = model_calls.update().where(
+        model_calls.c.request_id == request_id, model_calls.c.number.in_(numbers)
+    )
+    connection.execute(statement.values(messages=[], reply=ERASED))

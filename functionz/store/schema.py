@@ -13,40 +13,27 @@ HEAD = "0002"
 
 VERSION_TABLE = "fz_alembic_version"
 # Alembic keeps the migration in progress in module globals.
-_ALEMBIC = threading.Lock()
+_ALEMBIC_LOCK = threading.Lock()
 
 
 def opened(database: Database) -> Database:
+    """Create or upgrade the database's schema, and return the database. If that fails, the database is closed."""
     try:
         database.prepare_file()
         with database.connect() as connection:
-            current = _current(connection)
-        if current != HEAD:
+            revision = _current_revision(connection)
+        if revision != HEAD:
             with database.change() as connection:
                 _upgrade(connection, database.label)
     except BaseException:
         database.close()
         raise
-    reserve.keep(database.file)
+    reserve.replenish(database.file)
     return database
 
 
-def _current(connection: Connection) -> str | None:
-    if not connection.dialect.has_table(connection, VERSION_TABLE):
-        return None
-    return connection.scalar(sa.text(f"SELECT version_num FROM {VERSION_TABLE}"))  # type: ignore[no-any-return]
-
-
-def _upgrade(connection: Connection, label: str) -> None:
-    # Asked again, because another process may have migrated while this one waited for its turn.
-    current = _current(connection)
-    if current == HEAD:
-        return
-    check_known(current, label)
-    migrate(connection, HEAD)
-
-
 def check_known(revision: str | None, label: str) -> None:
+    """Raise Conflict if a schema's revision is newer than this release. `label` says where the library is."""
     if revision is not None and revision > HEAD:
         raise Conflict(
             f"The library at {label} was written by a newer functionz (schema {revision}). Upgrade functionz."
@@ -54,11 +41,27 @@ def check_known(revision: str | None, label: str) -> None:
 
 
 def migrate(connection: Connection, revision: str) -> None:
-    """Within `Database.change`."""
+    """Run the migrations up to a revision. Call it within `Database.change`."""
     from alembic import command
     from alembic.config import Config
 
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", "functionz.migrations:")
-    with _ALEMBIC:
+    with _ALEMBIC_LOCK:
         command.upgrade(config, revision)
+
+
+def _current_revision(connection: Connection) -> str | None:
+    if not connection.dialect.has_table(connection, VERSION_TABLE):
+        return None
+    revision: str | None = connection.scalar(sa.text(f"SELECT version_num FROM {VERSION_TABLE}"))
+    return revision
+
+
+def _upgrade(connection: Connection, label: str) -> None:
+    # Asked again, because another process may have migrated while this one waited for its turn.
+    revision = _current_revision(connection)
+    if revision == HEAD:
+        return
+    check_known(revision, label)
+    migrate(connection, HEAD)

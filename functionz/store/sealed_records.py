@@ -1,7 +1,9 @@
-"""The records that the audit chain covers, and their digests.
+"""Reads and marks the records that the audit chain covers, and computes their digests.
 
 A digest is taken of the columns as they are stored, leaving out those that are NULL. So it is the same on every
 database, a damaged value needs no decoding, and a migration may add a column.
+
+A record's identifier is text here, also for the kinds that have a number.
 """
 
 import datetime as dt
@@ -10,8 +12,7 @@ import json
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import sqlalchemy as sa
 
@@ -20,189 +21,178 @@ from functionz.store import tables
 from functionz.store.batches import read_batch
 from functionz.store.database import Connection
 
-Kind = Literal["event", "version", "execution", "request"]
-_TABLES: dict[Kind, sa.Table] = {
+RecordKind = Literal["event", "version", "execution", "request"]
+
+_TABLES: dict[RecordKind, sa.Table] = {
     "event": tables.audit,
     "version": tables.versions,
     "execution": tables.executions,
     "request": tables.requests,
 }
-_PARTS: dict[Kind, sa.Column[Any]] = {
+# A digest also covers the rows of another table that belong to the record. These columns name their record.
+_CHILD_COLUMNS: dict[RecordKind, sa.Column[Any]] = {
     "execution": tables.files.c.execution_id,
     "request": tables.model_calls.c.request_id,
 }
-_PAYLOADS: dict[Kind, list[str]] = {"execution": ["arguments", "result", "output"], "request": ["details"]}
-# What only steers unfinished work. A version's decision is checked against the events instead.
-_UNCOVERED = {"seal", "salt", "owner", "dispatched", "expires_at", "inputs"}
-_DECISION = {"status", "active", "decided_by", "decided_token_id", "decided_at", "note"}
+_LARGE_COLUMNS: dict[RecordKind, list[str]] = {
+    "execution": ["arguments", "result", "output"],
+    "request": ["details"],
+}
+# The seal's own columns, and those that only steer unfinished work.
+_UNCOVERED_COLUMNS = {"seal", "salt", "owner", "dispatched", "expires_at", "inputs"}
+# These change after a version is sealed, so they are checked against the events instead.
+_DECISION_COLUMNS = {"status", "active", "decided_by", "decided_token_id", "decided_at", "note"}
 # 128 bits. Whoever would forge a record must find a second preimage.
-_DIGITS = 32
-_AT_ONCE = 100
-_TEXT = json.JSONEncoder(sort_keys=True, separators=(",", ":"), default=repr).encode
+_DIGEST_DIGITS = 32
+_SALT_BYTES = 16
+_BATCH_SIZE = 100
+
+_canonical_json = json.JSONEncoder(sort_keys=True, separators=(",", ":"), default=repr).encode
+
+
+class Digested(NamedTuple):
+    """A record's digest as it stands, and the link that the record says it is sealed in."""
+
+    digest: str
+    link_number: int | None
 
 
 def new_salt() -> str:
-    return os.urandom(16).hex()
+    """Return a random salt for one record's digest."""
+    return os.urandom(_SALT_BYTES).hex()
 
 
-def _stored(value: object) -> object:
+def digests(
+    connection: Connection,
+    kind: RecordKind,
+    record_ids: Sequence[str],
+    salts: Mapping[str, str] | None = None,
+) -> dict[str, Digested]:
+    """Return the digest of each of the records that exists. `salts` are used in place of the stored ones."""
+    uncovered = _UNCOVERED_COLUMNS
+    if kind == "version":
+        uncovered = _UNCOVERED_COLUMNS | _DECISION_COLUMNS
+
+    digested = {}
+    for start in range(0, len(record_ids), _BATCH_SIZE):
+        stored_ids = [_stored_id(kind, record_id) for record_id in record_ids[start : start + _BATCH_SIZE]]
+        children = _children_as_json(connection, kind, stored_ids)
+        for row in _canonical_rows(connection, _TABLES[kind].c.id, stored_ids):
+            record_id = str(row["id"])
+            salt = salts[record_id] if salts else row.get("salt")
+            covered = {name: value for name, value in row.items() if name not in uncovered}
+            text = _canonical_json([salt, covered, sorted(children[record_id])])
+            digest = hashlib.sha256(text.encode()).hexdigest()[:_DIGEST_DIGITS]
+            digested[record_id] = Digested(digest, row.get("seal"))
+    return digested
+
+
+def _children_as_json(
+    connection: Connection, kind: RecordKind, stored_ids: Sequence[str | int]
+) -> defaultdict[str, list[str]]:
+    """Return each execution's files, or each request's model calls. Other records have no such rows."""
+    children: defaultdict[str, list[str]] = defaultdict(list)
+    if kind in _CHILD_COLUMNS:
+        parent_column = _CHILD_COLUMNS[kind]
+        for row in _canonical_rows(connection, parent_column, stored_ids):
+            children[row[parent_column.name]].append(_canonical_json(row))
+    return children
+
+
+def _canonical_rows(
+    connection: Connection, id_column: sa.Column[Any], stored_ids: Sequence[str | int]
+) -> Iterator[dict[str, Any]]:
+    """Yield the rows that have one of the identifiers in `id_column`, in the form that is digested."""
+    table = id_column.table
+    query = sa.select(*map(undecoded, table.c)).where(id_column.in_(stored_ids)).order_by(*table.primary_key)
+    result = connection.execute(query)
+    names = list(result.keys())
+    for row in result:
+        columns = zip(names, row, strict=True)
+        yield {name: _canonical_value(value) for name, value in columns if value is not None}
+
+
+def _canonical_value(value: object) -> object:
+    """Return a time or a boolean as SQLite stores it, and bytes as their hash."""
     if isinstance(value, dt.datetime):
         return value.isoformat(" ", "microseconds")
     if isinstance(value, bytes | memoryview):
         return hashlib.sha256(value).hexdigest()
-    return int(value) if isinstance(value, bool) else value
+    if isinstance(value, bool):
+        return int(value)
+    return value
 
 
-def _rows(connection: Connection, key: sa.Column[Any], keys: Sequence[Any]) -> Iterator[dict[str, Any]]:
-    columns = map(_raw, key.table.c)
-    result = connection.execute(sa.select(*columns).where(key.in_(keys)).order_by(*key.table.primary_key))
-    names = list(result.keys())
-    for row in result:
-        yield {name: _stored(value) for name, value in zip(names, row, strict=True) if value is not None}
+def _stored_id(kind: RecordKind, record_id: str) -> str | int:
+    return int(record_id) if kind in ("event", "version") else record_id
 
 
-def _typed(kind: Kind, key: str) -> str | int:
-    return int(key) if kind in ("event", "version") else key
-
-
-def digests(
-    connection: Connection, kind: Kind, keys: Sequence[str], salts: Mapping[str, str] | None = None
-) -> dict[str, tuple[str, int | None]]:
-    """For each record that exists, its digest and the link that it says it is in. `salts` replace the stored."""
-    left_out, found = _UNCOVERED | (_DECISION if kind == "version" else set()), {}
-    for start in range(0, len(keys), _AT_ONCE):
-        some = [_typed(kind, key) for key in keys[start : start + _AT_ONCE]]
-        parts = defaultdict(list)
-        for part in _rows(connection, _PARTS[kind], some) if kind in _PARTS else ():
-            parts[part[_PARTS[kind].name]].append(_TEXT(part))
-        for row in _rows(connection, _TABLES[kind].c.id, some):
-            key = str(row["id"])
-            covered = {name: value for name, value in row.items() if name not in left_out}
-            text = _TEXT([salts[key] if salts else row.get("salt"), covered, sorted(parts[key])])
-            found[key] = hashlib.sha256(text.encode()).hexdigest()[:_DIGITS], row.get("seal")
-    return found
-
-
-def _ready(kind: Kind) -> sa.Select[Any]:
-    c = _TABLES[kind].c
-    has_ended = c.finished_at.is_not(None) if kind in _PARTS else sa.true()
-    return sa.select(c.id).where(c.seal.is_(None), has_ended).order_by(c.id)
-
-
-def unsealed(connection: Connection, kind: Kind, limit: int | None = None) -> list[str]:
-    """Those that are ready: an execution or a request is sealed once it has ended. Oldest first."""
-    return [str(key) for key in connection.scalars(_ready(kind).limit(limit))]
-
-
-def unsealed_batch(connection: Connection, kind: Kind, limit: int) -> Batch[str]:
-    """The oldest executions or requests that are ready, as many as can be read at once."""
-    payloads = [_TABLES[kind].c[name] for name in _PAYLOADS[kind]]
-    return read_batch(connection, _ready(kind), payloads, limit, lambda some: list(connection.scalars(some)))
-
-
-def are_unsealed(connection: Connection, kind: Kind, keys: Sequence[str]) -> bool:
-    c = _TABLES[kind].c
-    seals = connection.scalars(sa.select(c.seal).where(c.id.in_([_typed(kind, key) for key in keys]))).all()
-    return seals == [None] * len(keys)
-
-
-def mark(connection: Connection, kind: Kind, salts: Mapping[str, str], link: int | None = None) -> None:
-    """Give records their salts and, unless they have one already, their link."""
-    table = _TABLES[kind]
-    rows = [
-        {"key": _typed(kind, key), "salt": salt, **({"seal": link} if link else {})}
-        for key, salt in salts.items()
-    ]
-    connection.execute(table.update().where(table.c.id == sa.bindparam("key")), rows)
-
-
-def counts(connection: Connection, kind: Kind) -> dict[int, int]:
-    """How many records say that they are in each link."""
-    c = _TABLES[kind].c
-    rows = connection.execute(sa.select(c.seal, sa.func.count()).where(c.seal.is_not(None)).group_by(c.seal))
-    return dict(rows.all())
-
-
-def claiming(connection: Connection, kind: Kind, link: int) -> list[str]:
-    c = _TABLES[kind].c
-    return [str(key) for key in connection.scalars(sa.select(c.id).where(c.seal == link).order_by(c.id))]
-
-
-def version_label(connection: Connection, key: str) -> str | None:
-    v = tables.versions.c
-    row = connection.execute(sa.select(v.name, v.number).where(v.id == int(key))).first()
-    return f"{row.name}@{row.number}" if row else None
-
-
-def _raw(column: sa.Column[Any]) -> sa.Label[Any]:
+def undecoded(column: sa.Column[Any]) -> sa.Label[Any]:
+    """Return a column that is read as the driver gives it, so that a damaged value raises no error."""
     return sa.type_coerce(column, sa.types.NullType()).label(column.name)
 
 
-def _decoded(text: object) -> Any:
-    """None if it is damaged, which the record's digest shows."""
-    try:
-        return json.loads(text) if isinstance(text, str) else None
-    except ValueError:
-        return None
+def unsealed(connection: Connection, kind: RecordKind, limit: int | None = None) -> list[str]:
+    """Return the identifiers of the records that are ready to be sealed, oldest first."""
+    return [str(stored_id) for stored_id in connection.scalars(_select_ready(kind).limit(limit))]
 
 
-def _moment(stored: object) -> dt.datetime:
-    try:
-        return dt.datetime.fromisoformat(str(stored)).replace(tzinfo=dt.UTC)
-    except ValueError:
-        return dt.datetime.min.replace(tzinfo=dt.UTC)
+def unsealed_batch(connection: Connection, kind: RecordKind, limit: int) -> Batch[str]:
+    """Return the oldest executions or requests that are ready to be sealed, as many as can be read at once."""
+
+    def read(query: sa.Select[Any]) -> list[str]:
+        return list(connection.scalars(query))
+
+    large_columns = [_TABLES[kind].c[name] for name in _LARGE_COLUMNS[kind]]
+    return read_batch(connection, _select_ready(kind), large_columns, limit, read)
 
 
-@dataclass(frozen=True, slots=True)
-class Decision:
-    """As an event or a version tells it."""
-
-    outcome: str
-    actor: str | None = None
-    token_id: int | None = None
-    note: object = None
-    at: dt.datetime | None = field(default=None, compare=False)
+def _select_ready(kind: RecordKind) -> sa.Select[Any]:
+    """An event or a version is ready to be sealed at once, and an execution or a request when it has ended."""
+    table = _TABLES[kind]
+    is_ready = table.c.finished_at.is_not(None) if kind in ("execution", "request") else sa.true()
+    return sa.select(table.c.id).where(table.c.seal.is_(None), is_ready).order_by(table.c.id)
 
 
-@dataclass(frozen=True, slots=True)
-class Standing:
-    """What decides whether, and when, a version runs."""
-
-    name: str
-    number: int
-    decision: Decision
-    active: bool
-    withdrawn: bool
-    wired_as_declared: bool
-    """Whether the tables of triggers and dependencies hold what its definition says."""
+def are_unsealed(connection: Connection, kind: RecordKind, record_ids: Sequence[str]) -> bool:
+    """Return whether all of the records exist, and none has been sealed."""
+    table = _TABLES[kind]
+    stored_ids = [_stored_id(kind, record_id) for record_id in record_ids]
+    link_numbers = connection.scalars(sa.select(table.c.seal).where(table.c.id.in_(stored_ids))).all()
+    return len(link_numbers) == len(record_ids) and all(number is None for number in link_numbers)
 
 
-def decisions(connection: Connection) -> Iterator[tuple[str, Decision]]:
-    """The events in the life of versions, each with its subject. Oldest first."""
-    a = tables.audit.c
-    query = sa.select(a.subject, a.action, a.actor, a.token_id, _raw(a.details), _raw(a.at)).order_by(a.id)
-    actions = ("added", "approved", "rejected", "activated", "retired")
-    for subject, action, actor, token_id, text, at in connection.execute(query.where(a.action.in_(actions))):
-        note = details.get("note") if isinstance(details := _decoded(text), dict) else None
-        yield subject, Decision(action, actor, token_id, note, _moment(at))
+def mark(
+    connection: Connection, kind: RecordKind, salts: Mapping[str, str], link_number: int | None = None
+) -> None:
+    """Store records' salts and their link. Without `link_number`, they stay in the link that they are in."""
+    rows = []
+    for record_id, salt in salts.items():
+        row = {"key": _stored_id(kind, record_id), "salt": salt}
+        if link_number:
+            row["seal"] = link_number
+        rows.append(row)
+    table = _TABLES[kind]
+    connection.execute(table.update().where(table.c.id == sa.bindparam("key")), rows)
 
 
-def standings(connection: Connection) -> Iterator[Standing]:
-    v, wired = tables.versions.c, defaultdict(set)
-    for table, *names in ((tables.triggers, "kind", "source"), (tables.dependencies, "name", "pin")):
-        for key, *pair in connection.execute(sa.select(*(table.c[name] for name in ("version_id", *names)))):
-            wired[key].add(tuple(pair))
-    withdrawn = dict(
-        connection.execute(sa.select(tables.functions.c.name, tables.functions.c.withdrawn)).all()
-    )
-    for row in connection.execute(sa.select(*map(_raw, v)).order_by(v.id)):
-        try:
-            definition = _decoded(row.definition)
-            declared = {(trigger["kind"], trigger["source"]) for trigger in definition["triggers"]}
-            declared |= {(needed["name"], needed["version"]) for needed in definition["dependencies"]}
-        except (TypeError, KeyError):
-            declared = wired[row.id]
-        at = row.decided_at and _moment(row.decided_at)
-        decision = Decision(row.status, row.decided_by, row.decided_token_id, _decoded(row.note), at)
-        retired = row.number <= withdrawn.get(row.name, 0)
-        yield Standing(row.name, row.number, decision, bool(row.active), retired, declared == wired[row.id])
+def counts_by_link(connection: Connection, kind: RecordKind) -> dict[int, int]:
+    """Return how many records say that they are in each link."""
+    table = _TABLES[kind]
+    query = sa.select(table.c.seal, sa.func.count()).where(table.c.seal.is_not(None)).group_by(table.c.seal)
+    return dict(connection.execute(query).all())
+
+
+def ids_in_link(connection: Connection, kind: RecordKind, link_number: int) -> list[str]:
+    """Return the identifiers of the records that say that they are in a link."""
+    table = _TABLES[kind]
+    query = sa.select(table.c.id).where(table.c.seal == link_number).order_by(table.c.id)
+    return [str(stored_id) for stored_id in connection.scalars(query)]
+
+
+def version_label(connection: Connection, version_id: str) -> str | None:
+    """Return a version's `name@number`, or None if it does not exist."""
+    versions = tables.versions
+    query = sa.select(versions.c.name, versions.c.number).where(versions.c.id == int(version_id))
+    row = connection.execute(query).first()
+    return f"{row.name}@{row.number}" if row else None

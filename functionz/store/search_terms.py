@@ -1,150 +1,234 @@
-"""Finds executions by fields and words that have no index of their own.
+"""Finds executions by fields and words that have no index of their own, through an inverted index.
 
-Sealing files each execution under its terms, so that a call pays for none of this. Those not sealed yet are few,
-and are read one by one.
+A term is a number that stands for a field's value or for a word. Sealing indexes each execution under its terms,
+so that a call pays for none of this. Those not sealed yet are few, and are read one by one.
 """
 
 import hashlib
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from typing import TypedDict
 
 import sqlalchemy as sa
 
 from functionz import limits
 from functionz.records.executions import Execution
 from functionz.records.pages import Batch
-from functionz.store import executions
-from functionz.store.compiled_statements import Direct
-from functionz.store.database import Connection, run_directly
+from functionz.records.statuses import ExecutionStatus
+from functionz.store import executions, tables
+from functionz.store.compiled_statements import CompiledStatement
+from functionz.store.database import Connection, run_compiled
 from functionz.store.executions import Filter
-from functionz.store.tables import executions as records
 from functionz.store.tables import terms
 from functionz.values.text_search import folded, texts
 
-_t, _e = terms.c, records.c
-_UNSPACED = "\u0e00-\u0eff\u2e80-\u9fff\uf900-\ufaff"
 # In a script that is written without spaces, each character stands for a word.
-_WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
-_FIELDS = ("function", "caller", "token_id", "on_behalf_of", "status", "kind", "request_id")
+_UNSPACED_SCRIPTS = "\u0e00-\u0eff\u2e80-\u9fff\uf900-\ufaff"
+_WORD = re.compile(rf"[{_UNSPACED_SCRIPTS}]|[^\W_{_UNSPACED_SCRIPTS}]+")
+
+_TERM_FIELDS = ("function", "caller", "token_id", "on_behalf_of", "status", "kind", "request_id")
 # Nearly every execution has these, so they would narrow nothing.
-_USUAL = {("status", "succeeded"), ("kind", "call")}
-_INDEXED = {"function", "status", "token_id"}
-# Two common values may never meet. To learn that from their own terms, one of them would be read to its end.
-_WITH_FUNCTION = ("status", "caller", "token_id")
-# An execution with more different words, or with a longer payload, is filed under `_WORDY` instead, and is read
-# for every search.
-_WORDS = 1000
-FILED_CHARS = 256 * limits.KIB
-_WORDY = 0
-_WORDS_LOOKED_UP = 8
-_COUNTED = 200
-_ADD = Direct(
+_USUAL_VALUES = {("status", ExecutionStatus.SUCCEEDED), ("kind", "call")}
+# The table of executions has an index for each of these. Those of the second set leave very few rows.
+_FIELDS_WITH_INDEX = {"function", "status", "token_id"}
+_SELECTIVE_FIELDS = {"id", "parent_id"}
+# These also get a term together with the function. Two common values may never meet, and to learn that from
+# their own terms, one of them would be read to its end.
+_PAIRED_WITH_FUNCTION = ("status", "caller", "token_id")
+
+# An execution with a longer payload, or with more different words, is indexed under `_TOO_LONG_TERM` in place of
+# its words, and is read for every search.
+MAX_INDEXED_CHARS = 256 * limits.KIB
+_MAX_INDEXED_WORDS = 1000
+_TOO_LONG_TERM = 0
+
+_TERM_BYTES = 6
+_MAX_WORDS_LOOKED_UP = 8
+# A term's frequency is estimated from this many of its newest rows.
+_FREQUENCY_SAMPLE = 200
+_INSERT = CompiledStatement(
     sa.text(
         f"INSERT INTO {terms.name} (term, execution_id) VALUES (:term, :execution_id) ON CONFLICT DO NOTHING"
     )
 )
 
 
-def _term(field: str, value: object) -> int:
-    digest = hashlib.blake2b(f"{field} {value}".encode(errors="surrogatepass"), digest_size=6).digest()
-    return int.from_bytes(digest) + 1
+class TermRow(TypedDict):
+    """One row of the index, which says that an execution has a term."""
+
+    term: int
+    execution_id: str
+
+
+# Terms
 
 
 def words(text: str) -> set[str]:
+    """Return the different words of a text."""
     return set(_WORD.findall(text))
 
 
-def _text_of(execution: Execution) -> str:
-    """What a search for text looks through."""
-    names = [*(execution.files_in or ()), *(file.name for file in execution.files)]
-    return folded(
-        "\n".join(texts([execution.arguments, execution.result, execution.error, execution.output, names]))
-    )
-
-
 def holds(execution: Execution, text: str) -> bool:
-    """Whether the folded text is in it, beginning and ending where words do."""
-    whole = _text_of(execution)
-    return text in whole and words(text) <= words(whole)
+    """Return whether the folded text is in the execution, beginning and ending where words do."""
+    searchable = _searchable_text(execution)
+    return text in searchable and words(text) <= words(searchable)
 
 
-def _of_fields(fields: Mapping[str, object], labels: Iterable[str]) -> set[int]:
-    """Each value alone, some with the function, and all with a status other than success."""
-    given = {(name, fields[name]) for name in _FIELDS if fields.get(name) is not None}
-    named = (given - _USUAL) | {("label", label) for label in labels}
-    function, version, status = (fields.get(name) for name in ("function", "version", "status"))
+def _searchable_text(execution: Execution) -> str:
+    file_names = list(execution.files_in or ())
+    file_names += [file.name for file in execution.files]
+    pieces = texts([execution.arguments, execution.result, execution.error, execution.output, file_names])
+    return folded("\n".join(pieces))
+
+
+def _term(field: str, value: object) -> int:
+    text = f"{field} {value}".encode(errors="surrogatepass")
+    digest = hashlib.blake2b(text, digest_size=_TERM_BYTES).digest()
+    # Never 0, which is `_TOO_LONG_TERM`.
+    return int.from_bytes(digest) + 1
+
+
+def _word_terms(text_words: Iterable[str]) -> set[int]:
+    return {_term("word", word) for word in text_words}
+
+
+def _field_terms(fields: Mapping[str, object], labels: Iterable[str]) -> set[int]:
+    """Return a term for each value alone, for some with the function, and for all with a status other than success."""
+    function = fields.get("function")
+    version = fields.get("version")
+    status = fields.get("status")
+
+    given = {(name, fields[name]) for name in _TERM_FIELDS if fields.get(name) is not None}
+    pairs = given - _USUAL_VALUES
+    pairs |= {("label", label) for label in labels}
     if function and version:
-        named.add(("version", f"{function}@{version}"))
-    if ("status", status) in named:
-        named |= {(f"{status} {name}", value) for name, value in named if name not in ("status", "function")}
+        pairs.add(("version", f"{function}@{version}"))
+    if ("status", status) in pairs:
+        pairs |= {(f"{status} {name}", value) for name, value in pairs if name not in ("status", "function")}
     if function:
-        named |= {(f"{function} {name}", value) for name, value in given if name in _WITH_FUNCTION}
-    return {_term(*pair) for pair in named}
+        pairs |= {(f"{function} {name}", value) for name, value in given if name in _PAIRED_WITH_FUNCTION}
+    return {_term(name, value) for name, value in pairs}
 
 
-def of(execution: Execution, labels: Iterable[str]) -> list[dict[str, object]]:
-    """The rows that file an execution."""
-    filed = _of_fields({name: getattr(execution, name) for name in (*_FIELDS, "version")}, labels)
-    found = None if executions.is_unparsed(execution) else words(_text_of(execution))
-    if found is None or len(found) > _WORDS:
-        filed.add(_WORDY)
-    else:
-        filed |= {_term("word", word) for word in found}
-    return [{"term": term, "execution_id": execution.id} for term in filed]
+def _text_terms(execution: Execution) -> set[int]:
+    if executions.is_unparsed(execution):
+        return {_TOO_LONG_TERM}
+    text_words = words(_searchable_text(execution))
+    if len(text_words) > _MAX_INDEXED_WORDS:
+        return {_TOO_LONG_TERM}
+    return _word_terms(text_words)
 
 
-def add(connection: Connection, rows: Sequence[dict[str, object]]) -> None:
-    """One may be there already, if a record's seal was tampered with. That must not stop the sealing."""
-    run_directly(connection, _ADD, rows)
+# Indexing
 
 
-def remove(connection: Connection, rows: Sequence[dict[str, object]]) -> None:
-    """Remove executions from the index, by the rows that `of` gives for them with their payloads parsed."""
-    if rows:
-        # One with a long payload was filed without its words.
-        wordy = [{"term": _WORDY, "execution_id": key} for key in {row["execution_id"] for row in rows}]
-        named = (_t.term == sa.bindparam("term"), _t.execution_id == sa.bindparam("execution_id"))
-        connection.execute(terms.delete().where(*named), [*rows, *wordy])
+def rows_for(execution: Execution, labels: Iterable[str]) -> list[TermRow]:
+    """Return the rows that index an execution. `labels` are those of the version that ran."""
+    fields = {name: getattr(execution, name) for name in (*_TERM_FIELDS, "version")}
+    execution_terms = _field_terms(fields, labels)
+    execution_terms |= _text_terms(execution)
+    return [{"term": term, "execution_id": execution.id} for term in execution_terms]
+
+
+def add(connection: Connection, rows: Sequence[TermRow]) -> None:
+    """Add rows to the index.
+
+    One may be there already, if a record's seal was tampered with. That must not stop the sealing.
+    """
+    run_compiled(connection, _INSERT, rows)
+
+
+def remove(connection: Connection, rows: Sequence[TermRow]) -> None:
+    """Remove executions from the index, by the rows that `rows_for` gives for them with their payloads parsed."""
+    if not rows:
+        return
+    # An execution with a long payload was indexed without its words.
+    execution_ids = {row["execution_id"] for row in rows}
+    too_long_rows = [
+        TermRow(term=_TOO_LONG_TERM, execution_id=execution_id) for execution_id in execution_ids
+    ]
+    delete = terms.delete().where(
+        terms.c.term == sa.bindparam("term"), terms.c.execution_id == sa.bindparam("execution_id")
+    )
+    connection.execute(delete, [*rows, *too_long_rows])
+
+
+# Searching
 
 
 def page(connection: Connection, wanted: Filter, before: str | None, limit: int) -> Batch[Execution]:
-    """Newest first, and within one snapshot. It holds every match, and may hold others too."""
-    fields = _of_fields(wanted.equal, [wanted.label] if wanted.label else [])
-    narrowing = wanted.equal.keys() - {name for name, value in _USUAL if wanted.equal.get(name) == value}
-    simple = narrowing <= _INDEXED and len(wanted.equal.keys() & _INDEXED) <= 1
-    if (simple and not (wanted.label or wanted.text)) or narrowing & {"id", "parent_id"}:
+    """Return a page that holds every match, newest first, and may hold others too. Call it within a snapshot."""
+    field_terms = _field_terms(wanted.equal, [wanted.label] if wanted.label else [])
+    if _has_own_index(wanted):
         return executions.page(connection, wanted, before, limit)
+
+    candidate_ids: set[str] = set()
+    for query in _candidate_queries(connection, wanted, before, field_terms):
+        id_column = query.selected_columns[0]
+        newest = query.where(*wanted.id_range(id_column, before)).order_by(id_column.desc()).limit(limit)
+        candidate_ids.update(connection.scalars(newest))
+    newest_ids = sorted(candidate_ids, reverse=True)[:limit]
+    is_candidate = tables.executions.c.id.in_(newest_ids)
+    return executions.newest_matching(connection, [is_candidate], limit, wanted.excerpt)
+
+
+def _has_own_index(wanted: Filter) -> bool:
+    """Return whether one index of the table of executions serves the filter, so that no terms are needed."""
+    usual_fields = {name for name, value in _USUAL_VALUES if wanted.equal.get(name) == value}
+    narrowing_fields = wanted.equal.keys() - usual_fields
+    if narrowing_fields & _SELECTIVE_FIELDS:
+        return True
+    if wanted.label or wanted.text:
+        return False
+    return narrowing_fields <= _FIELDS_WITH_INDEX and len(wanted.equal.keys() & _FIELDS_WITH_INDEX) <= 1
+
+
+def _candidate_queries(
+    connection: Connection, wanted: Filter, before: str | None, field_terms: set[int]
+) -> list[sa.Select[str]]:
+    """Return queries that between them give the identifier of every match."""
+    unsealed = _select_unsealed(wanted)
+    id_range = wanted.id_range(terms.c.execution_id, before)
+    if not wanted.text:
+        return [unsealed, _select_with_terms(connection, field_terms, id_range)]
+    longest_words = sorted(words(wanted.text), key=len, reverse=True)[:_MAX_WORDS_LOOKED_UP]
+    with_the_words = _select_with_terms(connection, field_terms | _word_terms(longest_words), id_range)
+    too_long_to_index = _select_with_terms(connection, field_terms | {_TOO_LONG_TERM}, id_range)
+    return [unsealed, with_the_words, too_long_to_index]
+
+
+def _select_unsealed(wanted: Filter) -> sa.Select[str]:
+    columns = tables.executions.c
     # Within `coalesce`, a column's own index cannot be preferred to the much smaller one of unsealed rows.
-    equal = (sa.func.coalesce(_e[name], None) == value for name, value in wanted.equal.items())
-    queries = [sa.select(_e.id).where(_e.seal.is_(None), *equal)]
-    within = wanted.range(_t.execution_id, before)
-    if wanted.text:
-        longest = sorted(words(wanted.text), key=len, reverse=True)[:_WORDS_LOOKED_UP]
-        queries += [_filed(connection, fields | {_term("word", word) for word in longest}, within)]
-        fields.add(_WORDY)
-    keys: set[str] = set()
-    for query in (*queries, _filed(connection, fields, within)):
-        key = query.selected_columns[0]
-        keys.update(
-            connection.scalars(query.where(*wanted.range(key, before)).order_by(key.desc()).limit(limit))
-        )
-    newest = sorted(keys, reverse=True)[:limit]
-    return executions.listed(connection, [_e.id.in_(newest)], limit, wanted.excerpt)
+    conditions = [sa.func.coalesce(columns[name], None) == value for name, value in wanted.equal.items()]
+    return sa.select(columns.id).where(columns.seal.is_(None), *conditions)
 
 
-def _filed(connection: Connection, wanted: set[int], within: list[sa.ColumnElement[bool]]) -> sa.Select[str]:
-    """The executions that have all the terms, found by way of the rarest."""
-
-    def frequency(term: int) -> tuple[int, str]:
-        """Of two that reach the count, the rarer reaches further back."""
-        newest = sa.select(_t.execution_id).where(_t.term == term, *within).order_by(_t.execution_id.desc())
-        key = newest.limit(_COUNTED).subquery().c.execution_id
-        count, oldest = connection.execute(sa.select(sa.func.count(key), sa.func.min(key))).one()
-        return count, oldest or ""
-
-    rarest, *others = sorted(wanted, key=frequency) if len(wanted) > 1 else wanted
-    query = sa.select(_t.execution_id).where(_t.term == rarest)
+def _select_with_terms(
+    connection: Connection, wanted_terms: set[int], id_range: list[sa.ColumnElement[bool]]
+) -> sa.Select[str]:
+    """Return a query for the executions that have all the terms, which finds them by way of the rarest."""
+    by_rarity = list(wanted_terms)
+    if len(by_rarity) > 1:
+        by_rarity.sort(key=lambda term: _frequency(connection, term, id_range))
+    rarest, *others = by_rarity
+    query = sa.select(terms.c.execution_id).where(terms.c.term == rarest)
     for term in others:
-        also = terms.alias()
-        query = query.where(sa.exists().where(also.c.term == term, also.c.execution_id == _t.execution_id))
+        other = terms.alias()
+        has_term = sa.exists().where(other.c.term == term, other.c.execution_id == terms.c.execution_id)
+        query = query.where(has_term)
     return query
+
+
+def _frequency(connection: Connection, term: int, id_range: list[sa.ColumnElement[bool]]) -> tuple[int, str]:
+    """Return a key that sorts rarer terms first. Of two that fill the sample, the rarer reaches further back."""
+    sample = (
+        sa.select(terms.c.execution_id)
+        .where(terms.c.term == term, *id_range)
+        .order_by(terms.c.execution_id.desc())
+        .limit(_FREQUENCY_SAMPLE)
+        .subquery()
+    )
+    query = sa.select(sa.func.count(sample.c.execution_id), sa.func.min(sample.c.execution_id))
+    count, oldest_id = connection.execute(query).one()
+    return count, oldest_id or ""

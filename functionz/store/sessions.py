@@ -1,4 +1,4 @@
-"""Dashboard sessions, and the one-time codes that begin them. Only a digest of each is kept."""
+"""Stores dashboard sessions, and the one-time codes that begin them. Only a digest of each is kept."""
 
 import datetime as dt
 from typing import Literal
@@ -10,24 +10,29 @@ from functionz.store.tables import sessions
 from functionz.values.ids import now
 
 Kind = Literal["code", "session"]
-_s = sessions.c
 
 
 def add(
     connection: Connection, kind: Kind, digest: str, name: str, token_id: int | None, lifetime: dt.timedelta
 ) -> None:
-    connection.execute(sessions.delete().where(_s.expires_at <= now()))
-    connection.execute(
-        sessions.insert().values(
-            digest=digest, kind=kind, name=name, token_id=token_id, expires_at=now() + lifetime
-        )
+    """Store a code or a session for the caller `name`, and delete those that have expired."""
+    connection.execute(sessions.delete().where(sessions.c.expires_at <= now()))
+    expires_at = now() + lifetime
+    insert = sessions.insert().values(
+        digest=digest, kind=kind, name=name, token_id=token_id, expires_at=expires_at
     )
+    connection.execute(insert)
 
 
 def holder(connection: Connection, kind: Kind, digest: str) -> tuple[str, int | None] | None:
-    query = sa.select(_s.name, _s.token_id).where(_s.digest == digest, _s.kind == kind, _s.expires_at > now())
+    """Return the name and token of whoever holds a code or a session, or None if it is unknown or has expired."""
+    query = sa.select(sessions.c.name, sessions.c.token_id).where(
+        sessions.c.digest == digest, sessions.c.kind == kind, sessions.c.expires_at > now()
+    )
     return connection.execute(query).first()
 
 
 def remove(connection: Connection, digest: str) -> bool:
-    return bool(connection.execute(sessions.delete().where(_s.digest == digest)).rowcount)
+    """Delete a code or a session, and return whether it existed."""
+    deleted = connection.execute(sessions.delete().where(sessions.c.digest == digest))
+    return bool(deleted.rowcount)

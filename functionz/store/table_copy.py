@@ -1,5 +1,8 @@
-"""Every row of a library as JSON, and back, on either database. The schema is read from the database itself,
-so rows that an earlier release wrote are put into the tables that it had, and are then migrated."""
+"""Reads every row of a library as JSON, and writes such rows back, on either database.
+
+The schema is read from the database itself. So rows that an earlier release wrote are put into the tables that
+it had, and are then migrated.
+"""
 
 import base64
 import datetime as dt
@@ -10,80 +13,129 @@ from typing import Any
 import sqlalchemy as sa
 
 from functionz.store import schema, tables
-from functionz.store.database import EPOCH, Connection, revision
+from functionz.store.database import EPOCH, Connection, is_postgresql, revision
 from functionz.values.json_form import Json
 
-# These are about the processes and browsers of one moment.
-_PASSING = (tables.processes.name, tables.sessions.name, schema.VERSION_TABLE)
-_AT_ONCE = 500
 BAD_ROW = sa.exc.StatementError
+"""What `replace_all` raises for a row that its table does not take."""
+
+JsonRow = dict[str, Json]
+"""A row's values by column name, without those that are NULL."""
+
+# Processes and sessions belong to one moment, and the migrations write the schema's revision.
+_UNCOPIED_TABLES = (tables.processes.name, tables.sessions.name, schema.VERSION_TABLE)
+_BATCH_SIZE = 500
+_DECODERS: dict[type, Callable[[Any], Any]] = {
+    dt.datetime: dt.datetime.fromisoformat,
+    dt.date: dt.date.fromisoformat,
+    bytes: base64.b64decode,
+}
 
 
-def _reflected(connection: Connection) -> sa.MetaData:
+def is_empty(connection: Connection) -> bool:
+    """Return whether the library has no version, execution, request, secret or token."""
+    for table in (tables.versions, tables.executions, tables.requests, tables.secrets, tables.tokens):
+        if connection.scalar(sa.select(sa.literal(1)).select_from(table).limit(1)):
+            return False
+    return True
+
+
+def rows_by_table(connection: Connection) -> Iterator[tuple[str, Iterator[JsonRow]]]:
+    """Return each table's name with its rows. A table comes after those that it refers to.
+
+    The rows are read as they are iterated over, so use them within one snapshot.
+    """
+    return ((table.name, _read_rows(connection, table)) for table in _copied_tables(connection))
+
+
+def replace_all(
+    connection: Connection, schema_revision: str, rows_of: Callable[[str], Iterable[JsonRow]], label: str
+) -> dict[str, int]:
+    """Replace the library with rows that have the schema `schema_revision`, and return each table's row count.
+
+    `rows_of` gives a table's rows by its name, and `label` says in an error where they are from.
+    Call it within `Database.change`.
+    """
+    schema.check_known(schema_revision, label)
+    next_epoch = revision(connection) // EPOCH + 1
+    _drop_library(connection)
+    schema.migrate(connection, schema_revision)
+
+    counts = {}
+    for table in _copied_tables(connection):
+        counts[table.name] = _fill_table(connection, table, rows_of(table.name))
+        _reset_sequence(connection, table)
+
+    schema.migrate(connection, schema.HEAD)
+    connection.execute(tables.catalog.update().values(revision=next_epoch * EPOCH))
+    connection.execute(tables.functions.update().values(revision=next_epoch * EPOCH))
+    return counts
+
+
+def _reflect(connection: Connection) -> sa.MetaData:
     metadata = sa.MetaData()
     metadata.reflect(connection, only=lambda name, _: name.startswith(tables.PREFIX))
     return metadata
 
 
-def _written(value: object) -> Json:
+def _copied_tables(connection: Connection) -> list[sa.Table]:
+    return [table for table in _reflect(connection).sorted_tables if table.name not in _UNCOPIED_TABLES]
+
+
+def _read_rows(connection: Connection, table: sa.Table) -> Iterator[JsonRow]:
+    key_columns = list(table.primary_key)
+    first_batch = table.select().order_by(*key_columns).limit(_BATCH_SIZE)
+    query = first_batch
+    while rows := connection.execute(query).mappings().all():
+        for row in rows:
+            yield {str(name): _encode(value) for name, value in row.items() if value is not None}
+        last_key = tuple(rows[-1][column.name] for column in key_columns)
+        query = first_batch.where(sa.tuple_(*key_columns) > last_key)
+
+
+def _encode(value: Any) -> Json:
     if isinstance(value, bytes | memoryview):
         return base64.b64encode(value).decode()
-    return value.isoformat() if isinstance(value, dt.date) else value
+    if isinstance(value, dt.date):
+        return value.isoformat()
+    scalar: Json = value
+    return scalar
 
 
-def rows_by_table(connection: Connection) -> Iterator[tuple[str, Iterator[dict[str, Json]]]]:
-    """Within a snapshot. A table comes after those that it refers to."""
-
-    def rows(table: sa.Table) -> Iterator[dict[str, Json]]:
-        key, page = list(table.primary_key), table.select().order_by(*table.primary_key).limit(_AT_ONCE)
-        found = connection.execute(page).mappings().all()
-        while found:
-            yield from ({str(k): _written(v) for k, v in row.items() if v is not None} for row in found)
-            later = sa.tuple_(*key) > tuple(found[-1][column.name] for column in key)
-            found = connection.execute(page.where(later)).mappings().all()
-
-    return ((t.name, rows(t)) for t in _reflected(connection).sorted_tables if t.name not in _PASSING)
-
-
-def is_empty(connection: Connection) -> bool:
-    kept = (tables.versions, tables.executions, tables.requests, tables.secrets, tables.tokens)
-    return not any(connection.scalar(sa.select(sa.literal(1)).select_from(table).limit(1)) for table in kept)
-
-
-def _reader(column: sa.Column[Any]) -> Callable[[Any], Any]:
-    readers: dict[type, Callable[[Any], Any]] = {
-        dt.datetime: dt.datetime.fromisoformat,
-        dt.date: dt.date.fromisoformat,
-        bytes: base64.b64decode,
-    }
-    read = readers.get(column.type.python_type, lambda value: value)
-    return lambda value: None if value is None else read(value)
-
-
-def replace_all(
-    connection: Connection, at: str, rows_of: Callable[[str], Iterable[dict[str, Json]]], label: str
-) -> dict[str, int]:
-    """Within `Database.change`: drop the library, and put in its place one whose schema is `at`. Counts the rows."""
-    counts: dict[str, int] = {}
-    schema.check_known(at, label)
-    epoch = revision(connection) // EPOCH + 1
-    _reflected(connection).drop_all(connection)
-    if is_postgresql := connection.dialect.name == "postgresql":
+def _drop_library(connection: Connection) -> None:
+    _reflect(connection).drop_all(connection)
+    if is_postgresql(connection):
+        # The migrations make this function for the triggers that keep versions immutable.
         connection.exec_driver_sql("DROP FUNCTION IF EXISTS fz_refuse")
-    schema.migrate(connection, at)
-    for table in (table for table in _reflected(connection).sorted_tables if table.name not in _PASSING):
-        readers, rows = {column.name: _reader(column) for column in table.c}, iter(rows_of(table.name))
-        connection.execute(table.delete())
-        counts[table.name] = 0
-        while batch := list(islice(rows, _AT_ONCE)):
-            counts[table.name] += len(batch)
-            connection.execute(
-                table.insert(), [{n: read(row.get(n)) for n, read in readers.items()} for row in batch]
-            )
-        if is_postgresql and (counted := table.autoincrement_column) is not None:
-            sequence = sa.func.pg_get_serial_sequence(table.name, counted.name)
-            connection.execute(sa.select(sa.func.setval(sequence, sa.func.max(counted))))
-    schema.migrate(connection, schema.HEAD)
-    connection.execute(tables.catalog.update().values(revision=epoch * EPOCH))
-    connection.execute(tables.functions.update().values(revision=epoch * EPOCH))
-    return counts
+
+
+def _fill_table(connection: Connection, table: sa.Table, rows: Iterable[JsonRow]) -> int:
+    """Insert the rows in place of any that a migration made, and return their number."""
+    decoders = {column.name: _DECODERS.get(column.type.python_type) for column in table.c}
+    remaining = iter(rows)
+    connection.execute(table.delete())
+    count = 0
+    while batch := list(islice(remaining, _BATCH_SIZE)):
+        count += len(batch)
+        connection.execute(table.insert(), [_decode(row, decoders) for row in batch])
+    return count
+
+
+def _decode(row: JsonRow, decoders: dict[str, Callable[[Any], Any] | None]) -> dict[str, Any]:
+    decoded = {}
+    for name, decode in decoders.items():
+        value = row.get(name)
+        if decode and value is not None:
+            value = decode(value)
+        decoded[name] = value
+    return decoded
+
+
+def _reset_sequence(connection: Connection, table: sa.Table) -> None:
+    """Make PostgreSQL number new rows after those that were inserted. SQLite does so by itself."""
+    if not is_postgresql(connection):
+        return
+    column = table.autoincrement_column
+    if column is not None:
+        sequence = sa.func.pg_get_serial_sequence(table.name, column.name)
+        connection.execute(sa.select(sa.func.setval(sequence, sa.func.max(column))))

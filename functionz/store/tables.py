@@ -1,4 +1,4 @@
-"""The schema. Tables are prefixed, so that a library can share a database."""
+"""Declares the schema. Tables are prefixed, so that a library can share a database."""
 
 import datetime as dt
 import json
@@ -12,57 +12,73 @@ PREFIX = "fz_"
 
 
 class JsonText(sa.TypeDecorator[Any]):
-    """ASCII-escaped JSON in a text column: the one form in which every database keeps NUL, lone
-    surrogates and long integers. Users' free text is stored this way too. None is NULL."""
+    """A text column that holds ASCII-escaped JSON. None is NULL.
+
+    That is the one form in which every database keeps NUL, lone surrogates and long integers. So users' free text
+    is stored this way too.
+    """
 
     impl = sa.Text
     cache_ok = True
 
     def process_bind_param(self, value: Any, dialect: sa.Dialect) -> str | None:
+        """Return the text to store for a value."""
         return None if value is None else dumps(value)
 
     def process_result_value(self, value: str | None, dialect: sa.Dialect) -> Any:
+        """Return the value of stored text."""
         return None if value is None else json.loads(value)
 
 
-class Moment(sa.TypeDecorator[dt.datetime]):
-    """An aware time, stored in UTC."""
+class UtcDateTime(sa.TypeDecorator[dt.datetime]):
+    """A column that holds an aware time, stored in UTC without its zone."""
 
     impl = sa.DateTime
     cache_ok = True
 
     def process_bind_param(self, value: dt.datetime | None, dialect: sa.Dialect) -> dt.datetime | None:
-        return value and value.astimezone(dt.UTC).replace(tzinfo=None)
+        """Return the naive UTC time to store."""
+        if value is None:
+            return None
+        return value.astimezone(dt.UTC).replace(tzinfo=None)
 
     def process_result_value(self, value: dt.datetime | None, dialect: sa.Dialect) -> dt.datetime | None:
-        return value and value.replace(tzinfo=dt.UTC)
+        """Return a stored time as an aware one."""
+        if value is None:
+            return None
+        return value.replace(tzinfo=dt.UTC)
 
 
-def _index(name: str, *columns: str, where: str, unique: bool = False) -> sa.Index:
-    """migrations/env.py gives PostgreSQL the same condition. Naming it here would import its dialect at every start."""
+def _partial_index(name: str, *columns: str, where: str, unique: bool = False) -> sa.Index:
+    """Return an index of the rows that meet a condition.
+
+    migrations/env.py gives PostgreSQL the same condition. Naming it here would import its dialect at every start.
+    """
     return sa.Index(name, *columns, unique=unique, sqlite_where=sa.text(where))
 
 
-def _required(name: str, kind: Any, *constraints: Any) -> sa.Column[Any]:
-    return sa.Column(name, kind, *constraints, nullable=False)
+def _required(name: str, column_type: Any, *constraints: Any) -> sa.Column[Any]:
+    return sa.Column(name, column_type, *constraints, nullable=False)
 
 
-def _while_unfinished(table: str) -> list[sa.schema.SchemaItem]:
-    """What `store.work` needs of a table whose rows are jobs."""
+def _job_columns(table: str) -> list[sa.schema.SchemaItem]:
+    """Return the columns and indexes that `store.unfinished` needs of a table whose rows are jobs."""
     return [
         sa.Column("owner", sa.Text),
         sa.Column("dispatched", sa.Boolean),
-        sa.Column("expires_at", Moment),
+        sa.Column("expires_at", UtcDateTime),
         sa.Column("cancelled_by", sa.Text),
         sa.Column("idempotency_key", sa.Text),
         sa.Column("idempotency_digest", sa.Text),
         sa.Index(f"{table}_by_status", "status", "id"),
-        _index(f"{table}_by_key", "idempotency_key", where="idempotency_key IS NOT NULL", unique=True),
+        _partial_index(
+            f"{table}_by_key", "idempotency_key", where="idempotency_key IS NOT NULL", unique=True
+        ),
     ]
 
 
-def _sealed() -> list[sa.schema.SchemaItem]:
-    """What `store.sealed` needs of a table that the audit chain covers."""
+def _seal_columns() -> list[sa.schema.SchemaItem]:
+    """Return the columns of a table that the audit chain covers: the number of a row's link, and its salt."""
     return [sa.Column("seal", sa.BigInteger), sa.Column("salt", sa.Text)]
 
 
@@ -90,7 +106,7 @@ functions = sa.Table(
     _required("retired", sa.Boolean),
     # Versions up to this one were retired. A new version under the name does not bring them back.
     _required("withdrawn", sa.Integer),
-    # The version that stands for the function in lists and in search; see versions.touch.
+    # The version that stands for the function in lists and in search; see versions.publish_change.
     _required("shown", sa.Integer),
     _required("revision", sa.BigInteger),
     sa.Index("fz_functions_by_revision", "revision"),
@@ -108,18 +124,18 @@ versions = sa.Table(
     _required("summary", JsonText),
     _required("origin", JsonText),
     _required("created_by", sa.Text),
-    _required("created_at", Moment),
+    _required("created_at", UtcDateTime),
     _required("status", sa.Text),
     _required("active", sa.Boolean),
     sa.Column("decided_by", sa.Text),
     sa.Column("decided_token_id", sa.Integer),
-    sa.Column("decided_at", Moment),
+    sa.Column("decided_at", UtcDateTime),
     sa.Column("note", JsonText),
-    *_sealed(),
+    *_seal_columns(),
     sa.UniqueConstraint("name", "number"),
     sa.CheckConstraint("status IN ('draft', 'approved', 'rejected')", name="status"),
     sa.CheckConstraint("NOT active OR status = 'approved'", name="active"),
-    _index("fz_versions_one_active", "name", where="active", unique=True),
+    _partial_index("fz_versions_one_active", "name", where="active", unique=True),
     sa.Index("fz_versions_by_status", "status", "name"),
 )
 
@@ -161,8 +177,8 @@ executions = sa.Table(
     sa.Column("parent_id", sa.Text),
     sa.Column("triggered_by", sa.Text),
     sa.Column("request_id", sa.Text),
-    _required("started_at", Moment),
-    sa.Column("finished_at", Moment),
+    _required("started_at", UtcDateTime),
+    sa.Column("finished_at", UtcDateTime),
     sa.Column("duration_ms", sa.Float),
     sa.Column("confinement", sa.Text),
     sa.Column("environment", JsonText),
@@ -180,18 +196,18 @@ executions = sa.Table(
     sa.Column("confirmed_by", sa.Text),
     # Encrypted and unmasked, and cleared when the execution ends.
     sa.Column("inputs", sa.Text),
-    *_while_unfinished("fz_executions"),
-    *_sealed(),
+    *_job_columns("fz_executions"),
+    *_seal_columns(),
     sa.Column("on_behalf_of", sa.Text),
-    # NULL where they are kept.
+    # "withheld" or "erased", and NULL where the payloads are kept.
     sa.Column("payloads", sa.Text),
     sa.Column("sources", JsonText),
     sa.Column("replay_of", sa.Text),
-    _index("fz_executions_unsealed", "id", where="seal IS NULL"),
+    _partial_index("fz_executions_unsealed", "id", where="seal IS NULL"),
     sa.Index("fz_executions_by_function", "function", "id"),
-    _index("fz_executions_by_chain", "chain_id", where="triggered_by IS NOT NULL"),
-    _index("fz_executions_by_parent", "parent_id", "id", where="parent_id IS NOT NULL"),
-    _index("fz_executions_by_token", "token_id", "id", where="token_id IS NOT NULL"),
+    _partial_index("fz_executions_by_chain", "chain_id", where="triggered_by IS NOT NULL"),
+    _partial_index("fz_executions_by_parent", "parent_id", "id", where="parent_id IS NOT NULL"),
+    _partial_index("fz_executions_by_token", "token_id", "id", where="token_id IS NOT NULL"),
 )
 
 files = sa.Table(
@@ -219,11 +235,11 @@ requests = sa.Table(
     _required("details", JsonText),
     # The files that were handed in: encrypted, and cleared when the request ends.
     sa.Column("inputs", sa.Text),
-    _required("created_at", Moment),
-    sa.Column("finished_at", Moment),
-    *_while_unfinished("fz_requests"),
-    *_sealed(),
-    _index("fz_requests_unsealed", "id", where="seal IS NULL"),
+    _required("created_at", UtcDateTime),
+    sa.Column("finished_at", UtcDateTime),
+    *_job_columns("fz_requests"),
+    *_seal_columns(),
+    _partial_index("fz_requests_unsealed", "id", where="seal IS NULL"),
     sa.Index("fz_requests_by_fingerprint", "fingerprint", "id"),
 )
 
@@ -234,7 +250,7 @@ phrasings = sa.Table(
     sa.Column("name", sa.Text, sa.ForeignKey(functions.c.name), primary_key=True),
     sa.Column("text_hash", sa.Text, primary_key=True),
     _required("text", JsonText),
-    _required("created_at", Moment),
+    _required("created_at", UtcDateTime),
 )
 
 model_calls = sa.Table(
@@ -254,15 +270,16 @@ audit = sa.Table(
     "fz_audit",
     metadata,
     sa.Column("id", sa.Integer, primary_key=True),
-    _required("at", Moment),
+    _required("at", UtcDateTime),
     _required("actor", sa.Text),
     sa.Column("token_id", sa.Integer),
     _required("action", sa.Text),
     _required("subject", sa.Text),
     _required("details", JsonText),
-    *_sealed(),
+    *_seal_columns(),
 )
 
+# The links of the audit chain; see store.chain_links.
 chain = sa.Table(
     "fz_chain",
     metadata,
@@ -281,6 +298,7 @@ chain_keys = sa.Table(
     "fz_chain_keys", metadata, sa.Column("id", sa.Integer, primary_key=True), _required("wrapped", sa.Text)
 )
 
+# The inverted index of sealed executions; see store.search_terms.
 terms = sa.Table(
     "fz_terms",
     metadata,
@@ -289,6 +307,7 @@ terms = sa.Table(
     sqlite_with_rowid=False,
 )
 
+# Counts of calls, which outlast pruning; see store.usage.
 usage = sa.Table(
     "fz_usage",
     metadata,
@@ -307,7 +326,7 @@ sessions = sa.Table(
     _required("kind", sa.Text),
     _required("name", sa.Text),
     sa.Column("token_id", sa.Integer),
-    _required("expires_at", Moment),
+    _required("expires_at", UtcDateTime),
 )
 
 tokens = sa.Table(
@@ -319,11 +338,11 @@ tokens = sa.Table(
     _required("role", sa.Text),
     _required("allow", JsonText),
     _required("deny", JsonText),
-    _required("created_at", Moment),
-    sa.Column("expires_at", Moment),
-    sa.Column("revoked_at", Moment),
+    _required("created_at", UtcDateTime),
+    sa.Column("expires_at", UtcDateTime),
+    sa.Column("revoked_at", UtcDateTime),
     sa.UniqueConstraint("digest"),
-    _index("fz_tokens_one_live", "name", where="revoked_at IS NULL", unique=True),
+    _partial_index("fz_tokens_one_live", "name", where="revoked_at IS NULL", unique=True),
 )
 
 secrets = sa.Table(
@@ -332,7 +351,7 @@ secrets = sa.Table(
     sa.Column("name", sa.Text, primary_key=True),
     _required("ciphertext", sa.Text),
     _required("set_by", sa.Text),
-    _required("set_at", Moment),
+    _required("set_at", UtcDateTime),
 )
 
 # Each running `serve` and `worker`.
@@ -341,7 +360,7 @@ processes = sa.Table(
     metadata,
     sa.Column("id", sa.Text, primary_key=True),
     sa.Column("port", sa.Integer),
-    _required("seen_at", Moment),
+    _required("seen_at", UtcDateTime),
 )
 
 embeddings = sa.Table(

@@ -1,4 +1,4 @@
-"""Tokens. Only a digest of each is kept."""
+"""Stores tokens. Only a digest of each is kept. Writes belong inside `Database.change`."""
 
 import datetime as dt
 from dataclasses import fields
@@ -11,46 +11,50 @@ from functionz.store.database import Connection, next_revision
 from functionz.store.tables import tokens
 from functionz.values.ids import now
 
-_t = tokens.c
-_SELECT = sa.select(*(_t[field.name] for field in fields(Token)))
-_UNREVOKED = _SELECT.where(_t.revoked_at.is_(None))
-_BY_DIGEST = _UNREVOKED.where(_t.digest == sa.bindparam("digest"))
+_SELECT = sa.select(*(tokens.c[field.name] for field in fields(Token)))
+_SELECT_UNREVOKED = _SELECT.where(tokens.c.revoked_at.is_(None))
+_SELECT_BY_DIGEST = _SELECT_UNREVOKED.where(tokens.c.digest == sa.bindparam("digest"))
 
 
-def _one(result: sa.CursorResult[Any]) -> Token | None:
+def by_digest(connection: Connection, digest: str) -> Token | None:
+    """Return the unrevoked token with this digest. It may have expired."""
+    return _first_token(connection.execute(_SELECT_BY_DIGEST, {"digest": digest}))
+
+
+def by_name(connection: Connection, name: str) -> Token | None:
+    """Return the unrevoked token with this name. It may have expired."""
+    return _first_token(connection.execute(_SELECT_UNREVOKED.where(tokens.c.name == name)))
+
+
+def by_id(connection: Connection, token_id: int) -> Token | None:
+    """Return the token with this identifier, unless it has been revoked. It may have expired."""
+    return _first_token(connection.execute(_SELECT_UNREVOKED.where(tokens.c.id == token_id)))
+
+
+def _first_token(result: sa.CursorResult[Any]) -> Token | None:
     row = result.mappings().first()
     return Token(**row) if row else None
 
 
-def by_digest(connection: Connection, digest: str) -> Token | None:
-    return _one(connection.execute(_BY_DIGEST, {"digest": digest}))
-
-
-def by_name(connection: Connection, name: str) -> Token | None:
-    return _one(connection.execute(_UNREVOKED.where(_t.name == name)))
-
-
-def by_id(connection: Connection, key: int) -> Token | None:
-    return _one(connection.execute(_UNREVOKED.where(_t.id == key)))
-
-
 def unrevoked(connection: Connection) -> dict[str, Token]:
-    """By digest."""
-    rows = connection.execute(_UNREVOKED.add_columns(_t.digest))
-    return {row.digest: Token(*row[:-1]) for row in rows}
+    """Return every unrevoked token, by digest."""
+    rows = connection.execute(_SELECT_UNREVOKED.add_columns(tokens.c.digest))
+    return {digest: Token(*values) for *values, digest in rows}
 
 
 def page(connection: Connection, after: int, limit: int) -> list[Token]:
-    return [
-        Token(*row) for row in connection.execute(_SELECT.where(_t.id > after).order_by(_t.id).limit(limit))
-    ]
+    """Return the tokens that follow the one with the identifier `after`, revoked ones too."""
+    query = _SELECT.where(tokens.c.id > after).order_by(tokens.c.id).limit(limit)
+    return [Token(*row) for row in connection.execute(query)]
 
 
 def insert(connection: Connection, **values: Any) -> None:
+    """Store a new token, from the values of its columns."""
     connection.execute(tokens.insert().values(created_at=now(), **values))
     next_revision(connection)
 
 
-def revoke(connection: Connection, key: int, moment: dt.datetime) -> None:
-    connection.execute(tokens.update().where(_t.id == key).values(revoked_at=moment))
+def revoke(connection: Connection, token_id: int, moment: dt.datetime) -> None:
+    """Mark a token as revoked. Its row stays, because records name it."""
+    connection.execute(tokens.update().where(tokens.c.id == token_id).values(revoked_at=moment))
     next_revision(connection)

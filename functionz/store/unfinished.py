@@ -1,4 +1,4 @@
-"""What executions and requests share while they are unfinished: an owner, a claim, a wish to cancel."""
+"""Reads and changes what executions and requests share as jobs: a status, an owner and an idempotency key."""
 
 import datetime as dt
 from collections.abc import Collection
@@ -7,47 +7,56 @@ from typing import Any, Literal
 
 import sqlalchemy as sa
 
-from functionz.records.statuses import UNFINISHED
-from functionz.store import tables
+from functionz.records.statuses import UNFINISHED, ExecutionStatus
 from functionz.store.database import Connection
+from functionz.store.tables import executions, requests
 
 JobKind = Literal["execution", "request"]
-_TABLES = {"execution": tables.executions, "request": tables.requests}
+_TABLES = {"execution": executions, "request": requests}
+# A queued request's status has the same value.
+_QUEUED = ExecutionStatus.QUEUED
 
 
 @dataclass(frozen=True, slots=True)
 class Unfinished:
+    """What recovery needs to know of a job that has not ended."""
+
     id: str
     status: str
     owner: str | None
     expires_at: dt.datetime | None
 
 
-def update_if(
-    connection: Connection, kind: JobKind, key: str, expected: Collection[str], /, **values: Any
-) -> bool:
-    """Change a record only if its status is one of `expected`. Of several who try, one succeeds."""
-    table = _TABLES[kind]
-    update = table.update().where(table.c.id == key, table.c.status.in_(expected))
-    return bool(connection.execute(update.values(**values)).rowcount)
-
-
-def read(connection: Connection, kind: JobKind, key: str, column: str) -> Any:
-    table = _TABLES[kind]
-    return connection.scalar(sa.select(table.c[column]).where(table.c.id == key))
-
-
 @dataclass(frozen=True, slots=True)
 class Keyed:
-    """A record that was made under an idempotency key. Erasing it removes the digest."""
+    """A job that was made under an idempotency key."""
 
     id: str
     digest: str | None
+    """The digest of what was asked for. Erasing the job removes it."""
+
+
+def update_if(
+    connection: Connection, kind: JobKind, job_id: str, expected: Collection[str], /, **values: Any
+) -> bool:
+    """Change a job if its status is one of `expected`, and return whether it was. Of several who try, one succeeds."""
+    table = _TABLES[kind]
+    update = table.update().where(table.c.id == job_id, table.c.status.in_(expected))
+    return bool(connection.execute(update.values(**values)).rowcount)
+
+
+def read(connection: Connection, kind: JobKind, job_id: str, column: str) -> Any:
+    """Return one column of a job, or None if there is no such job."""
+    table = _TABLES[kind]
+    return connection.scalar(sa.select(table.c[column]).where(table.c.id == job_id))
 
 
 def by_key(connection: Connection, kind: JobKind, idempotency_key: str) -> Keyed | None:
-    c = _TABLES[kind].c
-    query = sa.select(c.id, c.idempotency_digest).where(c.idempotency_key == idempotency_key)
+    """Return the job that was made under an idempotency key, whether or not it has ended."""
+    table = _TABLES[kind]
+    query = sa.select(table.c.id, table.c.idempotency_digest).where(
+        table.c.idempotency_key == idempotency_key
+    )
     row = connection.execute(query).first()
     return Keyed(*row) if row else None
 
@@ -55,32 +64,51 @@ def by_key(connection: Connection, kind: JobKind, idempotency_key: str) -> Keyed
 def count(
     connection: Connection, kind: JobKind, statuses: Collection[str], token_id: int | None = None
 ) -> int:
-    c = _TABLES[kind].c
-    query = sa.select(sa.func.count(c.id)).where(c.status.in_(statuses))
-    return connection.scalar(query if token_id is None else query.where(c.token_id == token_id)) or 0
+    """Return how many jobs have one of the statuses: one token's or, with None, everyone's."""
+    table = _TABLES[kind]
+    query = sa.select(sa.func.count(table.c.id)).where(table.c.status.in_(statuses))
+    if token_id is not None:
+        query = query.where(table.c.token_id == token_id)
+    return connection.scalar(query) or 0
 
 
 def hold_undispatched(connection: Connection, limit: int) -> list[str]:
-    """The oldest queued executions that nobody has. Until the write ends, others pass over them."""
-    c = tables.executions.c
-    query = sa.select(c.id).where(c.status == "queued", c.owner.is_(None), c.dispatched.is_(None))
-    return list(connection.scalars(query.order_by(c.id).limit(limit).with_for_update(skip_locked=True)))
+    """Lock the oldest queued executions that nobody has, and return their identifiers.
+
+    Until the write ends, other processes pass over them.
+    """
+    query = (
+        sa.select(executions.c.id)
+        .where(
+            executions.c.status == _QUEUED, executions.c.owner.is_(None), executions.c.dispatched.is_(None)
+        )
+        .order_by(executions.c.id)
+        .limit(limit)
+        .with_for_update(skip_locked=True)
+    )
+    return list(connection.scalars(query))
 
 
 def undispatch(connection: Connection) -> None:
-    """For a database whose DBOS knows nothing of the queued work. A server then hands it over again."""
+    """Mark every queued job as not dispatched, so that a server dispatches it again.
+
+    Use it for a database whose DBOS knows nothing of the queued work.
+    """
     for table in _TABLES.values():
-        connection.execute(table.update().where(table.c.status == "queued").values(dispatched=None))
+        connection.execute(table.update().where(table.c.status == _QUEUED).values(dispatched=None))
 
 
 def all_ids(connection: Connection, kind: JobKind) -> list[str]:
-    c = _TABLES[kind].c
-    return list(connection.scalars(sa.select(c.id).where(c.status.in_(UNFINISHED))))
+    """Return the identifiers of all unfinished jobs of one kind."""
+    table = _TABLES[kind]
+    return list(connection.scalars(sa.select(table.c.id).where(table.c.status.in_(UNFINISHED))))
 
 
 def unattended(connection: Connection, kind: JobKind) -> list[Unfinished]:
-    """Everything unfinished, but for what waits in DBOS's queue."""
-    c = _TABLES[kind].c
-    query = sa.select(c.id, c.status, c.owner, c.expires_at).where(c.status.in_(UNFINISHED))
-    rows = connection.execute(query.where((c.status != "queued") | c.dispatched.is_(None)))
-    return [Unfinished(**row) for row in rows.mappings()]
+    """Return the unfinished jobs of one kind, except those that wait in DBOS's queue."""
+    table = _TABLES[kind]
+    is_outside_the_queue = (table.c.status != _QUEUED) | table.c.dispatched.is_(None)
+    query = sa.select(table.c.id, table.c.status, table.c.owner, table.c.expires_at).where(
+        table.c.status.in_(UNFINISHED), is_outside_the_queue
+    )
+    return [Unfinished(**row) for row in connection.execute(query).mappings()]

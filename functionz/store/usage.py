@@ -1,4 +1,7 @@
-"""How often each function ran on each day, and how long it took. Sealing adds to it, and pruning leaves it."""
+"""Counts how often each function ran on each day, and how long it took.
+
+Sealing adds to the counts, and pruning leaves them.
+"""
 
 import datetime as dt
 import math
@@ -14,17 +17,24 @@ from functionz.store.database import Connection, upsert
 from functionz.store.executions import last_called
 from functionz.store.tables import usage
 
-_u = usage.c
-_KEY = ("function", "day", "nested", "failed", "bucket")
-_RAN = ("succeeded", "failed", "timed_out", "interrupted")
-# Durations are counted in buckets, this many to each doubling: a percentile is then right to within 9%.
-_BUCKETS = 4
+_KEY_COLUMNS = ("function", "day", "nested", "failed", "bucket")
+# A call with any other status is not counted.
+_COUNTED_STATUSES = (
+    ExecutionStatus.SUCCEEDED,
+    ExecutionStatus.FAILED,
+    ExecutionStatus.TIMED_OUT,
+    ExecutionStatus.INTERRUPTED,
+)
+# Durations are counted in buckets. With this many to each doubling, a percentile is right to within 9%.
+_BUCKETS_PER_DOUBLING = 4
 _SHORTEST_MS = 0.001
-_UNTIMED = -1000
+_UNTIMED_BUCKET = -1000
 
 
 @dataclass(frozen=True, slots=True)
 class CallTally:
+    """A function's calls on one day that ended alike and took about as long."""
+
     function: str
     day: dt.date
     failed: bool
@@ -32,45 +42,60 @@ class CallTally:
     calls: int
 
 
-def _bucket(duration_ms: float | None) -> int:
-    return _UNTIMED if duration_ms is None else round(_BUCKETS * math.log2(max(duration_ms, _SHORTEST_MS)))
-
-
 def add(connection: Connection, ended: Iterable[Execution]) -> None:
-    counts = Counter(
-        (
-            e.function,
-            e.started_at.date(),
-            bool(e.parent_id),
-            e.status != ExecutionStatus.SUCCEEDED,
-            _bucket(e.duration_ms),
-        )
-        for e in ended
-        if e.kind == "call" and e.status in _RAN
+    """Count the calls that ran, among executions that are being sealed."""
+    counts: Counter[tuple[object, ...]] = Counter()
+    for execution in ended:
+        if execution.kind == "call" and execution.status in _COUNTED_STATUSES:
+            counts[_key_of(execution)] += 1
+    if not counts:
+        return
+    insert = upsert(connection, usage)
+    statement = insert.on_conflict_do_update(
+        index_elements=_KEY_COLUMNS, set_={"calls": usage.c.calls + insert.excluded.calls}
     )
-    if counts:
-        insert = upsert(connection, usage)
-        connection.execute(
-            insert.on_conflict_do_update(
-                index_elements=_KEY, set_={"calls": _u.calls + insert.excluded.calls}
-            ),
-            [dict(zip(_KEY, key, strict=True), calls=calls) for key, calls in counts.items()],
-        )
+    rows = [dict(zip(_KEY_COLUMNS, key, strict=True), calls=calls) for key, calls in counts.items()]
+    connection.execute(statement, rows)
 
 
 def tallies(connection: Connection, since: dt.date, function: str | None) -> list[CallTally]:
-    """Of one function, or else of the calls that no other function made."""
-    query = sa.select(_u.function, _u.day, _u.failed, _u.bucket, _u.calls)
-    query = query.where(_u.day >= since, _u.function == function if function else ~_u.nested)
+    """Return the tallies of one function or, with None, of all the calls that no other function made."""
+    is_wanted = usage.c.function == function if function else ~usage.c.nested
+    query = sa.select(usage.c.function, usage.c.day, usage.c.failed, usage.c.bucket, usage.c.calls).where(
+        usage.c.day >= since, is_wanted
+    )
     return [
-        CallTally(name, day, failed, None if bucket == _UNTIMED else 2 ** (bucket / _BUCKETS), calls)
+        CallTally(name, day, failed, _duration_of(bucket), calls)
         for name, day, failed, bucket, calls in connection.execute(query)
     ]
 
 
 def total(connection: Connection, function: str) -> tuple[int, dt.datetime | None]:
-    """How often it has run, and when last: if that record has been pruned, the end of its day."""
-    query = sa.select(sa.func.coalesce(sa.func.sum(_u.calls), 0), sa.func.max(_u.day))
-    calls, day = connection.execute(query.where(_u.function == function)).one()
-    pruned = day and dt.datetime.combine(day, dt.time.max, dt.UTC)
-    return int(calls), last_called(connection, function) or pruned
+    """Return how often a function has run, and when it last did. For a pruned call, that is the end of its day."""
+    total_calls = sa.func.coalesce(sa.func.sum(usage.c.calls), 0)
+    query = sa.select(total_calls, sa.func.max(usage.c.day)).where(usage.c.function == function)
+    calls, last_day = connection.execute(query).one()
+    called_at = last_called(connection, function)
+    if called_at is None and last_day is not None:
+        called_at = dt.datetime.combine(last_day, dt.time.max, dt.UTC)
+    return int(calls), called_at
+
+
+def _key_of(execution: Execution) -> tuple[object, ...]:
+    """Return the execution's values for `_KEY_COLUMNS`."""
+    day = execution.started_at.date()
+    is_nested = bool(execution.parent_id)
+    has_failed = execution.status != ExecutionStatus.SUCCEEDED
+    return execution.function, day, is_nested, has_failed, _bucket_of(execution.duration_ms)
+
+
+def _bucket_of(duration_ms: float | None) -> int:
+    if duration_ms is None:
+        return _UNTIMED_BUCKET
+    return round(_BUCKETS_PER_DOUBLING * math.log2(max(duration_ms, _SHORTEST_MS)))
+
+
+def _duration_of(bucket: int) -> float | None:
+    if bucket == _UNTIMED_BUCKET:
+        return None
+    return 2 ** (bucket / _BUCKETS_PER_DOUBLING)

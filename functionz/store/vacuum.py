@@ -7,11 +7,13 @@ from functionz.errors import DiskFull
 from functionz.store import disk
 from functionz.store.database import Connection, Database
 
-_INCREMENTAL = 2
+# What `PRAGMA auto_vacuum` answers for a file that can shrink in steps.
+_AUTO_VACUUM_INCREMENTAL = 2
 # Calls wait while a step is written. A step shrinks to one page on a disk that has no room for more.
-_PAGES_A_STEP = 256
+_PAGES_PER_STEP = 256
+_STEP_DIVISOR = 4
 # Writers wait for as long as a checkpoint waits for readers.
-_READERS_MILLISECONDS = 200
+_WAIT_FOR_READERS_MS = 200
 
 
 def _pragma(connection: Connection, name: str) -> int:
@@ -19,6 +21,7 @@ def _pragma(connection: Connection, name: str) -> int:
 
 
 def has_unused_pages(database: Database) -> bool:
+    """Return whether the file holds space that deleted rows have left."""
     if database.file is None:
         return False
     with database.connect() as connection:
@@ -30,12 +33,13 @@ def _checkpoint(database: Database) -> bool:
     if database.file is None:
         return True
     with database.maintenance() as connection:
-        patience = _pragma(connection, "busy_timeout")
-        connection.exec_driver_sql(f"PRAGMA busy_timeout={_READERS_MILLISECONDS}")
+        usual_timeout = _pragma(connection, "busy_timeout")
+        connection.exec_driver_sql(f"PRAGMA busy_timeout={_WAIT_FOR_READERS_MS}")
         try:
-            return not _pragma(connection, "wal_checkpoint(TRUNCATE)")
+            was_blocked = _pragma(connection, "wal_checkpoint(TRUNCATE)")
+            return not was_blocked
         finally:
-            connection.exec_driver_sql(f"PRAGMA busy_timeout={patience}")
+            connection.exec_driver_sql(f"PRAGMA busy_timeout={usual_timeout}")
 
 
 def free_log(database: Database) -> None:
@@ -44,14 +48,24 @@ def free_log(database: Database) -> None:
         _checkpoint(database)
 
 
+def scrub(database: Database) -> bool:
+    """Rewrite SQLite's files without what was deleted. Return False if a reader keeps the old log in place."""
+    if database.file is None:
+        return True
+    with database.maintenance() as connection:
+        connection.exec_driver_sql("VACUUM")
+        was_blocked = connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
+        return not was_blocked
+
+
 def can_shrink_in_steps(database: Database) -> bool:
-    """False for a file that was made without `auto_vacuum`, until it has been rewritten."""
+    """Return whether the file can shrink in steps. One that was made without `auto_vacuum` must be rewritten."""
     if database.file is None:
         return False
     with database.snapshot() as connection:
         # A connection learns of the setting when it reads the file.
         _pragma(connection, "freelist_count")
-        return _pragma(connection, "auto_vacuum") == _INCREMENTAL
+        return _pragma(connection, "auto_vacuum") == _AUTO_VACUUM_INCREMENTAL
 
 
 def shrink(database: Database) -> bool:
@@ -64,18 +78,23 @@ def shrink(database: Database) -> bool:
 
 
 def _shrink_in_steps(database: Database) -> None:
-    pages = _PAGES_A_STEP
+    pages = _PAGES_PER_STEP
     while has_unused_pages(database):
         try:
-            with database.write() as connection:
-                for _ in range(min(pages, _pragma(connection, "freelist_count"))):
-                    # Python's driver takes only this statement's first step, which frees one page.
-                    connection.exec_driver_sql("PRAGMA incremental_vacuum(1)").close()
+            _free_pages(database, pages)
         except DiskFull:
             free_log(database)
             if pages == 1:
                 raise
-            pages //= 4
+            pages //= _STEP_DIVISOR
+
+
+def _free_pages(database: Database, limit: int) -> None:
+    with database.write() as connection:
+        unused_pages = _pragma(connection, "freelist_count")
+        for _ in range(min(limit, unused_pages)):
+            # Python's driver takes only this statement's first step, which frees one page.
+            connection.exec_driver_sql("PRAGMA incremental_vacuum(1)").close()
 
 
 def _rewrite(database: Database) -> None:
@@ -83,9 +102,9 @@ def _rewrite(database: Database) -> None:
     free_log(database)
     try:
         with database.maintenance() as connection:
-            pages = _pragma(connection, "page_count") - _pragma(connection, "freelist_count")
-            needed = pages * _pragma(connection, "page_size")
-            if database.file and shutil.disk_usage(database.file.parent).free < needed:
+            used_pages = _pragma(connection, "page_count") - _pragma(connection, "freelist_count")
+            needed_bytes = used_pages * _pragma(connection, "page_size")
+            if database.file and shutil.disk_usage(database.file.parent).free < needed_bytes:
                 raise disk.full(database.file)
             connection.exec_driver_sql("PRAGMA auto_vacuum=INCREMENTAL")
             connection.exec_driver_sql("VACUUM")

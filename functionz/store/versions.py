@@ -1,7 +1,11 @@
-"""Functions and their versions. Writes belong inside `Database.change`."""
+"""Stores functions and their versions. Writes belong inside `Database.change`.
+
+A function's *shown* version stands for it in lists and in search: its active version, else its newest draft,
+else its newest version. A version is *live* if it is active or is a draft.
+"""
 
 import datetime as dt
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -17,19 +21,25 @@ from functionz.store.tables import dependencies, functions, triggers, versions
 from functionz.values.ids import now
 from functionz.values.json_form import record_to_json
 
-_v, _f = versions.c, functions.c
-_SHOWN = versions.join(functions, (_f.name == _v.name) & (_f.shown == _v.number))
-_IS_LIVE = _v.active | (_v.status == VersionStatus.DRAFT)
+_SHOWN_VERSIONS = versions.join(
+    functions, (functions.c.name == versions.c.name) & (functions.c.shown == versions.c.number)
+)
+_SELECT = versions.select()
+_SELECT_SHOWN = _SELECT.select_from(_SHOWN_VERSIONS)
+_IS_DRAFT = versions.c.status == VersionStatus.DRAFT
+_IS_LIVE = versions.c.active | (versions.c.status == VersionStatus.DRAFT)
+_FOLLOWS_A_FUNCTION = triggers.c.kind.in_(("after", "after_failure"))
 
 
 @dataclass(frozen=True, slots=True)
 class Origin:
-    """Where a version came from. `tested_with` names the drafts that it needs, by number."""
+    """Where a version came from."""
 
     request_id: str | None = None
     model: str | None = None
     evidence: str = "none"
     tested_with: dict[str, int] = field(default_factory=dict)
+    """The numbers of the drafts that it needs, by function."""
     based_on: int | None = None
     """The version that it repairs or describes, or that a person edited into it."""
     imported: str | None = None
@@ -37,11 +47,14 @@ class Origin:
 
     @property
     def is_edit(self) -> bool:
+        """Whether a person made the version by editing another."""
         return self.based_on is not None and self.request_id is None
 
 
 @dataclass(frozen=True, slots=True)
 class StoredVersion:
+    """A version of a function, as its row holds it."""
+
     id: int
     number: int
     definition: Definition
@@ -57,10 +70,12 @@ class StoredVersion:
 
     @property
     def name(self) -> str:
+        """The function's name."""
         return self.definition.name
 
     @property
     def reference(self) -> Reference:
+        """The reference to just this version, `name@number`."""
         return Reference(self.name, self.number)
 
     @property
@@ -71,7 +86,7 @@ class StoredVersion:
 
 @dataclass(frozen=True, slots=True)
 class Listing:
-    """What search needs of a function."""
+    """What search needs of a function's shown version."""
 
     name: str
     number: int
@@ -80,207 +95,246 @@ class Listing:
     live: bool
 
 
-def _all(connection: Connection, query: sa.Select[Any]) -> list[StoredVersion]:
-    plain = [
-        item.name for item in fields(StoredVersion) if item.name not in ("definition", "origin", "status")
-    ]
-    return [
-        StoredVersion(
-            definition=Definition.from_json(row["definition"]),
-            origin=Origin(**row["origin"]),
-            status=VersionStatus(row["status"]),
-            **{name: row[name] for name in plain},
-        )
-        for row in connection.execute(query).mappings()
-    ]
+@dataclass(frozen=True, slots=True)
+class Past:
+    """What an imported version keeps from the library that it comes from."""
+
+    number: int = 0
+    """It keeps this number only if the function has no version with this or a later one."""
+    created_at: dt.datetime | None = None
 
 
-def _first(connection: Connection, query: sa.Select[Any]) -> StoredVersion | None:
-    return next(iter(_all(connection, query.limit(1))), None)
+# Reading one version or one function
 
 
 def find(connection: Connection, reference: Reference) -> StoredVersion | None:
-    """The numbered version or, for a bare name, the active one."""
-    which = _v.active if reference.version is None else _v.number == reference.version
-    return _first(connection, versions.select().where(_v.name == reference.name, which))
+    """Return the numbered version or, for a bare name, the active one."""
+    is_wanted: sa.ColumnElement[bool]
+    if reference.version is None:
+        is_wanted = versions.c.active
+    else:
+        is_wanted = versions.c.number == reference.version
+    return _read_first(connection, _SELECT.where(versions.c.name == reference.name, is_wanted))
 
 
-def labels_of(connection: Connection, name: str, number: int | None) -> tuple[str, ...]:
-    found = find(connection, Reference(name, number)) if number else None
-    return found.definition.labels if found else ()
+def latest(connection: Connection, name: str) -> StoredVersion | None:
+    """Return a function's newest version, whatever its status."""
+    return _read_first(connection, _SELECT.where(versions.c.name == name).order_by(versions.c.number.desc()))
 
 
-def after(connection: Connection, key: int, limit: int) -> list[StoredVersion]:
-    """Versions of every function, in the order in which they were added."""
-    return _all(connection, versions.select().where(_v.id > key).order_by(_v.id).limit(limit))
+def shown(connection: Connection, name: str) -> StoredVersion | None:
+    """Return the version that stands for a function in lists and in search."""
+    return _read_first(connection, _SELECT_SHOWN.where(functions.c.name == name))
 
 
 def first_draft(connection: Connection, version: StoredVersion) -> StoredVersion:
-    """The version itself or, for a person's edit, the one that the edits began with."""
-    while version.origin.is_edit and (
-        base := find(connection, Reference(version.name, version.origin.based_on))
-    ):
+    """Return the version itself or, for a person's edit, the one that the edits began with."""
+    while version.origin.is_edit:
+        base = find(connection, Reference(version.name, version.origin.based_on))
+        if base is None:
+            break
         version = base
     return version
 
 
+def labels_of(connection: Connection, name: str, number: int | None) -> tuple[str, ...]:
+    """Return a version's labels. Code that is not a stored version has none."""
+    if not number:
+        return ()
+    version = find(connection, Reference(name, number))
+    return version.definition.labels if version else ()
+
+
 def withholds_payloads(connection: Connection, name: str) -> bool:
-    """Whether the version that stands for the function, or its newest, asks for that."""
-    return any(
-        v and not v.definition.keep_payloads for v in (shown(connection, name), latest(connection, name))
-    )
-
-
-def edges(connection: Connection) -> list[tuple[str, str, str]]:
-    """Who calls whom and who triggers whom, as (source, target, kind), by the versions that stand for them."""
-    d, t = dependencies.c, triggers.c
-    calls = sa.select(_v.name, d.name, sa.literal("calls")).select_from(
-        _SHOWN.join(dependencies, d.version_id == _v.id)
-    )
-    fires = sa.select(t.source, _v.name, t.kind).select_from(_SHOWN.join(triggers, t.version_id == _v.id))
-    queries = (calls.where(_IS_LIVE), fires.where(_IS_LIVE, t.kind.in_(("after", "after_failure"))))
-    return [(source, target, kind) for query in queries for source, target, kind in connection.execute(query)]
-
-
-def clear_note(connection: Connection, key: int) -> None:
-    connection.execute(versions.update().where(_v.id == key).values(note=None))
-
-
-def latest(connection: Connection, name: str) -> StoredVersion | None:
-    return _first(connection, versions.select().where(_v.name == name).order_by(_v.number.desc()))
-
-
-def shown(connection: Connection, name: str) -> StoredVersion | None:
-    return _first(connection, versions.select().select_from(_SHOWN).where(_f.name == name))
+    """Return whether the function's shown version, or its newest, asks that no payloads be kept."""
+    candidates = (shown(connection, name), latest(connection, name))
+    return any(version is not None and not version.definition.keep_payloads for version in candidates)
 
 
 def is_retired(connection: Connection, name: str) -> bool:
-    return bool(connection.scalar(sa.select(_f.retired).where(_f.name == name)))
+    """Return whether a function was retired, and has had no version made active since."""
+    return bool(connection.scalar(sa.select(functions.c.retired).where(functions.c.name == name)))
 
 
 def is_withdrawn(connection: Connection, version: StoredVersion) -> bool:
-    query = sa.select(_f.withdrawn >= version.number).where(_f.name == version.name)
-    return not version.active and bool(connection.scalar(query))
+    """Return whether a version was retired with its function. A new version does not bring it back."""
+    if version.active:
+        return False
+    query = sa.select(functions.c.withdrawn >= version.number).where(functions.c.name == version.name)
+    return bool(connection.scalar(query))
 
 
-def _batch(connection: Connection, query: sa.Select[Any], limit: int) -> Batch[StoredVersion]:
-    return read_batch(connection, query, [_v.definition], limit, partial(_all, connection))
+# Listing
 
 
 def page_of_functions(
     connection: Connection, after: str, limit: int, everything: bool
 ) -> Batch[StoredVersion]:
-    query = versions.select().select_from(_SHOWN).where(_f.name > after).order_by(_f.name)
-    return _batch(connection, query if everything else query.where(_IS_LIVE), limit)
+    """Return a page of functions' shown versions, by name. Without `everything`, only live ones are listed."""
+    query = _SELECT_SHOWN.where(functions.c.name > after).order_by(functions.c.name)
+    if not everything:
+        query = query.where(_IS_LIVE)
+    return _read_page(connection, query, limit)
 
 
 def page_of_active(connection: Connection, after: str, limit: int) -> Batch[StoredVersion]:
-    return _batch(connection, versions.select().where(_v.active, _v.name > after).order_by(_v.name), limit)
-
-
-def in_namespace(connection: Connection, namespace: str) -> list[StoredVersion]:
-    """The version that stands for each of its functions."""
-    query = versions.select().select_from(_SHOWN).where(_f.name.startswith(f"{namespace}.", autoescape=True))
-    return [version for version in _all(connection, query) if version.name.startswith(f"{namespace}.")]
+    """Return a page of active versions, by name."""
+    query = _SELECT.where(versions.c.active, versions.c.name > after).order_by(versions.c.name)
+    return _read_page(connection, query, limit)
 
 
 def page_of_versions(connection: Connection, name: str, after: int, limit: int) -> Batch[StoredVersion]:
-    query = versions.select().where(_v.name == name, _v.number > after)
-    return _batch(connection, query.order_by(_v.number), limit)
+    """Return a page of one function's versions, oldest first."""
+    query = _SELECT.where(versions.c.name == name, versions.c.number > after).order_by(versions.c.number)
+    return _read_page(connection, query, limit)
 
 
 def page_of_drafts(connection: Connection, after: Reference, limit: int) -> Batch[StoredVersion]:
-    later = sa.tuple_(_v.name, _v.number) > (after.name, after.version or 0)
-    query = versions.select().where(_v.status == VersionStatus.DRAFT, later)
-    return _batch(connection, query.order_by(_v.name, _v.number), limit)
+    """Return a page of drafts, by name and number."""
+    is_later = sa.tuple_(versions.c.name, versions.c.number) > (after.name, after.version or 0)
+    query = _SELECT.where(_IS_DRAFT, is_later).order_by(versions.c.name, versions.c.number)
+    return _read_page(connection, query, limit)
+
+
+def after(connection: Connection, version_id: int, limit: int) -> list[StoredVersion]:
+    """Return the versions of any function that were added after this one, in that order."""
+    query = _SELECT.where(versions.c.id > version_id).order_by(versions.c.id).limit(limit)
+    return _read_all(connection, query)
+
+
+def in_namespace(connection: Connection, namespace: str) -> list[StoredVersion]:
+    """Return the shown version of each function in a namespace."""
+    prefix = f"{namespace}."
+    query = _SELECT_SHOWN.where(functions.c.name.startswith(prefix, autoescape=True))
+    # SQLite's LIKE ignores case.
+    return [version for version in _read_all(connection, query) if version.name.startswith(prefix)]
 
 
 def all_live(connection: Connection) -> list[StoredVersion]:
-    return _all(connection, versions.select().where(_IS_LIVE))
+    """Return every active version and every draft."""
+    return _read_all(connection, _SELECT.where(_IS_LIVE))
 
 
 def all_active(connection: Connection) -> list[StoredVersion]:
-    """In the order in which their functions were first added."""
-    other = versions.alias()
-    first = sa.select(sa.func.min(other.c.id)).where(other.c.name == _v.name).scalar_subquery()
-    return _all(connection, versions.select().where(_v.active).order_by(first))
+    """Return every active version, in the order in which their functions were first added."""
+    sibling = versions.alias()
+    first_version_id = sa.select(sa.func.min(sibling.c.id)).where(sibling.c.name == versions.c.name)
+    return _read_all(
+        connection, _SELECT.where(versions.c.active).order_by(first_version_id.scalar_subquery())
+    )
 
 
 def all_of(connection: Connection, name: str) -> list[StoredVersion]:
-    return _all(connection, versions.select().where(_v.name == name).order_by(_v.number))
+    """Return every version of a function, oldest first."""
+    return _read_all(connection, _SELECT.where(versions.c.name == name).order_by(versions.c.number))
 
 
 def count_drafts(connection: Connection) -> int:
-    return connection.scalar(sa.select(sa.func.count()).where(_v.status == VersionStatus.DRAFT)) or 0
+    """Return how many drafts wait for review."""
+    return connection.scalar(sa.select(sa.func.count()).where(_IS_DRAFT)) or 0
 
 
 def draft_numbers(connection: Connection, name: str) -> list[int]:
-    return sorted(
-        connection.scalars(sa.select(_v.number).where(_v.status == VersionStatus.DRAFT, _v.name == name))
-    )
+    """Return the numbers of a function's drafts, oldest first."""
+    query = sa.select(versions.c.number).where(_IS_DRAFT, versions.c.name == name)
+    return sorted(connection.scalars(query))
 
 
 def rejected_since(connection: Connection, reference: Reference, limit: int) -> list[StoredVersion]:
-    """The newest rejected ones, from this version on."""
-    query = versions.select().where(
-        _v.name == reference.name, _v.number >= reference.version, _v.status == VersionStatus.REJECTED
+    """Return a function's rejected versions from this one on, newest first."""
+    query = _SELECT.where(
+        versions.c.name == reference.name,
+        versions.c.number >= reference.version,
+        versions.c.status == VersionStatus.REJECTED,
     )
-    return _all(connection, query.order_by(_v.number.desc()).limit(limit))
+    return _read_all(connection, query.order_by(versions.c.number.desc()).limit(limit))
 
 
 def names_near(connection: Connection, name: str, limit: int) -> list[str]:
-    """Up to `limit` names in use, from around this one in the alphabet."""
-    query = sa.select(_f.name).select_from(_SHOWN).where(_IS_LIVE).limit(limit // 2)
-    before = connection.scalars(query.where(_f.name < name).order_by(_f.name.desc())).all()
-    return [*before, *connection.scalars(query.where(_f.name > name).order_by(_f.name))]
+    """Return up to `limit` names of live functions, from either side of this one in the alphabet."""
+    live_names = sa.select(functions.c.name).select_from(_SHOWN_VERSIONS).where(_IS_LIVE).limit(limit // 2)
+    earlier = live_names.where(functions.c.name < name).order_by(functions.c.name.desc())
+    later = live_names.where(functions.c.name > name).order_by(functions.c.name)
+    return [*connection.scalars(earlier), *connection.scalars(later)]
 
 
 def changed_since(connection: Connection, revision: int) -> list[Listing]:
-    query = sa.select(_f.name, _v.number, _v.summary, _v.active, _IS_LIVE).select_from(_SHOWN)
-    return [Listing(*row) for row in connection.execute(query.where(_f.revision > revision))]
+    """Return a listing of each function that has changed since a revision of the catalog."""
+    query = (
+        sa.select(functions.c.name, versions.c.number, versions.c.summary, versions.c.active, _IS_LIVE)
+        .select_from(_SHOWN_VERSIONS)
+        .where(functions.c.revision > revision)
+    )
+    return [Listing(*row) for row in connection.execute(query)]
+
+
+# Dependencies and triggers
+
+
+def edges(connection: Connection) -> list[tuple[str, str, str]]:
+    """Return which function calls or triggers which, as (source, target, kind), by their live shown versions."""
+    call_edges = (
+        sa.select(versions.c.name, dependencies.c.name, sa.literal("calls"))
+        .select_from(_SHOWN_VERSIONS.join(dependencies, dependencies.c.version_id == versions.c.id))
+        .where(_IS_LIVE)
+    )
+    trigger_edges = (
+        sa.select(triggers.c.source, versions.c.name, triggers.c.kind)
+        .select_from(_SHOWN_VERSIONS.join(triggers, triggers.c.version_id == versions.c.id))
+        .where(_IS_LIVE, _FOLLOWS_A_FUNCTION)
+    )
+    rows = [*connection.execute(call_edges), *connection.execute(trigger_edges)]
+    return [(source, target, kind) for source, target, kind in rows]
 
 
 def users(connection: Connection, name: str) -> list[tuple[StoredVersion, int | None]]:
-    """The approved versions that depend on the function directly, each with its pin."""
-    needs = sa.select(dependencies.c.version_id).where(dependencies.c.name == name)
-    found = _all(connection, versions.select().where(_v.id.in_(needs)).order_by(_v.id))
+    """Return the approved versions that depend on the function directly, each with the number that it pins."""
+    dependent_ids = sa.select(dependencies.c.version_id).where(dependencies.c.name == name)
+    query = _SELECT.where(versions.c.id.in_(dependent_ids)).order_by(versions.c.id)
     return [
-        (user, next(needed.version for needed in user.definition.dependencies if needed.name == name))
-        for user in found
-        if user.status == VersionStatus.APPROVED
+        (dependent, _pin_of(dependent, name))
+        for dependent in _read_all(connection, query)
+        if dependent.status == VersionStatus.APPROVED
     ]
 
 
+def _pin_of(dependent: StoredVersion, name: str) -> int | None:
+    references = dependent.definition.dependencies
+    return next(reference.version for reference in references if reference.name == name)
+
+
 def listeners(connection: Connection, kind: str | None, source: str | None) -> list[StoredVersion]:
-    """The active versions that have such a trigger. None stands for any kind, or any source."""
-    t = triggers.c
-    of_kind = t.kind == kind if kind else t.kind.in_(("after", "after_failure"))
-    declared = sa.select(t.version_id).where(of_kind, *([t.source == source] if source else []))
-    return _all(connection, versions.select().where(_v.id.in_(declared), _v.active).order_by(_v.name))
+    """Return the active versions that have such a trigger.
+
+    Without `kind`, `after` and `after_failure` both match. Without `source`, any source does.
+    """
+    has_kind = triggers.c.kind == kind if kind else _FOLLOWS_A_FUNCTION
+    listener_ids = sa.select(triggers.c.version_id).where(has_kind)
+    if source:
+        listener_ids = listener_ids.where(triggers.c.source == source)
+    query = _SELECT.where(versions.c.id.in_(listener_ids), versions.c.active).order_by(versions.c.name)
+    return _read_all(connection, query)
 
 
 def triggered_as(connection: Connection, token_id: int) -> list[StoredVersion]:
-    """The active versions whose triggers run as this token, because it approved them."""
-    has_triggers = _v.id.in_(sa.select(triggers.c.version_id))
-    query = versions.select().where(has_triggers, _v.active, _v.decided_token_id == token_id)
-    return _all(connection, query.order_by(_v.name))
+    """Return the active versions whose triggers run as this token, because it approved them."""
+    has_triggers = versions.c.id.in_(sa.select(triggers.c.version_id))
+    query = _SELECT.where(has_triggers, versions.c.active, versions.c.decided_token_id == token_id)
+    return _read_all(connection, query.order_by(versions.c.name))
 
 
-@dataclass(frozen=True, slots=True)
-class Past:
-    """What a version keeps from the library that it comes from. It gets its number if no later one is taken."""
-
-    number: int = 0
-    created_at: dt.datetime | None = None
+# Writing
 
 
 def insert_draft(
     connection: Connection, definition: Definition, origin: Origin, author: str, past: Past | None = None
 ) -> int:
-    name, past = definition.name, past or Past()
-    newest = connection.scalar(sa.select(sa.func.max(_v.number)).where(_v.name == name)) or 0
-    number = max(newest + 1, past.number)
-    if not newest:
+    """Store a definition as its function's next version, a draft, and return its number."""
+    name = definition.name
+    past = past or Past()
+    newest_number = connection.scalar(_select_newest_number(name)) or 0
+    number = max(newest_number + 1, past.number)
+    if not newest_number:
         connection.execute(
             functions.insert().values(name=name, retired=False, withdrawn=0, shown=number, revision=0)
         )
@@ -293,17 +347,31 @@ def insert_draft(
         "origin": record_to_json(origin),
         "created_by": author,
         "created_at": past.created_at or now(),
-        "status": "draft",
+        "status": VersionStatus.DRAFT,
         "active": False,
     }
-    key = connection.execute(versions.insert().returning(_v.id), row).scalar_one()
-    seal_at_commit(connection, "version", key)
-    if edges := [{"version_id": key, "name": d.name, "pin": d.version} for d in definition.dependencies]:
-        connection.execute(dependencies.insert(), edges)
-    if declared := [{"version_id": key, "kind": t.kind, "source": t.source} for t in definition.triggers]:
-        connection.execute(triggers.insert(), declared)
-    touch(connection, name)
+    version_id = connection.execute(versions.insert().returning(versions.c.id), row).scalar_one()
+    seal_at_commit(connection, "version", version_id)
+    _insert_dependencies_and_triggers(connection, version_id, definition)
+    publish_change(connection, name)
     return number
+
+
+def _insert_dependencies_and_triggers(
+    connection: Connection, version_id: int, definition: Definition
+) -> None:
+    dependency_rows = [
+        {"version_id": version_id, "name": dependency.name, "pin": dependency.version}
+        for dependency in definition.dependencies
+    ]
+    if dependency_rows:
+        connection.execute(dependencies.insert(), dependency_rows)
+    trigger_rows = [
+        {"version_id": version_id, "kind": trigger.kind, "source": trigger.source}
+        for trigger in definition.triggers
+    ]
+    if trigger_rows:
+        connection.execute(triggers.insert(), trigger_rows)
 
 
 def decide(
@@ -314,29 +382,83 @@ def decide(
     token_id: int | None,
     note: str | None,
 ) -> None:
-    update = versions.update().where(_v.name == draft.name, _v.number == draft.version)
-    connection.execute(
-        update.values(status=status, decided_by=actor, decided_token_id=token_id, decided_at=now(), note=note)
+    """Store a reviewer's decision on a draft. An approval does not make it active: `set_active` does."""
+    update = (
+        versions.update()
+        .where(versions.c.name == draft.name, versions.c.number == draft.version)
+        .values(status=status, decided_by=actor, decided_token_id=token_id, decided_at=now(), note=note)
     )
-    touch(connection, draft.name)
+    connection.execute(update)
+    publish_change(connection, draft.name)
+
+
+def clear_note(connection: Connection, version_id: int) -> None:
+    """Erase the reviewer's note on a version."""
+    connection.execute(versions.update().where(versions.c.id == version_id).values(note=None))
 
 
 def set_active(connection: Connection, name: str, number: int | None) -> None:
     """Make one version active or, with None, retire the function."""
-    connection.execute(versions.update().where(_v.name == name, _v.active).values(active=False))
-    if number is not None:
-        connection.execute(versions.update().where(_v.name == name, _v.number == number).values(active=True))
-    newest = sa.select(sa.func.max(_v.number)).where(_v.name == name).scalar_subquery()
-    withdrawn = newest if number is None else sa.case((_f.withdrawn >= number, 0), else_=_f.withdrawn)
-    connection.execute(
-        functions.update().where(_f.name == name).values(retired=number is None, withdrawn=withdrawn)
+    update_versions = versions.update().where(versions.c.name == name)
+    update_function = functions.update().where(functions.c.name == name)
+    connection.execute(update_versions.where(versions.c.active).values(active=False))
+    if number is None:
+        newest_number = _select_newest_number(name).scalar_subquery()
+        connection.execute(update_function.values(retired=True, withdrawn=newest_number))
+    else:
+        connection.execute(update_versions.where(versions.c.number == number).values(active=True))
+        # Activating a withdrawn version brings all of the withdrawn versions back.
+        withdrawn = sa.case((functions.c.withdrawn >= number, 0), else_=functions.c.withdrawn)
+        connection.execute(update_function.values(retired=False, withdrawn=withdrawn))
+    publish_change(connection, name)
+
+
+def publish_change(connection: Connection, name: str) -> None:
+    """Choose a function's shown version again, and give the function a new revision so that caches see the change."""
+    shown_number = (
+        sa.select(versions.c.number)
+        .where(versions.c.name == name)
+        .order_by(versions.c.active.desc(), _IS_DRAFT.desc(), versions.c.number.desc())
+        .limit(1)
+        .scalar_subquery()
     )
-    touch(connection, name)
+    revision = next_revision(connection)
+    update = functions.update().where(functions.c.name == name)
+    connection.execute(update.values(shown=shown_number, revision=revision))
 
 
-def touch(connection: Connection, name: str) -> None:
-    """Publish a change. A function is shown by its active version, else its newest draft, else its newest."""
-    order = (_v.active.desc(), (_v.status == VersionStatus.DRAFT).desc(), _v.number.desc())
-    number = sa.select(_v.number).where(_v.name == name).order_by(*order).limit(1).scalar_subquery()
-    update = functions.update().where(_f.name == name)
-    connection.execute(update.values(shown=number, revision=next_revision(connection)))
+def _select_newest_number(name: str) -> sa.Select[int]:
+    return sa.select(sa.func.max(versions.c.number)).where(versions.c.name == name)
+
+
+# Rows
+
+
+def _from_row(row: sa.RowMapping) -> StoredVersion:
+    return StoredVersion(
+        id=row["id"],
+        number=row["number"],
+        definition=Definition.from_json(row["definition"]),
+        origin=Origin(**row["origin"]),
+        status=VersionStatus(row["status"]),
+        active=row["active"],
+        created_by=row["created_by"],
+        created_at=row["created_at"],
+        decided_by=row["decided_by"],
+        decided_token_id=row["decided_token_id"],
+        decided_at=row["decided_at"],
+        note=row["note"],
+    )
+
+
+def _read_all(connection: Connection, query: sa.Select[Any]) -> list[StoredVersion]:
+    return [_from_row(row) for row in connection.execute(query).mappings()]
+
+
+def _read_first(connection: Connection, query: sa.Select[Any]) -> StoredVersion | None:
+    found = _read_all(connection, query.limit(1))
+    return found[0] if found else None
+
+
+def _read_page(connection: Connection, query: sa.Select[Any], limit: int) -> Batch[StoredVersion]:
+    return read_batch(connection, query, [versions.c.definition], limit, partial(_read_all, connection))

@@ -22,24 +22,31 @@ from functionz.store.reserve import size_with_log
 # SQLite locks these bytes of the file, and in WAL mode every open connection holds a lock there.
 _LOCK_START = 2**30
 _LOCK_BYTES = 512
+# C's `struct flock`: type, whence, start, length and pid.
+_FLOCK_FORMAT = "hhqqi4x"
+_LOCK_POLL_SECONDS = 0.05
 _WAIT_FOR_COMMANDS_SECONDS = 2
 _WAIT_FOR_COPY_SECONDS = 30
 # Closing a descriptor would drop every lock that this process's connections have on the file.
 # So one that failed to get the lock stays open, and is used for the next try.
-_KEPT_OPEN: dict[Path, int] = {}
+_OPEN_DESCRIPTORS: dict[Path, int] = {}
 
 
-def _link(file: Path) -> Path:
+def _link_to_copy(file: Path) -> Path:
+    """Return the path of the symbolic link that points to the copy while it is written back."""
     return Path(f"{file}-copy")
 
 
 @contextmanager
-def _alone(file: Path, seconds: float) -> Iterator[int]:
-    """Keep every SQLite connection out, this process's too. Raises Conflict if one stays open."""
-    descriptor = _KEPT_OPEN.pop(file, None)
+def _exclusive_access(file: Path, seconds: float) -> Iterator[int]:
+    """Give a descriptor of the file, and keep every SQLite connection out, this process's too.
+
+    Raises Conflict if a connection stays open for `seconds`.
+    """
+    descriptor = _OPEN_DESCRIPTORS.pop(file, None)
     if descriptor is None:
         descriptor = os.open(file, os.O_RDWR)
-    lock = struct.pack("hhqqi4x", fcntl.F_WRLCK, os.SEEK_SET, _LOCK_START, _LOCK_BYTES, 0)
+    lock = struct.pack(_FLOCK_FORMAT, fcntl.F_WRLCK, os.SEEK_SET, _LOCK_START, _LOCK_BYTES, 0)
     deadline = time.monotonic() + seconds
     while True:
         try:
@@ -47,9 +54,9 @@ def _alone(file: Path, seconds: float) -> Iterator[int]:
             break
         except (BlockingIOError, PermissionError):
             if time.monotonic() > deadline:
-                _KEPT_OPEN[file] = descriptor
+                _OPEN_DESCRIPTORS[file] = descriptor
                 raise Conflict(f"Another process is using {file}.") from None
-            time.sleep(0.05)
+            time.sleep(_LOCK_POLL_SECONDS)
     try:
         yield descriptor
     finally:
@@ -63,34 +70,40 @@ def working_copy(file: Path) -> Iterator[Path]:
     Close all connections to the original before the block, and to the copy within it.
     Raises Conflict if the original is in use, and OSError if there is no room for the copy.
     """
-    with _alone(file, _WAIT_FOR_COMMANDS_SECONDS) as descriptor:
+    with _exclusive_access(file, _WAIT_FOR_COMMANDS_SECONDS) as descriptor:
         copy = Path(tempfile.mkdtemp(prefix="functionz-"), "copy.db")
         try:
-            with open(descriptor, "rb", closefd=False) as original, copy.open("wb") as target:
-                shutil.copyfileobj(original, target, limits.MIB)
-            with suppress(FileNotFoundError):
-                shutil.copyfile(f"{file}-wal", f"{copy}-wal")
+            _copy_with_log(file, descriptor, copy)
             yield copy
             _check_fits(copy, file)
             for path in (copy, copy.parent, copy.parent.parent):
                 disk.sync(path)
-            _link(file).symlink_to(copy)
+            _link_to_copy(file).symlink_to(copy)
         except BaseException:
             shutil.rmtree(copy.parent)
             raise
         _write_back(file, descriptor)
 
 
+def _copy_with_log(file: Path, descriptor: int, copy: Path) -> None:
+    with open(descriptor, "rb", closefd=False) as original, copy.open("wb") as target:
+        shutil.copyfileobj(original, target, limits.MIB)
+    with suppress(FileNotFoundError):
+        shutil.copyfile(f"{file}-wal", f"{copy}-wal")
+
+
 def _check_fits(copy: Path, file: Path) -> None:
-    """The copy must be whole without a log, and fit into the space that the original and its log have."""
+    """Raise DiskFull unless the copy is whole without a log, and fits where the original and its log are."""
     size = copy.stat().st_size
     room = size_with_log(file) + shutil.disk_usage(file.parent).free
-    if size_with_log(copy) > size or size > room:
+    has_log = size_with_log(copy) > size
+    if has_log or size > room:
         raise disk.full(file)
 
 
 def _write_back(file: Path, descriptor: int) -> None:
-    link = _link(file)
+    """Write the linked copy over the original, and then remove the link and the copy."""
+    link = _link_to_copy(file)
     copy = link.readlink()
     try:
         disk.sync(file.parent)
@@ -98,6 +111,7 @@ def _write_back(file: Path, descriptor: int) -> None:
             # Anyone may make a file of that name once the temporary folder has been emptied.
             if os.fstat(source.fileno()).st_uid != link.lstat().st_uid:
                 raise Unavailable(f"{copy} is not the copy that was made of {file}. Restore a backup.")
+            # Empty the log, whose changes are in the copy already.
             with open(f"{file}-wal", "wb") as log:
                 os.fsync(log.fileno())
             original.seek(0)
@@ -116,13 +130,13 @@ def _write_back(file: Path, descriptor: int) -> None:
 
 def finish_writing_back(file: Path) -> None:
     """Finish replacing the file with its copy, if a process ended half way through that."""
-    if not _link(file).is_symlink():
+    if not _link_to_copy(file).is_symlink():
         return
     try:
-        with _alone(file, _WAIT_FOR_COPY_SECONDS) as descriptor:
-            if _link(file).is_symlink():
+        with _exclusive_access(file, _WAIT_FOR_COPY_SECONDS) as descriptor:
+            if _link_to_copy(file).is_symlink():
                 _write_back(file, descriptor)
     except Conflict:
         # The process that has the file open may be the one that finished the work.
-        if _link(file).is_symlink():
+        if _link_to_copy(file).is_symlink():
             raise
