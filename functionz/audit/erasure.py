@@ -1,19 +1,17 @@
-"""Erases the records that hold a text. The chain takes each one's digests before and after, and so verifies."""
+"""Erases the records that hold a text. A link gives each one's digests before and after, so the chain verifies."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from typing import Any, TypeVar
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from functionz.access.callers import Caller
-from functionz.audit.chain import Chain, salted
+from functionz.audit.chain import Chain, salt_and_digest
+from functionz.audit.erasure_search import ErasureSearch, Matches
 from functionz.audit.sealer import Sealer, terms_of
-from functionz.errors import InvalidInput, MissingSecret
+from functionz.errors import InvalidInput
 from functionz.jobs import execution_states, request_states
 from functionz.jobs.queue import Queue
-from functionz.records.audit import AuditEvent, Erasure
-from functionz.records.executions import Execution
-from functionz.records.pages import Batch, Items
-from functionz.records.requests import Request
+from functionz.records.audit import Erasure
+from functionz.records.statuses import ExecutionStatus, RequestStatus
 from functionz.search.vector_index import hashes_in_use
 from functionz.store import (
     audit_events,
@@ -24,32 +22,33 @@ from functionz.store import (
     sealed_records,
     search_terms,
     unfinished,
+    vacuum,
     versions,
 )
 from functionz.store.database import Connection, Database
 from functionz.store.requests import ERASED
+from functionz.store.sealed_records import RecordKind
+from functionz.store.unfinished import JobKind
 from functionz.values import inputs
-from functionz.values.json_form import Json, record_to_json
 from functionz.values.text_search import Finder
 
-T = TypeVar("T")
 # Anything shorter is in nearly every record.
-_SHORTEST = 4
-_BATCH = 100
-_FREE_TEXT = ("note", "reason")
-_REQUEST_TEXT = (
-    *("text", "examples", "arguments", "result", "error", "files", "responses", "note", "failed_calls"),
-    *("tasks", "checks", "functions", "on_behalf_of", "transcript"),
-)
+_MIN_TEXT_CHARS = 4
+_BATCH_SIZE = 100
+_RUNNING = (ExecutionStatus.STARTED, RequestStatus.RUNNING)
+
+_EraseRecord = Callable[[Connection, str], None]
+"""Erases the text from the record with an identifier."""
 
 
 class Eraser:
     """One erasure. It reads everything before it changes anything."""
 
     def __init__(self, database: Database, chain: Chain, sealer: Sealer, queue: Queue, text: object):
+        """Raises InvalidInput unless `text` is a text that is long enough to erase."""
         text = inputs.words(text, "text to erase")
-        if len(text) < _SHORTEST:
-            raise InvalidInput(f"The text to erase must have at least {_SHORTEST} characters.")
+        if len(text) < _MIN_TEXT_CHARS:
+            raise InvalidInput(f"The text to erase must have at least {_MIN_TEXT_CHARS} characters.")
         self._database = database
         self._chain = chain
         self._sealer = sealer
@@ -57,209 +56,136 @@ class Eraser:
         self._finder = Finder(text)
 
     def erase(self, caller: Caller, dry_run: bool) -> Erasure:
-        report = Erasure(dry_run)
-        asked = set(self._holding(self._requests, self._in_request))
-        # What a request ran may hold its text in a form that it has varied.
-        runs = self._holding(self._executions, lambda run: run.request_id in asked or self._in_execution(run))
-        prompts = self._prompts(asked)
-        notes = {
-            event.id: event.details | dict.fromkeys(found, ERASED)
-            for event in self._every(self._events)
-            if (found := [name for name in _FREE_TEXT if self._finder.within(event.details.get(name))])
-        }
-        noted = self._read_versions(report)
-        with self._database.connect() as connection:
-            learnt = [
-                (name, text)
-                for name, texts in phrasings.changed_since(connection, -1).items()
-                for text in texts
-                if self._finder.within(text)
-            ]
-        report.executions = self._ended(caller, report, "execution", runs)
-        prompted = self._ended(caller, report, "request", sorted({*asked, *prompts}), asked)
-        report.requests = [key for key in prompted if key in asked]
-        report.prompts = sum(len(prompts.get(key, ())) for key in prompted)
-        report.phrasings, report.notes = len(learnt), len(notes)
+        """Erase the text wherever that can be done, and return a report. A dry run only reports."""
+        matches = ErasureSearch(self._database, self._queue, self._finder).find_all()
+        report = Erasure(
+            dry_run,
+            phrasings=len(matches.phrasings),
+            notes=len(matches.event_details),
+            kept=matches.immutable_places,
+        )
+        for execution_id in matches.execution_ids:
+            if self._end_job(caller, report, "execution", execution_id, may_cancel=True):
+                report.executions.append(execution_id)
+        ended_request_ids = self._end_requests(caller, report, matches)
         if dry_run:
             return report
+
         self._sealer.seal()
         self._rewrite("execution", report.executions, self._erase_execution)
-
-        def erase_request(connection: Connection, key: str) -> None:
-            requests.erase_model_calls(connection, key, prompts.get(key, []))
-            if key in asked:
-                requests.erase(connection, requests.get(connection, key))
-
-        self._rewrite("request", prompted, erase_request)
-        self._rewrite(
-            "event",
-            list(map(str, notes)),
-            lambda c, key: audit_events.set_details(c, int(key), notes[int(key)]),
-        )
+        self._rewrite("request", ended_request_ids, partial(_erase_request, matches))
+        self._rewrite("event", list(matches.event_details), partial(_erase_event, matches))
         with self._database.change() as connection:
-            for name, text in learnt:
-                phrasings.remove(connection, name, text)
-            for key in noted:
-                versions.clear_note(connection, key)
-            # A vector does not say which text it is of, so every one that search does not need now goes.
-            embeddings.keep_only(connection, hashes_in_use(connection))
-            counts = {name: getattr(report, name) for name in ("prompts", "jobs", "phrasings", "notes")}
-            counts |= {"executions": len(report.executions), "requests": len(report.requests)}
-            caller.record(connection, "erased", "records", **counts)
-        if not self._database.scrub():
+            _erase_from_catalog(connection, matches)
+            _record_erasure(connection, caller, report)
+        if not vacuum.scrub(self._database):
             report.warnings.append(
                 "Another process is reading, so SQLite's log may still hold the text. Erase again."
             )
         return report
 
-    def _every(self, fetch: Callable[[Connection, str | None, int], list[T] | Batch[T]]) -> Items[T]:
-        def page(cursor: str | None, size: int) -> list[T] | Batch[T]:
-            with self._database.connect() as connection:
-                return fetch(connection, cursor, size)
+    def _end_requests(self, caller: Caller, report: Erasure, matches: Matches) -> list[str]:
+        """Return the ended requests that have something to erase, and count that in the report."""
+        ended_ids = []
+        for request_id in sorted({*matches.request_ids, *matches.model_calls}):
+            # A request that has the text only in its prompts is neither cancelled nor erased. It loses those.
+            holds_text = request_id in matches.request_ids
+            if not self._end_job(caller, report, "request", request_id, may_cancel=holds_text):
+                continue
+            ended_ids.append(request_id)
+            report.prompts += len(matches.model_calls.get(request_id, ()))
+            if holds_text:
+                report.requests.append(request_id)
+        return ended_ids
 
-        return Items(page, _id)
+    def _end_job(self, caller: Caller, report: Erasure, kind: JobKind, job_id: str, may_cancel: bool) -> bool:
+        """Cancel a job if it waits, and return whether it has ended. Only then can it be erased.
 
-    def _holding(
-        self, fetch: Callable[[Connection, str | None, int], list[T] | Batch[T]], holds: Callable[[T], bool]
-    ) -> list[str]:
-        return [_id(record) for record in self._every(fetch) if holds(record)]
-
-    @staticmethod
-    def _executions(connection: Connection, cursor: str | None, size: int) -> Batch[Execution]:
-        return executions.page(connection, executions.Filter({}), cursor, size).map(executions.with_payloads)
-
-    @staticmethod
-    def _requests(connection: Connection, cursor: str | None, size: int) -> Batch[Request]:
-        return requests.page(connection, None, cursor, size)
-
-    @staticmethod
-    def _events(connection: Connection, cursor: str | None, size: int) -> list[AuditEvent]:
-        return audit_events.page(connection, audit_events.Filter(), int(cursor or 0), size)
-
-    def _in_execution(self, run: Execution) -> bool:
-        held: list[Json] = [getattr(run, name) for name in executions.PAYLOADS if name != "files"]
-        # A call that was refused is on record under whatever name was asked for.
-        held += [
-            run.on_behalf_of,
-            None if run.content_hash else run.function,
-            [file.name for file in run.files],
-        ]
-        if self._finder.within(held) or (run.finished_at is None and self._in_inputs("execution", run.id)):
+        The report counts the jobs that are cancelled, and names those that have not ended.
+        """
+        with self._database.connect() as connection:
+            if unfinished.read(connection, kind, job_id, "finished_at") is not None:
+                return True
+            is_waiting = unfinished.read(connection, kind, job_id, "status") not in _RUNNING
+        if is_waiting and may_cancel and self._cancel(caller, kind, job_id, report.dry_run):
+            report.jobs += 1
             return True
-        if not run.files:
-            return False
-        with self._database.connect() as connection:
-            return any(
-                self._finder.within_file(executions.file_content(connection, run.id, f.name))
-                for f in run.files
-            )
-
-    def _in_request(self, request: Request) -> bool:
-        held = record_to_json([getattr(request, name) for name in _REQUEST_TEXT])
-        return self._finder.within([held, [step.message for step in request.steps]]) or (
-            request.finished_at is None and self._in_inputs("request", request.id)
-        )
-
-    def _in_inputs(self, kind: unfinished.JobKind, key: str) -> bool:
-        with self._database.connect() as connection:
-            encrypted = unfinished.read(connection, kind, key, "inputs")
-        with suppress(MissingSecret):
-            if encrypted:
-                call = self._queue.decrypt_inputs(encrypted)
-                return self._finder.within([call.arguments, list(call.args)]) or any(
-                    self._finder.within_file(data) for _, data in call.files.values()
-                )
+        report.running.append(job_id)
         return False
 
-    def _prompts(self, asked: set[str]) -> dict[str, list[int]]:
-        """All those of a request that holds the text, and any other that holds it."""
-        found = {}
-        for request in self._every(self._requests):
-            with self._database.connect() as connection:
-                calls = requests.model_calls_of(connection, request.id) if request.model_calls else []
-            if numbers := [
-                call.number
-                for call in calls
-                if call.messages
-                and (
-                    request.id in asked
-                    or self._finder.within([call.reply, [m["content"] for m in call.messages]])
-                )
-            ]:
-                found[request.id] = numbers
-        return found
-
-    def _read_versions(self, report: Erasure) -> list[int]:
-        """Name what cannot be erased, and give the versions whose notes can."""
-        noted = []
-        for version in self._every(lambda c, after, size: versions.after(c, int(after or 0), size)):
-            definition = version.definition
-            places = {
-                f"example {n}": [e.args, e.kwargs, e.result] for n, e in enumerate(definition.examples, 1)
-            }
-            places |= {name: [getattr(definition, name)] for name in ("source", "description", "responses")}
-            places["labels"] = list(definition.labels)
-            report.kept += [
-                f"{version.reference}: {name}" for name, held in places.items() if self._finder.within(held)
-            ]
-            noted += [version.id] * self._finder.within(version.note)
-        return noted
-
-    def _ended(
-        self,
-        caller: Caller,
-        report: Erasure,
-        kind: unfinished.JobKind,
-        keys: list[str],
-        cancel: set[str] | None = None,
-    ) -> list[str]:
-        """Cancel those that wait, or only those among `cancel`. Gives the ones that have ended."""
-        ended: list[str] = []
-        end = execution_states.cancel_waiting if kind == "execution" else request_states.cancel_waiting
-        for key in keys:
-            with self._database.connect() as connection:
-                done = unfinished.read(connection, kind, key, "finished_at") is not None
-                waits = not done and unfinished.read(connection, kind, key, "status") not in (
-                    "started",
-                    "running",
-                )
-            if waits and (cancel is None or key in cancel):
-                with self._database.write() as connection:
-                    done = report.dry_run or end(connection, key, f"{caller.name} erased it before it ran.")
-                report.jobs += done
-            (ended if done else report.running).append(key)
-        return ended
-
-    def _erase_execution(self, connection: Connection, key: str) -> None:
-        before = executions.get(connection, key)
-        unknown = before.content_hash is None and self._finder.within(before.function)
-        search_terms.remove(connection, terms_of(connection, [before]))
-        executions.erase(connection, key, ERASED if unknown else before.function)
-        search_terms.add(connection, terms_of(connection, [executions.get(connection, key)]))
-
-    def _rewrite(
-        self, kind: sealed_records.Kind, keys: Sequence[str], change: Callable[[Connection, str], None]
-    ) -> None:
-        for start in range(0, len(keys), _BATCH):
-            with self._resealing(kind, keys[start : start + _BATCH]) as (connection, present):
-                for key in present:
-                    change(connection, key)
-
-    @contextmanager
-    def _resealing(
-        self, kind: sealed_records.Kind, keys: Sequence[str]
-    ) -> Iterator[tuple[Connection, list[str]]]:
-        """The old salt goes, so the old digest says nothing of what was erased. Tampering before now still shows."""
+    def _cancel(self, caller: Caller, kind: JobKind, job_id: str, dry_run: bool) -> bool:
+        """Cancel a waiting job. Return False if it has started meanwhile."""
+        reason = f"{caller.name} erased it before it ran."
         with self._database.write() as connection:
-            self._chain.extend(connection)
-            before = sealed_records.digests(connection, kind, keys)
-            yield connection, list(before)
-            if before:
-                salts, after = salted(connection, kind, list(before))
-                sealed_records.mark(connection, kind, salts)
-                changes = {key: [digest, after[key]] for key, (digest, _) in before.items()}
-                self._chain.append(connection, "erasure", {kind: changes})
+            if dry_run:
+                return True
+            if kind == "execution":
+                return execution_states.cancel_waiting(connection, job_id, reason)
+            return request_states.cancel_waiting(connection, job_id, reason)
+
+    def _erase_execution(self, connection: Connection, execution_id: str) -> None:
+        original = executions.get(connection, execution_id)
+        function = original.function
+        if original.content_hash is None and self._finder.within(function):
+            # A call that was refused is on record under whatever name was asked for.
+            function = ERASED
+        search_terms.remove(connection, terms_of(connection, [original]))
+        executions.erase(connection, execution_id, function)
+        tombstone = executions.get(connection, execution_id)
+        search_terms.add(connection, terms_of(connection, [tombstone]))
+
+    def _rewrite(self, kind: RecordKind, record_ids: Sequence[str], erase_record: _EraseRecord) -> None:
+        for start in range(0, len(record_ids), _BATCH_SIZE):
+            with self._database.write() as connection:
+                self._rewrite_batch(connection, kind, record_ids[start : start + _BATCH_SIZE], erase_record)
+
+    def _rewrite_batch(
+        self, connection: Connection, kind: RecordKind, record_ids: Sequence[str], erase_record: _EraseRecord
+    ) -> None:
+        """Erase those of the records that still exist, and add a link with their digests before and after.
+
+        The old salt goes, so the old digest says nothing of what was erased. Earlier tampering still shows.
+        """
+        self._chain.lock_and_start(connection)
+        before = sealed_records.digests(connection, kind, record_ids)
+        if not before:
+            return
+        for record_id in before:
+            erase_record(connection, record_id)
+        after = salt_and_digest(connection, kind, list(before))
+        sealed_records.mark(connection, kind, after.salts)
+        changes = {record_id: [old.digest, after.digests[record_id]] for record_id, old in before.items()}
+        self._chain.append(connection, "erasure", {kind: changes})
 
 
-def _id(record: Any) -> str:
-    return str(record.id)
+def _erase_request(matches: Matches, connection: Connection, request_id: str) -> None:
+    requests.erase_model_calls(connection, request_id, matches.model_calls.get(request_id, []))
+    if request_id in matches.request_ids:
+        requests.erase(connection, requests.get(connection, request_id))
+
+
+def _erase_event(matches: Matches, connection: Connection, event_id: str) -> None:
+    audit_events.set_details(connection, int(event_id), matches.event_details[event_id])
+
+
+def _erase_from_catalog(connection: Connection, matches: Matches) -> None:
+    for function, text in matches.phrasings:
+        phrasings.remove(connection, function, text)
+    for version_id in matches.noted_version_ids:
+        versions.clear_note(connection, version_id)
+    # A vector does not say which text it is of, so every one that search does not need goes.
+    embeddings.keep_only(connection, hashes_in_use(connection))
+
+
+def _record_erasure(connection: Connection, caller: Caller, report: Erasure) -> None:
+    caller.record(
+        connection,
+        "erased",
+        "records",
+        prompts=report.prompts,
+        jobs=report.jobs,
+        phrasings=report.phrasings,
+        notes=report.notes,
+        executions=len(report.executions),
+        requests=len(report.requests),
+    )
