@@ -158,12 +158,11 @@ def remove(connection: Connection, rows: Sequence[TermRow]) -> None:
 
 def page(connection: Connection, wanted: Filter, before: str | None, limit: int) -> Batch[Execution]:
     """Return a page that holds every match, newest first, and may hold others too. Call it within a snapshot."""
-    field_terms = _field_terms(wanted.equal, [wanted.label] if wanted.label else [])
     if _has_own_index(wanted):
         return executions.page(connection, wanted, before, limit)
 
     candidate_ids: set[str] = set()
-    for query in _candidate_queries(connection, wanted, before, field_terms):
+    for query in _candidate_queries(connection, wanted, before):
         id_column = query.selected_columns[0]
         newest = query.where(*wanted.id_range(id_column, before)).order_by(id_column.desc()).limit(limit)
         candidate_ids.update(connection.scalars(newest))
@@ -183,17 +182,17 @@ def _has_own_index(wanted: Filter) -> bool:
     return narrowing_fields <= _FIELDS_WITH_INDEX and len(wanted.equal.keys() & _FIELDS_WITH_INDEX) <= 1
 
 
-def _candidate_queries(
-    connection: Connection, wanted: Filter, before: str | None, field_terms: set[int]
-) -> list[sa.Select[str]]:
+def _candidate_queries(connection: Connection, wanted: Filter, before: str | None) -> list[sa.Select[str]]:
     """Return queries that between them give the identifier of every match."""
+    field_terms = _field_terms(wanted.equal, [wanted.label] if wanted.label else [])
     unsealed = _select_unsealed(wanted)
     id_range = wanted.id_range(terms.c.execution_id, before)
     if not wanted.text:
         return [unsealed, _select_with_terms(connection, field_terms, id_range)]
     longest_words = sorted(words(wanted.text), key=len, reverse=True)[:_MAX_WORDS_LOOKED_UP]
     with_the_words = _select_with_terms(connection, field_terms | _word_terms(longest_words), id_range)
-    too_long_to_index = _select_with_terms(connection, field_terms | {_TOO_LONG_TERM}, id_range)
+    field_terms.add(_TOO_LONG_TERM)
+    too_long_to_index = _select_with_terms(connection, field_terms, id_range)
     return [unsealed, with_the_words, too_long_to_index]
 
 
