@@ -7,12 +7,16 @@ import enum
 import json
 import math
 import os
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from functionz import limits
 
-Json = Any
+if TYPE_CHECKING:
+    Json: TypeAlias = bool | int | float | str | Sequence["Json"] | Mapping[str, "Json"] | None
+else:
+    # Pydantic, which describes the records for OpenAPI, cannot follow a recursive alias on Python 3.11.
+    Json = Any
 Schema = dict[str, Any]
 """A JSON Schema."""
 Document = dict[str, Any]
