@@ -120,7 +120,7 @@ def _base_app(library: Library, middleware: list[Middleware]) -> FastAPI:
     )
     handle_errors(app)
     app.include_router(monitors.router, responses=_PROBLEMS)
-    metrics.counting()
+    metrics.process_registry()
     app.state.library = library
     # Streams that would stay open for ever end when this says so.
     app.state.stopping = lambda: False

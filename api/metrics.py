@@ -20,7 +20,7 @@ _LABELS_BY_EVENT = {
 
 
 @functools.cache
-def counting() -> CollectorRegistry:
+def process_registry() -> CollectorRegistry:
     """Return this process's registry. The first call creates it, and starts counting events into it."""
     registry = CollectorRegistry()
     ProcessCollector(registry=registry)
@@ -30,7 +30,7 @@ def counting() -> CollectorRegistry:
 
 def exposition(runtime: Runtime, backlog: dict[str, int] | None) -> bytes:
     """Render the metrics in Prometheus's text format. `backlog` is None while the database is away."""
-    return generate_latest(counting()) + generate_latest(_Gauges(runtime, backlog))
+    return generate_latest(process_registry()) + generate_latest(_Gauges(runtime, backlog))
 
 
 class _EventMetrics:
@@ -73,7 +73,7 @@ class _Gauges(Collector):
     def collect(self) -> Iterator[GaugeMetricFamily]:
         """Yield each gauge. The backlog is left out while the database is away."""
         workers = GaugeMetricFamily("functionz_workers", "This process's sandbox workers.", labels=["state"])
-        for state, count in self._sandbox.census().items():
+        for state, count in self._sandbox.worker_counts().items():
             workers.add_metric([state], count)
         yield workers
 

@@ -10,7 +10,7 @@ import harness
 from functionz.definitions.definition import define
 from functionz.errors import FunctionzError
 from functionz.growth.checks.samples import sample_inputs
-from functionz.values.examples import Example, same
+from functionz.values.examples import Example, is_same_result
 
 SIZE, FIRSTS, COMPOSITIONS = 60, 18, 8
 
@@ -77,7 +77,7 @@ def serve(lib, text, examples, hidden):
     request = lib.request(text, examples, {}, on_step=harness.quiet)
     name = f"{request.function}@{request.version}"
     right = bool(request.function) and all(
-        same(outcome(lib, name, one["args"], True), [one["result"]]) for one in hidden
+        is_same_result(outcome(lib, name, one["args"], True), [one["result"]]) for one in hidden
     )
     return request, right
 

@@ -24,7 +24,7 @@ from functionz.errors import AwaitingConfirmation, FunctionzError, InvalidInput,
 from functionz.operations import OPERATIONS, Operation, Paging
 from functionz.records.pages import Page
 from functionz.transfer.source_folders import Sources, read_sources, write_export
-from functionz.values.calls import Given, read_files
+from functionz.values.calls import GivenFiles, read_files
 from functionz.values.json_form import dumps, record_to_json
 
 OnStep = Callable[[Any], None]
@@ -85,9 +85,11 @@ class Client:
         """Send an operation's request, and give the response while it is being read. A problem is raised."""
         operation = OPERATIONS[operation_name]
         path, fields = _fill_path(operation, arguments)
-        contents = _request_contents(operation, fields)
+        database_bytes = _request_contents(operation, fields)
         try:
-            with self._http.stream(operation.method, f"{self._url}/api/v1{path}", **contents) as response:
+            with self._http.stream(
+                operation.method, f"{self._url}/api/v1{path}", **database_bytes
+            ) as response:
                 if not response.is_success:
                     raise _error_of(json.loads(response.read()))
                 yield response
@@ -121,9 +123,9 @@ class Client:
 
     def import_babyagi(self, database: Path, **fields: Any) -> Any:
         """Read a BabyAGI database here, and import it."""
-        from functionz.babyagi.database_reader import contents
+        from functionz.babyagi.database_reader import database_bytes
 
-        return self._perform("import_babyagi", database=contents(database), **fields)
+        return self._perform("import_babyagi", database=database_bytes(database), **fields)
 
     def get_file(self, execution_id: str, name: str) -> bytes:
         """Download a file that an execution handed back."""
@@ -133,7 +135,7 @@ class Client:
     # Calls
 
     def run(
-        self, name: str, arguments: Mapping[str, Any], *, files: Given, preview: bool, **fields: Any
+        self, name: str, arguments: Mapping[str, Any], *, files: GivenFiles, preview: bool, **fields: Any
     ) -> Any:
         """Call or preview a function."""
         operation_name = "preview" if preview else "run"
@@ -142,7 +144,7 @@ class Client:
             raise AwaitingConfirmation.of(answer["function"], answer["id"])
         return answer
 
-    def submit(self, name: str, arguments: Mapping[str, Any], *, files: Given, **fields: Any) -> Any:
+    def submit(self, name: str, arguments: Mapping[str, Any], *, files: GivenFiles, **fields: Any) -> Any:
         """Queue a call."""
         return self._perform("run", name, arguments=arguments, files=_uploads(files), wait=False, **fields)
 
@@ -304,7 +306,7 @@ def _error_of(problem: dict[str, Any]) -> FunctionzError:
     )
 
 
-def _uploads(files: Given) -> dict[str, dict[str, str | bytes]]:
+def _uploads(files: GivenFiles) -> dict[str, dict[str, str | bytes]]:
     uploads = read_files(files)
     return {parameter: {"name": name, "content": data} for parameter, (name, data) in uploads.items()}
 

@@ -90,7 +90,7 @@ class Health:
         if time.monotonic() - self._wrote_at < _TRIAL_SECONDS:
             return
         with self._database.write() as connection:
-            processes.write_and_take_back(connection)
+            processes.probe_write(connection)
         self._wrote_at = time.monotonic()
 
     def backlog(self) -> dict[str, int]:

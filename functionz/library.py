@@ -40,7 +40,7 @@ from functionz.search import phrasing_edits
 from functionz.settings import Settings
 from functionz.telemetry import report_loading
 from functionz.transfer.source_folders import Sources
-from functionz.values.calls import Call, Given, read_files
+from functionz.values.calls import Call, GivenFiles, read_files
 from functionz.values.inputs import When
 from functionz.versions.decorator import decorate
 from functionz.versions.review import review
@@ -275,7 +275,7 @@ class Library:
         name: str,
         arguments: Mapping[str, Any] | None = None,
         *,
-        files: Given | None = None,
+        files: GivenFiles | None = None,
         preview: bool = False,
         idempotency_key: str | None = None,
         on_behalf_of: str | None = None,
@@ -297,7 +297,7 @@ class Library:
         name: str,
         arguments: Mapping[str, Any] | None = None,
         *,
-        files: Given | None = None,
+        files: GivenFiles | None = None,
         idempotency_key: str | None = None,
         on_behalf_of: str | None = None,
     ) -> Execution:
@@ -376,7 +376,7 @@ class Library:
             The request. One that fails is returned too, with its `status` and `error` set.
         """
         caller = self._caller.acting_for(on_behalf_of)
-        uploads = forms.attached(files)
+        uploads = forms.read_attached_files(files)
         request = forms.for_capability(
             caller, text, examples, arguments, uploads, network=network, secrets=secrets, responses=responses
         )
@@ -391,7 +391,7 @@ class Library:
         examples: Examples | None = None,
         *,
         execution: str | None = None,
-        expect: Any = forms.UNSTATED,
+        expect: Any = forms.NOT_GIVEN,
         note: str | None = None,
         wait: bool = True,
         on_step: Callable[[Step], None] = _print_notices,
@@ -470,7 +470,7 @@ class Library:
             search: Only the functions that are nearest to this text.
             limit: How many a search gives.
         """
-        as_tool = tool_formats.shaper(format, self.call)
+        as_tool = tool_formats.tool_builder(format, self.call)
         return [
             as_tool(found) for found in self._runtime.tool_catalog.chosen(self._caller, names, search, limit)
         ]
@@ -479,7 +479,7 @@ class Library:
     def call_tool(self, name: str, arguments: Mapping[str, Any] | str | None = None) -> Result:
         """Run the tool call that a model has made, as `run` does. The arguments may be JSON text."""
         function = self._runtime.tool_catalog.function_for(self._caller, name)
-        return self.run(function, tool_formats.arguments_in(arguments))
+        return self.run(function, tool_formats.parse_tool_arguments(arguments))
 
     @operation
     def agent(

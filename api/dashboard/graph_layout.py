@@ -11,7 +11,7 @@ from functionz.api.dashboard.graph_drawing import Drawing, draw
 from functionz.records.functions import Edge
 
 # With more functions than this in a drawing, lines can no longer be followed by eye.
-DRAWN = 18
+MAX_DRAWN_FUNCTIONS = 18
 
 
 class Graph:
@@ -42,7 +42,7 @@ class Graph:
     def around(self, centre: str) -> Drawing:
         """Draw a function's web, or the part of it that is nearest to the function."""
         web = self._web_of(centre)
-        shown = web if len(web) <= DRAWN else self._nearest_rings(centre, web)
+        shown = web if len(web) <= MAX_DRAWN_FUNCTIONS else self._nearest_rings(centre, web)
         edges = [edge for edge in self._edges if edge.source in shown and edge.target in shown]
         hidden_counts = {name: len(self.neighbours[name] - set(shown)) for name in shown}
         return draw(centre, len(web), hidden_counts, edges)
@@ -69,6 +69,6 @@ class Graph:
         within_two_steps = set(within_one_step)
         for name in within_one_step:
             within_two_steps |= self.neighbours[name]
-        if len(within_two_steps) <= DRAWN:
+        if len(within_two_steps) <= MAX_DRAWN_FUNCTIONS:
             return web[: len(within_two_steps)]
-        return within_one_step[:DRAWN]
+        return within_one_step[:MAX_DRAWN_FUNCTIONS]

@@ -11,7 +11,7 @@ from fastapi import Response
 from functionz.api.dashboard.sample_values import choices_of, sample_arguments
 from functionz.api.dashboard.template_filters import version_label
 from functionz.api.dashboard.visit import Form, Visit
-from functionz.definitions.arguments import expected, from_text
+from functionz.definitions.arguments import describe_expected, from_text
 from functionz.errors import Forbidden, FunctionzError, InvalidArguments
 from functionz.records.executions import Result
 from functionz.records.functions import Version
@@ -53,7 +53,7 @@ def fields(version: Version) -> list[Field]:
     for name, schema in version.input_schema["properties"].items():
         field = Field(
             name=name,
-            hint=expected(schema) or "any value",
+            hint=describe_expected(schema) or "any value",
             description=schema.get("description", ""),
             is_required=name in version.input_schema["required"],
             choices=_menu_options(schema),

@@ -86,7 +86,7 @@ class Local:
         schemas = []
         next_cursor = None
         if not cursor:
-            schemas += [schema_of(tool, "mcp", tool.name) for tool in builtin_tools.fixed_for(caller)]
+            schemas += [schema_of(tool, "mcp", tool.name) for tool in builtin_tools.available_to(caller)]
         if self._lists_functions:
             page = self._catalog.all(caller).page(_PAGE_SIZE, cursor)
             schemas += [schema_of(definition, "mcp") for definition in page.items]
@@ -196,7 +196,7 @@ def _unknown_tool(name: str) -> MCPError:
     return MCPError(INVALID_PARAMS, str(message))
 
 
-class Forwarded:
+class ForwardingBackend:
     """Offers the tools of another functionz server.
 
     Each call makes a connection of its own, so a restart of that server needs no handling.

@@ -54,7 +54,7 @@ FIXED = {definition.name: definition for definition in (SEARCH, CALL, REQUEST)}
 """The built-in tools, by name."""
 
 
-def fixed_for(caller: Caller, call: Definition = CALL) -> list[Definition]:
+def available_to(caller: Caller, call: Definition = CALL) -> list[Definition]:
     """Return the built-in tools that the caller may use. `call` is the form of `call_function` to offer."""
     tools = []
     if caller.can("call"):

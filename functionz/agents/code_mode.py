@@ -15,7 +15,7 @@ from functionz.growth.context import RequestContext
 from functionz.growth.replies import read_script
 from functionz.llm.client import Message
 from functionz.records.requests import Round, ToolCall
-from functionz.sandbox.pool import Kept
+from functionz.sandbox.pool import ReservedWorker
 from functionz.store import executions
 from functionz.values.calls import Call
 from functionz.values.display import brief, shorten
@@ -46,7 +46,7 @@ class CodeDialogue(Dialogue):
     def __init__(self, context: RequestContext, agent_services: AgentServices, earlier: list[Exchange]):
         context.services.preparation.check_drafts_can_run()
         super().__init__(context, agent_services, earlier)
-        self._session = CodeSession(Kept(), self._serve_call)
+        self._session = CodeSession(ReservedWorker(), self._serve_call)
         self._fatal_error: FunctionzError | None = None
 
     def close(self) -> None:

@@ -80,7 +80,7 @@ def _capability_requests(context: RequestContext, history: History, chat: list[R
 def _dialogue_class(context: RequestContext, mode: str) -> type[Dialogue]:
     if mode == "code":
         return CodeDialogue
-    if mode == "tools" and context.uncounted(context.services.model.takes_tools):
+    if mode == "tools" and context.without_counting_time(context.services.model.takes_tools):
         return ToolDialogue
     return WrittenToolDialogue
 

@@ -16,7 +16,7 @@ from functionz.values.sizes import check_json_text
 _QUOTED_CHARS = 200
 
 
-def shaper(format: str, call: CallFunction) -> Callable[[Definition], Any]:
+def tool_builder(format: str, call: CallFunction) -> Callable[[Definition], Any]:
     """Return what turns a function into a tool of the format. A tool of the format `python` runs `call`."""
     inputs.choice(format, (*FORMATS, "python"), "format of tools")
     if format == "python":
@@ -24,7 +24,7 @@ def shaper(format: str, call: CallFunction) -> Callable[[Definition], Any]:
     return functools.partial(schema_of, format=format)
 
 
-def arguments_in(given: Any) -> Any:
+def parse_tool_arguments(given: Any) -> Any:
     """Return the arguments of a model's tool call, parsed if they came as text.
 
     OpenAI sends them as JSON text, which may be empty for a tool without parameters.

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from functionz import limits
 from functionz.agents import builtin_tools
 from functionz.agents.dialogue import Answer, Dialogue, answer_or_failed_round, prompt_text
-from functionz.agents.tool_formats import arguments_in
+from functionz.agents.tool_formats import parse_tool_arguments
 from functionz.agents.tool_schemas import schema_of, tool_name
 from functionz.agents.toolbox import PlannedCall
 from functionz.definitions.arguments import json_arguments
@@ -105,7 +105,7 @@ class ToolDialogue(Dialogue):
             used_ids.add(call_id)
             call = ToolCall(name=str(requested.get("name")), arguments={}, id=call_id)
             try:
-                call.arguments = json_arguments(arguments_in(requested.get("arguments")))
+                call.arguments = json_arguments(parse_tool_arguments(requested.get("arguments")))
             except InvalidInput as error:
                 call.observation = f"Error: {error}"
                 call.failed = True

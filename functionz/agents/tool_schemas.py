@@ -13,7 +13,7 @@ from functionz.values.display import shorten, well_formed
 from functionz.values.json_form import Document, Schema
 from functionz.values.portable_schemas import portable
 
-FIXED_NAMES = ("search_functions", "call_function", "request_capability")
+BUILTIN_TOOL_NAMES = ("search_functions", "call_function", "request_capability")
 """The names of the built-in tools, which no function's tool may have."""
 
 # A plain name is ASCII and has no doubled underscore, so its dot can be written as one and be read back.
@@ -34,7 +34,11 @@ def tool_name(function: str) -> str:
     A name that could be mistaken for another, is too long or is not ASCII ends in its digest.
     """
     plain = function.replace(".", "__")
-    if _PLAIN_NAME.fullmatch(function) and len(plain) <= limits.NAME_CHARS and plain not in FIXED_NAMES:
+    if (
+        _PLAIN_NAME.fullmatch(function)
+        and len(plain) <= limits.NAME_CHARS
+        and plain not in BUILTIN_TOOL_NAMES
+    ):
         return plain
     stem = "_".join(re.findall("[A-Za-z][A-Za-z0-9]*", function)) or "function"
     digest = hashlib.sha256(function.encode(errors="replace")).hexdigest()

@@ -95,7 +95,7 @@ class Toolbox:
         self.pauses = Pauses(context, agent_services.recovery)
         self.builtins: list[Definition] = []
         if self._only_functions is None:
-            self.builtins = builtin_tools.fixed_for(context.caller, builtin_tools.AGENTS_CALL)
+            self.builtins = builtin_tools.available_to(context.caller, builtin_tools.AGENTS_CALL)
 
     # What is offered
 
@@ -134,7 +134,9 @@ class Toolbox:
 
     def _find_nearest(self, text: str, limit: int) -> list[Definition]:
         # The first search may have to download the embedding model.
-        return self._context.uncounted(partial(self._tool_catalog.nearest, self._context.caller, text, limit))
+        return self._context.without_counting_time(
+            partial(self._tool_catalog.nearest, self._context.caller, text, limit)
+        )
 
     def _offer(self, definitions: Iterable[Definition]) -> list[Definition]:
         """Offer those of the functions that an agent can use, and return them."""

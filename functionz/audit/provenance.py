@@ -92,7 +92,7 @@ def _labels_by_request(
     if record.request_id:
         labels_by_request[record.request_id] = []
     for version in stored_versions:
-        request_id = versions.first_draft(connection, version).origin.request_id
+        request_id = versions.original_of_edits(connection, version).origin.request_id
         if request_id:
             labels_by_request.setdefault(request_id, []).append(str(version.reference))
     return labels_by_request

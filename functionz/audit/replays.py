@@ -17,7 +17,7 @@ from functionz.records.executions import Execution
 from functionz.store import executions, versions
 from functionz.store.database import Database
 from functionz.values.calls import Call
-from functionz.values.examples import same
+from functionz.values.examples import is_same_result
 from functionz.values.json_form import Json, dumps
 from functionz.versions.diffs import unified
 
@@ -56,7 +56,7 @@ def replay(
 
     mode = Mode.REPLAY_WITH_GRANTS if yes else Mode.REPLAY
     repeat = _run_again(database, engine, caller, original, target, mode)
-    is_same = original.status == repeat.status and same(_outcome(original), _outcome(repeat))
+    is_same = original.status == repeat.status and is_same_result(_outcome(original), _outcome(repeat))
     diff = _diff(original, repeat)
     visible_dependencies = [label for label in original_dependencies if sees_version(caller, label)]
     changes = _changes(original, repeat, visible_dependencies)

@@ -190,7 +190,7 @@ def open_database(source: Source) -> Iterator[OldDatabase]:
             ) from None
 
 
-def contents(source: Source) -> bytes:
+def database_bytes(source: Source) -> bytes:
     """Return the database as one file, with what its journal holds, to send to a server."""
     with open_database(source) as database:
         return database.as_bytes()

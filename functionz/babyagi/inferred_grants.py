@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from functionz.definitions import scope
-from functionz.definitions.advice import NEEDS, is_among
+from functionz.definitions.advice import NAMES_NEEDING_GRANT, is_among
 from functionz.definitions.grants import Access, Destination
 from functionz.errors import InvalidInput
 
@@ -54,7 +54,7 @@ def infer_grants(tree: ast.Module, has_secrets: bool) -> InferredGrants:
     file_access = None if "tempfile" in modules else _file_access(tree, aliases)
     folders = sorted(set(_folders_in(tree))) if file_access else []
 
-    starts_programs = any(is_among(name, NEEDS["subprocess"]) for name in used_names)
+    starts_programs = any(is_among(name, NAMES_NEEDING_GRANT["subprocess"]) for name in used_names)
     return InferredGrants(
         network=network, file_access=file_access, folders=folders, subprocess=starts_programs
     )
@@ -76,7 +76,7 @@ def _uses_network(used_names: set[str], modules: set[str], has_secrets: bool) ->
     third_party_modules = modules - sys.stdlib_module_names - {"functionz"}
     if has_secrets and third_party_modules:
         return True
-    network_names = f"{NEEDS['network']} {_NETWORK_CLIENTS}"
+    network_names = f"{NAMES_NEEDING_GRANT['network']} {_NETWORK_CLIENTS}"
     return any(is_among(name, network_names) for name in used_names)
 
 

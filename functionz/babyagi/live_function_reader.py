@@ -10,7 +10,7 @@ from functionz.babyagi.registration import Registration
 from functionz.babyagi.translation import INJECTED_NAMES
 from functionz.definitions import source_text
 from functionz.definitions.babyagi_option import Declared
-from functionz.definitions.live_functions import capture, from_the_environment
+from functionz.definitions.live_functions import capture, captured_environment_variables
 from functionz.errors import InvalidSource
 from functionz.values.masks import Masker
 
@@ -58,7 +58,7 @@ def _with_secrets_looked_up(context: str, vault: Vault) -> str:
 
 def _exposed_value(function: Callable[..., Any], context: str, vault: Vault) -> str | None:
     """Return a phrase for the first private value that the context holds, or None if it holds none."""
-    variables = from_the_environment(function, context)
+    variables = captured_environment_variables(function, context)
     if variables:
         return f"the variable {variables[0]}"
     if Masker(vault.values).text(context) != context:

@@ -24,7 +24,7 @@ from functionz.records.functions import Change
 from functionz.records.phrases import grants_text
 from functionz.records.requests import Request, Step
 from functionz.records.statuses import VersionStatus
-from functionz.sandbox.worker.builtin_errors import raising_plainly
+from functionz.sandbox.worker.builtin_errors import raising_builtin_errors
 from functionz.store import executions
 from functionz.values.calls import Call
 from functionz.values.display import printable
@@ -55,7 +55,7 @@ class Program(Func):
 
     def call(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
         """Call a function. A built-in exception that it raises can be caught by its own class, as in BabyAGI."""
-        call_function = raising_plainly(super().call)
+        call_function = raising_builtin_errors(super().call)
         return call_function(name, *args, **kwargs)
 
     def __getattr__(self, name: str) -> Callable[..., Any]:

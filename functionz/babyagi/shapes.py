@@ -13,7 +13,7 @@ from functionz.definitions.definition import Definition, top_functions
 from functionz.definitions.source_text import parse
 from functionz.records.executions import Execution
 from functionz.records.statuses import UNFINISHED, ExecutionStatus
-from functionz.sandbox.worker.builtin_errors import what_was_raised
+from functionz.sandbox.worker.builtin_errors import split_failure_message
 from functionz.store.versions import StoredVersion
 from functionz.values.ids import microsecond_of
 from functionz.values.json_form import Document, Json
@@ -166,7 +166,7 @@ def _log_type_and_message(record: Execution) -> tuple[str, str]:
         return "success", "Execution successful."
     if record.status in UNFINISHED:
         return "started", "Execution started."
-    exception_name, text = what_was_raised(record.error or record.status)
+    exception_name, text = split_failure_message(record.error or record.status)
     return "error", f"Execution failed. Error: {text or exception_name}"
 
 

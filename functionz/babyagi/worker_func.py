@@ -6,7 +6,7 @@ from types import ModuleType
 from typing import Any
 
 from functionz.babyagi.builtin_names import BUILT_IN, METHODS, without_control_arguments
-from functionz.sandbox.worker.builtin_errors import raising_plainly
+from functionz.sandbox.worker.builtin_errors import raising_builtin_errors
 from functionz.sandbox.worker.host import Host
 from functionz.values.json_form import to_json
 
@@ -51,7 +51,7 @@ class Func:
 
     def _send(self, message: dict[str, Any]) -> Any:
         json_message = {field: to_json(value) for field, value in message.items()}
-        ask_host = raising_plainly(self._host.result_of)
+        ask_host = raising_builtin_errors(self._host.result_of)
         return ask_host(json_message)
 
 

@@ -145,7 +145,7 @@ class Runner:
             _AGENT_QUEUE: self._settings.concurrency,
         }
         # DBOS's own migrations on SQLite are not safe for two processes at once.
-        with self._database.starting_alone(), self._database.translating_errors():
+        with self._database.startup_lock(), self._database.translating_errors():
             DBOS.launch()
             for name, at_once in concurrency.items():
                 DBOS.register_queue(name, worker_concurrency=at_once, on_conflict="always_update")

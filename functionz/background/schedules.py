@@ -10,7 +10,7 @@ from functionz.definitions.triggers import next_time, settled_expression
 from functionz.engine.trigger_dispatch import Triggers
 from functionz.jobs.queue import Queue
 from functionz.store import versions
-from functionz.store.database import Database, patiently, revision
+from functionz.store.database import Database, retry_during_outage, revision
 
 
 class Schedules:
@@ -29,7 +29,7 @@ class Schedules:
             with self._database.change() as connection:
                 self._triggers.fire_schedule(connection, name, due)
 
-        patiently(write)
+        retry_during_outage(write)
         self._queue.wake()
 
     def apply(self, workflow: Callable[..., None]) -> None:

@@ -183,7 +183,9 @@ class Resolver:
 
 def dependents(connection: Connection, name: str, *, pinned_too: bool = False) -> Iterator[StoredVersion]:
     """Yield the active versions that reach a function's active version or, with `pinned_too`, any of its versions."""
-    waiting = deque(user for user, pin in versions.users(connection, name) if pin is None or pinned_too)
+    waiting = deque(
+        user for user, pin in versions.approved_dependents(connection, name) if pin is None or pinned_too
+    )
     seen = set()
     while waiting:
         version = waiting.popleft()
@@ -193,6 +195,6 @@ def dependents(connection: Connection, name: str, *, pinned_too: bool = False) -
         if version.active:
             yield version
         # A version is reached by a pin of its number and, while it is active, by its bare name.
-        for user, pin in versions.users(connection, version.name):
+        for user, pin in versions.approved_dependents(connection, version.name):
             if pin == version.number or (pin is None and version.active):
                 waiting.append(user)

@@ -74,7 +74,7 @@ def usage_of(database: Database, caller: Caller, name: str | None, days: int) ->
         for tally in usage.tallies(connection, first_day, name):
             if caller.sees(tally.function):
                 calls_on[tally.day].append(tally)
-        for moment, function, is_active in audit_events.switches(connection):
+        for moment, function, is_active in audit_events.activations_and_retirements(connection):
             if caller.sees(function) and name in (None, function):
                 # What happened before the first day is counted on it.
                 switches_on[max(moment.date(), first_day)][function] = is_active

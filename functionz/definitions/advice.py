@@ -20,7 +20,7 @@ class Advice:
     message: str
 
 
-NEEDS = {
+NAMES_NEEDING_GRANT = {
     "network": "socket urllib.request http.client requests httpx aiohttp urllib3 smtplib ftplib imaplib",
     "subprocess": "subprocess multiprocessing os.system os.popen os.fork pty asyncio.create_subprocess_exec",
 }
@@ -99,7 +99,7 @@ def _advice_on_names(tree: ast.Module, grants: Grants) -> Iterator[Advice]:
         for names, meaning in _NOTABLE_NAMES.items():
             if is_among(name, names):
                 yield Advice(line, f"{name} {meaning}.")
-        for grant, names in NEEDS.items():
+        for grant, names in NAMES_NEEDING_GRANT.items():
             if not is_among(name, names):
                 continue
             if getattr(grants, grant):

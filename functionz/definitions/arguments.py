@@ -91,10 +91,10 @@ def from_text(text: str, schema: Schema) -> Json:
     return text
 
 
-def expected(schema: Schema) -> str:
+def describe_expected(schema: Schema) -> str:
     """Say in words what a schema takes, as in "an integer or null"."""
     if "anyOf" in schema:
-        return " or ".join(map(expected, schema["anyOf"]))
+        return " or ".join(map(describe_expected, schema["anyOf"]))
     if "enum" in schema:
         choices = ", ".join(map(repr, schema["enum"]))
         return f"one of {shorten(choices, 200)}"
@@ -131,7 +131,9 @@ class Validator:
                 try:
                     value = _decode_json_text(value, schema)
                 except ValueError as error:
-                    problems.append(f"{name} must be {expected(schema)}; its text is not JSON ({error})")
+                    problems.append(
+                        f"{name} must be {describe_expected(schema)}; its text is not JSON ({error})"
+                    )
                     continue
             if not validator.is_valid(value):
                 problems.append(_explain(name, best_match(validator.iter_errors(value))))
@@ -160,7 +162,7 @@ def _explain(name: str, error: Any) -> str:
     missing_field_errors = [cause for cause in error.context if cause.validator == "required"]
 
     if error.validator in ("type", "enum", "anyOf") and not missing_field_errors:
-        return f"{path} must be {expected(error.schema)}, not {brief(error.instance, 60)}"
+        return f"{path} must be {describe_expected(error.schema)}, not {brief(error.instance, 60)}"
     if error.validator in (python_form.TYPE, python_form.KEYS):
         return f"{path} {error.message}"
     if missing_field_errors:
@@ -195,7 +197,9 @@ def _check_python_keys(
         try:
             python_form.restore_key(key, key_schema, {})
         except (*python_form.NOT_RESTORABLE, RecursionError):
-            yield ValidationError(f"has the key {brief(key, 60)}, which is not {expected(key_schema)}")
+            yield ValidationError(
+                f"has the key {brief(key, 60)}, which is not {describe_expected(key_schema)}"
+            )
 
 
 # jsonschema gives this function no types.

@@ -12,7 +12,13 @@ from functionz.definitions.docstrings import Documentation, read_docstring
 from functionz.definitions.grants import Grants
 from functionz.definitions.mock_responses import read_responses
 from functionz.definitions.names import Reference, check_name, is_name, local_name
-from functionz.definitions.options import Options, declared_options, marker, read_options, without_none
+from functionz.definitions.options import (
+    Options,
+    declared_options,
+    function_decorator,
+    read_options,
+    without_none,
+)
 from functionz.definitions.triggers import Trigger
 from functionz.definitions.type_schemas import Annotations
 from functionz.errors import InvalidInput, InvalidSource
@@ -210,12 +216,12 @@ def offered_functions(tree: ast.Module) -> list[scope.Function]:
     if not functions:
         raise InvalidSource("The source defines no function. It needs a `def` at the top level.")
     aliases = scope.import_aliases(tree)
-    decorated = [function for function in functions if marker(function, aliases)]
+    decorated = [function for function in functions if function_decorator(function, aliases)]
     public = [function for function in functions if not function.name.startswith("_")]
     return decorated or public or functions
 
 
-def calls(node: ast.AST, name: str) -> bool:
+def calls_function(node: ast.AST, name: str) -> bool:
     """Return whether the code calls the function of this name anywhere."""
     return any(isinstance(part, ast.Call) and scope.dotted(part.func) == name for part in ast.walk(node))
 
@@ -229,7 +235,7 @@ def _define(
     _check_not_called_on_loading(tree, function)
     _check_imports(tree)
 
-    decorator = marker(function, aliases)
+    decorator = function_decorator(function, aliases)
     options = _merge_options(given=given, declared=declared_options(decorator), inherited=inherited)
     name = check_name(options.name or function.name)
     if decorator:
@@ -338,7 +344,7 @@ def _content_hash(
 
 def _check_not_called_on_loading(tree: ast.Module, function: scope.Function) -> None:
     for statement in tree.body:
-        if isinstance(statement, ast.Expr | ast.Assert) and calls(statement, function.name):
+        if isinstance(statement, ast.Expr | ast.Assert) and calls_function(statement, function.name):
             raise InvalidSource(
                 f"Line {statement.lineno} calls {function.name} at the top level, so it would run on every "
                 'call. Remove it, or put it under `if __name__ == "__main__":`.'

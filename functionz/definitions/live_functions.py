@@ -48,7 +48,7 @@ def capture(function: Callable[..., Any], secrets: Collection[str]) -> tuple[str
     return collector.source(), collector.stored_functions
 
 
-def from_the_environment(function: Callable[..., Any], source: str) -> list[str]:
+def captured_environment_variables(function: Callable[..., Any], source: str) -> list[str]:
     """Return the environment variables whose values a captured source holds, though the program's file does not.
 
     Such a value was read into a constant at run time, and may well be a credential.

@@ -50,7 +50,7 @@ def destination_of(url: str) -> str:
     )
 
 
-def matching(responses: Responses, url: str) -> str | None:
+def matching_url(responses: Responses, url: str) -> str | None:
     """Return the URL among `responses` that answers a request, or None.
 
     The request's query may hold more than the response's does, such as a secret. Of several responses that fit,

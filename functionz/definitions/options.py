@@ -131,7 +131,7 @@ def without_none(options: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
-def marker(function: scope.Function, aliases: dict[str, str]) -> ast.expr | None:
+def function_decorator(function: scope.Function, aliases: dict[str, str]) -> ast.expr | None:
     """Return the function's `@functionz.function` decorator, if it has one."""
     for decorator in function.decorator_list:
         if scope.decorator_name(decorator, aliases) == "functionz.function":

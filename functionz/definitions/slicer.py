@@ -5,8 +5,8 @@ from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 from functionz.definitions import scope, source_text
-from functionz.definitions.definition import Definition, calls, define, offered_functions, unreadable
-from functionz.definitions.options import declared_options, marker, read_options, without_none
+from functionz.definitions.definition import Definition, calls_function, define, offered_functions, unreadable
+from functionz.definitions.options import declared_options, function_decorator, read_options, without_none
 from functionz.errors import InvalidInput, InvalidSource
 
 _MUTATING_METHODS = {
@@ -50,8 +50,8 @@ def define_all(source: str | bytes, options: Mapping[str, Any]) -> list[Definiti
         called = {name: stored_name for name, stored_name in stored_names.items() if name in free_names}
         own_source = rename(own_source, called)
 
-        own_options = {**declared_options(marker(function, aliases)), **without_none(options)}
-        own_options = with_shadowing(own_options, called.values())
+        own_options = {**declared_options(function_decorator(function, aliases)), **without_none(options)}
+        own_options = with_shadowing_dependencies(own_options, called.values())
         own_options["name"] = stored_names[function.name]
         definitions.append(define(own_source, own_options))
     return definitions
@@ -61,7 +61,7 @@ def _stored_names(functions: list[scope.Function], aliases: dict[str, str]) -> d
     """Return, by the name of each `def`, the name under which the function will be stored."""
     stored_names = {}
     for function in functions:
-        options = read_options(declared_options(marker(function, aliases)))
+        options = read_options(declared_options(function_decorator(function, aliases)))
         stored_names[function.name] = options.name or function.name
     if len(set(stored_names.values())) < len(stored_names):
         raise InvalidSource("Two functions of the source are given the same name.")
@@ -77,7 +77,7 @@ def _slice_apart(source: str, names: list[str]) -> dict[str, str]:
         raise unreadable(error) from None
 
 
-def with_shadowing(options: Mapping[str, Any], needed: Collection[str]) -> dict[str, Any]:
+def with_shadowing_dependencies(options: Mapping[str, Any], needed: Collection[str]) -> dict[str, Any]:
     """Return the options, with those needed functions declared whose names would be read as builtins."""
     declared = read_options(options).depends
     declared_names = {reference.partition("@")[0] for reference in declared}
@@ -125,7 +125,7 @@ class Slicer:
         """
         usages = {}
         for statement, usage in self._usages.items():
-            if isinstance(statement, _DEF_OR_CLASS) or not calls(statement, entry):
+            if isinstance(statement, _DEF_OR_CLASS) or not calls_function(statement, entry):
                 usages[statement] = usage
         statements = _StatementGraph(usages).needed_for({entry}, outside)
         return _join_statements(self._source, statements)
@@ -206,11 +206,11 @@ def _usage_of(statement: ast.stmt) -> _Usage:
         binds=bound,
         uses=bound | read | scope.annotation_names(statement),
         changes=_changed_names(statement),
-        runs_on_loading=run_on_loading(statement),
+        runs_on_loading=names_used_on_loading(statement),
     )
 
 
-def run_on_loading(statement: ast.stmt) -> set[str]:
+def names_used_on_loading(statement: ast.stmt) -> set[str]:
     """Return the names that a statement uses as the source is loaded, rather than when something calls it."""
     if isinstance(statement, ast.ClassDef):
         return _names_in([*statement.decorator_list, *statement.bases, *statement.keywords])
@@ -232,7 +232,7 @@ def _changed_names(statement: ast.stmt) -> set[str]:
                 targets.append(node.value)
             case ast.Call(func=ast.Attribute(value=owner, attr=method)) if method in _MUTATING_METHODS:
                 targets.append(owner)
-            case ast.Expr() if not is_definition and not calls(node, "print"):
+            case ast.Expr() if not is_definition and not calls_function(node, "print"):
                 # A call at the top level whose result is dropped is there for what it does to its operands.
                 targets.append(node.value)
     return declared_global | _names_in(targets)

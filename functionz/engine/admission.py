@@ -20,7 +20,7 @@ from functionz.jobs.execution_states import new_execution
 from functionz.jobs.queue import Pending, Queue
 from functionz.records.executions import Execution
 from functionz.sandbox import policy
-from functionz.store.database import Database, patiently
+from functionz.store.database import Database, retry_during_outage
 from functionz.values.calls import Call
 from functionz.values.display import printable, shorten
 from functionz.values.json_form import Json
@@ -111,7 +111,7 @@ class Admission:
 
         Returns None, with the record ended as refused, if it may no longer run.
         """
-        catalog = patiently(self._resolution.catalog_state)
+        catalog = retry_during_outage(self._resolution.catalog_state)
         # Nothing else is ever queued.
         mode = Mode.CALL if record.kind == "call" else Mode.PREVIEW
 
@@ -134,7 +134,7 @@ class Admission:
             )
 
         try:
-            return patiently(admit)
+            return retry_during_outage(admit)
         except FunctionzError as error:
             self._ledger.refuse_queued(record, error, pending)
             return None

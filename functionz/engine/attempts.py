@@ -16,7 +16,7 @@ from functionz.errors import (
 )
 from functionz.values.calls import Call
 from functionz.values.display import brief
-from functionz.values.examples import Example, same
+from functionz.values.examples import Example, is_same_result
 from functionz.values.json_form import Json
 
 _SHOWN_CHARS = 200
@@ -33,7 +33,7 @@ class Attempt:
     @property
     def passed(self) -> bool:
         """Whether the function returned the example's result."""
-        return self.error is None and same(self.actual, self.example.result)
+        return self.error is None and is_same_result(self.actual, self.example.result)
 
     @property
     def could_not_run(self) -> bool:

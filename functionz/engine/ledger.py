@@ -12,7 +12,7 @@ from functionz.jobs.queue import Pending, Queue
 from functionz.records.executions import Execution
 from functionz.records.statuses import ExecutionStatus
 from functionz.store import executions, unfinished, versions
-from functionz.store.database import Connection, Database, patiently
+from functionz.store.database import Connection, Database, retry_during_outage
 from functionz.values.masks import Masker
 
 _TELEMETRY_FIELDS = (
@@ -52,11 +52,11 @@ class Ledger:
                 if executions.finish(connection, record, linked_calls, files or {}):
                     self._triggers.fire_after(connection, record, pending)
 
-        patiently(write)
+        retry_during_outage(write)
 
     def finish_plain_success(self, record: Execution, linked_calls: Sequence[Execution]) -> None:
         """Do the same as `finish`, faster, for a call that succeeded, made no files and triggers nothing."""
-        patiently(lambda: executions.finish_alone(self._database, record, linked_calls))
+        retry_during_outage(lambda: executions.finish_and_commit(self._database, record, linked_calls))
 
     def finish_or_retry(
         self, record: Execution, pending: Pending | None, linked_calls: Sequence[Execution] = ()
@@ -74,7 +74,7 @@ class Ledger:
                     return
                 self._triggers.fire_after(connection, record, pending)
 
-        patiently(write)
+        retry_during_outage(write)
 
     def finish_abandoned(self, record: Execution) -> None:
         """Store the end of an execution whose process has died."""
@@ -100,7 +100,7 @@ class Ledger:
             with self._database.connect() as connection:
                 if versions.withholds_payloads(connection, record.function):
                     record.payloads = "withheld"
-        executions.add_alone(self._database, record)
+        executions.insert_and_commit(self._database, record)
         telemetry.ended("execution", 0, telemetry_fields(record))
 
     def refuse_queued(self, record: Execution, error: FunctionzError, pending: Pending) -> None:

@@ -16,7 +16,7 @@ from functionz.engine.resolution import CatalogState
 from functionz.engine.runnable import Runnable
 from functionz.jobs.queue import Pending
 from functionz.records.executions import Execution
-from functionz.sandbox.pool import Kept
+from functionz.sandbox.pool import ReservedWorker
 from functionz.values.calls import Call
 from functionz.values.json_form import Json
 from functionz.values.masks import NO_SECRETS, Masker
@@ -29,7 +29,7 @@ Target = str | Reference | Trial | Rerun
 class CodeSession:
     """Links the steps of an agent's code. They share one worker, and the calls that they make are the agent's."""
 
-    worker: Kept
+    worker: ReservedWorker
     call: Callable[[object, Call], Json]
     """Makes a call for the code, and returns the reply for the worker. An ExecutionError ends the worker."""
 

@@ -145,5 +145,5 @@ def _check_chain(connection: Connection, record: Execution) -> None:
         raise Skipped(f"It would loop: {' -> '.join([*ancestry, record.function])}.")
     if len(ancestry) >= limits.CHAIN_DEPTH:
         raise Skipped(f"The chain is {limits.CHAIN_DEPTH} executions deep already.")
-    if record.chain_id and executions.triggered_in(connection, record.chain_id) >= limits.CHAIN_EXECUTIONS:
+    if record.chain_id and executions.count_triggered(connection, record.chain_id) >= limits.CHAIN_EXECUTIONS:
         raise Skipped(f"The chain has triggered {limits.CHAIN_EXECUTIONS} executions already.")

@@ -61,7 +61,7 @@ class Allowance:
 
     def limit(self, tokens: int | None, seconds: float | None) -> None:
         """Apply a request's own limits, which can only be lower than those of the settings."""
-        self.budget.most_tokens = tokens
+        self.budget.token_limit = tokens
         if not seconds:
             return
         deadline = time.monotonic() + seconds
@@ -139,7 +139,7 @@ class RequestContext:
         """Raise if the request is cancelled or out of time."""
         self.seconds_left()
 
-    def uncounted(self, load: Callable[[], T]) -> T:
+    def without_counting_time(self, load: Callable[[], T]) -> T:
         """Call something that may download a model, without its time counting against the request."""
         started_at = time.monotonic()
         try:
@@ -224,7 +224,7 @@ class RequestContext:
 
     def _connect(self, model: ModelClient) -> Endpoint:
         if model not in self._endpoints:
-            self._endpoints[model] = self.uncounted(lambda: model.connect(self.report_loading))
+            self._endpoints[model] = self.without_counting_time(lambda: model.connect(self.report_loading))
         return self._endpoints[model]
 
     def _wait_unless_cancelled(self, complete: Callable[[], Reply]) -> Reply:

@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import cast
 
 from functionz.definitions import scope, source_text
-from functionz.definitions.definition import calls, top_functions
+from functionz.definitions.definition import calls_function, top_functions
 from functionz.definitions.slicer import extract
 from functionz.errors import InvalidSource
 from functionz.growth.code_blocks import Block, find_blocks, split_prose_and_script
@@ -98,7 +98,7 @@ def _choose_entry(functions: Mapping[str, scope.Function], wanted_name: str | No
     last_first = list(reversed(list(functions)))
     for name in last_first:
         others = [node for other_name, node in functions.items() if other_name != name]
-        if not any(calls(other, name) for other in others):
+        if not any(calls_function(other, name) for other in others):
             return name
     return last_first[0]
 

@@ -64,7 +64,7 @@ def store_started(database: Database, record: Execution, seconds: float, inputs:
     `inputs` are its encrypted arguments, which are kept only if it may be retried after a crash.
     """
     record.expires_at = deadline_after(seconds)
-    executions.add_alone(database, record, owner=processes.me(), inputs=inputs)
+    executions.insert_and_commit(database, record, owner=processes.me(), inputs=inputs)
 
 
 def store_waiting(

@@ -106,7 +106,7 @@ class Recovery:
         """Take over what processes without a server have queued. Of several servers, one dispatches each job."""
         for _ in range(_BATCHES):
             with self._database.write() as connection:
-                batch = unfinished.hold_undispatched(connection, _BATCH_SIZE)
+                batch = unfinished.lock_undispatched(connection, _BATCH_SIZE)
                 for execution_id in batch:
                     self._queue.dispatch(connection, "execution", execution_id)
             if len(batch) < _BATCH_SIZE:

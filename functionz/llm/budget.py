@@ -26,7 +26,7 @@ class Budget:
         self.cost = cost
         """In US dollars, or None once any reply's price was unknown."""
         self._known_cost = cost or 0.0
-        self.most_tokens: int | None = None
+        self.token_limit: int | None = None
         """A lower limit on tokens than the setting's."""
 
     def check(self) -> None:
@@ -36,8 +36,8 @@ class Budget:
             raise spent("model calls", settings.request_model_calls, setting="MODEL_CALLS")
         if self.tokens >= settings.request_tokens:
             raise spent("tokens", settings.request_tokens, setting="TOKENS")
-        if self.most_tokens and self.tokens >= self.most_tokens:
-            raise spent("tokens", self.most_tokens, setting=None)
+        if self.token_limit and self.tokens >= self.token_limit:
+            raise spent("tokens", self.token_limit, setting=None)
         if self._known_cost > settings.request_cost:
             raise spent("US dollars", settings.request_cost, setting="COST")
 

@@ -36,7 +36,7 @@ _CONNECTION_ERROR_CHARS = 300
 _TOOL_ERROR_CHARS = 2000
 
 
-def list_tools(url: str, bearer: str | None, seconds_left: Callable[[], float]) -> list[Json]:
+def list_tools(url: str, bearer: str | None, seconds_left: Callable[[], float]) -> list[Document]:
     """Return the server's description of each of its tools. `seconds_left` raises to stop the wait."""
     return list(_run_session(url, bearer, seconds_left, _all_tools))
 
@@ -47,7 +47,7 @@ def call_tool(
     seconds_left: Callable[[], float],
     name: str,
     arguments: dict[str, Json],
-    check: Callable[[list[Json]], None],
+    check: Callable[[list[Document]], None],
 ) -> Json:
     """Call a tool and return its result. Raises ExecutionError if it fails, and Unavailable if the server does.
 

@@ -33,7 +33,7 @@ from functionz.values.json_form import Json, record_to_json
 Files = Sequence[str | os.PathLike[str] | Upload]
 """The files of a request, each as a path or as a name with its contents."""
 
-UNSTATED: Any = object()
+NOT_GIVEN: Any = object()
 """Stands for an expected result that was not given, since None is a result too."""
 
 _FAILED_STATUSES = (ExecutionStatus.FAILED, ExecutionStatus.TIMED_OUT, ExecutionStatus.REFUSED)
@@ -85,7 +85,7 @@ def _short_digest(value: object) -> str:
 # A capability
 
 
-def attached(files: Files | None) -> dict[str, bytes]:
+def read_attached_files(files: Files | None) -> dict[str, bytes]:
     """Read a request's files, and return their contents by name."""
     if isinstance(files, str | os.PathLike | Mapping):
         raise InvalidInput("Files are given as a list, of paths or of (name, bytes).")
@@ -176,7 +176,7 @@ def for_repair(
     new_examples = read_examples(examples)
     failed_calls = []
 
-    has_expected_result = expected is not UNSTATED
+    has_expected_result = expected is not NOT_GIVEN
     # For a rejected version, the rejection says what is wrong.
     has_other_reason = bool(new_examples or note) or function.status == VersionStatus.REJECTED
     if execution_id is not None or has_expected_result or not has_other_reason:

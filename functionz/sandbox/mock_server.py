@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from functionz import limits
-from functionz.definitions.mock_responses import Responses, matching
+from functionz.definitions.mock_responses import Responses, matching_url
 from functionz.values.json_form import dumps
 
 # The first byte that a TLS client sends.
@@ -74,7 +74,7 @@ class MockServer:
                 _Handler(connection, f"http://{authority}", self._response_for)
 
     def _response_for(self, url: str) -> _Response:
-        matched_url = matching(self._responses, url)
+        matched_url = matching_url(self._responses, url)
         if matched_url is None:
             self._note(f"There is no response for {url}.")
             return _Response(404, "text/plain", b"No response was supplied for this URL.")

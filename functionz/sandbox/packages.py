@@ -44,10 +44,10 @@ def check_installed(name: str, modules: Iterable[str]) -> None:
     """Raise MissingImport, about the function `name`, unless a worker can import all of the modules."""
     missing = [module for module in modules if not is_installed(module)]
     if missing:
-        raise MissingImport(f"{name} {lacks(missing)}")
+        raise MissingImport(f"{name} {missing_modules_message(missing)}")
 
 
-def lacks(modules: list[str]) -> str:
+def missing_modules_message(modules: list[str]) -> str:
     """Return a message that says how to install missing modules. It lacks its subject: "imports x, which…"."""
     python = shlex.quote(sys.executable)
     if is_installed("pip"):

@@ -27,7 +27,7 @@ from functionz.errors import (
 )
 from functionz.sandbox.folders import collect_files
 from functionz.sandbox.forkserver import ForkServer
-from functionz.sandbox.packages import lacks
+from functionz.sandbox.packages import missing_modules_message
 from functionz.sandbox.process import OUT_OF_PROTOCOL, Deadline, Worker
 from functionz.sandbox.program import Program
 from functionz.values.json_form import Document, Json, NoJsonForm, dumps, to_json
@@ -71,7 +71,7 @@ class Outcome:
     """The worker's own report of its linked calls, not yet checked."""
 
 
-class Kept:
+class ReservedWorker:
     """Reserves a worker for one program of one owner, with whatever state its runs leave in it.
 
     An agent's code runs in one, so that its variables last from step to step.
@@ -159,17 +159,17 @@ class Sandbox:
         inputs: Inputs,
         deadline: Deadline,
         serve: Serve,
-        kept: Kept | None = None,
-        within: bool = False,
+        kept: ReservedWorker | None = None,
+        is_nested: bool = False,
     ) -> Outcome:
         """Run a program and return its outcome, which holds the error if the function failed.
 
         `deadline` is first asked when a worker is ready. With `kept`, the run uses that reserved worker.
-        `within` says that the run is nested in a call that holds a place, and so takes none itself.
+        `is_nested` says that the run is nested in a call that holds a place, and so takes none itself.
 
         Raises Busy if no place comes free, and Unavailable if no worker can be started.
         """
-        if within:
+        if is_nested:
             return self._run(program, inputs, deadline, serve, kept)
         if not self._places.acquire(timeout=limits.PLACE_SECONDS):
             raise self.full()
@@ -198,7 +198,7 @@ class Sandbox:
             f"{self._place_count} calls are running (FUNCTIONZ_WORKERS), and none has ended. Try again later."
         )
 
-    def census(self) -> dict[str, int]:
+    def worker_counts(self) -> dict[str, int]:
         """Return the numbers of busy and of idle workers."""
         idle_count = len(self._processes.idle) if self._processes else 0
         return {"busy": len(self._busy), "idle": idle_count}
@@ -214,7 +214,7 @@ class Sandbox:
             wanted.set()
 
     def _run(
-        self, program: Program, inputs: Inputs, deadline: Deadline, serve: Serve, kept: Kept | None
+        self, program: Program, inputs: Inputs, deadline: Deadline, serve: Serve, kept: ReservedWorker | None
     ) -> Outcome:
         processes, worker, is_loaded = self._acquire(program, kept)
         self._busy.add(worker)
@@ -255,7 +255,7 @@ class Sandbox:
                 self._make_idle(processes, program, worker)
         return outcome
 
-    def _acquire(self, program: Program, kept: Kept | None) -> tuple[_Processes, Worker, bool]:
+    def _acquire(self, program: Program, kept: ReservedWorker | None) -> tuple[_Processes, Worker, bool]:
         """Return a worker for the program, after its `_Processes`, and whether it has the program loaded."""
         if kept:
             if kept.worker and kept.worker.is_quiet and self._processes:
@@ -391,7 +391,7 @@ def _outcome_of(answer: Document) -> Outcome:
 def _reported_error(code: str, message: str, traceback: object) -> ExecutionError:
     if code == MissingImport.code and message.isidentifier():
         # The worker sends only the module's name. The host knows how to install it.
-        message = f"it {lacks([message])}"
+        message = f"it {missing_modules_message([message])}"
     if not isinstance(traceback, str):
         traceback = None
     error_class = _REPORTABLE_ERRORS.get(code, ExecutionError)

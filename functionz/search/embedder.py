@@ -41,7 +41,7 @@ def embed(model: str, texts: Sequence[str], report: Report, runtime: str | None 
 def _load_encoder(model: str, prefers_onnx: bool, report: Report) -> Any:
     if prefers_onnx:
         try:
-            return onnx_embedder.Onnx(report)
+            return onnx_embedder.OnnxEncoder(report)
         except (ImportError, ModelUnavailable) as error:
             report(f"ONNX Runtime cannot be used, so this is slower: {error}.")
     report(f"Loading the embedding model, {model}.")

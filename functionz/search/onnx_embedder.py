@@ -20,7 +20,7 @@ _BATCH_SIZE = 32
 _LOG_ERRORS_ONLY = 3
 
 
-class Onnx:
+class OnnxEncoder:
     """An encoder for `MODEL` that can stand in for a `SentenceTransformer`. Making one may download the model."""
 
     def __init__(self, report: Report):

@@ -80,7 +80,7 @@ def page(connection: Connection, wanted: Filter, before: int | None, limit: int)
     return [AuditEvent(**row) for row in connection.execute(query).mappings()]
 
 
-def switches(connection: Connection) -> Iterator[tuple[dt.datetime, str, bool]]:
+def activations_and_retirements(connection: Connection) -> Iterator[tuple[dt.datetime, str, bool]]:
     """Yield (time, function, is active) whenever a function gained an active version or was retired, oldest first."""
     query = (
         sa.select(audit.c.at, audit.c.subject, audit.c.action)

@@ -175,7 +175,7 @@ class Database:
                 connection.exec_driver_sql("PRAGMA auto_vacuum=INCREMENTAL")
             connection.exec_driver_sql("PRAGMA journal_mode=WAL")
 
-    def starting_alone(self) -> AbstractContextManager[Any]:
+    def startup_lock(self) -> AbstractContextManager[Any]:
         """Return a lock that keeps other processes from setting up a SQLite file. PostgreSQL needs none."""
         return _file_lock(self.file) if self.file else nullcontext()
 
@@ -441,7 +441,7 @@ def run_compiled(connection: Connection, statement: CompiledStatement, rows: Seq
         raise sa.exc.DBAPIError.instance(None, None, error, dialect.loaded_dbapi.Error) from error
 
 
-def patiently(write: Callable[[], T]) -> T:
+def retry_during_outage(write: Callable[[], T]) -> T:
     """Call `write`, and retry it while the database restarts or, briefly, while its disk is full.
 
     Use it for a write that must not be lost and can be repeated.

@@ -99,7 +99,7 @@ def add(connection: Connection, execution: Execution, **control: Any) -> None:
     connection.execute(_INSERT, _new_row(execution, control))
 
 
-def add_alone(database: Database, execution: Execution, **control: Any) -> None:
+def insert_and_commit(database: Database, execution: Execution, **control: Any) -> None:
     """Store a new execution and commit it. This is the fast form of `add`, for the path of a call."""
     database.execute(_COMPILED_INSERT, _new_row(execution, control))
 
@@ -122,7 +122,7 @@ def finish(
     return True
 
 
-def finish_alone(database: Database, execution: Execution, children: Sequence[Execution]) -> None:
+def finish_and_commit(database: Database, execution: Execution, children: Sequence[Execution]) -> None:
     """Store and commit the end of an execution that has succeeded without files. This is `finish`'s fast form."""
     row = _finish_row(execution, _SUCCESS_FIELDS)
     child_rows = [_new_row(child, {}) for child in children]
@@ -195,7 +195,7 @@ def last_called(connection: Connection, function: str) -> dt.datetime | None:
     return started_at
 
 
-def triggered_in(connection: Connection, chain_id: str) -> int:
+def count_triggered(connection: Connection, chain_id: str) -> int:
     """Return how many executions triggers have started in one chain of calls."""
     query = sa.select(sa.func.count(executions.c.id)).where(
         executions.c.chain_id == chain_id, executions.c.triggered_by.is_not(None)

@@ -110,7 +110,7 @@ def report_alive(connection: Connection, port: int | None) -> None:
         connection.execute(processes.insert().values(id=me(), port=port, seen_at=now()))
 
 
-def write_and_take_back(connection: Connection) -> None:
+def probe_write(connection: Connection) -> None:
     """Make a real write that leaves nothing behind and waits for no row. Call it within `Database.write`."""
     trial_name = f"trial-{os.urandom(8).hex()}"
     connection.execute(processes.insert().values(id=trial_name, seen_at=now()))

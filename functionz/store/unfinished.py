@@ -28,7 +28,7 @@ class Unfinished:
 
 
 @dataclass(frozen=True, slots=True)
-class Keyed:
+class IdempotentJob:
     """A job that was made under an idempotency key."""
 
     id: str
@@ -51,14 +51,14 @@ def read(connection: Connection, kind: JobKind, job_id: str, column: str) -> Any
     return connection.scalar(sa.select(table.c[column]).where(table.c.id == job_id))
 
 
-def by_key(connection: Connection, kind: JobKind, idempotency_key: str) -> Keyed | None:
+def by_key(connection: Connection, kind: JobKind, idempotency_key: str) -> IdempotentJob | None:
     """Return the job that was made under an idempotency key, whether or not it has ended."""
     table = _TABLES[kind]
     query = sa.select(table.c.id, table.c.idempotency_digest).where(
         table.c.idempotency_key == idempotency_key
     )
     row = connection.execute(query).first()
-    return Keyed(*row) if row else None
+    return IdempotentJob(*row) if row else None
 
 
 def count(
@@ -72,7 +72,7 @@ def count(
     return connection.scalar(query) or 0
 
 
-def hold_undispatched(connection: Connection, limit: int) -> list[str]:
+def lock_undispatched(connection: Connection, limit: int) -> list[str]:
     """Lock the oldest queued executions that nobody has, and return their identifiers.
 
     Until the write ends, other processes pass over them.

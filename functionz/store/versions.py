@@ -127,7 +127,7 @@ def shown(connection: Connection, name: str) -> StoredVersion | None:
     return _read_first(connection, _SELECT_SHOWN.where(functions.c.name == name))
 
 
-def first_draft(connection: Connection, version: StoredVersion) -> StoredVersion:
+def original_of_edits(connection: Connection, version: StoredVersion) -> StoredVersion:
     """Return the version itself or, for a person's edit, the one that the edits began with."""
     while version.origin.is_edit:
         base = find(connection, Reference(version.name, version.origin.based_on))
@@ -287,7 +287,7 @@ def edges(connection: Connection) -> list[tuple[str, str, str]]:
     return [(source, target, kind) for source, target, kind in rows]
 
 
-def users(connection: Connection, name: str) -> list[tuple[StoredVersion, int | None]]:
+def approved_dependents(connection: Connection, name: str) -> list[tuple[StoredVersion, int | None]]:
     """Return the approved versions that depend on the function directly, each with the number that it pins."""
     dependent_ids = sa.select(dependencies.c.version_id).where(dependencies.c.name == name)
     query = _SELECT.where(versions.c.id.in_(dependent_ids)).order_by(versions.c.id)

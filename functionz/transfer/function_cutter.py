@@ -5,8 +5,8 @@ from collections.abc import Collection, Mapping
 
 from functionz.definitions import scope, source_text
 from functionz.definitions.definition import Definition, define, top_functions
-from functionz.definitions.options import declared_options, marker
-from functionz.definitions.slicer import Slicer, run_on_loading, with_shadowing
+from functionz.definitions.options import declared_options, function_decorator
+from functionz.definitions.slicer import Slicer, names_used_on_loading, with_shadowing_dependencies
 from functionz.errors import InvalidSource
 from functionz.transfer.module_linker import LinkedModule, rename_free_names
 
@@ -40,8 +40,8 @@ class FunctionCutter:
         dependencies = {known[name] for name in free_names & self._stored_names.keys()}
         dependencies |= free_names & set(known.values())
 
-        decorator = marker(top_functions(self._tree)[function], scope.import_aliases(self._tree))
-        options = dict(with_shadowing(declared_options(decorator), dependencies))
+        decorator = function_decorator(top_functions(self._tree)[function], scope.import_aliases(self._tree))
+        options = dict(with_shadowing_dependencies(declared_options(decorator), dependencies))
         options["name"] = self._stored_names[function]
         return define(rename_free_names(source, self._stored_names), options, function)
 
@@ -67,7 +67,7 @@ class FunctionCutter:
             if "." in name:
                 to_copy.add(name.partition(".")[0])
         for statement in tree.body:
-            to_copy.update(run_on_loading(statement))
+            to_copy.update(names_used_on_loading(statement))
         return to_copy & dependencies
 
     def _check_names_are_provided(self, function: str, free_names: set[str]) -> None:

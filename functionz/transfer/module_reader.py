@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping
 
 from functionz.definitions import scope, source_text
 from functionz.definitions.definition import Definition, define, offered_functions, top_functions, unreadable
-from functionz.definitions.options import declared_options, marker, read_options
+from functionz.definitions.options import declared_options, function_decorator, read_options
 from functionz.definitions.slicer import define_all
 from functionz.errors import InvalidInput, InvalidSource
 from functionz.records.transfer import Remark
@@ -75,7 +75,7 @@ class _ModuleReader:
 
         # This raises for a file without functions, which is an error only if there is no other file.
         offered = offered_functions(tree) if functions or self._is_single_file else []
-        if not any(marker(function, aliases) for function in offered):
+        if not any(function_decorator(function, aliases) for function in offered):
             if not self._is_single_file:
                 offered = [function for function in offered if _is_public(function.name)]
             for statement in tree.body:
@@ -83,7 +83,7 @@ class _ModuleReader:
 
         stored_names = {}
         for function in offered:
-            options = read_options(declared_options(marker(function, aliases)))
+            options = read_options(declared_options(function_decorator(function, aliases)))
             stored_names[function.name] = options.name or function.name
         return stored_names
 
@@ -187,7 +187,7 @@ def _define_whole_file(source: str, function_count: int) -> list[Definition]:
     """
     tree = source_text.parse(source)
     aliases = scope.import_aliases(tree)
-    if any(marker(function, aliases) for function in top_functions(tree).values()):
+    if any(function_decorator(function, aliases) for function in top_functions(tree).values()):
         return define_all(source, {})
     if function_count != 1:
         return []

@@ -16,7 +16,7 @@ from functionz.values.json_form import Json
 Upload = tuple[str, bytes]
 """A file's name and contents."""
 
-Given = Mapping[str, str | os.PathLike[str] | Upload]
+GivenFiles = Mapping[str, str | os.PathLike[str] | Upload]
 """A call's files by parameter, each as a path or as an upload."""
 
 _MAX_FILE_NAME_BYTES = 200
@@ -57,7 +57,7 @@ def is_file_name(name: str) -> bool:
     return len(name.encode()) <= _MAX_FILE_NAME_BYTES
 
 
-def read_files(given: Given | None) -> dict[str, Upload]:
+def read_files(given: GivenFiles | None) -> dict[str, Upload]:
     """Return each parameter's file, under a name that no other file of the call has.
 
     A path is read here, so that it is read with the rights of the process that makes the call.

@@ -67,12 +67,12 @@ def _is_plain_identifier(name: str) -> bool:
     return name.isascii() and name.isidentifier() and not keyword.iskeyword(name)
 
 
-def same(left: Json, right: Json) -> bool:
+def is_same_result(left: Json, right: Json) -> bool:
     """Return whether two JSON values are one result: 2 is 2.0 and 0.1 + 0.2 is 0.3, but True is not 1."""
     if isinstance(left, list) and isinstance(right, list):
-        return len(left) == len(right) and all(map(same, left, right))
+        return len(left) == len(right) and all(map(is_same_result, left, right))
     if isinstance(left, dict) and isinstance(right, dict):
-        return left.keys() == right.keys() and all(same(left[key], right[key]) for key in left)
+        return left.keys() == right.keys() and all(is_same_result(left[key], right[key]) for key in left)
     if isinstance(left, int | float) and isinstance(right, int | float):
         return _is_same_number(left, right)
     return type(left) is type(right) and bool(left == right)
@@ -107,7 +107,7 @@ def read_examples(given: object) -> tuple[Example, ...]:
     for item in items:
         example = _read_example(item)
         earlier = by_arguments.setdefault(example.key, example)
-        if not same(earlier.result, example.result):
+        if not is_same_result(earlier.result, example.result):
             raise InvalidInput(
                 f"Two examples contradict each other: {example.call_text('f')} cannot give both "
                 f"{brief(earlier.result)} and {brief(example.result)}."

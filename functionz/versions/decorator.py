@@ -6,9 +6,9 @@ import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from functionz.definitions.live_functions import STORED_AS, capture, from_the_environment
+from functionz.definitions.live_functions import STORED_AS, capture, captured_environment_variables
 from functionz.definitions.options import read_options
-from functionz.definitions.slicer import with_shadowing
+from functionz.definitions.slicer import with_shadowing_dependencies
 from functionz.records.functions import Change
 from functionz.values.calls import Call
 
@@ -25,12 +25,16 @@ def decorate(
     """Store the function's source with `add`, and return a stand-in that calls it with `run`."""
     function_options = {name: value for name, value in options.items() if name != "force"}
     source, called_names = capture(target, read_options(function_options).secrets)
-    all_options = {"name": target.__name__, **options, **with_shadowing(function_options, called_names)}
+    all_options = {
+        "name": target.__name__,
+        **options,
+        **with_shadowing_dependencies(function_options, called_names),
+    }
     added = add(source, **all_options)
 
     for warning in added.warnings:
         warnings.warn(warning, stacklevel=_STACK_LEVEL)
-    for variable in from_the_environment(target, source):
+    for variable in captured_environment_variables(target, source):
         warnings.warn(
             f"The stored source of {added.name} holds the value of the variable {variable}. "
             "If that is private, use a secret.",

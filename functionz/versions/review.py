@@ -24,7 +24,7 @@ def review(
     """Return the review of a version. A bare name means the function's pending draft."""
     with database.connect() as connection:
         version = look_up_draft(connection, caller, reference)
-        request_id = versions.first_draft(connection, version).origin.request_id
+        request_id = versions.original_of_edits(connection, version).origin.request_id
     request = _readable_request(history, caller, request_id)
 
     with database.snapshot() as connection:

@@ -82,7 +82,7 @@ def test_closing_a_tokens_view_spares_other_callers(lib):
     view = acting_as(lib, "caller")
     with ThreadPoolExecutor(1) as pool:
         running = pool.submit(lib.call, "slow")
-        eventually(lambda: runtime_of(lib).sandbox.census()["busy"])
+        eventually(lambda: runtime_of(lib).sandbox.worker_counts()["busy"])
         with view:
             assert history(view) == []
         assert running.result() == "finished"

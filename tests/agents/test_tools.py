@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
-from functionz.agents.tool_schemas import FIXED_NAMES, function_name, tool_name
+from functionz.agents.tool_schemas import BUILTIN_TOOL_NAMES, function_name, tool_name
 from functionz.definitions.names import is_name
 from functionz.errors import Forbidden, InvalidArguments, InvalidInput
 from functionz.values.portable_schemas import portable
@@ -18,14 +18,16 @@ from tests.support.commands import cli_json
 from tests.support.libraries import acting_as
 from tests.support.sources import AREA, WEIGH, returning
 
-NAMES = st.text("ab_.é", min_size=1, max_size=7) | st.sampled_from([*FIXED_NAMES, "a" * 32 + "." + "b" * 31])
+NAMES = st.text("ab_.é", min_size=1, max_size=7) | st.sampled_from(
+    [*BUILTIN_TOOL_NAMES, "a" * 32 + "." + "b" * 31]
+)
 
 
 @given(st.sets(NAMES.filter(is_name), max_size=8))
 def test_names_map_to_distinct_legal_ones_and_back(names):
     names |= {tool_name(name) for name in names}
     tools = {name: tool_name(name) for name in names}
-    assert len({*tools.values(), *FIXED_NAMES}) == len(names) + len(FIXED_NAMES)
+    assert len({*tools.values(), *BUILTIN_TOOL_NAMES}) == len(names) + len(BUILTIN_TOOL_NAMES)
     for name, tool in tools.items():
         assert re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,63}", tool)
         assert function_name(tool, lambda: names) == name

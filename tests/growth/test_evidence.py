@@ -4,7 +4,7 @@ import pytest
 
 from functionz.definitions.definition import define
 from functionz.growth.checks.evidence import is_strong
-from functionz.growth.checks.hard_coded_answers import memorises
+from functionz.growth.checks.hard_coded_answers import has_hard_coded_answers
 from functionz.values.examples import read_examples
 
 
@@ -47,4 +47,4 @@ def test_weak_evidence(examples, strong):
     ],
 )
 def test_code_that_only_returns_the_answers_is_caught(body, examples, caught):
-    assert memorises(define(f"def f(x):\n    {body}"), read_examples(examples)) is caught
+    assert has_hard_coded_answers(define(f"def f(x):\n    {body}"), read_examples(examples)) is caught

@@ -111,7 +111,7 @@ def test_calls_take_turns_for_places_and_nested_ones_need_none(monkeypatch):
         assert lib.call("f", {"seconds": 0}) == 0
         slow = lib.submit("f", {"seconds": 25}).id
         (thread := threading.Thread(target=runtime_of(lib).engine.run_queued, args=[slow])).start()
-        eventually(lambda: runtime_of(lib).sandbox.census()["busy"] == 2)
+        eventually(lambda: runtime_of(lib).sandbox.worker_counts()["busy"] == 2)
         with pytest.raises(Busy, match="FUNCTIONZ_WORKERS") as raised:
             lib.call("f", {"seconds": 0})
         lib.cancel(slow)
@@ -127,5 +127,5 @@ def test_a_server_ends_idle_workers_and_never_gives_two_functions_one_process():
         for n in range(1, 4):
             eventually(lambda: runtime_of(lib).sandbox._processes.spare)
             pids.add(lib.call(f"f{n}"))
-        eventually(lambda: runtime_of(lib).sandbox.census() == {"busy": 0, "idle": 0})
+        eventually(lambda: runtime_of(lib).sandbox.worker_counts() == {"busy": 0, "idle": 0})
         assert len(pids) == 4

@@ -78,7 +78,9 @@ def test_a_multilingual_embedder_serves_requests_in_other_languages():
 def test_both_runtimes_give_the_same_vectors():
     texts = ["Convert Celsius to Fahrenheit", " größe 面积 ✅\n", "word " * 600, "x"]
     assert (
-        np.abs(onnx_embedder.Onnx(print).encode(texts) - embed(onnx_embedder.MODEL, texts, print)).max()
+        np.abs(
+            onnx_embedder.OnnxEncoder(print).encode(texts) - embed(onnx_embedder.MODEL, texts, print)
+        ).max()
         < 1e-5
     )
 

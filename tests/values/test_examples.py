@@ -3,7 +3,7 @@
 import pytest
 
 from functionz.errors import InvalidInput
-from functionz.values.examples import Example, read_examples, same
+from functionz.values.examples import Example, is_same_result, read_examples
 
 
 @pytest.mark.parametrize(
@@ -44,7 +44,7 @@ def test_bad_examples_name_their_fault(examples, said):
 
 
 def test_what_counts_as_the_same_result():
-    assert same([2, {"a": 0.1 + 0.2}], [2.0, {"a": 0.3}])
-    assert same(6e-17, 0)
+    assert is_same_result([2, {"a": 0.1 + 0.2}], [2.0, {"a": 0.3}])
+    assert is_same_result(6e-17, 0)
     for a, b in ((True, 1), ("1", 1), (36.667, 36.67), (10**40, 10**40 + 1), (1e-20, 2e-20), (10**400, 1.0)):
-        assert not same(a, b)
+        assert not is_same_result(a, b)

@@ -126,12 +126,12 @@ def mcp() -> None:
     """Serve MCP over standard input and output, as a caller. With FUNCTIONZ_URL, forward to that server."""
     import anyio
 
-    from functionz.api.mcp.backends import Forwarded, Local
+    from functionz.api.mcp.backends import ForwardingBackend, Local
     from functionz.api.mcp.server import serve_stdio
 
     with _open_library_for_model() as library:
         if server_url():
-            anyio.run(serve_stdio, Forwarded(*library.mcp_address))
+            anyio.run(serve_stdio, ForwardingBackend(*library.mcp_address))
         else:
             anyio.run(serve_stdio, Local(library))
 

@@ -16,7 +16,7 @@ from functionz.engine.modes import Mode
 from functionz.engine.runnable import Runnable
 from functionz.errors import Conflict, InvalidInput, MissingDependency, MissingImport
 from functionz.growth.checks.candidates import Candidate
-from functionz.growth.checks.hard_coded_answers import memorises
+from functionz.growth.checks.hard_coded_answers import has_hard_coded_answers
 from functionz.growth.checks.samples import sample_inputs
 from functionz.growth.context import RequestContext
 from functionz.growth.requirements import Requirements
@@ -86,10 +86,10 @@ def run_model_tests(context: RequestContext, candidate: Candidate, tests: Sequen
 
 def _fault_in_source(definition: Definition, requirements: Requirements) -> str | None:
     """Return a fault that shows without running the code."""
-    if memorises(definition, requirements.examples):
+    if has_hard_coded_answers(definition, requirements.examples):
         # A function that is a table of answers may stay one when it is repaired.
         base = requirements.base
-        if base is None or not memorises(base, requirements.examples):
+        if base is None or not has_hard_coded_answers(base, requirements.examples):
             return "It only returns fixed answers. Compute the result from the parameters."
     objection = requirements.objection(definition)
     if objection:

@@ -8,7 +8,7 @@ from functionz.errors import InvalidArguments
 from functionz.growth.bench import Bench, Subject
 from functionz.growth.checks.evidence import have_different_results, is_strong
 from functionz.growth.checks.samples import sample_inputs, without_repeated_inputs
-from functionz.values.examples import Example, same
+from functionz.values.examples import Example, is_same_result
 
 _ENOUGH_AGREEMENTS = 4
 # How many agreements outweigh one input on which only the substitute fails.
@@ -48,7 +48,7 @@ def can_stand_in(bench: Bench, *, original: Subject, substitute: Subject, inputs
             continue
         if substitute_attempt.error:
             substitute_failures += 1
-        elif same(original_attempt.actual, substitute_attempt.actual):
+        elif is_same_result(original_attempt.actual, substitute_attempt.actual):
             agreements.append(replace(original_attempt.example, result=original_attempt.actual))
         else:
             return False

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import combinations
 
-from functionz.values.examples import Example, same
+from functionz.values.examples import Example, is_same_result
 from functionz.values.json_form import Json
 
 # Among the integers up to here, unrelated formulas often meet: 2 + 2 = 2 * 2, and 3 * 3 = 3 ** 2.
@@ -31,12 +31,12 @@ def is_ample(examples: Sequence[Example]) -> bool:
 
 def have_different_results(examples: Sequence[Example]) -> bool:
     """Return whether any example has another result than the first."""
-    return any(not same(example.result, examples[0].result) for example in examples)
+    return any(not is_same_result(example.result, examples[0].result) for example in examples)
 
 
 def echoes_an_argument(example: Example) -> bool:
     """Return whether the result is one of the arguments, as it would be for a function that does nothing."""
-    return any(same(example.result, argument) for argument in example.inputs)
+    return any(is_same_result(example.result, argument) for argument in example.inputs)
 
 
 def _is_distinctive(example: Example) -> bool:
@@ -51,7 +51,7 @@ def _is_distinctive(example: Example) -> bool:
     # The largest item of one list may as well be its first, its last or its commonest.
     for argument in arguments:
         items = argument if isinstance(argument, list) else [argument]
-        if any(same(result, item) for item in items):
+        if any(is_same_result(result, item) for item in items):
             return False
     return True
 
@@ -59,8 +59,8 @@ def _is_distinctive(example: Example) -> bool:
 def _is_degenerate(example: Example) -> bool:
     """Return whether the example repeats an argument, or gives its only argument back."""
     arguments = example.inputs
-    repeats_an_argument = any(same(first, second) for first, second in combinations(arguments, 2))
-    return repeats_an_argument or same(arguments, [example.result])
+    repeats_an_argument = any(is_same_result(first, second) for first, second in combinations(arguments, 2))
+    return repeats_an_argument or is_same_result(arguments, [example.result])
 
 
 def _is_small_integer(value: Json, bound: int = _SMALL_INTEGER) -> bool:

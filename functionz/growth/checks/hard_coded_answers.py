@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from functionz.definitions.definition import Definition, top_functions
-from functionz.values.examples import Example, same
+from functionz.values.examples import Example, is_same_result
 from functionz.values.json_form import Json, to_json
 from functionz.values.literals import evaluate
 
@@ -22,7 +22,7 @@ class _Case:
     answer: Json
 
 
-def memorises(definition: Definition, examples: Sequence[Example]) -> bool:
+def has_hard_coded_answers(definition: Definition, examples: Sequence[Example]) -> bool:
     """Return whether the code ignores its parameters, or has special cases that give the examples' results."""
     tree = ast.parse(definition.source)
     if _ignores_its_parameters(definition, tree):
@@ -69,7 +69,7 @@ def _is_looked_up(example: Example, cases: list[_Case]) -> bool:
     if all(_is_among(argument, _BASE_CASES) for argument in arguments):
         return False
     for case in cases:
-        if not same(case.answer, example.result):
+        if not is_same_result(case.answer, example.result):
             continue
         tests_each = all(_is_among(argument, case.tested_values) for argument in arguments)
         tests_all_at_once = _is_among(arguments, case.tested_values)
@@ -148,4 +148,4 @@ def _literal_values(nodes: Sequence[ast.AST | None]) -> list[Json]:
 
 
 def _is_among(value: Json, values: Sequence[Json]) -> bool:
-    return any(same(value, other) for other in values)
+    return any(is_same_result(value, other) for other in values)

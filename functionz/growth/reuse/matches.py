@@ -11,7 +11,7 @@ from functionz.growth.reuse.nominees import worth_trying
 from functionz.records.requests import Evidence
 from functionz.store.versions import StoredVersion
 from functionz.values.display import brief
-from functionz.values.examples import Example, same
+from functionz.values.examples import Example, is_same_result
 
 # How much of the nominees a reason for not reusing them shows.
 _EXPLAINED_NOMINEES = 3
@@ -100,7 +100,7 @@ def _find_difference(
     """Describe the first generated input for which the two give different results, if there is one."""
     inputs = comparison_inputs(context.bench, best, rival, examples)
     for best_attempt, rival_attempt in run_side_by_side(context.bench, best, rival, inputs):
-        if not rival_attempt.error and not same(best_attempt.actual, rival_attempt.actual):
+        if not rival_attempt.error and not is_same_result(best_attempt.actual, rival_attempt.actual):
             best_result = f"{best_attempt.example.call_text(best.name)} is {brief(best_attempt.actual)}"
             rival_result = f"{rival_attempt.example.call_text(rival.name)} is {brief(rival_attempt.actual)}"
             return f"{best_result} and {rival_result}"

@@ -11,7 +11,7 @@ from functionz.growth.reuse.matches import Match
 from functionz.growth.reuse.nominees import accepts_arguments, find_related
 from functionz.records.requests import Request
 from functionz.store.versions import StoredVersion
-from functionz.values.examples import same
+from functionz.values.examples import is_same_result
 
 # A small model says yes to most of what it is shown, so it is shown only what is close.
 _CLOSE_SCORE = 0.5
@@ -47,7 +47,8 @@ def _needs_judgement(definition: Definition, request: Request) -> bool:
         return False
     stored_results = {example.key: example.result for example in definition.examples}
     return all(
-        same(stored_results.get(example.key, example.result), example.result) for example in request.examples
+        is_same_result(stored_results.get(example.key, example.result), example.result)
+        for example in request.examples
     )
 
 

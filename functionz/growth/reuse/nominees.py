@@ -23,7 +23,7 @@ _RELATED_SCORE = 0.35
 def nominate(context: RequestContext, text: str) -> list[StoredVersion]:
     """Return the functions nearest to the text that the requester may see, pending drafts included."""
     index = context.services.index
-    listings = context.uncounted(
+    listings = context.without_counting_time(
         lambda: index.nominate(context.caller, text, _MAX_NOMINATED, _MAX_TRIED, context.report_loading)
     )
     return _load_live(context, [Reference(listing.name, listing.number) for listing in listings])
@@ -34,7 +34,9 @@ def find_related(
 ) -> list[StoredVersion]:
     """Return the few functions that are close enough to the text to be worth showing to the model."""
     index = context.services.index
-    hits = context.uncounted(lambda: index.search(context.caller, text, _MAX_RELATED, context.report_loading))
+    hits = context.without_counting_time(
+        lambda: index.search(context.caller, text, _MAX_RELATED, context.report_loading)
+    )
     return _load_live(context, [Reference(hit.name, hit.version) for hit in hits if hit.score >= min_score])
 
 

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from functionz.definitions import scope, source_text
 from functionz.definitions.definition import Definition, define, top_functions
 from functionz.definitions.names import local_name
-from functionz.definitions.options import marker
+from functionz.definitions.options import function_decorator
 from functionz.definitions.slicer import rename
 from functionz.growth.context import RequestContext
 from functionz.growth.replies import read_code, without_nodes
@@ -66,7 +66,7 @@ def _read_new_function(
 def _without_functionz_decorators(source: str) -> str:
     tree = source_text.parse(source)
     aliases = {"functionz": "functionz", **scope.import_aliases(tree)}
-    decorators = [marker(function, aliases) for function in top_functions(tree).values()]
+    decorators = [function_decorator(function, aliases) for function in top_functions(tree).values()]
     return without_nodes(source, [decorator for decorator in decorators if decorator])
 
 

@@ -9,7 +9,7 @@ from functionz.errors import BadReply, BudgetExceeded, InvalidInput, ModelUnavai
 from functionz.growth.checks.candidate_tests import verify
 from functionz.growth.checks.candidates import Candidate
 from functionz.growth.checks.evidence import is_strong
-from functionz.growth.checks.hard_coded_answers import memorises
+from functionz.growth.checks.hard_coded_answers import has_hard_coded_answers
 from functionz.growth.context import RequestContext
 from functionz.growth.prompt_templates import render, with_correction
 from functionz.growth.replies import read_tests
@@ -259,7 +259,9 @@ class Writer:
         )
         tries_so_far = self._poll.candidate_count + len(self._faults)
         candidate = self._check_reply(self._ask_for_code(prompt, tries_so_far))
-        if isinstance(candidate, Candidate) and not memorises(candidate.definition, self._poll.tests or ()):
+        if isinstance(candidate, Candidate) and not has_hard_coded_answers(
+            candidate.definition, self._poll.tests or ()
+        ):
             self._poll.add(candidate, is_independent=False)
 
 

@@ -24,7 +24,7 @@ _BUILTIN_EQUIVALENTS: dict[type, type] = {
 }
 
 
-def raising_plainly(function: Callable[..., Any]) -> Callable[..., Any]:
+def raising_builtin_errors(function: Callable[..., Any]) -> Callable[..., Any]:
     """Wrap a function so that `except ValueError`, say, catches its error if a ValueError caused that."""
 
     @functools.wraps(function)
@@ -37,7 +37,7 @@ def raising_plainly(function: Callable[..., Any]) -> Callable[..., Any]:
     return wrapper
 
 
-def what_was_raised(message: str) -> tuple[str, str]:
+def split_failure_message(message: str) -> tuple[str, str]:
     """Split an execution's error message into the exception's name and its text. The name may be empty."""
     match = _FAILURE_MESSAGE.fullmatch(message)
     if not match:
@@ -48,7 +48,7 @@ def what_was_raised(message: str) -> tuple[str, str]:
 def _also_builtin(error: FunctionzError) -> FunctionzError:
     """Return a copy that is of both the error's class and a built-in one, or the error itself if none fits."""
     if type(error) is ExecutionError:
-        name, message = what_was_raised(str(error))
+        name, message = split_failure_message(str(error))
         builtin_class = _builtin_class_for(name)
     else:
         message = str(error)

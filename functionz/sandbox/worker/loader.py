@@ -9,7 +9,7 @@ from types import CodeType, CoroutineType, ModuleType, SimpleNamespace
 from typing import Any
 
 from functionz.errors import InvalidArguments
-from functionz.sandbox.worker.builtin_errors import raising_plainly
+from functionz.sandbox.worker.builtin_errors import raising_builtin_errors
 from functionz.sandbox.worker.failures import register_source
 from functionz.sandbox.worker.host import Host
 from functionz.sandbox.worker.linked import Recorder
@@ -73,7 +73,7 @@ class LoadedProgram:
             else:
                 function = self._call_through_host(binding, namespace)
                 if unit["raises_builtin_errors"]:
-                    function = raising_plainly(function)
+                    function = raising_builtin_errors(function)
             _bind(namespace, name, function)
         exec(self._code[position], namespace)
         return namespace

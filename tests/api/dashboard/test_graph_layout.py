@@ -3,7 +3,7 @@
 import itertools
 import random
 
-from functionz.api.dashboard.graph_layout import DRAWN, Graph
+from functionz.api.dashboard.graph_layout import MAX_DRAWN_FUNCTIONS, Graph
 from functionz.records.functions import Edge
 
 
@@ -13,7 +13,7 @@ def test_a_graph_of_500_functions_is_drawn_in_parts_that_do_not_overlap():
     graph = Graph([Edge(f"f{a}", f"f{b}", luck.choice(kinds)) for a, b in sorted(pairs)])
     for name in list(graph.neighbours)[::5]:
         boxes = graph.around(name).boxes
-        assert 1 < len(boxes) <= DRAWN
+        assert 1 < len(boxes) <= MAX_DRAWN_FUNCTIONS
         for a, b in itertools.combinations(boxes, 2):
             assert abs(a.y - b.y) >= a.height or a.x + a.width <= b.x or b.x + b.width <= a.x
         drawn = {box.name for box in boxes}
