@@ -8,7 +8,7 @@ from collections import Counter
 
 import harness
 
-from functionz.definitions.definition import define
+from functionz.definitions.reader import define
 from functionz.growth.prompt_templates import render
 from functionz.growth.replies import read_object
 from functionz.llm.client import ModelClient

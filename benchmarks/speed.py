@@ -20,7 +20,7 @@ from load import Connection, Process, hammer, posting
 from peer import HERE, Peer
 
 from functionz import Library
-from functionz.definitions.definition import define
+from functionz.definitions.reader import define
 from functionz.library import runtime_of
 from functionz.sandbox import policy
 from functionz.search.embedder import embed

@@ -7,7 +7,7 @@ import sys
 
 import harness
 
-from functionz.definitions.definition import define
+from functionz.definitions.reader import define
 from functionz.errors import FunctionzError
 from functionz.growth.checks.samples import sample_inputs
 from functionz.values.examples import Example, is_same_result

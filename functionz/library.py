@@ -18,8 +18,8 @@ from functionz.agents import tool_formats
 from functionz.audit.provenance import provenance
 from functionz.audit.replays import replay
 from functionz.catalog import figures, graph
-from functionz.definitions.definition import define
 from functionz.definitions.names import Reference
+from functionz.definitions.reader import define
 from functionz.definitions.slicer import define_all
 from functionz.engine.modes import Mode
 from functionz.engine.runs import RunOptions

@@ -35,6 +35,8 @@ _ANY_JSON = ("arguments", "expect")
 
 
 class Fields(BaseModel):
+    """The base of every input."""
+
     # A field that is not known is refused, and never ignored.
     model_config = ConfigDict(extra="forbid")
     most_items: ClassVar[int] = limits.FIELD_ITEMS
@@ -54,6 +56,8 @@ class Fields(BaseModel):
 
 
 class Code(Fields):
+    """A function's source, with any of its options beside it."""
+
     # The options are checked where Python's are, so that they get the same messages.
     model_config = ConfigDict(
         extra="allow",
@@ -72,18 +76,26 @@ class Code(Fields):
 
 
 class Source(Code):
+    """Source to add, with any of its options beside it."""
+
     force: bool = False
 
 
 class Note(Fields):
+    """A reason, for the audit log."""
+
     note: str | None = None
 
 
 class Decision(Note):
+    """A reviewer's decision on a version."""
+
     force: bool = False
 
 
 class Upload(Fields):
+    """A file."""
+
     name: str
     content: str = Field(description="In base64.")
 
@@ -96,12 +108,16 @@ class Upload(Fields):
 
 
 class Behalf(Fields):
+    """An input that may name whom the caller acts for."""
+
     on_behalf_of: str | None = Field(
         default=None, description="Whom the caller acts for. It goes on record, unchecked."
     )
 
 
 class Preview(Behalf):
+    """The arguments and files of a run."""
+
     arguments: dict[str, Any] | None = None
     files: dict[str, Upload] = Field(
         default={}, description="For a parameter, a file. The parameter gets its path."
@@ -113,14 +129,20 @@ class Preview(Behalf):
 
 
 class Call(Preview):
+    """The arguments and files of a call. With `wait` false, the call is queued."""
+
     wait: bool = True
 
 
 class SecretValue(Fields):
+    """The value of a secret."""
+
     value: str
 
 
 class Ask(Behalf):
+    """A request for a capability."""
+
     text: str
     examples: list[Any] | None = None
     arguments: dict[str, Any] | None = None
@@ -132,6 +154,8 @@ class Ask(Behalf):
 
 
 class Repair(Note):
+    """A request for a repair."""
+
     execution: str | None = Field(None, description="The call that went wrong. Default: the last one.")
     expect: Any = Field(
         None, description="What it should have given. Null is a value; leave it out if unknown."
@@ -141,12 +165,16 @@ class Repair(Note):
 
 
 class Grow(Fields):
+    """A request for the functions that a kind of person needs."""
+
     person: str
     count: int = 5
     wait: bool = False
 
 
 class Agent(Behalf):
+    """A task for the agent, with its limits."""
+
     task: str
     mode: str = Field("tools", description="tools or code.")
     rounds: int = limits.AGENT_ROUNDS
@@ -157,6 +185,8 @@ class Agent(Behalf):
 
 
 class ToolFilter(Fields):
+    """Which functions to give as tools, and in which format."""
+
     format: Literal["openai", "anthropic", "mcp"] = "openai"
     names: list[str] | None = Field(None, description="Patterns, such as crm.*.")
     search: str | None = None
@@ -164,10 +194,14 @@ class ToolFilter(Fields):
 
 
 class ToolArguments(Fields):
+    """The arguments of a model's tool call."""
+
     arguments: dict[str, Any] | str | None = Field(None, description="An object, or its JSON text.")
 
 
 class Connect(Fields):
+    """An MCP server, and which of its tools to add."""
+
     namespace: str
     url: str
     allow: list[str] = Field([], description="The tools to add, or patterns for them.")
@@ -178,10 +212,14 @@ class Connect(Fields):
 
 
 class Pack(Fields):
+    """The settings of a pack."""
+
     workspace: str | None = Field(None, description="A folder on the server. Default: one in its home.")
 
 
 class Files(Fields):
+    """Python files to add or import."""
+
     most_items = limits.FOLDER_FILES
 
     files: dict[str, str] = Field(description="Each source by its path, such as tools/text.py.")
@@ -189,6 +227,8 @@ class Files(Fields):
 
 
 class BabyAgi(Fields):
+    """A BabyAGI database to import."""
+
     database: str = Field(description="The file funztionz.db, in base64.")
     key: str | None = Field(None, description="The key in its encryption_key.json.")
     dry_run: StrictBool = False
@@ -199,24 +239,34 @@ class BabyAgi(Fields):
 
 
 class Describe(Fields):
+    """Which function to describe."""
+
     name: str | None = Field(None, description="Default: every function that has no description.")
 
 
 class Teach(Fields):
+    """A phrasing for search to learn or forget."""
+
     text: str | None = None
     forget: bool = False
 
 
 class Tidy(Fields):
+    """How long a function must have been unused to be proposed for retiring."""
+
     unused_since: str = "90d"
 
 
 class StatsFilter(Fields):
+    """The span and the periods of the figures on requests."""
+
     since: str | None = None
     by: str = Field("day", description="day, week or month.")
 
 
 class NewToken(Fields):
+    """The name and the rights of a new token."""
+
     name: str
     role: str
     allow: list[str] = []
@@ -225,24 +275,34 @@ class NewToken(Fields):
 
 
 class Paging(Fields):
+    """Which page of a list to give."""
+
     limit: int = Field(50, ge=1, le=limits.PAGE_ITEMS)
     cursor: str | None = Field(None, description="The `next` of the page before.")
 
 
 class FunctionFilter(Paging):
+    """A page of functions."""
+
     all: bool = Field(False, description="Include retired and rejected functions.")
 
 
 class RequestFilter(Paging):
+    """A page of requests."""
+
     kind: str | None = Field(None, description="request, repair, describe, grow or agent.")
 
 
 class TimeRange(Fields):
+    """The span of time that a list covers."""
+
     since: str | None = None
     until: str | None = None
 
 
 class ExecutionFields(TimeRange):
+    """The filters on executions."""
+
     function: str | None = None
     version: int | None = None
     status: str | None = None
@@ -256,56 +316,74 @@ class ExecutionFields(TimeRange):
 
 
 class AuditFields(TimeRange):
+    """The filters on audit events."""
+
     actor: str | None = None
     action: str | None = None
     subject: str | None = None
 
 
 class ExportFormat(Fields):
+    """The format of an exported list."""
+
     format: str = Field("jsonl", description="jsonl or csv.")
 
 
 class ExecutionFilter(ExecutionFields, Paging):
+    """A page of executions."""
+
     excerpt: int | None = Field(None, description="Cut long payloads, after at least this many characters.")
 
 
 class ExecutionExport(ExecutionFields, ExportFormat):
-    pass
+    """An export of executions."""
 
 
 class AuditFilter(AuditFields, Paging):
-    pass
+    """A page of audit events."""
 
 
 class AuditExport(AuditFields, ExportFormat):
-    pass
+    """An export of audit events."""
 
 
 class UsageFilter(Fields):
+    """The function and the days of the figures on calls."""
+
     name: str | None = Field(None, description="Default: all functions.")
     days: int = 30
 
 
 class Verify(Fields):
+    """A check of the audit chain."""
+
     head: str | None = Field(None, description="The head of an earlier check.")
 
 
 class ReplayOptions(Fields):
+    """How to run a recorded call again."""
+
     today: StrictBool = Field(False, description="Use the versions that are active now.")
     yes: StrictBool = Field(False, description="Run it even if it has grants or is high risk.")
 
 
 class Erase(Fields):
+    """The text whose records are to be erased."""
+
     match: str
     dry_run: StrictBool = False
 
 
 class Prune(Fields):
+    """The time before which executions are removed."""
+
     before: str
     dry_run: StrictBool = False
 
 
 class Search(Fields):
+    """A search for functions."""
+
     q: str
     limit: int = Field(10, ge=1, le=limits.PAGE_ITEMS)
 

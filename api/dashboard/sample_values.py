@@ -4,7 +4,7 @@ import uuid
 from contextlib import suppress
 
 from functionz.definitions.arguments import by_name
-from functionz.definitions.definition import define
+from functionz.definitions.reader import define
 from functionz.errors import InvalidArguments
 from functionz.records.functions import Version
 from functionz.values import python_form

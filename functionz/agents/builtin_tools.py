@@ -9,7 +9,8 @@ from collections.abc import Sequence
 from functionz.access.callers import Caller
 from functionz.agents.tool_schemas import tool_description, tool_name
 from functionz.definitions.arguments import Validator, by_name, json_arguments
-from functionz.definitions.definition import Definition, define
+from functionz.definitions.definition import Definition
+from functionz.definitions.reader import define
 from functionz.values.json_form import Document
 from functionz.values.portable_schemas import portable
 

@@ -7,7 +7,7 @@ from functionz.agents import builtin_tools
 from functionz.agents.dialogue import Answer, Dialogue, Exchange, answer_or_failed_round, prompt_text
 from functionz.agents.toolbox import AgentServices, PlannedCall, as_observation
 from functionz.catalog.dependencies import Trial
-from functionz.definitions.definition import define
+from functionz.definitions.reader import define
 from functionz.engine.modes import Mode
 from functionz.engine.runs import CodeSession, RunOptions
 from functionz.errors import Cancelled, ExecutionError, FunctionzError, LimitExceeded, PolicyRefused

@@ -16,6 +16,7 @@ from functionz.catalog.lookup import look_up
 from functionz.definitions.babyagi_option import Declared
 from functionz.definitions.definition import Definition
 from functionz.definitions.names import Reference, check_name, is_name
+from functionz.definitions.reader import stated_options
 from functionz.definitions.slicer import define_all
 from functionz.records.functions import Change
 from functionz.records.statuses import VersionStatus
@@ -104,7 +105,7 @@ def updated_registration(
     """
     with backend.database.connect() as connection:
         current = look_up(connection, backend.confirmed_caller(), Reference(check_name(name))).definition
-    options = _without(current.stated_options(), _DERIVED_OPTIONS)
+    options = _without(stated_options(current), _DERIVED_OPTIONS)
     changed_fields = {field_name: value for field_name, value in fields.items() if value is not None}
     current_fields = asdict(declared_of(current))
 

@@ -9,7 +9,8 @@ from functionz.babyagi.builtin_names import REGISTRATION_HOOK
 from functionz.babyagi.translation import split_source
 from functionz.definitions import scope
 from functionz.definitions.babyagi_option import Declared
-from functionz.definitions.definition import Definition, top_functions
+from functionz.definitions.definition import Definition
+from functionz.definitions.reader import top_functions
 from functionz.definitions.source_text import parse
 from functionz.records.executions import Execution
 from functionz.records.statuses import UNFINISHED, ExecutionStatus

@@ -23,8 +23,9 @@ from functionz.babyagi.builtin_names import (
 from functionz.babyagi.inferred_grants import infer_grants
 from functionz.definitions import scope, source_text
 from functionz.definitions.babyagi_option import Declared
-from functionz.definitions.definition import Definition, define, unreadable
+from functionz.definitions.definition import Definition
 from functionz.definitions.names import is_name, local_name
+from functionz.definitions.reader import define, unreadable
 from functionz.definitions.slicer import Slicer
 from functionz.errors import InvalidInput
 from functionz.values.display import shorten

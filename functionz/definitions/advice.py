@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from functionz.definitions import scope, source_text
-from functionz.definitions.definition import Definition, top_functions
+from functionz.definitions.definition import Definition
 from functionz.definitions.grants import Grants
+from functionz.definitions.reader import top_functions
 from functionz.values.display import brief
 
 

@@ -15,7 +15,7 @@ from typing import Any
 
 from functionz.definitions import scope, source_text
 from functionz.definitions.live_constants import ConstantWriter, is_plain_namedtuple
-from functionz.definitions.slicer import rename
+from functionz.definitions.renamer import rename
 from functionz.errors import InvalidSource
 from functionz.values.literals import evaluate
 

@@ -1,8 +1,9 @@
 """Has the model describe a function, and drafts a version with the same code and that description."""
 
 from functionz.catalog.lookup import look_up
-from functionz.definitions.definition import Definition, define
+from functionz.definitions.definition import Definition
 from functionz.definitions.names import Reference
+from functionz.definitions.reader import define
 from functionz.growth.context import RequestContext
 from functionz.growth.outcomes import save_outcome
 from functionz.growth.prompt_templates import render

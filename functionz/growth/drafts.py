@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Sequence
 
 from functionz.catalog.lookup import look_up
-from functionz.definitions.definition import Definition, define
+from functionz.definitions.definition import Definition
 from functionz.definitions.names import Reference, local_name
-from functionz.definitions.slicer import rename
+from functionz.definitions.reader import define
+from functionz.definitions.renamer import rename
 from functionz.growth.checks.candidates import Candidate
 from functionz.growth.context import RequestContext
 from functionz.growth.outcomes import save_outcome

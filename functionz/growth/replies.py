@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import cast
 
 from functionz.definitions import scope, source_text
-from functionz.definitions.definition import calls_function, top_functions
+from functionz.definitions.reader import calls_function, top_functions
 from functionz.definitions.slicer import extract
 from functionz.errors import InvalidSource
 from functionz.growth.code_blocks import Block, find_blocks, split_prose_and_script

@@ -14,8 +14,9 @@ from urllib.parse import urlsplit
 from jsonschema import Draft202012Validator, SchemaError
 
 from functionz import limits
-from functionz.definitions.definition import Definition, Parameter, RemoteTool, define
+from functionz.definitions.definition import Definition, Parameter, RemoteTool
 from functionz.definitions.names import local_name
+from functionz.definitions.reader import define
 from functionz.errors import InvalidInput
 from functionz.values.display import brief, shorten
 from functionz.values.json_form import Document, Json, Schema

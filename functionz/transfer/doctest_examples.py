@@ -5,7 +5,8 @@ from typing import cast
 
 from functionz import limits
 from functionz.definitions import scope, source_text
-from functionz.definitions.definition import Definition, top_functions
+from functionz.definitions.definition import Definition
+from functionz.definitions.reader import top_functions
 from functionz.values.examples import Example
 from functionz.values.json_form import Json, to_json
 from functionz.values.literals import call_arguments, evaluate, parse_expression

@@ -11,8 +11,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from functionz.definitions import scope, source_text
-from functionz.definitions.definition import Definition, define
+from functionz.definitions.definition import Definition
 from functionz.definitions.names import Reference, local_name
+from functionz.definitions.reader import define, stated_options
 from functionz.errors import InvalidSource, TooLarge
 from functionz.transfer.source_folders import EXPORT_MARK, MAX_FILE_BYTES
 from functionz.values.display import brief
@@ -124,7 +125,7 @@ def _settings_of(function: ExportedFunction) -> Document:
     if function.pinned_number:
         settings["version"] = function.pinned_number
 
-    options: Document = record_to_json(definition.stated_options())
+    options: Document = record_to_json(stated_options(definition))
     options.pop("name", None)
     examples = options.pop("examples", None)
     settings.update(options)

@@ -4,8 +4,9 @@ import ast
 from collections.abc import Collection, Mapping
 
 from functionz.definitions import scope, source_text
-from functionz.definitions.definition import Definition, define, top_functions
+from functionz.definitions.definition import Definition
 from functionz.definitions.options import declared_options, function_decorator
+from functionz.definitions.reader import define, top_functions
 from functionz.definitions.slicer import Slicer, names_used_on_loading, with_shadowing_dependencies
 from functionz.errors import InvalidSource
 from functionz.transfer.module_linker import LinkedModule, rename_free_names

@@ -4,8 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 
 from functionz.access.callers import Caller
-from functionz.definitions.definition import Definition, unreadable
+from functionz.definitions.definition import Definition
 from functionz.definitions.names import Reference
+from functionz.definitions.reader import unreadable
 from functionz.errors import Conflict, InvalidInput
 from functionz.records.functions import Change
 from functionz.records.transfer import Added, Remark

@@ -8,7 +8,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from functionz.definitions import scope, source_text
-from functionz.definitions.slicer import Slicer, rename
+from functionz.definitions.renamer import rename
+from functionz.definitions.slicer import Slicer
 
 
 @dataclass(slots=True)

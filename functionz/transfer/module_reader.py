@@ -6,8 +6,9 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 
 from functionz.definitions import scope, source_text
-from functionz.definitions.definition import Definition, define, offered_functions, top_functions, unreadable
+from functionz.definitions.definition import Definition
 from functionz.definitions.options import declared_options, function_decorator, read_options
+from functionz.definitions.reader import define, offered_functions, top_functions, unreadable
 from functionz.definitions.slicer import define_all
 from functionz.errors import InvalidInput, InvalidSource
 from functionz.records.transfer import Remark

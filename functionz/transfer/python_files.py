@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from functionz.access.callers import Caller
 from functionz.catalog.dependencies import Trial, dependents
-from functionz.definitions.definition import Definition, define
+from functionz.definitions.definition import Definition
 from functionz.definitions.names import Reference
+from functionz.definitions.reader import define, stated_options
 from functionz.engine.attempts import attempt
 from functionz.engine.engine import Engine
 from functionz.engine.modes import Mode
@@ -90,7 +91,7 @@ class PythonFiles:
                 warnings.append(f"A doctest fails, and is not kept as an example: {failure}")
         if not examples:
             return definition, warnings
-        options = {**definition.stated_options(), "name": definition.name, "examples": examples}
+        options = {**stated_options(definition), "name": definition.name, "examples": examples}
         return define(definition.source, options, definition.entry), warnings
 
 

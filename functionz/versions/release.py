@@ -6,8 +6,9 @@ from typing import Any, TypeVar
 from functionz.access.callers import Caller
 from functionz.catalog.dependencies import Resolver
 from functionz.catalog.lookup import function_view, look_up, look_up_draft
-from functionz.definitions.definition import Definition, redefine
+from functionz.definitions.definition import Definition
 from functionz.definitions.names import Reference
+from functionz.definitions.reader import redefine
 from functionz.engine.engine import Engine
 from functionz.engine.preparation import Preparation
 from functionz.errors import Conflict, InvalidInput, NotApproved

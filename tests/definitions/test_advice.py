@@ -3,7 +3,7 @@
 import pytest
 
 from functionz.definitions.advice import advise
-from functionz.definitions.definition import define
+from functionz.definitions.reader import define
 
 
 @pytest.mark.parametrize(

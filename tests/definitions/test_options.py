@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from functionz.definitions.definition import Definition, define
+from functionz.definitions.definition import Definition
+from functionz.definitions.reader import define
 from functionz.errors import InvalidInput
 from functionz.values.json_form import dumps, record_to_json
 from tests.support.sources import AREA

@@ -6,7 +6,7 @@ import textwrap
 import pytest
 from jsonschema import Draft202012Validator
 
-from functionz.definitions.definition import define
+from functionz.definitions.reader import define
 
 
 def test_null_and_enum_survive_and_only_what_has_no_default_is_required():

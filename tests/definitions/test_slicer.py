@@ -1,6 +1,7 @@
 """Cutting a file into functions."""
 
-from functionz.definitions.slicer import define_all, rename
+from functionz.definitions.renamer import rename
+from functionz.definitions.slicer import define_all
 
 
 def test_a_file_is_cut_into_functions_with_what_each_uses():

@@ -4,7 +4,7 @@ import textwrap
 
 import pytest
 
-from functionz.definitions.definition import define
+from functionz.definitions.reader import define
 from functionz.errors import InvalidInput, InvalidSource, TooLarge
 from tests.support.sources import AREA, returning
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from functionz import Library
-from functionz.definitions.definition import define
+from functionz.definitions.reader import define
 from functionz.growth.arguments.amounts import find_amounts
 from functionz.growth.arguments.conversion import Converter
 from functionz.growth.arguments.grounding import Grounding

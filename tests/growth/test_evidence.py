@@ -2,7 +2,7 @@
 
 import pytest
 
-from functionz.definitions.definition import define
+from functionz.definitions.reader import define
 from functionz.growth.checks.evidence import is_strong
 from functionz.growth.checks.hard_coded_answers import has_hard_coded_answers
 from functionz.values.examples import read_examples

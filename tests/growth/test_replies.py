@@ -2,7 +2,7 @@
 
 import pytest
 
-from functionz.definitions.definition import define
+from functionz.definitions.reader import define
 from functionz.growth.checks.candidate_tests import Requirements
 from functionz.growth.prompt_templates import render
 from functionz.growth.replies import read_code, read_object, read_tests

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from functionz.definitions.definition import define
+from functionz.definitions.reader import define
 from functionz.growth.arguments.amounts import find_amounts
 from functionz.growth.arguments.grounding import Grounding
 from tests.support.sources import returning

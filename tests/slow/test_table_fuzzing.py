@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from functionz import read_table
-from functionz.definitions.definition import define
+from functionz.definitions.reader import define
 from functionz.errors import InvalidInput
 from functionz.values.examples import read_examples
 from functionz.values.json_form import dumps

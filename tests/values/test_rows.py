@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from functionz.definitions.definition import define
+from functionz.definitions.reader import define
 from functionz.errors import InvalidInput
 from functionz.values.examples import read_examples
 from functionz.values.rows import read_arguments_by_row, read_example_file

@@ -121,7 +121,7 @@ def _read_source(path: Path) -> bytes:
 
 def _define(source: bytes, name: str | None) -> object:
     """Return the definition of a function that is not stored yet, for its schemas."""
-    from functionz.definitions.definition import define
+    from functionz.definitions.reader import define
 
     return define(source, {"name": name})
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from functionz.definitions.definition import Definition, top_functions
+from functionz.definitions.definition import Definition
+from functionz.definitions.reader import top_functions
 from functionz.values.examples import Example, is_same_result
 from functionz.values.json_form import Json, to_json
 from functionz.values.literals import evaluate

@@ -4,8 +4,9 @@ import ast
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from functionz.catalog.dependencies import Trial
-from functionz.definitions.definition import Definition, define, top_functions
+from functionz.definitions.definition import Definition
 from functionz.definitions.names import local_name
+from functionz.definitions.reader import define, top_functions
 from functionz.definitions.scope import BUILTINS
 from functionz.growth.checks.candidate_tests import verify
 from functionz.growth.checks.candidates import Candidate

@@ -5,7 +5,8 @@ from dataclasses import replace
 from typing import cast
 
 from functionz.catalog.dependencies import Trial
-from functionz.definitions.definition import Definition, define
+from functionz.definitions.definition import Definition
+from functionz.definitions.reader import define
 from functionz.errors import InvalidArguments
 from functionz.growth.context import RequestContext
 from functionz.growth.requirements import Requirements

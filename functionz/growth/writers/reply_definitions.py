@@ -4,10 +4,11 @@ import ast
 from collections.abc import Collection
 
 from functionz.definitions import scope, source_text
-from functionz.definitions.definition import Definition, define, top_functions
+from functionz.definitions.definition import Definition
 from functionz.definitions.names import local_name
 from functionz.definitions.options import function_decorator
-from functionz.definitions.slicer import rename
+from functionz.definitions.reader import define, top_functions
+from functionz.definitions.renamer import rename
 from functionz.growth.context import RequestContext
 from functionz.growth.replies import read_code, without_nodes
 from functionz.growth.requirements import Requirements
