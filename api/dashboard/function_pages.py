@@ -1,21 +1,24 @@
 """Pages that list the library's functions, and show, run, roll back and retire one."""
 
+import shlex
 from collections.abc import Callable
+from urllib.parse import quote
 
 from fastapi import APIRouter, Response
 
 from functionz.api.dashboard import charts, run_form
-from functionz.api.dashboard.code_snippets import call_snippets
 from functionz.api.dashboard.graph_layout import Graph
 from functionz.api.dashboard.pages import page, redirect
-from functionz.api.dashboard.template_filters import LISTED_CHARS
+from functionz.api.dashboard.sample_values import sample_arguments
+from functionz.api.dashboard.template_filters import LISTED_CHARS, version_label
 from functionz.api.dashboard.visit import CurrentVisit, Visit
 from functionz.definitions.names import Reference
 from functionz.errors import FunctionzError, Regression
 from functionz.library import Library
-from functionz.records.functions import Function
+from functionz.records.functions import Function, Version
 from functionz.records.pages import Page
 from functionz.values import inputs
+from functionz.values.json_form import dumps
 from functionz.versions import diffs
 
 router = APIRouter()
@@ -145,3 +148,23 @@ def _function_page(
         # The page offers to activate this version by force.
         blocked_version=visit.form["version"] if isinstance(error, Regression) else None,
     )
+
+
+def call_snippets(version: Version, server_url: str) -> dict[str, str]:
+    """Return a call with sample arguments, for curl and in Python, under those headings."""
+    name = version.name if version.active else version_label(version)
+    arguments = sample_arguments(version)
+    url = f"{server_url.rstrip('/')}/api/v1/functions/{quote(name, safe='@')}/call"
+    body = dumps({"arguments": arguments})
+    curl_lines = [
+        'curl -H "Authorization: Bearer $FUNCTIONZ_TOKEN" \\',
+        f"  -d {shlex.quote(body)} \\",
+        f"  {shlex.quote(url)}",
+    ]
+    python_lines = [
+        "from functionz import Library",
+        "",
+        "with Library() as lib:",
+        f"    print(lib.call({name!r}, {arguments!r}))",
+    ]
+    return {"curl": "\n".join(curl_lines), "Python": "\n".join(python_lines)}

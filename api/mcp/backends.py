@@ -1,6 +1,7 @@
 """Provides an MCP server's tools, from a library or from another functionz server that it forwards to."""
 
 import itertools
+import json
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from functools import partial
@@ -10,12 +11,11 @@ import anyio
 from anyio import from_thread, to_thread
 from anyio.abc import TaskStatus
 from mcp import Client, MCPError
-from mcp.types import INVALID_PARAMS, CallToolResult, ListToolsResult, Tool
+from mcp.types import INVALID_PARAMS, CallToolResult, ListToolsResult, TextContent, Tool
 
 from functionz.agents import builtin_tools
 from functionz.agents.tool_schemas import schema_of
-from functionz.api.mcp import tool_results
-from functionz.errors import FunctionzError, Unauthenticated, Unavailable
+from functionz.errors import AwaitingConfirmation, FunctionzError, Unauthenticated, Unavailable
 from functionz.jobs import results
 from functionz.library import Library, caller_of, runtime_of, view_as
 from functionz.mcp_client.connection import connected
@@ -23,7 +23,7 @@ from functionz.records.executions import Result
 from functionz.records.requests import Step
 from functionz.records.statuses import ExecutionStatus
 from functionz.values.display import brief, well_formed
-from functionz.values.json_form import Document, record_to_json
+from functionz.values.json_form import Document, Json, record_to_json
 
 T = TypeVar("T")
 ReportProgress = Callable[..., Coroutine[Any, Any, None]]
@@ -119,8 +119,8 @@ class Local:
         except FunctionzError as error:
             if not self._catalog.has(self._caller, name):
                 raise _unknown_tool(name) from None
-            return tool_results.of_error(error)
-        return tool_results.of_execution(result)
+            return of_error(error)
+        return of_execution(result)
 
     def _call_builtin_tool(self, name: str, arguments: Document | None, on_step: OnStep) -> CallToolResult:
         try:
@@ -133,12 +133,12 @@ class Local:
         except Unauthenticated:
             raise
         except FunctionzError as error:
-            return tool_results.of_error(error)
+            return of_error(error)
 
     def _search_functions(self, arguments: Document) -> CallToolResult:
         caller = self._tokens.confirm(self._caller)
         definitions = self._catalog.nearest(caller, arguments["query"], arguments["limit"])
-        return tool_results.of_value([builtin_tools.found(definition) for definition in definitions])
+        return of_value([builtin_tools.found(definition) for definition in definitions])
 
     def _call_function(self, arguments: Document) -> CallToolResult:
         if arguments["execution_id"]:
@@ -146,7 +146,7 @@ class Local:
         else:
             function = self._catalog.function_for(self._caller, arguments["name"])
             result = self._library.run(function, arguments["arguments"], preview=arguments["preview"])
-        return tool_results.of_execution(result)
+        return of_execution(result)
 
     def _wait_for_result(self, execution_id: str) -> Result:
         record = self._library.wait(execution_id, _WAIT_FOR_RESULT_SECONDS)
@@ -169,7 +169,7 @@ class Local:
                 f"It is a draft until a person approves it. Meanwhile call_function runs it, with the name "
                 f"{request.function}@{request.version} and preview true."
             )
-        return tool_results.of_value(report)
+        return of_value(report)
 
     async def watch(self, on_change: OnChange, *, task_status: TaskStatus[None]) -> None:
         """Poll for changes to the tools, until the token is no longer valid or the server stops."""
@@ -244,3 +244,41 @@ class ForwardingBackend:
                 task_status.started()
                 has_started = True
             await anyio.sleep(_RECONNECT_SECONDS)
+
+
+# What an MCP client receives for a tool's result or error
+
+
+def of_value(value: Json) -> CallToolResult:
+    """Return a value as `{"result": value}`, both structured and as text."""
+    wrapped = well_formed({"result": value})
+    text = json.dumps(wrapped, ensure_ascii=False)
+    return CallToolResult(content=[_text_content(text)], structured_content=wrapped)
+
+
+def of_execution(result: Result) -> CallToolResult:
+    """Return a function's result, with a remark if it is a preview or has made files."""
+    tool_result = of_value(result.result)
+    tool_result.meta = {"functionz/execution_id": result.execution_id, "functionz/version": result.version}
+    if not result.approved:
+        tool_result.content.append(_text_content("This is a preview of code that nobody has approved."))
+    if result.files:
+        file_names = ", ".join(file.name for file in result.files)
+        remark = f"It made files, kept with execution {result.execution_id}: {file_names}"
+        tool_result.content.append(_text_content(remark))
+    return tool_result
+
+
+def of_error(error: FunctionzError) -> CallToolResult:
+    """Return an error as a result, which the model can read and act on."""
+    message = str(error)
+    if isinstance(error, AwaitingConfirmation):
+        message += (
+            f". Tell the user. Then get its result with call_function and execution_id {error.execution_id}."
+        )
+    meta = {"functionz/code": error.code, "functionz/execution_id": error.execution_id}
+    return CallToolResult(content=[_text_content(message)], is_error=True, _meta=meta)
+
+
+def _text_content(text: str) -> TextContent:
+    return TextContent(type="text", text=str(well_formed(text)))

@@ -16,7 +16,7 @@ from functionz.growth.context import RequestContext
 from functionz.growth.drafts import store_solution
 from functionz.growth.requirements import Requirements
 from functionz.growth.writers.builder import Solution
-from functionz.growth.writers.rejections import normalised_code, with_rejections
+from functionz.growth.writers.prompt_context import normalised_code, with_rejections
 from functionz.growth.writers.writer import Writer
 from functionz.store import versions
 from functionz.store.versions import StoredVersion

@@ -1,5 +1,6 @@
 """Works out a request's requirements: its words and examples, and what a writer must know of its files and grants."""
 
+import ast
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import cast
@@ -10,13 +11,13 @@ from functionz.definitions.reader import define
 from functionz.errors import InvalidArguments
 from functionz.growth.context import RequestContext
 from functionz.growth.requirements import Requirements
-from functionz.growth.writers.rejections import with_rejections
 from functionz.records.requests import Request
 from functionz.store import requests, versions
 from functionz.store.versions import StoredVersion
 from functionz.values.display import brief, shorten
 from functionz.values.examples import Example
 from functionz.values.json_form import Document, dumps
+from functionz.versions.lifecycle import RETIRED_NOTE
 
 _SHOWN_REJECTIONS = 3
 _SHOWN_RESPONSES = 2
@@ -152,3 +153,40 @@ def _with_grants(request: Request, requirements: Requirements) -> Requirements:
 
     options = {"network": request.network, "secrets": request.secrets, "responses": request.responses}
     return replace(requirements, facts=facts, options=options, objection=objection)
+
+
+# A writer is told why a reviewer rejected earlier drafts, and is kept from offering the same code again.
+
+_NOTE_CHARS = 500
+
+
+def with_rejections(requirements: Requirements, rejected: Sequence[StoredVersion]) -> Requirements:
+    """Return the requirements with the reviewers' notes, and an objection to the code that each note was about.
+
+    A draft that was rejected without a note, or because its function was retired, has no effect.
+    """
+    notes_by_code = {}
+    for version in rejected:
+        if version.note and version.note != RETIRED_NOTE:
+            notes_by_code[normalised_code(version.definition)] = shorten(version.note, _NOTE_CHARS)
+
+    def objection(definition: Definition) -> str | None:
+        note = notes_by_code.get(normalised_code(definition))
+        if note:
+            return f"A reviewer has rejected this very code: {note}"
+        return requirements.objection(definition)
+
+    distinct_notes = dict.fromkeys(notes_by_code.values())
+    facts = [f"A reviewer requires this: {note}" for note in distinct_notes]
+    return replace(requirements, facts=[*requirements.facts, *facts], objection=objection)
+
+
+def normalised_code(definition: Definition) -> str:
+    """Return a text that is equal for sources that differ only in layout, comments, docstrings and `def` names."""
+    tree = ast.parse(definition.source)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            node.name = ""
+            if ast.get_docstring(node) is not None:
+                node.body = node.body[1:]
+    return ast.dump(tree)
