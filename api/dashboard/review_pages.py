@@ -79,7 +79,9 @@ def _review_page(
     review = visit.library.review(name)
     root = review.members[0].version
     # Obstacles are only sentences, so those that force overrides are known by their words.
-    has_forceable_obstacle = any("break" in text or "--force" in text for text in review.obstacles)
+    has_forceable_obstacle = any(
+        text.startswith("It would break") or "(--force)" in text for text in review.obstacles
+    )
     return page(
         visit,
         "review",

@@ -100,7 +100,7 @@ class ToolDialogue(Dialogue):
         turn = Round(text)
         for index, requested in enumerate(requested_calls[: limits.ROUND_CALLS]):
             call_id = requested.get("id")
-            if call_id is None or call_id == "" or call_id in used_ids:
+            if not isinstance(call_id, str) or not call_id or call_id in used_ids:
                 call_id = f"call_{len(transcript)}_{index}"
             used_ids.add(call_id)
             call = ToolCall(name=str(requested.get("name")), arguments={}, id=call_id)

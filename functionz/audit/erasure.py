@@ -115,10 +115,10 @@ class Eraser:
 
     def _cancel(self, caller: Caller, kind: JobKind, job_id: str, dry_run: bool) -> bool:
         """Cancel a waiting job. Return False if it has started meanwhile."""
+        if dry_run:
+            return True
         reason = f"{caller.name} erased it before it ran."
         with self._database.write() as connection:
-            if dry_run:
-                return True
             if kind == "execution":
                 return execution_states.cancel_waiting(connection, job_id, reason)
             return request_states.cancel_waiting(connection, job_id, reason)

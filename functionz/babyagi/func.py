@@ -172,7 +172,8 @@ class Func(Reader):
 
         self._backend.confirmed_caller().require("call")
         text = inputs.words(input_text, "text to embed")
-        vectors = embed(self._backend.settings.embedding_model, [text], report_loading)
+        settings = self._backend.settings
+        vectors = embed(settings.embedding_model, [text], report_loading, settings.embedding_runtime)
         vector: list[float] = vectors[0].tolist()
         return vector
 

@@ -128,15 +128,15 @@ def secrets_in_logs(old_database: OldDatabase) -> Iterator[tuple[str, str]]:
         for name, value in _secrets_shown_by(log).items():
             for text in texts(value):
                 if len(text) >= SHORTEST_SECRET:
-                    yield str(name), text
+                    yield name, text
 
 
-def _secrets_shown_by(log: OldLog) -> dict[object, Json]:
+def _secrets_shown_by(log: OldLog) -> dict[str, Json]:
     function, arguments = _unwrapped_call(log)
     if function == "get_all_secret_keys" and isinstance(log.output, dict):
         return log.output
     if function == "add_key_wrapper" and isinstance(arguments, dict) and "key_value" in arguments:
-        return {arguments.get("key_name"): arguments["key_value"]}
+        return {str(arguments.get("key_name")): arguments["key_value"]}
     return {}
 
 

@@ -169,7 +169,10 @@ class Annotations:
                 if not isinstance(statement, ast.AnnAssign) or not isinstance(statement.target, ast.Name):
                     continue
                 # The `Required` of `Required[int]`.
-                qualifier = self._type_name(getattr(statement.annotation, "value", statement.annotation))
+                annotation = statement.annotation
+                qualifier = self._type_name(
+                    annotation.value if isinstance(annotation, ast.Subscript) else annotation
+                )
                 if qualifier == "ClassVar":
                     continue
                 name = statement.target.id
@@ -270,10 +273,11 @@ def _enum_values(enumeration: ast.ClassDef, is_str_enum: bool) -> list[Json]:
         if is_auto and is_str_enum:
             values.append(scope.dotted(statement.targets[0]).lower())
         elif is_auto:
-            previous = values[-1] if values else 0
-            if not isinstance(previous, int | float):
+            numbers = [value for value in values if isinstance(value, int | float)]
+            if len(numbers) < len(values):
                 return []
-            values.append(previous + 1)
+            # As in Python, it follows the highest value so far, and not the last.
+            values.append(max(numbers, default=0) + 1)
         else:
             try:
                 values.append(to_json(evaluate(statement.value)))

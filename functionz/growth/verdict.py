@@ -71,8 +71,10 @@ def _try_on_examples(context: RequestContext, nominees: Sequence[StoredVersion])
     request = context.request
     if not nominees:
         return _NOTHING_TO_REUSE
-    # Only functions without grants may be tried, and none of those serves a request that needs the network.
-    if not request.examples or request.network:
+    if request.network:
+        # Only functions without grants may be tried, and none of those serves a request that needs the network.
+        return "A function that uses the network cannot be tried, so it takes a model to judge reuse."
+    if not request.examples:
         return "Without examples, it takes a model to judge reuse. Add examples."
 
     match_or_reason = match_by_examples(context, nominees, request.examples)

@@ -51,3 +51,12 @@ def test_a_function_is_withheld_for_one_round_after_the_same_call_fails_again(em
     model.says(zero, text, zero, written("area", width=2, height=3), ANSWER)
     embedded.agent("Invert")
     assert allowed(model) == [["area", "inverse"]] * 3 + [["area"], ["area", "inverse"]]
+
+
+@pytest.mark.parametrize("call_id", [["a"], {"a": 1}, 7])
+def test_an_id_that_is_not_text_is_replaced(embedded, model, call_id):
+    call = {"id": call_id, "name": "area", "arguments": {"width": 2, "height": 3}}
+    model.says(json.dumps({"thought": "Next.", "calls": [call]}), ANSWER)
+    run = embedded.agent("The area of 2 by 3")
+    assert run.transcript[0].calls[0].id == "call_0_0"
+    assert run.result == "6"

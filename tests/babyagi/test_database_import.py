@@ -216,3 +216,11 @@ def test_bad_input_and_the_command(lib, old, tmp_path):
         remote = {"FUNCTIONZ_URL": url, "FUNCTIONZ_TOKEN": lib.create_token("mover", "admin")}
         move = cli_json("import-babyagi", old.file, "--key-file", tmp_path / "key.json", env=remote)
     assert (move["secrets"], lib.call("sign_text", {"text": "abc"})) == (["fake_api_token"], "fa368074b145")
+
+
+def test_a_key_that_was_logged_under_a_name_that_is_not_text_is_masked(lib, old, home):
+    old.log("add_key_wrapper", '{"key_name": ["a", "b"], "key_value": "under-a-list"}')
+    old.log("leaky", '{"url": "?key=under-a-list"}')
+    lib.import_babyagi(old.file)
+    assert "[secret " in next(iter(lib.executions("leaky"))).arguments["url"]
+    assert b"under-a-list" not in dump_of(home)

@@ -76,3 +76,16 @@ def test_docstring_styles(sections):
         "b": {"description": "The second."},
     }
     assert definition.output_schema == {"description": "The sum."}
+
+
+def test_auto_follows_the_highest_value_of_an_enum():
+    source = "import enum\nclass Level(enum.Enum):\n    a = 5\n    b = 1\n    c = enum.auto()\n"
+    schema = define(source + "def f(level: Level): pass").input_schema
+    assert schema["properties"]["level"]["enum"] == [5, 1, 6]
+
+
+@pytest.mark.parametrize("annotation", ["typing.ClassVar", "typing.ClassVar[int]"])
+def test_a_class_variable_is_not_a_field(annotation):
+    source = f"import dataclasses, typing\n@dataclasses.dataclass\nclass Box:\n    n: int\n    k: {annotation} = 1\n"
+    schema = define(source + "def f(box: Box): pass").input_schema
+    assert list(schema["properties"]["box"]["properties"]) == ["n"]

@@ -104,3 +104,12 @@ def test_one_file_or_one_title_does_not_make_two_functions_the_same(growing, mod
             "Total the paid", files=[("a.csv", f"sep=;\nstate;{column}\npaid;70\npaid;5".encode())]
         )
         assert (request.function, request.result) == (function, 75)
+
+
+def test_a_second_file_gets_a_parameter_that_the_arguments_have_not_taken(growing, model):
+    code = returning("open(path).read() + open(path_1).read()", "join", "path_1: str, path: str")
+    model.says(*[fenced(code)] * 4)
+    files = [("a.txt", b"first "), ("b.txt", b"second")]
+    request = growing.request("Join the two files", arguments={"path": "a.txt"}, files=files)
+    assert request.arguments == {"path": "a.txt", "path_1": "b.txt"}
+    assert request.result == "first second"

@@ -189,3 +189,10 @@ def test_a_repair_of_the_draft_serves_the_request_that_waited(growing, model, sh
     finished = growing.get_request(request.id)
     assert (finished.result, finished.version, finished.functions[0].version) == (77, 2, 2)
     assert acting_as(growing, "reviewer").get_request(request.id).result is None
+
+
+def test_without_a_model_a_request_for_the_network_is_not_told_to_add_examples(lib):
+    lib.add(TO_FAHRENHEIT)
+    request = lib.request("How many are in stock", ["'pen' -> 3"], network=["shop.example"])
+    assert request.error_code == "no_match"
+    assert request.error.startswith("A function that uses the network cannot be tried")

@@ -1,6 +1,6 @@
 """Makes the new functions that a request needs.
 
-`prompt_context` and `rejections` work out the requirements. `pipelines` tries to meet them by joining two stored
+`prompt_context` works out the requirements. `pipelines` tries to meet them by joining two stored
 functions, with no model. Otherwise `builder` has one function written, or several that `plans` lays out.
 
 For each function, a `writer.Writer` asks the model for code until the `vote` has a winner. `reply_definitions` makes

@@ -1,7 +1,8 @@
 """Works out a request's requirements: its words and examples, and what a writer must know of its files and grants."""
 
 import ast
-from collections.abc import Sequence
+import itertools
+from collections.abc import Container, Sequence
 from dataclasses import replace
 from typing import cast
 
@@ -70,7 +71,7 @@ def _with_files(context: RequestContext, requirements: Requirements) -> Requirem
     """Add how each file begins, and a call on the files for which the code must give a result."""
     arguments = dict(requirements.arguments or {})
     unplaced_files = [name for name in context.bench.files if name not in arguments.values()]
-    path_arguments = _path_arguments(unplaced_files)
+    path_arguments = _path_arguments(unplaced_files, taken=arguments)
     all_arguments = {**arguments, **path_arguments}
 
     glance_function = Trial(define(_GLANCE_SOURCE))
@@ -95,11 +96,13 @@ def _with_files(context: RequestContext, requirements: Requirements) -> Requirem
     return replace(requirements, arguments={**path_arguments, **arguments}, real_inputs=[call])
 
 
-def _path_arguments(file_names: Sequence[str]) -> dict[str, str]:
-    """Give each file a parameter: `path` if there is one file, or else `path_1`, `path_2` and so on."""
-    if len(file_names) == 1:
+def _path_arguments(file_names: Sequence[str], taken: Container[str]) -> dict[str, str]:
+    """Give each file a parameter that is not taken: `path` for a single file, or else `path_1`, `path_2` and so on."""
+    if len(file_names) == 1 and "path" not in taken:
         return {"path": file_names[0]}
-    return {f"path_{number}": name for number, name in enumerate(file_names, 1)}
+    numbered = (f"path_{number}" for number in itertools.count(1))
+    free_parameters = (parameter for parameter in numbered if parameter not in taken)
+    return dict(zip(free_parameters, file_names, strict=False))
 
 
 def _glance_at(context: RequestContext, glance_function: Trial, file_name: str) -> Document:

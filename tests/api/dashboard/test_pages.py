@@ -176,3 +176,11 @@ def test_the_administrators_pages(lib):
     assert_shows(client.then_read("/audit"), "The log verifies")
     sql("DELETE FROM fz_audit WHERE id = 2")
     assert_shows(client.then_read("/audit"), "Event 2 has been removed")
+
+
+def test_force_is_not_offered_for_an_obstacle_that_it_cannot_override(lib):
+    lib.add(returning("'-'", "line_break"))
+    acting_as(lib, "author").add(returning("line_break()", "crm_note"))
+    page = visitor(lib, "reviewer", allow=["crm_*"]).read("/review/crm_note@1").text
+    assert "may only use functions named" in page
+    assert "Approve although" not in page
