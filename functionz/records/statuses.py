@@ -5,11 +5,20 @@ status to the next, and `versions.lifecycle` does that for versions.
 """
 
 from enum import StrEnum
+from typing import Self, cast
 
 
 class _Status(StrEnum):
     def __repr__(self) -> str:
         return repr(self.value)
+
+    @classmethod
+    def from_stored(cls, text: str) -> Self:
+        """Return the member for a stored value. An unknown one stays text, so that a tampered record can be read."""
+        try:
+            return cls(text)
+        except ValueError:
+            return cast(Self, text)
 
 
 class VersionStatus(_Status):

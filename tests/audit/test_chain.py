@@ -221,3 +221,16 @@ def test_an_auditors_commands(lib, tmp_path, remote):
             commands({"FUNCTIONZ_URL": url, "FUNCTIONZ_TOKEN": token})
     else:
         commands({})
+
+
+def test_a_record_with_an_unknown_status_is_reported_and_can_still_be_read_and_pruned(lib):
+    lib.add(returning(1))
+    execution_id = lib.run("f").execution_id
+    request_id = lib.request("Anything at all").id
+    assert lib.verify().ok
+    sql("UPDATE fz_executions SET status = 'ok'")
+    sql("UPDATE fz_requests SET status = 'ok'")
+    assert {problem.id for problem in lib.verify().problems} == {execution_id, request_id}
+    assert lib.get_execution(execution_id).status == "ok"
+    assert lib.get_request(request_id).status == "ok"
+    assert lib.prune("2099-01-01").executions == 1
