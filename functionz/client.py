@@ -85,11 +85,9 @@ class Client:
         """Send an operation's request, and give the response while it is being read. A problem is raised."""
         operation = OPERATIONS[operation_name]
         path, fields = _fill_path(operation, arguments)
-        database_bytes = _request_contents(operation, fields)
+        contents = _request_contents(operation, fields)
         try:
-            with self._http.stream(
-                operation.method, f"{self._url}/api/v1{path}", **database_bytes
-            ) as response:
+            with self._http.stream(operation.method, f"{self._url}/api/v1{path}", **contents) as response:
                 if not response.is_success:
                     raise _error_of(json.loads(response.read()))
                 yield response

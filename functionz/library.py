@@ -171,8 +171,8 @@ class Library:
     def add(self, source: str | bytes, *, force: bool = False, **options: Any) -> Change:
         """Add one function from its source, and return its version.
 
-        An admin's version is approved and active at once, and anyone else's is a draft. Source that is
-        unchanged makes no new version.
+        An admin's version is approved and active at once, unless self-approval is off. Anyone else's is a
+        draft. Source that is unchanged makes no new version.
 
         Args:
             source: Python source with one public function. This process reads it and never runs it.
@@ -284,7 +284,7 @@ class Library:
 
         Args:
             files: For some parameters, a path or a pair of a name and bytes. The function gets the file's path.
-            preview: Allow a draft, which runs without grants. A bare name then means the pending draft.
+            preview: Allow a draft, unless it has grants. A bare name then means the pending draft.
             idempotency_key: A repeat with the same key runs nothing, and gets the first answer.
         """
         caller = self._caller.acting_for(on_behalf_of)
@@ -415,7 +415,10 @@ class Library:
     def describe(
         self, name: str | None = None, *, on_step: Callable[[Step], None] = _print_notices
     ) -> list[Request]:
-        """Ask for a draft with a description, for one function or for each that has none. Return the requests."""
+        """Ask for a draft with a description, and return the requests.
+
+        With no name, ask for each active function that has neither a description nor a pending draft.
+        """
         requests = forms.for_descriptions(self._caller, self._runtime.functions, name)
         return [
             self._runtime.intake.submit(self._caller, one, wait=True, on_step=on_step) for one in requests
@@ -540,7 +543,7 @@ class Library:
 
         Raises:
             Regression: It would break an earlier example or a function that depends on it.
-            Conflict: It has been decided on already, or was made from a version that has since been replaced.
+            Conflict: It was rejected or has been replaced, or the version that it was made from has been.
         """
         return self._runtime.release.approve(self._caller, Reference.parse(name, version), note, force)
 
@@ -631,7 +634,10 @@ class Library:
         text: str | None = None,
         excerpt: int | None = None,
     ) -> Items[Execution]:
-        """List the executions that match every filter, newest first. Only auditors and admins see everyone's.
+        """List the executions that match every filter, newest first.
+
+        Auditors and admins see everyone's. Any other token sees its own, and a reviewer also those that await
+        a confirmation.
 
         Most filters are compared with the field of their name. The others are these.
 

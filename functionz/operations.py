@@ -404,6 +404,7 @@ class Permission:
 
 
 ANYONE = Permission(None)
+"""Any valid token. The operation itself must hide the functions and records that the token may not see."""
 CALLER = Permission("call")
 REQUESTER = Permission("request")
 AUTHOR = Permission("add")
@@ -411,6 +412,7 @@ REVIEWER = Permission("review")
 AUDITOR = Permission("audit", whole_library=True)
 ADMIN = Permission("administer", whole_library=True)
 ANY_ADMIN = Permission("administer")
+"""An admin, even one whose token is limited to some names."""
 IN_ENGINE = None
 """The engine checks the token and the right `call` itself, so that a refused call gets an execution record."""
 IN_METHOD = None
@@ -448,7 +450,7 @@ _TABLE = [
     Operation("edit", AUTHOR, "POST /functions/{name}/edit", Code, Change),
     Operation("add_pack", ADMIN, "POST /packs/{name}", Pack, Page[Change]),
     Operation("connect", ADMIN, "POST /connect", Connect, Server),
-    # Calling
+    # Calling. One route serves all three methods: it answers as `run` does or, with `wait` false, as `submit` does.
     Operation("call", IN_ENGINE),
     Operation("run", IN_ENGINE, "POST /functions/{name}/call", Call, Result),
     Operation("submit", IN_ENGINE),

@@ -12,6 +12,7 @@ from postgres import INITDB, Postgres
 
 from functionz import Library
 from functionz.compat import babyagi as drop_in
+from tests.support.commands import serving
 from tests.support.scripted_model import ScriptedModel
 
 pytest_plugins = ["tests.support.selection"]
@@ -158,3 +159,17 @@ def saved(tmp_path):
         return tmp_path / "saved"
 
     return save
+
+
+@pytest.fixture(params=["local", "remote"])
+def anywhere(request, growing, monkeypatch, tmp_path):
+    """The commands work on the library directly, and then through a server."""
+    if request.param == "local":
+        yield growing
+        return
+    with serving() as url:
+        monkeypatch.setenv("FUNCTIONZ_URL", url)
+        monkeypatch.setenv("FUNCTIONZ_TOKEN", growing.create_token("root", "admin"))
+        monkeypatch.setenv("FUNCTIONZ_HOME", str(tmp_path / "unused"))
+        yield growing
+    assert not (tmp_path / "unused").exists()

@@ -1,14 +1,15 @@
 """Routes that add, read, review and call functions. `{name}` may be `name@2`."""
 
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import Header, Query, Request, Response
+from starlette.concurrency import run_in_threadpool
 
 from functionz.api.authentication import AsToken
 from functionz.api.call_threads import CallThreads
 from functionz.api.responses import answer
-from functionz.api.routing import OperationRouter
+from functionz.api.routing import OperationRouter, fields_of
 from functionz.errors import AwaitingConfirmation
 from functionz.library import Library
 from functionz.operations import (
@@ -85,7 +86,7 @@ def edit(library: AsToken, name: str, body: Code) -> Response:
 @router.operation("approve")
 def approve(library: AsToken, name: str, version: int, body: Decision | None = None) -> Response:
     """Approve a draft, and make it active."""
-    return answer(library.approve(name, version, **dict(body or ())))
+    return answer(library.approve(name, version, **fields_of(body)))
 
 
 @router.operation("reject")
@@ -97,13 +98,13 @@ def reject(library: AsToken, name: str, version: int, body: Decision | None = No
 @router.operation("activate")
 def activate(library: AsToken, name: str, version: int, body: Decision | None = None) -> Response:
     """Make an approved version the active one."""
-    return answer(library.activate(name, version, **dict(body or ())))
+    return answer(library.activate(name, version, **fields_of(body)))
 
 
 @router.operation("retire")
 def retire(library: AsToken, name: str, body: Note | None = None) -> Response:
     """Withdraw a function. Its history is kept."""
-    return answer(library.retire(name, **dict(body or ())))
+    return answer(library.retire(name, **fields_of(body)))
 
 
 def accepted(record: Execution) -> Response:
@@ -120,22 +121,37 @@ async def call(
     idempotency_key: IdempotencyKey = None,
 ) -> Response:
     """Call a function. The answer is 202, with `execution_id`, if the call is queued or awaits a confirmation."""
-    threads: CallThreads = request.app.state.call_threads
-    return await threads.run(partial(_call, library, name, body or Call(), idempotency_key))
-
-
-def _call(library: Library, name: str, body: Call, idempotency_key: str | None) -> Response:
-    options: dict[str, Any] = {
-        "files": body.uploads(),
-        "idempotency_key": idempotency_key,
-        "on_behalf_of": body.on_behalf_of,
-    }
+    body = body or Call()
     if not body.wait:
-        return accepted(library.submit(name, body.arguments, **options))
+        # Queueing takes no place in the sandbox, so it does not wait for one of the threads for calls.
+        return await run_in_threadpool(_submit, library, name, body, idempotency_key)
+    threads: CallThreads = request.app.state.call_threads
+    return await threads.run(partial(_run, library, name, body, idempotency_key))
+
+
+def _submit(library: Library, name: str, body: Call, idempotency_key: str | None) -> Response:
+    queued = library.submit(
+        name,
+        body.arguments,
+        files=body.uploads(),
+        idempotency_key=idempotency_key,
+        on_behalf_of=body.on_behalf_of,
+    )
+    return accepted(queued)
+
+
+def _run(library: Library, name: str, body: Call, idempotency_key: str | None) -> Response:
     try:
-        return answer(library.run(name, body.arguments, **options))
+        result = library.run(
+            name,
+            body.arguments,
+            files=body.uploads(),
+            idempotency_key=idempotency_key,
+            on_behalf_of=body.on_behalf_of,
+        )
     except AwaitingConfirmation as waiting:
         return accepted(library.get_execution(str(waiting.execution_id)))
+    return answer(result)
 
 
 @router.operation("preview")

@@ -84,7 +84,7 @@ class LogImport:
             id=self._execution_ids[log.id],
             function=shorten(name, limits.NAME_CHARS),
             kind="call",
-            status=ExecutionStatus.SUCCEEDED,
+            status=ExecutionStatus.SUCCEEDED.value,
             caller=_CALLER_NAME,
             started_at=log.started_at,
             confinement="none",
@@ -176,11 +176,11 @@ def _free_id_prefix(moment: dt.datetime, taken: set[str]) -> str:
 
 def _set_outcome(record: Execution, log_type: str, message: str) -> None:
     if log_type == "error":
-        record.status = ExecutionStatus.FAILED
+        record.status = ExecutionStatus.FAILED.value
         record.error_code = ExecutionError.code
         record.error = message.removeprefix("Execution failed. Error: ")
     elif log_type == "started":
-        record.status = ExecutionStatus.INTERRUPTED
+        record.status = ExecutionStatus.INTERRUPTED.value
         record.error_code = Interrupted.code
         record.error = "BabyAGI recorded no end to it."
         record.duration_ms = None

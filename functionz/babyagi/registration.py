@@ -11,7 +11,7 @@ from functionz.babyagi.backend import Backend
 from functionz.babyagi.builtin_names import PACK_FUNCTIONS
 from functionz.babyagi.shapes import declared_of
 from functionz.babyagi.translation import Surroundings, Translation, split_source, translate
-from functionz.catalog.dependencies import dependents
+from functionz.catalog.dependencies import transitive_dependents
 from functionz.catalog.lookup import look_up
 from functionz.definitions.babyagi_option import Declared
 from functionz.definitions.definition import Definition
@@ -72,7 +72,7 @@ def register(backend: Backend, registration: Registration, as_draft: bool) -> Ch
     with backend.database.snapshot() as connection:
         translation = _translate(connection, backend, registration)
         active = versions.find(connection, Reference(name))
-        affected = [active, *dependents(connection, name)] if active else []
+        affected = [active, *transitive_dependents(connection, name)] if active else []
         all_versions = versions.all_of(connection, name)
 
     definition = translation.definition

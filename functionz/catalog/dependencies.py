@@ -181,8 +181,14 @@ class Resolver:
         return self.stored(version)
 
 
-def dependents(connection: Connection, name: str, *, pinned_too: bool = False) -> Iterator[StoredVersion]:
-    """Yield the active versions that reach a function's active version or, with `pinned_too`, any of its versions."""
+def transitive_dependents(
+    connection: Connection, name: str, *, pinned_too: bool = False
+) -> Iterator[StoredVersion]:
+    """Yield the active versions that call a function, directly or through others.
+
+    One that pins a numbered version of the function is not affected by a change of the active version, so it is
+    left out unless `pinned_too` is given.
+    """
     waiting = deque(
         user for user, pin in versions.approved_dependents(connection, name) if pin is None or pinned_too
     )

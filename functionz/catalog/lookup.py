@@ -142,7 +142,7 @@ def version_fields(connection: Connection, caller: Caller, stored: StoredVersion
     return {
         "name": definition.name,
         "version": stored.number,
-        "status": stored.status,
+        "status": stored.status.value,
         "active": stored.active,
         "signature": definition.signature,
         "description": definition.description,

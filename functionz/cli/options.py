@@ -57,3 +57,6 @@ ExportFormat = Annotated[
 TimeOrAge = Annotated[
     str | None, typer.Option(metavar="T", help="A time such as 2026-03-01T08:30Z, or an age such as 2h.")
 ]
+
+
+NameOrVersion = Annotated[str, typer.Argument(metavar="NAME[@N]")]

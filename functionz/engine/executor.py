@@ -149,6 +149,7 @@ class Executor:
                 record, run.runnable.linked, outcome.linked, run.masker
             )
 
+        # `has_listeners` was noted when the function was resolved, so the usual call need not look for triggers.
         if isinstance(failure, Interrupted):
             self._ledger.finish_or_retry(record, run.pending, linked_calls)
         elif failure or files or run.runnable.node.has_listeners or run.was_queued:

@@ -93,10 +93,10 @@ def _record_of_call(
 ) -> Execution:
     """Return the record of one linked call. It has the root's caller, kind and request."""
     if "result" in call:
-        status = ExecutionStatus.SUCCEEDED
+        status = ExecutionStatus.SUCCEEDED.value
         error = None
     else:
-        status = ExecutionStatus.FAILED
+        status = ExecutionStatus.FAILED.value
         cause = call.get("error", "it was still running when its caller returned")
         error = f"{node.label} failed: {cause}"
     duration = _clamped(call.get("seconds"), root)

@@ -43,7 +43,7 @@ class Triggers:
             argument = {
                 "function": source.function,
                 "execution_id": source.id,
-                "status": source.status.value,
+                "status": source.status,
                 "error": source.error,
             }
         else:

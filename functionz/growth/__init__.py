@@ -1,13 +1,14 @@
 """Turns the words of a request into a verdict: a reused function, a tested draft, or a failure.
 
-Start reading at `verdict.find_or_write`. A request takes these steps, and skips ahead when one finds a function:
+Start reading at `verdict.find_or_write`. A request takes these steps, which its trace shows under the same names.
+It skips ahead when a step finds a function:
 
     nominate      an earlier answer, or the nearest functions     reuse.earlier_answers, reuse.nominees
     try           run them on the examples, or ask the model      reuse.matches, reuse.model_judgement
     plan          split a request that has several steps          writers.pipelines, writers.builder
     write         have the model write candidates, and vote       writers.writer, writers.vote
-    verify        run each candidate on examples and tests        checks.candidate_tests
-    deduplicate   prefer a stored function that behaves alike     reuse.duplicates
+    test          run each candidate on examples and tests        checks.candidate_tests
+    dedup         prefer a stored function that behaves alike     reuse.duplicates
     store         save the drafts, and the request's outcome      drafts, outcomes
 
 `functionz.requests.answers` then runs the function, on values that `arguments` reads from the words.

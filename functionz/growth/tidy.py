@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from functionz import limits
 from functionz.access.callers import Caller
-from functionz.catalog.dependencies import dependents
+from functionz.catalog.dependencies import transitive_dependents
 from functionz.growth.bench import Bench
 from functionz.growth.checks.comparison import can_stand_in, comparison_inputs
 from functionz.growth.context import Services
@@ -63,7 +63,7 @@ def _active(connection: Connection, caller: Caller) -> Iterator[StoredVersion]:
 def _usage_of(connection: Connection, caller: Caller, version: StoredVersion) -> _Usage:
     dependent_names = [
         dependent.name if caller.sees(dependent.name) else "another"
-        for dependent in dependents(connection, version.name, pinned_too=True)
+        for dependent in transitive_dependents(connection, version.name, pinned_too=True)
     ]
     listeners = versions.listeners(connection, None, version.name)
     is_wired = bool(

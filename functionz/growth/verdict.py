@@ -1,4 +1,4 @@
-"""Finds or makes the function that serves a request: nominate, try, plan, write and verify, deduplicate, store."""
+"""Reaches a request's verdict, which is the function that serves it: one that is reused, or a new draft."""
 
 from collections.abc import Sequence
 

@@ -43,7 +43,7 @@ def deadline_after(seconds: float) -> dt.datetime:
 def new_execution(function: str, kind: ExecutionKind, caller_name: str) -> Execution:
     """Return the record of an execution that begins now. It is not stored yet."""
     moment = now()
-    return Execution(new_id(moment), function, kind, ExecutionStatus.STARTED, caller_name, moment)
+    return Execution(new_id(moment), function, kind, ExecutionStatus.STARTED.value, caller_name, moment)
 
 
 def new_retry(interrupted: Execution) -> Execution:
@@ -76,9 +76,9 @@ def store_waiting(
 ) -> None:
     """Store an execution as queued or, with `confirmation_seconds`, as awaiting confirmation for that long."""
     if confirmation_seconds is None:
-        record.status = ExecutionStatus.QUEUED
+        record.status = ExecutionStatus.QUEUED.value
     else:
-        record.status = ExecutionStatus.AWAITING_CONFIRMATION
+        record.status = ExecutionStatus.AWAITING_CONFIRMATION.value
         record.expires_at = now() + dt.timedelta(seconds=confirmation_seconds)
     # A nested call can run only in the process of the function that called it.
     owner = processes.me() if record.parent_id else None
@@ -87,7 +87,7 @@ def store_waiting(
 
 def store_skipped(connection: Connection, record: Execution, reason: str, key: IdempotencyKey | None) -> None:
     """Store the execution of a trigger that will not be run."""
-    record.status = ExecutionStatus.SKIPPED
+    record.status = ExecutionStatus.SKIPPED.value
     record.finished_at = record.started_at
     record.error = reason
     record.error_code = Skipped.code
@@ -167,7 +167,7 @@ def _mark_error(record: Execution, error: FunctionzError, usual_status: Executio
 
 
 def _mark_ended(record: Execution, status: ExecutionStatus) -> None:
-    record.status = status
+    record.status = status.value
     record.finished_at = now()
     record.duration_ms = (record.finished_at - record.started_at).total_seconds() * 1000
     record.expires_at = None

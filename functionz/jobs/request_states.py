@@ -31,10 +31,10 @@ def store_new(
 ) -> None:
     """Store a background request as queued, and any other as running in this process."""
     if request.background:
-        request.status = RequestStatus.QUEUED
+        request.status = RequestStatus.QUEUED.value
         owner = None
     else:
-        request.status = RequestStatus.RUNNING
+        request.status = RequestStatus.RUNNING.value
         owner = processes.me()
     requests.insert(
         connection, request, fingerprint=fingerprint, owner=owner, inputs=inputs, **key_columns(key)
@@ -60,7 +60,7 @@ def set_deadline(connection: Connection, request: Request, deadline: dt.datetime
 
 def mark_awaiting_approval(request: Request) -> None:
     """Note that a running request can go on only when its draft is approved. Nothing is stored."""
-    request.status = RequestStatus.AWAITING_APPROVAL
+    request.status = RequestStatus.AWAITING_APPROVAL.value
 
 
 def resume_after_decision(connection: Connection, decided: Reference, instead_of: int | None = None) -> None:
@@ -84,11 +84,11 @@ def mark_stopped(request: Request, error: FunctionzError | None) -> None:
     if request.status == RequestStatus.AWAITING_APPROVAL and error is None:
         return
     if _is_served(request, error):
-        request.status = RequestStatus.DONE
+        request.status = RequestStatus.DONE.value
     elif isinstance(error, Cancelled):
-        request.status = RequestStatus.CANCELLED
+        request.status = RequestStatus.CANCELLED.value
     else:
-        request.status = RequestStatus.FAILED
+        request.status = RequestStatus.FAILED.value
     request.finished_at = now()
 
 
@@ -106,7 +106,7 @@ def _can_retry(request: Request) -> bool:
 
 
 def _mark_for_retry(request: Request) -> None:
-    request.status = RequestStatus.QUEUED
+    request.status = RequestStatus.QUEUED.value
     request.attempt += 1
 
 
@@ -127,7 +127,7 @@ def retry_or_abandon(connection: Connection, request: Request, reason: str) -> N
 
 def abandon(connection: Connection, request: Request, reason: str) -> None:
     """End an unfinished request that must never run again."""
-    request.status = RequestStatus.DONE if request.has_answer else RequestStatus.FAILED
+    request.status = RequestStatus.DONE.value if request.has_answer else RequestStatus.FAILED.value
     request.finished_at = now()
     request.error = reason
     request.error_code = Interrupted.code

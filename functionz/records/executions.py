@@ -2,7 +2,7 @@
 
 import datetime as dt
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Annotated, Literal
 
 from functionz.records.statuses import ExecutionStatus
 from functionz.values.json_form import Json
@@ -25,7 +25,7 @@ class Execution:
     id: str
     function: str
     kind: ExecutionKind
-    status: ExecutionStatus
+    status: Annotated[str, ExecutionStatus]
     caller: str
     started_at: dt.datetime
     version: int | None = None

@@ -2,7 +2,7 @@
 
 import datetime as dt
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Annotated, Literal
 
 from functionz.definitions.definition import RemoteTool
 from functionz.definitions.grants import Grants
@@ -18,7 +18,7 @@ class Version:
 
     name: str
     version: int
-    status: VersionStatus
+    status: Annotated[str, VersionStatus]
     active: bool
     signature: str
     description: str

@@ -3,7 +3,7 @@
 import datetime as dt
 import html
 from dataclasses import dataclass, field
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from functionz.records.executions import File
 from functionz.records.statuses import RequestStatus
@@ -136,7 +136,7 @@ class Request:
 
     id: str
     kind: RequestKind = "request"
-    status: RequestStatus = RequestStatus.RUNNING
+    status: Annotated[str, RequestStatus] = RequestStatus.RUNNING.value
     outcome: Literal["reused", "generated"] | None = None
     function: str | None = None
     version: int | None = None
@@ -211,7 +211,7 @@ class Request:
         if self._is_agents_answer():
             return f"the agent answers {brief(self.result, 2000)}"
         if self.function is None:
-            return f"{self.status}: {self.error}" if self.error else str(self.status)
+            return f"{self.status}: {self.error}" if self.error else self.status
         if self.error:
             ending = self.error
         elif self.execution_id and self.approved:

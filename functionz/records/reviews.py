@@ -35,7 +35,7 @@ class Member:
     """Whether its request found too little evidence to call it verified."""
     warnings: list[Advice]
     dependents: list[str]
-    """The active functions that would call it from now on."""
+    """The active functions that would call it from now on, directly or through others."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,24 +1,20 @@
 """The statuses that versions, executions and requests can have.
 
-Each member is a string, and is equal to its value. The package `jobs` moves executions and requests from one
-status to the next, and `versions.lifecycle` does that for versions.
+The package `jobs` moves executions and requests from one status to the next, and `versions.lifecycle` does that
+for versions.
+
+A record that users get holds a member's plain `value`, which compares equal to the member. Some serialisers,
+such as PyYAML's, refuse a subclass of str. Such a field is declared as `Annotated[str, ExecutionStatus]`.
 """
 
 from enum import StrEnum
-from typing import Self, cast
 
 
 class _Status(StrEnum):
-    def __repr__(self) -> str:
-        return repr(self.value)
-
     @classmethod
-    def from_stored(cls, text: str) -> Self:
-        """Return the member for a stored value. An unknown one stays text, so that a tampered record can be read."""
-        try:
-            return cls(text)
-        except ValueError:
-            return cast(Self, text)
+    def __get_pydantic_json_schema__(cls, *_: object) -> dict[str, object]:
+        """List the values in the OpenAPI description of a field that is annotated with this class."""
+        return {"type": "string", "enum": [member.value for member in cls]}
 
 
 class VersionStatus(_Status):

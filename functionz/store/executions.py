@@ -228,7 +228,6 @@ def family(connection: Connection, root_id: str, limit: int) -> list[str]:
 def _from_row(row: Any) -> Execution:
     """Return the record for a row whose columns are in the order of the record's fields."""
     execution = Execution(*row)
-    execution.status = ExecutionStatus.from_stored(execution.status)
     execution.payloads = execution.payloads or "kept"
     execution.notes = execution.notes or []
     execution.files = [File(**file) for file in row.files or ()]

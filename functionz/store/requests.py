@@ -241,7 +241,6 @@ def _from_row(row: sa.RowMapping) -> Request:
     details["transcript"] = [Round.from_json(item) for item in details.get("transcript", ())]
 
     columns = {name: row[name] for name in _COLUMN_FIELDS}
-    columns["status"] = RequestStatus.from_stored(row["status"])
     return Request(**columns, **details)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from functionz.access.callers import Caller
-from functionz.catalog.dependencies import Trial, dependents
+from functionz.catalog.dependencies import Trial, transitive_dependents
 from functionz.definitions.definition import Definition
 from functionz.definitions.names import Reference
 from functionz.definitions.reader import define, stated_options
@@ -102,7 +102,7 @@ def _replacement_warnings(
     name = definition.name
     if unchanged(connection, definition) or not versions.find(connection, Reference(name)):
         return []
-    visible_users = {user.name for user in dependents(connection, name) if caller.sees(user.name)}
+    visible_users = {user.name for user in transitive_dependents(connection, name) if caller.sees(user.name)}
     outside_users = sorted(visible_users.difference(batch_names))
     if not outside_users:
         return []

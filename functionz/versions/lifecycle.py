@@ -7,7 +7,7 @@ active. All of these functions belong inside `Database.change`, and check no rig
 from collections.abc import Mapping
 
 from functionz.access.callers import Caller
-from functionz.catalog.dependencies import dependents
+from functionz.catalog.dependencies import transitive_dependents
 from functionz.definitions.definition import Definition
 from functionz.definitions.names import Reference
 from functionz.errors import Conflict
@@ -129,7 +129,7 @@ def activate(
 
 def retire(connection: Connection, caller: Caller, name: str, note: str | None) -> None:
     """Leave a function without an active version, and reject its drafts. Raises Conflict if another needs it."""
-    users = sorted(user.name for user in dependents(connection, name, pinned_too=True))
+    users = sorted(user.name for user in transitive_dependents(connection, name, pinned_too=True))
     if users:
         shown = ", ".join(user if caller.sees(user) else "another" for user in users[:_NAMED_DEPENDENTS])
         raise Conflict(f"{name} cannot be retired while active functions depend on it: {shown}.")

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from functionz.access.callers import Caller
-from functionz.catalog.dependencies import Resolver, Trial, dependents
+from functionz.catalog.dependencies import Resolver, Trial, transitive_dependents
 from functionz.definitions.definition import Definition
 from functionz.definitions.names import Reference
 from functionz.engine.attempts import Attempt, attempt
@@ -60,7 +60,7 @@ def assess(connection: Connection, incoming: Mapping[str, Definition], just_test
         # Resolving it is what finds a cycle.
         Resolver(connection).trial(Trial(new, incoming))
 
-        users = [user for user in dependents(connection, name) if user.name not in incoming]
+        users = [user for user in transitive_dependents(connection, name) if user.name not in incoming]
         for user in users:
             replays[user.name] = ExampleReplay(user.definition.examples, user.definition, user.definition)
         if new.dependencies and not just_tested:

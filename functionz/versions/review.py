@@ -2,7 +2,7 @@
 
 from functionz.access.callers import Caller
 from functionz.access.visibility import shown_by_label, shown_label
-from functionz.catalog.dependencies import Node, Resolver, dependents
+from functionz.catalog.dependencies import Node, Resolver, transitive_dependents
 from functionz.catalog.history import History
 from functionz.catalog.lookup import look_up, look_up_draft, version_view
 from functionz.definitions.advice import Advice, advise, calls_by_name
@@ -78,7 +78,8 @@ def _member(connection: Connection, caller: Caller, stored: StoredVersion, node:
     warnings = list(advise(stored.definition))
     warnings += [Advice(None, text) for text in warnings_for(connection, stored, [node])]
     users = [
-        user.name if caller.sees(user.name) else "another" for user in dependents(connection, stored.name)
+        user.name if caller.sees(user.name) else "another"
+        for user in transitive_dependents(connection, stored.name)
     ]
     return Member(
         version=version,

@@ -44,3 +44,16 @@ def test_a_rest_call_waits_only_so_long_for_a_place(monkeypatch):
             refused = client.post(path, json={"arguments": {"seconds": 0}})
             lib.cancel(last(lib).id)
         assert (refused.status_code, slow.result().status_code, len(history(lib))) == (429, 409, 1)
+
+
+def test_a_call_can_be_queued_while_every_place_is_taken(monkeypatch):
+    monkeypatch.setattr(limits, "PLACE_SECONDS", 0.05)
+    with Library(workers=1) as lib, TestClient(create_app(lib), headers=bearer(lib, "admin")) as client:
+        lib.add(SLEEP)
+        path = "/api/v1/functions/sleep/call"
+        with ThreadPoolExecutor() as pool:
+            pool.submit(client.post, path, json={"arguments": {"seconds": 25}})
+            (slow,) = eventually(lambda: list(lib.executions()))
+            queued = client.post(path, json={"arguments": {"seconds": 0}, "wait": False})
+            lib.cancel(slow.id)
+        assert queued.status_code == 202

@@ -16,20 +16,6 @@ from tests.support.sources import AREA, TO_FAHRENHEIT, returning
 from tests.support.waiting import eventually
 
 
-@pytest.fixture(params=["local", "remote"])
-def anywhere(request, growing, monkeypatch, tmp_path):
-    """The commands work on the library directly, and then through a server."""
-    if request.param == "local":
-        yield growing
-        return
-    with serving() as url:
-        monkeypatch.setenv("FUNCTIONZ_URL", url)
-        monkeypatch.setenv("FUNCTIONZ_TOKEN", growing.create_token("root", "admin"))
-        monkeypatch.setenv("FUNCTIONZ_HOME", str(tmp_path / "unused"))
-        yield growing
-    assert not (tmp_path / "unused").exists()
-
-
 def test_the_main_job_and_every_command(anywhere, model, tmp_path):
     model.says(fenced(TO_FAHRENHEIT))
     asked = cli(*MAIN_JOB)

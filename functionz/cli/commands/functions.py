@@ -1,4 +1,4 @@
-"""Commands that add, edit and find functions."""
+"""Commands that add, edit, find and show functions, and show how they are connected."""
 
 import sys
 from pathlib import Path
@@ -9,15 +9,23 @@ import typer
 from functionz import limits
 from functionz.cli.arguments import read_examples
 from functionz.cli.backend import open_library
-from functionz.cli.console import emit, print_json, print_table
-from functionz.cli.options import AsJson, Encoding, ExampleFiles, Examples, Force, Sheet
-from functionz.cli.pages import as_page
-from functionz.cli.render.functions import print_added, print_change, summary_text
+from functionz.cli.console import emit, local_time, print_json, print_table
+from functionz.cli.options import AsJson, Encoding, ExampleFiles, Examples, Force, NameOrVersion, Sheet
+from functionz.cli.pages import as_page, read_all_pages
+from functionz.cli.render.functions import (
+    print_added,
+    print_change,
+    print_version,
+    summary_text,
+    version_state,
+)
 from functionz.definitions.names import Reference
 from functionz.errors import InvalidInput
 from functionz.values.json_form import Document, record_to_json
 
 app = typer.Typer()
+
+_EDGE_VERBS = {"calls": "calls", "after": "triggers", "after_failure": "on failure, triggers"}
 
 _STANDARD_INPUT = "-"
 
@@ -143,3 +151,63 @@ def _print_hits(page: Document) -> None:
         state = "active" if hit["approved"] else "draft"
         rows.append((hit["name"], f"{hit['score']:.2f}", state, summary_text(hit)))
     print_table(("Name", "Score", "State", "Description"), rows, if_empty="There is nothing to search yet.")
+
+
+@app.command("list")
+def list_functions(
+    include_all: Annotated[
+        bool, typer.Option("--all", help="Include retired and rejected functions.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """List the functions."""
+    with open_library() as library:
+        emit(read_all_pages(library.functions(all=include_all)), as_json, _print_functions)
+
+
+def _print_functions(page: Document) -> None:
+    rows = [
+        (function["name"], function["version"], version_state(function), summary_text(function))
+        for function in page["items"]
+    ]
+    print_table(
+        ("Name", "Version", "State", "Description"),
+        rows,
+        if_empty="The library is empty. Start with `functionz request` or `functionz add`.",
+    )
+
+
+@app.command()
+def show(name: NameOrVersion, as_json: AsJson = False) -> None:
+    """Show a function's code, examples and origin."""
+    with open_library() as library:
+        emit(library.get(name), as_json, print_version)
+
+
+@app.command()
+def schedules(as_json: AsJson = False) -> None:
+    """List the schedules, and when each is next due."""
+    with open_library() as library:
+        emit(as_page(library.schedules()), as_json, _print_schedules)
+
+
+def _print_schedules(page: Document) -> None:
+    rows = []
+    for schedule in page["items"]:
+        label = f"{schedule['function']}@{schedule['version']}"
+        next_time = local_time(schedule["next_at"])
+        rows.append((label, schedule["cron"], schedule["timezone"], next_time, schedule["runs_as"]))
+    headings = ("Function", "Cron", "Zone", "Next", "Runs as")
+    print_table(headings, rows, if_empty="No active function has the option cron.")
+
+
+@app.command()
+def graph(as_json: AsJson = False) -> None:
+    """List which function calls or triggers which."""
+    with open_library() as library:
+        emit(as_page(library.graph()), as_json, _print_graph)
+
+
+def _print_graph(page: Document) -> None:
+    rows = [(edge["source"], _EDGE_VERBS[edge["kind"]], edge["target"]) for edge in page["items"]]
+    print_table(("Function", "", "Function"), rows, if_empty="No function calls or triggers another.")

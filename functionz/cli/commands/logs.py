@@ -1,4 +1,4 @@
-"""Commands that read what has run and been asked, and what is set to run."""
+"""Commands that read what has run and been asked."""
 
 from typing import Annotated
 
@@ -17,7 +17,6 @@ app = typer.Typer()
 
 _LISTED_REQUEST_CHARS = 80
 _OBSERVATION_CHARS = 300
-_EDGE_VERBS = {"calls": "calls", "after": "triggers", "after_failure": "on failure, triggers"}
 
 
 @app.command()
@@ -120,35 +119,6 @@ def _usage_row(label: str, figures: Document) -> TableRow:
 
 def _milliseconds_text(milliseconds: float | None) -> str:
     return f"{milliseconds:g} ms" if milliseconds else ""
-
-
-@app.command()
-def schedules(as_json: AsJson = False) -> None:
-    """List the schedules, and when each is next due."""
-    with open_library() as library:
-        emit(as_page(library.schedules()), as_json, _print_schedules)
-
-
-def _print_schedules(page: Document) -> None:
-    rows = []
-    for schedule in page["items"]:
-        label = f"{schedule['function']}@{schedule['version']}"
-        next_time = local_time(schedule["next_at"])
-        rows.append((label, schedule["cron"], schedule["timezone"], next_time, schedule["runs_as"]))
-    headings = ("Function", "Cron", "Zone", "Next", "Runs as")
-    print_table(headings, rows, if_empty="No active function has the option cron.")
-
-
-@app.command()
-def graph(as_json: AsJson = False) -> None:
-    """List which function calls or triggers which."""
-    with open_library() as library:
-        emit(as_page(library.graph()), as_json, _print_graph)
-
-
-def _print_graph(page: Document) -> None:
-    rows = [(edge["source"], _EDGE_VERBS[edge["kind"]], edge["target"]) for edge in page["items"]]
-    print_table(("Function", "", "Function"), rows, if_empty="No function calls or triggers another.")
 
 
 @app.command()

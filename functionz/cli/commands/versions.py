@@ -1,4 +1,4 @@
-"""Commands that read functions, and decide which versions are active."""
+"""Commands that list and review versions, and decide which are active."""
 
 from typing import Annotated
 
@@ -16,12 +16,11 @@ from functionz.cli.console import (
     say,
     value_text,
 )
-from functionz.cli.options import AsJson, Force
+from functionz.cli.options import AsJson, Force, NameOrVersion
 from functionz.cli.pages import read_all_pages
 from functionz.cli.render.functions import (
     print_change,
     print_version,
-    summary_text,
     version_label,
     version_state,
 )
@@ -31,41 +30,9 @@ from functionz.values.json_form import Document
 
 app = typer.Typer()
 
-NameOrVersion = Annotated[str, typer.Argument(metavar="NAME[@N]")]
 AuditNote = Annotated[str | None, typer.Option(help="Why. It goes into the audit log.")]
 
 _TEST_OUTCOMES = {True: "pass", False: "FAIL", None: "not run"}
-
-
-@app.command("list")
-def list_functions(
-    include_all: Annotated[
-        bool, typer.Option("--all", help="Include retired and rejected functions.")
-    ] = False,
-    as_json: AsJson = False,
-) -> None:
-    """List the functions."""
-    with open_library() as library:
-        emit(read_all_pages(library.functions(all=include_all)), as_json, _print_functions)
-
-
-def _print_functions(page: Document) -> None:
-    rows = [
-        (function["name"], function["version"], version_state(function), summary_text(function))
-        for function in page["items"]
-    ]
-    print_table(
-        ("Name", "Version", "State", "Description"),
-        rows,
-        if_empty="The library is empty. Start with `functionz request` or `functionz add`.",
-    )
-
-
-@app.command()
-def show(name: NameOrVersion, as_json: AsJson = False) -> None:
-    """Show a function's code, examples and origin."""
-    with open_library() as library:
-        emit(library.get(name), as_json, print_version)
 
 
 @app.command()
