@@ -38,7 +38,7 @@ def excerpt_length(chars: int) -> int:
 def read_excerpt(text: str | None, length: int) -> Json:
     """Return the value of stored text or, if the text was cut at `length`, as much of its start as is there.
 
-    Where that start is no value, as with one very long number, the text itself stands for it.
+    Where that start is no value, as with one very long number or key, the text itself stands for it.
     """
     from pydantic_core import from_json
 
@@ -50,13 +50,20 @@ def read_excerpt(text: str | None, length: int) -> Json:
 
     # The start of a number would pass for another number.
     start = _TRAILING_NUMBER.sub("", text)
-    is_mostly_left = 2 * len(start) > length
-    if is_mostly_left:
-        # This parser takes no lone surrogate.
-        with suppress(ValueError):
-            partial_value: Json = from_json(start, allow_partial="trailing-strings")
+    # This parser takes no lone surrogate.
+    with suppress(ValueError):
+        partial_value: Json = from_json(start, allow_partial="trailing-strings")
+        if _is_enough_to_show(partial_value, length):
             return partial_value
     return text + "…"
+
+
+def _is_enough_to_show(partial_value: Json, length: int) -> bool:
+    """Whether more is left of a value than its excerpt shows. The parser drops a key or a number that was cut."""
+    shown_chars = length // _MAX_STORED_CHARS_PER_CHAR - 2
+    # What closes it was added by the parser.
+    real_start = json.dumps(partial_value, ensure_ascii=False).rstrip(']}"')
+    return len(real_start) > shown_chars
 
 
 def record_text(record: object, indent: int | None = None) -> str:

@@ -108,6 +108,8 @@ def test_every_surface_lists_large_payloads_without_parsing_them(lib, client):
     key = lib.run("echo", {"value": value}).execution_id
     whole = record_to_json(lib.get_execution(key))
     size = len(dumps(whole))
+    # Sealing parses the payload too, and would do so on its own thread while memory is being measured.
+    lib.verify()
 
     def read(path):
         client.get(path)

@@ -64,3 +64,9 @@ def test_an_excerpt_never_holds_part_of_a_number():
     assert stored_json.read_excerpt("[1234,1234,12", 13) == [1234, 1234]
     assert stored_json.read_excerpt('{"a":"bolt","b":1.25e', 21) == {"a": "bolt"}
     assert stored_json.read_excerpt("1000000", 7) == "1000000…"
+
+
+def test_an_excerpt_that_ends_within_a_key_is_not_an_empty_dictionary():
+    text = dumps([{"k" * 100: 1}])
+    length = stored_json.excerpt_length(3)
+    assert stored_json.read_excerpt(text[:length], length) == text[:length] + "…"
