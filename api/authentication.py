@@ -17,7 +17,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from functionz import limits
 from functionz.api.responses import problem
 from functionz.errors import FunctionzError, TooLarge, Unauthenticated
-from functionz.library import Library
+from functionz.library import Library, runtime_of
 from functionz.values.sizes import check_json_text
 
 # The route for metrics checks its own token, because it must answer while the database is away.
@@ -36,6 +36,7 @@ class Authentication:
         self._app = app
         self._library = library
         self._refuse = refuse
+        self._is_sqlite = runtime_of(library).database.file is not None
         # Threads of its own, so that a token's check never waits behind slow routes.
         self._threads = ThreadPoolExecutor(_THREADS, "functionz-token")
 
@@ -45,8 +46,7 @@ class Authentication:
             return
         request = Request(scope, receive)
         try:
-            checked = self._threads.submit(self._library.as_token, bearer_token(request))
-            request.state.library = await asyncio.wrap_future(checked)
+            request.state.library = await self._as_token(bearer_token(request))
             body, receive_again = await read_body(request)
             check_json_text(body, "The body")
         except FunctionzError as error:
@@ -58,6 +58,12 @@ class Authentication:
         # Every body is JSON, whatever `curl -d` calls it. No browser sends a bearer token unasked.
         MutableHeaders(scope=scope)["content-type"] = "application/json"
         await self._app(scope, receive_again, send)
+
+    async def _as_token(self, token: str) -> Library:
+        if self._is_sqlite:
+            # A read of a SQLite file waits for no writer, and takes far less time than a switch of threads.
+            return self._library.as_token(token)
+        return await asyncio.wrap_future(self._threads.submit(self._library.as_token, token))
 
 
 def route_path(scope: Scope) -> str:
