@@ -42,8 +42,7 @@ def test_only_the_package_jobs_changes_a_status(modules):
     assert modules_where(modules, sets_status) == {
         "functionz/jobs/execution_states.py",
         "functionz/jobs/request_states.py",
-        # These make records of what has ended already: from a row, and from BabyAGI's log.
-        "functionz/store/executions.py",
+        # This makes records of what ended in BabyAGI.
         "functionz/babyagi/log_import.py",
     }
     assert modules_where(modules, updates_a_job) == {
