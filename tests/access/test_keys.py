@@ -83,6 +83,7 @@ def writes(lib, queued, folder):
     ]
 
 
+@pytest.mark.slow
 def test_nothing_is_written_without_the_key_and_all_is_well_once_it_is_back(both, home, tmp_path):
     queued = fill(both)
     right_key = read_key(home)
@@ -121,6 +122,7 @@ def test_a_second_machine_makes_no_key_of_its_own(lib, home, tmp_path, variable)
     assert lib.verify().ok
 
 
+@pytest.mark.slow
 def test_a_server_whose_key_vanishes_holds_its_jobs_until_the_key_is_back(lib, home):
     lib.add(returning(1), risk="high")
     lib.add(AREA)
@@ -172,6 +174,7 @@ def test_a_backup_is_refused_if_its_key_would_not_open_a_secret(lib, tmp_path):
     assert lib.backup(tmp_path / "out").has_key
 
 
+@pytest.mark.slow
 def test_an_operator_goes_on_without_a_lost_key(both, home, tmp_path):
     queued = fill(both)
     both.prune("0s")
@@ -254,6 +257,7 @@ def test_a_key_that_is_only_outranked_by_the_variable_is_not_given_up(lib):
     assert ([secret.name for secret in lib.secrets()], lib.verify().ok) == (["key"], True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "key", [None, "not a key", Fernet.generate_key().decode()], ids=["no", "bad", "other"]
 )

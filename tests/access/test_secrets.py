@@ -172,6 +172,7 @@ def test_a_bad_secret_is_refused(lib, name, value, said):
         lib.set_secret(name, value)
 
 
+@pytest.mark.slow
 def test_the_command_reads_the_value_from_standard_input(lib):
     lib.add(returning("list(crm_key)"), secrets=["crm_key"])
     cli("secret", "set", "crm_key", input="\ufeffab cd\r\n")

@@ -10,6 +10,7 @@ from tests.support.libraries import acting_as
 from tests.support.sources import AREA, returning
 
 
+@pytest.mark.slow
 def test_with_self_approval_off_no_route_approves_ones_own(monkeypatch, tmp_path):
     monkeypatch.setenv("FUNCTIONZ_SELF_APPROVAL", "false")
     with Library() as lib:

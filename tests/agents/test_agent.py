@@ -332,6 +332,7 @@ def test_bad_orders_are_refused_at_once(lib):
     assert "It takes a model" in lib.agent("Go").error
 
 
+@pytest.mark.slow
 def test_the_command_runs_it_on_a_server_which_never_repeats_it_after_a_stop(growing, model):
     growing.add(AREA)
     growing.add(returning(1, "pay"), risk="high")

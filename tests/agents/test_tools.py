@@ -57,6 +57,7 @@ def test_only_what_the_caller_may_use_is_listed_and_in_order(both):
         both.tools("gemini")
 
 
+@pytest.mark.slow
 def test_each_format_keeps_null_and_the_enum_and_nothing_of_ours(lib):
     lib.add(WEIGH)
     (openai,), (anthropic,), (mcp,) = map(lib.tools, ("openai", "anthropic", "mcp"))

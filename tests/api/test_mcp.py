@@ -184,6 +184,7 @@ def test_it_needs_a_token_and_no_foreign_page(lib):
     assert client.post("/mcp", content="{", headers=headers).status_code == 400
 
 
+@pytest.mark.slow
 def test_a_server_stops_although_a_client_listens(lib):
     token = lib.create_token("client", "caller")
 

@@ -4,6 +4,7 @@ import json
 import socket
 
 import httpx
+import pytest
 import sqlalchemy as sa
 from fastapi.testclient import TestClient
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
@@ -25,6 +26,7 @@ TRACE = "4bf92f3577b34da6a3ce929d0e0e4736"
 ASKED = {"text": "Convert 37 Celsius to Fahrenheit", "examples": ["100 -> 212", "0 -> 32"], "wait": True}
 
 
+@pytest.mark.slow
 def test_a_server_tells_of_its_work_in_three_ways_and_of_no_payload(growing, model, monkeypatch):
     growing.add(returning("1 / len(text)", parameters="text"))
     model.says(fenced(TO_FAHRENHEIT))

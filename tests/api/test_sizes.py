@@ -102,6 +102,7 @@ def test_pages_of_large_records_end_early_and_lose_nothing(both, small_pages):
         assert (sum(map(len, pages)), len(pages) > 2, all(pages)) == (count, True, True)
 
 
+@pytest.mark.slow
 def test_every_surface_lists_large_payloads_without_parsing_them(lib, client):
     lib.add("def echo(value):\n    print('é' * 5000)\n    return value")
     value = [[], "é", {}] * 30_000

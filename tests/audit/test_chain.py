@@ -198,6 +198,7 @@ def test_retention_prunes_by_itself_and_spares_what_waits(lib, monkeypatch):
     assert sql("SELECT * FROM fz_terms") == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("remote", [False, True])
 def test_an_auditors_commands(lib, tmp_path, remote):
     (_, run, _), head = filled(lib)

@@ -196,6 +196,7 @@ def test_without_self_approval_everything_is_a_draft(old):
         assert {function.active_version for function in strict.import_babyagi(old.file).functions} == {None}
 
 
+@pytest.mark.slow
 def test_bad_input_and_the_command(lib, old, tmp_path):
     with pytest.raises(Forbidden):
         acting_as(lib, "reviewer").import_babyagi(old.file)

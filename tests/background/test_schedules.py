@@ -21,6 +21,7 @@ from tests.support.waiting import eventually
 from tests.support.web_server import web_server
 
 
+@pytest.mark.slow
 def test_a_daily_schedule_fires_once_a_day_across_a_change_of_clocks(lib):
     lib.add(returning(1, "daily"), cron="0 9 * * *", timezone="Europe/Berlin")
     with lib.working():
@@ -58,6 +59,7 @@ def test_a_time_of_day_fires_once_on_the_night_that_the_clocks_change(lib, cron,
     assert sorted(run.trigger[16:21] for run in lib.executions()) == expected
 
 
+@pytest.mark.slow
 def test_a_random_cron_field_is_drawn_once_for_each_function(lib):
     for number in range(4):
         lib.add(returning(1, f"nightly_{number}"), cron="R(10-50) R(10-50) 3 * * *")
@@ -75,6 +77,7 @@ def test_a_random_day_is_one_that_every_month_has():
     assert all(next_time(trigger, f"f{number}") for number in range(60))
 
 
+@pytest.mark.slow
 def test_a_token_that_ends_names_the_triggers_that_stop_with_it(lib):
     author = lib.as_token(lib.create_token("writer", "author"))
     lead = lib.as_token(lib.create_token("lead", "reviewer", expires="30d"))
@@ -91,6 +94,7 @@ def test_a_token_that_ends_names_the_triggers_that_stop_with_it(lib):
     assert lib.revoke_token("writer").stopped == []
 
 
+@pytest.mark.slow
 def test_the_job_in_the_docs(both, tmp_path):
     def orders(request):
         allowed = request.headers["Authorization"] == "Bearer the-shops-key"

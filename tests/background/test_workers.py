@@ -6,6 +6,7 @@ import threading
 from contextlib import contextmanager
 
 import httpx
+import pytest
 
 from functionz.library import runtime_of
 from tests.support.commands import serving
@@ -22,6 +23,7 @@ def rest(lib):
         yield client
 
 
+@pytest.mark.slow
 def test_calls_triggers_and_confirmations_over_rest(both):
     both.add(returning("x + 1", parameters="x"))
     both.add(returning("x * 10", "risky", "x"), after=["f"], risk="high")
@@ -49,6 +51,7 @@ def test_calls_triggers_and_confirmations_over_rest(both):
     assert len(history(both, function="f")) == 1
 
 
+@pytest.mark.slow
 def test_a_request_in_the_background_streams_its_steps(growing, model):
     model.says(fenced(TO_FAHRENHEIT), lambda prompt: growing.cancel_request(second["id"]) and "no code")
     with rest(growing) as client:
@@ -68,6 +71,7 @@ def test_a_request_in_the_background_streams_its_steps(growing, model):
         assert (growing.get_request(second["id"]).status, len(model.received)) == ("cancelled", 2)
 
 
+@pytest.mark.slow
 def test_a_server_whose_upkeep_is_slow_still_reports_that_it_lives(lib, monkeypatch):
     release = threading.Event()
     monkeypatch.setattr(runtime_of(lib), "_keep_up", release.wait)

@@ -65,12 +65,14 @@ def test_the_main_job_and_every_command(anywhere, model, tmp_path):
     assert "no function named absent" in cli("call", "absent", "x=1", ok=False).stderr
 
 
+@pytest.mark.slow
 def test_values_on_the_command_line_follow_the_schema(lib):
     lib.add(returning("a, b, c, d, e, more", parameters="a: str, b: int, c: list, d, e: bool, **more: str"))
     result = cli_json("call", "f", "a=90210", "b=-3", "c=[1, 'x']", "d=2.5", "e=true", "z=null=[1]")["result"]
     assert result == ["90210", -3, [1, "x"], 2.5, True, {"z": "null=[1]"}]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "said"),
     [
@@ -93,6 +95,7 @@ def test_a_failure_is_one_message_on_standard_error(lib, arguments, said):
     assert said in done.stderr.splitlines()[-1]
 
 
+@pytest.mark.slow
 def test_users_text_is_never_markup_or_terminal_control(lib):
     text = "[bold red]:smile:[/] \x1b]0;title\x07 \u202e"
     lib.add(f"def f():\n    {text!r}\n    print({text!r})  # {text}\n    return {text!r}")
@@ -102,6 +105,7 @@ def test_users_text_is_never_markup_or_terminal_control(lib):
         assert not re.search("[\x1b\x07\u202e]", done.stdout + done.stderr)
 
 
+@pytest.mark.slow
 def test_the_server_answers_while_a_function_hangs(lib):
     lib.add(returning("7 ** (10 ** 9)", "hang"), timeout=3)
     lib.add(returning(1))
@@ -130,6 +134,7 @@ def test_help_add_and_call_import_no_model_library(lib):
         assert imported_by(*command) & {*heavy, "sqlalchemy"} == {"sqlalchemy"}
 
 
+@pytest.mark.slow
 def test_the_demo_touches_no_real_library_and_downloads_nothing(home, tmp_path):
     environment = {"FUNCTIONZ_DATABASE_URL": f"sqlite:///{home}/real.db", "FUNCTIONZ_MODEL": "local"}
     shown = cli("demo", env={**environment, "XDG_CACHE_HOME": str(tmp_path / "cache")}).stdout
@@ -138,6 +143,7 @@ def test_the_demo_touches_no_real_library_and_downloads_nothing(home, tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.slow
 def test_the_commands_that_grow_and_curate(anywhere, model, tmp_path):
     rows = fenced(returning("[row['vendor'] for row in functionz.read_table(path)]", "vendors", "path: str"))
     model.says(rows, rows)

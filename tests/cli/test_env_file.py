@@ -10,6 +10,7 @@ from functionz.settings import Settings
 from tests.support.commands import cli, cli_json
 
 
+@pytest.mark.slow
 def test_settings_read_alike(saved, tmp_path, monkeypatch):
     monkeypatch.delenv("FUNCTIONZ_HOME")
     file = saved(

@@ -3,12 +3,15 @@
 import csv
 import io
 
+import pytest
+
 from tests.support.commands import cli, cli_json
 from tests.support.libraries import history
 from tests.support.sources import AREA, returning
 from tests.support.workbooks import workbook
 
 
+@pytest.mark.slow
 def test_the_commands_take_files(lib, saved, tmp_path):
     (source := tmp_path / "area.py").write_text(AREA)
     examples = saved("Height;Width;Result\n3;2;6\n2;1,5;3\n")
@@ -22,6 +25,7 @@ def test_the_commands_take_files(lib, saved, tmp_path):
     assert "needs a header" in cli("add", source, "--examples", saved("2,3,6\n1,1,1"), ok=False).stderr
 
 
+@pytest.mark.slow
 def test_each_row_is_called_and_a_bad_one_stops_nothing(lib, saved):
     lib.add(returning("f'={n / d}'", "share", "n: float, d: int"))
     rows = saved("N,Comment\n1,a\n\nx,b\n3,c\n")
@@ -47,6 +51,7 @@ def test_each_row_is_called_and_a_bad_one_stops_nothing(lib, saved):
     assert "no function named absent" in cli("call", "absent", "--each", rows, ok=False).stderr
 
 
+@pytest.mark.slow
 def test_the_commands_take_a_sheet_and_an_encoding(lib, saved, tmp_path):
     (source := tmp_path / "area.py").write_text(AREA)
     book = tmp_path / "book.xlsx"

@@ -66,6 +66,7 @@ def test_limits_and_bad_files(lib):
             lib.run("f", arguments, files=files)
 
 
+@pytest.mark.slow
 def test_the_command_saves_files_locally_and_through_a_server_without_overwriting(lib, tmp_path):
     lib.add(UPPER)
     (tmp_path / "my file.txt").write_text("abc")

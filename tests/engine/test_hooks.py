@@ -72,6 +72,7 @@ def test_a_hook_can_redact_or_withhold_a_result():
         assert (last(lib).status, last(lib).result, last(lib).output) == ("failed", None, "")
 
 
+@pytest.mark.slow
 def test_the_setting_names_a_file_for_every_process(lib, tmp_path):
     lib.add(AREA)
     (policy := tmp_path / "policy.py").write_text(

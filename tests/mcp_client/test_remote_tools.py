@@ -131,6 +131,7 @@ def test_tools_with_awkward_names_stay_apart(lib, far):
     assert server.warnings == ["The tool 'search' was left out. docs.search is a function of this library."]
 
 
+@pytest.mark.slow
 def test_a_slow_or_absent_server_is_a_clear_error(lib, far):
     assert "take-a-nap" in cli("connect", "docs", far.url, ok=False).stderr
     lib.connect("docs", far.url, allow="take*", approve=True, timeout=1)

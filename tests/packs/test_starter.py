@@ -15,6 +15,7 @@ def run(lib, name, *args):
     return lib.confirm(waiting_call(lib, name, arguments)).result
 
 
+@pytest.mark.slow
 def test_each_example_is_true(growing, model):
     cli("add", "--pack", "starter")
     model.says("yes\n")

@@ -68,6 +68,7 @@ def test_other_files_show_their_first_lines_and_go_where_the_arguments_say(growi
     assert "line 20" not in model.prompt(0)
 
 
+@pytest.mark.slow
 def test_a_queued_file_is_encrypted_survives_a_new_key_and_is_then_dropped(growing, model, home):
     model.says(RIGHT, RIGHT)
     headers = {"Authorization": f"Bearer {growing.create_token('app', 'caller')}"}

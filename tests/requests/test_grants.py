@@ -76,6 +76,7 @@ def test_it_is_tested_on_responses_waits_for_approval_and_then_finishes(database
     assert (seen, last(growing).caller) == (["/stock?item=screw&key=the-real-key"], request.caller)
 
 
+@pytest.mark.slow
 def test_a_server_finishes_it_too(growing, model, shop):
     model.says(shop[1])
     request = growing.request(**shop[0])

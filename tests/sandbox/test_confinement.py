@@ -198,6 +198,7 @@ def test_a_library_is_not_kept_where_functions_can_read():
     assert not inside.exists()
 
 
+@pytest.mark.slow
 def test_doctor_reports_what_a_worker_was_denied():
     found = cli_json("doctor")
     assert found["confined"]

@@ -112,6 +112,7 @@ def test_a_wildcard_does_not_reach_this_machine_and_the_shim_is_no_way_round(lib
                 lib.call("f", {"port": port, "step": step})
 
 
+@pytest.mark.slow
 def test_its_own_server_is_reached_only_by_a_grant_that_names_it(lib):
     with serving() as url:
         port = int(url.rpartition(":")[2])

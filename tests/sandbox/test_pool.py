@@ -120,6 +120,7 @@ def test_calls_take_turns_for_places_and_nested_ones_need_none(monkeypatch):
         assert lib.call("f", {"seconds": 0}) == 0
 
 
+@pytest.mark.slow
 def test_a_server_ends_idle_workers_and_never_gives_two_functions_one_process():
     with Library(worker_idle_seconds=0.01) as lib, lib.working():
         lib.add_all("import os\n" + "".join(returning("os.getpid()", f"f{n}") for n in range(4)))

@@ -70,6 +70,7 @@ def test_a_database_that_cannot_be_used_is_a_clear_error(tmp_path, postgresql):
             Library(database_url=url)
 
 
+@pytest.mark.slow
 def test_a_database_made_under_the_c_locale_works(postgresql):
     postgresql.execute("CREATE DATABASE plain ENCODING 'SQL_ASCII' LOCALE 'C' TEMPLATE template0")
     with Library(database_url=f"{postgresql.url}/plain") as lib, lib.working():

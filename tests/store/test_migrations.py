@@ -14,6 +14,7 @@ from tests.support.libraries import sql
 from tests.support.paths import ROOT
 
 
+@pytest.mark.slow
 def test_alembic_upgrades_from_the_checkout_to_the_declared_schema(empty_database):
     alembic = {"command": [str(Path(sys.executable).with_name("alembic"))], "cwd": ROOT}
     cli("upgrade", "head", **alembic)

@@ -4,6 +4,8 @@ import json
 import sqlite3
 from contextlib import closing
 
+import pytest
+
 from functionz import Library
 from tests.support.libraries import last, sql
 from tests.support.paths import FIRST_SCHEMA, SECOND_SCHEMA
@@ -22,6 +24,7 @@ def put_in_place(stored, home):
     return json.loads((stored / "access.json").read_text())
 
 
+@pytest.mark.slow
 def test_a_library_of_the_first_schema(home):
     access = put_in_place(FIRST_SCHEMA, home)
     with Library(secret_key=access["secret_key"]) as lib:
@@ -46,6 +49,7 @@ def test_a_library_of_the_first_schema(home):
         assert lib.verify(found.head).ok
 
 
+@pytest.mark.slow
 def test_a_library_of_the_second_schema_with_work_waiting(home):
     access = put_in_place(SECOND_SCHEMA, home)
     # Its high-risk call would have expired by now.

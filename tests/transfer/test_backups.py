@@ -50,6 +50,7 @@ def test_everything_goes_from_one_database_to_the_other_and_back(database, tmp_p
         assert (tmp_path / "third" / "workspace" / "a" / "b.txt").read_text() == "kept"
 
 
+@pytest.mark.slow
 def test_both_work_while_a_server_is_being_called(both, tmp_path):
     both.add(AREA)
     headers, statuses, stop = (

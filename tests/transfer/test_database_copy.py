@@ -9,6 +9,7 @@ from tests.support.libraries import sql
 from tests.support.sources import AREA, returning
 
 
+@pytest.mark.slow
 def test_a_library_moves_to_postgresql_with_its_queue(lib, postgresql):
     lib.set_secret("key", "hunter2")
     lib.add(returning("len(key)"), secrets=["key"])

@@ -96,6 +96,7 @@ def test_export_import_and_export_again_gives_identical_files(both, tmp_path):
         assert {change.changed for change in other.import_files(first.files).items} == {False}
 
 
+@pytest.mark.slow
 def test_it_is_a_plain_package(lib, tmp_path):
     fill(lib)
     lib.import_babyagi(ROOT / "tests" / "data" / "babyagi")
@@ -122,6 +123,7 @@ print(json.dumps([*used, tools.hosted({str(INVOICES)!r})[:2], tools.order_total(
     ]
 
 
+@pytest.mark.slow
 def test_an_exported_function_reads_tables_with_options(lib, tmp_path):
     lib.add(returning("functionz.read_table(path, encoding='cp1251')", "rows", "path", "import functionz"))
     lib.export(tmp_path / "tools")
@@ -189,6 +191,7 @@ def test_it_touches_only_its_own_files_and_keeps_secrets_out(lib, tmp_path):
     assert lib.import_files(folder).skipped[0].subject == "out/mine.py"
 
 
+@pytest.mark.slow
 def test_the_first_format_is_read_by_the_commands_here_and_on_a_server(lib, tmp_path):
     with serving() as url:
         remote = {"FUNCTIONZ_URL": url, "FUNCTIONZ_TOKEN": lib.create_token("git", "admin")}

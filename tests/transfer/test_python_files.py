@@ -65,6 +65,7 @@ def test_a_module_of_the_standard_library_gives_its_own_results(lib, module):
     assert {change.changed for change in lib.add_files(module.__file__).items} == {False}
 
 
+@pytest.mark.slow
 def test_the_command_names_what_it_skipped_and_why(lib):
     assert "Skipped TextWrapper: It is a class." in cli("add", textwrap.__file__).stderr
     skipped = {
