@@ -325,8 +325,9 @@ def test_the_function_that_takes_a_file_runs(lib):
     assert lib.get_file(run.execution_id, "vendors.txt").decode() == "Acme Paper\nCafé Zoë\nHarbour; Sons"
 
 
-def test_the_tools_program_runs(tmp_path):
+def test_the_tools_program_runs(tmp_path, lib):
     run_program("how-to/tools-and-mcp.md", tmp_path)
+    assert [run.result for run in lib.executions(function="crm.search")] == [3, 3]
 
 
 def test_the_hooks_apply(tmp_path):
