@@ -35,9 +35,24 @@ def options(description, size=None):
     return given
 
 
-def rows(given, name):
+def all_rows(given, name):
     lines = (given.folder / name).read_text("utf-8").splitlines()
-    return [json.loads(line) for line in lines if line.strip()][given.skip :][: given.size]
+    return [json.loads(line) for line in lines if line.strip()]
+
+
+def chosen(given, items):
+    return items[given.skip :][: given.size]
+
+
+def rows(given, name):
+    return chosen(given, all_rows(given, name))
+
+
+def spread_rows(given, name):
+    """Rows at even intervals, for a file that is sorted by kind. `--skip` shifts them all."""
+    items = all_rows(given, name)
+    size = min(given.size, len(items))
+    return [items[(index * len(items) // size + given.skip) % len(items)] for index in range(size)]
 
 
 @contextmanager
@@ -79,7 +94,8 @@ def keep_replies(path):
 
 
 @functools.cache
-def _judge():
+def judge():
+    """A library without a model, in whose sandbox solutions and answers are run."""
     stack = ExitStack()
     atexit.register(stack.close)
     return stack.enter_context(library(model="none"))
@@ -88,13 +104,13 @@ def _judge():
 def passes(source, entry, examples):
     """Whether the code gives all the results, in the sandbox. Adding a version runs its examples."""
     try:
-        return not _judge().add(source, name=entry, examples=examples, force=True, timeout=10).warnings
+        return not judge().add(source, name=entry, examples=examples, force=True, timeout=10).warnings
     except InvalidInput:
         return False
 
 
-def share(part, whole):
-    return f"{part} of {whole} ({part / max(whole, 1):.0%})"
+def share(part, whole, decimals=0):
+    return f"{part} of {whole} ({part / max(whole, 1):.{decimals}%})"
 
 
 def quiet(step):

@@ -1,10 +1,11 @@
-"""MBPP with one example shown: functionz beside one try, which is the first reply of the same request."""
+"""MBPP with one example shown, before and after one reply, and beside the model's first try."""
 
 import ast
 import sys
 from contextlib import suppress
 
 import harness
+import requester
 
 from functionz.growth.replies import read_code
 from functionz.values.json_form import to_json
@@ -25,46 +26,42 @@ def examples_of(task):
     return None
 
 
-def one_try(lib, request, examples):
-    """Whether the first reply passes the example that was shown, and whether it passes all."""
+def first_try_is_right(lib, request, examples):
     try:
         entry, source = read_code(lib.prompts(request.id)[0].reply, None, ())
     except ValueError:
-        return False, False
-    return harness.passes(source, entry, examples[:1]), harness.passes(source, entry, examples)
+        return False
+    return harness.passes(source, entry, examples)
+
+
+def solution_of(task):
+    entry = ast.parse(task["test_list"][0]).body[0].test.left.func.id
+    return requester.Solution(task["code"], entry)
 
 
 def main():
     given = harness.options(__doc__, 60)
-    size, given.size = given.size, None
-    tasks = [
-        (task, tests) for task in harness.rows(given, "mbpp/tasks.jsonl") if (tests := examples_of(task))
-    ][:size]
+    tasks = [task for task in harness.all_rows(given, "mbpp/tasks.jsonl") if examples_of(task)]
+    tasks = harness.chosen(given, tasks)
     harness.share_model()
-    results, calls = [], 0
-    for task, examples in tasks:
+    tally = requester.Tally()
+    first_tries = 0
+    for task in tasks:
+        examples = examples_of(task)
         with harness.library() as lib:
-            request = lib.request(task["prompt"], examples[:1], {}, on_step=harness.quiet)
-            offered, calls = request.function is not None, calls + request.model_calls
-            right = offered and harness.passes(request.functions[-1].code, request.function, examples)
-            results.append((*one_try(lib, request, examples), offered, request.verified, right))
-        print(
-            task["task_id"],
-            request.model_calls,
-            results[-1],
-            task["prompt"][:70],
-            file=sys.stderr,
-            flush=True,
-        )
-    shown, first, offered, verified, right = (sum(column) for column in zip(*results, strict=True))
-    verified_right = sum(row[3] and row[4] for row in results)
-    print(f"Model: {request.model}. Model calls a request: {calls / len(tasks):.1f}.")
-    print(f"Pass all tests, one try:    {harness.share(first, len(tasks))}")
-    print(f"Pass all tests, functionz:  {harness.share(right, len(tasks))}")
-    print(f"Right, of one try's that pass the example:  {harness.share(first, shown)}")
-    print(f"Right, of those offered:                    {harness.share(right, offered)}")
-    print(f"Right, of those offered as verified:        {harness.share(verified_right, verified)}")
-    return right - first < 0.15 * len(tasks) or verified_right < 0.85 * verified
+            request = tally.serve(lib, task["task_id"], task["prompt"], 1, examples, solution_of(task))
+            first_tries += first_try_is_right(lib, request, examples)
+    tally.report()
+    print(f"Right at the model's first try: {harness.share(first_tries, len(tasks))}")
+
+    verified = tally.verified(tally.before)
+    gain = tally.right(tally.after) - tally.right(tally.before)
+    targets_met = [
+        tally.right(verified) >= 0.95 * len(verified),
+        len(verified) >= 0.4 * len(tasks),
+        gain >= 0.08 * len(tasks),
+    ]
+    return not all(targets_met)
 
 
 if __name__ == "__main__":

@@ -166,11 +166,13 @@ class Client:
         **fields: Any,
     ) -> Any:
         """Ask for a capability."""
-        by_position = {str(position): path for position, path in enumerate(files or ())}
-        uploads = list(_uploads(by_position).values())
         return self._start(
-            "request", text=text, examples=examples, arguments=arguments, files=uploads, **fields
+            "request", text=text, examples=examples, arguments=arguments, files=_attachments(files), **fields
         )
+
+    def reply(self, id: str, *, files: Sequence[str] | None, **fields: Any) -> Any:
+        """Reply to a request."""
+        return self._start("reply", id=id, files=_attachments(files), **fields)
 
     def repair(self, name: str, examples: Sequence[Any] | None, **fields: Any) -> Any:
         """Ask for a repair."""
@@ -267,6 +269,11 @@ def _fill_path(operation: Operation, arguments: Mapping[str, Any]) -> tuple[str,
         return quote(value, safe="", errors="replace").replace(".", "%2E") or "%20"
 
     return _PATH_PARAMETER.sub(fill, operation.path), fields
+
+
+def _attachments(paths: Sequence[str] | None) -> list[Any]:
+    by_position = {str(position): path for position, path in enumerate(paths or ())}
+    return list(_uploads(by_position).values())
 
 
 def _request_contents(operation: Operation, fields: dict[str, Any]) -> dict[str, Any]:

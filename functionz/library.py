@@ -34,7 +34,7 @@ from functionz.records.requests import ModelCall, Request, Step
 from functionz.records.reviews import Review
 from functionz.records.statistics import Stats, Usage
 from functionz.records.transfer import Added, Backup, Copy, Export, Move
-from functionz.requests import forms
+from functionz.requests import forms, reply_forms
 from functionz.runtime import Runtime
 from functionz.search import phrasing_edits
 from functionz.settings import Settings
@@ -348,6 +348,8 @@ class Library:
         examples: Examples | None = None,
         arguments: Mapping[str, Any] | None = None,
         *,
+        function: str | None = None,
+        retry: bool = False,
         files: forms.Files | None = None,
         network: Sequence[str] | None = None,
         secrets: Sequence[str] | None = None,
@@ -363,6 +365,8 @@ class Library:
             text: What is wanted, in words.
             examples: Calls with their results, as in `"100 -> 212"` or `{"args": [100], "result": 212}`.
             arguments: What to run the function with. By default they are read from the text.
+            function: The function that the text and the examples describe a change of. It gets a new draft version.
+            retry: Have the model try even if the same request has failed before, and nothing has changed.
             files: Paths, or pairs of a name and bytes, that the function is to read.
             network: The hosts that a new function may reach.
             secrets: The names of the secrets that a new function may use.
@@ -373,12 +377,63 @@ class Library:
             on_step: Is called with each step as it is taken.
 
         Returns:
-            The request. One that fails is returned too, with its `status` and `error` set.
+            The request. One that fails is returned too, with its `status` and `error` set. If the evidence leaves
+            doubt it has a `question`, which `reply` answers.
         """
         caller = self._caller.acting_for(on_behalf_of)
         uploads = forms.read_attached_files(files)
         request = forms.for_capability(
             caller, text, examples, arguments, uploads, network=network, secrets=secrets, responses=responses
+        )
+        request.retry = bool(retry)
+        if function is not None:
+            request = forms.as_change(request, caller, self._runtime.functions, function)
+        return self._runtime.intake.submit(
+            caller, request, wait=wait, on_step=on_step, idempotency_key=idempotency_key, files=uploads
+        )
+
+    @operation
+    def reply(
+        self,
+        id: str,
+        text: str | None = None,
+        examples: Examples | None = None,
+        arguments: Mapping[str, Any] | None = None,
+        *,
+        yes: bool = False,
+        files: forms.Files | None = None,
+        wait: bool = True,
+        idempotency_key: str | None = None,
+        on_behalf_of: str | None = None,
+        on_step: Callable[[Step], None] = _print_notices,
+    ) -> Request:
+        """Answer a request's question, or say that its answer is wrong. A draft that it wrote gets a new version.
+
+        Args:
+            id: The request to reply to. It need not have a question.
+            text: A correction, in words.
+            examples: Calls with their true results. They stay with the function, under the caller's name.
+            arguments: Values for the parameters that were `missing`, or other values than before.
+            yes: The results that the request showed are right, apart from those that `examples` corrects.
+            files: The request's files once more, since they were not kept.
+
+        Returns:
+            A new request, whose `follows` is `id`. The other arguments are those of `request`.
+
+        Raises:
+            Conflict: The request is still queued or running.
+        """
+        caller = self._caller.acting_for(on_behalf_of)
+        uploads = forms.read_attached_files(files)
+        request = reply_forms.for_reply(
+            caller,
+            self._runtime.history,
+            id,
+            uploads,
+            text=text,
+            examples=examples,
+            arguments=arguments,
+            yes=yes,
         )
         return self._runtime.intake.submit(
             caller, request, wait=wait, on_step=on_step, idempotency_key=idempotency_key, files=uploads

@@ -146,10 +146,23 @@ class Ask(Behalf):
     text: str
     examples: list[Any] | None = None
     arguments: dict[str, Any] | None = None
+    function: str | None = Field(None, description="The function that the text describes a change of.")
+    retry: bool = Field(False, description="Try even if the same request has failed before.")
     files: list[Upload] = []
     network: list[str] | None = Field(None, description="The hosts that a new function may reach.")
     secrets: list[str] | None = Field(None, description="The secrets that a new function may use.")
     responses: dict[str, Any] | None = Field(None, description="{URL: body}, to test a new function with.")
+    wait: bool = False
+
+
+class Reply(Behalf):
+    """An answer to a request's question, or a correction of its answer."""
+
+    text: str | None = Field(None, description="A correction, in words.")
+    examples: list[Any] | None = Field(None, description="Calls with their true results.")
+    arguments: dict[str, Any] | None = Field(None, description="Values for the parameters that were missing.")
+    yes: bool = Field(False, description="The results that the request showed are right.")
+    files: list[Upload] = Field([], description="The request's files once more, since they were not kept.")
     wait: bool = False
 
 
@@ -290,7 +303,7 @@ class FunctionFilter(Paging):
 class RequestFilter(Paging):
     """A page of requests."""
 
-    kind: str | None = Field(None, description="request, repair, describe, grow or agent.")
+    kind: str | None = Field(None, description="request, change, repair, describe, grow or agent.")
 
 
 class TimeRange(Fields):
@@ -461,6 +474,7 @@ _TABLE = [
     # Requesting
     Operation("search", ANYONE, "GET /search", Search, Page[Hit]),
     Operation("request", REQUESTER, "POST /requests", Ask, Request),
+    Operation("reply", REQUESTER, "POST /requests/{id}/reply", Reply, Request),
     Operation("repair", AUTHOR, "POST /functions/{name}/repair", Repair, Request),
     Operation("describe", AUTHOR, "POST /describe", Describe, Page[Request]),
     Operation("grow", REQUESTER, "POST /grow", Grow, Request),

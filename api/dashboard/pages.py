@@ -15,7 +15,7 @@ from functionz.api.dashboard.template_filters import FILTERS
 from functionz.api.dashboard.visit import Form, Visit, cookie_name, csrf_token
 from functionz.api.responses import public_message
 from functionz.errors import FunctionzError, Unauthenticated
-from functionz.records.phrases import EVIDENCE
+from functionz.records.phrases import EVIDENCE, author_text
 from functionz.values.display import printable, shorten
 
 # A cookie holds 4,096 bytes, and one character can take twelve.
@@ -41,7 +41,7 @@ _TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
 )
 _TEMPLATES.filters.update(FILTERS)
-_TEMPLATES.globals.update(release=__version__, EVIDENCE=EVIDENCE)
+_TEMPLATES.globals.update(release=__version__, EVIDENCE=EVIDENCE, author_text=author_text)
 
 
 def base_path(request: Request) -> str:

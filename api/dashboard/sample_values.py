@@ -48,8 +48,8 @@ def choices_of(schema: Schema) -> list[Json] | None:
 
 def sample_arguments(version: Version) -> dict[str, Json]:
     """Return the first example's arguments, or else a value of the right type for each required parameter."""
-    if version.examples:
-        example = version.examples[0]
+    example = next((example for example in version.examples if not example.raises), None)
+    if example:
         with suppress(InvalidArguments):
             definition = define(version.code, {"name": version.name, **record_to_json(version.grants)})
             return by_name(definition, example.args, example.kwargs)

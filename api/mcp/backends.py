@@ -20,7 +20,7 @@ from functionz.jobs import results
 from functionz.library import Library, caller_of, runtime_of, view_as
 from functionz.mcp_client.connection import connected
 from functionz.records.executions import Result
-from functionz.records.requests import Step
+from functionz.records.requests import Request, Step
 from functionz.records.statuses import ExecutionStatus
 from functionz.values.display import brief, well_formed
 from functionz.values.json_form import Document, Json, record_to_json
@@ -46,6 +46,9 @@ _REPORTED_REQUEST_FIELDS = (
     "missing",
     "evidence",
     "verified",
+    "reason",
+    "question",
+    "overruled",
     "error",
 )
 
@@ -86,7 +89,8 @@ class Local:
         schemas = []
         next_cursor = None
         if not cursor:
-            schemas += [schema_of(tool, "mcp", tool.name) for tool in builtin_tools.available_to(caller)]
+            builtins = builtin_tools.available_to(caller, builtin_tools.OVER_MCP)
+            schemas += [schema_of(tool, "mcp", tool.name) for tool in builtins]
         if self._lists_functions:
             page = self._catalog.all(caller).page(_PAGE_SIZE, cursor)
             schemas += [schema_of(definition, "mcp") for definition in page.items]
@@ -105,7 +109,7 @@ class Local:
             with suppress(Exception):
                 from_thread.run(progress, next(step_numbers), None, well_formed(step.message))
 
-        if name in builtin_tools.FIXED:
+        if name in builtin_tools.OVER_MCP:
             return await to_thread.run_sync(self._call_builtin_tool, name, arguments, on_step)
         return await to_thread.run_sync(self._call_function_tool, name, arguments)
 
@@ -124,11 +128,13 @@ class Local:
 
     def _call_builtin_tool(self, name: str, arguments: Document | None, on_step: OnStep) -> CallToolResult:
         try:
-            checked_arguments = builtin_tools.checked(builtin_tools.FIXED[name], arguments)
+            checked_arguments = builtin_tools.checked(builtin_tools.OVER_MCP[name], arguments)
             if name == builtin_tools.SEARCH.name:
                 return self._search_functions(checked_arguments)
             if name == builtin_tools.REQUEST.name:
-                return self._request_capability(checked_arguments, on_step)
+                return self._report(self._library.request(**checked_arguments, on_step=on_step))
+            if name == builtin_tools.REPLY.name:
+                return self._report(self._library.reply(**checked_arguments, on_step=on_step))
             return self._call_function(checked_arguments)
         except Unauthenticated:
             raise
@@ -154,21 +160,29 @@ class Local:
             raise Unavailable("It is still running. Ask again.", execution_id=record.id)
         return results.stored_result(record)
 
-    def _request_capability(self, arguments: Document, on_step: OnStep) -> CallToolResult:
-        request = self._library.request(**arguments, on_step=on_step)
-        if request.function is None:
+    def _report(self, request: Request) -> CallToolResult:
+        """Return an ended request as a tool's result. One that has failed is an error, unless it has a question."""
+        if request.function is None and request.question is None:
             error_class = FunctionzError.for_code(str(request.error_code))
             raise error_class(str(request.error))
 
         report = {name: record_to_json(getattr(request, name)) for name in _REPORTED_REQUEST_FIELDS}
-        report["signature"] = self._library.get(request.function, request.version).signature
+        next_steps = []
+        if request.question:
+            next_steps.append(
+                "Answer the question with reply_to_request: with yes, or with the true results."
+            )
+        if request.function:
+            report["signature"] = self._library.get(request.function, request.version).signature
         if request.execution_id and not request.error:
             report["result"] = request.result
-        if not request.approved:
-            report["next"] = (
+        if request.function and not request.approved:
+            next_steps.append(
                 f"It is a draft until a person approves it. Meanwhile call_function runs it, with the name "
                 f"{request.function}@{request.version} and preview true."
             )
+        if next_steps:
+            report["next"] = " ".join(next_steps)
         return of_value(report)
 
     async def watch(self, on_change: OnChange, *, task_status: TaskStatus[None]) -> None:

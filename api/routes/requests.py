@@ -8,7 +8,7 @@ from functionz.api.authentication import AsToken
 from functionz.api.responses import answer
 from functionz.api.routes.functions import IdempotencyKey
 from functionz.api.routing import OperationRouter, fields_of
-from functionz.operations import Ask, Describe, Grow, Repair, StatsFilter, Teach, Tidy
+from functionz.operations import Ask, Describe, Grow, Repair, Reply, StatsFilter, Teach, Tidy
 from functionz.records.pages import Page
 from functionz.records.requests import Request
 
@@ -25,6 +25,15 @@ def request(library: AsToken, body: Ask, idempotency_key: IdempotencyKey = None)
     fields = dict(body)
     fields["files"] = [file.decoded() for file in body.files]
     new_request = library.request(**fields, idempotency_key=idempotency_key)
+    return _request_response(new_request, body.wait)
+
+
+@router.operation("reply")
+def reply(library: AsToken, id: str, body: Reply, idempotency_key: IdempotencyKey = None) -> Response:
+    """Answer a request's question, or correct its answer. That makes a new request, which follows the first."""
+    fields = dict(body)
+    fields["files"] = [file.decoded() for file in body.files]
+    new_request = library.reply(id, **fields, idempotency_key=idempotency_key)
     return _request_response(new_request, body.wait)
 
 

@@ -1,10 +1,10 @@
-"""The tools that a model gets beside the library's functions: search, call and request.
+"""The tools that a model gets beside the library's functions: search, call, request and reply.
 
 Each is written as a function without a body, which gives it a schema and a check of its arguments. The agent
 and the MCP server carry them out, each in its own way.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from functionz.access.callers import Caller
 from functionz.agents.tool_schemas import tool_description, tool_name
@@ -51,18 +51,51 @@ def request_capability(text: str, examples: list[str | dict] = [], arguments: di
         arguments: To run it on, by their names.
     """
 ''')
-FIXED = {definition.name: definition for definition in (SEARCH, CALL, REQUEST)}
-"""The built-in tools, by name."""
+# The next two are for MCP alone. What a library's own agent replied would be one more guess by the same model.
+MCP_REQUEST = define('''
+def request_capability(
+    text: str, examples: list[str | dict] = [], arguments: dict | None = None, function: str | None = None,
+    retry: bool = False,
+) -> dict:
+    """Have a function written when none does what is needed. It is tested, and can be previewed at once.
+
+    Args:
+        text: What the function should do, in general words.
+        examples: Two calls whose results you are sure of, each like "3, 4 -> 12".
+        arguments: To run it on, by their names.
+        function: The name of a function, if the text describes a change of it.
+        retry: Try even if the same request has failed before.
+    """
+''')
+REPLY = define('''
+def reply_to_request(
+    id: str, text: str | None = None, examples: list[str | dict] = [], arguments: dict | None = None, yes: bool = False
+) -> dict:
+    """Answer the question of request_capability, or correct its answer. If you are not sure, ask the user first.
+
+    Args:
+        id: The request's id.
+        text: What should be different, in words.
+        examples: Calls with their true results, each like "3, 4 -> 12".
+        arguments: Values for the parameters that were missing.
+        yes: The results in the question are right.
+    """
+''')
+FIXED = {definition.name: definition for definition in (SEARCH, AGENTS_CALL, REQUEST)}
+"""An agent's built-in tools, by name."""
+OVER_MCP = {definition.name: definition for definition in (SEARCH, CALL, MCP_REQUEST, REPLY)}
+"""The built-in tools of the MCP server, by name."""
 
 
-def available_to(caller: Caller, call: Definition = CALL) -> list[Definition]:
-    """Return the built-in tools that the caller may use. `call` is the form of `call_function` to offer."""
-    tools = []
-    if caller.can("call"):
-        tools += [SEARCH, call]
-    if caller.can("request"):
-        tools.append(REQUEST)
-    return tools
+def available_to(caller: Caller, tools: Mapping[str, Definition]) -> list[Definition]:
+    """Return those of the built-in tools that the caller may use."""
+    may_use = {
+        SEARCH.name: caller.can("call"),
+        CALL.name: caller.can("call"),
+        REQUEST.name: caller.can("request"),
+        REPLY.name: caller.can("request"),
+    }
+    return [tool for name, tool in tools.items() if may_use[name]]
 
 
 def checked(tool: Definition, arguments: object, args: Sequence[object] = ()) -> Document:

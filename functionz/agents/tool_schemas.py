@@ -13,7 +13,7 @@ from functionz.values.display import shorten, well_formed
 from functionz.values.json_form import Document, Schema
 from functionz.values.portable_schemas import portable
 
-BUILTIN_TOOL_NAMES = ("search_functions", "call_function", "request_capability")
+BUILTIN_TOOL_NAMES = ("search_functions", "call_function", "request_capability", "reply_to_request")
 """The names of the built-in tools, which no function's tool may have."""
 
 # A plain name is ASCII and has no doubled underscore, so its dot can be written as one and be read back.

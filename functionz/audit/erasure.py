@@ -14,6 +14,7 @@ from functionz.records.audit import Erasure
 from functionz.records.statuses import ExecutionStatus, RequestStatus
 from functionz.search.vector_index import hashes_in_use
 from functionz.store import (
+    answers,
     audit_events,
     embeddings,
     executions,
@@ -61,6 +62,7 @@ class Eraser:
         report = Erasure(
             dry_run,
             phrasings=len(matches.phrasings),
+            answers=len(matches.answers),
             notes=len(matches.event_details),
             kept=matches.immutable_places,
         )
@@ -171,6 +173,8 @@ def _erase_event(matches: Matches, connection: Connection, event_id: str) -> Non
 def _erase_from_catalog(connection: Connection, matches: Matches) -> None:
     for function, text in matches.phrasings:
         phrasings.remove(connection, function, text)
+    for version_id, example in matches.answers:
+        answers.remove(connection, version_id, example)
     for version_id in matches.noted_version_ids:
         versions.clear_note(connection, version_id)
     # A vector does not say which text it is of, so every one that search does not need goes.
@@ -185,6 +189,7 @@ def _record_erasure(connection: Connection, caller: Caller, report: Erasure) -> 
         prompts=report.prompts,
         jobs=report.jobs,
         phrasings=report.phrasings,
+        answers=report.answers,
         notes=report.notes,
         executions=len(report.executions),
         requests=len(report.requests),

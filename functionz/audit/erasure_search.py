@@ -10,11 +10,12 @@ from functionz.records.audit import AuditEvent
 from functionz.records.executions import Execution
 from functionz.records.pages import Batch, Items
 from functionz.records.requests import ModelCall, Request
-from functionz.store import audit_events, executions, phrasings, requests, unfinished, versions
+from functionz.store import answers, audit_events, executions, phrasings, requests, unfinished, versions
 from functionz.store.database import Connection, Database
 from functionz.store.requests import ERASED
 from functionz.store.unfinished import JobKind
 from functionz.store.versions import StoredVersion
+from functionz.values.examples import Example
 from functionz.values.json_form import Json, record_to_json
 from functionz.values.text_search import Finder
 
@@ -23,6 +24,10 @@ T = TypeVar("T")
 # The details of an event that a person wrote.
 _FREE_TEXT_DETAILS = ("note", "reason")
 _REQUEST_TEXT_FIELDS = (
+    "question",
+    "overruled",
+    "corrections",
+    "reason",
     "text",
     "examples",
     "arguments",
@@ -57,6 +62,8 @@ class Matches:
     """Where definitions hold the text. These cannot be erased."""
     phrasings: list[tuple[str, str]]
     """Each as (function, text)."""
+    answers: list[tuple[int, Example]]
+    """Each after the identifier of its version."""
 
 
 class ErasureSearch:
@@ -89,6 +96,7 @@ class ErasureSearch:
             noted_version_ids=noted_version_ids,
             immutable_places=immutable_places,
             phrasings=self._find_phrasings(),
+            answers=self._find_answers(),
         )
 
     def _all(self, read_page: Callable[[Connection, str | None, int], list[T] | Batch[T]]) -> Items[T]:
@@ -200,6 +208,15 @@ class ErasureSearch:
         for function, texts in texts_by_function.items():
             matching += [(function, text) for text in texts if self._finder.within(text)]
         return matching
+
+    def _find_answers(self) -> list[tuple[int, Example]]:
+        with self._database.connect() as connection:
+            all_answers = answers.of_all_versions(connection)
+        return [
+            (version_id, example)
+            for version_id, example in all_answers
+            if self._finder.within([example.args, example.kwargs, example.result])
+        ]
 
 
 def _cursor_of(record: Any) -> str:

@@ -1,6 +1,7 @@
 """Looks functions and versions up, and shows them as far as the caller may see them."""
 
 import difflib
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,7 +13,7 @@ from functionz.definitions.names import Reference, sole_draft
 from functionz.errors import Conflict, InvalidInput, NotFound
 from functionz.records.functions import Function, Version
 from functionz.records.pages import Batch, Items, bad_cursor, number_cursor
-from functionz.store import versions
+from functionz.store import answers, versions
 from functionz.store.database import Connection, Database
 from functionz.store.versions import StoredVersion
 
@@ -27,9 +28,11 @@ class Functions:
         self._database = database
 
     def get(self, caller: Caller, reference: Reference) -> Function:
-        """Return a function, with the version that `look_up` finds."""
+        """Return a function, with the version that `look_up` finds. Its examples include requesters' answers."""
         with self._database.snapshot() as connection:
-            return function_view(connection, caller, look_up(connection, caller, reference))
+            stored = look_up(connection, caller, reference)
+            function = function_view(connection, caller, stored)
+            return replace(function, examples=answers.with_own_examples(connection, stored))
 
     def all(self, caller: Caller, include_retired: bool) -> Items[Function]:
         """List by name the functions that are active or have a draft, and optionally the others too."""

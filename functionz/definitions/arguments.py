@@ -117,6 +117,10 @@ class Validator:
         # Its schema is False for a function without `**kwargs`.
         self._kwargs_validator = _SchemaValidator(self._schema["additionalProperties"])
 
+    def accepts(self, parameter: str, value: Json) -> bool:
+        """Return whether a value fits one of the named parameters."""
+        return bool(self._parameter_validators[parameter].is_valid(value))
+
     def check(self, arguments: dict[str, Json]) -> dict[str, Json]:
         """Return the arguments as the function should get them. Raises InvalidArguments."""
         problems = [f"{name} is missing" for name in self._schema["required"] if name not in arguments]

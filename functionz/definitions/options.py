@@ -35,7 +35,7 @@ class Options(BaseModel):
 
     name: str | None = Field(None, description="Default: the name after `def`.")
     description: str | None = Field(None, max_length=limits.TEXT_CHARS, description="Default: the docstring.")
-    examples: Any = Field(None, description="A list of {args, kwargs, result}.")
+    examples: Any = Field(None, description="A list of {args, kwargs, result} or {args, kwargs, raises}.")
     depends: list[str] = Field([], description="Dependencies beyond those read from the code, and pins.")
     timeout: float = Field(limits.TIMEOUT_SECONDS, gt=0, le=limits.MAX_TIMEOUT_SECONDS, strict=True)
     memory_mb: int = Field(limits.MEMORY_MB, ge=64, le=1024 * 1024, strict=True)

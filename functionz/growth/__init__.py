@@ -1,15 +1,15 @@
-"""Turns the words of a request into a verdict: a reused function, a tested draft, or a failure.
+"""Turns the words of a request into a verdict: a reused function, a tested draft, or a failure, and perhaps a question.
 
 Start reading at `verdict.find_or_write`. A request takes these steps, which its trace shows under the same names.
 It skips ahead when a step finds a function:
 
-    nominate      an earlier answer, or the nearest functions     reuse.earlier_answers, reuse.nominees
-    try           run them on the examples, or ask the model      reuse.matches, reuse.model_judgement
+    nominate      an earlier answer, or the nearest functions     earlier_answers, reuse.nominees
+    try           run them on the examples, or ask the model      reuse.matches, reuse.rule, reuse.model_judgement
     plan          split a request that has several steps          writers.pipelines, writers.builder
-    write         have the model write candidates, and vote       writers.writer, writers.vote
+    write         have the model write candidates, and vote       writers.writer, writers.vote, adapters
     test          run each candidate on examples and tests        checks.candidate_tests
     dedup         prefer a stored function that behaves alike     reuse.duplicates
-    store         save the drafts, and the request's outcome      drafts, outcomes
+    store         save the drafts, and the request's outcome      drafts, outcomes, questions
 
 `functionz.requests.answers` then runs the function, on values that `arguments` reads from the words.
 
@@ -23,5 +23,8 @@ What passes from step to step:
 Every step gets a `context.RequestContext`, which keeps the trace and the budget and calls the model. Its `bench`
 runs code in the sandbox. `prompt_templates` renders prompts, and `replies` reads what the model answers.
 
-The other kinds of request are `repairs`, `descriptions` and `invented_tasks`. `tidy` proposes what to retire.
+`failures` remembers what the model could not write. A reply begins at `follow_ups`, which leads back here or on to
+`changes`. That and `repairs` draft a function's next version, with the rules in `revisions`.
+
+The other kinds of request are `descriptions` and `invented_tasks`. `tidy` proposes what to retire.
 """

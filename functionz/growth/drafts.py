@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from functionz import limits
 from functionz.catalog.lookup import look_up
 from functionz.definitions.definition import Definition
 from functionz.definitions.names import Reference, local_name
@@ -10,9 +11,14 @@ from functionz.definitions.renamer import rename
 from functionz.growth.checks.candidates import Candidate
 from functionz.growth.context import RequestContext
 from functionz.growth.outcomes import save_outcome
+from functionz.growth.questions.choice import ABOUT_NEW_CODE, examples_to_ask_about
 from functionz.growth.reuse.matches import Match
 from functionz.growth.writers import new_names
 from functionz.growth.writers.builder import Solution
+from functionz.jobs import request_states
+from functionz.records.requests import Question
+from functionz.records.statuses import VersionStatus
+from functionz.store import versions
 from functionz.store.database import Connection, revision
 from functionz.store.versions import Origin
 from functionz.values.examples import Example
@@ -22,21 +28,60 @@ from functionz.versions import lifecycle
 def store_solution(context: RequestContext, solution: Solution, only_at_revision: int | None = None) -> bool:
     """Store the solution's drafts, save the request as served by them, and return True.
 
-    Returns False, with nothing stored, if the library has changed since `only_at_revision`.
+    If the code is not verified, the request gets a question about it. Returns False, with nothing stored, if the
+    library has changed since `only_at_revision`.
     """
     entry = solution.entry
+    to_ask = examples_to_ask_about(context, entry)
     context.check_not_cancelled()
     with context.services.engine.catalog_change() as connection:
         if only_at_revision is not None and revision(connection) != only_at_revision:
             return False
         reference = _insert_drafts(connection, context, solution)
+        superseded = _supersede_own_drafts(connection, context, reference)
         version = look_up(connection, context.caller, reference)
         attempts = [*entry.example_attempts, *entry.test_attempts]
-        match = Match(version, attempts, entry.evidence, entry.is_verified)
-        served_request = save_outcome(connection, context, match, "generated")
+        match = Match(version, attempts, entry.evidence, entry.is_verified, entry.doubt or entry.summary())
+        question = Question(ABOUT_NEW_CODE, to_ask, version.name, version.number) if to_ask else None
+        served_request = save_outcome(connection, context, match, "generated", question)
     context.request = served_request
-    context.add_step("store", f"Stored {version.reference} as a draft.")
+
+    for attempt in entry.overruled_attempts:
+        note_overruled(context, attempt.example, version.name)
+    in_place_of = f", in place of {' and '.join(superseded)}" if superseded else ""
+    context.add_step("store", f"Stored {version.reference} as a draft{in_place_of}.")
     return True
+
+
+def note_overruled(context: RequestContext, example: Example, name: str) -> None:
+    """Name an older example that no longer holds, in the request and in its trace."""
+    context.request.overruled.append(example)
+    context.add_step("test", f"This overrules {example.call_text(name)} -> {example.outcome_text()}.")
+
+
+def _supersede_own_drafts(connection: Connection, context: RequestContext, new: Reference) -> list[str]:
+    """Reject the requester's own draft that a reply or a change has revised, and return what was rejected.
+
+    If an earlier reply has superseded that draft already, its successor is rejected instead.
+    """
+    request = context.request
+    if request.kind == "repair" or not request.target:
+        return []
+    revised = look_up(connection, context.caller, Reference.parse(request.target))
+    if revised.status == VersionStatus.APPROVED:
+        return []
+    if request.follows:
+        request_states.cancel_waiting(connection, request.follows, f"A reply has led to {new} instead.")
+
+    line_of_revisions = {revised.number}
+    superseded = []
+    for version in versions.all_of(connection, revised.name):
+        if version.origin.based_on in line_of_revisions and version.reference != new:
+            line_of_revisions.add(version.number)
+        if version.number in line_of_revisions and lifecycle.is_own_draft(context.caller, version):
+            lifecycle.supersede(connection, context.caller, version.reference, new)
+            superseded.append(str(version.reference))
+    return superseded
 
 
 def _insert_drafts(connection: Connection, context: RequestContext, solution: Solution) -> Reference:
@@ -47,7 +92,7 @@ def _insert_drafts(connection: Connection, context: RequestContext, solution: So
     draft_numbers = dict(solution.entry.trial.drafts)
     for candidate in candidates:
         tested_name = candidate.definition.name
-        if not candidate.requirements.base:
+        if not candidate.requirements.replaces:
             taken = {new_name for old_name, new_name in stored_names.items() if old_name != tested_name}
             stored_names[tested_name] = new_names.free_name(connection, context.caller, tested_name, taken)
         name = stored_names[tested_name]
@@ -86,7 +131,7 @@ def _definition_to_store(
     tested = candidate.definition
     name = stored_names[tested.name]
     source = tested.source
-    if not candidate.requirements.base:
+    if not candidate.requirements.replaces:
         source = rename(source, {**stored_names, tested.entry: local_name(name)})
     options = {
         **candidate.requirements.options,
@@ -98,9 +143,10 @@ def _definition_to_store(
 
 
 def _examples_to_store(context: RequestContext, candidate: Candidate) -> Sequence[Example]:
-    if context.bench.files:
+    if context.request.files:
         # An example that names a file could not be run again without it.
         return []
-    if not candidate.definition.testable:
-        return candidate.requirements.examples
-    return candidate.passed_examples
+    requirements = candidate.requirements
+    if candidate.can_run:
+        return candidate.passed_examples[: limits.EXAMPLES]
+    return [*requirements.examples, *requirements.older_examples][: limits.EXAMPLES]

@@ -8,31 +8,55 @@ from functionz.catalog.lookup import look_up
 from functionz.engine.attempts import Attempt
 from functionz.growth.context import RequestContext
 from functionz.growth.reuse.matches import Match
-from functionz.records.requests import Author, Check, Code, Request
+from functionz.records.requests import Author, Check, Code, Question, Request
 from functionz.records.statuses import VersionStatus
-from functionz.store import phrasings, requests
+from functionz.store import answers, phrasings, requests
 from functionz.store.database import Connection
+from functionz.store.versions import StoredVersion
 from functionz.values.examples import Example
 from functionz.values.json_form import record_to_json
 
 
 def record_reuse(context: RequestContext, match: Match, *, is_confirmed_by_examples: bool = False) -> None:
-    """Save the request as served by a stored function.
+    """Save the request as served by a stored function, which keeps the examples that a reply has given.
 
     Search learns the request's words only if the requester's own examples confirm the match, so that a wrong
     guess cannot feed itself.
     """
+    request = context.request
+    version = match.version
+    # An example that names a file could not be run again without it.
+    may_keep_answers = version.definition.keep_payloads and not request.files
+    passed = [attempt.example for attempt in match.attempts if attempt.passed]
+    new_answers = [answer for answer in request.answers if may_keep_answers and answer in passed]
+
     database = context.services.database
-    transaction = database.change() if is_confirmed_by_examples else database.write()
+    transaction = database.change() if is_confirmed_by_examples or new_answers else database.write()
     with transaction as connection:
         served_request = save_outcome(connection, context, match, "reused")
-        if is_confirmed_by_examples:
-            phrasings.add(connection, match.version.name, served_request.text)
+        if is_confirmed_by_examples and not request.corrections:
+            phrasings.add(connection, version.name, request.text)
+        if new_answers:
+            answers.add(connection, version, new_answers)
     context.request = served_request
 
 
+def record_same_answer(context: RequestContext, earlier: Request, version: StoredVersion) -> None:
+    """Save the request with the verdict of an earlier one, whose version nothing has changed."""
+    match = Match(version, [], earlier.evidence, earlier.verified, earlier.reason)
+    with context.services.database.write() as connection:
+        served_request = save_outcome(
+            connection, context, match, earlier.outcome or "reused", earlier.question
+        )
+    context.request = replace(served_request, checks=earlier.checks)
+
+
 def save_outcome(
-    connection: Connection, context: RequestContext, match: Match, outcome: Literal["reused", "generated"]
+    connection: Connection,
+    context: RequestContext,
+    match: Match,
+    outcome: Literal["reused", "generated"],
+    question: Question | None = None,
 ) -> Request:
     """Save a copy of the request that names its function, and return the copy.
 
@@ -48,6 +72,8 @@ def save_outcome(
         approved=version.status == VersionStatus.APPROVED,
         evidence=match.evidence,
         verified=match.is_verified,
+        reason=match.reason,
+        question=question,
         checks=[_check_record(version.name, attempt, context.request) for attempt in match.attempts],
         functions=code_to_show(context, Resolver(connection).stored(version)),
     )
@@ -83,13 +109,14 @@ def _check_record(function_name: str, attempt: Attempt, request: Request) -> Che
         error=str(attempt.error) if attempt.error else None,
         passed=attempt.passed,
         written_by=_author_of(attempt.example, request),
+        given_by=attempt.example.given_by,
+        raises=attempt.example.raises,
     )
 
 
 def _author_of(example: Example, request: Request) -> Author:
+    if example.is_guess:
+        return "model"
     if example in request.examples:
         return "requester"
-    # In a repair, the model supplies only the results of the calls that had failed.
-    if request.target and example.kwargs not in request.failed_calls:
-        return "earlier_version"
-    return "model"
+    return "earlier_version"

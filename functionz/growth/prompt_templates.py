@@ -12,7 +12,8 @@ from typing import Any
 import jinja2
 
 from functionz.llm.client import Message
-from functionz.values.display import brief, printable, shorten
+from functionz.values.display import printable, shorten
+from functionz.values.examples import Example
 
 _MESSAGE_HEADING = re.compile(r"^=== (\w+)(?: if (.+))?\n", re.MULTILINE)
 _SHORT_CHARS = 200
@@ -20,9 +21,20 @@ _LITERAL_CHARS = 400
 _QUOTED_REPLY_CHARS = 3000
 _PROBLEM_CHARS = 600
 
+
+def _example_as_sentence(example: Example) -> str:
+    if example.raises is True:
+        outcome = "raises ValueError"
+    elif example.raises:
+        outcome = example.outcome_text()
+    else:
+        outcome = f"returns {example.outcome_text(_LITERAL_CHARS)}"
+    return f"Given {example.call_text('')} it {outcome}"
+
+
 _JINJA = jinja2.Environment(undefined=jinja2.StrictUndefined, trim_blocks=True)
 _JINJA.filters["short"] = lambda text: shorten(text, _SHORT_CHARS)
-_JINJA.filters["literal"] = lambda value: brief(value, _LITERAL_CHARS)
+_JINJA.filters["sentence"] = _example_as_sentence
 
 
 def render(name: str, **values: Any) -> list[Message]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from functionz.definitions.definition import Definition
+from functionz.store.versions import StoredVersion
 from functionz.values.examples import Example
 from functionz.values.json_form import Json
 
@@ -12,8 +13,9 @@ Objection = Callable[[Definition], str | None]
 """Reads code without running it. Returns what is wrong with it, worded for the model, or None."""
 
 
-def _no_objection(definition: Definition) -> None:
-    return None
+def no_objection(definition: Definition) -> None:
+    """Accept any code."""
+    return
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,13 +25,23 @@ class Requirements:
     text: str
     """What it should do, in words."""
     examples: Sequence[Example] = ()
-    """The requester's examples. They outrank the model's tests."""
+    """The examples that it must pass. They outrank the model's tests."""
+    changes: Sequence[str] = ()
+    """What a person has said in words must be different from before."""
+    shows_change: bool = False
+    """Whether the person has given an example with those changes, or after them."""
+    older_examples: Sequence[Example] = ()
+    """Examples from before, which it should pass unless the changes or the new examples make them untrue."""
+    is_confirmed: bool = False
+    """Whether the examples answer a question in full, so that code which passes them needs no second opinion."""
     arguments: Mapping[str, Json] | None = None
     """The arguments that it will be called with. Their names become its parameters."""
     name: str | None = None
     """Its name, if a plan or an earlier version has fixed that."""
     heading: str | None = None
     """Its name and parameters, such as `total(prices)`, if a plan has fixed them."""
+    replaces: str | None = None
+    """The stored function that it will be the next version of."""
     uses: Mapping[str, Definition] = field(default_factory=dict)
     """The functions that it should call, under the names that the plan gave them."""
     real_inputs: Sequence[Example] = ()
@@ -39,8 +51,14 @@ class Requirements:
     options: Mapping[str, Any] = field(default_factory=dict)
     """The options of the new version. They hold its grants, in which the model has no say."""
     base: Definition | None = None
-    """In a repair, the version that it replaces."""
+    """The code that the model is to change. Without it, the model writes from the words alone."""
+    differs_from: Sequence[StoredVersion] = ()
+    """The version that the changes are about. A question shows where the new code differs from it."""
+    earlier_replies: Sequence[str] = ()
+    """What the model wrote for the request that this one replies to. That code is tried before any more is written."""
+    lacks_files: bool = False
+    """Whether it reads files that are not at hand, so that it cannot be run."""
     reads_table: bool = False
     """Whether one of the request's files is a table."""
-    objection: Objection = _no_objection
+    objection: Objection = no_objection
     """A check for faults that running the code would not show."""

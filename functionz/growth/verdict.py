@@ -1,16 +1,20 @@
-"""Reaches a request's verdict, which is the function that serves it: one that is reused, or a new draft."""
+"""Reaches a request's verdict: a function that is reused, a new draft, or a failure, and perhaps a question."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from functionz.errors import Forbidden, NoMatch, Unconfined
+from functionz.errors import Forbidden, NoMatch, RequestFailed, Unconfined
+from functionz.growth.checks.comparison import first_difference
 from functionz.growth.context import RequestContext
 from functionz.growth.drafts import store_solution
+from functionz.growth.earlier_answers import repeat_earlier_answer
+from functionz.growth.failures import remembering_failure
 from functionz.growth.outcomes import record_reuse
+from functionz.growth.questions.choice import question_about_stored
 from functionz.growth.reuse.duplicates import find_duplicate
-from functionz.growth.reuse.earlier_answers import match_by_earlier_answer
-from functionz.growth.reuse.matches import Match, match_by_examples
+from functionz.growth.reuse.matches import Match, NoReuse, match_by_examples
 from functionz.growth.reuse.model_judgement import match_by_judgement
-from functionz.growth.reuse.nominees import nominate
+from functionz.growth.reuse.nominees import nominate, singled_out_by_words
 from functionz.growth.writers import new_names
 from functionz.growth.writers.builder import Solution, build_solution
 from functionz.growth.writers.pipelines import find_pipeline
@@ -27,31 +31,29 @@ def find_or_write(context: RequestContext, fingerprint: str) -> None:
     """Reuse or write a function for the request, and save the request with it.
 
     Afterwards `context.request` names the function. Raises NoMatch if nothing can be reused and there is no
-    model, and RequestFailed if the model writes nothing that passes.
+    model, and RequestFailed if the model writes nothing that passes. The request may then hold a question.
     """
-    earlier_match = match_by_earlier_answer(context, fingerprint)
-    if earlier_match:
-        reference = earlier_match.version.reference
-        context.add_step("try", f"The same request was answered before, by {reference}.")
-        record_reuse(context, earlier_match)
+    request = context.request
+    if not request.follows and repeat_earlier_answer(context, fingerprint):
         return
 
     nominees = _nominate(context)
-    match_or_reason = _try_on_examples(context, nominees)
-    if isinstance(match_or_reason, Match):
-        record_reuse(context, match_or_reason, is_confirmed_by_examples=True)
+    match = _try_on_examples(context, nominees)
+    if isinstance(match, Match):
+        record_reuse(context, match, is_confirmed_by_examples=True)
         return
 
-    judged_match = match_by_judgement(context, nominees)
+    # A reply may be saying that the model's judgement was wrong.
+    judged_match = None if request.follows else match_by_judgement(context, nominees)
     if judged_match:
         record_reuse(context, judged_match)
         return
 
-    built = _write_new_code(context, fingerprint, nominees, why_no_reuse=match_or_reason)
-    if isinstance(built, Match):
-        record_reuse(context, built)
-    else:
-        _store_unless_duplicate(context, built)
+    try:
+        _write_new_code(context, fingerprint, nominees, no_reuse=match)
+    except RequestFailed:
+        _ask_about_stored_function(context, nominees, no_reuse=match)
+        raise
 
 
 def _nominate(context: RequestContext) -> list[StoredVersion]:
@@ -66,31 +68,32 @@ def _nominate(context: RequestContext) -> list[StoredVersion]:
     return nominees
 
 
-def _try_on_examples(context: RequestContext, nominees: Sequence[StoredVersion]) -> Match | str:
+def _try_on_examples(context: RequestContext, nominees: Sequence[StoredVersion]) -> Match | NoReuse:
     """Return the nominee that the requester's examples single out, or the reason why there is none."""
     request = context.request
     if not nominees:
-        return _NOTHING_TO_REUSE
+        return NoReuse(_NOTHING_TO_REUSE)
     if request.network:
         # Only functions without grants may be tried, and none of those serves a request that needs the network.
-        return "A function that uses the network cannot be tried, so it takes a model to judge reuse."
+        return NoReuse(
+            "A function that uses the network cannot be tried, so it takes a model to judge reuse."
+        )
+    if request.corrections:
+        return NoReuse("The examples from before a correction in words cannot show what is wanted now.")
     if not request.examples:
-        return "Without examples, it takes a model to judge reuse. Add examples."
+        return NoReuse("Without examples, it takes a model to judge reuse. Add examples.")
 
-    match_or_reason = match_by_examples(context, nominees, request.examples)
-    if isinstance(match_or_reason, Match):
-        context.add_step("try", f"{match_or_reason.version.name} gives the examples' results.")
-    else:
-        context.add_step("try", match_or_reason)
-    return match_or_reason
+    match = match_by_examples(context, nominees, request.examples, request.text)
+    context.add_step("try", str(match.reason))
+    return match
 
 
 def _write_new_code(
-    context: RequestContext, fingerprint: str, nominees: Sequence[StoredVersion], why_no_reuse: str
-) -> Solution | Match:
-    """Return tested new code, or a nominee that the model's tests singled out on the way."""
+    context: RequestContext, fingerprint: str, nominees: Sequence[StoredVersion], no_reuse: NoReuse
+) -> None:
+    """Save the request with tested new code, or with a stored function that the new code or its tests single out."""
     has_model = context.services.model.enabled
-    no_match = NoMatch(f"{why_no_reuse} No function can be written, because FUNCTIONZ_MODEL is none.")
+    no_match = NoMatch(f"{no_reuse.reason} No function can be written, because FUNCTIONZ_MODEL is none.")
     try:
         context.services.preparation.check_drafts_can_run()
         new_names.check_can_name(context.caller)
@@ -102,10 +105,44 @@ def _write_new_code(
     requirements = requirements_for_request(context, fingerprint)
     pipeline = find_pipeline(context, requirements, nominees)
     if pipeline:
-        return Solution(pipeline)
+        _store_unless_duplicate(context, Solution(pipeline))
+        return
     if not has_model:
         raise no_match
-    return build_solution(context, requirements, nominees)
+
+    with remembering_failure(context, fingerprint, requirements):
+        built = build_solution(context, requirements, nominees)
+        if isinstance(built, Match):
+            record_reuse(context, built)
+        else:
+            _store_unless_duplicate(context, _with_doubtful_as_rival(context, built, no_reuse))
+
+
+def _with_doubtful_as_rival(context: RequestContext, solution: Solution, no_reuse: NoReuse) -> Solution:
+    """Keep the doubt about a stored function alive, unless a second try or a test has sided with the new code."""
+    entry = solution.entry
+    doubtful = no_reuse.doubtful
+    if doubtful is None or entry.votes > 1 or entry.passed_test_count:
+        return solution
+    if not first_difference(context.bench, entry.trial, doubtful, context.request.examples):
+        return solution
+    return replace(solution, entry=replace(entry, rivals=[*entry.rivals, doubtful]))
+
+
+def _ask_about_stored_function(
+    context: RequestContext, nominees: Sequence[StoredVersion], no_reuse: NoReuse
+) -> None:
+    """Give a request that fails a question about the stored function that may serve it, if there is one."""
+    request = context.request
+    if request.question or request.network or request.corrections:
+        return
+    doubtful = no_reuse.doubtful
+    if nominees and not request.examples:
+        doubtful = singled_out_by_words(context, request.text)
+    if doubtful:
+        request.question = question_about_stored(context, doubtful, no_reuse.rivals)
+    if no_reuse.doubtful and request.reason is None:
+        request.reason = no_reuse.reason
 
 
 def _store_unless_duplicate(context: RequestContext, solution: Solution) -> None:

@@ -115,6 +115,8 @@ class Erasure:
     running: list[str] = field(default_factory=list)
     """Executions and requests that hold it and have not ended. Erase again when they have."""
     warnings: list[str] = field(default_factory=list)
+    answers: int = 0
+    """Examples that requesters had confirmed for a stored version."""
 
 
 @dataclass(frozen=True, slots=True)

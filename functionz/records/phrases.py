@@ -1,4 +1,4 @@
-"""Evidence and grants in words, for the command line and the dashboard alike."""
+"""Evidence, authors and grants in words, for the command line and the dashboard alike."""
 
 from functionz.values.json_form import Document
 
@@ -9,6 +9,23 @@ EVIDENCE = {
     "model_judgement": "the model's judgement only, since this function cannot be tried",
     "none": "none; nothing has checked its results",
 }
+
+
+_AUTHORS = {
+    "requester": "the requester",
+    "model": "the model",
+    "earlier_version": "an earlier version",
+    "author": "the author",
+}
+
+
+def author_text(written_by: str, given_by: str | None) -> str:
+    """Say who wrote a check, by name if that is known."""
+    if written_by == "earlier_version" and given_by:
+        return f"{given_by}, for an earlier version"
+    if written_by == "requester" and given_by:
+        return f"the requester, {given_by}"
+    return _AUTHORS[written_by]
 
 
 def grants_text(grants: Document) -> list[str]:

@@ -64,7 +64,7 @@ class Round:
         return cls(**fields)
 
 
-RequestKind = Literal["request", "repair", "describe", "grow", "agent"]
+RequestKind = Literal["request", "change", "repair", "describe", "grow", "agent"]
 Author = Literal["requester", "model", "earlier_version"]
 Evidence = Literal["examples", "model_tests", "agreement", "model_judgement", "none"]
 
@@ -91,6 +91,30 @@ class Check:
     error: str | None
     passed: bool
     written_by: Author
+    given_by: str | None = None
+    """The caller who gave the example, or `the model`. None for an example by the function's author."""
+    raises: bool | str = False
+    """Whether an error was expected, and not a result. A text names the exception's class."""
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    """What a request asks its requester when the evidence leaves doubt."""
+
+    text: str
+    examples: list[Example]
+    """One to three inputs, each with the result that the leading function gives."""
+    function: str
+    """The name of that function."""
+    version: int | None = None
+    """None if its code was not stored."""
+
+    @classmethod
+    def from_json(cls, data: Document) -> Self:
+        """Rebuild a question from its stored JSON."""
+        fields = dict(data)
+        fields["examples"] = [Example(**example) for example in data["examples"]]
+        return cls(**fields)
 
 
 @dataclass(frozen=True, slots=True)
@@ -132,7 +156,7 @@ class Task:
 
 @dataclass(slots=True, kw_only=True, repr=False)
 class Request:
-    """A request for a capability, a repair, a description or tasks, or the run of an agent."""
+    """A request for a capability, a change, a repair, a description or tasks, or the run of an agent."""
 
     id: str
     kind: RequestKind = "request"
@@ -148,7 +172,13 @@ class Request:
     missing: list[str] = field(default_factory=list)
     evidence: Evidence = "none"
     verified: bool = False
-    """Whether the evidence is more than a single check that wrong code could pass by luck."""
+    """Whether it passes every example and every check, and some of that evidence is independent of its writer."""
+    reason: str | None = None
+    """Why the function was reused, or why it is or is not verified."""
+    question: Question | None = None
+    """What the requester could answer to remove the doubt. `Library.reply` takes the answer."""
+    overruled: list[Example] = field(default_factory=list)
+    """The older examples that a change or a correction has made untrue, and that the new version leaves out."""
     error: str | None = None
     error_code: str | None = None
     text: str
@@ -160,8 +190,21 @@ class Request:
     secrets: list[str] = field(default_factory=list)
     responses: dict[str, Json] = field(default_factory=dict)
     target: str | None = None
-    """The version that is repaired or described."""
+    """The version that is changed, repaired or described."""
     note: str | None = None
+    """For a change, a repair or a reply, the words that no draft has followed yet."""
+    follows: str | None = None
+    """The request that this one replies to."""
+    corrections: list[str] = field(default_factory=list)
+    """All that the requester has said in words since the first request, oldest first."""
+    answers: list[Example] = field(default_factory=list)
+    """The examples that this reply gave or confirmed. `examples` holds the earlier ones too."""
+    settles_question: bool = False
+    """Whether those state a result for every input that the earlier request asked about."""
+    retry: bool = False
+    """Whether a failure that is remembered is ignored."""
+    failure_digest: str | None = None
+    """For a failure that is remembered, a digest of all that it depended on."""
     failed_calls: list[dict[str, Json]] = field(default_factory=list)
     """For a repair, arguments that must give a result, though nobody has said which."""
     wanted_tasks: int = 0
@@ -222,6 +265,8 @@ class Request:
             ending = f"missing {self.missing}"
         else:
             ending = self.status
+        if self.question:
+            ending += ", with a question"
         return f"{self.outcome} {self.function}@{self.version}, {ending}"
 
     def _repr_html_(self) -> str:
@@ -234,6 +279,12 @@ class Request:
                 verdict = "pass" if check.passed else "FAIL"
                 lines.append(f"{verdict}  {check.call} gives {brief(check.actual)}")
             blocks.append(("pre", "\n".join(lines)))
+        if self.question:
+            lines = [self.question.text]
+            for example in self.question.examples:
+                lines.append(f"{example.call_text(self.question.function)} -> {example.outcome_text()}")
+            blocks.append(("pre", "\n".join(lines)))
+            blocks.append(("code", f"lib.reply({self.id!r}, yes=True)"))
         if self.function and not self.approved:
             blocks.append(("code", f"lib.approve({self.function!r}, {self.version})"))
         return "".join(f"<div><{tag}>{html.escape(printable(text))}</{tag}></div>" for tag, text in blocks)

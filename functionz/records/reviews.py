@@ -20,6 +20,10 @@ class Test:
     error: str | None
     written_by: str
     """`requester`, `model`, `earlier_version` or `author`."""
+    given_by: str | None = None
+    """The caller who gave the example, or `the model`."""
+    raises: bool | str = False
+    """Whether an error was expected, and not a result. A text names the exception's class."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,14 +8,15 @@ from functionz.engine.modes import Mode
 from functionz.engine.runs import RunOptions
 from functionz.errors import FunctionzError, NotApproved
 from functionz.growth.arguments.extraction import extract_arguments
+from functionz.growth.arguments.file_parameters import place_files
 from functionz.growth.bench import call_with_files
+from functionz.growth.checks.evidence import is_page_long
 from functionz.growth.context import RequestContext
 from functionz.growth.outcomes import code_to_show
 from functionz.jobs import request_states
 from functionz.records.statuses import VersionStatus
 from functionz.store.versions import StoredVersion
-from functionz.values.json_form import Json, Schema
-from functionz.values.python_form import json_types
+from functionz.values.json_form import Json
 
 
 def answer(context: RequestContext) -> None:
@@ -38,6 +39,15 @@ def answer(context: RequestContext) -> None:
         request.arguments = None
         context.add_step(
             "answer", f"Not run: {reference} keeps no payloads, and a request keeps its result. Call it."
+        )
+        return
+
+    if request.kind == "change" and request.arguments is None and not context.bench.files:
+        return
+    if request.files and not context.bench.files:
+        request.arguments = None
+        context.add_step(
+            "answer", "Not run: the request's files were not kept, and were not handed in again."
         )
         return
 
@@ -96,30 +106,18 @@ def _gather_arguments(context: RequestContext, definition: Definition) -> tuple[
 
     The words are read only if the requester gave no arguments, and the files do not fill every parameter.
     """
-    given = context.request.arguments
-    file_arguments = _place_files(context, definition, given or {})
-    if given is not None:
-        return {**given, **file_arguments}, []
+    request = context.request
+    given = request.arguments or {}
+    unplaced_files = [name for name in context.bench.files if name not in given.values()]
+    file_arguments = place_files(definition, unplaced_files, taken=given)
+    # The values in a change or in a specification are illustrations, and not the arguments of a call.
+    words_hold_no_call = request.kind == "change" or is_page_long(request.text)
+    if request.arguments is not None or words_hold_no_call:
+        return given | file_arguments, []
     if len(file_arguments) == len(definition.input_schema["properties"]):
         return file_arguments, []
     extracted, unclear = extract_arguments(context, definition)
-    return {**extracted, **file_arguments}, unclear
-
-
-def _place_files(context: RequestContext, definition: Definition, given: dict[str, Json]) -> dict[str, Json]:
-    """Give the files that no argument names to the first free parameters that take text."""
-    unplaced_files = [name for name in context.bench.files if name not in given.values()]
-    free_parameters = (
-        name
-        for name, schema in definition.input_schema["properties"].items()
-        if name not in given and _takes_text(schema)
-    )
-    return dict(zip(free_parameters, unplaced_files, strict=False))
-
-
-def _takes_text(schema: Schema) -> bool:
-    types = json_types(schema)
-    return not types or "string" in types
+    return extracted | file_arguments, unclear
 
 
 def _missing_parameters(definition: Definition, arguments: dict[str, Json], unclear: list[str]) -> list[str]:

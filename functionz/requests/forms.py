@@ -1,6 +1,6 @@
 """Checks what a caller asks for, and makes a request of it. Bad input raises here, before anything is on record.
 
-There is a `for_…` function for each kind of request.
+There is a `for_…` function for each kind of request. `reply_forms` has the one for a reply.
 """
 
 import hashlib
@@ -8,6 +8,7 @@ import json
 import math
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, cast, get_args
 
 from functionz import limits
@@ -26,7 +27,7 @@ from functionz.store.requests import WORDS_DIGITS
 from functionz.values import inputs
 from functionz.values.calls import Upload, read_files
 from functionz.values.display import brief
-from functionz.values.examples import Example, read_examples
+from functionz.values.examples import Example, given_by, read_examples
 from functionz.values.ids import new_id, now
 from functionz.values.json_form import Json, record_to_json
 
@@ -45,7 +46,7 @@ def new_request(caller: Caller, text: str, examples: Sequence[Example], **fields
     return Request(
         id=new_id(created_at),
         text=text,
-        examples=list(examples),
+        examples=given_by(examples, caller.name),
         caller=caller.name,
         token_id=caller.token_id,
         on_behalf_of=caller.on_behalf_of,
@@ -63,7 +64,8 @@ def fingerprint(request: Request, files: Mapping[str, bytes]) -> str:
     Its first half covers the kind and the words, and its second the examples, files and grants. Fingerprints
     are stored, so a change to how they are made would hide every earlier answer.
     """
-    examples = sorted(json.dumps(record_to_json(example), sort_keys=True) for example in request.examples)
+    unsigned = [replace(example, given_by=None) for example in request.examples]
+    examples = sorted(json.dumps(record_to_json(example), sort_keys=True) for example in unsigned)
     file_digests = [_file_digest(name, data) for name, data in files.items()]
     words = [request.kind, request.text.split()]
     details = [examples, file_digests, request.network, request.secrets, request.responses]
@@ -120,6 +122,20 @@ def for_capability(
         network=sorted({*grants.network, *map(destination_of, mock_responses)}),
         secrets=grants.secrets,
         responses=mock_responses,
+    )
+
+
+def as_change(request: Request, caller: Caller, functions: Functions, name: str) -> Request:
+    """Return a request for a capability as one for the next version of the named function."""
+    if request.network or request.secrets:
+        raise InvalidInput(f"A change keeps the grants of {name}. To give it others, use edit.")
+    function = functions.get(caller, Reference.parse(name))
+    return replace(
+        request,
+        kind="change",
+        target=f"{function.name}@{function.version}",
+        note=request.text,
+        corrections=[request.text],
     )
 
 

@@ -29,7 +29,7 @@ _POLL_SECONDS = 0.2
 
 
 class Intake:
-    """The entry for requests of every kind: for a capability, a repair, a description, tasks or an agent."""
+    """The entry for requests of every kind: for a capability, a change, a description, tasks or an agent."""
 
     def __init__(
         self,
@@ -92,6 +92,9 @@ class Intake:
             inputs = self._queue.encrypt_inputs(uploads, caller)
 
         with self._database.change() as connection:
+            if request.follows and not request.agent:
+                # When the first request is made again, it is to get the answer that its replies have led to.
+                digest = requests.fingerprint_of(connection, request.follows)
             earlier_id = key.find_earlier(connection, "request") if key else None
             if earlier_id:
                 return requests.get(connection, earlier_id)
@@ -153,6 +156,9 @@ def _scoped_key(caller: Caller, key: str, request: Request, digest: str, uploads
     asked: list[Json] = [request.arguments, request.note, request.failed_calls, request.wanted_tasks]
     if request.agent:
         asked.append(record_to_json(request.agent))
+    if request.kind == "change" or request.follows or request.retry:
+        function = str(request.target).partition("@")[0]
+        asked.append([function, request.follows, request.retry])
     packed = uploads.packed()
     older = digest + dumps(asked) + dumps(packed)
     # The fingerprint depends on the order of the responses, and a repeat may send them in another.

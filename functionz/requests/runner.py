@@ -20,8 +20,10 @@ from functionz.errors import (
     RequestFailed,
     Unauthenticated,
 )
+from functionz.growth.changes import change
 from functionz.growth.context import RequestContext, Services
 from functionz.growth.descriptions import describe
+from functionz.growth.follow_ups import follow_up
 from functionz.growth.invented_tasks import grow
 from functionz.growth.repairs import repair
 from functionz.growth.verdict import find_or_write
@@ -34,6 +36,7 @@ from functionz.requests import forms
 from functionz.requests.answers import answer
 from functionz.store import processes, requests, unfinished, versions
 from functionz.store.database import Connection
+from functionz.values.examples import THE_MODEL, given_by
 from functionz.values.ids import now
 from functionz.values.json_form import Json
 
@@ -93,6 +96,7 @@ class RequestRunner:
     def run_for_agent(self, agent: RequestContext, text: str, examples: Json, arguments: Json) -> Request:
         """Run the request for a capability that an agent has made."""
         request = forms.for_capability(agent.caller, text, examples, arguments or {}, {}, responses=None)
+        request.examples = given_by(request.examples, THE_MODEL)
         request.note = _ASKED_BY_AN_AGENT
         return self._run_child(agent, request)
 
@@ -132,12 +136,10 @@ class RequestRunner:
 
     def _do_the_work(self, context: RequestContext) -> None:
         request = context.request
-        if request.kind == "request":
+        if request.kind in ("request", "change"):
             # One that is resumed after an approval has its function already.
             if request.function is None:
-                fingerprint = forms.fingerprint(request, context.bench.files)
-                with _one_at_a_time(context, fingerprint):
-                    find_or_write(context, fingerprint)
+                self._reach_verdict(context)
             answer(context)
             return
 
@@ -150,6 +152,18 @@ class RequestRunner:
             repair(context)
         else:
             describe(context)
+
+    def _reach_verdict(self, context: RequestContext) -> None:
+        request = context.request
+        with self._database.connect() as connection:
+            fingerprint = requests.fingerprint_of(connection, request.id)
+        with _one_at_a_time(context, fingerprint):
+            if request.follows:
+                follow_up(context, fingerprint)
+            elif request.kind == "change":
+                change(context, fingerprint)
+            else:
+                find_or_write(context, fingerprint)
 
     def _finish(self, request: Request, error: FunctionzError | None) -> Request:
         """Save a request that has stopped running, and return it as it then stands."""
@@ -206,7 +220,9 @@ def _explain(request: Request, error: FunctionzError) -> str:
     advice = ""
     if not request.has_answer and request.kind != "agent":
         advice = ". Nothing was stored."
-    if request.kind == "request" and error.code in (RequestFailed.code, BadReply.code):
+    if request.question and not request.has_answer:
+        advice += " Reply to the question to go on."
+    elif request.kind in ("request", "change") and error.code in (RequestFailed.code, BadReply.code):
         advice += " Check the examples" if request.examples else " Give examples"
         advice += ", say more exactly what is wanted, or set a stronger FUNCTIONZ_MODEL."
     if not advice:

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from functionz.definitions.names import Reference
 from functionz.records.executions import File
 from functionz.records.pages import Batch
-from functionz.records.requests import Check, Code, ModelCall, Orders, Request, Round, Step, Task
+from functionz.records.requests import Check, Code, ModelCall, Orders, Question, Request, Round, Step, Task
 from functionz.records.statuses import RequestStatus, VersionStatus
 from functionz.store.batches import read_batch
 from functionz.store.database import Connection
@@ -39,10 +39,13 @@ _IMPERSONAL_DETAILS = (
     "model",
     "target",
     "agent",
+    "follows",
 )
 # The details that are lists of records, each with the class of its items.
 _ITEM_CLASSES = {
     "examples": Example,
+    "overruled": Example,
+    "answers": Example,
     "checks": Check,
     "functions": Code,
     "steps": Step,
@@ -128,6 +131,18 @@ def find(connection: Connection, request_id: str) -> Request | None:
     return _from_row(row) if row else None
 
 
+def with_those_it_follows(connection: Connection, request_id: str | None) -> list[Request]:
+    """Return a request, then the one that it replies to, and so on, as far as they are on record."""
+    newest_first = []
+    while request_id:
+        request = find(connection, request_id)
+        if request is None:
+            break
+        newest_first.append(request)
+        request_id = request.follows
+    return newest_first
+
+
 def page(
     connection: Connection, token_id: int | None, before: str | None, limit: int, kind: str | None = None
 ) -> Batch[Request]:
@@ -155,15 +170,35 @@ def requesters(connection: Connection, draft: Reference) -> set[str]:
 
 
 def last_served(connection: Connection, fingerprint: str) -> Request | None:
-    """Return the newest request with these words and examples that got a function."""
-    query = (
-        sa.select(requests.c.id)
-        .where(requests.c.fingerprint == fingerprint, requests.c.version.is_not(None))
-        .order_by(requests.c.id.desc())
-        .limit(1)
-    )
-    request_id = connection.scalar(query)
-    return find(connection, request_id) if request_id else None
+    """Return the newest request with these words and examples that got a function. Replies to one count too."""
+    found = _newest(connection, fingerprint, requests.c.version.is_not(None), limit=1)
+    return found[0] if found else None
+
+
+def last_served_for(connection: Connection, fingerprint: str, token_id: int | None) -> Request | None:
+    """Do as `last_served` does, among the requests of one token or, with None, those that were made locally."""
+    is_wanted = requests.c.version.is_not(None) & (requests.c.token_id == token_id)
+    found = _newest(connection, fingerprint, is_wanted, limit=1)
+    return found[0] if found else None
+
+
+def last_failures(connection: Connection, fingerprint: str, limit: int) -> list[Request]:
+    """Return the newest requests with these words and examples that failed after calls to the model."""
+    has_failed = (requests.c.status == RequestStatus.FAILED) & (requests.c.model_calls > 0)
+    return _newest(connection, fingerprint, has_failed, limit)
+
+
+def _newest(
+    connection: Connection, fingerprint: str, condition: sa.ColumnElement[bool], limit: int
+) -> list[Request]:
+    query = requests.select().where(requests.c.fingerprint == fingerprint, condition)
+    rows = connection.execute(query.order_by(requests.c.id.desc()).limit(limit))
+    return [_from_row(row) for row in rows.mappings()]
+
+
+def fingerprint_of(connection: Connection, request_id: str) -> str:
+    """Return the fingerprint that a request was stored with."""
+    return str(connection.scalar(sa.select(requests.c.fingerprint).where(requests.c.id == request_id)))
 
 
 def rejected_for(connection: Connection, fingerprint: str, limit: int) -> list[Reference]:
@@ -235,9 +270,11 @@ def _sum_or_zero(column: sa.ColumnElement[Any]) -> sa.ColumnElement[Any]:
 def _from_row(row: sa.RowMapping) -> Request:
     details = dict(row["details"])
     for name, item_class in _ITEM_CLASSES.items():
-        details[name] = [item_class(**item) for item in details[name]]
+        details[name] = [item_class(**item) for item in details.get(name, ())]
     orders = details.get("agent")
     details["agent"] = Orders(**orders) if orders else None
+    question = details.get("question")
+    details["question"] = Question.from_json(question) if question else None
     details["transcript"] = [Round.from_json(item) for item in details.get("transcript", ())]
 
     columns = {name: row[name] for name in _COLUMN_FIELDS}

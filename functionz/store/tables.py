@@ -253,6 +253,16 @@ phrasings = sa.Table(
     _required("created_at", UtcDateTime),
 )
 
+# Examples that requesters have confirmed for a version that was stored before. A version itself never changes.
+answers = sa.Table(
+    "fz_answers",
+    metadata,
+    sa.Column("version_id", sa.Integer, sa.ForeignKey(versions.c.id), primary_key=True),
+    sa.Column("call_hash", sa.Text, primary_key=True),
+    _required("example", JsonText),
+    _required("created_at", UtcDateTime),
+)
+
 model_calls = sa.Table(
     "fz_model_calls",
     metadata,

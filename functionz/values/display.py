@@ -37,6 +37,11 @@ def printable(text: str) -> str:
     return re.sub(_UNPRINTABLE, _escape_match, text)
 
 
+def docstring_text(text: str) -> str:
+    """Return the text in a form that is safe between triple quotes."""
+    return printable(text.replace("\\", "\\\\").replace('"', "'"))
+
+
 def _escape_match(match: re.Match[str]) -> str:
     return match[0].encode("unicode_escape").decode()
 

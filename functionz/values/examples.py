@@ -1,31 +1,28 @@
-"""Examples: arguments with the result that they should give."""
+"""Examples: arguments with the result that they should give, or the error that they should raise."""
 
 import keyword
 import math
-import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
-from typing import Any, cast
+from dataclasses import dataclass, field, replace
+from typing import cast
 
 from functionz import limits
 from functionz.errors import InvalidInput, TooLarge
 from functionz.values.display import brief, shorten
-from functionz.values.json_form import Json, NoJsonForm, dumps, to_json
-from functionz.values.literals import call_arguments, parse_expression, parse_literal
+from functionz.values.example_text import FORMAT_HINT, read_example_texts, read_outcome
+from functionz.values.json_form import OMITTED_AT_DEFAULT, Json, NoJsonForm, dumps, to_json
 from functionz.values.sizes import is_surely_larger
 
-ARROW = re.compile("->|=>|→")
-"""Separates the arguments from the result in an example that is written as text."""
+THE_MODEL = "the model"
+"""The `given_by` of an example that a model wrote. No caller has this name, since it holds a space."""
 
-# Punctuation that suggests several values or a mistyped literal, where there would otherwise be plain text.
-_NOT_PLAIN_TEXT = re.compile(r"""[,\[\]{}()"“”]|^['\u2018]|^\w+=""")
 # Enough for the rounding of floating-point arithmetic, and for nothing that a person would write.
 _RELATIVE_TOLERANCE = 1e-9
 # No number is relatively close to zero.
 _TOLERANCE_AT_ZERO = _RELATIVE_TOLERANCE / 1000
 
-_FORMAT_HINT = """Write an example as '100 -> 212', '2, "a" -> "aa"' or {"args": [100], "result": 212}."""
+_FIELDS = {"args", "kwargs", "result", "raises", "given_by"}
 _TOO_LARGE = f"The examples are larger than {limits.EXAMPLES_BYTES // limits.MIB} MiB."
 
 
@@ -36,6 +33,11 @@ class Example:
     args: list[Json] = field(default_factory=list)
     kwargs: dict[str, Json] = field(default_factory=dict)
     result: Json = None
+    # Content hashes cover an example's JSON form, so a field that it does not use must stay out of that.
+    raises: bool | str = field(default=False, metadata=OMITTED_AT_DEFAULT)
+    """Whether the call should raise and give no result. A text names the exception's class."""
+    given_by: str | None = field(default=None, compare=False, metadata=OMITTED_AT_DEFAULT)
+    """The caller who gave it in a request or a reply, or `the model`. None for an author's own example."""
 
     @property
     def inputs(self) -> list[Json]:
@@ -47,15 +49,34 @@ class Example:
         """Return a text that is equal for two examples with the same arguments."""
         return dumps([self.args, sorted(self.kwargs.items())])
 
+    @property
+    def is_guess(self) -> bool:
+        """Return whether a model wrote it, so that anything a person says outranks it."""
+        return self.given_by == THE_MODEL
+
     def call_text(self, name: str, width: int = 200) -> str:
         """Return the call as it would be written in Python, with its arguments shortened to `width`."""
         return f"{name}({shorten(self._arguments_text(), width)})"
 
+    def outcome_text(self, width: int | None = 200) -> str:
+        """Return the result as Python would write it, shortened to `width`, or `raises` with the exception's class."""
+        if self.raises is True:
+            return "raises"
+        if self.raises:
+            return f"raises {self.raises}"
+        return brief(self.result, width) if width else repr(self.result)
+
     def as_text(self) -> str:
         """Return one line that `read_examples` reads back."""
         if all(_is_plain_identifier(name) for name in self.kwargs):
-            return f"{self._arguments_text()} -> {self.result!r}".lstrip()
-        return repr({"args": self.args, "kwargs": self.kwargs, "result": self.result})
+            return f"{self._arguments_text()} -> {self.outcome_text(width=None)}".lstrip()
+        return repr(to_json(replace(self, given_by=None)))
+
+    def has_same_outcome(self, other: "Example") -> bool:
+        """Return whether both give the same result, or both raise."""
+        if self.raises or other.raises:
+            return bool(self.raises and other.raises)
+        return is_same_result(self.result, other.result)
 
     def _arguments_text(self) -> str:
         positional = [repr(value) for value in self.args]
@@ -95,7 +116,7 @@ def read_examples(given: object) -> tuple[Example, ...]:
     if given is None:
         return ()
     if isinstance(given, str | bytes | Mapping) or not isinstance(given, Iterable):
-        raise InvalidInput(f"Examples must be a list. {_FORMAT_HINT}")
+        raise InvalidInput(f"Examples must be a list. {FORMAT_HINT}")
     items = list(given)
     if len(items) > limits.EXAMPLES:
         raise TooLarge(f"There are more than {limits.EXAMPLES} examples.")
@@ -104,13 +125,13 @@ def read_examples(given: object) -> tuple[Example, ...]:
         raise TooLarge(_TOO_LARGE)
 
     by_arguments: dict[str, Example] = {}
-    for item in items:
-        example = _read_example(item)
+    for item, fields in zip(items, read_example_texts(items), strict=True):
+        example = _read_example(item, fields)
         earlier = by_arguments.setdefault(example.key, example)
-        if not is_same_result(earlier.result, example.result):
+        if not earlier.has_same_outcome(example):
             raise InvalidInput(
                 f"Two examples contradict each other: {example.call_text('f')} cannot give both "
-                f"{brief(earlier.result)} and {brief(example.result)}."
+                f"{earlier.outcome_text(80)} and {example.outcome_text(80)}."
             )
 
     size = sum(len(arguments) + len(dumps(example.result)) for arguments, example in by_arguments.items())
@@ -119,71 +140,59 @@ def read_examples(given: object) -> tuple[Example, ...]:
     return tuple(by_arguments.values())
 
 
-def _read_example(item: object) -> Example:
+def _read_example(item: object, fields: object) -> Example:
+    """Check the fields that an item holds, or that were read from its text, and make an example of them."""
     if isinstance(item, Example):
         return item
-    fields = _fields_from_text(item) if isinstance(item, str) else item
-    if not isinstance(fields, Mapping) or "result" not in fields:
-        raise InvalidInput(f"The example {brief(item)} has no result. {_FORMAT_HINT}")
-    unknown_fields = set(fields) - {"args", "kwargs", "result"}
+    if not isinstance(fields, Mapping) or ("result" not in fields and not fields.get("raises")):
+        raise InvalidInput(f"The example {brief(item)} has no result. {FORMAT_HINT}")
+    unknown_fields = set(fields) - _FIELDS
     if unknown_fields:
-        raise InvalidInput(f"An example has the unknown field {brief(unknown_fields.pop())}. {_FORMAT_HINT}")
+        raise InvalidInput(f"An example has the unknown field {brief(unknown_fields.pop())}. {FORMAT_HINT}")
 
     args = fields.get("args")
     kwargs = fields.get("kwargs")
     if not isinstance(args, list | tuple | None) or not isinstance(kwargs, Mapping | None):
         raise InvalidInput(f"In the example {brief(item)}, args must be a list and kwargs a dictionary.")
+    given_by = fields.get("given_by")
+    if not isinstance(given_by, str | None) or len(given_by or "") > limits.LINE_CHARS:
+        raise InvalidInput(f"In the example {brief(item)}, given_by must be a name.")
     try:
         return Example(
             args=cast(list[Json], to_json(args or [])),
             kwargs=cast(dict[str, Json], to_json(kwargs or {})),
-            result=to_json(fields["result"]),
+            result=to_json(fields.get("result")),
+            raises=_read_raises(item, fields),
+            given_by=given_by,
         )
     except NoJsonForm as error:
         raise InvalidInput(f"An example cannot be stored: {error}.") from None
 
 
-def _fields_from_text(text: str) -> object:
-    """Read `arguments -> result`, or a dictionary that is written out. The caller checks the fields."""
-    splits = [(text[: arrow.start()].strip(), text[arrow.end() :].strip()) for arrow in ARROW.finditer(text)]
-    # An arrow may also stand inside a string: the one that counts has literals on both sides.
-    for left, right in splits[: limits.EXAMPLES]:
-        with suppress(ValueError):
-            args, kwargs = _parse_arguments(left)
-            return {"args": args, "kwargs": kwargs, "result": parse_literal(right)}
-    if text.lstrip().startswith("{"):
-        with suppress(ValueError):
-            return parse_literal(text)
-    if len(splits) != 1:
-        raise InvalidInput(f"The example {brief(text)} needs one arrow. {_FORMAT_HINT}")
-    left, right = splits[0]
-    return _fields_with_unquoted_text(left, right)
+def _read_raises(item: object, fields: Mapping[str, object]) -> bool | str:
+    raises = fields.get("raises")
+    if raises is None or raises is False:
+        return False
+    if fields.get("result") is not None:
+        raise InvalidInput(f"The example {brief(item)} cannot both give a result and raise.")
+    if raises is True:
+        return True
+    if isinstance(raises, str) and raises.isidentifier() and len(raises) <= limits.NAME_CHARS:
+        return raises
+    raise InvalidInput(
+        f'In the example {brief(item)}, raises must be true or the name of a class, such as "ValueError".'
+    )
 
 
-def _fields_with_unquoted_text(left: str, right: str) -> dict[str, object]:
-    """Read the two sides of an arrow, either of which may be text without quotes, as in `abc -> ABC`."""
-    try:
-        args, kwargs = _parse_arguments(left)
-    except ValueError as error:
-        args = [_as_plain_text(left, error)]
-        kwargs = {}
-    try:
-        result = parse_literal(right)
-    except ValueError as error:
-        result = _as_plain_text(right, error)
-    return {"args": args, "kwargs": kwargs, "result": result}
+def with_typed_outcome(example: Example, typed: str) -> Example:
+    """Return the example with the result that a person has typed in place of its own, or with `raises`.
+
+    Where its own result is text, digits without quotes are text too. Raises InvalidInput.
+    """
+    fields = read_outcome(typed.strip(), digits_are_text=isinstance(example.result, str))
+    return _read_example(typed, {"args": example.args, "kwargs": example.kwargs, **fields})
 
 
-def _parse_arguments(text: str) -> tuple[list[Any], dict[str, Any]]:
-    # The newline keeps a trailing comment from hiding the closing parenthesis.
-    return call_arguments(parse_expression(f"f({text}\n)"))
-
-
-def _as_plain_text(text: str, parse_error: ValueError) -> str:
-    """Accept what is no literal as text, unless it could be several values or a literal gone wrong."""
-    if not text or _NOT_PLAIN_TEXT.search(text):
-        raise InvalidInput(
-            f"{brief(text)} in an example cannot be read: {parse_error}. Put text in straight quotes. "
-            f"{_FORMAT_HINT}"
-        ) from None
-    return text
+def given_by(examples: Iterable[Example], name: str) -> list[Example]:
+    """Return the examples, marked as given by the named caller or by `THE_MODEL`."""
+    return [replace(example, given_by=name) for example in examples]

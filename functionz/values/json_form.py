@@ -22,6 +22,9 @@ Schema = dict[str, Any]
 Document = dict[str, Any]
 """A JSON object at an edge, whose fields a protocol fixes: a worker's message, or a REST or MCP answer."""
 
+OMITTED_AT_DEFAULT = {"functionz": "omitted at its default"}
+"""The metadata of a dataclass's field that its JSON form holds only where it differs from the default."""
+
 _INTEGER_BOUND = 10**limits.INTEGER_DIGITS
 # A record puts its own layers around values that were within the limit.
 _RECORD_NESTING = 4 * limits.NESTING
@@ -164,7 +167,7 @@ def _simplify(value: Any) -> object:
 
     # Objects with named fields.
     if dataclasses.is_dataclass(value_type):
-        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        return _simplify_dataclass(value)
     if hasattr(value_type, "model_dump"):
         return value.model_dump()
     if isinstance(value, tuple) and hasattr(value, "_asdict"):
@@ -181,6 +184,16 @@ def _simplify(value: Any) -> object:
     if isinstance(value, Iterable):
         return list(value)
     raise NoJsonForm(f"a value of type {value_type.__name__} has no JSON form")
+
+
+def _simplify_dataclass(record: Any) -> dict[str, object]:
+    values = {}
+    for field in dataclasses.fields(record):
+        value = getattr(record, field.name)
+        if field.metadata and field.metadata == OMITTED_AT_DEFAULT and value == field.default:
+            continue
+        values[field.name] = value
+    return values
 
 
 def _simplify_numpy(array: Any) -> object:

@@ -13,7 +13,7 @@ from functionz import limits, tables
 from functionz.errors import InvalidInput, TooLarge
 from functionz.values.cells import Column
 from functionz.values.display import brief
-from functionz.values.examples import ARROW
+from functionz.values.example_text import ARROW
 from functionz.values.json_form import Json, Schema, to_json
 from functionz.values.literals import parse_literal
 
@@ -275,7 +275,7 @@ def _example_from_json(item: Json, schema: Schema | None) -> Json:
         return item
     result_key = result_keys[0]
     other_fields = {key.strip().lower(): value for key, value in item.items() if key != result_key}
-    if other_fields.keys() <= {"args", "kwargs"}:
+    if other_fields.keys() <= {"args", "kwargs", "raises", "given_by"}:
         return {**other_fields, "result": item[result_key]}
     return _example_from_record(item, result_key, schema)
 

@@ -44,6 +44,9 @@ def check_base_is_current(connection: Connection, draft: StoredVersion) -> None:
     """Raise Conflict if the draft was made from a version that has since been replaced, and so would undo that."""
     active = versions.find(connection, Reference(draft.name))
     base = versions.find(connection, Reference(draft.name, draft.origin.based_on))
+    # A draft that has been revised was itself made from a version.
+    while base and base.status != VersionStatus.APPROVED and base.origin.based_on:
+        base = versions.find(connection, Reference(draft.name, base.origin.based_on))
     if active is None or base is None or active.id == base.id:
         return
     if active.number > base.number or base.status == VersionStatus.APPROVED:

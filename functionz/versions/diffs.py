@@ -41,7 +41,7 @@ def _option_lines(version: Version) -> Iterator[str]:
     for label in version.labels:
         yield f"label: {label}"
     for example in version.examples:
-        yield f"example: {example.call_text(version.name, _EXAMPLE_CHARS)} -> {example.result!r}"
+        yield f"example: {example.call_text(version.name, _EXAMPLE_CHARS)} -> {example.outcome_text(width=None)}"
     for url, body in version.responses.items():
         yield f"response: {url} {dumps(body)}"
     if version.description not in version.code:

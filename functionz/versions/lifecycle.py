@@ -17,8 +17,8 @@ from functionz.store import phrasings, requests, versions
 from functionz.store.database import Connection
 from functionz.store.versions import Origin, Past, StoredVersion
 
-RETIRED_NOTE = "The function was retired."
-
+_RETIRED_NOTE = "The function was retired."
+_SUPERSEDED_NOTE = "It was superseded by"
 _NAMED_DEPENDENTS = 10
 
 
@@ -108,7 +108,10 @@ def _learn_phrasing(connection: Connection, version: StoredVersion) -> None:
     if not version.origin.request_id:
         return
     request = requests.find(connection, version.origin.request_id)
-    if request and request.kind == "request" and request.function == version.name and not request.erased:
+    # After a correction in words, the first words no longer say what the function does.
+    if request is None or request.erased or request.corrections:
+        return
+    if request.kind == "request" and request.function == version.name:
         phrasings.add(connection, version.name, request.text)
 
 
@@ -117,6 +120,24 @@ def reject(connection: Connection, caller: Caller, reference: Reference, note: s
     versions.decide(connection, reference, VersionStatus.REJECTED, caller.name, caller.token_id, note)
     caller.record(connection, "rejected", reference, note=note)
     request_states.resume_after_decision(connection, reference)
+
+
+def is_own_draft(caller: Caller, version: StoredVersion) -> bool:
+    """Return whether the version is a pending draft that was written for a request by this caller."""
+    was_requested = version.origin.request_id is not None and version.created_by == caller.name
+    return was_requested and version.status == VersionStatus.DRAFT
+
+
+def supersede(connection: Connection, caller: Caller, old: Reference, new: Reference) -> None:
+    """Reject a draft because its requester has had it revised, so that only the revision waits for review."""
+    reject(connection, caller, old, f"{_SUPERSEDED_NOTE} {new}.")
+
+
+def reviewers_note(version: StoredVersion) -> str | None:
+    """Return what a reviewer has said about a version. The notes that the library writes itself do not count."""
+    if not version.note or version.note == _RETIRED_NOTE or version.note.startswith(_SUPERSEDED_NOTE):
+        return None
+    return version.note
 
 
 def activate(
@@ -137,7 +158,7 @@ def retire(connection: Connection, caller: Caller, name: str, note: str | None) 
     if versions.is_retired(connection, name) and not draft_numbers:
         return
     for number in draft_numbers:
-        reject(connection, caller, Reference(name, number), RETIRED_NOTE)
+        reject(connection, caller, Reference(name, number), _RETIRED_NOTE)
     caller.record(connection, "retired", name, note=note)
     _set_active(connection, caller, name, None)
 

@@ -12,7 +12,7 @@ from functionz.engine.engine import Engine
 from functionz.engine.modes import Mode
 from functionz.engine.runs import RunOptions
 from functionz.errors import NeedsGrants, Regression
-from functionz.store import versions
+from functionz.store import answers, requests, versions
 from functionz.store.database import Connection
 from functionz.values.examples import Example
 from functionz.values.json_form import Schema
@@ -71,7 +71,12 @@ def assess(connection: Connection, incoming: Mapping[str, Definition], just_test
         if active is None:
             continue
         old = active.definition
-        dropped_examples = tuple(example for example in old.examples if example not in new.examples)
+        overruled = _overruled_guesses(connection, new)
+        dropped_examples = tuple(
+            example
+            for example in answers.with_own_examples(connection, active)
+            if example not in new.examples and example not in overruled
+        )
         replays[name] = ExampleReplay(dropped_examples, after=new, before=old)
         if old.examples and not new.examples:
             warnings.append(f"The new version of {name} has no examples, so its next change is unchecked.")
@@ -81,6 +86,17 @@ def assess(connection: Connection, incoming: Mapping[str, Definition], just_test
             ]
     with_examples = [replay for replay in replays.values() if replay.examples]
     return Impact(incoming, with_examples, incompatible, warnings)
+
+
+def _overruled_guesses(connection: Connection, new: Definition) -> list[Example]:
+    """Return the model's older examples that were overruled when this draft was written. They hold nothing up."""
+    guesses = []
+    for number in versions.draft_numbers(connection, new.name):
+        draft = versions.find(connection, Reference(new.name, number))
+        if draft and draft.definition.content_hash == new.content_hash:
+            for request in requests.with_those_it_follows(connection, draft.origin.request_id):
+                guesses += [example for example in request.overruled if example.is_guess]
+    return guesses
 
 
 def _signature_changes(old: Definition, new: Definition) -> Iterator[str]:

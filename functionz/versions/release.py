@@ -1,6 +1,7 @@
 """Adds, approves, rejects, activates and retires versions: everything that decides which code is active."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from functionz.access.callers import Caller
@@ -14,6 +15,7 @@ from functionz.engine.preparation import Preparation
 from functionz.errors import Conflict, InvalidInput, NotApproved
 from functionz.records.functions import Change, Function
 from functionz.records.statuses import VersionStatus
+from functionz.store import answers
 from functionz.store.database import Connection, Database
 from functionz.store.versions import StoredVersion
 from functionz.values import inputs
@@ -87,7 +89,12 @@ class Release:
         """Store a new draft that is made from a version, or from the function's pending draft."""
         with self._database.connect() as connection:
             base = look_up_draft(connection, caller, reference)
-        edited = redefine(base.definition, source, options)
+            known = answers.with_own_examples(connection, base)
+        with_answers = replace(base.definition, examples=tuple(known))
+        examples = redefine(with_answers, source, options).examples
+        # An example that has only been typed again keeps the name of whoever gave it.
+        examples = tuple(known[known.index(example)] if example in known else example for example in examples)
+        edited = redefine(with_answers, source, {**options, "examples": examples})
         return self.add(caller, [edited], force=False, base=base)[0]
 
     def approve(self, caller: Caller, reference: Reference, note: str | None, force: bool) -> Change:

@@ -1,5 +1,7 @@
 """Gathers everything that bears on one draft's approval, without running it."""
 
+from dataclasses import asdict
+
 from functionz.access.callers import Caller
 from functionz.access.visibility import shown_by_label, shown_label
 from functionz.catalog.dependencies import Node, Resolver, transitive_dependents
@@ -14,6 +16,7 @@ from functionz.records.statuses import VersionStatus
 from functionz.store import requests, versions
 from functionz.store.database import Connection, Database
 from functionz.store.versions import StoredVersion
+from functionz.values.examples import Example
 from functionz.versions import approval_rules, diffs, regressions
 from functionz.versions.change_reports import warnings_for
 
@@ -114,26 +117,29 @@ def _version_to_compare_with(connection: Connection, stored: StoredVersion) -> S
 def _tests(stored: StoredVersion, request: Request | None) -> list[Test]:
     """Return the checks of the version's request or, with none, its examples, which passed if they were run."""
     if request and request.checks:
-        return [
-            Test(check.call, check.expected, check.passed, check.actual, check.error, check.written_by)
-            for check in request.checks
-        ]
+        return [Test(**asdict(check)) for check in request.checks]
+    was_run = stored.origin.evidence != "none"
+    return [
+        Test(
+            call=example.call_text(stored.name),
+            expected=example.result,
+            passed=True if was_run else None,
+            actual=example.result if was_run else None,
+            error=None,
+            written_by=_author_of(example, stored),
+            given_by=example.given_by,
+            raises=example.raises,
+        )
+        for example in stored.definition.examples
+    ]
+
+
+def _author_of(example: Example, stored: StoredVersion) -> str:
+    if example.given_by:
+        return "model" if example.is_guess else "requester"
     if not stored.origin.request_id:
-        author = "author"
-    elif stored.origin.evidence == "examples":
-        author = "requester"
-    else:
-        author = "model"
-    tests = []
-    for example in stored.definition.examples:
-        call = example.call_text(stored.name)
-        if stored.origin.evidence == "none":
-            tests.append(Test(call, example.result, passed=None, actual=None, error=None, written_by=author))
-        else:
-            tests.append(
-                Test(call, example.result, passed=True, actual=example.result, error=None, written_by=author)
-            )
-    return tests
+        return "author"
+    return "requester" if stored.origin.evidence == "examples" else "model"
 
 
 def _obstacles(

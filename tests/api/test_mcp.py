@@ -17,10 +17,11 @@ from functionz.errors import ExecutionError
 from tests.support.commands import serving
 from tests.support.libraries import acting_as, history, last
 from tests.support.mcp_clients import hosting, over_http, over_stdio
+from tests.support.replies import PAIRS
 from tests.support.scripted_model import calling, fenced
-from tests.support.sources import AREA, TO_FAHRENHEIT, returning
+from tests.support.sources import AREA, IS_EVEN, TO_FAHRENHEIT, returning
 
-FIXED = ["search_functions", "call_function", "request_capability"]
+FIXED = ["search_functions", "call_function", "request_capability", "reply_to_request"]
 ASKED = {"text": "Convert 37 degrees Celsius to Fahrenheit", "examples": ["100 -> 212", "0 -> 32"]}
 
 
@@ -120,6 +121,22 @@ def test_protocol_errors_and_tool_errors_are_kept_apart(lib):
         assert "is a draft" in await failure(client, "call_function", {"name": "area"})
         assert "query is missing" in await failure(client, "search_functions")
         assert "Nothing was stored" in await failure(client, "request_capability", {"text": "Fly"})
+
+    talking(lib, talk)
+
+
+def test_a_question_is_put_to_the_client_and_answered(lib):
+    lib.add(IS_EVEN)
+
+    async def talk(client):
+        asked = await result(client, "request_capability", {"text": PAIRS[0], "examples": PAIRS[1]})
+        assert (asked["status"], asked["question"]["function"]) == ("failed", "is_even")
+        assert "reply_to_request" in asked["next"]
+        assert "needs words" in await failure(client, "reply_to_request", {"id": asked["id"]})
+        answered = await result(
+            client, "reply_to_request", {"id": asked["id"], "yes": True, "arguments": {"n": 8}}
+        )
+        assert (answered["outcome"], answered["result"], answered["question"]) == ("reused", True, None)
 
     talking(lib, talk)
 

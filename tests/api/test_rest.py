@@ -46,6 +46,7 @@ ROUTES = {
     "GET /tokens": (None, {"admin"}),
     "DELETE /tokens/{name}": (None, {"admin"}),
     "GET /requests/{id}/events": (None, EVERYONE),
+    "POST /requests/{id}/reply": ({"yes": True}, RUNNERS),
     "POST /requests/{id}/cancel": (None, RUNNERS),
     "POST /executions/{id}/confirm": (None, REVIEWERS),
     "POST /executions/{id}/cancel": (None, EVERYONE),

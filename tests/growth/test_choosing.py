@@ -15,8 +15,15 @@ def outcome(request):
 
 
 def test_one_example_needs_a_second_try_that_agrees(growing, model):
+    model.says(RIGHT, ALSO_RIGHT)
+    assert outcome(growing.request(TEXT, ["100 -> 212"])) == (98.6, "examples", True, 2)
+
+
+def test_a_try_that_is_outvoted_leaves_a_doubt(growing, model):
     model.says(LUCKY, RIGHT, ALSO_RIGHT)
-    assert outcome(growing.request(TEXT, ["100 -> 212"])) == (98.6, "examples", True, 3)
+    request = growing.request(TEXT, ["100 -> 212"])
+    assert outcome(request) == (98.6, "examples", False, 3)
+    assert "gives other results elsewhere" in request.reason
     assert len({model.prompt(n) for n in range(3)}) == 1
 
 
@@ -29,7 +36,7 @@ def test_a_lone_pass_is_offered_but_not_as_verified(growing, model, later):
 def test_a_wrong_hint_does_not_sink_right_code(growing, model):
     model.says(fenced(returning("é + b", "add", "é: int, b: 'int' = 2")))
     request = growing.request("Add", ["1.5, 20 -> 21.5", "1, 2 -> 3"])
-    assert request.functions[0].code == "def add(é, b = 2):\n    return é + b\n"
+    assert request.functions[0].code == "def add(é: float, b: 'int' = 2):\n    return é + b\n"
 
 
 def test_without_examples_tests_and_code_are_written_apart(growing, model):
@@ -40,11 +47,23 @@ def test_without_examples_tests_and_code_are_written_apart(growing, model):
     assert not any(part in model.prompt(2) for part in ("9 / 5", "to_fahrenheit"))
 
 
-def test_wrong_tests_do_not_sink_right_code(growing, model):
+def test_wrong_tests_do_not_sink_right_code_but_keep_it_from_being_verified(growing, model):
     model.says(RIGHT, ALSO_RIGHT, TESTS + "\nassert f(5) == 40")
     request = growing.request(TEXT)
-    assert ([check.passed for check in request.checks], request.verified) == ([True, True, False], True)
+    assert ([check.passed for check in request.checks], request.verified) == ([True, True, False], False)
     assert len(growing.get(request.function).examples) == 2
+
+
+@pytest.mark.parametrize(
+    ("text", "verified"), [("The price in a shop's response", False), ("The amount in a shop's data", True)]
+)
+def test_tests_on_fields_that_the_model_made_up_verify_nothing(growing, model, text, verified):
+    code = fenced(returning("response['data']['amount']", "price", "response: dict"))
+    tests = "\n".join(f"assert f({{'data': {{'amount': {amount}}}}}) == {amount}" for amount in (15, 70))
+    model.says(code, code, tests)
+    request = growing.request(text, arguments={})
+    assert (request.evidence, request.verified) == ("model_tests", verified)
+    assert ("the model has made up" in request.reason) is not verified
 
 
 def test_nor_does_code_that_is_bent_to_them(growing, model):
@@ -112,7 +131,7 @@ def test_a_function_is_not_reused_against_both_the_tests_and_another_try(growing
 def test_weak_evidence_is_no_match_and_dedup_then_finds_the_right_function(growing, model):
     growing.add(returning("a + b", "add", "a: int, b: int"))
     with Library(model="none") as plain:
-        assert "so would many functions" in plain.request("Multiply", ["2, 2 -> 4"]).error
+        assert "Many functions would give these results" in plain.request("Multiply", ["2, 2 -> 4"]).error
     product = [*[fenced(returning("a * b", "times", "a: int, b: int"))] * 2, "assert times(3, 5) == 15"]
     model.says(*product, *product)
     assert growing.request("Multiply", ["2, 2 -> 4"]).outcome == "generated"

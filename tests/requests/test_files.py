@@ -6,7 +6,9 @@ import pytest
 from fastapi.testclient import TestClient
 
 from functionz.api import create_app
+from functionz.definitions.reader import define
 from functionz.errors import InvalidInput
+from functionz.growth.arguments.file_parameters import name_path_parameters, place_files
 from tests.support.libraries import dump_of, last
 from tests.support.paths import INVOICES
 from tests.support.scripted_model import fenced
@@ -108,9 +110,81 @@ def test_one_file_or_one_title_does_not_make_two_functions_the_same(growing, mod
 
 
 def test_a_second_file_gets_a_parameter_that_the_arguments_have_not_taken(growing, model):
-    code = returning("open(path).read() + open(path_1).read()", "join", "path_1: str, path: str")
+    code = returning("open(path).read() + open(first_path).read()", "join", "first_path: str, path: str")
     model.says(*[fenced(code)] * 4)
     files = [("a.txt", b"first "), ("b.txt", b"second")]
     request = growing.request("Join the two files", arguments={"path": "a.txt"}, files=files)
-    assert request.arguments == {"path": "a.txt", "path_1": "b.txt"}
+    assert request.arguments == {"path": "a.txt", "first_path": "b.txt"}
     assert request.result == "first second"
+
+
+@pytest.mark.parametrize(
+    ("text", "files", "names"),
+    [
+        (
+            "Match payments and invoices",
+            ["invoice-2026.csv", "Payments.csv"],
+            ["invoices_path", "payments_path"],
+        ),
+        ("Join the orders with the customers", ["a.csv", "b.csv"], ["orders_path", "customers_path"]),
+        ("Compare them", ["a.csv", "b.csv"], ["first_path", "second_path"]),
+        ("Compare sales", ["sales_1.csv", "sales_2.csv"], ["sales_path", "second_path"]),
+    ],
+)
+def test_parameters_for_files_are_named_after_the_words(text, files, names):
+    assert name_path_parameters(files, text, taken=()) == dict(zip(names, files, strict=True))
+
+
+def test_files_go_to_the_parameters_that_are_named_like_them():
+    function = define(returning("0", parameters="invoices_path: str, payments_path: str"))
+    placed = place_files(function, ["payments.csv", "march.csv"], taken=())
+    assert placed == {"invoices_path": "march.csv", "payments_path": "payments.csv"}
+
+
+def test_other_words_and_other_code_for_a_like_file_reuse_the_function(growing, model):
+    other = CODE.replace('row["amount_eur"] or 0)', 'round(row.get("amount_eur") or 0, 2))')
+    model.says(RIGHT, RIGHT, fenced(other), fenced(other))
+    growing.request(ASKED, files=[INVOICES])
+    request = growing.request("How much went to each supplier?", files=[INVOICES])
+    assert (request.outcome, request.function, request.result) == ("reused", "totals", TOTALS)
+
+
+def test_without_a_model_a_like_file_leads_to_a_question(lib):
+    lib.add("import functionz\n" + CODE)
+    request = lib.request("Sum the invoices for each vendor", files=[INVOICES])
+    assert [example.result for example in request.question.examples] == [TOTALS]
+    assert lib.reply(request.id, yes=True, files=[INVOICES]).result == TOTALS
+
+
+def test_a_reply_does_what_it_can_without_the_file(growing, model):
+    rounded = fenced(
+        CODE.replace("return found", "return {key: round(value) for key, value in found.items()}")
+    )
+    model.says(RIGHT, RIGHT, rounded, rounded, rounded)
+    request = growing.request(ASKED, files=[INVOICES])
+    assert [example.result for example in request.question.examples] == [TOTALS]
+    confirmed = growing.reply(request.id, yes=True)
+    assert (confirmed.version, confirmed.verified, confirmed.execution_id) == (1, True, None)
+    with pytest.raises(InvalidInput, match=r"Hand in invoices\.csv again"):
+        growing.reply(request.id, examples=[{"args": ["invoices.csv"], "result": {}}])
+
+    unrun = growing.reply(request.id, "Round to whole euros")
+    assert (unrun.version, unrun.verified, unrun.execution_id, unrun.model_calls) == (2, False, None, 1)
+    run = growing.reply(unrun.id, files=[INVOICES])
+    assert (run.version, run.result["Café Zoë"]) == (2, 38)
+
+
+def test_a_correction_with_the_file_runs_on_it(growing, model):
+    rounded = fenced(
+        CODE.replace("return found", "return {key: round(value) for key, value in found.items()}")
+    )
+    model.says(RIGHT, RIGHT, rounded, rounded)
+    reply = growing.reply(
+        growing.request(ASKED, files=[INVOICES]).id, "Round to whole euros", files=[INVOICES]
+    )
+    assert (reply.version, reply.result["Café Zoë"], reply.question.examples[0].result) == (
+        2,
+        38,
+        reply.result,
+    )
+    assert growing.reply(reply.id, yes=True, files=[INVOICES]).verified

@@ -197,3 +197,16 @@ def test_without_a_model_a_request_for_the_network_is_not_told_to_add_examples(l
     request = lib.request("How many are in stock", ["'pen' -> 3"], network=["shop.example"])
     assert request.error_code == "no_match"
     assert request.error.startswith("A function that uses the network cannot be tried")
+
+
+def test_a_reply_supersedes_a_draft_that_awaits_approval_and_keeps_its_grants(growing, model, shop):
+    model.says(
+        shop[1],
+        shop[1].replace('["count"]', '["count"] // 1'),
+        shop[1].replace('["count"]', '["count"] // 1'),
+    )
+    request = growing.request(**shop[0])
+    reply = growing.reply(request.id, "Give a whole number")
+    assert (growing.get_request(request.id).status, reply.status) == ("cancelled", "awaiting_approval")
+    assert growing.approve("stock").grants == growing.get("stock@1").grants
+    assert growing.get_request(reply.id).result == 77

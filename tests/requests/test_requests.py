@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from functionz.errors import Forbidden, InvalidInput, NotApproved, NotFound
+from functionz.errors import ExampleFailed, Forbidden, InvalidInput, NotApproved, NotFound, Regression
 from tests.support.libraries import acting_as, last
 from tests.support.replies import ASKED, RIGHT, WRONG, assert_failed
 from tests.support.scripted_model import fenced
@@ -82,16 +82,7 @@ def test_a_model_that_never_gets_it_right_stores_nothing(growing, model, reply, 
     model.says(*[reply] * 50)
     request = growing.request(*ASKED)
     assert_failed(growing, request, code, said)
-    assert request.model_calls == len(model.received) == 8
-
-
-def test_two_functions_that_pass_yet_differ_are_no_match(lib):
-    lib.add(returning("max(xs)", "largest", "xs: list[int]"))
-    lib.add(returning("sorted(xs)[-1]", "greatest", "xs: list[int]"))
-    asked = ("The top one", ["[1, 20] -> 20", "[3, 4, 50] -> 50"])
-    assert lib.request(*asked).outcome == "reused"
-    lib.add(returning("xs[-1]", "final", "xs: list[int]"))
-    assert "tells them apart" in lib.request("The top value", asked[1]).error
+    assert request.model_calls == len(model.received) == 4
 
 
 def test_a_retired_function_is_written_anew_and_keeps_its_history(growing, model):
@@ -161,3 +152,35 @@ def test_bad_input_raises_and_an_interruption_cancels(growing, model):
     with pytest.raises(KeyboardInterrupt):
         growing.request(*ASKED, on_step=interrupt)
     assert (growing.get_request(last(growing).request_id).status, list(growing.drafts())) == ("cancelled", [])
+
+
+def test_examples_may_expect_an_error(growing, model):
+    lenient = returning("n * 100", "scale", "n: int")
+    strict = lenient.replace("    return", "    if n < 0:\n        raise KeyError(n)\n    return")
+    examples = ["2 -> 200", {"args": [-1], "raises": "LookupError"}]
+    model.says(fenced(lenient), fenced(strict))
+    request = growing.request("Scale", examples, {})
+    assert "Given (-1) it raises LookupError" in model.prompt(0)
+    assert "scale(-1) should raise LookupError, but gives -100" in model.prompt(1)
+    assert [(check.passed, check.raises) for check in request.checks] == [
+        (True, False),
+        (True, "LookupError"),
+    ]
+    growing.approve("scale")
+    assert growing.request("A hundredfold", ["3 -> 300", "4 -> 400", "-2 -> raises"]).outcome == "reused"
+    with pytest.raises(Regression, match="should raise LookupError"):
+        growing.add(lenient)
+
+
+def test_running_out_of_time_is_not_raising(lib):
+    with pytest.raises(ExampleFailed, match="should raise an error"):
+        lib.add("def wait():\n    while True: pass", examples=[{"raises": True}], timeout=0.2)
+
+
+def test_a_page_long_text_is_one_function_and_holds_no_arguments(growing, model):
+    text = "# Description\n\nScale a count. Then stop.\n\n" + "- For 7, the result is larger.\n" * 30
+    model.says(*[fenced(returning("count * 100", "f", "count"))] * 2)
+    request = growing.request(text, ["count=2 -> 200", "count=3 -> 300"])
+    assert [call.purpose for call in growing.prompts(request.id)] == ["code", "code"]
+    assert (request.function, request.verified, request.missing) == ("scale_count", True, ["count"])
+    assert growing.get("scale_count").description == "Scale a count"

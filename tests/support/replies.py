@@ -11,6 +11,9 @@ WRONG, LUCKY = fenced(TO_FAHRENHEIT.replace("32", "30")), fenced(returning("c * 
 TESTS = "assert f(100) == 212\nassert f(celsius=10) == 50"
 
 ASKED = ("Convert 37 degrees Celsius to Fahrenheit", ["100 -> 212", "0 -> 32"])
+# `is_even` serves this, but two such examples and such distant words cannot show that.
+PAIRS = ("Can so many guests be seated in pairs?", ["4 -> true", "7 -> false"])
+INITIALS_ASKED = ("Initials of a name", ["ada king -> AK"])
 PLAN = json.dumps(
     {
         "functions": [

@@ -12,6 +12,16 @@ TO_CELSIUS = '''def to_celsius(fahrenheit: float) -> float:
     """Convert Fahrenheit to Celsius."""
     return (fahrenheit - 32) * 5 / 9
 '''
+IS_EVEN = '''def is_even(n: int) -> bool:
+    """Whether a number is even."""
+    return n % 2 == 0
+'''
+INITIALS = '''def initials(name: str) -> str:
+    """The initials of a name."""
+    return "".join(word[0].upper() for word in name.split())
+'''
+INITIALS_AFTER_HYPHENS = INITIALS.replace("name.split()", "name.replace('-', ' ').split()")
+INITIALS_WITH_DOTS = INITIALS.replace("upper()", "upper() + '.'")
 
 
 def returning(expression, name="f", parameters="", before=""):

@@ -223,6 +223,7 @@ def _print_erasure(erasure: Document) -> None:
         "request": len(erasure["requests"]),
         "prompt": erasure["prompts"],
         "learnt request": erasure["phrasings"],
+        "answer": erasure["answers"],
         "note": erasure["notes"],
     }
     erased = ", ".join(counted(count, noun) for noun, count in counts.items() if count)

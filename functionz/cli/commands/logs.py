@@ -9,7 +9,14 @@ from functionz.cli.console import TableRow, emit, local_time, print_code, print_
 from functionz.cli.options import AsJson, Cursor, ExportFormat, Limit, OnBehalfOf, ShowPrompts, TimeOrAge
 from functionz.cli.pages import as_page, emit_page, emit_page_or_export
 from functionz.cli.render.executions import LISTED_PAYLOAD_CHARS, print_executions
-from functionz.cli.render.requests import function_label, print_prompts, print_request, step_text
+from functionz.cli.render.requests import (
+    function_label,
+    print_how_to_reply,
+    print_prompts,
+    print_question,
+    print_request,
+    step_text,
+)
 from functionz.values.display import shorten
 from functionz.values.json_form import Document
 
@@ -144,6 +151,9 @@ def _print_trace(request: Document) -> None:
             _print_round(number, turn)
     else:
         print_request(request)
+    if request["question"]:
+        print_question(request)
+        print_how_to_reply(request)
     if request["error"]:
         say(request["error"], "red")
 

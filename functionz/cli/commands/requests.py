@@ -1,16 +1,15 @@
-"""Commands that grow the library, by having functions reused, written or repaired."""
+"""Commands that grow the library, by having functions reused, written, corrected or repaired."""
 
 import os
-import sys
-from collections.abc import Callable
+from functools import partial
 from typing import Annotated, Any
 
 import typer
 
 from functionz import limits
 from functionz.cli.arguments import read_arguments, read_examples
-from functionz.cli.backend import Backend, open_library, server_url
-from functionz.cli.console import emit, note, program
+from functionz.cli.backend import Backend
+from functionz.cli.conversation import Conversation
 from functionz.cli.options import (
     Arguments,
     AsJson,
@@ -20,14 +19,13 @@ from functionz.cli.options import (
     IdempotencyKey,
     NoWait,
     OnBehalfOf,
+    OutFolder,
     Sheet,
 )
-from functionz.cli.render.executions import print_queued
-from functionz.cli.render.requests import note_step, print_request
-from functionz.errors import FunctionzError, InvalidInput, Unconfined
+from functionz.cli.render.requests import note_step
+from functionz.errors import InvalidInput
 from functionz.tables import decode
 from functionz.values.display import brief
-from functionz.values.json_form import Document, record_to_json
 from functionz.values.literals import parse_literal
 
 app = typer.Typer()
@@ -47,7 +45,14 @@ def request(
     encoding: Encoding = None,
     sheet: Sheet = None,
     args: Arguments = None,
+    function: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Change this function, in a new draft version.")
+    ] = None,
+    retry: Annotated[
+        bool, typer.Option("--retry", help="Try even if this request has failed before.")
+    ] = False,
     file: Annotated[list[str] | None, _repeatable("PATH", "A file that the request is about.")] = None,
+    out: OutFolder = None,
     network: Annotated[list[str] | None, _repeatable("HOST", "A host that a new function may reach.")] = None,
     secret: Annotated[list[str] | None, _repeatable("NAME", "A secret that a new function may use.")] = None,
     response: Annotated[
@@ -63,13 +68,16 @@ def request(
         raise InvalidInput("--encoding and --sheet go with --examples. A function reads its --file itself.")
     responses = _read_responses(response or [])
     arguments = read_arguments(args)
-    examples = read_examples(typed_examples, example_files, encoding=encoding, sheet=sheet)
 
     def submit(library: Backend) -> object:
+        get_function = partial(library.get, function) if function else None
+        examples = read_examples(typed_examples, example_files, get_function, encoding=encoding, sheet=sheet)
         return library.request(
             text,
             examples,
             arguments,
+            function=function,
+            retry=retry,
             files=file,
             network=network,
             secrets=secret,
@@ -80,7 +88,7 @@ def request(
             on_step=note_step,
         )
 
-    _run_request(submit, no_wait=no_wait, as_json=as_json)
+    Conversation(no_wait, as_json, out, file, on_behalf_of).run(submit)
 
 
 def _read_responses(pairs: list[str]) -> dict[str, str]:
@@ -98,6 +106,44 @@ def _read_responses(pairs: list[str]) -> dict[str, str]:
             reason = error.strerror if isinstance(error, OSError) else "it is not text in UTF-8"
             raise InvalidInput(f"The response in {path} cannot be read: {reason}.") from None
     return responses
+
+
+@app.command()
+def reply(
+    request_id: Annotated[str, typer.Argument(metavar="ID", help="The request to reply to.")],
+    text: Annotated[str | None, typer.Argument(help="What should be different, in words.")] = None,
+    typed_examples: Examples = None,
+    example_files: ExampleFiles = None,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
+    args: Arguments = None,
+    yes: Annotated[bool, typer.Option("--yes", help="The results that were shown are right.")] = False,
+    file: Annotated[list[str] | None, _repeatable("PATH", "One of the request's files, once more.")] = None,
+    out: OutFolder = None,
+    no_wait: NoWait = False,
+    idempotency_key: IdempotencyKey = None,
+    on_behalf_of: OnBehalfOf = None,
+    as_json: AsJson = False,
+) -> None:
+    """Answer a request's question, correct its answer, or give the arguments that it lacked."""
+    arguments = read_arguments(args)
+    examples = read_examples(typed_examples, example_files, encoding=encoding, sheet=sheet)
+
+    def submit(library: Backend) -> object:
+        return library.reply(
+            request_id,
+            text=text,
+            examples=examples,
+            arguments=arguments,
+            yes=yes,
+            files=file,
+            wait=not no_wait,
+            idempotency_key=idempotency_key,
+            on_behalf_of=on_behalf_of,
+            on_step=note_step,
+        )
+
+    Conversation(no_wait, as_json, out, file, on_behalf_of).run(submit)
 
 
 @app.command()
@@ -130,7 +176,7 @@ def repair(
         )
         return library.repair(name, examples or None, **options)
 
-    _run_request(submit, no_wait=no_wait, as_json=as_json)
+    Conversation(no_wait, as_json).run(submit)
 
 
 def _literal_or_text(text: str) -> object:
@@ -152,29 +198,4 @@ def grow(
     def submit(library: Backend) -> object:
         return library.grow(person, count, wait=not no_wait, on_step=note_step)
 
-    _run_request(submit, no_wait=no_wait, as_json=as_json)
-
-
-def _run_request(submit: Callable[[Backend], object], *, no_wait: bool, as_json: bool) -> None:
-    """Submit a request, print its answer, and raise if it has failed.
-
-    On a machine that cannot confine the model's code, the person at the terminal may allow a second try without.
-    """
-    record = _submit_with_settings(submit)
-    if record["error_code"] == Unconfined.code and sys.stdin.isatty() and not server_url():
-        note(record["error"], "yellow")
-        if typer.confirm("Run the model's code unconfined, for this request only?", err=True):
-            record = _submit_with_settings(submit, allow_unconfined=True)
-
-    emit(record, as_json, print_queued if no_wait else print_request)
-    is_in_doubt = record["model_calls"] and not record["verified"] and not record["tasks"]
-    if is_in_doubt and not as_json:
-        note(f"See what the model wrote with: {program()} trace {record['id']} --prompts")
-    if record["error"]:
-        raise FunctionzError(record["error"], execution_id=record["execution_id"])
-
-
-def _submit_with_settings(submit: Callable[[Backend], object], **settings: Any) -> Document:
-    with open_library(**settings) as library:
-        record: Document = record_to_json(submit(library))
-    return record
+    Conversation(no_wait, as_json).run(submit)

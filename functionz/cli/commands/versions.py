@@ -24,8 +24,9 @@ from functionz.cli.render.functions import (
     version_label,
     version_state,
 )
+from functionz.cli.render.requests import expected_text
+from functionz.records.phrases import author_text
 from functionz.records.statuses import ExecutionStatus
-from functionz.values.display import brief
 from functionz.values.json_form import Document
 
 app = typer.Typer()
@@ -106,8 +107,8 @@ def _print_review_member(member: Document) -> None:
     print_diff(member["diff"])
     for test in member["tests"]:
         outcome = _TEST_OUTCOMES[test["passed"]]
-        author = test["written_by"].replace("_", " ")
-        say(f"  {outcome}  {test['call']} -> {brief(test['expected'])} ({author})")
+        author = author_text(test["written_by"], test["given_by"])
+        say(f"  {outcome}  {test['call']} -> {expected_text(test)} (by {author})")
     for warning in member["warnings"]:
         location = f"Line {warning['line']}: " if warning["line"] else ""
         say(f"{location}{warning['message']}", "yellow")

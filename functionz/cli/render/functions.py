@@ -2,7 +2,7 @@
 
 from functionz.cli.console import local_time, note, print_code, print_fields, print_warnings, program, say
 from functionz.records.phrases import EVIDENCE, grants_text
-from functionz.values.display import brief, shorten
+from functionz.values.display import shorten
 from functionz.values.examples import Example
 from functionz.values.json_form import Document
 
@@ -109,7 +109,8 @@ def _examples_text(version: Document) -> str:
     lines = []
     for fields in version["examples"]:
         example = Example(**fields)
-        lines.append(f"{example.call_text(version['name'])} -> {brief(example.result)}")
+        author = f" (by {example.given_by})" if example.given_by else ""
+        lines.append(f"{example.call_text(version['name'])} -> {example.outcome_text(120)}{author}")
     return "\n".join(lines)
 
 

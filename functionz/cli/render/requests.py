@@ -2,14 +2,17 @@
 
 import json
 import shlex
+from dataclasses import replace
 
 from functionz.cli.console import TableRow, note, plural, print_code, print_table, program, say, value_text
-from functionz.records.phrases import EVIDENCE, grants_text
+from functionz.records.phrases import EVIDENCE, author_text, grants_text
 from functionz.values.display import brief
 from functionz.values.examples import Example
 from functionz.values.json_form import Document, record_to_json
 
-_AUTHOR_REMARKS = {"requester": "", "model": " (by the model)", "earlier_version": " (an older example)"}
+_SHOWN_CHARS = 120
+# A result that is to be confirmed must be seen whole.
+_QUESTION_CHARS = 4000
 
 
 def function_label(record: Document) -> str:
@@ -90,20 +93,50 @@ def _grants_of(request: Document) -> list[str]:
     return grants
 
 
+def expected_text(check: Document) -> str:
+    """Return what a check expects: a result, or an error."""
+    return Example(result=check["expected"], raises=check["raises"]).outcome_text(_SHOWN_CHARS)
+
+
 def _print_evidence(request: Document) -> None:
     say(f"Evidence: {EVIDENCE[request['evidence']]}")
     for check in request["checks"]:
-        author = _AUTHOR_REMARKS[check["written_by"]]
+        author = author_text(check["written_by"], check["given_by"])
         outcome = check["error"] or f"gives {brief(check['actual'])}"
         if check["passed"]:
-            say(f"  pass  {check['call']} {outcome}{author}")
+            say(f"  pass  {check['call']} {outcome} (by {author})")
         else:
-            say(f"  FAIL  {check['call']} {outcome}, not {brief(check['expected'])}{author}", "yellow")
+            say(f"  FAIL  {check['call']} {outcome}, not {expected_text(check)} (by {author})", "yellow")
+    for fields in request["overruled"]:
+        say(f"  overruled  {_example_line(fields, request['function'])}", "yellow")
     if not request["verified"]:
-        say(
-            "Not verified: too little confirms it. Check it with care, or ask again with more examples.",
-            "yellow",
-        )
+        say(f"Not verified. {request['reason'] or ''}".strip(), "yellow")
+    elif request["outcome"] == "reused" and request["reason"]:
+        say(request["reason"])
+
+
+def print_question(request: Document) -> None:
+    """Print a request's question, with each input and the result that is to be confirmed."""
+    question = request["question"]
+    say()
+    say(question["text"], "bold")
+    for fields in question["examples"]:
+        say(f"  {_example_line(fields, question['function'])}")
+
+
+def print_how_to_reply(request: Document) -> None:
+    """Print the commands that answer a request's question."""
+    command = f"{program()} reply {request['id']}"
+    first = Example(**request["question"]["examples"][0])
+    arguments, _, _ = replace(first, result=None, raises=False).as_text().rpartition("->")
+    say(f"If they are all right: {command} --yes")
+    say(f"If not, give the true results: {command} --example {shlex.quote(f'{arguments}-> RESULT')}")
+    say(f'Or say what is wrong: {command} "..."')
+
+
+def _example_line(fields: Document, name: str) -> str:
+    example = Example(**fields)
+    return f"{example.call_text(name, _QUESTION_CHARS)} -> {example.outcome_text(_QUESTION_CHARS)}"
 
 
 def _print_result(request: Document) -> None:

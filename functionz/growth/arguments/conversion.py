@@ -109,6 +109,8 @@ class Converter:
         """Return it as a fraction or as a percentage, whichever the parameter's examples look like."""
         sizes = []
         for example in self._definition.examples:
+            if example.raises:
+                continue
             value = by_name(self._definition, example.args, example.kwargs).get(self._name)
             if isinstance(value, int | float) and value != 0:
                 sizes.append(abs(value))

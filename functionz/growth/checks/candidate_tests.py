@@ -1,7 +1,4 @@
-"""Tests new code: strictly against its requirements, and leniently against the model's own tests.
-
-A fault is returned as a sentence, worded for the model that will try again.
-"""
+"""Tests new code: strictly against its requirements, and leniently against the model's own tests."""
 
 import math
 import re
@@ -15,7 +12,7 @@ from functionz.engine.attempts import Attempt
 from functionz.engine.modes import Mode
 from functionz.engine.runnable import Runnable
 from functionz.errors import Conflict, InvalidInput, MissingDependency, MissingImport
-from functionz.growth.checks.candidates import Candidate
+from functionz.growth.checks.candidates import Candidate, Fault
 from functionz.growth.checks.hard_coded_answers import has_hard_coded_answers
 from functionz.growth.checks.samples import sample_inputs
 from functionz.growth.context import RequestContext
@@ -26,7 +23,6 @@ _SMOKE_TEST_INPUTS = 3
 # A model works its tests out in its head: it says that 5 miles are 8.0 km.
 _MENTAL_ARITHMETIC_TOLERANCE = 0.01
 _ABOUT_ROUNDING = re.compile(r"round|decimal|place|nearest|whole|integer|floor|ceil|trunc|cents?\b", re.I)
-_MAX_HINTED_DECIMALS = 6
 # Beyond this, a float cannot hold every integer.
 _EXACT_FLOAT_BOUND = 2**53
 
@@ -39,7 +35,7 @@ class _NearEnough(Attempt):
         return True
 
 
-def verify(context: RequestContext, requirements: Requirements, trial: Trial) -> Candidate | str:
+def verify(context: RequestContext, requirements: Requirements, trial: Trial) -> Candidate | Fault:
     """Return the code as a candidate if it meets the requirements, or else its first fault.
 
     The model's own tests have no part in this. Code that may not be run is only checked to load.
@@ -47,27 +43,45 @@ def verify(context: RequestContext, requirements: Requirements, trial: Trial) ->
     definition = trial.definition
     fault = _fault_in_source(definition, requirements)
     if fault is not None:
-        return fault
-    if not definition.testable:
-        return _fault_in_loading(context, trial) or Candidate(requirements, trial, example_attempts=[])
+        return Fault(fault)
+    untested = Candidate(requirements, trial, example_attempts=[])
+    if not untested.can_run:
+        fault = _fault_in_loading(context, trial)
+        return Fault(fault) if fault else untested
 
-    attempts = []
+    attempts: list[Attempt] = []
     for example in requirements.examples:
         attempt = context.bench.run(trial, example, Mode.TEST)
         if not attempt.passed:
-            return attempt.describe(definition.entry) + _rounding_hint(attempt)
+            return Fault(attempt.describe(definition.entry), len(attempts))
         attempts.append(attempt)
+
+    overruled = []
+    for example in requirements.older_examples:
+        attempt = context.bench.run(trial, example, Mode.TEST)
+        if attempt.passed:
+            attempts.append(attempt)
+        elif example.is_guess or _is_deliberate(attempt, definition):
+            overruled.append(attempt)
+        else:
+            return Fault(attempt.describe(definition.entry), len(attempts))
 
     for real_input in requirements.real_inputs:
         error = context.bench.run(trial, real_input, Mode.TEST).error
         if error:
-            return f"{real_input.call_text(definition.entry)} should give a result, but: {error}"
+            call = real_input.call_text(definition.entry)
+            return Fault(f"{call} should give a result, but: {error}", len(attempts))
 
-    if not requirements.examples:
+    if not attempts and not overruled:
         fault = _fault_in_smoke_test(context, requirements, trial)
         if fault:
-            return fault
-    return Candidate(requirements, trial, example_attempts=attempts)
+            return Fault(fault)
+    return Candidate(requirements, trial, example_attempts=attempts, overruled_attempts=overruled)
+
+
+def _is_deliberate(attempt: Attempt, definition: Definition) -> bool:
+    """Return whether the code gave another result or raised on purpose. No change is meant to make it crash."""
+    return attempt.error is None or f"raise {attempt.raised_class}" in definition.source
 
 
 def run_model_tests(context: RequestContext, candidate: Candidate, tests: Sequence[Example]) -> Candidate:
@@ -137,33 +151,13 @@ def _fault_in_smoke_test(context: RequestContext, requirements: Requirements, tr
 
 
 def _is_nearly_right(attempt: Attempt) -> bool:
-    numbers = _unrounded_and_expected(attempt)
-    if numbers is None:
-        return False
-    actual, expected = numbers
-    return math.isclose(actual, expected, rel_tol=_MENTAL_ARITHMETIC_TOLERANCE)
-
-
-def _rounding_hint(attempt: Attempt) -> str:
-    """Return advice to append to a fault, if rounding the result would have passed the example."""
-    numbers = _unrounded_and_expected(attempt)
-    if numbers is None:
-        return ""
-    actual, expected = numbers
-    for decimals in range(_MAX_HINTED_DECIMALS + 1):
-        if round(actual, decimals) == expected:
-            return f". Use round(result, {decimals})."
-    return ""
-
-
-def _unrounded_and_expected(attempt: Attempt) -> tuple[float, float] | None:
-    """Return the actual and the expected result, if the first has a fractional part and the second is a number."""
+    """Return whether the result has a fractional part, and is close to the number that the test expects."""
     actual = attempt.actual
     expected = attempt.example.result
     if not isinstance(actual, float) or actual.is_integer():
-        return None
+        return False
     if isinstance(expected, bool) or not isinstance(expected, int | float):
-        return None
-    if abs(expected) < _EXACT_FLOAT_BOUND:
-        return actual, expected
-    return None
+        return False
+    if abs(expected) >= _EXACT_FLOAT_BOUND:
+        return False
+    return math.isclose(actual, expected, rel_tol=_MENTAL_ARITHMETIC_TOLERANCE)

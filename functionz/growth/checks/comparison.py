@@ -1,7 +1,6 @@
 """Judges whether two functions do the same, by running them side by side."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from functionz.engine.attempts import Attempt
 from functionz.errors import InvalidArguments
@@ -38,6 +37,17 @@ def run_side_by_side(
             yield first_attempt, bench.run_sample(second, example)
 
 
+def first_difference(
+    bench: Bench, first: Subject, second: Subject, known: Sequence[Example]
+) -> Example | None:
+    """Return an input for which both give a result, and not the same one, if one can be found."""
+    inputs = comparison_inputs(bench, first, second, known)
+    for first_attempt, second_attempt in run_side_by_side(bench, first, second, inputs):
+        if not second_attempt.error and not is_same_result(first_attempt.actual, second_attempt.actual):
+            return first_attempt.example
+    return None
+
+
 def can_stand_in(bench: Bench, *, original: Subject, substitute: Subject, inputs: Sequence[Example]) -> bool:
     """Return whether the substitute gives the original's results, on enough inputs for that to mean something."""
     agreements = []
@@ -49,7 +59,7 @@ def can_stand_in(bench: Bench, *, original: Subject, substitute: Subject, inputs
         if substitute_attempt.error:
             substitute_failures += 1
         elif is_same_result(original_attempt.actual, substitute_attempt.actual):
-            agreements.append(replace(original_attempt.example, result=original_attempt.actual))
+            agreements.append(original_attempt.as_example())
         else:
             return False
     return _is_convincing(agreements, failure_count=substitute_failures, input_count=len(inputs))

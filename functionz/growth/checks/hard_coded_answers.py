@@ -32,7 +32,7 @@ def has_hard_coded_answers(definition: Definition, examples: Sequence[Example]) 
     if _goes_beyond_examples(cases, examples):
         return False
 
-    looked_up = [example for example in examples if _is_looked_up(example, cases)]
+    looked_up = [example for example in examples if not example.raises and _is_looked_up(example, cases)]
     if not looked_up:
         return False
     if all(isinstance(example.result, bool) for example in looked_up):

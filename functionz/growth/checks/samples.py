@@ -34,8 +34,9 @@ def sample_inputs(definition: Definition, known: Sequence[Example], signed: bool
 
     The same call always gives the same inputs. Unless `signed`, a number is negative only where a known one was.
     """
-    seeds = list(known) or [_seed_call(definition)]
-    inputs = list(seeds)
+    inputs = list(known) or [_seed_call(definition)]
+    # What is near an input that raises mostly raises too, and tells two functions apart no better.
+    seeds = [example for example in inputs if not example.raises] or list(inputs)
     generator = random.Random(0)
     for index in range(_VARIATIONS):
         resizes_lists = generator.random() < 0.5
@@ -103,7 +104,7 @@ class _Variation:
     def of_call(self, call: Example) -> Example:
         args = [self._of_value(value) for value in call.args]
         kwargs = self._of_mapping(call.kwargs)
-        return Example(_with_matching_lengths(call.args, args), kwargs)
+        return Example(with_matching_lengths(call.args, args), kwargs)
 
     def _of_value(self, value: Json) -> Json:
         if isinstance(value, bool):
@@ -162,7 +163,7 @@ class _Variation:
         return {key: self._of_value(value) for key, value in values.items()}
 
 
-def _with_matching_lengths(old_args: list[Json], new_args: list[Json]) -> list[Json]:
+def with_matching_lengths(old_args: list[Json], new_args: list[Json]) -> list[Json]:
     """Return the new arguments, in which an integer that gave the length of a list argument still does."""
     new_length_of = {}
     for old, new in zip(old_args, new_args, strict=True):

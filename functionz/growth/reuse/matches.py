@@ -1,17 +1,20 @@
-"""Decides whether a nominee serves a request, by running it on the examples."""
+"""Runs the nominees on the examples, and gathers what `rule` needs to decide on those that pass."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from functionz.engine.attempts import Attempt
-from functionz.growth.checks.comparison import comparison_inputs, run_side_by_side
-from functionz.growth.checks.evidence import is_strong
+from functionz.growth.checks.comparison import first_difference
+from functionz.growth.checks.samples import sample_inputs
 from functionz.growth.context import RequestContext
-from functionz.growth.reuse.nominees import worth_trying
+from functionz.growth.requirements import Requirements
+from functionz.growth.reuse import luck, rule
+from functionz.growth.reuse.nominees import is_small_library, similarities, worth_trying
+from functionz.growth.reuse.rule import Decision, Support
 from functionz.records.requests import Evidence
 from functionz.store.versions import StoredVersion
 from functionz.values.display import brief
-from functionz.values.examples import Example, is_same_result
+from functionz.values.examples import Example
 
 # How much of the nominees a reason for not reusing them shows.
 _EXPLAINED_NOMINEES = 3
@@ -27,15 +30,23 @@ class Match:
     """Its runs on examples and tests, which the request shows as its checks."""
     evidence: Evidence = "examples"
     is_verified: bool = True
+    reason: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class NoReuse:
+    """Says why no nominee is reused, and names the one that may serve all the same, if there is doubt."""
+
+    reason: str
+    doubtful: StoredVersion | None = None
+    rivals: list[StoredVersion] = field(default_factory=list)
+    """Others that pass the examples, and behave differently from the doubtful one."""
 
 
 def match_by_examples(
-    context: RequestContext, nominees: Sequence[StoredVersion], examples: Sequence[Example]
-) -> Match | str:
-    """Return the nominee that the examples single out, or else the reason why there is none.
-
-    Passing is not enough. The examples must be strong, and any other nominee that passes must behave the same.
-    """
+    context: RequestContext, nominees: Sequence[StoredVersion], examples: Sequence[Example], text: str
+) -> Match | NoReuse:
+    """Return the nominee that the examples and the text single out, or else the reason why there is none."""
     matches = []
     failures = []
     for version in worth_trying(nominees, examples):
@@ -46,23 +57,86 @@ def match_by_examples(
         else:
             failures.append((version, last_attempt))
     if not matches and not failures:
-        return _explain_none_fits(nominees)
+        return NoReuse(_explain_none_fits(nominees))
     if not matches:
-        return _explain_none_passes(context, failures)
+        return NoReuse(_explain_none_passes(context, failures))
 
-    best = _nearest_preferring_active(matches)
-    if not is_strong(examples):
-        name = best.version.name
-        return f"{name} gives these results, but so would many functions. Add an example with other values."
-    for rival in matches:
-        if rival is best:
-            continue
-        difference = _find_difference(context, best.version, rival.version, examples)
-        if difference:
-            return (
-                f"Two functions give these results, yet {difference}. Add an example that tells them apart."
-            )
-    return best
+    tried = len(matches) + len(failures)
+    supports = {
+        match.version.name: Support(_surprise(context, match.version, examples), tried) for match in matches
+    }
+    # The embedder takes seconds to load, which a clear case in a small library is spared.
+    if is_small_library(nominees) and all(one.surprise >= rule.CLEAR_SURPRISE for one in supports.values()):
+        return _decide(context, matches, supports, examples)
+    return _decide(context, matches, _with_similarities(context, supports, text), examples)
+
+
+def _surprise(context: RequestContext, version: StoredVersion, examples: Sequence[Example]) -> float:
+    elsewhere = []
+    if any(map(luck.has_common_result, examples)) and not context.bench.files:
+        for sample in sample_inputs(version.definition, examples, signed=False)[len(examples) :]:
+            attempt = context.bench.run_sample(version, sample)
+            if not attempt.error:
+                elsewhere.append(attempt.as_example())
+    return luck.surprise(examples, elsewhere)
+
+
+def _with_similarities(
+    context: RequestContext, supports: dict[str, Support], text: str
+) -> dict[str, Support]:
+    scores = similarities(context, text)
+    best_other = max((score for name, score in scores.items() if name not in supports), default=0.0)
+    return {
+        name: replace(support, similarity=scores.get(name, 0.0), best_other_similarity=best_other)
+        for name, support in supports.items()
+    }
+
+
+def _decide(
+    context: RequestContext, matches: list[Match], supports: dict[str, Support], examples: Sequence[Example]
+) -> Match | NoReuse:
+    ranked = sorted(
+        matches,
+        key=lambda match: (supports[match.version.name].bits, supports[match.version.name].similarity),
+        reverse=True,
+    )
+    leader = ranked[0].version
+    alike = [ranked[0]]
+    rivals = []
+    for other in ranked[1:]:
+        if first_difference(context.bench, leader, other.version, examples):
+            rivals.append(other.version)
+        else:
+            alike.append(other)
+
+    support = supports[leader.name]
+    decision = rule.decide(support, [supports[rival.name] for rival in rivals])
+    best = _first_preferring_active(alike)
+    passes = f"{best.version.name} gives the examples' results"
+    if decision is Decision.REUSE:
+        return replace(best, reason=f"{passes}. {rule.explain(support)}")
+    if decision is Decision.NO:
+        return NoReuse(f"{passes}, but it seems to be by luck. {rule.explain(support)}")
+    if rule.decide(support, rivals=[]) is Decision.REUSE:
+        reason = f"{passes}, but so does {rivals[0].name}, and the two differ on other inputs."
+    else:
+        reason = f"{passes}, but that may be luck. {rule.explain(support)}"
+    return NoReuse(reason, best.version, rivals)
+
+
+def match_by_tests(
+    context: RequestContext,
+    nominees: Sequence[StoredVersion],
+    requirements: Requirements,
+    tests: list[Example],
+) -> Match | None:
+    """Return the nominee that the examples single out together with the model's tests, if there is one."""
+    match = match_by_examples(context, nominees, [*requirements.examples, *tests], requirements.text)
+    if not isinstance(match, Match):
+        return None
+    reason = f"{match.version.name} passes the model's {len(tests)} tests."
+    context.add_step("try", reason)
+    return replace(match, evidence="examples" if requirements.examples else "model_tests", reason=reason)
 
 
 def match_if_passes(
@@ -87,24 +161,11 @@ def _run_until_failure(
     return attempts
 
 
-def _nearest_preferring_active(matches: list[Match]) -> Match:
+def _first_preferring_active(matches: list[Match]) -> Match:
     for match in matches:
         if match.version.active:
             return match
     return matches[0]
-
-
-def _find_difference(
-    context: RequestContext, best: StoredVersion, rival: StoredVersion, examples: Sequence[Example]
-) -> str | None:
-    """Describe the first generated input for which the two give different results, if there is one."""
-    inputs = comparison_inputs(context.bench, best, rival, examples)
-    for best_attempt, rival_attempt in run_side_by_side(context.bench, best, rival, inputs):
-        if not rival_attempt.error and not is_same_result(best_attempt.actual, rival_attempt.actual):
-            best_result = f"{best_attempt.example.call_text(best.name)} is {brief(best_attempt.actual)}"
-            rival_result = f"{rival_attempt.example.call_text(rival.name)} is {brief(rival_attempt.actual)}"
-            return f"{best_result} and {rival_result}"
-    return None
 
 
 def _explain_none_fits(nominees: Sequence[StoredVersion]) -> str:

@@ -11,7 +11,6 @@ from functionz.growth.reuse.matches import Match
 from functionz.growth.reuse.nominees import accepts_arguments, find_related
 from functionz.records.requests import Request
 from functionz.store.versions import StoredVersion
-from functionz.values.examples import is_same_result
 
 # A small model says yes to most of what it is shown, so it is shown only what is close.
 _CLOSE_SCORE = 0.5
@@ -34,7 +33,8 @@ def match_by_judgement(context: RequestContext, nominees: Sequence[StoredVersion
     chosen = _ask_model_to_choose(context, choices)
     if chosen is None:
         return None
-    return Match(chosen, attempts=[], evidence="model_judgement", is_verified=False)
+    reason = f"The model says that {chosen.name} fits. It cannot be tried, so nothing has checked that."
+    return Match(chosen, attempts=[], evidence="model_judgement", is_verified=False, reason=reason)
 
 
 def _needs_judgement(definition: Definition, request: Request) -> bool:
@@ -45,11 +45,8 @@ def _needs_judgement(definition: Definition, request: Request) -> bool:
         return False
     if not accepts_arguments(definition, request.examples):
         return False
-    stored_results = {example.key: example.result for example in definition.examples}
-    return all(
-        is_same_result(stored_results.get(example.key, example.result), example.result)
-        for example in request.examples
-    )
+    stored = {example.key: example for example in definition.examples}
+    return all(example.has_same_outcome(stored.get(example.key, example)) for example in request.examples)
 
 
 def _ask_model_to_choose(context: RequestContext, choices: dict[str, StoredVersion]) -> StoredVersion | None:

@@ -3,11 +3,13 @@
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
+from functionz import limits
 from functionz.definitions.arguments import Validator, by_name
 from functionz.definitions.definition import Definition
 from functionz.definitions.names import Reference
 from functionz.errors import InvalidInput
 from functionz.growth.context import RequestContext
+from functionz.records.functions import Hit
 from functionz.store import versions
 from functionz.store.versions import StoredVersion
 from functionz.values.examples import Example
@@ -18,6 +20,7 @@ _MAX_NOMINATED = 50
 # A small model works whatever it is shown into its plan, so unrelated functions are kept from it.
 _MAX_RELATED = 5
 _RELATED_SCORE = 0.35
+_WORTH_A_QUESTION_SCORE = 0.55
 
 
 def nominate(context: RequestContext, text: str) -> list[StoredVersion]:
@@ -29,15 +32,38 @@ def nominate(context: RequestContext, text: str) -> list[StoredVersion]:
     return _load_live(context, [Reference(listing.name, listing.number) for listing in listings])
 
 
+def is_small_library(nominees: Sequence[StoredVersion]) -> bool:
+    """Return whether there are so few functions that they were nominated without the embedder."""
+    return len(nominees) <= _MAX_TRIED
+
+
+def similarities(context: RequestContext, text: str) -> dict[str, float]:
+    """Return how close the text is to each of the nearest functions, by name and with the nearest first."""
+    return {hit.name: hit.score for hit in _search(context, text, _MAX_NOMINATED)}
+
+
 def find_related(
     context: RequestContext, text: str, min_score: float = _RELATED_SCORE
 ) -> list[StoredVersion]:
     """Return the few functions that are close enough to the text to be worth showing to the model."""
-    index = context.services.index
-    hits = context.without_counting_time(
-        lambda: index.search(context.caller, text, _MAX_RELATED, context.report_loading)
-    )
+    hits = _search(context, text, _MAX_RELATED)
     return _load_live(context, [Reference(hit.name, hit.version) for hit in hits if hit.score >= min_score])
+
+
+def singled_out_by_words(context: RequestContext, text: str) -> StoredVersion | None:
+    """Return the nearest function, if it is harmless and so near that it is worth a question with no other evidence."""
+    nearest = find_related(context, text, _WORTH_A_QUESTION_SCORE)
+    if nearest and nearest[0].definition.harmless:
+        return nearest[0]
+    return None
+
+
+def _search(context: RequestContext, text: str, limit: int) -> list[Hit]:
+    index = context.services.index
+    words = text[: limits.TEXT_CHARS]
+    return context.without_counting_time(
+        lambda: index.search(context.caller, words, limit, context.report_loading)
+    )
 
 
 def worth_trying(nominees: Sequence[StoredVersion], examples: Sequence[Example]) -> Iterator[StoredVersion]:
@@ -51,11 +77,16 @@ def worth_trying(nominees: Sequence[StoredVersion], examples: Sequence[Example])
 
 
 def accepts_arguments(definition: Definition, examples: Sequence[Example]) -> bool:
-    """Return whether the arguments of every example fit the function's parameters and their types."""
+    """Return whether the arguments of every example fit the function's parameters and their types.
+
+    Those of an example that raises may be wrong on purpose.
+    """
     validator = Validator(definition)
     try:
         for example in examples:
-            validator.check(by_name(definition, example.args, example.kwargs))
+            arguments = by_name(definition, example.args, example.kwargs)
+            if not example.raises:
+                validator.check(arguments)
     except InvalidInput:
         return False
     return True

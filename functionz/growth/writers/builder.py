@@ -10,13 +10,15 @@ from functionz.growth.checks.candidate_tests import verify
 from functionz.growth.checks.candidates import Candidate
 from functionz.growth.checks.evidence import is_strong
 from functionz.growth.context import RequestContext
+from functionz.growth.questions.choice import ABOUT_NEW_CODE, examples_to_ask_about
 from functionz.growth.requirements import Requirements
 from functionz.growth.reuse.duplicates import find_duplicate
 from functionz.growth.reuse.matches import Match
 from functionz.growth.reuse.nominees import find_related, nominate
 from functionz.growth.writers.pipelines import define_pipeline
 from functionz.growth.writers.plans import Planned, ask_for_plan, has_several_steps
-from functionz.growth.writers.writer import Writer
+from functionz.growth.writers.writer import Undecided, Writer
+from functionz.records.requests import Question
 from functionz.store.versions import StoredVersion
 
 # A stored function this close to the request may be a part of its answer.
@@ -38,8 +40,8 @@ def build_solution(
 
     It tries one function and a plan of several, the likelier first. Raises RequestFailed if neither works.
     """
-    # A helper would have neither the file nor the grants.
-    if requirements.real_inputs or requirements.options:
+    # A helper would have neither the file nor the grants, and a planner would not know of a correction.
+    if requirements.real_inputs or requirements.options or requirements.changes:
         return _write_one_function(context, requirements, nominees)
     if has_several_steps(requirements.text):
         return _try_plan_then_one_function(context, requirements, nominees)
@@ -92,7 +94,13 @@ def _is_plan_promising(context: RequestContext, requirements: Requirements) -> b
 def _write_one_function(
     context: RequestContext, requirements: Requirements, nominees: Sequence[StoredVersion]
 ) -> Solution | Match:
-    result = Writer(context, requirements, nominees).write()
+    try:
+        result = Writer(context, requirements, nominees).write()
+    except Undecided as error:
+        examples = examples_to_ask_about(context, error.candidate)
+        if examples:
+            context.request.question = Question(ABOUT_NEW_CODE, examples, error.candidate.definition.name)
+        raise
     if isinstance(result, Match):
         return result
     return Solution(result)

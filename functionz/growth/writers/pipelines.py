@@ -9,7 +9,7 @@ from functionz.definitions.names import local_name
 from functionz.definitions.reader import define, top_functions
 from functionz.definitions.scope import BUILTINS
 from functionz.growth.checks.candidate_tests import verify
-from functionz.growth.checks.candidates import Candidate
+from functionz.growth.checks.candidates import Candidate, Fault
 from functionz.growth.checks.comparison import can_stand_in, comparison_inputs
 from functionz.growth.checks.evidence import is_ample
 from functionz.growth.context import RequestContext
@@ -19,7 +19,7 @@ from functionz.growth.reuse.nominees import worth_trying
 from functionz.growth.writers import new_names
 from functionz.growth.writers.plans import has_several_steps
 from functionz.store.versions import StoredVersion
-from functionz.values.display import printable
+from functionz.values.display import docstring_text
 from functionz.values.examples import Example
 
 
@@ -33,6 +33,8 @@ def find_pipeline(
     if requirements.options or requirements.real_inputs:
         return None
     if not has_several_steps(requirements.text) or not is_ample(requirements.examples):
+        return None
+    if requirements.changes or any(example.raises for example in requirements.examples):
         return None
 
     pipelines = []
@@ -76,7 +78,7 @@ def _passing_pairs(
 
 def _verify_pair(
     context: RequestContext, requirements: Requirements, first: StoredVersion, second: StoredVersion
-) -> Candidate | str:
+) -> Candidate | Fault:
     name = f"{local_name(first.name)}_then_{local_name(second.name)}"
     definition = define_pipeline(context, requirements, name, [first.definition, second.definition])
     drafts = {version.name: version.number for version in (first, second) if not version.active}
@@ -151,7 +153,6 @@ def _uses_only_builtins(parameter: ast.arg) -> bool:
 
 
 def _pipeline_docstring(steps: Sequence[Definition], parameter_descriptions: Mapping[str, str]) -> str:
-    """Return the docstring's text, made safe to stand between triple quotes."""
     summaries = [step.summary.rstrip(".") or step.name for step in steps]
     docstring = ". Then: ".join(summaries) + "."
     if parameter_descriptions:
@@ -159,4 +160,4 @@ def _pipeline_docstring(steps: Sequence[Definition], parameter_descriptions: Map
         for name, description in parameter_descriptions.items():
             docstring += f"\n        {name}: {description}"
         docstring += "\n    "
-    return printable(docstring.replace("\\", "\\\\").replace('"', "'"))
+    return docstring_text(docstring)

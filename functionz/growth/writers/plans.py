@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field, ValidationError, field_validator
 
 from functionz.definitions.definition import Definition
 from functionz.definitions.names import is_name
+from functionz.growth.checks.evidence import is_page_long
 from functionz.growth.context import RequestContext
 from functionz.growth.prompt_templates import render
 from functionz.growth.replies import object_shape, read_object
@@ -70,6 +71,9 @@ class _Plan(BaseModel):
 
 def has_several_steps(text: str) -> bool:
     """Return whether the words suggest a plan. Any other request begins as one function, which saves a model call."""
+    # A specification describes one function by its rules, and its lists are no steps.
+    if is_page_long(text):
+        return False
     return bool(_SEQUENCE_WORD_OR_LIST_ITEM.search(text)) or len(text.split()) > _MAX_WORDS_OF_ONE_STEP
 
 

@@ -1,8 +1,7 @@
 """Works out a request's requirements: its words and examples, and what a writer must know of its files and grants."""
 
 import ast
-import itertools
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import cast
 
@@ -10,6 +9,7 @@ from functionz.catalog.dependencies import Trial
 from functionz.definitions.definition import Definition
 from functionz.definitions.reader import define
 from functionz.errors import InvalidArguments
+from functionz.growth.arguments.file_parameters import name_path_parameters, place_files
 from functionz.growth.context import RequestContext
 from functionz.growth.requirements import Requirements
 from functionz.records.requests import Request
@@ -18,7 +18,7 @@ from functionz.store.versions import StoredVersion
 from functionz.values.display import brief, shorten
 from functionz.values.examples import Example
 from functionz.values.json_form import Document, dumps
-from functionz.versions.lifecycle import RETIRED_NOTE
+from functionz.versions.lifecycle import reviewers_note
 
 _SHOWN_REJECTIONS = 3
 _SHOWN_RESPONSES = 2
@@ -48,12 +48,32 @@ def glance_at_file(path: str):
 def requirements_for_request(context: RequestContext, fingerprint: str) -> Requirements:
     """Return what the request's function must do. Raises InvalidArguments if one of its files cannot be read."""
     request = context.request
-    requirements = Requirements(request.text, request.examples, request.arguments)
+    requirements = Requirements(request.text, request.examples, arguments=request.arguments)
+    if request.follows:
+        requirements = _with_reply(context, requirements)
     if context.bench.files:
-        requirements = _with_files(context, requirements)
+        requirements = with_files(context, requirements)
     if request.network or request.secrets:
         requirements = _with_grants(request, requirements)
     return with_rejections(requirements, _rejected_drafts(context, fingerprint))
+
+
+def _with_reply(context: RequestContext, requirements: Requirements) -> Requirements:
+    """Add what a reply has said, which outranks the earlier examples, and the code that was written before it."""
+    request = context.request
+    requirements = replace(requirements, is_confirmed=request.settles_question)
+    if request.corrections:
+        earlier_examples = [example for example in request.examples if example not in request.answers]
+        return replace(
+            requirements,
+            examples=request.answers,
+            older_examples=earlier_examples,
+            changes=request.corrections,
+            shows_change=bool(request.answers),
+        )
+    with context.services.database.connect() as connection:
+        calls = requests.model_calls_of(connection, str(request.follows))
+    return replace(requirements, earlier_replies=[call.reply for call in calls if call.purpose == "code"])
 
 
 def _rejected_drafts(context: RequestContext, fingerprint: str) -> list[StoredVersion]:
@@ -67,19 +87,24 @@ def _rejected_drafts(context: RequestContext, fingerprint: str) -> list[StoredVe
 # Files
 
 
-def _with_files(context: RequestContext, requirements: Requirements) -> Requirements:
+def with_files(context: RequestContext, requirements: Requirements) -> Requirements:
     """Add how each file begins, and a call on the files for which the code must give a result."""
     arguments = dict(requirements.arguments or {})
     unplaced_files = [name for name in context.bench.files if name not in arguments.values()]
-    path_arguments = _path_arguments(unplaced_files, taken=arguments)
-    all_arguments = {**arguments, **path_arguments}
+    if requirements.base:
+        path_arguments = place_files(requirements.base, unplaced_files, arguments)
+    else:
+        path_arguments = name_path_parameters(unplaced_files, requirements.text, taken=arguments)
+    parameter_of = {
+        value: name for name, value in (arguments | path_arguments).items() if isinstance(value, str)
+    }
 
     glance_function = Trial(define(_GLANCE_SOURCE))
-    facts = []
+    facts = list(requirements.facts)
     has_table = False
     for file_name in context.bench.files:
         glance = _glance_at(context, glance_function, file_name)
-        parameter = next(name for name, value in all_arguments.items() if value == file_name)
+        parameter = parameter_of.get(file_name, "path")
         if "rows" in glance:
             has_table = True
             facts += _table_facts(parameter, glance)
@@ -87,22 +112,18 @@ def _with_files(context: RequestContext, requirements: Requirements) -> Requirem
             facts += _other_file_facts(parameter, file_name, glance.get("lines"))
 
     requirements = replace(requirements, facts=facts, reads_table=has_table)
-    if has_table:
+    if has_table and not requirements.base:
         requirements = replace(requirements, objection=_objection_unless_read_table_is_used)
     if requirements.examples:
         # The examples already show where the files go.
-        return replace(requirements, real_inputs=[replace(requirements.examples[0], result=None)])
+        return replace(
+            requirements,
+            real_inputs=[Example(requirements.examples[0].args, requirements.examples[0].kwargs)],
+        )
+    if requirements.base:
+        return replace(requirements, real_inputs=[Example(kwargs=path_arguments | arguments)])
     call = Example(args=[*unplaced_files], kwargs=arguments)
-    return replace(requirements, arguments={**path_arguments, **arguments}, real_inputs=[call])
-
-
-def _path_arguments(file_names: Sequence[str], taken: Container[str]) -> dict[str, str]:
-    """Give each file a parameter that is not taken: `path` for a single file, or else `path_1`, `path_2` and so on."""
-    if len(file_names) == 1 and "path" not in taken:
-        return {"path": file_names[0]}
-    numbered = (f"path_{number}" for number in itertools.count(1))
-    free_parameters = (parameter for parameter in numbered if parameter not in taken)
-    return dict(zip(free_parameters, file_names, strict=False))
+    return replace(requirements, arguments=path_arguments | arguments, real_inputs=[call])
 
 
 def _glance_at(context: RequestContext, glance_function: Trial, file_name: str) -> Document:
@@ -166,12 +187,13 @@ _NOTE_CHARS = 500
 def with_rejections(requirements: Requirements, rejected: Sequence[StoredVersion]) -> Requirements:
     """Return the requirements with the reviewers' notes, and an objection to the code that each note was about.
 
-    A draft that was rejected without a note, or because its function was retired, has no effect.
+    A draft that was rejected without a note, or not by a reviewer, has no effect.
     """
     notes_by_code = {}
     for version in rejected:
-        if version.note and version.note != RETIRED_NOTE:
-            notes_by_code[normalised_code(version.definition)] = shorten(version.note, _NOTE_CHARS)
+        note = reviewers_note(version)
+        if note:
+            notes_by_code[normalised_code(version.definition)] = shorten(note, _NOTE_CHARS)
 
     def objection(definition: Definition) -> str | None:
         note = notes_by_code.get(normalised_code(definition))

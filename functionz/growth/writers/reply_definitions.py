@@ -1,6 +1,5 @@
 """Turns the code in a model's reply into a definition that can be tested."""
 
-import ast
 from collections.abc import Collection
 
 from functionz.definitions import scope, source_text
@@ -9,11 +8,14 @@ from functionz.definitions.names import local_name
 from functionz.definitions.options import function_decorator
 from functionz.definitions.reader import define, top_functions
 from functionz.definitions.renamer import rename
+from functionz.growth.checks.evidence import is_page_long
 from functionz.growth.context import RequestContext
 from functionz.growth.replies import read_code, without_nodes
 from functionz.growth.requirements import Requirements
-from functionz.growth.reuse.nominees import accepts_arguments
 from functionz.growth.writers import new_names
+from functionz.values.display import shorten
+
+_DESCRIPTION_CHARS = 300
 
 
 def definition_from_reply(
@@ -32,16 +34,23 @@ def definition_from_reply(
     # A decorator's options go no further than this, so a model cannot give its code a grant or a trigger.
     source = _without_functionz_decorators(source)
     options = {**requirements.options, "name": name}
-    options["description"] = define(source, options).description or requirements.text
-    definition = define(source, options)
-    if accepts_arguments(definition, requirements.examples) or requirements.base:
-        return definition
+    options["description"] = define(source, options).description or first_sentence(requirements.text)
+    return define(source, options)
 
-    # Right code often has a wrong hint, such as `int` where the examples hold 2.5.
-    unannotated = define(_source_without_parameter_types(definition), options)
-    if accepts_arguments(unannotated, requirements.examples):
-        return unannotated
-    return definition
+
+def with_source(definition: Definition, requirements: Requirements, source: str) -> Definition:
+    """Return a reply's function with a source that the library has completed."""
+    options = {**requirements.options, "name": definition.name, "description": definition.description}
+    return define(source, options)
+
+
+def first_sentence(text: str) -> str:
+    """Return the text itself if it is short, or else the first sentence that is not a heading."""
+    if not is_page_long(text):
+        return text
+    prose = " ".join(line for line in text.splitlines() if not line.startswith("#"))
+    sentence, _, _ = " ".join(prose.split()).partition(". ")
+    return shorten(sentence, _DESCRIPTION_CHARS)
 
 
 def _read_repaired_source(reply: str, base: Definition) -> str:
@@ -58,9 +67,13 @@ def _read_new_function(
     existing = {*real_names, *real_names.values()}
     entry, source = read_code(reply, requirements.name, existing)
 
-    wanted_name = new_names.descriptive_name(requirements.name or entry, requirements.text)
-    with context.services.database.connect() as connection:
-        name = new_names.free_name(connection, context.caller, wanted_name, {*taken_names, *existing})
+    name = requirements.replaces
+    if name is None:
+        wanted_name = new_names.descriptive_name(
+            requirements.name or entry, first_sentence(requirements.text)
+        )
+        with context.services.database.connect() as connection:
+            name = new_names.free_name(connection, context.caller, wanted_name, {*taken_names, *existing})
     return name, rename(source, {**real_names, entry: local_name(name)})
 
 
@@ -69,17 +82,3 @@ def _without_functionz_decorators(source: str) -> str:
     aliases = {"functionz": "functionz", **scope.import_aliases(tree)}
     decorators = [function_decorator(function, aliases) for function in top_functions(tree).values()]
     return without_nodes(source, [decorator for decorator in decorators if decorator])
-
-
-def _source_without_parameter_types(definition: Definition) -> str:
-    # The syntax tree's columns count bytes of UTF-8.
-    lines = [line.encode() for line in definition.source.split("\n")]
-    function = top_functions(ast.parse(definition.source))[definition.entry]
-    # From right to left, so that a cut leaves the columns of the remaining parameters as they are.
-    for parameter in reversed(function.args.args):
-        if parameter.lineno != parameter.end_lineno:
-            continue
-        line = lines[parameter.lineno - 1]
-        end_of_name = parameter.col_offset + len(parameter.arg.encode())
-        lines[parameter.lineno - 1] = line[:end_of_name] + line[parameter.end_col_offset :]
-    return b"\n".join(lines).decode()

@@ -11,6 +11,8 @@ from functionz.values.examples import Example
 
 # A try has one vote. One test cannot outvote two tries that agree, and two tests can.
 _VOTES_PER_TEST = 0.9
+# Of two tries at a change, the one that leaves more of the older examples true is the more careful.
+_VOTES_PER_OVERRULED_EXAMPLE = -0.01
 
 
 class Poll:
@@ -39,7 +41,8 @@ class Poll:
     def leader(self) -> Candidate:
         """Return the candidate with the best score. Of equals it is the earliest, the model's best guess."""
         best = max(self._representatives, key=_score)
-        return replace(best, rivals=len(self._representatives) - 1)
+        others = [other for other in self._representatives if other is not best]
+        return replace(best, rivals=[other.trial for other in others if not _is_refuted(other, best)])
 
     @property
     def has_clear_leader(self) -> bool:
@@ -72,7 +75,13 @@ class Poll:
 
     def _behave_alike(self, first: Candidate, second: Candidate) -> bool:
         bench = self._context.bench
-        inputs = [*first.requirements.examples, *first.requirements.real_inputs, *(self.tests or ())]
+        requirements = first.requirements
+        inputs = [
+            *requirements.examples,
+            *requirements.older_examples,
+            *requirements.real_inputs,
+            *(self.tests or ()),
+        ]
         # Code with grants would find no mock response for a made-up argument.
         if first.definition.harmless:
             # On negative numbers that nobody meant, right answers may differ.
@@ -83,4 +92,11 @@ class Poll:
 
 
 def _score(candidate: Candidate) -> float:
-    return candidate.votes + _VOTES_PER_TEST * candidate.passed_test_count
+    for_tests = _VOTES_PER_TEST * candidate.passed_test_count
+    for_older_examples = _VOTES_PER_OVERRULED_EXAMPLE * len(candidate.contradicted)
+    return candidate.votes + for_tests + for_older_examples
+
+
+def _is_refuted(rival: Candidate, leader: Candidate) -> bool:
+    """Return whether the rival fails a test that the leader passes, so that their difference is decided."""
+    return rival.passed_test_count < leader.passed_test_count and not leader.failed_tests

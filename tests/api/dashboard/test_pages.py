@@ -11,7 +11,7 @@ from functionz.library import caller_of
 from tests.support.browsing import visitor
 from tests.support.libraries import acting_as, last, sql, waiting_call
 from tests.support.scripted_model import fenced
-from tests.support.sources import AREA, returning
+from tests.support.sources import AREA, INITIALS, INITIALS_AFTER_HYPHENS, returning
 
 SIX = [{"args": [2, 3], "result": 6}]
 
@@ -184,3 +184,24 @@ def test_force_is_not_offered_for_an_obstacle_that_it_cannot_override(lib):
     page = visitor(lib, "reviewer", allow=["crm_*"]).read("/review/crm_note@1").text
     assert "may only use functions named" in page
     assert "Approve although" not in page
+
+
+def test_a_question_is_answered_and_an_answer_corrected(growing, model):
+    model.says(*[fenced(code) for code in (INITIALS, INITIALS_AFTER_HYPHENS, INITIALS)])
+    request = growing.request("Initials of a name", ["<b>ada king -> <K"])
+    client, path = visitor(growing, "admin"), f"/requests/{request.id}"
+    page = client.read(path)
+    assert_shows(
+        page, "Are these results right?", "initials('<b>ada-<b>ada king')", "Not verified. Other code"
+    )
+    assert "Send the reply" not in visitor(growing, "auditor").read(path).text
+
+    shown = {held["name"]: held["value"] for _, held in page.elements if "result-" in held.get("name", "")}
+    refused = client.then_read(f"{path}/answer", shown | {"result-0": "[<<"}, status=422)
+    assert "[<<" in refused.values("input", "value")
+    assert_shows(
+        client.then_read(f"{path}/answer", shown | {"result-0": "<<K"}), "in reply to an earlier request"
+    )
+    assert next(iter(growing.requests())).answers[0].result == "<<K"
+    assert_shows(client.then_read(f"{path}/reply", status=422), "A reply needs words")
+    assert_shows(client.then_read(f"{path}/reply", {"text": "With dots"}), "With dots")

@@ -1,0 +1,47 @@
+"""Has the model write tests for a function, with no sight of its code."""
+
+from dataclasses import replace
+
+from functionz import limits
+from functionz.definitions.definition import Definition
+from functionz.errors import BadReply
+from functionz.growth.context import RequestContext
+from functionz.growth.prompt_templates import render
+from functionz.growth.replies import read_tests
+from functionz.growth.requirements import Requirements
+from functionz.growth.writers.code_prompts import shown_examples
+from functionz.values.examples import THE_MODEL, Example, given_by
+
+# As many as one question can put to the requester, if the code fails them all.
+_KEPT_TESTS = limits.QUESTION_EXAMPLES
+_REPLY_TOKENS = 250
+
+
+def ask_for_tests(
+    context: RequestContext, requirements: Requirements, definition: Definition
+) -> list[Example]:
+    """Ask for tests from the words and the parameters alone. Even the name would pass on a misreading.
+
+    A test with the same arguments as one of the examples is dropped, since the example outranks it.
+    """
+    context.add_step("test", f"Asking for tests of {definition.name}.")
+    examples = shown_examples(list(requirements.examples))
+    prompt = render("tests", need=requirements, examples=examples, parameters=definition.required)
+    try:
+        _, tests = context.ask_and_parse("tests", prompt, max_tokens=_REPLY_TOKENS, parse=read_tests)
+    except BadReply as error:
+        context.add_step("test", str(error))
+        return []
+    tests = [_by_position(test, definition.required) for test in tests]
+    given_calls = {_by_position(example, definition.required).key for example in requirements.examples}
+    new_tests = [test for test in tests if test.key not in given_calls]
+    return given_by(new_tests[:_KEPT_TESTS], THE_MODEL)
+
+
+def _by_position(test: Example, parameters: list[str]) -> Example:
+    """Return the test with its arguments by position, since other code has other names for the same parameters."""
+    remaining = parameters[len(test.args) :]
+    if test.kwargs.keys() != set(remaining):
+        return test
+    moved = [test.kwargs[name] for name in remaining]
+    return replace(test, args=[*test.args, *moved], kwargs={})

@@ -1,0 +1,156 @@
+"""Checks a reply, and makes the request that carries the earlier one on. Bad input raises here."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from functionz import limits
+from functionz.access.callers import Caller
+from functionz.catalog.history import History
+from functionz.definitions.arguments import json_arguments
+from functionz.errors import Conflict, Forbidden, InvalidInput, TooLarge
+from functionz.records.executions import File
+from functionz.records.requests import Request
+from functionz.records.statuses import UNFINISHED
+from functionz.requests import forms
+from functionz.values import inputs
+from functionz.values.examples import Example, given_by, read_examples
+from functionz.values.json_form import Json
+
+
+def for_reply(
+    caller: Caller,
+    history: History,
+    request_id: str,
+    files: Mapping[str, bytes],
+    *,
+    text: object,
+    examples: object,
+    arguments: object,
+    yes: object,
+) -> Request:
+    """Return a request that follows an earlier one, with all of that one's words, examples and grants."""
+    earlier = history.request(caller, request_id)
+    _check_can_reply(caller, earlier)
+    if not isinstance(yes, bool):
+        raise InvalidInput("In a reply, yes is true or false.")
+    words = None if text is None else inputs.words(text, "reply")
+    stated = read_examples(examples)
+    if not (words or stated or yes or files or arguments is not None):
+        raise InvalidInput("A reply needs words, examples, arguments or a yes.")
+    if earlier.agent:
+        if stated or yes or arguments is not None or files:
+            raise InvalidInput("A reply to an agent is in words alone.")
+        orders = earlier.agent
+        request = forms.for_agent(
+            caller, history, words, orders.mode, orders.rounds, orders.tokens, orders.seconds, earlier.id
+        )
+        return replace(request, follows=earlier.id)
+
+    shown = _shown_results(earlier)
+    if yes and not shown:
+        raise InvalidInput(
+            f"Request {earlier.id} has no question and no result, so there is nothing to say yes to."
+        )
+    answers = given_by(_merged(stated, shown if yes else []), caller.name)
+    if earlier.files and not files:
+        _check_can_do_without_files(earlier, words, answers, shown)
+
+    answered = {answer.key for answer in answers}
+    still_true = [example for example in earlier.examples if example not in earlier.overruled]
+    request = forms.new_request(
+        caller,
+        earlier.text,
+        [],
+        kind="request" if earlier.kind == "request" else "change",
+        follows=earlier.id,
+        target=_version_to_revise(earlier),
+        note=_words_to_follow(earlier, words),
+        corrections=_corrections(earlier, words),
+        answers=answers,
+        settles_question=bool(shown) and all(example.key in answered for example in shown),
+        arguments=_arguments(earlier, arguments),
+        files=[File(name, len(data)) for name, data in files.items()] or earlier.files,
+        network=earlier.network,
+        secrets=earlier.secrets,
+        responses=earlier.responses,
+    )
+    request.examples = list(read_examples(_merged(answers, still_true)))
+    return request
+
+
+def _check_can_reply(caller: Caller, earlier: Request) -> None:
+    if earlier.token_id != caller.token_id and not caller.can("administer"):
+        raise Forbidden(f"{caller.name} may reply only to its own requests.")
+    if earlier.status in UNFINISHED:
+        raise Conflict(f"Request {earlier.id} is still {earlier.status}. Wait for its answer, or cancel it.")
+    if earlier.erased:
+        raise Conflict(
+            f"Request {earlier.id} was erased, so there is nothing to carry on. Make a new request."
+        )
+    if earlier.kind == "grow":
+        raise InvalidInput(f"Request {earlier.id} made one request for each task. Reply to one of those.")
+    if earlier.kind == "describe":
+        raise InvalidInput(f"Request {earlier.id} wrote a description. To correct that, use edit.")
+
+
+def _shown_results(earlier: Request) -> list[Example]:
+    """Return what a yes confirms: the question's results or, with no question, the request's own result."""
+    if earlier.question:
+        return earlier.question.examples
+    if earlier.execution_id and not earlier.error:
+        return [Example(kwargs=earlier.arguments or {}, result=earlier.result)]
+    return []
+
+
+def _merged(newer: Sequence[Example], older: Sequence[Example]) -> list[Example]:
+    """Return the newer examples, and then the older ones that have other arguments."""
+    newer_keys = {example.key for example in newer}
+    return [*newer, *(example for example in older if example.key not in newer_keys)]
+
+
+def _check_can_do_without_files(
+    earlier: Request, words: str | None, answers: list[Example], shown: list[Example]
+) -> None:
+    """Raise unless the reply only says yes, or corrects a draft in words. Anything else must run on the files."""
+    only_confirms = bool(answers) and not words and all(answer in shown for answer in answers)
+    only_corrects = bool(words) and not answers and _version_to_revise(earlier) is not None
+    if not only_confirms and not only_corrects:
+        names = ", ".join(file.name for file in earlier.files)
+        raise InvalidInput(f"A request's files are not kept. Hand in {names} again with this reply (--file).")
+
+
+def _version_to_revise(earlier: Request) -> str | None:
+    """Return the version that was written for the earlier request, or else the one that it set out to revise.
+
+    A function that was merely reused is not revised. It may be right for others, and only wrong for this request.
+    """
+    if earlier.outcome == "generated":
+        return f"{earlier.function}@{earlier.version}"
+    return earlier.target
+
+
+def _words_to_follow(earlier: Request, words: str | None) -> str | None:
+    """Return the reply's words, after those of a change or a correction that has failed."""
+    unfollowed = []
+    if earlier.note and earlier.function is None and (earlier.target or earlier.follows):
+        unfollowed.append(earlier.note)
+    if words:
+        unfollowed.append(words)
+    return "\n".join(unfollowed) or None
+
+
+def _corrections(earlier: Request, words: str | None) -> list[str]:
+    if not words:
+        return earlier.corrections
+    if len(earlier.corrections) >= limits.CORRECTIONS:
+        raise TooLarge(f"A request takes up to {limits.CORRECTIONS} corrections in words. Make a new one.")
+    return [*earlier.corrections, words]
+
+
+def _arguments(earlier: Request, given: object) -> dict[str, Json] | None:
+    """Return the earlier arguments with the reply's on top. The files are given to their parameters anew."""
+    if given is None and (earlier.arguments is None or (earlier.function and earlier.missing)):
+        return None
+    file_names = [file.name for file in earlier.files]
+    kept = {name: value for name, value in (earlier.arguments or {}).items() if value not in file_names}
+    return kept | json_arguments(given)
