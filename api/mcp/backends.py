@@ -89,7 +89,7 @@ class Local:
         schemas = []
         next_cursor = None
         if not cursor:
-            builtins = builtin_tools.available_to(caller, builtin_tools.OVER_MCP)
+            builtins = builtin_tools.available_to(caller, builtin_tools.OVER_MCP.values())
             schemas += [schema_of(tool, "mcp", tool.name) for tool in builtins]
         if self._lists_functions:
             page = self._catalog.all(caller).page(_PAGE_SIZE, cursor)

@@ -4,7 +4,7 @@ Each is written as a function without a body, which gives it a schema and a chec
 and the MCP server carry them out, each in its own way.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 from functionz.access.callers import Caller
 from functionz.agents.tool_schemas import tool_description, tool_name
@@ -81,13 +81,14 @@ def reply_to_request(
         yes: The results in the question are right.
     """
 ''')
-FIXED = {definition.name: definition for definition in (SEARCH, AGENTS_CALL, REQUEST)}
-"""An agent's built-in tools, by name."""
+FIXED = {definition.name: definition for definition in (SEARCH, CALL, REQUEST)}
+"""What an agent's calls of the built-in tools are checked against, by name."""
+OFFERED_TO_AGENTS = (SEARCH, AGENTS_CALL, REQUEST)
 OVER_MCP = {definition.name: definition for definition in (SEARCH, CALL, MCP_REQUEST, REPLY)}
 """The built-in tools of the MCP server, by name."""
 
 
-def available_to(caller: Caller, tools: Mapping[str, Definition]) -> list[Definition]:
+def available_to(caller: Caller, tools: Iterable[Definition]) -> list[Definition]:
     """Return those of the built-in tools that the caller may use."""
     may_use = {
         SEARCH.name: caller.can("call"),
@@ -95,7 +96,7 @@ def available_to(caller: Caller, tools: Mapping[str, Definition]) -> list[Defini
         REQUEST.name: caller.can("request"),
         REPLY.name: caller.can("request"),
     }
-    return [tool for name, tool in tools.items() if may_use[name]]
+    return [tool for tool in tools if may_use[tool.name]]
 
 
 def checked(tool: Definition, arguments: object, args: Sequence[object] = ()) -> Document:

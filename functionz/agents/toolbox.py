@@ -95,7 +95,7 @@ class Toolbox:
         self.pauses = Pauses(context, agent_services.recovery)
         self.builtins: list[Definition] = []
         if self._only_functions is None:
-            self.builtins = builtin_tools.available_to(context.caller, builtin_tools.FIXED)
+            self.builtins = builtin_tools.available_to(context.caller, builtin_tools.OFFERED_TO_AGENTS)
 
     # What is offered
 
@@ -229,7 +229,7 @@ class Toolbox:
     def _call_builtin(self, planned: PlannedCall, seconds: float) -> Json:
         tool = builtin_tools.FIXED[planned.name]
         given = builtin_tools.checked(tool, planned.call.arguments, planned.call.args)
-        if tool is builtin_tools.AGENTS_CALL:
+        if tool is builtin_tools.CALL:
             name = self._tool_catalog.function_for(self._context.caller, given["name"], list(self._drafts))
             return self._call_function(PlannedCall(planned.record, name, Call(given["arguments"])), seconds)
         if tool is builtin_tools.SEARCH:

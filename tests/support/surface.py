@@ -102,7 +102,7 @@ def python():
             yield f"error {name}", [f"code {error.code}", f"status {error.status}", *bases]
     yield "settings", list(Settings.model_fields)
     yield "options", list(Options.model_fields)
-    for name, tool in builtin_tools.FIXED.items():
+    for name, tool in builtin_tools.OVER_MCP.items():
         required = [REQUIRES + parameter for parameter in tool.required]
         yield f"tool {name}", [*tool.input_schema["properties"], *required]
 
