@@ -9,8 +9,8 @@ from collections import Counter
 import harness
 
 from functionz.definitions.reader import define
+from functionz.growth.model_replies import read_object
 from functionz.growth.prompt_templates import render
-from functionz.growth.replies import read_object
 from functionz.llm.client import ModelClient
 from functionz.settings import Settings
 

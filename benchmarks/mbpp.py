@@ -7,7 +7,7 @@ from contextlib import suppress
 import harness
 import requester
 
-from functionz.growth.replies import read_code
+from functionz.growth.model_replies import read_code
 from functionz.values.json_form import to_json
 
 

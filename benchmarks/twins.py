@@ -4,7 +4,7 @@ import sys
 
 import harness
 
-from functionz.growth.replies import read_code
+from functionz.growth.model_replies import read_code
 
 
 def by_one_sketch(lib, rows, request):

@@ -12,7 +12,7 @@ from functionz.engine.modes import Mode
 from functionz.engine.runs import CodeSession, RunOptions
 from functionz.errors import Cancelled, ExecutionError, FunctionzError, LimitExceeded, PolicyRefused
 from functionz.growth.context import RequestContext
-from functionz.growth.replies import read_script
+from functionz.growth.model_replies import read_script
 from functionz.llm.client import Message
 from functionz.records.requests import Round, ToolCall
 from functionz.sandbox.pool import ReservedWorker

@@ -16,7 +16,7 @@ from functionz.agents.toolbox import PlannedCall
 from functionz.definitions.arguments import json_arguments
 from functionz.definitions.definition import Definition
 from functionz.errors import InvalidInput
-from functionz.growth.replies import read_object, without_thinking
+from functionz.growth.model_replies import read_object, without_thinking
 from functionz.llm.client import Message
 from functionz.records.requests import Round, ToolCall
 from functionz.values.calls import Call

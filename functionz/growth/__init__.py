@@ -3,7 +3,7 @@
 Start reading at `verdict.find_or_write`. A request takes these steps, which its trace shows under the same names.
 It skips ahead when a step finds a function:
 
-    nominate      an earlier answer, or the nearest functions     earlier_answers, reuse.nominees
+    nominate      an earlier answer, or the nearest functions     repeats, reuse.nominees
     try           run them on the examples, or ask the model      reuse.matches, reuse.rule, reuse.model_judgement
     plan          split a request that has several steps          writers.pipelines, writers.builder
     write         have the model write candidates, and vote       writers.writer, writers.vote, adapters
@@ -21,7 +21,7 @@ What passes from step to step:
     Match         a stored version that serves the request        reuse.matches
 
 Every step gets a `context.RequestContext`, which keeps the trace and the budget and calls the model. Its `bench`
-runs code in the sandbox. `prompt_templates` renders prompts, and `replies` reads what the model answers.
+runs code in the sandbox. `prompt_templates` renders prompts, and `model_replies` reads what the model answers.
 
 `failures` remembers what the model could not write. A reply begins at `follow_ups`, which leads back here or on to
 `changes`. That and `repairs` draft a function's next version, with the rules in `revisions`.

@@ -3,20 +3,27 @@
 from dataclasses import replace
 
 from functionz.catalog.dependencies import Trial
+from functionz.catalog.lookup import look_up
+from functionz.definitions.names import Reference
+from functionz.engine.modes import Mode
 from functionz.errors import NoMatch
+from functionz.growth.bench import Subject
 from functionz.growth.checks.candidate_tests import run_model_tests, verify
 from functionz.growth.checks.candidates import Candidate
 from functionz.growth.context import RequestContext
 from functionz.growth.drafts import store_solution
 from functionz.growth.failures import remembering_failure
 from functionz.growth.requirements import Requirements, no_objection
-from functionz.growth.revisions import requirements_for_revision, target_of, write_revision
+from functionz.growth.revisions import as_subject, requirements_for_revision, target_of, write_revision
 from functionz.growth.writers.builder import Solution
-from functionz.growth.writers.prompt_context import requirements_for_request
-from functionz.records.requests import Request
+from functionz.growth.writers.completions import examine_reply
+from functionz.growth.writers.prompt_context import earlier_tries, requirements_for_request
+from functionz.growth.writers.vote import behave_alike
+from functionz.records.requests import Question, Request
 from functionz.records.statuses import VersionStatus
 from functionz.store.versions import StoredVersion
-from functionz.values.examples import THE_MODEL, Example
+from functionz.values.examples import THE_MODEL, Example, without_calls_of
+from functionz.versions.lifecycle import reviewers_note
 
 
 def change(context: RequestContext, fingerprint: str, earlier: Request | None = None) -> None:
@@ -46,29 +53,64 @@ def _same_code_if_it_passes(
     context: RequestContext, version: StoredVersion, requirements: Requirements, earlier: Request
 ) -> Candidate | None:
     """Return the version's own code, to be stored with the reply's examples, if it gives their results."""
+    if reviewers_note(version) and version.status == VersionStatus.REJECTED:
+        return None
     trial = Trial(version.definition, drafts=version.origin.tested_with)
-    requirements = replace(requirements, objection=no_objection, differs_from=[])
+    # More examples take nothing away from the evidence that it had.
+    is_confirmed = requirements.is_confirmed or earlier.verified
+    requirements = replace(requirements, objection=no_objection, differs_from=[], is_confirmed=is_confirmed)
     candidate = verify(context, requirements, trial)
     if not isinstance(candidate, Candidate) or not candidate.can_run:
         return None
-    if earlier.verified:
-        # More examples take nothing away from the evidence that it had.
-        candidate = replace(candidate, requirements=replace(requirements, is_confirmed=True))
-    return run_model_tests(context, candidate, _unanswered_tests(earlier, context.request))
+    if earlier.question and not context.request.settles_question:
+        return _with_open_doubts(context, candidate, earlier, earlier.question)
+    return candidate
 
 
-def _unanswered_tests(earlier: Request, reply: Request) -> list[Example]:
-    """Return the model's tests that the draft failed, and that the reply has not overruled."""
-    if earlier.question is None:
-        return []
-    answered = {answer.key for answer in reply.answers}
+def _with_open_doubts(
+    context: RequestContext, candidate: Candidate, earlier: Request, question: Question
+) -> Candidate:
+    """Return the candidate with the doubts that a reply has left, by not answering all of the question."""
+    unanswered = without_calls_of(question.examples, context.request.answers)
     expected_by_call = {check.call: check.expected for check in earlier.checks if not check.passed}
-    tests = []
-    for asked in earlier.question.examples:
-        call = asked.call_text(earlier.question.function)
-        if asked.key not in answered and call in expected_by_call:
-            tests.append(Example(asked.args, asked.kwargs, expected_by_call[call], given_by=THE_MODEL))
-    return tests
+    failed_tests = []
+    for asked in unanswered:
+        call = asked.call_text(question.function)
+        if call in expected_by_call:
+            failed_tests.append(Example(asked.args, asked.kwargs, expected_by_call[call], given_by=THE_MODEL))
+    candidate = run_model_tests(context, candidate, failed_tests)
+
+    unconfirmed = [old for old in earlier.overruled if any(map(old.is_same_call, unanswered))]
+    overruled_attempts = [context.bench.run(candidate.trial, old, Mode.TEST) for old in unconfirmed]
+    requirements = candidate.requirements
+    if earlier.note and earlier.target:
+        requirements = _with_unshown_change(context, requirements, earlier.note, earlier.target)
+    return replace(
+        candidate,
+        requirements=requirements,
+        overruled_attempts=[*candidate.overruled_attempts, *overruled_attempts],
+        rivals=_rivals_among_earlier_tries(context, candidate),
+    )
+
+
+def _with_unshown_change(
+    context: RequestContext, requirements: Requirements, note: str, before: str
+) -> Requirements:
+    """Return the requirements with the earlier request's words, which count as shown if the old code fails now."""
+    with context.services.database.connect() as connection:
+        old = as_subject(look_up(connection, context.caller, Reference.parse(before)))
+    is_shown = any(not context.bench.run(old, example).passed for example in requirements.examples)
+    return replace(requirements, changes=[note], shows_change=is_shown, differs_from=[old])
+
+
+def _rivals_among_earlier_tries(context: RequestContext, candidate: Candidate) -> list[Subject]:
+    requirements = replace(candidate.requirements, base=None)
+    rivals: list[Subject] = []
+    for reply in earlier_tries(context):
+        other = examine_reply(context, requirements, reply)
+        if isinstance(other, Candidate) and not behave_alike(context.bench, candidate, other):
+            rivals.append(other.trial)
+    return rivals
 
 
 def _from_the_words_alone(context: RequestContext, fingerprint: str, revision: Requirements) -> Requirements:
@@ -77,6 +119,7 @@ def _from_the_words_alone(context: RequestContext, fingerprint: str, revision: R
         requirements_for_request(context, fingerprint),
         examples=revision.examples,
         older_examples=revision.older_examples,
+        lacks_files=revision.lacks_files,
         name=revision.name,
         replaces=revision.replaces,
     )

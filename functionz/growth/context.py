@@ -24,6 +24,7 @@ from functionz.search.vector_index import Index
 from functionz.settings import Settings
 from functionz.store import requests, unfinished
 from functionz.store.database import Database
+from functionz.values.examples import Example
 from functionz.values.json_form import Json, Schema, dumps
 
 T = TypeVar("T")
@@ -98,6 +99,15 @@ class RequestContext:
             deadline = self._started_at + services.settings.request_seconds
             allowance = Allowance(budget, deadline, request.id)
         self.allowance = allowance
+
+    @property
+    def lacks_files(self) -> bool:
+        """Whether the request is about files that are not at hand, as a reply is that does not hand them in again."""
+        return bool(self.request.files) and not self.bench.files
+
+    def names_a_file(self, example: Example) -> bool:
+        """Return whether one of the example's arguments stands for one of the request's files."""
+        return any(file.name in example.inputs for file in self.request.files)
 
     # The trace
 

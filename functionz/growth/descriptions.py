@@ -5,9 +5,9 @@ from functionz.definitions.definition import Definition
 from functionz.definitions.names import Reference
 from functionz.definitions.reader import define
 from functionz.growth.context import RequestContext
+from functionz.growth.model_replies import without_thinking
 from functionz.growth.outcomes import save_outcome
 from functionz.growth.prompt_templates import render
-from functionz.growth.replies import without_thinking
 from functionz.growth.reuse.matches import Match
 from functionz.store.versions import Origin
 from functionz.values.display import shorten

@@ -18,7 +18,7 @@ from functionz.growth.writers.builder import Solution
 from functionz.jobs import request_states
 from functionz.records.requests import Question
 from functionz.records.statuses import VersionStatus
-from functionz.store import versions
+from functionz.store import requests, versions
 from functionz.store.database import Connection, revision
 from functionz.store.versions import Origin
 from functionz.values.examples import Example
@@ -73,12 +73,15 @@ def _supersede_own_drafts(connection: Connection, context: RequestContext, new: 
     if request.follows:
         request_states.cancel_waiting(connection, request.follows, f"A reply has led to {new} instead.")
 
+    # An admin may be replying in the requester's place.
+    requesters = {one.caller for one in requests.with_those_it_follows(connection, request.id)}
     line_of_revisions = {revised.number}
     superseded = []
     for version in versions.all_of(connection, revised.name):
         if version.origin.based_on in line_of_revisions and version.reference != new:
             line_of_revisions.add(version.number)
-        if version.number in line_of_revisions and lifecycle.is_own_draft(context.caller, version):
+        is_own = version.origin.request_id is not None and version.created_by in requesters
+        if version.number in line_of_revisions and is_own and version.status == VersionStatus.DRAFT:
             lifecycle.supersede(connection, context.caller, version.reference, new)
             superseded.append(str(version.reference))
     return superseded
@@ -143,10 +146,8 @@ def _definition_to_store(
 
 
 def _examples_to_store(context: RequestContext, candidate: Candidate) -> Sequence[Example]:
-    if context.request.files:
-        # An example that names a file could not be run again without it.
-        return []
-    requirements = candidate.requirements
-    if candidate.can_run:
-        return candidate.passed_examples[: limits.EXAMPLES]
-    return [*requirements.examples, *requirements.older_examples][: limits.EXAMPLES]
+    examples = candidate.passed_examples
+    if not candidate.can_run:
+        examples = [*candidate.requirements.examples, *candidate.requirements.older_examples]
+    # An example that names a file could not be run again without it.
+    return [example for example in examples if not context.names_a_file(example)][: limits.EXAMPLES]

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from functionz.errors import BudgetExceeded, RequestFailed
 from functionz.growth.context import RequestContext
+from functionz.growth.model_replies import object_shape, read_object
 from functionz.growth.prompt_templates import render
-from functionz.growth.replies import object_shape, read_object
 from functionz.records.requests import Request, Task
 from functionz.values.display import shorten
 

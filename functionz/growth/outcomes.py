@@ -34,7 +34,7 @@ def record_reuse(context: RequestContext, match: Match, *, is_confirmed_by_examp
     transaction = database.change() if is_confirmed_by_examples or new_answers else database.write()
     with transaction as connection:
         served_request = save_outcome(connection, context, match, "reused")
-        if is_confirmed_by_examples and not request.corrections:
+        if is_confirmed_by_examples and request.kind == "request" and not request.corrections:
             phrasings.add(connection, version.name, request.text)
         if new_answers:
             answers.add(connection, version, new_answers)

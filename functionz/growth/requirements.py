@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from functionz.definitions.definition import Definition
-from functionz.store.versions import StoredVersion
+from functionz.growth.bench import Subject
 from functionz.values.examples import Example
 from functionz.values.json_form import Json
 
@@ -29,7 +29,7 @@ class Requirements:
     changes: Sequence[str] = ()
     """What a person has said in words must be different from before."""
     shows_change: bool = False
-    """Whether the person has given an example with those changes, or after them."""
+    """Whether one of the new examples shows what must be different."""
     older_examples: Sequence[Example] = ()
     """Examples from before, which it should pass unless the changes or the new examples make them untrue."""
     is_confirmed: bool = False
@@ -52,10 +52,10 @@ class Requirements:
     """The options of the new version. They hold its grants, in which the model has no say."""
     base: Definition | None = None
     """The code that the model is to change. Without it, the model writes from the words alone."""
-    differs_from: Sequence[StoredVersion] = ()
+    differs_from: Sequence[Subject] = ()
     """The version that the changes are about. A question shows where the new code differs from it."""
-    earlier_replies: Sequence[str] = ()
-    """What the model wrote for the request that this one replies to. That code is tried before any more is written."""
+    earlier_tries: Sequence[str] = ()
+    """What the model wrote for the requests that this one follows. That code is tried before any more is written."""
     lacks_files: bool = False
     """Whether it reads files that are not at hand, so that it cannot be run."""
     reads_table: bool = False

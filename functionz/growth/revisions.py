@@ -7,17 +7,21 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
+from functionz.catalog.dependencies import Trial
 from functionz.catalog.lookup import look_up
 from functionz.definitions.arguments import by_name
 from functionz.definitions.definition import Definition
 from functionz.definitions.names import Reference
+from functionz.engine.modes import Mode
 from functionz.errors import InvalidArguments
+from functionz.growth.bench import Subject
 from functionz.growth.checks.candidates import Candidate
 from functionz.growth.context import RequestContext
 from functionz.growth.drafts import note_overruled
 from functionz.growth.requirements import Requirements
 from functionz.growth.writers.prompt_context import normalised_code, with_files, with_rejections
 from functionz.growth.writers.writer import Writer
+from functionz.records.statuses import VersionStatus
 from functionz.store import answers, requests, versions
 from functionz.store.database import Connection
 from functionz.store.versions import StoredVersion
@@ -50,27 +54,31 @@ def requirements_for_revision(
         stored_examples = _examples_with_authors(connection, version)
         rejected = versions.rejected_since(connection, version.reference, _SHOWN_REJECTIONS)
     older = _not_replaced(context, base, [*request.examples, *stored_examples], new_examples)
-    if request.files and not context.bench.files:
-        older = []
+    if context.lacks_files:
+        older = [example for example in older if not context.names_a_file(example)]
     may_fall = [example for example in older if example.is_guess or (words_overrule and request.note)]
     must_hold = [example for example in older if example not in may_fall]
+    failed_calls = [Example(kwargs=arguments) for arguments in request.failed_calls]
+    # This refuses a tool of an MCP server, which has no code to revise.
+    options = base.options() | {"examples": None}
+    faults = _reproduce_faults(context, version, new_examples, failed_calls)
 
     requirements = Requirements(
         text=base.description,
         examples=[*new_examples, *must_hold],
         changes=[request.note] if request.note else [],
-        shows_change=bool(new_examples),
+        shows_change=bool(faults),
         older_examples=may_fall,
         is_confirmed=request.settles_question and not request.note,
         arguments=request.arguments if context.bench.files else None,
         name=base.entry,
         replaces=base.name,
-        facts=_facts(context, version, new_examples, must_hold),
-        # This refuses a tool of an MCP server, which has no code to revise.
-        options=base.options() | {"examples": None},
+        real_inputs=failed_calls,
+        facts=[*faults, *_what_must_hold(base, must_hold)],
+        options=options,
         base=base,
-        differs_from=[version] if base.harmless else [],
-        lacks_files=bool(request.files) and not context.bench.files,
+        differs_from=[as_subject(version)] if base.harmless else [],
+        lacks_files=context.lacks_files,
         objection=partial(_objection_to_revision, base),
     )
     if context.bench.files:
@@ -78,12 +86,27 @@ def requirements_for_revision(
     return with_rejections(requirements, rejected)
 
 
+def as_subject(version: StoredVersion) -> Subject:
+    """Return the version in a form that can be run. One that was rejected runs only as code that is not stored."""
+    if version.status == VersionStatus.REJECTED:
+        return Trial(version.definition, drafts=version.origin.tested_with)
+    return version
+
+
 def write_revision(context: RequestContext, version: StoredVersion, requirements: Requirements) -> Candidate:
-    """Have the model write the next version, and return the best candidate."""
+    """Have the model write the next version, and return the best candidate.
+
+    What it gives for each call that had failed becomes an example by the model, for the reviewer to judge.
+    """
     context.services.preparation.check_drafts_can_run()
     candidate = Writer(context, requirements, drafts=version.origin.tested_with).write()
     assert isinstance(candidate, Candidate), "there were no nominees"
-    return candidate
+
+    attempts = list(candidate.test_attempts)
+    for arguments in context.request.failed_calls:
+        attempt = context.bench.run(candidate.trial, Example(kwargs=arguments, given_by=THE_MODEL), Mode.TEST)
+        attempts.append(replace(attempt, example=attempt.as_example()))
+    return replace(candidate, test_attempts=attempts)
 
 
 def _examples_with_authors(connection: Connection, version: StoredVersion) -> list[Example]:
@@ -132,25 +155,34 @@ def _call_key(definition: Definition, example: Example) -> str:
     return dumps(sorted(arguments.items()))
 
 
-def _facts(
+def _reproduce_faults(
     context: RequestContext,
     version: StoredVersion,
     new_examples: Sequence[Example],
-    must_hold: Sequence[Example],
+    failed_calls: Sequence[Example],
 ) -> list[str]:
-    """Say what the version gets wrong, which also goes into the trace, and what it must go on getting right."""
+    """Run the version on what it is said to get wrong, and describe the first few faults, in the trace too."""
+    if not version.definition.testable:
+        return []
     name = version.definition.entry
-    faults = []
-    if version.definition.testable:
-        attempts = [context.bench.run(version, example) for example in new_examples]
-        faults = [attempt.describe(name) for attempt in attempts if not attempt.passed]
+    subject = as_subject(version)
+    attempts = [context.bench.run(subject, example) for example in new_examples]
+    faults = [attempt.describe(name) for attempt in attempts if not attempt.passed]
+    for call in failed_calls:
+        error = context.bench.run(subject, call).error
+        if error:
+            faults.append(f"{call.call_text(name)} should give a result, but: {error}")
+
     for fault in faults[:_SHOWN_EXAMPLES]:
         context.add_step("try", fault)
+    return [shorten(fault, _FAULT_CHARS) for fault in faults[:_SHOWN_EXAMPLES]]
 
-    facts = [shorten(fault, _FAULT_CHARS) for fault in faults[:_SHOWN_EXAMPLES]]
-    for example in must_hold[:_SHOWN_EXAMPLES]:
+
+def _what_must_hold(base: Definition, examples: Sequence[Example]) -> list[str]:
+    facts = []
+    for example in examples[:_SHOWN_EXAMPLES]:
         outcome = "raise an error" if example.raises else f"give {example.outcome_text()}"
-        facts.append(f"It must still {outcome} for {example.call_text(name)}.")
+        facts.append(f"It must still {outcome} for {example.call_text(base.entry)}.")
     return facts
 
 

@@ -7,10 +7,10 @@ from functionz.errors import Forbidden, NoMatch, RequestFailed, Unconfined
 from functionz.growth.checks.comparison import first_difference
 from functionz.growth.context import RequestContext
 from functionz.growth.drafts import store_solution
-from functionz.growth.earlier_answers import repeat_earlier_answer
 from functionz.growth.failures import remembering_failure
 from functionz.growth.outcomes import record_reuse
 from functionz.growth.questions.choice import question_about_stored
+from functionz.growth.repeats import repeat_earlier_answer
 from functionz.growth.reuse.duplicates import find_duplicate
 from functionz.growth.reuse.matches import Match, NoReuse, match_by_examples
 from functionz.growth.reuse.model_judgement import match_by_judgement
@@ -19,8 +19,11 @@ from functionz.growth.writers import new_names
 from functionz.growth.writers.builder import Solution, build_solution
 from functionz.growth.writers.pipelines import find_pipeline
 from functionz.growth.writers.prompt_context import requirements_for_request
+from functionz.records.statuses import VersionStatus
+from functionz.store import requests
 from functionz.store.database import revision
 from functionz.store.versions import StoredVersion
+from functionz.values.examples import without_calls_of
 
 # In a library that never stops changing, a duplicate draft is better than no answer.
 _DEDUP_ROUNDS = 5
@@ -84,8 +87,22 @@ def _try_on_examples(context: RequestContext, nominees: Sequence[StoredVersion])
         return NoReuse("Without examples, it takes a model to judge reuse. Add examples.")
 
     match = match_by_examples(context, nominees, request.examples, request.text)
+    if isinstance(match, Match) and _is_still_in_doubt(context, match.version):
+        reason = f"{match.version.name} is a draft that is not verified, and it has these examples already."
+        match = NoReuse(reason, doubtful=match.version)
     context.add_step("try", str(match.reason))
     return match
+
+
+def _is_still_in_doubt(context: RequestContext, version: StoredVersion) -> bool:
+    """Return whether it is a draft that was not verified, and that the request's examples say nothing new about."""
+    if version.status != VersionStatus.DRAFT or version.origin.request_id is None:
+        return False
+    if without_calls_of(context.request.examples, version.definition.examples):
+        return False
+    with context.services.database.connect() as connection:
+        written_for = requests.find(connection, version.origin.request_id)
+    return written_for is not None and not written_for.verified
 
 
 def _write_new_code(

@@ -234,6 +234,15 @@ class Request:
         """Whether a function serves it, or serves one of its tasks."""
         return bool(self.function or any(task.function for task in self.tasks))
 
+    @property
+    def shown_results(self) -> list[Example]:
+        """What a yes confirms: the question's results or, with no question, the request's own result."""
+        if self.question:
+            return self.question.examples
+        if self.execution_id and not self.error:
+            return [Example(kwargs=self.arguments or {}, result=self.result)]
+        return []
+
     def spend(self, calls: int, tokens: int, cost: float | None) -> None:
         """Add model calls, tokens and their cost to its totals. One unknown cost makes the total unknown."""
         self.model_calls += calls

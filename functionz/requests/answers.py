@@ -44,10 +44,16 @@ def answer(context: RequestContext) -> None:
 
     if request.kind == "change" and request.arguments is None and not context.bench.files:
         return
-    if request.files and not context.bench.files:
+    if context.lacks_files:
         request.arguments = None
         context.add_step(
             "answer", "Not run: the request's files were not kept, and were not handed in again."
+        )
+        return
+
+    if request.answers and request.approved and not all(node.definition.harmless for node in closure):
+        context.add_step(
+            "answer", "Not run again: it can act on the outside, and a reply is no order to do that."
         )
         return
 

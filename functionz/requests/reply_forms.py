@@ -7,13 +7,13 @@ from functionz import limits
 from functionz.access.callers import Caller
 from functionz.catalog.history import History
 from functionz.definitions.arguments import json_arguments
-from functionz.errors import Conflict, Forbidden, InvalidInput, TooLarge
+from functionz.errors import Conflict, Forbidden, InvalidArguments, InvalidInput, TooLarge
 from functionz.records.executions import File
 from functionz.records.requests import Request
 from functionz.records.statuses import UNFINISHED
 from functionz.requests import forms
 from functionz.values import inputs
-from functionz.values.examples import Example, given_by, read_examples
+from functionz.values.examples import Example, given_by, read_examples, without_calls_of
 from functionz.values.json_form import Json
 
 
@@ -46,16 +46,15 @@ def for_reply(
         )
         return replace(request, follows=earlier.id)
 
-    shown = _shown_results(earlier)
+    shown = earlier.shown_results
     if yes and not shown:
         raise InvalidInput(
             f"Request {earlier.id} has no question and no result, so there is nothing to say yes to."
         )
     answers = given_by(_merged(stated, shown if yes else []), caller.name)
     if earlier.files and not files:
-        _check_can_do_without_files(earlier, words, answers, shown)
+        _check_can_do_without_files(earlier, words, answers)
 
-    answered = {answer.key for answer in answers}
     still_true = [example for example in earlier.examples if example not in earlier.overruled]
     request = forms.new_request(
         caller,
@@ -64,10 +63,10 @@ def for_reply(
         kind="request" if earlier.kind == "request" else "change",
         follows=earlier.id,
         target=_version_to_revise(earlier),
-        note=_words_to_follow(earlier, words),
+        note=words,
         corrections=_corrections(earlier, words),
         answers=answers,
-        settles_question=bool(shown) and all(example.key in answered for example in shown),
+        settles_question=bool(shown) and not without_calls_of(shown, answers),
         arguments=_arguments(earlier, arguments),
         files=[File(name, len(data)) for name, data in files.items()] or earlier.files,
         network=earlier.network,
@@ -75,7 +74,18 @@ def for_reply(
         responses=earlier.responses,
     )
     request.examples = list(read_examples(_merged(answers, still_true)))
+    if earlier.function is None and (earlier.target or earlier.follows):
+        _take_over_unmet_demands(request, earlier)
     return request
+
+
+def _take_over_unmet_demands(reply: Request, failed: Request) -> None:
+    """Add what a change, a repair or a reply had asked for in vain. New words may overrule its examples."""
+    if not reply.note:
+        unmet_examples = failed.answers if failed.follows else failed.examples
+        reply.answers = _merged(reply.answers, unmet_examples)
+    reply.note = "\n".join(words for words in (failed.note, reply.note) if words) or None
+    reply.failed_calls = failed.failed_calls
 
 
 def _check_can_reply(caller: Caller, earlier: Request) -> None:
@@ -93,26 +103,14 @@ def _check_can_reply(caller: Caller, earlier: Request) -> None:
         raise InvalidInput(f"Request {earlier.id} wrote a description. To correct that, use edit.")
 
 
-def _shown_results(earlier: Request) -> list[Example]:
-    """Return what a yes confirms: the question's results or, with no question, the request's own result."""
-    if earlier.question:
-        return earlier.question.examples
-    if earlier.execution_id and not earlier.error:
-        return [Example(kwargs=earlier.arguments or {}, result=earlier.result)]
-    return []
-
-
 def _merged(newer: Sequence[Example], older: Sequence[Example]) -> list[Example]:
     """Return the newer examples, and then the older ones that have other arguments."""
-    newer_keys = {example.key for example in newer}
-    return [*newer, *(example for example in older if example.key not in newer_keys)]
+    return [*newer, *without_calls_of(older, newer)]
 
 
-def _check_can_do_without_files(
-    earlier: Request, words: str | None, answers: list[Example], shown: list[Example]
-) -> None:
+def _check_can_do_without_files(earlier: Request, words: str | None, answers: list[Example]) -> None:
     """Raise unless the reply only says yes, or corrects a draft in words. Anything else must run on the files."""
-    only_confirms = bool(answers) and not words and all(answer in shown for answer in answers)
+    only_confirms = bool(answers) and not words and all(answer in earlier.shown_results for answer in answers)
     only_corrects = bool(words) and not answers and _version_to_revise(earlier) is not None
     if not only_confirms and not only_corrects:
         names = ", ".join(file.name for file in earlier.files)
@@ -129,16 +127,6 @@ def _version_to_revise(earlier: Request) -> str | None:
     return earlier.target
 
 
-def _words_to_follow(earlier: Request, words: str | None) -> str | None:
-    """Return the reply's words, after those of a change or a correction that has failed."""
-    unfollowed = []
-    if earlier.note and earlier.function is None and (earlier.target or earlier.follows):
-        unfollowed.append(earlier.note)
-    if words:
-        unfollowed.append(words)
-    return "\n".join(unfollowed) or None
-
-
 def _corrections(earlier: Request, words: str | None) -> list[str]:
     if not words:
         return earlier.corrections
@@ -149,8 +137,11 @@ def _corrections(earlier: Request, words: str | None) -> list[str]:
 
 def _arguments(earlier: Request, given: object) -> dict[str, Json] | None:
     """Return the earlier arguments with the reply's on top. The files are given to their parameters anew."""
-    if given is None and (earlier.arguments is None or (earlier.function and earlier.missing)):
+    if given is None and earlier.arguments is None:
         return None
+    if given is not None and earlier.error_code == InvalidArguments.code:
+        # One of them was wrong, and there would be no other way to take it back.
+        return json_arguments(given)
     file_names = [file.name for file in earlier.files]
     kept = {name: value for name, value in (earlier.arguments or {}).items() if value not in file_names}
     return kept | json_arguments(given)

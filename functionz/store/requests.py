@@ -52,6 +52,7 @@ _ITEM_CLASSES = {
     "files": File,
     "tasks": Task,
 }
+_MAX_FAILED_SINCE = 20
 _TALLIED_STATUSES = (RequestStatus.DONE, RequestStatus.FAILED, RequestStatus.AWAITING_APPROVAL)
 
 
@@ -186,6 +187,14 @@ def last_failures(connection: Connection, fingerprint: str, limit: int) -> list[
     """Return the newest requests with these words and examples that failed after calls to the model."""
     has_failed = (requests.c.status == RequestStatus.FAILED) & (requests.c.model_calls > 0)
     return _newest(connection, fingerprint, has_failed, limit)
+
+
+def failed_since(connection: Connection, fingerprint: str, served: Request) -> list[Request]:
+    """Return the newest failed requests with these words and examples that the same token made after this one."""
+    is_later = (requests.c.id > served.id) & (requests.c.token_id == served.token_id)
+    return _newest(
+        connection, fingerprint, is_later & (requests.c.status == RequestStatus.FAILED), _MAX_FAILED_SINCE
+    )
 
 
 def _newest(

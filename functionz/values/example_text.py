@@ -15,7 +15,7 @@ ARROW = re.compile("->|=>|→")
 """Separates the arguments from the result in an example that is written as text."""
 FORMAT_HINT = """Write an example as '100 -> 212', '2, "a" -> "aa"' or {"args": [100], "result": 212}."""
 
-_RAISES = re.compile(r"raises(?: +([A-Z]\w*))?")
+_RAISES = re.compile(r"raises(?: +(?:\w+\.)*([A-Z]\w*))?")
 # Brackets and quotes suggest a mistyped literal, where there would otherwise be plain text.
 _MISTYPED_LITERAL = re.compile(r"""[\[\]{}()"“”]|^['\u2018]""")
 _SEVERAL_ARGUMENTS = re.compile(r",|^\w+=")
@@ -91,6 +91,11 @@ def read_outcome(text: str, digits_are_text: bool) -> dict[str, object]:
     raises = _RAISES.fullmatch(text)
     if raises:
         return {"raises": raises[1] or True}
+    if text.startswith("raises "):
+        raise InvalidInput(
+            f"{brief(text)} in an example names no exception. Write `raises` or `raises ValueError`, or put a "
+            "result that is text in quotes."
+        )
     if digits_are_text and _DIGITS.fullmatch(text):
         return {"result": text}
     try:

@@ -2,7 +2,7 @@
 
 import keyword
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import cast
@@ -72,8 +72,16 @@ class Example:
             return f"{self._arguments_text()} -> {self.outcome_text(width=None)}".lstrip()
         return repr(to_json(replace(self, given_by=None)))
 
+    def is_same_call(self, other: "Example") -> bool:
+        """Return whether both have the same arguments, even if one gives by name what the other gives by position."""
+        if self.kwargs and other.kwargs:
+            return self.key == other.key
+        return dumps(self.inputs) == dumps(other.inputs)
+
     def has_same_outcome(self, other: "Example") -> bool:
-        """Return whether both give the same result, or both raise."""
+        """Return whether both give the same result, or both raise and do not name different classes."""
+        if isinstance(self.raises, str) and isinstance(other.raises, str):
+            return self.raises == other.raises
         if self.raises or other.raises:
             return bool(self.raises and other.raises)
         return is_same_result(self.result, other.result)
@@ -191,6 +199,11 @@ def with_typed_outcome(example: Example, typed: str) -> Example:
     """
     fields = read_outcome(typed.strip(), digits_are_text=isinstance(example.result, str))
     return _read_example(typed, {"args": example.args, "kwargs": example.kwargs, **fields})
+
+
+def without_calls_of(examples: Iterable[Example], others: Sequence[Example]) -> list[Example]:
+    """Return the examples whose arguments none of the others has."""
+    return [example for example in examples if not any(map(example.is_same_call, others))]
 
 
 def given_by(examples: Iterable[Example], name: str) -> list[Example]:

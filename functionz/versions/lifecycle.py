@@ -122,12 +122,6 @@ def reject(connection: Connection, caller: Caller, reference: Reference, note: s
     request_states.resume_after_decision(connection, reference)
 
 
-def is_own_draft(caller: Caller, version: StoredVersion) -> bool:
-    """Return whether the version is a pending draft that was written for a request by this caller."""
-    was_requested = version.origin.request_id is not None and version.created_by == caller.name
-    return was_requested and version.status == VersionStatus.DRAFT
-
-
 def supersede(connection: Connection, caller: Caller, old: Reference, new: Reference) -> None:
     """Reject a draft because its requester has had it revised, so that only the revision waits for review."""
     reject(connection, caller, old, f"{_SUPERSEDED_NOTE} {new}.")

@@ -120,3 +120,11 @@ def test_someone_elses_draft_is_not_superseded(growing, model):
     acting_as(growing, "caller").request("Initials", EXAMPLES, {})
     acting_as(growing, "caller").request("Put a dot after each letter", function="initials")
     assert growing.get("initials").drafts == [1, 2]
+
+
+def test_a_change_with_a_file_keeps_the_examples_that_name_none(growing, model):
+    growing.add(returning("len(text) * 100", "size", "text: str"), examples=["abc -> 300"])
+    code = returning("len(open(text).read() if '.' in text else text) * 100", "size", "text: str")
+    model.says(fenced(code), fenced(code))
+    request = growing.request("Also take a file", function="size", files=[("a.txt", b"hello!")])
+    assert (request.result, results(growing.get("size@2").examples)) == (600, [300])

@@ -185,3 +185,9 @@ def test_a_chain_keeps_the_units_of_its_first_function(lib):
         lib.request("The fare for 4000 metres, then as text", ["2 -> 60 cents", "5 -> 150 cents"]).result
         == "120 cents"
     )
+
+
+def test_one_yes_and_tries_that_agree_verify_nothing(growing, model):
+    model.says(*[fenced(returning("a != b", "one_bit_apart", "a: int, b: int"))] * 2, "assert f(13, 9)")
+    request = growing.request("Do two numbers differ in one bit?", ["13, 9 -> true"], {})
+    assert (request.verified, len(request.question.examples)) == (False, 3)

@@ -49,7 +49,8 @@ def test_tries_can_agree_when_the_only_example_is_an_empty_list(growing, model):
     growing.add(MEAN)
     model.says(FIXED, FIXED)
     request = growing.repair("mean", examples=["[] -> 0"])
-    assert (request.verified, request.version) == (True, 2)
+    assert (request.version, request.model_calls) == (2, 2)
+    assert "2 independent tries behave alike" in str(request.steps)
 
 
 def test_null_can_be_the_expected_result(growing, model, failed):

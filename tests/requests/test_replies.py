@@ -1,12 +1,22 @@
 """Replies: answers to questions, corrections, and missing arguments."""
 
+import re
+
 import pytest
 
-from functionz.errors import Conflict, Forbidden, InvalidInput, NotFound, Regression
+from functionz import Library
+from functionz.errors import Conflict, ExecutionError, Forbidden, InvalidInput, NotFound, Regression
 from tests.support.libraries import acting_as, dump_of
 from tests.support.replies import INITIALS_ASKED, PAIRS, RIGHT, TESTS, TEXT, WRONG
 from tests.support.scripted_model import fenced
-from tests.support.sources import INITIALS, INITIALS_AFTER_HYPHENS, INITIALS_WITH_DOTS, IS_EVEN, returning
+from tests.support.sources import (
+    AREA,
+    INITIALS,
+    INITIALS_AFTER_HYPHENS,
+    INITIALS_WITH_DOTS,
+    IS_EVEN,
+    returning,
+)
 
 PLAIN, HYPHENS, DOTS = map(fenced, (INITIALS, INITIALS_AFTER_HYPHENS, INITIALS_WITH_DOTS))
 
@@ -227,3 +237,110 @@ def test_a_second_reply_to_one_request_leaves_one_draft(growing, model, asked):
     model.says(DOTS, DOTS)
     growing.reply(asked.id, "Put a dot after each letter")
     assert statuses(growing) == ["rejected", "rejected", "draft"]
+
+
+def test_a_doubtful_draft_is_not_verified_by_asking_again_and_its_question_is_private(growing, model):
+    model.says(PLAIN, HYPHENS, PLAIN)
+    acting_as(growing, "caller").request(*INITIALS_ASKED, {"name": "private person"})
+    with Library(model="none") as plain:
+        for text in (INITIALS_ASKED[0], "The initials of a name"):
+            again = plain.request(text, INITIALS_ASKED[1])
+            assert (again.function, again.question.function) == (None, "initials")
+            assert "private" not in str(again.question)
+
+
+def test_a_reply_with_a_file_does_not_break_the_repeat_without_one(growing, model, asked):
+    growing.approve("initials")
+    growing.reply(asked.id, files=[("a.txt", b"x")])
+    assert growing.request(*INITIALS_ASKED).function == "initials"
+
+
+def test_arguments_for_a_superseded_draft_undo_nothing(growing, model, asked):
+    model.says(DOTS, DOTS)
+    growing.reply(asked.id, "Put a dot after each letter")
+    assert "superseded by initials@2" in growing.reply(asked.id, arguments={"name": "bo li"}).error
+    assert statuses(growing) == ["rejected", "draft"]
+
+
+def test_a_function_with_grants_runs_once_on_the_last_arguments_and_not_again_for_a_yes(growing, model):
+    growing.set_secret("key", "five!")
+    model.says(fenced(returning("n * len(functionz.secret('key'))", "sign", "n: int")))
+    first = growing.request("Sign", None, {"n": 1}, secrets=["key"])
+    second = growing.reply(first.id, arguments={"n": 2})
+    growing.approve("sign")
+    confirmed = growing.reply(second.id, yes=True)
+    assert (confirmed.function, confirmed.version, confirmed.verified) == ("sign", 1, True)
+    assert [run.result for run in growing.executions(kind="call")] == [10]
+    assert growing.get("sign").examples == []
+
+
+def test_a_reply_to_a_failed_repair_must_still_mend_the_call(growing, model):
+    broken = returning("1000 / n", "share", "n: int")
+    growing.add(broken)
+    with pytest.raises(ExecutionError):
+        growing.call("share", {"n": 0})
+    model.says(*[fenced(broken)] * 4, *[fenced(broken.replace("/ n", "/ (n or 1)"))] * 2)
+    reply = growing.reply(growing.repair("share").id, examples=["4 -> 250"])
+    assert [(check.call, check.actual) for check in reply.checks] == [("share(4)", 250), ("share(n=0)", 1000)]
+
+
+def test_a_yes_beside_words_does_not_show_the_change(growing, model, asked):
+    model.says(*[PLAIN.replace("name.split", "name.strip().split")] * 2)
+    assert not growing.reply(asked.id, "Skip the word van", yes=True).verified
+
+
+def test_an_example_beside_the_point_leaves_the_doubt(growing, model, asked):
+    beside = growing.reply(asked.id, examples=["bo li -> BL"])
+    assert (beside.verified, "-" in beside.question.examples[0].args[0]) == (False, True)
+    assert growing.reply(beside.id, examples=["anne-marie lee -> AL"]).verified
+
+    model.says(DOTS, DOTS)
+    dots = growing.reply(asked.id, "Put a dot after each letter")
+    elsewhere = growing.reply(dots.id, examples=["cy x -> C.X.", "di y -> D.Y."])
+    assert (elsewhere.verified, elsewhere.question.examples[0].args) == (False, ["ada king"])
+
+
+def test_a_yes_does_not_bring_back_what_a_reviewer_rejected(growing, model, asked):
+    growing.reject("initials", note="Wrong on hyphens")
+    model.says(*[PLAIN] * 4)
+    assert "rejected this very code" in growing.reply(asked.id, yes=True).error
+
+
+def test_an_answer_by_position_corrects_a_question_by_name(growing, model):
+    model.says(PLAIN, HYPHENS, PLAIN)
+    request = growing.request(*INITIALS_ASKED, {"name": "anne-marie lee"})
+    answers = [example.inputs[0] for example in request.question.examples[1:]]
+    assert request.question.examples[0].kwargs == {"name": "anne-marie lee"}
+    corrected = [
+        {"args": [name], "result": "".join(w[0] for w in re.split("[- ]+", name.upper()))} for name in answers
+    ]
+    assert growing.reply(request.id, examples=["anne-marie lee -> AML", *corrected], yes=True).result == "AML"
+
+
+def test_arguments_add_up_over_replies_and_a_wrong_one_can_be_taken_back(lib):
+    lib.add(AREA)
+    request = lib.request("Area", ["20, 30 -> 600", "15, 70 -> 1050"], {"width": 5})
+    with_example = lib.reply(request.id, examples=["2, 3 -> 6"])
+    assert lib.reply(with_example.id, arguments={"height": 2}).result == 10
+    mistyped = lib.reply(request.id, arguments={"hight": 2})
+    assert lib.reply(mistyped.id, arguments={"width": 5, "height": 3}).result == 15
+
+
+def test_a_contradicted_function_is_not_offered_again_to_whoever_contradicted_it(lib):
+    lib.add(INITIALS)
+    asked = ("Initials", ["ada king -> AK", "bo li -> BL"], {})
+    failed = lib.reply(lib.request(*asked).id, examples=["anne-marie lee -> AML"])
+    assert failed.id in lib.request(*asked).error
+    assert (
+        acting_as(lib, "caller").request(*asked).outcome
+        == lib.request(*asked, retry=True).outcome
+        == "reused"
+    )
+
+
+def test_an_admins_reply_supersedes_the_requesters_draft(growing, model):
+    model.says(PLAIN, HYPHENS, PLAIN)
+    request = acting_as(growing, "caller").request(*INITIALS_ASKED)
+    reply = growing.reply(request.id, yes=True)
+    assert statuses(growing) == ["rejected", "draft"]
+    assert {check.given_by for check in reply.checks} == {request.caller, reply.caller}

@@ -15,8 +15,8 @@ from functionz.growth.arguments.conversion import Converter
 from functionz.growth.arguments.grounding import Grounding
 from functionz.growth.arguments.units import is_known, parameter_unit
 from functionz.growth.context import RequestContext
+from functionz.growth.model_replies import object_shape, read_object
 from functionz.growth.prompt_templates import render
-from functionz.growth.replies import object_shape, read_object
 from functionz.values.json_form import Document, Json, Schema, to_json
 from functionz.values.literals import parse_literal
 from functionz.values.python_form import json_types

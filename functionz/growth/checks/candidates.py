@@ -22,6 +22,8 @@ class Fault:
     """A sentence, worded for the model that will try again."""
     passed_count: int = 0
     """How many examples the code passed before it failed."""
+    holds_code: bool = True
+    """Whether a function could be read from the model's reply at all."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -132,6 +134,8 @@ class Candidate:
             return "No example or test states one of its results."
         if not self.is_settled:
             return "No second try agrees with it, and its examples are too few to stand alone."
+        if not self.requirements.is_confirmed and not is_strong(self.passed_examples):
+            return "Much other code would pass its examples and tests too."
         if self.evidence == "model_tests":
             field_name = invented_field(self.passed_examples, self.requirements)
             if field_name is not None:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from functionz import limits
 from functionz.engine.attempts import Attempt
+from functionz.growth.arguments.file_parameters import place_files
 from functionz.growth.bench import Bench, Subject
 from functionz.growth.checks.candidates import Candidate
 from functionz.growth.checks.comparison import comparison_inputs
@@ -15,7 +16,7 @@ from functionz.growth.context import RequestContext
 from functionz.growth.questions.small_edits import small_edits
 from functionz.records.requests import Question
 from functionz.store.versions import StoredVersion
-from functionz.values.examples import Example
+from functionz.values.examples import Example, without_calls_of
 from functionz.values.json_form import dumps
 
 ABOUT_NEW_CODE = "Are these results right?"
@@ -41,7 +42,11 @@ def question_about_stored(
     examples = context.request.examples
     disputed = []
     if context.bench.files and not examples:
-        disputed.append(Example(args=[*context.bench.files], kwargs=context.request.arguments or {}))
+        arguments = context.request.arguments or {}
+        unplaced_files = [name for name in context.bench.files if name not in arguments.values()]
+        disputed.append(
+            Example(kwargs=place_files(version.definition, unplaced_files, arguments) | arguments)
+        )
     shown = choose_examples(context.bench, version, rivals, examples, disputed)
     return question_naming(version, shown) if shown else None
 
@@ -83,7 +88,7 @@ def choose_examples(
     """
     known_keys = {example.key for example in known}
     chosen = []
-    for example in _distinct(disputed, known_keys)[: limits.QUESTION_EXAMPLES]:
+    for example in _distinct(without_calls_of(disputed, known), known_keys)[: limits.QUESTION_EXAMPLES]:
         attempt = bench.run(leader, example)
         if not attempt.error or attempt.raised_class:
             chosen.append(attempt)

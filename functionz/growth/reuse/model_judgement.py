@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from functionz.definitions.definition import Definition
 from functionz.errors import BadReply
 from functionz.growth.context import RequestContext
+from functionz.growth.model_replies import read_object
 from functionz.growth.prompt_templates import render
-from functionz.growth.replies import read_object
 from functionz.growth.reuse.matches import Match
 from functionz.growth.reuse.nominees import accepts_arguments, find_related
 from functionz.records.requests import Request

@@ -5,13 +5,14 @@ That is the types, the names of keyword arguments, the reading of numbers from t
 
 import keyword
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from functionz.catalog.dependencies import Trial
 from functionz.definitions.definition import Definition
 from functionz.engine.attempts import Attempt
 from functionz.engine.modes import Mode
+from functionz.errors import InvalidInput
 from functionz.growth.adapters.cores import Core, find_core, source_around_core
 from functionz.growth.adapters.example_types import source_with_example_types
 from functionz.growth.adapters.factors import describe_factor
@@ -21,7 +22,7 @@ from functionz.growth.checks.candidates import Candidate, Fault
 from functionz.growth.checks.hard_coded_answers import has_hard_coded_answers
 from functionz.growth.context import RequestContext
 from functionz.growth.requirements import Requirements
-from functionz.growth.writers.reply_definitions import with_source
+from functionz.growth.writers.reply_definitions import definition_from_reply, with_source
 from functionz.values.examples import Example
 
 # A result this close to the expected one differs only by rounding, so another example shows the fault better.
@@ -36,14 +37,30 @@ def core_of(requirements: Requirements, *, reads_numbers: bool = True) -> Core |
     return find_core(requirements.examples, reads_numbers=reads_numbers)
 
 
-def complete(
-    context: RequestContext, requirements: Requirements, written: Trial, asked_core: Core | None
+def examine_reply(
+    context: RequestContext,
+    requirements: Requirements,
+    reply: str,
+    asked_core: Core | None = None,
+    helpers: Mapping[str, Definition] | None = None,
+    drafts: Mapping[str, int] | None = None,
 ) -> Candidate | Fault:
-    """Return the written function as a candidate, as it is or as the core of a larger one, or else its fault.
+    """Return the reply's function as a candidate, as it is or as the core of a larger one, or else its fault.
 
     `asked_core` is the core that the model was asked for, if it was not asked for the whole function. The fault
-    is worded in terms of what it was asked.
+    is worded in terms of what it was asked. `helpers` and `drafts` are what the code may call.
     """
+    try:
+        definition = definition_from_reply(context, requirements, reply, taken_names=helpers or ())
+        written = Trial(definition, dict(helpers or {}), dict(drafts or {}))
+        return _complete(context, requirements, written, asked_core)
+    except (ValueError, InvalidInput) as error:
+        return Fault(str(error), holds_code=False)
+
+
+def _complete(
+    context: RequestContext, requirements: Requirements, written: Trial, asked_core: Core | None
+) -> Candidate | Fault:
     whole = _with_types(written, requirements, list(requirements.examples))
     whole_or_fault = verify(context, requirements, whole)
     if (
@@ -51,6 +68,9 @@ def complete(
         or not written.definition.testable
         or written.definition.is_async
     ):
+        return whole_or_fault
+    if requirements.objection(whole.definition):
+        # Code that a reviewer has rejected is no better with other code around it.
         return whole_or_fault
 
     fault = whole_or_fault

@@ -6,8 +6,8 @@ from functionz import limits
 from functionz.definitions.definition import Definition
 from functionz.errors import BadReply
 from functionz.growth.context import RequestContext
+from functionz.growth.model_replies import read_tests
 from functionz.growth.prompt_templates import render
-from functionz.growth.replies import read_tests
 from functionz.growth.requirements import Requirements
 from functionz.growth.writers.code_prompts import shown_examples
 from functionz.values.examples import THE_MODEL, Example, given_by

@@ -11,8 +11,8 @@ from functionz.definitions.definition import Definition
 from functionz.definitions.names import is_name
 from functionz.growth.checks.evidence import is_page_long
 from functionz.growth.context import RequestContext
+from functionz.growth.model_replies import object_shape, read_object
 from functionz.growth.prompt_templates import render
-from functionz.growth.replies import object_shape, read_object
 from functionz.values.json_form import Schema
 
 _MAX_FUNCTIONS = 5

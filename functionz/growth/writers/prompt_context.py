@@ -21,6 +21,7 @@ from functionz.values.json_form import Document, dumps
 from functionz.versions.lifecycle import reviewers_note
 
 _SHOWN_REJECTIONS = 3
+_MAX_EARLIER_TRIES = 16
 _SHOWN_RESPONSES = 2
 _RESPONSE_CHARS = 500
 _ROW_CHARS = 400
@@ -61,19 +62,34 @@ def requirements_for_request(context: RequestContext, fingerprint: str) -> Requi
 def _with_reply(context: RequestContext, requirements: Requirements) -> Requirements:
     """Add what a reply has said, which outranks the earlier examples, and the code that was written before it."""
     request = context.request
-    requirements = replace(requirements, is_confirmed=request.settles_question)
-    if request.corrections:
-        earlier_examples = [example for example in request.examples if example not in request.answers]
-        return replace(
-            requirements,
-            examples=request.answers,
-            older_examples=earlier_examples,
-            changes=request.corrections,
-            shows_change=bool(request.answers),
-        )
     with context.services.database.connect() as connection:
-        calls = requests.model_calls_of(connection, str(request.follows))
-    return replace(requirements, earlier_replies=[call.reply for call in calls if call.purpose == "code"])
+        earlier = requests.get(connection, str(request.follows))
+    if earlier.missing:
+        # The arguments are only some of the parameters.
+        requirements = replace(requirements, arguments=None)
+    if not request.corrections:
+        return replace(
+            requirements, is_confirmed=request.settles_question, earlier_tries=earlier_tries(context)
+        )
+    return replace(
+        requirements,
+        examples=request.answers,
+        older_examples=[example for example in request.examples if example not in request.answers],
+        changes=request.corrections,
+        shows_change=any(answer not in earlier.shown_results for answer in request.answers),
+    )
+
+
+def earlier_tries(context: RequestContext) -> list[str]:
+    """Return the code that the model wrote for the requests that this one follows, since the last words changed."""
+    replies: list[str] = []
+    with context.services.database.snapshot() as connection:
+        for earlier in requests.with_those_it_follows(connection, context.request.follows):
+            calls = requests.model_calls_of(connection, earlier.id)
+            replies += [call.reply for call in calls if call.purpose == "code"]
+            if earlier.note or len(replies) >= _MAX_EARLIER_TRIES:
+                break
+    return replies
 
 
 def _rejected_drafts(context: RequestContext, fingerprint: str) -> list[StoredVersion]:

@@ -10,7 +10,7 @@ from functionz.definitions.reader import define, top_functions
 from functionz.definitions.renamer import rename
 from functionz.growth.checks.evidence import is_page_long
 from functionz.growth.context import RequestContext
-from functionz.growth.replies import read_code, without_nodes
+from functionz.growth.model_replies import read_code, without_nodes
 from functionz.growth.requirements import Requirements
 from functionz.growth.writers import new_names
 from functionz.values.display import shorten

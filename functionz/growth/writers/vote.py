@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from functionz.growth.bench import Bench
 from functionz.growth.checks.candidate_tests import run_model_tests
 from functionz.growth.checks.candidates import Candidate
 from functionz.growth.checks.comparison import can_stand_in, comparison_inputs
@@ -58,7 +59,7 @@ class Poll:
         self._ballots.append((candidate, is_independent))
         candidate = run_model_tests(self._context, candidate, self.tests or ())
         for index, representative in enumerate(self._representatives):
-            if self._behave_alike(representative, candidate):
+            if behave_alike(self._context.bench, representative, candidate):
                 if is_independent:
                     self._representatives[index] = replace(representative, votes=representative.votes + 1)
                 return
@@ -73,22 +74,19 @@ class Poll:
         for candidate, is_independent in ballots:
             self.add(candidate, is_independent=is_independent)
 
-    def _behave_alike(self, first: Candidate, second: Candidate) -> bool:
-        bench = self._context.bench
-        requirements = first.requirements
-        inputs = [
-            *requirements.examples,
-            *requirements.older_examples,
-            *requirements.real_inputs,
-            *(self.tests or ()),
-        ]
-        # Code with grants would find no mock response for a made-up argument.
-        if first.definition.harmless:
-            # On negative numbers that nobody meant, right answers may differ.
-            inputs = comparison_inputs(bench, first.trial, second.trial, inputs, signed=False)
-        if not can_stand_in(bench, original=first.trial, substitute=second.trial, inputs=inputs):
-            return False
-        return can_stand_in(bench, original=second.trial, substitute=first.trial, inputs=inputs)
+
+def behave_alike(bench: Bench, first: Candidate, second: Candidate) -> bool:
+    """Return whether two candidates give the same results, on the known inputs and on others like them."""
+    requirements = first.requirements
+    tests = [attempt.example for attempt in first.test_attempts]
+    inputs = [*requirements.examples, *requirements.older_examples, *requirements.real_inputs, *tests]
+    # Code with grants would find no mock response for a made-up argument.
+    if first.definition.harmless:
+        # On negative numbers that nobody meant, right answers may differ.
+        inputs = comparison_inputs(bench, first.trial, second.trial, inputs, signed=False)
+    if not can_stand_in(bench, original=first.trial, substitute=second.trial, inputs=inputs):
+        return False
+    return can_stand_in(bench, original=second.trial, substitute=first.trial, inputs=inputs)
 
 
 def _score(candidate: Candidate) -> float:

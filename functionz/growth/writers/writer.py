@@ -2,9 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-from functionz.catalog.dependencies import Trial
 from functionz.definitions.definition import Definition
-from functionz.errors import BadReply, BudgetExceeded, InvalidInput, ModelUnavailable, RequestFailed
+from functionz.errors import BadReply, BudgetExceeded, ModelUnavailable, RequestFailed
 from functionz.growth.checks.candidates import Candidate, Fault
 from functionz.growth.checks.evidence import is_strong
 from functionz.growth.checks.hard_coded_answers import has_hard_coded_answers
@@ -12,10 +11,9 @@ from functionz.growth.context import RequestContext
 from functionz.growth.requirements import Requirements
 from functionz.growth.reuse.matches import Match, match_by_tests
 from functionz.growth.writers.code_prompts import CodePrompt, code_prompts
-from functionz.growth.writers.completions import complete
+from functionz.growth.writers.completions import examine_reply
 from functionz.growth.writers.model_tests import ask_for_tests
 from functionz.growth.writers.progress import Progress
-from functionz.growth.writers.reply_definitions import definition_from_reply
 from functionz.growth.writers.vote import Poll
 from functionz.llm.client import Reply
 from functionz.store.versions import StoredVersion
@@ -85,7 +83,7 @@ class Writer:
     def _try_until_settled(self) -> Candidate | Match | None:
         """Return a winner as soon as there is one, or None when further tries are pointless or used up."""
         requirements = self._requirements
-        self._take_up_earlier_replies()
+        self._take_up_earlier_tries()
         if self._poll.has_candidates and self._poll.leader.is_settled:
             return self._accept(self._poll.leader)
         has_something_to_pass = requirements.examples or requirements.real_inputs
@@ -111,8 +109,8 @@ class Writer:
             prompt = next(fresh for fresh in self._prompts if fresh.core == prompt.core)
         return None
 
-    def _take_up_earlier_replies(self) -> None:
-        for reply_text in self._requirements.earlier_replies:
+    def _take_up_earlier_tries(self) -> None:
+        for reply_text in self._requirements.earlier_tries:
             candidate = self._examine(reply_text, self._prompts[0])
             if isinstance(candidate, Candidate) and candidate.can_run:
                 self._poll.add(candidate)
@@ -185,6 +183,7 @@ class Writer:
         candidate_or_fault = self._examine(reply.text, prompt)
         if isinstance(candidate_or_fault, Candidate):
             return candidate_or_fault
+        self._has_received_code |= candidate_or_fault.holds_code
         fault = candidate_or_fault.text
         if reply.cut_short:
             fault += " The reply was too long, and was cut off."
@@ -193,13 +192,9 @@ class Writer:
         return None
 
     def _examine(self, reply: str, prompt: CodePrompt) -> Candidate | Fault:
-        try:
-            definition = definition_from_reply(self._context, self._requirements, reply, self._helpers)
-            self._has_received_code = True
-            trial = Trial(definition, self._helpers, self._drafts)
-            return complete(self._context, self._requirements, trial, prompt.core)
-        except (ValueError, InvalidInput) as error:
-            return Fault(str(error))
+        return examine_reply(
+            self._context, self._requirements, reply, prompt.core, self._helpers, self._drafts
+        )
 
     def _prompt_after_fault(self, last_prompt: CodePrompt, reply: str) -> CodePrompt:
         """Return the next prompt. Every other fault is shown to the model, and then the way of asking changes."""

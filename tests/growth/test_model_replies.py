@@ -4,8 +4,8 @@ import pytest
 
 from functionz.definitions.reader import define
 from functionz.growth.checks.candidate_tests import Requirements
+from functionz.growth.model_replies import read_code, read_object, read_tests
 from functionz.growth.prompt_templates import render
-from functionz.growth.replies import read_code, read_object, read_tests
 from functionz.growth.writers.plans import read_plan
 from functionz.values.examples import read_examples
 from tests.support.scripted_model import fenced

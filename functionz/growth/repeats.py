@@ -4,8 +4,10 @@ from dataclasses import replace
 
 from functionz.catalog.dependencies import Resolver
 from functionz.definitions.names import Reference
+from functionz.errors import Conflict
 from functionz.growth.context import RequestContext
 from functionz.growth.outcomes import record_reuse, record_same_answer
+from functionz.growth.questions.choice import question_about_stored
 from functionz.growth.reuse.matches import Match, match_if_passes
 from functionz.records.requests import Request
 from functionz.records.statuses import VersionStatus
@@ -20,27 +22,56 @@ def repeat_earlier_answer(context: RequestContext, fingerprint: str) -> bool:
 
     The request gets the earlier one's evidence and, as long as that is open, its question.
     """
+    _check_no_reply_has_failed(context, fingerprint)
     for earlier in _earlier_requests(context, fingerprint):
         match = _match_if_still_serves(context, earlier)
-        if match:
-            _record_repeat(context, earlier, match)
+        if match is None:
+            continue
+        reason = f"The same request was answered before, by {match.version.reference}."
+        is_question_open = earlier.question and match.version.status == VersionStatus.DRAFT
+        if not is_question_open:
+            context.add_step("try", reason)
+            _record_repeat(context, earlier, match, reason)
+            return True
+        # A question shows its requester's arguments, and so is not for anyone else.
+        if earlier.token_id == context.caller.token_id:
+            context.add_step("try", reason)
+            _record_open_question(context, earlier, match.version)
             return True
     return False
 
 
-def _record_repeat(context: RequestContext, earlier: Request, match: Match) -> None:
-    reason = f"The same request was answered before, by {match.version.reference}."
-    context.add_step("try", reason)
-    is_question_open = earlier.question and match.version.status == VersionStatus.DRAFT
-    # A question about a file shows what that file held.
-    if is_question_open and not earlier.files and context.caller.can("preview"):
-        record_same_answer(context, earlier, match.version)
-        return
+def _record_repeat(context: RequestContext, earlier: Request, match: Match, reason: str) -> None:
     if not earlier.verified and earlier.reason:
         reason += f" {earlier.reason}"
     record_reuse(
         context, replace(match, evidence=earlier.evidence, is_verified=earlier.verified, reason=reason)
     )
+
+
+def _record_open_question(context: RequestContext, earlier: Request, draft: StoredVersion) -> None:
+    question = earlier.question
+    if context.bench.files:
+        # The question is about what the draft gives for these files, and not for the earlier ones.
+        question = question_about_stored(context, draft, rivals=[])
+    record_same_answer(context, replace(earlier, question=question), draft)
+
+
+def _check_no_reply_has_failed(context: RequestContext, fingerprint: str) -> None:
+    """Raise Conflict if the caller has said that this request's answer is wrong, and nothing better has come of it."""
+    if context.request.retry:
+        return
+    with context.services.database.snapshot() as connection:
+        served = requests.last_served_for(connection, fingerprint, context.caller.token_id)
+        if served is None:
+            return
+        later_failures = requests.failed_since(connection, fingerprint, served)
+    for failed in later_failures:
+        if failed.follows and (failed.answers or failed.note):
+            raise Conflict(
+                f"Your reply {failed.id} says that {served.function} is wrong for this request, and it has failed. "
+                "Reply to that one with more, or use retry (--retry) to set it aside."
+            )
 
 
 def _earlier_requests(context: RequestContext, fingerprint: str) -> list[Request]:
@@ -49,12 +80,17 @@ def _earlier_requests(context: RequestContext, fingerprint: str) -> list[Request
         own = requests.last_served_for(connection, fingerprint, context.caller.token_id)
         newest = requests.last_served(connection, fingerprint)
         found = [own] if own else []
-        if newest and newest != own and not _was_written_for_a_reply(connection, newest):
+        if newest and newest != own and not _came_of_a_correction(connection, newest):
             found.append(newest)
     return found
 
 
-def _was_written_for_a_reply(connection: Connection, served: Request) -> bool:
+def _came_of_a_correction(connection: Connection, served: Request) -> bool:
+    """Return whether a reply chose or wrote the function. One that only bore out a question does not count."""
+    if served.follows:
+        earlier = requests.find(connection, served.follows)
+        asked_about = earlier.question.function if earlier and earlier.question else None
+        return served.outcome != "reused" or served.function != asked_about
     version = versions.find(connection, Reference(str(served.function), served.version))
     if version is None or version.origin.request_id is None:
         return False
@@ -100,6 +136,9 @@ def _current_version(connection: Connection, served: StoredVersion) -> StoredVer
 def _fails_on_new_files(context: RequestContext, version: StoredVersion, earlier: Request) -> bool:
     """Repeat the earlier call on this request's files. Tables with the same first line may have other columns."""
     earlier_names = [file.name for file in earlier.files]
+    if len(earlier_names) != len(context.bench.files):
+        # A reply has handed in others.
+        return True
     new_name_of = dict(zip(earlier_names, context.bench.files, strict=True))
     if not new_name_of or earlier.missing or earlier.arguments is None:
         return False
