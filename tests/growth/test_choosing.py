@@ -191,3 +191,27 @@ def test_one_yes_and_tries_that_agree_verify_nothing(growing, model):
     model.says(*[fenced(returning("a != b", "one_bit_apart", "a: int, b: int"))] * 2, "assert f(13, 9)")
     request = growing.request("Do two numbers differ in one bit?", ["13, 9 -> true"], {})
     assert (request.verified, len(request.question.examples)) == (False, 3)
+
+
+@pytest.mark.parametrize(
+    ("example", "verified"), [("[15, 70, 33], 2 -> 330", False), ("[15, 33], 2 -> 330", True)]
+)
+def test_code_that_ignores_an_argument_is_in_doubt_unless_that_is_a_length(growing, model, example, verified):
+    model.says(*[fenced(returning("values[-1] * 10", "tenfold", "values: list, n: int"))] * 2)
+    request = growing.request("Ten times an item", [example], {})
+    assert (request.verified, "never reads its parameter n" in request.reason) == (verified, not verified)
+
+
+@pytest.mark.parametrize(
+    ("tests", "verified"),
+    [("assert f(10) == 50", True), ("assert f(10) == 51", False), ("assert f(10) == '50 F'", False)],
+    ids=["right", "wrong", "of another type"],
+)
+def test_after_two_failed_tries_one_example_needs_the_models_tests(growing, model, tests, verified):
+    model.says(WRONG, WRONG, RIGHT, ALSO_RIGHT, tests)
+    request = growing.request(TEXT, ["100 -> 212"])
+    assert (request.result, request.verified, len(request.checks)) == (
+        98.6,
+        verified,
+        1 if "F" in tests else 2,
+    )

@@ -6,7 +6,14 @@ from functionz.catalog.dependencies import Trial
 from functionz.definitions.definition import Definition
 from functionz.engine.attempts import Attempt
 from functionz.growth.bench import Subject
-from functionz.growth.checks.evidence import echoes_an_argument, is_ample, is_page_long, is_strong
+from functionz.growth.checks.evidence import (
+    echoes_an_argument,
+    is_ample,
+    is_page_long,
+    is_strong,
+    is_too_few_for_a_hard_task,
+)
+from functionz.growth.checks.hard_coded_answers import ignored_argument
 from functionz.growth.checks.invented_fields import invented_field
 from functionz.growth.requirements import Requirements
 from functionz.records.requests import Evidence
@@ -41,6 +48,8 @@ class Candidate:
     """Its runs on the older examples that it does not pass."""
     votes: int = 1
     """How many independent tries behave like it, itself included."""
+    failed_tries: int = 0
+    """How many tries at the same function failed."""
     rivals: list[Subject] = field(default_factory=list)
     """Other code that passes the examples too, and yet behaves differently."""
 
@@ -134,10 +143,20 @@ class Candidate:
             return "No example or test states one of its results."
         if not self.is_settled:
             return "No second try agrees with it, and its examples are too few to stand alone."
-        if not self.requirements.is_confirmed and not is_strong(self.passed_examples):
+        return None if self.requirements.is_confirmed else self._gap_in_evidence()
+
+    def _gap_in_evidence(self) -> str | None:
+        """Return what its examples and tests leave open, although it passes them all."""
+        examples = self.passed_examples
+        if not is_strong(examples):
             return "Much other code would pass its examples and tests too."
+        if is_too_few_for_a_hard_task(examples, self.failed_tries):
+            return f"{self.failed_tries} tries at it failed, and a single example is too little for so hard a task."
+        parameter = ignored_argument(self.definition, examples)
+        if parameter:
+            return f"It never reads its parameter {parameter}."
         if self.evidence == "model_tests":
-            field_name = invented_field(self.passed_examples, self.requirements)
+            field_name = invented_field(examples, self.requirements)
             if field_name is not None:
                 return f"Its tests use the field {brief(field_name)}, which the model has made up."
         return None

@@ -9,6 +9,7 @@ from functionz.values.json_form import Json
 # Among the integers up to here, unrelated formulas often meet: 2 + 2 = 2 * 2, and 3 * 3 = 3 ** 2.
 _SMALL_INTEGER = 10
 _MAX_WORDS_OF_A_SHORT_TEXT = 100
+_FAILED_TRIES_OF_A_HARD_TASK = 2
 
 
 def is_strong(examples: Sequence[Example]) -> bool:
@@ -28,6 +29,14 @@ def is_ample(examples: Sequence[Example]) -> bool:
     if len(examples) == 2:
         return any(_is_distinctive(example) for example in examples)
     return is_strong(examples)
+
+
+def is_too_few_for_a_hard_task(examples: Sequence[Example], failed_tries: int) -> bool:
+    """Return whether there is one example, and the model has found the task hard.
+
+    The few tries that pass it have then been picked out by that very example, and often share one mistake.
+    """
+    return len(examples) == 1 and failed_tries >= _FAILED_TRIES_OF_A_HARD_TASK
 
 
 def is_page_long(text: str) -> bool:

@@ -1,10 +1,11 @@
-"""Detects code that looks the examples' answers up instead of computing them."""
+"""Detects code that fits the examples without computing their answers: it looks them up, or ignores an argument."""
 
 import ast
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
+from functionz.definitions.arguments import by_name
 from functionz.definitions.definition import Definition
 from functionz.definitions.reader import top_functions
 from functionz.values.examples import Example, is_same_result
@@ -26,7 +27,7 @@ class _Case:
 def has_hard_coded_answers(definition: Definition, examples: Sequence[Example]) -> bool:
     """Return whether the code ignores its parameters, or has special cases that give the examples' results."""
     tree = ast.parse(definition.source)
-    if _ignores_its_parameters(definition, tree):
+    if definition.parameters and len(_unused_parameters(definition, tree)) == len(definition.parameters):
         return True
     cases = _find_cases(tree)
     if _goes_beyond_examples(cases, examples):
@@ -40,11 +41,24 @@ def has_hard_coded_answers(definition: Definition, examples: Sequence[Example]) 
     return True
 
 
-def _ignores_its_parameters(definition: Definition, tree: ast.Module) -> bool:
+def ignored_argument(definition: Definition, examples: Sequence[Example]) -> str | None:
+    """Return a parameter that an example gives and the code never reads. One that only gives a length is not missed."""
+    unused = _unused_parameters(definition, ast.parse(definition.source))
+    for example in examples:
+        if not unused or example.raises:
+            continue
+        arguments = by_name(definition, example.args, example.kwargs)
+        lengths = [len(value) for value in arguments.values() if isinstance(value, list | str)]
+        for name in unused:
+            if name in arguments and arguments[name] not in lengths:
+                return name
+    return None
+
+
+def _unused_parameters(definition: Definition, tree: ast.Module) -> list[str]:
     function = top_functions(tree)[definition.entry]
     used_names = {node.id for node in ast.walk(function) if isinstance(node, ast.Name)}
-    parameter_names = {parameter.name for parameter in definition.parameters}
-    return bool(parameter_names) and parameter_names.isdisjoint(used_names)
+    return [parameter.name for parameter in definition.parameters if parameter.name not in used_names]
 
 
 def _goes_beyond_examples(cases: list[_Case], examples: Sequence[Example]) -> bool:

@@ -5,12 +5,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from functionz import limits
+from functionz.definitions.arguments import by_name
+from functionz.definitions.definition import Definition
 from functionz.engine.attempts import Attempt
 from functionz.growth.arguments.file_parameters import place_files
 from functionz.growth.bench import Bench, Subject
 from functionz.growth.checks.candidates import Candidate
 from functionz.growth.checks.comparison import comparison_inputs
 from functionz.growth.checks.evidence import echoes_an_argument
+from functionz.growth.checks.hard_coded_answers import ignored_argument
 from functionz.growth.checks.samples import sample_inputs
 from functionz.growth.context import RequestContext
 from functionz.growth.questions.small_edits import small_edits
@@ -31,6 +34,7 @@ _BITS_FOR_A_FAMILIAR_INPUT = 2.0
 _MAX_BITS_FOR_A_RARE_RESULT = 3.0
 # Nobody checks a longer call or result by eye, unless it is no longer than their own examples.
 _READABLE_CHARS = 200
+_EDITS_OF_AN_IGNORED_ARGUMENT = 2
 
 
 def question_about_stored(
@@ -68,9 +72,23 @@ def examples_to_ask_about(context: RequestContext, candidate: Candidate) -> list
         disputed.append(Example(kwargs=dict(requirements.arguments)))
     passed = candidate.passed_examples
     known = [example for example in passed if not example.is_guess]
+    disputed += _edits_of_ignored_argument(candidate.definition, known)
     guesses = [example for example in passed if example.is_guess]
     rivals = [*candidate.rivals, *candidate.requirements.differs_from]
     return choose_examples(context.bench, candidate.trial, rivals, known, disputed, guesses)
+
+
+def _edits_of_ignored_argument(definition: Definition, examples: Sequence[Example]) -> list[Example]:
+    """Return calls that differ from the first example in an argument that the code never reads, if there is one."""
+    parameter = ignored_argument(definition, examples[:1])
+    if parameter is None:
+        return []
+
+    def value_in(call: Example) -> object:
+        return by_name(definition, call.args, call.kwargs)[parameter]
+
+    edits = [call for call in small_edits(examples[:1]) if value_in(call) != value_in(examples[0])]
+    return edits[:_EDITS_OF_AN_IGNORED_ARGUMENT]
 
 
 def choose_examples(

@@ -37,7 +37,8 @@ def _edits_of(value: Json) -> list[Json]:
     if isinstance(value, bool):
         return [not value]
     if isinstance(value, int):
-        return [value + 1, value + 2, 2 * value, value + 5, value + 3, 3 * value]
+        one_less = value - 1 if value > 1 else value
+        return [value + 1, one_less, value + 2, 2 * value, value + 5, value + 3, 3 * value]
     if isinstance(value, float):
         return [round(value + 1, 6), round(2 * value, 6), round(value + 0.25, 6)]
     if isinstance(value, str):

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functionz import limits
 from functionz.definitions.definition import Definition
 from functionz.errors import BadReply
+from functionz.growth.adapters.result_formats import is_number
 from functionz.growth.context import RequestContext
 from functionz.growth.model_replies import read_tests
 from functionz.growth.prompt_templates import render
@@ -22,7 +23,7 @@ def ask_for_tests(
 ) -> list[Example]:
     """Ask for tests from the words and the parameters alone. Even the name would pass on a misreading.
 
-    A test with the same arguments as one of the examples is dropped, since the example outranks it.
+    The examples outrank the tests. So one is dropped if it has an example's arguments, or a result of another type.
     """
     context.add_step("test", f"Asking for tests of {definition.name}.")
     examples = shown_examples(list(requirements.examples))
@@ -34,8 +35,18 @@ def ask_for_tests(
         return []
     tests = [_by_position(test, definition.required) for test in tests]
     given_calls = {_by_position(example, definition.required).key for example in requirements.examples}
-    new_tests = [test for test in tests if test.key not in given_calls]
+    new_tests = [test for test in tests if test.key not in given_calls and _has_type_of(test, examples)]
     return given_by(new_tests[:_KEPT_TESTS], THE_MODEL)
+
+
+def _has_type_of(test: Example, examples: list[Example]) -> bool:
+    """Return whether the test's result is of the same kind as an example's. Any function may return None."""
+    results = [example.result for example in examples if example.result is not None]
+    if not results or test.result is None:
+        return True
+    if is_number(test.result):
+        return any(map(is_number, results))
+    return any(type(test.result) is type(result) for result in results)
 
 
 def _by_position(test: Example, parameters: list[str]) -> Example:

@@ -1,11 +1,12 @@
 """Has the model write one function, again and again until enough speaks for one candidate."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from functionz.definitions.definition import Definition
 from functionz.errors import BadReply, BudgetExceeded, ModelUnavailable, RequestFailed
 from functionz.growth.checks.candidates import Candidate, Fault
-from functionz.growth.checks.evidence import is_strong
+from functionz.growth.checks.evidence import is_strong, is_too_few_for_a_hard_task
 from functionz.growth.checks.hard_coded_answers import has_hard_coded_answers
 from functionz.growth.context import RequestContext
 from functionz.growth.requirements import Requirements
@@ -158,7 +159,7 @@ class Writer:
 
     def _accept(self, candidate: Candidate) -> Candidate:
         self._context.add_step("test", candidate.summary())
-        return candidate
+        return replace(candidate, failed_tries=len(self._progress.faults))
 
     # One try
 
@@ -213,7 +214,8 @@ class Writer:
         Returns a nominee if the leader fails a test, and the tests single that nominee out.
         """
         requirements = self._requirements
-        if self._poll.tests is not None or is_strong(requirements.examples):
+        is_hard = is_too_few_for_a_hard_task(requirements.examples, len(self._progress.faults))
+        if self._poll.tests is not None or (is_strong(requirements.examples) and not is_hard):
             return None
         # The model cannot know what a file holds or what a host answers, and its guesses must not outvote a change
         # that a person has asked for.
