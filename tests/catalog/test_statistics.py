@@ -25,7 +25,8 @@ def test_stats_give_rates_and_show_a_token_its_own(database, model):
         assert total.generated == 1
         assert total.failed == 1
         assert total.start.day == 1
-        assert (total.reuse_rate, total.model_calls_per_request, total.tokens_per_request) == (0.5, 2.25, 225)
+        assert (first.model_calls, failed.model_calls) == (1, 4)
+        assert (total.reuse_rate, total.model_calls_per_request, total.tokens_per_request) == (0.5, 1.25, 125)
         assert total.cost_per_request == pytest.approx((first.cost + failed.cost) / 4)
         assert (caller.stats().total.reuse_rate, lib.stats(since="2999-01-01").total.requests) == (1, 0)
         with pytest.raises(InvalidInput, match="day, week, month"):

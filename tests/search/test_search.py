@@ -63,7 +63,9 @@ def test_search_learns_confirmed_requests_and_can_forget_them(both):
     both.add(returning("1", "mix"), description="Mix two colours of paint.")
     asked = "How much wall paint do I need?"
     assert names(both, "paint for my walls", 1) == ["mix"]
-    both.request(asked, ["4, 5 -> 20", "3, 7 -> 21"])
+    doubted = both.request(asked, ["4, 5 -> 20", "3, 7 -> 21"])
+    assert both.teach("area") == [], "the words fit the other function better, so the library asks first"
+    both.reply(doubted.id, yes=True)
     both.teach("area", "Litres of paint for a room")
     with Library() as other:
         assert names(both, "paint for my walls", 1) == names(other, "paint for my walls", 1) == ["area"]
