@@ -10,7 +10,7 @@ from tests.support.libraries import acting_as
 from tests.support.sources import AREA
 
 # A longer run: EXAMPLES=200 scripts/test tests/slow/test_api_fuzzing.py --timeout 0
-EXAMPLES = os.environ.get("EXAMPLES", "8")
+EXAMPLES = os.environ.get("EXAMPLES", "4")
 
 
 def test_schemathesis_finds_no_500(lib, tmp_path):

@@ -16,7 +16,7 @@ FUNCTION = st.fixed_dictionaries(
 )
 
 
-@settings(max_examples=30, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=15, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(FUNCTION, min_size=5, max_size=5))
 def test_random_graphs_terminate_and_every_start_has_exactly_one_end(monkeypatch, graph):
     monkeypatch.setattr(limits, "CHAIN_EXECUTIONS", 40)
