@@ -39,13 +39,18 @@ def test_a_limited_token_finds_only_what_it_may_see(lib):
 def test_examples_reuse_every_rewording_and_no_near_miss(lib):
     for row in TWINS:
         lib.add(row["code"])
+    asked_about = []
     for row in TWINS:
         same, near = (lib.request(row[kind]["text"], row[kind]["examples"]) for kind in ("same", "near_miss"))
+        if same.question:
+            asked_about.append(same.question.function)
+            same = lib.reply(same.id, yes=True)
         assert (same.status, same.outcome, same.function) == ("done", "reused", row["name"])
         assert (same.result, same.arguments) == (None, {}), (
             "no value is in the words, so none may be invented"
         )
         assert (near.status, near.function, near.error_code) == ("failed", None, "no_match")
+    assert asked_about == ["count_vowels"], "its examples give 1 and 2, as many a function's do"
 
 
 def test_a_rare_word_is_found_exactly(lib):
@@ -63,9 +68,7 @@ def test_search_learns_confirmed_requests_and_can_forget_them(both):
     both.add(returning("1", "mix"), description="Mix two colours of paint.")
     asked = "How much wall paint do I need?"
     assert names(both, "paint for my walls", 1) == ["mix"]
-    doubted = both.request(asked, ["4, 5 -> 20", "3, 7 -> 21"])
-    assert both.teach("area") == [], "the words fit the other function better, so the library asks first"
-    both.reply(doubted.id, yes=True)
+    both.request(asked, ["4, 5 -> 20", "3, 7 -> 21"])
     both.teach("area", "Litres of paint for a room")
     with Library() as other:
         assert names(both, "paint for my walls", 1) == names(other, "paint for my walls", 1) == ["area"]

@@ -24,6 +24,8 @@ _BITS_PER_LEAD = 40.0
 _MAX_LEAD = 0.2
 # Unrelated functions reach this similarity. A lead below it shows only that the library is small.
 _UNRELATED_SIMILARITY = 0.4
+# Another function that fits better speaks against this one only if it is truly close to the words.
+_CLOSE_SIMILARITY = 0.5
 # One yes and one no cannot tell "even" from "prime", so such examples need nearly the function's own words.
 _COIN_TOSS_SURPRISE = 2.5
 _OWN_WORDS_SIMILARITY = 0.7
@@ -53,7 +55,8 @@ class Support:
     @property
     def lead(self) -> float:
         """Return how much better the words fit it than any other function. It is negative if they fit worse."""
-        if self.similarity < self.best_other_similarity:
+        other_is_close = self.best_other_similarity >= _CLOSE_SIMILARITY
+        if other_is_close and self.similarity < self.best_other_similarity:
             return self.similarity - self.best_other_similarity
         return max(0.0, self.similarity - max(self.best_other_similarity, _UNRELATED_SIMILARITY))
 

@@ -29,6 +29,8 @@ ROUTES = {
     "POST /ask": ("", {"text": "Anything"}, RUNNERS),
     "GET /requests/{id}": ("request", {}, EVERYONE),
     "POST /requests/{id}/cancel": ("request", {}, RUNNERS),
+    "POST /requests/{id}/answer": ("question", {"result-0": "1", "result-1": "1", "result-2": "1"}, RUNNERS),
+    "POST /requests/{id}/reply": ("question", {"text": "Otherwise"}, RUNNERS),
     "GET /chat": ("", {}, EVERYONE),
     "POST /chat": ("", {"task": "Anything"}, RUNNERS),
     "GET /chat/{id}": ("chat", {}, EVERYONE),
@@ -84,6 +86,7 @@ def furnish(lib, role):
     owner = lib.as_token(token) if role in RUNNERS else lib
     return token, {
         "request": owner.request("Anything", wait=False).id,
+        "question": owner.request("Anything", ["2, 2 -> 4"]).id,
         "chat": owner.agent("Anything", wait=False).id,
         "finished": owner.run("area", {"width": 1, "height": 1}).execution_id,
         "with a file": owner.run("report").execution_id,
