@@ -41,7 +41,7 @@ class Authentication:
         self._threads = ThreadPoolExecutor(_THREADS, "functionz-token")
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http" or route_path(scope) in OPEN_PATHS:
+        if scope["type"] != "http" or _is_open(route_path(scope)):
             await self._app(scope, receive, send)
             return
         request = Request(scope, receive)
@@ -64,6 +64,11 @@ class Authentication:
             # A read of a SQLite file waits for no writer, and takes far less time than a switch of threads.
             return self._library.as_token(token)
         return await asyncio.wrap_future(self._threads.submit(self._library.as_token, token))
+
+
+def _is_open(path: str) -> bool:
+    # Clients look there for a way to sign in. A 404 says that there is none, whereas a 401 sends them round again.
+    return path in OPEN_PATHS or path.startswith("/.well-known/")
 
 
 def route_path(scope: Scope) -> str:

@@ -1,16 +1,21 @@
 """Sets up a server's logs and traces."""
 
 import datetime as dt
+import io
 import json
 import logging
 import os
-from typing import Any
+import re
+import sys
+import threading
+from typing import Any, TextIO
 
 from fastapi import FastAPI
 
 from functionz import telemetry
 from functionz.settings import Settings
 
+_OUTPUT_LOG = logging.getLogger("functionz.output")
 _FASTAPI_TELEMETRY_OPTIONS = ("tracing", "metrics", "logs", "operation_spans", "auto_configure")
 
 
@@ -67,6 +72,26 @@ class _JsonFormatter(logging.Formatter):
         return json.dumps(line)
 
 
+class _LinesToLog(io.TextIOBase):
+    """Stands in for standard output or error, and logs each line that is written to it."""
+
+    def __init__(self, stream: TextIO):
+        self._stream = stream
+        self._unfinished = ""
+        self._lock = threading.RLock()
+
+    def write(self, text: str) -> int:
+        with self._lock:
+            # A progress bar ends each of its states with a carriage return.
+            *lines, self._unfinished = re.split(r"[\r\n]", self._unfinished + text)
+        for line in filter(str.strip, lines):
+            _OUTPUT_LOG.warning("output: %s", line)
+        return len(text)
+
+    def fileno(self) -> int:
+        return self._stream.fileno()
+
+
 def _set_up_logging(settings: Settings) -> None:
     is_json = settings.log_format == "json"
     handler = logging.StreamHandler()
@@ -83,6 +108,24 @@ def _set_up_logging(settings: Settings) -> None:
         dbos_logger = logging.getLogger("dbos")
         dbos_logger.addHandler(handler)
         dbos_logger.propagate = False
+        if handler in logging.root.handlers:
+            _log_other_output()
+
+
+def _log_other_output() -> None:
+    """Turn into log records what would bypass the log: other packages' handlers, progress bars and tracebacks."""
+    original_streams = (sys.stdout, sys.stderr)
+    sys.stdout = _LinesToLog(sys.stdout)
+    sys.stderr = _LinesToLog(sys.stderr)
+    for logger in logging.root.manager.loggerDict.values():
+        for handler in getattr(logger, "handlers", ()):
+            is_ours = handler in logging.root.handlers
+            if (
+                isinstance(handler, logging.StreamHandler)
+                and handler.stream in original_streams
+                and not is_ours
+            ):
+                handler.setStream(sys.stderr)
 
 
 def _export_traces() -> None:

@@ -15,6 +15,7 @@ _LABELS_BY_EVENT = {
     "execution": ("kind", "status"),
     "request": ("kind", "status", "outcome"),
     "model_call": ("model", "error_code"),
+    "tool_call": ("tool", "error_code"),
     "http_request": ("status",),
 }
 

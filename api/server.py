@@ -98,9 +98,10 @@ def _set_up_process(library: Library, settings: Settings, note: Note) -> Note:
     log_setup.set_up(settings)
     if settings.log_format == "json":
         note = _log_note
-    diagnosis = library.doctor()
-    if not diagnosis.confined:
-        note(f"Functions are NOT confined here: {diagnosis.problem}. See `functionz doctor`.", "bold red")
+    # `doctor` would import LiteLLM, which a server may never need.
+    denied, problem = runtime_of(library).health.probe_sandbox()
+    if problem or not all(denied.values()):
+        note(f"Functions are NOT confined here: {problem}. See `functionz doctor`.", "bold red")
     return note
 
 

@@ -14,7 +14,8 @@ from pathlib import Path
 
 from functionz import Library
 from functionz.errors import InvalidInput
-from functionz.llm.client import ModelClient, Reply
+from functionz.llm.client import ModelClient
+from functionz.llm.replies import Reply
 
 # A slow machine must not change a result, so time is no limit here. Calls and tokens are, as for any user.
 PATIENCE = {"request_seconds": 86_400, "model_timeout": 86_400}

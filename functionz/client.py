@@ -23,6 +23,7 @@ from functionz.definitions.names import Reference, sole_draft
 from functionz.errors import AwaitingConfirmation, FunctionzError, InvalidInput, Unavailable
 from functionz.operations import OPERATIONS, Operation, Paging
 from functionz.records.pages import Page
+from functionz.transfer.skill_folders import write_skills
 from functionz.transfer.source_folders import Sources, read_sources, write_export
 from functionz.values.calls import GivenFiles, read_files
 from functionz.values.json_form import dumps, record_to_json
@@ -114,10 +115,12 @@ class Client:
         """Read an export here, and import it."""
         return self._perform("import_files", files=_source_texts(files), force=force)
 
-    def export(self, folder: Path) -> Any:
+    def export(self, folder: Path, *, skills: bool) -> Any:
         """Write the server's functions into a folder here."""
-        exported = self._perform("export")
-        return exported | {"removed": write_export(folder, exported["files"])}
+        # An older server would refuse the parameter, even as false.
+        exported = self._perform("export", skills=skills or None)
+        write = write_skills if skills else write_export
+        return exported | {"removed": write(folder, exported["files"])}
 
     def import_babyagi(self, database: Path, **fields: Any) -> Any:
         """Read a BabyAGI database here, and import it."""
@@ -161,18 +164,16 @@ class Client:
         text: str,
         examples: Sequence[Any],
         arguments: Any,
-        *,
-        files: Sequence[str] | None,
         **fields: Any,
     ) -> Any:
         """Ask for a capability."""
         return self._start(
-            "request", text=text, examples=examples, arguments=arguments, files=_attachments(files), **fields
+            "request", text=text, examples=examples, arguments=arguments, **_with_uploads(fields)
         )
 
-    def reply(self, id: str, *, files: Sequence[str] | None, **fields: Any) -> Any:
+    def reply(self, id: str, **fields: Any) -> Any:
         """Reply to a request."""
-        return self._start("reply", id=id, files=_attachments(files), **fields)
+        return self._start("reply", id=id, **_with_uploads(fields))
 
     def repair(self, name: str, examples: Sequence[Any] | None, **fields: Any) -> Any:
         """Ask for a repair."""
@@ -189,6 +190,12 @@ class Client:
     def describe(self, name: str | None, *, on_step: OnStep) -> Any:
         """Ask for descriptions. The route answers when all are done, so no step is shown."""
         return self._perform("describe", name=name)
+
+    def try_draft(
+        self, name: str, arguments: Mapping[str, Any] | None, *, on_step: OnStep, **fields: Any
+    ) -> Any:
+        """Try a draft. The route answers when any repair is done too, so no step is shown."""
+        return self._perform("try_draft", name, arguments=arguments, **fields)
 
     def _start(self, operation_name: str, /, *, wait: bool, on_step: OnStep, **fields: Any) -> Any:
         request = self._perform(operation_name, **fields)
@@ -269,6 +276,15 @@ def _fill_path(operation: Operation, arguments: Mapping[str, Any]) -> tuple[str,
         return quote(value, safe="", errors="replace").replace(".", "%2E") or "%20"
 
     return _PATH_PARAMETER.sub(fill, operation.path), fields
+
+
+def _with_uploads(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the fields of a request or a reply, with the contents of its files and documents in place of paths."""
+    return {
+        **fields,
+        "files": _attachments(fields.get("files")),
+        "docs": _attachments(fields.get("docs")) or None,
+    }
 
 
 def _attachments(paths: Sequence[str] | None) -> list[Any]:

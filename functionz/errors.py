@@ -238,6 +238,14 @@ class ModelUnavailable(Unavailable):
     code = "model_unavailable"
 
 
+class ModelRefused(ModelUnavailable):
+    """The model, or its provider's content filter, would not answer a prompt."""
+
+    code = "model_refused"
+    status = 422
+    retryable = False
+
+
 class RequestFailed(FunctionzError):
     """No function that the model wrote passed its tests. It is reported as a request's `error_code`."""
 

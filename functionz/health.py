@@ -49,16 +49,12 @@ class Health:
 
     def diagnose(self) -> Diagnosis:
         """Report what the sandbox enforces, which database and models are in use, and what needs attention."""
-        notes = [*self._audit_log.key_faults(), *self._model().notes()]
+        notes = [*self._audit_log.key_faults(), *self._model().notes(), *self._notes_on_writer()]
         try:
             self._database.check_room()
         except DiskFull as error:
             notes.insert(0, str(error))
-        try:
-            denied, problem = probe(self._sandbox)
-        except OSError as error:
-            denied = {}
-            problem = f"the check needs room in the temporary folder (TMPDIR): {error.strerror}"
+        denied, problem = self.probe_sandbox()
         with self._database.connect() as connection:
             living_servers = sum(processes.servers(connection).values())
         return Diagnosis(
@@ -75,6 +71,26 @@ class Health:
             python=f"{platform.python_version()} ({sys.executable})",
             notes=notes,
         )
+
+    def probe_sandbox(self) -> tuple[dict[str, bool], str | None]:
+        """Return whether a worker is stopped from reaching each thing, and why it is not confined, if so."""
+        try:
+            return probe(self._sandbox)
+        except OSError as error:
+            return {}, f"the check needs room in the temporary folder (TMPDIR): {error.strerror}"
+
+    def _notes_on_writer(self) -> list[str]:
+        takes_tools = self._model().takes_tools()
+        if takes_tools and self._settings.writer == "guided":
+            return [
+                "The model can call tools, and writes better with them: export FUNCTIONZ_WRITER=tools. "
+                "Its provider then also sees the files of requests, and the source of stored functions."
+            ]
+        if not takes_tools and self._settings.writer == "tools":
+            return [
+                "FUNCTIONZ_WRITER is tools, but the model cannot call tools, so the guided writer is used."
+            ]
+        return []
 
     def check_ready(self) -> None:
         """Raise Unavailable unless the process has the key and can write. The message is public, so it has no path."""

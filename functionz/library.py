@@ -31,10 +31,11 @@ from functionz.records.executions import Execution, Result
 from functionz.records.functions import Change, Edge, Function, Hit, Proposal, Schedule, Server, Version
 from functionz.records.pages import Items
 from functionz.records.requests import ModelCall, Request, Step
-from functionz.records.reviews import Review
+from functionz.records.reviews import Review, Try
 from functionz.records.statistics import Stats, Usage
 from functionz.records.transfer import Added, Backup, Copy, Export, Move
 from functionz.requests import forms, reply_forms
+from functionz.requests.attachments import Attachments, Files
 from functionz.runtime import Runtime
 from functionz.search import phrasing_edits
 from functionz.settings import Settings
@@ -350,7 +351,8 @@ class Library:
         *,
         function: str | None = None,
         retry: bool = False,
-        files: forms.Files | None = None,
+        files: Files | None = None,
+        docs: Files | None = None,
         network: Sequence[str] | None = None,
         secrets: Sequence[str] | None = None,
         responses: Mapping[str, Any] | None = None,
@@ -368,6 +370,7 @@ class Library:
             function: The function that the text and the examples describe a change of. It gets a new draft version.
             retry: Have the model try even if the same request has failed before, and nothing has changed.
             files: Paths, or pairs of a name and bytes, that the function is to read.
+            docs: Texts for the writer to read, such as the description of an API, given as `files` are.
             network: The hosts that a new function may reach.
             secrets: The names of the secrets that a new function may use.
             responses: `{URL: body}`, which stands in for the network while a new function is tested.
@@ -381,15 +384,27 @@ class Library:
             doubt it has a `question`, which `reply` answers.
         """
         caller = self._caller.acting_for(on_behalf_of)
-        uploads = forms.read_attached_files(files)
+        attachments = Attachments.read(files, docs)
         request = forms.for_capability(
-            caller, text, examples, arguments, uploads, network=network, secrets=secrets, responses=responses
+            caller,
+            text,
+            examples,
+            arguments,
+            attachments,
+            network=network,
+            secrets=secrets,
+            responses=responses,
         )
         request.retry = bool(retry)
         if function is not None:
             request = forms.as_change(request, caller, self._runtime.functions, function)
         return self._runtime.intake.submit(
-            caller, request, wait=wait, on_step=on_step, idempotency_key=idempotency_key, files=uploads
+            caller,
+            request,
+            wait=wait,
+            on_step=on_step,
+            idempotency_key=idempotency_key,
+            attachments=attachments,
         )
 
     @operation
@@ -401,7 +416,8 @@ class Library:
         arguments: Mapping[str, Any] | None = None,
         *,
         yes: bool = False,
-        files: forms.Files | None = None,
+        files: Files | None = None,
+        docs: Files | None = None,
         wait: bool = True,
         idempotency_key: str | None = None,
         on_behalf_of: str | None = None,
@@ -416,6 +432,7 @@ class Library:
             arguments: Values for the parameters that were `missing`, or other values than before.
             yes: The results that the request showed are right, apart from those that `examples` corrects.
             files: The request's files once more, since they were not kept.
+            docs: Documents for the writer, in place of what it has read of the earlier ones.
 
         Returns:
             A new request, whose `follows` is `id`. The other arguments are those of `request`.
@@ -424,19 +441,24 @@ class Library:
             Conflict: The request is still queued or running.
         """
         caller = self._caller.acting_for(on_behalf_of)
-        uploads = forms.read_attached_files(files)
+        attachments = Attachments.read(files, docs)
         request = reply_forms.for_reply(
             caller,
             self._runtime.history,
             id,
-            uploads,
+            attachments,
             text=text,
             examples=examples,
             arguments=arguments,
             yes=yes,
         )
         return self._runtime.intake.submit(
-            caller, request, wait=wait, on_step=on_step, idempotency_key=idempotency_key, files=uploads
+            caller,
+            request,
+            wait=wait,
+            on_step=on_step,
+            idempotency_key=idempotency_key,
+            attachments=attachments,
         )
 
     @operation
@@ -536,8 +558,12 @@ class Library:
     @operation
     def call_tool(self, name: str, arguments: Mapping[str, Any] | str | None = None) -> Result:
         """Run the tool call that a model has made, as `run` does. The arguments may be JSON text."""
-        function = self._runtime.tool_catalog.function_for(self._caller, name)
-        return self.run(function, tool_formats.parse_tool_arguments(arguments))
+        catalog = self._runtime.tool_catalog
+        function = catalog.function_for(self._caller, name)
+        parsed: Any = catalog.real_arguments(
+            self._caller, function, tool_formats.parse_tool_arguments(arguments)
+        )
+        return self.run(function, parsed)
 
     @operation
     def agent(
@@ -582,6 +608,35 @@ class Library:
         reference = Reference.parse(name, version)
         return review(
             runtime.database, runtime.history, self._caller, reference, runtime.settings.self_approval
+        )
+
+    @operation
+    def try_draft(
+        self,
+        name: str,
+        arguments: Mapping[str, Any] | None = None,
+        *,
+        keep: bool = False,
+        repair: bool = True,
+        on_step: Callable[[Step], None] = _print_notices,
+    ) -> Try:
+        """Run a draft once with its grants, so that it really acts on the outside. Read its code first.
+
+        Args:
+            name: The function. A bare name means its only pending draft.
+            arguments: By default, those of the draft's request or else of its first example.
+            keep: After a success, store a new draft that has the responses and this call as its test.
+            repair: After a failure, have the model that wrote the draft write the next one.
+
+        Returns:
+            The result or the error, and each HTTP response, with secrets masked.
+
+        Raises:
+            Conflict: The version is not a draft.
+        """
+        reference = Reference.parse(name)
+        return self._runtime.tries.try_draft(
+            self._caller, reference, arguments, keep=keep, repair=repair, on_step=on_step
         )
 
     @operation
@@ -735,7 +790,10 @@ class Library:
 
     @operation
     def requests(self, *, kind: str | None = None) -> Items[Request]:
-        """List requests, newest first. `kind` is `request`, `repair`, `describe`, `grow` or `agent`."""
+        """List requests, newest first.
+
+        `kind` is `request`, `change`, `repair`, `describe`, `grow`, `agent` or `save`.
+        """
         return self._runtime.history.requests(self._caller, kind)
 
     @operation
@@ -833,14 +891,24 @@ class Library:
     # Moving functions and libraries
 
     @operation
-    def export(self, folder: FilePath | None = None) -> Export:
+    def export(self, folder: FilePath | None = None, *, skills: bool = False) -> Export:
         """Return a `.py` file for each function, as a package that runs without functionz.
 
-        With a `folder`, the files are also written there, in place of an earlier export's.
+        Args:
+            folder: Where the files are also written, in place of an earlier export's.
+            skills: Give an Agent Skill for each active function instead: a folder with a `SKILL.md`.
         """
-        from functionz.transfer.exports import export
+        from functionz.transfer.exports import export, export_skills
 
-        return export(self._runtime.database, self._runtime.keys, self._caller, folder)
+        write = export_skills if skills else export
+        return write(self._runtime.database, self._runtime.keys, self._caller, folder)
+
+    @operation
+    def openapi(self) -> dict[str, Any]:
+        """Return an OpenAPI 3.1 document with a typed operation for each function that the caller may call."""
+        from functionz.transfer.openapi import openapi_document
+
+        return openapi_document(self._runtime.tool_catalog.all(self._caller))
 
     @operation
     def import_files(self, files: Sources, *, force: bool = False) -> Added:

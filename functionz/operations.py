@@ -20,7 +20,7 @@ from functionz.records.executions import Execution, Result
 from functionz.records.functions import Change, Edge, Function, Hit, Proposal, Schedule, Server, Version
 from functionz.records.pages import Page
 from functionz.records.requests import ModelCall, Request
-from functionz.records.reviews import Review
+from functionz.records.reviews import Review, Try
 from functionz.records.statistics import Stats, Usage
 from functionz.records.transfer import Added, Export, Move
 from functionz.values.display import brief
@@ -134,6 +134,16 @@ class Call(Preview):
     wait: bool = True
 
 
+class TryOptions(Fields):
+    """The arguments of a draft's try, and what is to follow it."""
+
+    arguments: dict[str, Any] | None = Field(
+        None, description="Default: its request's, or its first example's."
+    )
+    keep: StrictBool = Field(False, description="Keep the responses as its test responses, in a new draft.")
+    repair: StrictBool = Field(True, description="Send a failure back to the model that wrote it.")
+
+
 class SecretValue(Fields):
     """The value of a secret."""
 
@@ -149,6 +159,9 @@ class Ask(Behalf):
     function: str | None = Field(None, description="The function that the text describes a change of.")
     retry: bool = Field(False, description="Try even if the same request has failed before.")
     files: list[Upload] = []
+    docs: list[Upload] | None = Field(
+        None, description="Texts for the writer, such as the description of an API."
+    )
     network: list[str] | None = Field(None, description="The hosts that a new function may reach.")
     secrets: list[str] | None = Field(None, description="The secrets that a new function may use.")
     responses: dict[str, Any] | None = Field(None, description="{URL: body}, to test a new function with.")
@@ -163,6 +176,7 @@ class Reply(Behalf):
     arguments: dict[str, Any] | None = Field(None, description="Values for the parameters that were missing.")
     yes: bool = Field(False, description="The results that the request showed are right.")
     files: list[Upload] = Field([], description="The request's files once more, since they were not kept.")
+    docs: list[Upload] | None = Field(None, description="Texts for the writer, in place of the earlier ones.")
     wait: bool = False
 
 
@@ -239,6 +253,12 @@ class Files(Fields):
     force: bool = False
 
 
+class ExportOptions(Fields):
+    """The form of an export."""
+
+    skills: bool = Field(False, description="Give Agent Skills, in place of a Python package.")
+
+
 class BabyAgi(Fields):
     """A BabyAGI database to import."""
 
@@ -303,7 +323,7 @@ class FunctionFilter(Paging):
 class RequestFilter(Paging):
     """A page of requests."""
 
-    kind: str | None = Field(None, description="request, change, repair, describe, grow or agent.")
+    kind: str | None = Field(None, description="request, change, repair, describe, grow, agent or save.")
 
 
 class TimeRange(Fields):
@@ -486,6 +506,7 @@ _TABLE = [
     Operation("agent", CALLER, "POST /agent", Agent, Request),
     # Reviewing
     Operation("review", ANYONE, "GET /functions/{name}/review", None, Review),
+    Operation("try_draft", REVIEWER, "POST /functions/{name}/try", TryOptions, Try),
     Operation("approve", REVIEWER, "POST /functions/{name}/versions/{version}/approve", Decision, Change),
     Operation("reject", REVIEWER, "POST /functions/{name}/versions/{version}/reject", Decision, Change),
     Operation("activate", REVIEWER, "POST /functions/{name}/versions/{version}/activate", Decision, Change),
@@ -517,7 +538,8 @@ _TABLE = [
     Operation("erase", ADMIN, "POST /erase", Erase, Erasure),
     Operation("prune", ADMIN, "POST /prune", Prune, Pruning),
     # Moving functions and libraries
-    Operation("export", ANYONE, "GET /export", None, Export),
+    Operation("export", ANYONE, "GET /export", ExportOptions, Export),
+    Operation("openapi", ANYONE, "GET /functions/openapi.json", None, dict[str, Any]),
     Operation("import_files", AUTHOR, "POST /import", Files, Added),
     Operation("import_babyagi", ADMIN, "POST /import-babyagi", BabyAgi, Move),
     Operation("backup", ADMIN),

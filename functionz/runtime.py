@@ -37,6 +37,7 @@ from functionz.jobs.queue import Queue
 from functionz.jobs.recovery import Recovery
 from functionz.records.requests import Request
 from functionz.requests.intake import Intake
+from functionz.requests.tries import Tries
 from functionz.sandbox import policy
 from functionz.sandbox.pool import Sandbox
 from functionz.settings import Settings
@@ -177,6 +178,7 @@ class Runtime:
         self.release = Release(
             self.database, self.engine, self.preparation, self.settings.self_approval, self.intake.run_decided
         )
+        self.tries = Tries(self.database, self.engine, self.intake, self.model, self.settings.self_approval)
         self.remote_tools = RemoteTools(self.database, self.keys, self.release)
         self.tool_catalog = ToolCatalog(self.database, self._search_active)
         self.health = Health(
@@ -201,6 +203,7 @@ class Runtime:
         return Index(self.database, self.settings.embedding_model, self.settings.embedding_runtime)
 
     def _build_growth_services(self) -> "Services":
+        from functionz.agents.tools_writer import write_with_tools
         from functionz.growth.context import Services
 
         return Services(
@@ -211,6 +214,7 @@ class Runtime:
             index=self.index(),
             model=self.model(),
             shutdown=self._shutdown,
+            write_with_tools=partial(write_with_tools, tokens=self.tokens),
         )
 
     def _build_request_runner(self) -> "RequestRunner":

@@ -1,13 +1,22 @@
 """Settings, from arguments or `FUNCTIONZ_*` variables. Each stands here with its default and its help."""
 
+import json
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import platformdirs
 from pydantic import Field, SecretStr, ValidationError, field_validator, model_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from functionz.errors import InvalidInput
+
+ModelOptions = Annotated[dict[str, Any] | None, NoDecode]
+"""A JSON object. It is decoded by a validator, so that a variable's quotes are removed first."""
+
+# The library gives these itself, and reads one whole reply.
+_OWN_MODEL_ARGUMENTS = ("model", "messages", "tools", "response_format", "stream", "n", "timeout", "client")
+# The tools writer sends all that it has read with each call.
+_TOOLS_WRITER_TOKENS = 200_000
 
 
 def unquoted(value: str) -> str:
@@ -35,9 +44,16 @@ class Settings(BaseSettings):
     model: str = Field("local", description="local, local:<hub name or path>, a LiteLLM name, or none.")
     model_base_url: str | None = Field(None, description="The provider's address.")
     model_api_key: SecretStr | None = Field(None, description="The provider's key.")
+    model_options: ModelOptions = Field(
+        None, repr=False, description="Further arguments for LiteLLM, as JSON."
+    )
+    writer: Literal["guided", "tools"] = Field(
+        "guided", description="With tools, the model searches, reads and runs code as it writes."
+    )
     cheap_model: str | None = Field(None, description="The model for steps that write no code.")
     cheap_model_base_url: str | None = Field(None, description="Its provider's address.")
     cheap_model_api_key: SecretStr | None = Field(None, description="Its provider's key.")
+    cheap_model_options: ModelOptions = Field(None, repr=False, description="Its arguments for LiteLLM.")
     model_timeout: float = Field(180, gt=0, description="Seconds to wait for one reply.")
     embedding_model: str = Field(
         "sentence-transformers/all-MiniLM-L6-v2", description="A sentence-transformers name or folder."
@@ -87,9 +103,27 @@ class Settings(BaseSettings):
             # A variable that holds only quotes or spaces counts as unset.
             if cleaned != "" or value == "":
                 meant[name] = cleaned
+        if str(meant.get("writer")).lower() == "tools":
+            meant.setdefault("request_tokens", _TOOLS_WRITER_TOKENS)
         return meant
 
-    @field_validator("mcp_tools", "log_format", "log_level", "embedding_runtime", mode="before")
+    @field_validator("model_options", "cheap_model_options", mode="before")
+    @classmethod
+    def _read_model_options(cls, given: Any) -> Any:
+        options = json.loads(given) if isinstance(given, str) else given
+        if not isinstance(options, dict):
+            return options
+        for name in _OWN_MODEL_ARGUMENTS:
+            if name in options:
+                raise ValueError(f"functionz sets {name} itself")
+        for name in ("max_tokens", "max_completion_tokens", "num_ctx"):
+            if not isinstance(options.get(name), int | None):
+                raise ValueError(f"{name} must be a whole number")
+        if not isinstance(options.get("thinking"), dict | None):
+            raise ValueError("thinking must be an object")
+        return options
+
+    @field_validator("writer", "mcp_tools", "log_format", "log_level", "embedding_runtime", mode="before")
     @classmethod
     def _in_any_case(cls, given: Any) -> Any:
         return given.lower() if isinstance(given, str) else given

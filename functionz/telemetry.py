@@ -1,4 +1,4 @@
-"""Reports each execution, request and model call: as a log line, in metrics, and as an OpenTelemetry span.
+"""Reports each execution, request, model call and tool call: as a log line, in metrics, and as an OpenTelemetry span.
 
 None of the three costs anything until it is set up. No payload is ever reported.
 """
@@ -51,11 +51,20 @@ def ended(what: str, seconds: float, fields: Fields) -> None:
 class Observed:
     """A context that times its block, and reports it in a span, the metrics and the log.
 
-    `fields` is called when the block has ended. It gives an `error_code` if the work failed.
+    `fields` is called when the block has ended. It gives an `error_code` if the work failed. Work for which
+    OpenTelemetry has standard names gives a `span_name`, and `attributes` that the block may add to.
     """
 
-    def __init__(self, what: str, fields: Callable[[], Fields]):
+    def __init__(
+        self,
+        what: str,
+        fields: Callable[[], Fields],
+        span_name: str | None = None,
+        attributes: Fields | None = None,
+    ):
         self._what = what
+        self._span_name = span_name
+        self._attributes = attributes
         self._fields = fields
         self._current: AbstractContextManager[Any] | None = None
 
@@ -66,7 +75,7 @@ class Observed:
             # An exception's text may hold a payload.
             quiet = {"record_exception": False, "set_status_on_exception": False}
             self._current = provider.get_tracer("functionz").start_as_current_span(
-                f"functionz.{self._what}", **quiet
+                self._span_name or f"functionz.{self._what}", **quiet
             )
             self._span = self._current.__enter__()
         return self
@@ -79,13 +88,21 @@ class Observed:
             fields.setdefault("error_code", getattr(error, "code", "internal"))
         if self._current:
             self._span.set_attributes({f"functionz.{name}": value for name, value in fields.items()})
+            self._span.set_attributes(self._attributes or {})
             if "error_code" in fields:
                 from opentelemetry.trace import StatusCode
 
                 self._span.set_status(StatusCode.ERROR, fields["error_code"])
+                self._span.set_attribute("error.type", fields["error_code"])
             fields["trace_id"] = f"{self._span.get_span_context().trace_id:032x}"
             self._current.__exit__(None, None, None)
         ended(self._what, time.perf_counter() - self._began, fields)
+
+
+def tool_call(name: str) -> Observed:
+    """Return the context for one use of a built-in tool, by the `tools` writer or by an MCP client."""
+    attributes = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": name}
+    return Observed("tool_call", lambda: {"tool": name}, f"execute_tool {name}", attributes)
 
 
 def report_loading(message: str) -> None:

@@ -13,7 +13,8 @@ from starlette.types import Message, Receive, Scope, Send
 
 from functionz import limits
 from functionz.api.dashboard.guard import check_foreign_origin
-from functionz.api.mcp.backends import Local
+from functionz.api.mcp.cancellation import watching_for_cancellation
+from functionz.api.mcp.local import Local
 from functionz.api.mcp.server import ToolServer
 from functionz.library import runtime_of
 from functionz.values.json_form import dumps
@@ -32,7 +33,11 @@ async def serve_http(scope: Scope, receive: Receive, send: Send) -> None:
         await _stream_changes(backend, scope, receive, send)
         return
 
+    is_unfinished = False
+
     async def send_with_session_id(message: Message) -> None:
+        nonlocal is_unfinished
+        is_unfinished = message["type"] == "http.response.start" or message.get("more_body", False)
         # Some older clients open their stream only if they are given a session. The id stands for nothing.
         if message["type"] == "http.response.start" and "mcp-protocol-version" not in request.headers:
             session_id = request.headers.get("mcp-session-id") or secrets.token_hex(_SESSION_ID_BYTES)
@@ -42,8 +47,12 @@ async def serve_http(scope: Scope, receive: Receive, send: Send) -> None:
     manager = StreamableHTTPSessionManager(
         ToolServer(backend), stateless=True, max_request_body_size=limits.BODY_BYTES
     )
-    async with manager.run():
-        await manager.handle_request(scope, receive, send_with_session_id)
+    with watching_for_cancellation(request, receive) as receive_until_cancelled:
+        async with manager.run():
+            await manager.handle_request(scope, receive_until_cancelled, send_with_session_id)
+    if is_unfinished:
+        # The stream of a call that was cancelled ends without an answer.
+        await send({"type": "http.response.body"})
 
 
 async def _stream_changes(backend: Local, scope: Scope, receive: Receive, send: Send) -> None:

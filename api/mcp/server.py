@@ -20,7 +20,8 @@ from functionz.values.display import well_formed
 
 _INSTRUCTIONS = (
     "A library of approved functions. If no tool fits, use search_functions and call_function. "
-    "If nothing is found, request_capability has a function written."
+    "If nothing is found, request_capability has a function written. To write one yourself, use read_function "
+    "and test_function, and save_function if it is listed. New functions are drafts, which only a person approves."
 )
 _PROTOCOL_ERROR_CODES: dict[type[FunctionzError], int] = {
     InvalidInput: types.INVALID_PARAMS,
@@ -42,12 +43,13 @@ def _as_protocol_errors() -> Iterator[None]:
 class ToolServer(Server[Any]):
     """An MCP server that offers a backend's tools, and announces when they change."""
 
-    def __init__(self, backend: Backend):
+    def __init__(self, backend: Backend, whereabouts: str = ""):
+        """`whereabouts` is a sentence that tells the client which library this is."""
         self._backend = backend
         super().__init__(
             "functionz",
             version=__version__,
-            instructions=_INSTRUCTIONS,
+            instructions=f"{_INSTRUCTIONS} {whereabouts}".rstrip(),
             # Or else the SDK lists every tool at each call, to look for headers that none of ours has.
             get_tool_input_schema=lambda name: None,
             on_list_tools=self._list_tools,
@@ -89,9 +91,9 @@ class ToolServer(Server[Any]):
         return result
 
 
-async def serve_stdio(backend: Backend) -> None:
+async def serve_stdio(backend: Backend, whereabouts: str) -> None:
     """Serve one client over standard input and output, until it disconnects."""
-    server = ToolServer(backend)
+    server = ToolServer(backend, whereabouts)
     async with stdio_server() as (read_stream, write_stream), anyio.create_task_group() as tasks:
 
         async def on_initialized(context: Context, params: types.NotificationParams) -> None:

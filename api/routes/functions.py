@@ -22,6 +22,7 @@ from functionz.operations import (
     Preview,
     Search,
     Source,
+    TryOptions,
     UsageFilter,
 )
 from functionz.records.executions import Execution
@@ -50,6 +51,14 @@ def add_all(library: AsToken, body: Source) -> Response:
 def functions(library: AsToken, query: Annotated[FunctionFilter, Query()]) -> Response:
     """List the functions, by name."""
     return answer(library.functions(all=query.all).page(query.limit, query.cursor))
+
+
+# Routes match in order, and this path is also that of a function.
+@router.operation("openapi")
+def openapi(library: AsToken, request: Request) -> Response:
+    """Return an OpenAPI 3.1 document with a typed operation for each function that the token may call."""
+    servers = [{"url": request.scope.get("root_path") or "/"}]
+    return answer(library.openapi() | {"servers": servers})
 
 
 @router.operation("get")
@@ -81,6 +90,12 @@ def edit(library: AsToken, name: str, body: Code) -> Response:
     """Make a new draft from a version. Options that are not given stay as they are."""
     change = library.edit(name, body.code, **body.options())
     return answer(change, 201 if change.changed else 200)
+
+
+@router.operation("try_draft")
+def try_draft(library: AsToken, name: str, body: TryOptions | None = None) -> Response:
+    """Run a draft once with its grants. The answer is 200 even if the function fails."""
+    return answer(library.try_draft(name, **fields_of(body)))
 
 
 @router.operation("approve")

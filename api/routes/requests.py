@@ -19,21 +19,24 @@ def _request_response(request: Request, has_waited: bool) -> Response:
     return answer(request, 200 if has_waited else 202)
 
 
+def _with_decoded_files(body: Ask | Reply) -> dict[str, Any]:
+    fields = dict(body)
+    fields["files"] = [file.decoded() for file in body.files]
+    fields["docs"] = [file.decoded() for file in body.docs or ()]
+    return fields
+
+
 @router.operation("request")
 def request(library: AsToken, body: Ask, idempotency_key: IdempotencyKey = None) -> Response:
     """Ask for a capability. The answer is 202, or with `wait` 200, even for a request that fails."""
-    fields = dict(body)
-    fields["files"] = [file.decoded() for file in body.files]
-    new_request = library.request(**fields, idempotency_key=idempotency_key)
+    new_request = library.request(**_with_decoded_files(body), idempotency_key=idempotency_key)
     return _request_response(new_request, body.wait)
 
 
 @router.operation("reply")
 def reply(library: AsToken, id: str, body: Reply, idempotency_key: IdempotencyKey = None) -> Response:
     """Answer a request's question, or correct its answer. That makes a new request, which follows the first."""
-    fields = dict(body)
-    fields["files"] = [file.decoded() for file in body.files]
-    new_request = library.reply(id, **fields, idempotency_key=idempotency_key)
+    new_request = library.reply(id, **_with_decoded_files(body), idempotency_key=idempotency_key)
     return _request_response(new_request, body.wait)
 
 

@@ -1,11 +1,13 @@
 """Routes that take functions in from files and from BabyAGI, and give them out as files."""
 
-from fastapi import Response
+from typing import Annotated
+
+from fastapi import Query, Response
 
 from functionz.api.authentication import AsToken
 from functionz.api.responses import answer
 from functionz.api.routing import OperationRouter
-from functionz.operations import BabyAgi, Files
+from functionz.operations import BabyAgi, ExportOptions, Files
 from functionz.records.transfer import Added
 
 router = OperationRouter(tags=["moving"])
@@ -23,9 +25,9 @@ def add_files(library: AsToken, body: Files) -> Response:
 
 
 @router.operation("export")
-def export(library: AsToken) -> Response:
-    """Return a `.py` file for each function, as a package that runs without functionz."""
-    return answer(library.export())
+def export(library: AsToken, query: Annotated[ExportOptions, Query()]) -> Response:
+    """Return a `.py` file for each function, as a package that runs without functionz, or a skill for each."""
+    return answer(library.export(skills=query.skills))
 
 
 @router.operation("import_files", status_code=201)

@@ -4,8 +4,9 @@ from itertools import pairwise
 
 from functionz import limits
 from functionz.agents import builtin_tools
-from functionz.agents.dialogue import Answer, Dialogue, Exchange, answer_or_failed_round, prompt_text
-from functionz.agents.toolbox import AgentServices, PlannedCall, as_observation
+from functionz.agents.agent_task import AgentTask
+from functionz.agents.dialogue import Answer, Dialogue, answer_or_failed_round, cut_off_round, prompt_text
+from functionz.agents.toolbox import PlannedCall, as_observation
 from functionz.catalog.dependencies import Trial
 from functionz.definitions.reader import define
 from functionz.engine.modes import Mode
@@ -13,7 +14,7 @@ from functionz.engine.runs import CodeSession, RunOptions
 from functionz.errors import Cancelled, ExecutionError, FunctionzError, LimitExceeded, PolicyRefused
 from functionz.growth.context import RequestContext
 from functionz.growth.model_replies import read_script
-from functionz.llm.client import Message
+from functionz.llm.replies import Message
 from functionz.records.requests import Round, ToolCall
 from functionz.sandbox.pool import ReservedWorker
 from functionz.store import executions
@@ -41,11 +42,12 @@ _CODE_WIDTH_FACTOR = 4
 class CodeDialogue(Dialogue):
     """Runs each reply's code as one step. The steps share a worker, which keeps their variables."""
 
-    template = "code"
+    style = "code"
 
-    def __init__(self, context: RequestContext, agent_services: AgentServices, earlier: list[Exchange]):
+    def __init__(self, context: RequestContext, task: AgentTask):
         context.services.preparation.check_drafts_can_run()
-        super().__init__(context, agent_services, earlier)
+        super().__init__(context, task)
+        self.toolbox = task.toolbox
         self._session = CodeSession(ReservedWorker(), self._serve_call)
         self._fatal_error: FunctionzError | None = None
 
@@ -56,9 +58,11 @@ class CodeDialogue(Dialogue):
     def ask(self, messages: list[Message]) -> Round | Answer:
         """Ask the model for code. A reply that has none is its answer."""
         reply = self.complete(messages)
+        if reply.cut_short:
+            return cut_off_round(reply)
         text, code = read_script(reply.text)
         if code is None:
-            return answer_or_failed_round(text, reply.cut_short)
+            return answer_or_failed_round(text)
         return Round(text, code=code)
 
     def act(self, turn: Round) -> Answer | None:

@@ -1,22 +1,19 @@
-"""What an agent's modes share: the prompt, the history of rounds, and how both are cut to fit the model."""
+"""What the modes of a model's dialogue share: the history of rounds, and how it is cut to fit the model."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
-from functionz.agents.toolbox import AgentServices, Toolbox
+from functionz.definitions.definition import Definition
 from functionz.growth.context import RequestContext
-from functionz.growth.prompt_templates import render_from
-from functionz.llm.client import Message, Reply
-from functionz.records.requests import Round
+from functionz.llm.replies import Message, Reply
+from functionz.records.requests import Round, ToolCall
 from functionz.values.display import printable, shorten
-from functionz.values.json_form import Json, Schema, dumps
+from functionz.values.json_form import Document, Json, Schema, dumps
 
 # What is left of each text of an older round, once the history is too long.
 _OLD_ROUND_CHARS = 200
-# How much of the task, and of the task before it, the first search for functions reads.
-_SEARCHED_TASK_CHARS = 1000
-_SEARCHED_EARLIER_TASK_CHARS = 300
 _REMINDER_CHARS = 300
 # At zero, a small model answers an error with the very reply that caused it.
 _TEMPERATURE_AFTER_FAILURE = 0.8
@@ -30,24 +27,37 @@ class Answer:
 
 
 @dataclass(frozen=True, slots=True)
-class Exchange:
-    """An earlier task of the chat, with its answer or its error as text."""
+class PromptLimits:
+    """How large the parts of a dialogue may be."""
 
-    task: str
-    answer: str
-
-
-@dataclass(frozen=True, slots=True)
-class _PromptLimits:
     functions: int
     """How many functions are offered at the start."""
     history_chars: int
     reply_tokens: int
 
 
-# The embedded model has 4,096 tokens in all. A provider's model is held back by what a request may spend.
-_EMBEDDED_LIMITS = _PromptLimits(functions=8, history_chars=4000, reply_tokens=400)
-_PROVIDER_LIMITS = _PromptLimits(functions=10, history_chars=24_000, reply_tokens=500)
+class Assignment(ABC):
+    """What a dialogue is about: its opening, the model's tools, and what carries those out."""
+
+    purpose: ClassVar[str]
+    """The label of its model calls."""
+    limits: PromptLimits
+
+    @abstractmethod
+    def opening(self, style: str, left_out: int) -> list[Message]:
+        """Return the first messages, for a dialogue of this style whose first `left_out` rounds are dropped."""
+
+    @abstractmethod
+    def tools(self) -> dict[str, Definition]:
+        """Return the tools of the next prompt, by the names that the model knows."""
+
+    @abstractmethod
+    def check_may_go_on(self) -> None:
+        """Raise if the work must end, as when it is cancelled."""
+
+    @abstractmethod
+    def perform(self, calls: Sequence[ToolCall]) -> None:
+        """Make the calls that have not failed already, and write into each what came of it."""
 
 
 def prompt_text(text: str | None, width: int | None = None) -> str:
@@ -58,37 +68,31 @@ def prompt_text(text: str | None, width: int | None = None) -> str:
     return printable(text)
 
 
-def answer_or_failed_round(text: str, is_cut_short: bool) -> Round | Answer:
-    """Take a reply that calls nothing for the answer, unless it is empty or was cut short."""
-    if is_cut_short:
-        return Round(text, failed=True, observation="Error: your reply was too long.")
+def cut_off_round(reply: Reply) -> Round:
+    """Return the round for a reply that was cut off. Its calls or its code may be incomplete, and are not run."""
+    return Round(
+        reply.text, failed=True, observation="Error: your reply was too long, and nothing in it was run."
+    )
+
+
+def answer_or_failed_round(text: str) -> Round | Answer:
+    """Take a reply that calls nothing for the answer, unless it is empty."""
     if not text:
         return Round(text, failed=True, observation="Error: your reply was empty.")
     return Answer(text)
 
 
 class Dialogue(ABC):
-    """One agent's conversation with the model. A subclass says how the model asks for calls."""
+    """One conversation with the model. A subclass says how the model asks for calls."""
 
-    template: ClassVar[str]
-    """The name of the file in `prompts/` that opens the conversation."""
+    style: ClassVar[str]
+    """For an agent, the name of the file in `prompts/` that opens the conversation."""
 
-    def __init__(self, context: RequestContext, agent_services: AgentServices, earlier: list[Exchange]):
-        """Offer the first functions. `earlier` holds the chat so far, the oldest exchange first."""
+    def __init__(self, context: RequestContext, assignment: Assignment):
         self.context = context
-        self.toolbox = Toolbox(context, agent_services, self.name_for_model)
-        self._limits = _EMBEDDED_LIMITS if context.services.model.is_embedded else _PROVIDER_LIMITS
-
-        # The earlier tasks share a quarter of the history's length, and so do their answers.
-        width = self._limits.history_chars // 4 // max(1, len(earlier))
-        self._earlier = [
-            (prompt_text(exchange.task, width), prompt_text(exchange.answer, width)) for exchange in earlier
-        ]
-
-        query = context.request.text[:_SEARCHED_TASK_CHARS]
-        if earlier:
-            query += " " + earlier[-1].task[:_SEARCHED_EARLIER_TASK_CHARS]
-        self.toolbox.offer_nearest(query, self._limits.functions)
+        self.assignment = assignment
+        # A provider wants its model's reasoning handed back. That is needed only here, so no record holds it.
+        self._reasoning_by_round: dict[int, Document] = {}
 
     @staticmethod
     def name_for_model(function: str) -> str:
@@ -114,33 +118,26 @@ class Dialogue(ABC):
         ]
 
     def complete(
-        self, messages: list[Message], *, shape: Schema | None = None, tools: list[Any] | None = None
+        self, messages: list[Message], *, shape: Schema | None = None, tools: list[Document] | None = None
     ) -> Reply:
         """Return the model's reply. It is held to the schema `shape`, or may call the provider's `tools`."""
         rounds = self.context.request.transcript
         temperature = 0.0
         if rounds and rounds[-1].failed:
             temperature = _TEMPERATURE_AFTER_FAILURE
-        return self.context.ask(
-            "agent", messages, self._limits.reply_tokens, temperature, shape=shape, tools=tools
-        )
+        max_tokens = self.assignment.limits.reply_tokens
+        reply = self.context.ask(self.assignment.purpose, messages, max_tokens, temperature, shape, tools)
+        self._reasoning_by_round[len(rounds)] = reply.reasoning
+        return reply
 
     def messages(self) -> list[Message]:
         """Return the next prompt: the opening with the task, and then as much of the history as fits."""
         request = self.context.request
         history = self._fitted_history()
-        opening = render_from(
-            __package__,
-            self.template,
-            functions=[self.toolbox.prompt_line(definition) for definition in self.toolbox.shown],
-            earlier=self._earlier,
-            searches=bool(self.toolbox.builtins),
-            task=request.text,
-            left_out=len(request.transcript) - len(history),
-        )
-        messages = list(opening)
-        for round_messages in history:
-            messages += round_messages
+        left_out = len(request.transcript) - len(history)
+        messages = self.assignment.opening(self.style, left_out)
+        for index, (reply, *observations) in enumerate(history, left_out):
+            messages += [reply | self._reasoning_by_round.get(index, {}), *observations]
         if history and self.context.services.model.is_embedded:
             # A small model attends to the end of a prompt.
             messages[-1]["content"] += f"\nThe task is still: {prompt_text(request.text, _REMINDER_CHARS)}"
@@ -149,7 +146,7 @@ class Dialogue(ABC):
     def _fitted_history(self) -> list[list[Message]]:
         """Return each round's messages. While they are too long, rounds are cut and then dropped, oldest first."""
         rounds = self.context.request.transcript
-        max_chars = self._limits.history_chars
+        max_chars = self.assignment.limits.history_chars
         history = [self.round_messages(turn, None) for turn in rounds]
         for index, turn in enumerate(rounds):
             if len(dumps(history)) <= max_chars:

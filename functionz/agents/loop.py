@@ -3,8 +3,9 @@
 import json
 from contextlib import closing
 
+from functionz.agents.agent_task import AgentTask, Exchange
 from functionz.agents.code_mode import CodeDialogue
-from functionz.agents.dialogue import Answer, Dialogue, Exchange
+from functionz.agents.dialogue import Answer, Dialogue
 from functionz.agents.tool_mode import ToolDialogue, WrittenToolDialogue
 from functionz.agents.toolbox import AgentServices
 from functionz.catalog.history import History
@@ -41,15 +42,16 @@ def run_agent(context: RequestContext, agent_services: AgentServices) -> None:
     context.allowance.limit(orders.tokens, orders.seconds)
 
     dialogue_class = _dialogue_class(context, orders.mode)
-    with closing(dialogue_class(context, agent_services, earlier)) as dialogue:
+    task = AgentTask(context, agent_services, earlier, dialogue_class.name_for_model)
+    with closing(dialogue_class(context, task)) as dialogue:
         for capability_request in capability_requests:
             if capability_request.function and context.caller.sees(capability_request.function):
-                dialogue.toolbox.offer_answer_of(capability_request)
-        offered = ", ".join(dialogue.toolbox.offered) or "no function"
+                task.toolbox.offer_answer_of(capability_request)
+        offered = ", ".join(task.toolbox.offered) or "no function"
         context.add_step("search", f"Offering {offered}.")
 
         for _ in range(orders.rounds):
-            answer = _run_round(context, dialogue)
+            answer = run_round(context, dialogue)
             if answer is not None:
                 request.result = answer.value
                 context.add_step("answer", "Answering." if request.approved else "Answering, from a preview.")
@@ -77,7 +79,7 @@ def _capability_requests(context: RequestContext, history: History, chat: list[R
     return [history.request(context.caller, call.request_id) for call in calls if call.request_id]
 
 
-def _dialogue_class(context: RequestContext, mode: str) -> type[Dialogue]:
+def _dialogue_class(context: RequestContext, mode: str) -> type[CodeDialogue | ToolDialogue]:
     if mode == "code":
         return CodeDialogue
     if mode == "tools" and context.without_counting_time(context.services.model.takes_tools):
@@ -85,9 +87,9 @@ def _dialogue_class(context: RequestContext, mode: str) -> type[Dialogue]:
     return WrittenToolDialogue
 
 
-def _run_round(context: RequestContext, dialogue: Dialogue) -> Answer | None:
+def run_round(context: RequestContext, dialogue: Dialogue) -> Answer | None:
     """Ask the model once, and carry out its reply. Return the answer if there is one by then."""
-    dialogue.toolbox.check_may_go_on()
+    dialogue.assignment.check_may_go_on()
     turn = dialogue.ask(dialogue.messages())
     if isinstance(turn, Answer):
         context.request.transcript.append(Round(_answer_text(turn.value)))

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 
 from functionz.access.callers import Caller
-from functionz.agents.tool_schemas import function_name
+from functionz.agents.tool_schemas import function_name, has_renamed_parameter, with_real_names
 from functionz.catalog.lookup import reference_cursor
 from functionz.definitions.definition import Definition
 from functionz.definitions.names import Reference, is_name
@@ -12,6 +12,7 @@ from functionz.records.pages import Batch, Items
 from functionz.store import versions
 from functionz.store.database import Database, revision
 from functionz.values import inputs
+from functionz.values.json_form import Json
 
 
 class ToolCatalog:
@@ -89,6 +90,13 @@ class ToolCatalog:
 
         name, at_sign, version = str(tool).partition("@")
         return function_name(name, known_names) + at_sign + version
+
+    def real_arguments(self, caller: Caller, function: str, arguments: Json) -> Json:
+        """Return a tool call's arguments under the names that the function's parameters have."""
+        if has_renamed_parameter(arguments) and is_name(function):
+            for definition in self.named(caller, [function]):
+                return with_real_names(definition, arguments)
+        return arguments
 
     def has(self, caller: Caller, tool: str) -> bool:
         """Return whether the caller has a tool of this name."""

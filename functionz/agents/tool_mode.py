@@ -9,18 +9,15 @@ from collections.abc import Sequence
 
 from functionz import limits
 from functionz.agents import builtin_tools
-from functionz.agents.dialogue import Answer, Dialogue, answer_or_failed_round, prompt_text
+from functionz.agents.dialogue import Answer, Dialogue, answer_or_failed_round, cut_off_round, prompt_text
 from functionz.agents.tool_formats import parse_tool_arguments
 from functionz.agents.tool_schemas import schema_of, tool_name
-from functionz.agents.toolbox import PlannedCall
 from functionz.definitions.arguments import json_arguments
 from functionz.definitions.definition import Definition
 from functionz.errors import InvalidInput
 from functionz.growth.model_replies import read_object, without_thinking
-from functionz.llm.client import Message
+from functionz.llm.replies import Message
 from functionz.records.requests import Round, ToolCall
-from functionz.values.calls import Call
-from functionz.values.display import brief
 from functionz.values.json_form import Document, Json, Schema, dumps
 from functionz.values.portable_schemas import portable
 
@@ -31,7 +28,7 @@ _MAX_WRITTEN_CALLS = 3
 class ToolDialogue(Dialogue):
     """Has the model call functions through the provider's own tool calls."""
 
-    template = "tools"
+    style = "tools"
 
     @staticmethod
     def name_for_model(function: str) -> str:
@@ -42,23 +39,16 @@ class ToolDialogue(Dialogue):
         """Ask the model for tool calls. A reply that has none is its answer."""
         tools = [schema_of(definition, "openai", name) for name, definition in self._tools().items()]
         reply = self.complete(messages, tools=tools or None)
+        if reply.cut_short:
+            return cut_off_round(reply)
         text = without_thinking(reply.text).strip()
         if reply.calls:
             return self._new_round(text, reply.calls)
-        return answer_or_failed_round(text, reply.cut_short)
+        return answer_or_failed_round(text)
 
     def act(self, turn: Round) -> Answer | None:
         """Make the round's calls. They never give the answer, which only a reply does."""
-        targets = self._targets_by_name()
-        planned_calls = []
-        for call in turn.calls:
-            if call.name not in targets:
-                hint = " search_functions finds more." if self.toolbox.builtins else ""
-                call.observation = f"Error: there is no tool {brief(call.name)}.{hint}"
-                call.failed = True
-            elif not call.failed:
-                planned_calls.append(PlannedCall(call, targets[call.name], Call(call.arguments)))
-        self.toolbox.perform(planned_calls)
+        self.assignment.perform(turn.calls)
         turn.failed = any(call.failed for call in turn.calls)
         return None
 
@@ -67,28 +57,16 @@ class ToolDialogue(Dialogue):
         if not turn.calls:
             return super().round_messages(turn, width)
         tool_calls = [_provider_tool_call(call, width) for call in turn.calls]
-        messages: list[Message] = [
-            {"role": "assistant", "content": prompt_text(turn.text, width), "tool_calls": tool_calls}
-        ]
+        # Gemini and Claude refuse an empty text.
+        text = prompt_text(turn.text, width) or None
+        messages: list[Message] = [{"role": "assistant", "content": text, "tool_calls": tool_calls}]
         for call in turn.calls:
             result = prompt_text(call.observation, width)
             messages.append({"role": "tool", "tool_call_id": call.id, "content": result})
         return messages
 
     def _tools(self) -> dict[str, Definition]:
-        """Return the tools of the next prompt by name: the built-in ones, and then the functions, sorted."""
-        builtins = {tool.name: tool for tool in self.toolbox.builtins}
-        functions = {tool_name(definition.name): definition for definition in self.toolbox.shown}
-        return builtins | dict(sorted(functions.items()))
-
-    def _targets_by_name(self) -> dict[str, str]:
-        """Return, for each name that the model may call, the built-in tool or the function that it means."""
-        targets: dict[str, str] = {}
-        if self.toolbox.builtins:
-            targets |= {name: name for name in builtin_tools.FIXED}
-        targets |= {name: name for name in self.toolbox.offered}
-        targets |= {tool_name(name): name for name in self.toolbox.offered}
-        return targets
+        return self.assignment.tools()
 
     def _new_round(self, text: str, requested_calls: Sequence[Document]) -> Round:
         """Return a round with the calls of a reply. One whose arguments cannot be read has failed already."""
@@ -116,13 +94,15 @@ class ToolDialogue(Dialogue):
 class WrittenToolDialogue(ToolDialogue):
     """Has a model without tool calls write them as JSON. The embedded model is held to their schemas."""
 
-    template = "written_tools"
+    style = "written_tools"
 
     def ask(self, messages: list[Message]) -> Round | Answer:
         """Ask the model for a JSON object that holds calls or the answer."""
         reply_schema = self._reply_schema()
         is_embedded = self.context.services.model.is_embedded
         reply = self.complete(messages, shape=reply_schema if is_embedded else None)
+        if reply.cut_short:
+            return cut_off_round(reply)
         try:
             written = read_object(reply.text)
         except ValueError as error:
@@ -149,7 +129,7 @@ class WrittenToolDialogue(ToolDialogue):
 
     def _tools(self) -> dict[str, Definition]:
         tools = super()._tools()
-        return {name: tool for name, tool in tools.items() if tool is not builtin_tools.AGENTS_CALL}
+        return {name: tool for name, tool in tools.items() if tool is not builtin_tools.CALL}
 
     def _reply_schema(self) -> Schema:
         """Return the schema of the next reply. It leaves a model that repeats itself no way to go on doing so."""

@@ -5,20 +5,25 @@ A tool's name is one that every provider accepts, and a Python identifier too. N
 
 import hashlib
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 from functionz import limits
+from functionz.definitions.advice import calls_by_name
 from functionz.definitions.definition import Definition
 from functionz.values.display import shorten, well_formed
-from functionz.values.json_form import Document, Schema
+from functionz.values.json_form import Document, Json, Schema
 from functionz.values.portable_schemas import portable
 
-BUILTIN_TOOL_NAMES = ("search_functions", "call_function", "request_capability", "reply_to_request")
+BUILTIN_TOOL_NAMES = (
+    *("search_functions", "call_function", "request_capability", "reply_to_request", "wait_for_request"),
+    *("read_function", "test_function", "save_function"),
+)
 """The names of the built-in tools, which no function's tool may have."""
 
 # A plain name is ASCII and has no doubled underscore, so its dot can be written as one and be read back.
 _NAME_PART = r"[A-Za-z][A-Za-z0-9]*(?:_[A-Za-z0-9]+)*"
 _PLAIN_NAME = re.compile(rf"{_NAME_PART}(?:\.{_NAME_PART})?")
+_PORTABLE_PARAMETER = re.compile(r"[a-zA-Z0-9_.-]{1,64}")
 _DIGEST_DIGITS = 12
 _HASHED_NAME = re.compile(rf"\w+___[0-9a-f]{{{_DIGEST_DIGITS}}}")
 
@@ -40,10 +45,45 @@ def tool_name(function: str) -> str:
         and plain not in BUILTIN_TOOL_NAMES
     ):
         return plain
-    stem = "_".join(re.findall("[A-Za-z][A-Za-z0-9]*", function)) or "function"
-    digest = hashlib.sha256(function.encode(errors="replace")).hexdigest()
+    return _hashed_name(function, if_no_letters="function")
+
+
+def _hashed_name(name: str, if_no_letters: str) -> str:
+    stem = "_".join(re.findall("[A-Za-z][A-Za-z0-9]*", name)) or if_no_letters
+    digest = hashlib.sha256(name.encode(errors="replace")).hexdigest()
     suffix = f"___{digest[:_DIGEST_DIGITS]}"
     return stem[: limits.NAME_CHARS - len(suffix)] + suffix
+
+
+def _parameter_name(parameter: str) -> str:
+    """Return a parameter's name in a tool. Claude refuses a whole prompt for one such as `größe`."""
+    if _PORTABLE_PARAMETER.fullmatch(parameter):
+        return parameter
+    return _hashed_name(parameter, if_no_letters="parameter")
+
+
+def has_renamed_parameter(arguments: object) -> bool:
+    """Return whether a tool call's arguments may need `with_real_names`."""
+    return isinstance(arguments, Mapping) and any(_HASHED_NAME.fullmatch(str(name)) for name in arguments)
+
+
+def with_real_names(definition: Definition, arguments: Json) -> Json:
+    """Return a tool call's arguments under the function's own names for its parameters."""
+    if not isinstance(arguments, Mapping):
+        return arguments
+    real_names = {_parameter_name(name): name for name in definition.input_schema["properties"]}
+    return {real_names.get(name, name): value for name, value in arguments.items()}
+
+
+def _parameters_of(definition: Definition) -> Schema:
+    schema = portable(definition.input_schema)
+    properties = {}
+    for name, part in schema.get("properties", {}).items():
+        if _parameter_name(name) != name:
+            part["description"] = f"The parameter {name}. {part.get('description', '')}".rstrip()
+        properties[_parameter_name(name)] = part
+    required = [_parameter_name(name) for name in schema.get("required", ())]
+    return schema | {"properties": properties, "required": required}
 
 
 def function_name(tool: str, known: Callable[[], Iterable[str]]) -> str:
@@ -79,7 +119,7 @@ def schema_of(definition: Definition, format: str, name: str | None = None) -> D
     """Return a function as a tool in one of `FORMATS`. Its name is the `tool_name`, unless another is given."""
     name = name or tool_name(definition.name)
     build_tool = FORMATS[format]
-    tool = well_formed(build_tool(name, definition, portable(definition.input_schema)))
+    tool = well_formed(build_tool(name, definition, _parameters_of(definition)))
     assert isinstance(tool, dict)
     return tool
 
@@ -105,7 +145,21 @@ def _mcp_tool(name: str, definition: Definition, parameters: Schema) -> Document
             "properties": {"result": {"description": _result_description(definition)}},
             "required": ["result"],
         },
-        "annotations": {"idempotentHint": definition.idempotent},
+        "annotations": _annotations(definition),
+    }
+
+
+def _annotations(definition: Definition) -> Document:
+    """Return MCP's hints. A client may call a read-only tool unasked, so any doubt counts against that."""
+    # Parsing each source would slow a long list down, and only one that names functionz can call by name.
+    has_dynamic_call = "functionz" in definition.source and calls_by_name(definition.source)
+    may_call_others = definition.dependencies or has_dynamic_call
+    only_computes = definition.harmless and not definition.remote and not may_call_others
+    return {
+        "readOnlyHint": only_computes,
+        "destructiveHint": not only_computes,
+        "idempotentHint": definition.idempotent or only_computes,
+        "openWorldHint": not only_computes,
     }
 
 

@@ -95,7 +95,7 @@ class Toolbox:
         self.pauses = Pauses(context, agent_services.recovery)
         self.builtins: list[Definition] = []
         if self._only_functions is None:
-            self.builtins = builtin_tools.available_to(context.caller, builtin_tools.OFFERED_TO_AGENTS)
+            self.builtins = builtin_tools.available_to(context.caller)
 
     # What is offered
 

@@ -3,9 +3,11 @@
 from collections.abc import Callable, Collection
 from typing import Any
 
+from functionz.cli.backend import Backend
+from functionz.definitions.names import Reference
 from functionz.errors import InvalidArguments
 from functionz.values.display import brief
-from functionz.values.json_form import Document, record_to_json
+from functionz.values.json_form import Document, Json, Schema, record_to_json
 from functionz.values.literals import parse_literal
 from functionz.values.sizes import check_json_text
 
@@ -77,3 +79,23 @@ def read_examples(
     for path in files:
         examples += read_example_file(path, input_schema, output_schema, encoding=encoding, sheet=sheet)
     return examples
+
+
+def input_schema_of(library: Backend, name: str, preview: bool) -> Schema:
+    """Return the schema of the version that will run. A preview of a bare name runs the newest draft."""
+    function = record_to_json(library.get(name))
+    if preview and function["drafts"] and not Reference.parse(name).version:
+        newest_draft = function["drafts"][-1]
+        function = record_to_json(library.get(f"{name}@{newest_draft}"))
+    schema: Schema = function["input_schema"]
+    return schema
+
+
+def with_pairs(arguments: dict[str, Json], pairs: list[str], schema: Schema) -> dict[str, Json]:
+    """Return the arguments with the `key=value` pairs added, each read as its parameter's type."""
+    from functionz.definitions.arguments import from_text, parameter_schema
+
+    combined = dict(arguments)
+    for parameter, text in read_pairs(pairs, "key=value", taken=arguments).items():
+        combined[parameter] = from_text(text, parameter_schema(schema, parameter))
+    return combined

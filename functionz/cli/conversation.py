@@ -97,6 +97,9 @@ def _is_terminal() -> bool:
 def _ask_at_terminal(question: Document) -> dict[str, Any] | None:
     """Return the fields of the person's reply, or None if they leave the question open."""
     try:
+        if not question["examples"]:
+            answer = _prompt("Type your answer. Press Enter to leave it open")
+            return {"text": answer} if answer else None
         answer = _prompt("Type yes, no, or what should be different. Press Enter to leave it open")
         if answer.lower() in ("y", "yes"):
             return {"yes": True}

@@ -21,6 +21,7 @@ from functionz.cli.commands import (
     requests,
     secrets,
     transfer,
+    tries,
     versions,
 )
 from functionz.cli.console import note, program
@@ -38,6 +39,7 @@ app.add_typer(agents.app)
 app.add_typer(functions.app)
 app.add_typer(calls.app)
 app.add_typer(versions.app)
+app.add_typer(tries.app)
 app.add_typer(logs.app)
 app.add_typer(executions.app)
 app.add_typer(audit.app)

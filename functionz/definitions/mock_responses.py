@@ -38,6 +38,11 @@ def read_responses(given: object) -> dict[str, Json]:
     return responses
 
 
+def placeholder_for(secret_name: str) -> str:
+    """Return the value that a secret has in a test."""
+    return f"placeholder-for-{secret_name}"
+
+
 def destination_of(url: str) -> str:
     """Return the entry of a network grant that reaches the URL. Raises InvalidInput if there can be none."""
     with suppress(ValueError, InvalidInput):

@@ -26,6 +26,8 @@ from functionz.values.display import printable, shorten
 from functionz.values.json_form import Json
 from functionz.values.masks import NO_SECRETS, Masker
 
+_CONFIRMING_MODES = (Mode.REPLAY_WITH_GRANTS, Mode.TRY)
+
 
 class Admission:
     """Makes a `Run` of a call that may go ahead. A call that may not is recorded as refused."""
@@ -84,8 +86,8 @@ class Admission:
             mode = _mode_for(options.mode, runnable, parent)
             record.kind = mode.kind
             self._check_mode_allows(record, runnable, mode)
-            if mode is Mode.REPLAY_WITH_GRANTS and not parent and runnable.node.definition.risk == "high":
-                # Saying yes to the replay is the confirmation, so it takes a reviewer.
+            if mode in _CONFIRMING_MODES and not parent and runnable.node.definition.risk == "high":
+                # Asking for the replay or the try is the confirmation, so it takes a reviewer.
                 caller.require("review")
                 record.confirmed_by = caller.name
 
@@ -223,7 +225,7 @@ def _check_depth(record: Execution, parent: Run | None) -> None:
 
 
 def _mode_for(asked: Mode, runnable: Runnable, parent: Run | None) -> Mode:
-    """Return the mode that a run gets. Approved code needs no preview, and unapproved code never has grants."""
+    """Return the mode that a run gets. Approved code needs no preview, and no replay gives a draft its grants."""
     if asked is Mode.PREVIEW and runnable.approved and not parent:
         return Mode.CALL
     if asked is Mode.REPLAY_WITH_GRANTS and not runnable.approved:

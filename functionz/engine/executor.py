@@ -89,6 +89,8 @@ class Executor:
         with closing(host):
             if definition.grants and not run.mode.has_grants:
                 program = host.mock_the_network(program)
+            elif definition.grants.network and run.options.exchanges is not None:
+                program = host.record_the_network(program, run.options.exchanges)
             with run.masker.before_shortening():
                 if definition.remote:
                     return call_remote(definition, inputs, run.clock, self._draft_changed_tool)

@@ -7,14 +7,16 @@ import socket
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from functionz import limits
 from functionz.definitions.grants import Destination
 from functionz.engine.runnable import Runnable
 from functionz.engine.runs import Run, Target, caused_by
-from functionz.errors import Crashed, Forbidden, FunctionzError, ModelUnavailable, TooLarge
+from functionz.errors import BadReply, Crashed, Forbidden, FunctionzError, ModelUnavailable, TooLarge
 from functionz.llm.budget import Budget
+from functionz.records.executions import HttpExchange
 from functionz.sandbox import network
 from functionz.sandbox.process import OUT_OF_PROTOCOL
 from functionz.sandbox.program import Program
@@ -27,7 +29,8 @@ from functionz.values.json_form import Json
 
 if TYPE_CHECKING:
     from functionz.llm.client import ModelClient
-    from functionz.sandbox.mock_server import MockServer
+    from functionz.sandbox.forwarding import Forwarder
+    from functionz.sandbox.stand_in import StandIn
 
 CallNested = Callable[[Run, Target | Runnable, Call], Json]
 """Makes a call for a running function, and returns the reply for its worker."""
@@ -60,19 +63,27 @@ class HostServices:
         self._grants = run.runnable.node.definition.grants
         self._budget = Budget(settings)
         self._notes: list[str] = []
-        self._mock_server: MockServer | None = None
+        self._stand_in: StandIn | None = None
+        self._forwarder: Forwarder | None = None
 
     def mock_the_network(self, program: Program) -> Program:
         """Lead every connection to the function's mock responses. Return the program that trusts them."""
-        from functionz.sandbox.mock_server import MockServer
+        from functionz.sandbox.stand_in import StandIn
 
-        self._mock_server = MockServer(self._run.runnable.responses, self._note)
-        return replace(program, certificates=str(self._mock_server.certificate), warm=False)
+        self._stand_in = StandIn()
+        return replace(program, certificates=str(self._stand_in.certificate), warm=False)
+
+    def record_the_network(self, program: Program, exchanges: list[HttpExchange]) -> Program:
+        """Lead every connection through the host to its destination. Return the program that trusts the host."""
+        from functionz.sandbox.forwarding import Forwarder
+
+        self._forwarder = Forwarder(exchanges, program.certificates, self._run.masker, self._note)
+        return self.mock_the_network(program)
 
     def close(self) -> None:
-        """Stop the mock server, and put the notes into the record."""
-        if self._mock_server:
-            self._mock_server.close()
+        """Stop the stand-in for the network, and put the notes into the record."""
+        if self._stand_in:
+            self._stand_in.close()
         notes = list(self._notes)
         budget = self._budget
         if budget.calls:
@@ -128,11 +139,19 @@ class HostServices:
             timeout = min(seconds, timeout)
         allowed = [Destination.parse(text) for text in self._grants.network]
         try:
-            if self._mock_server:
+            if self._stand_in and not self._forwarder:
                 name = network.check_name(allowed, host, port, own_ports)
-                return {}, self._mock_server.connect(name, port)
+                return {}, self._stand_in.connect_to_mock(
+                    name, port, self._run.runnable.responses, self._note
+                )
             timeout = min(timeout, self._run.clock())
-            return {}, network.connect(allowed, host, port, timeout, own_ports)
+            upstream = network.connect(allowed, host, port, timeout, own_ports)
+            if self._stand_in and self._forwarder:
+                respond = partial(self._forwarder.respond, upstream)
+                return {}, self._stand_in.connect(
+                    host.lower().rstrip("."), port, respond, on_end=upstream.close
+                )
+            return {}, upstream
         except PermissionError as error:
             self._note(f"{error.strerror}.".replace("the", "The", 1))
             return {"errno": error.errno, "error": error.strerror}, None
@@ -159,4 +178,9 @@ class HostServices:
         deadline = time.monotonic() + clock()
         reply = model.complete(endpoint, messages, max_tokens=_REPLY_TOKENS, temperature=0, deadline=deadline)
         self._budget.add(reply.tokens, reply.cost)
+        reply.check_not_refused()
+        if reply.cut_short:
+            raise BadReply("The model's reply was cut off. Ask for a shorter one.")
+        if not reply.text.strip():
+            raise BadReply("The model's reply was empty.")
         return reply.text

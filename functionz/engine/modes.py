@@ -20,6 +20,8 @@ class Mode(Enum):
     """A recorded call, or an example that a change might break, is run again."""
     REPLAY_WITH_GRANTS = "replay with grants"
     """A recorded call is run again, and a person has agreed that approved code acts on the outside."""
+    TRY = "try"
+    """A reviewer runs a draft once with its grants."""
 
     @property
     def kind(self) -> ExecutionKind:
@@ -32,7 +34,7 @@ class Mode(Enum):
     @property
     def has_grants(self) -> bool:
         """Whether the function gets its secrets, hosts and folders, and may be high risk."""
-        return self is Mode.CALL or self is Mode.REPLAY_WITH_GRANTS
+        return self is Mode.CALL or self is Mode.REPLAY_WITH_GRANTS or self is Mode.TRY
 
     @property
     def may_run_drafts(self) -> bool:

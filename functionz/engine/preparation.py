@@ -5,6 +5,7 @@ from pathlib import Path
 
 from functionz.definitions.arguments import json_arguments
 from functionz.definitions.grants import Access
+from functionz.definitions.mock_responses import placeholder_for
 from functionz.engine.runs import Run
 from functionz.errors import GrantRefused, InvalidArguments, Unconfined
 from functionz.sandbox import folders, policy
@@ -63,7 +64,7 @@ class Preparation:
         program = runnable.program
         grants = runnable.node.definition.grants
         if not run.mode.has_grants:
-            placeholders = {name: f"placeholder-for-{name}" for name in grants.secrets}
+            placeholders = {name: placeholder_for(name) for name in grants.secrets}
             return program, Inputs(arguments, placeholders, files)
 
         vault = run.catalog.vault

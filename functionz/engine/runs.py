@@ -1,7 +1,7 @@
 """What the engine is asked to run, and what it knows of a run that is under way."""
 
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -15,7 +15,7 @@ from functionz.engine.modes import Mode
 from functionz.engine.resolution import CatalogState
 from functionz.engine.runnable import Runnable
 from functionz.jobs.queue import Pending
-from functionz.records.executions import Execution
+from functionz.records.executions import Execution, HttpExchange
 from functionz.sandbox.pool import ReservedWorker
 from functionz.values.calls import Call
 from functionz.values.json_form import Json
@@ -45,6 +45,17 @@ class Watcher(Protocol):
 
 
 @dataclass(frozen=True, slots=True)
+class Checking:
+    """A watcher that only stops a run, when `check` raises."""
+
+    check: Callable[[], None]
+
+    def waiting(self, record: Execution) -> AbstractContextManager[None]:
+        """Return a context that does nothing."""
+        return nullcontext()
+
+
+@dataclass(frozen=True, slots=True)
 class RunOptions:
     """How a function is to be run, apart from its arguments."""
 
@@ -55,7 +66,9 @@ class RunOptions:
     replay_of: str | None = None
     """The identifier of the recorded call that is being run again."""
     session: CodeSession | None = None
-    watcher: Watcher | None = None
+    watcher: Watcher | Checking | None = None
+    exchanges: list[HttpExchange] | None = None
+    """If given, the function's HTTP requests pass through the host, which appends them here."""
 
 
 @dataclass(slots=True, kw_only=True)

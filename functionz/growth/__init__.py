@@ -26,5 +26,8 @@ runs code in the sandbox. `prompt_templates` renders prompts, and `model_replies
 `failures` remembers what the model could not write. A reply begins at `follow_ups`, which leads back here or on to
 `changes`. That and `repairs` draft a function's next version, with the rules in `revisions`.
 
-The other kinds of request are `descriptions` and `invented_tasks`. `tidy` proposes what to retire.
+The `tools` writer, in `functionz.agents`, can take the place of plan and write. It reads a request's texts through
+`readings`, and `writers.submissions` judges its code.
+
+The other kinds of request are `saves`, `descriptions` and `invented_tasks`. `tidy` proposes what to retire.
 """

@@ -42,7 +42,12 @@ def change(context: RequestContext, fingerprint: str, earlier: Request | None = 
     if not context.services.model.enabled:
         raise NoMatch(f"It takes a model to change {version.reference}, and FUNCTIONZ_MODEL is none.")
 
-    if request.kind == "request" and not request.corrections and version.status != VersionStatus.APPROVED:
+    is_corrected_by_examples = request.kind == "request" and not request.corrections
+    if (
+        is_corrected_by_examples
+        and version.status != VersionStatus.APPROVED
+        and not context.uses_tools_writer()
+    ):
         requirements = _from_the_words_alone(context, fingerprint, requirements)
     with remembering_failure(context, fingerprint, requirements):
         candidate = write_revision(context, version, requirements)
@@ -89,6 +94,9 @@ def _with_open_doubts(
         candidate,
         requirements=requirements,
         overruled_attempts=[*candidate.overruled_attempts, *overruled_attempts],
+        # A writer with tools may have had doubts that no check shows.
+        reservation=earlier.reason if earlier.transcript or earlier.code else None,
+        disputed=unanswered,
         rivals=_rivals_among_earlier_tries(context, candidate),
     )
 

@@ -16,18 +16,22 @@ from functionz.engine.preparation import Preparation
 from functionz.errors import BadReply, Cancelled, Interrupted, Unavailable
 from functionz.growth.bench import Bench
 from functionz.growth.prompt_templates import with_correction
+from functionz.growth.requirements import Requirements
 from functionz.llm.budget import Budget, spent
-from functionz.llm.client import Message, ModelClient, Reply
-from functionz.llm.embedded_model import Endpoint
+from functionz.llm.client import ModelClient
+from functionz.llm.endpoints import Endpoint
+from functionz.llm.replies import Message, Reply
 from functionz.records.requests import ModelCall, Request, Step
 from functionz.search.vector_index import Index
 from functionz.settings import Settings
 from functionz.store import requests, unfinished
 from functionz.store.database import Database
 from functionz.values.examples import Example
-from functionz.values.json_form import Json, Schema, dumps
+from functionz.values.json_form import Document, Json, Schema, dumps
 
 T = TypeVar("T")
+
+CUT_OFF = "The reply was too long, and was cut off."
 
 _CHEAP_MODEL_PURPOSES = ("arguments", "judgement", "description", "tasks")
 _PARSE_TRIES = 2
@@ -46,6 +50,8 @@ class Services:
     model: ModelClient
     shutdown: threading.Event
     """Set when a stopping server interrupts whatever is still running."""
+    write_with_tools: "Callable[[RequestContext, Requirements], object]"
+    """The `tools` writer, which gives a `Candidate` or a `Match`. It stands above this package."""
 
 
 @dataclass(slots=True)
@@ -85,12 +91,16 @@ class RequestContext:
         on_step: Callable[[Step], None],
         files: Mapping[str, bytes] | None = None,
         allowance: Allowance | None = None,
+        docs: Mapping[str, str] | None = None,
     ):
         self.services = services
         self.caller = caller
         self.request = request
         self.bench = Bench(services.engine, caller, request.id, self.seconds_left, files)
+        self.docs = dict(docs or request.doc_excerpts)
+        """The texts of the documents for the writer, by name."""
         self._on_step = on_step
+        self._replies_at_zero: dict[str, Reply] = {}
         self._started_at = time.monotonic()
         self._endpoints: dict[ModelClient, Endpoint] = {}
         if allowance is None:
@@ -159,6 +169,11 @@ class RequestContext:
 
     # The model
 
+    def uses_tools_writer(self) -> bool:
+        """Return whether the `tools` writer is chosen, and the model can call tools."""
+        is_chosen = self.services.settings.writer == "tools"
+        return is_chosen and self.without_counting_time(self.services.model.takes_tools)
+
     def ask(
         self,
         purpose: str,
@@ -166,12 +181,17 @@ class RequestContext:
         max_tokens: int,
         temperature: float = 0.0,
         shape: Schema | None = None,
-        tools: list[Json] | None = None,
+        tools: list[Document] | None = None,
     ) -> Reply:
         """Make one model call within the budget, record it, and return the reply.
 
-        `purpose` labels the call in the trace, and decides whether the cheap model gets it.
+        `purpose` labels the call in the trace, and decides whether the cheap model gets it. At temperature 0, a
+        prompt that has been answered in this request is not sent again. Raises ModelRefused for a refusal.
         """
+        prompt_key = dumps([purpose, messages, shape, tools])
+        if temperature == 0 and prompt_key in self._replies_at_zero:
+            return self._replies_at_zero[prompt_key]
+
         is_cheap = purpose in _CHEAP_MODEL_PURPOSES
         model = self.services.model.cheap if is_cheap else self.services.model
         budget = self.allowance.budget
@@ -199,6 +219,9 @@ class RequestContext:
         budget.add(reply.tokens, reply.cost)
         self.request.spend(0, reply.tokens, reply.cost)
         self._record_model_call(purpose, endpoint, messages, reply)
+        reply.check_not_refused()
+        if temperature == 0:
+            self._replies_at_zero[prompt_key] = reply
         return reply
 
     def ask_and_parse(
@@ -210,18 +233,20 @@ class RequestContext:
         parse: Callable[[str], T],
         shape: Schema | None = None,
         temperature: float = 0.0,
+        reads_lines: bool = False,
     ) -> T:
         """Ask the model, and return what `parse` makes of the reply.
 
         If `parse` raises ValueError, the model is shown the message and asked again. Raises BadReply if no
-        try gives a usable reply.
+        try gives a usable reply. One that was cut off is never usable, except that `reads_lines` says that each
+        of its finished lines stands by itself.
         """
         prompt = messages
         problem = ""
         for _ in range(_PARSE_TRIES):
             reply = self.ask(purpose, prompt, max_tokens, temperature, shape)
             try:
-                return parse(reply.text)
+                return parse(_finished_text(reply, reads_lines))
             except ValueError as error:
                 problem = str(error)
                 prompt = with_correction(
@@ -264,11 +289,11 @@ class RequestContext:
     ) -> None:
         recorded_messages = []
         for message in messages:
-            content = _text_with_tool_calls(message["content"], message.get("tool_calls"))
+            content = _text_with_tool_calls(message["content"] or "", message.get("tool_calls"))
             recorded_messages.append({"role": message["role"], "content": content})
         call = ModelCall(
             number=self.request.model_calls,
-            purpose=purpose,
+            purpose=f"{purpose}, cut off" if reply.cut_short else purpose,
             model=endpoint.name,
             messages=recorded_messages,
             reply=_text_with_tool_calls(reply.text, reply.calls),
@@ -278,6 +303,15 @@ class RequestContext:
         with self.services.database.write() as connection:
             requests.add_model_call(connection, self.request.id, call)
             requests.update(connection, self.request)
+
+
+def _finished_text(reply: Reply, reads_lines: bool) -> str:
+    if not reply.cut_short:
+        return reply.text
+    finished_lines, _, _ = reply.text.rpartition("\n")
+    if not reads_lines or not finished_lines.strip():
+        raise ValueError(CUT_OFF)
+    return finished_lines
 
 
 def _text_with_tool_calls(text: str, tool_calls: Sequence[Json] | None) -> str:

@@ -51,7 +51,9 @@ def _ask_for_description(context: RequestContext, definition: Definition) -> str
         source=shorten(definition.source.strip(), _SHOWN_SOURCE_CHARS),
         examples=definition.examples[:_SHOWN_EXAMPLES],
     )
-    return context.ask_and_parse("description", prompt, max_tokens=_REPLY_TOKENS, parse=_read_sentence)
+    return context.ask_and_parse(
+        "description", prompt, max_tokens=_REPLY_TOKENS, parse=_read_sentence, reads_lines=True
+    )
 
 
 def _read_sentence(reply: str) -> str:

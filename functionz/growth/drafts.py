@@ -65,10 +65,17 @@ def _supersede_own_drafts(connection: Connection, context: RequestContext, new: 
     If an earlier reply has superseded that draft already, its successor is rejected instead.
     """
     request = context.request
-    if request.kind == "repair" or not request.target:
+    if not request.target:
         return []
     revised = look_up(connection, context.caller, Reference.parse(request.target))
-    if revised.status == VersionStatus.APPROVED:
+    if request.failed_try and revised.status == VersionStatus.DRAFT:
+        lifecycle.take_place_of(connection, context.caller, revised.reference, new)
+        return [str(revised.reference)]
+    if request.kind == "repair" or revised.status == VersionStatus.APPROVED:
+        return []
+    # Unlike a draft that its requester has corrected, one that a model has extended need not be wrong.
+    is_models_choice = request.kind != "change" and not request.follows
+    if is_models_choice and versions.is_needed_by_a_draft(connection, revised.reference):
         return []
     if request.follows:
         request_states.cancel_waiting(connection, request.follows, f"A reply has led to {new} instead.")
@@ -109,8 +116,18 @@ def _insert_drafts(connection: Connection, context: RequestContext, solution: So
             tested_with=lifecycle.tested_with(definition, draft_numbers),
             based_on=Reference.parse(target).version if target else None,
         )
-        draft_numbers[name] = lifecycle.draft(connection, context.caller, definition, origin)
+        draft_numbers[name] = lifecycle.draft(
+            connection, context.caller, definition, origin, author=_author_if_not_caller(connection, context)
+        )
     return Reference(name, draft_numbers[name])
+
+
+def _author_if_not_caller(connection: Connection, context: RequestContext) -> str | None:
+    """Return the tried draft's author for its repair. The reviewer has asked for nothing, and may still approve."""
+    request = context.request
+    if not request.failed_try:
+        return None
+    return look_up(connection, context.caller, Reference.parse(str(request.target))).created_by
 
 
 def _in_dependency_order(solution: Solution) -> list[Candidate]:

@@ -66,7 +66,7 @@ def _digest(context: RequestContext, requirements: Requirements) -> str:
     settings = context.services.settings
     related = find_related(context, request.text)
     circumstances = {
-        "model": [settings.model, settings.model_base_url],
+        "model": [settings.model, settings.model_base_url, settings.model_options, settings.writer],
         "release": __version__,
         "related": sorted(version.definition.content_hash for version in related),
         "target": request.target,

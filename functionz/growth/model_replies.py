@@ -17,6 +17,7 @@ from functionz.values.examples import Example
 from functionz.values.json_form import Document, Json, Schema, to_json
 from functionz.values.literals import call_arguments, evaluate, parse_expression, parse_literal
 
+_ARGUMENTS_COMMENT = re.compile(r"^[ \t]*# arguments: *\{.*$", re.MULTILINE)
 _DEMONSTRATION_NAME = re.compile(r"main|test.*|demo.*|example.*")
 
 
@@ -54,6 +55,18 @@ def read_code(
         return entry, _with_missing_imports(source, existing)
     except (InvalidSource, RecursionError) as error:
         raise ValueError(str(error)) from None
+
+
+def split_off_arguments(reply: str) -> tuple[str, Document | None]:
+    """Return the reply without its comment `# arguments: {…}`, and the object in that comment if there is one."""
+    comment = _ARGUMENTS_COMMENT.search(reply)
+    if comment is None:
+        return reply, None
+    rest = reply[: comment.start()] + reply[comment.end() :]
+    try:
+        return rest, read_object(comment[0])
+    except ValueError:
+        return rest, None
 
 
 def read_script(reply: str) -> tuple[str, str | None]:

@@ -11,30 +11,36 @@ from typing import Any
 
 import jinja2
 
-from functionz.llm.client import Message
-from functionz.values.display import printable, shorten
+from functionz.llm.replies import Message
+from functionz.values.display import brief, printable, shorten
 from functionz.values.examples import Example
 
 _MESSAGE_HEADING = re.compile(r"^=== (\w+)(?: if (.+))?\n", re.MULTILINE)
 _SHORT_CHARS = 200
 _LITERAL_CHARS = 400
+# For a model with a large context.
+_FULL_CHARS = 2000
 _QUOTED_REPLY_CHARS = 3000
 _PROBLEM_CHARS = 600
 
 
-def _example_as_sentence(example: Example) -> str:
+def _example_as_sentence(
+    example: Example, call_chars: int = _SHORT_CHARS, result_chars: int = _LITERAL_CHARS
+) -> str:
     if example.raises is True:
         outcome = "raises ValueError"
     elif example.raises:
         outcome = example.outcome_text()
     else:
-        outcome = f"returns {example.outcome_text(_LITERAL_CHARS)}"
-    return f"Given {example.call_text('')} it {outcome}"
+        outcome = f"returns {example.outcome_text(result_chars)}"
+    return f"Given {example.call_text('', call_chars)} it {outcome}"
 
 
 _JINJA = jinja2.Environment(undefined=jinja2.StrictUndefined, trim_blocks=True)
 _JINJA.filters["short"] = lambda text: shorten(text, _SHORT_CHARS)
 _JINJA.filters["sentence"] = _example_as_sentence
+_JINJA.filters["full_sentence"] = lambda example: _example_as_sentence(example, _FULL_CHARS, _FULL_CHARS)
+_JINJA.filters["literal"] = lambda value: brief(value, _FULL_CHARS)
 
 
 def render(name: str, **values: Any) -> list[Message]:

@@ -12,7 +12,8 @@ def repair(context: RequestContext) -> None:
     request = context.request
     version = target_of(context)
     requirements = requirements_for_revision(context, version, request.examples, words_overrule=False)
-    if not version.definition.testable:
+    # What follows a failed try is tried by the reviewer in its turn.
+    if not version.definition.testable and not request.failed_try:
         raise NeedsGrants(
             f"{version.reference} has grants or is high risk, so a repair could not be tested. If it needs only "
             "the network and secrets, add it again with the option responses."

@@ -27,6 +27,9 @@ def repeat_earlier_answer(context: RequestContext, fingerprint: str) -> bool:
         match = _match_if_still_serves(context, earlier)
         if match is None:
             continue
+        if match.version.number == earlier.version:
+            # The words are the same, so no model need read them again.
+            context.request.offered_arguments = earlier.offered_arguments
         reason = f"The same request was answered before, by {match.version.reference}."
         is_question_open = earlier.question and match.version.status == VersionStatus.DRAFT
         if not is_question_open:

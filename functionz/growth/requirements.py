@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from functionz.definitions.definition import Definition
+from functionz.definitions.names import Reference
 from functionz.growth.bench import Subject
 from functionz.values.examples import Example
 from functionz.values.json_form import Json
@@ -36,12 +37,18 @@ class Requirements:
     """Whether the examples answer a question in full, so that code which passes them needs no second opinion."""
     arguments: Mapping[str, Json] | None = None
     """The arguments that it will be called with. Their names become its parameters."""
+    asks_for_arguments: bool = False
+    """Whether the guided writer also reads the arguments from the words, which saves a call for them."""
     name: str | None = None
     """Its name, if a plan or an earlier version has fixed that."""
+    keeps_its_name: bool = False
+    """Whether the name after `def` is an author's choice, which is not to be made more descriptive."""
     heading: str | None = None
     """Its name and parameters, such as `total(prices)`, if a plan has fixed them."""
     replaces: str | None = None
     """The stored function that it will be the next version of."""
+    extends: Reference | None = None
+    """The version that its writer has chosen to revise, where the request named none."""
     uses: Mapping[str, Definition] = field(default_factory=dict)
     """The functions that it should call, under the names that the plan gave them."""
     real_inputs: Sequence[Example] = ()

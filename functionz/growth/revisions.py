@@ -86,6 +86,32 @@ def requirements_for_revision(
     return with_rejections(requirements, rejected)
 
 
+def requirements_for_extension(
+    context: RequestContext, version: StoredVersion, for_request: Requirements
+) -> Requirements:
+    """Return what a next version must do in order to serve a new request, and everyone whom it serves now."""
+    base = version.definition
+    with context.services.database.snapshot() as connection:
+        stored_examples = _examples_with_authors(connection, version)
+
+    def objection(revised: Definition) -> str | None:
+        return _objection_to_revision(base, revised) or for_request.objection(revised)
+
+    options = base.options() | dict(for_request.options)
+    # The new source's own docstring describes it.
+    options.update(examples=None, description=None, responses=base.responses | context.request.responses)
+    return replace(
+        for_request,
+        examples=[*for_request.examples, *stored_examples],
+        name=base.entry,
+        replaces=base.name,
+        extends=version.reference,
+        options=options,
+        base=base,
+        objection=objection,
+    )
+
+
 def as_subject(version: StoredVersion) -> Subject:
     """Return the version in a form that can be run. One that was rejected runs only as code that is not stored."""
     if version.status == VersionStatus.REJECTED:
@@ -99,7 +125,10 @@ def write_revision(context: RequestContext, version: StoredVersion, requirements
     What it gives for each call that had failed becomes an example by the model, for the reviewer to judge.
     """
     context.services.preparation.check_drafts_can_run()
-    candidate = Writer(context, requirements, drafts=version.origin.tested_with).write()
+    if context.uses_tools_writer():
+        candidate = context.services.write_with_tools(context, requirements)
+    else:
+        candidate = Writer(context, requirements, drafts=version.origin.tested_with).write()
     assert isinstance(candidate, Candidate), "there were no nominees"
 
     attempts = list(candidate.test_attempts)

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from functionz.definitions.definition import Definition
 from functionz.errors import Forbidden, NoMatch, RequestFailed, Unconfined
+from functionz.growth.checks.candidates import Candidate
 from functionz.growth.checks.comparison import first_difference
 from functionz.growth.context import RequestContext
 from functionz.growth.drafts import store_solution
@@ -24,6 +26,7 @@ from functionz.store import requests
 from functionz.store.database import revision
 from functionz.store.versions import StoredVersion
 from functionz.values.examples import without_calls_of
+from functionz.values.json_form import Json
 
 # In a library that never stops changing, a duplicate draft is better than no answer.
 _DEDUP_ROUNDS = 5
@@ -46,11 +49,12 @@ def find_or_write(context: RequestContext, fingerprint: str) -> None:
         record_reuse(context, match, is_confirmed_by_examples=True)
         return
 
-    # A reply may be saying that the model's judgement was wrong.
-    judged_match = None if request.follows else match_by_judgement(context, nominees)
-    if judged_match:
-        record_reuse(context, judged_match)
-        return
+    # A reply may be saying that the model's judgement was wrong. The tools writer sees the library for itself.
+    if not request.follows and not context.uses_tools_writer():
+        judged_match = match_by_judgement(context, nominees)
+        if judged_match:
+            record_reuse(context, judged_match)
+            return
 
     try:
         _write_new_code(context, fingerprint, nominees, no_reuse=match)
@@ -122,7 +126,7 @@ def _write_new_code(
     requirements = requirements_for_request(context, fingerprint)
     pipeline = find_pipeline(context, requirements, nominees)
     if pipeline:
-        _store_unless_duplicate(context, Solution(pipeline))
+        store_unless_duplicate(context, Solution(pipeline))
         return
     if not has_model:
         raise no_match
@@ -131,8 +135,12 @@ def _write_new_code(
         built = build_solution(context, requirements, nominees)
         if isinstance(built, Match):
             record_reuse(context, built)
+        elif built.entry.requirements.extends:
+            context.request.target = str(built.entry.requirements.extends)
+            context.request.offered_arguments = built.entry.offered_arguments
+            store_solution(context, built)
         else:
-            _store_unless_duplicate(context, _with_doubtful_as_rival(context, built, no_reuse))
+            store_unless_duplicate(context, _with_doubtful_as_rival(context, built, no_reuse))
 
 
 def _with_doubtful_as_rival(context: RequestContext, solution: Solution, no_reuse: NoReuse) -> Solution:
@@ -162,7 +170,7 @@ def _ask_about_stored_function(
         request.reason = no_reuse.reason
 
 
-def _store_unless_duplicate(context: RequestContext, solution: Solution) -> None:
+def store_unless_duplicate(context: RequestContext, solution: Solution) -> None:
     """Store the new code, or reuse a stored function that behaves like it.
 
     Another request may store such a function at any moment, so a change to the library repeats the comparison.
@@ -174,9 +182,21 @@ def _store_unless_duplicate(context: RequestContext, solution: Solution) -> None
             compared_revision = revision(connection)
         duplicate = find_duplicate(context, solution.entry, nominate(context, search_text))
         if duplicate:
+            context.request.offered_arguments = _offered_for(duplicate.version.definition, solution.entry)
             record_reuse(context, duplicate)
             return
+        context.request.offered_arguments = solution.entry.offered_arguments
         if round_number == _DEDUP_ROUNDS:
             store_solution(context, solution)
         elif store_solution(context, solution, only_at_revision=compared_revision):
             return
+
+
+def _offered_for(duplicate: Definition, candidate: Candidate) -> dict[str, Json] | None:
+    """Return the values that the writer has read from the words, under the names of the duplicate's parameters."""
+    offered = candidate.offered_arguments
+    own_parameters = candidate.definition.parameters
+    if offered is None or len(own_parameters) != len(duplicate.parameters):
+        return None
+    pairs = zip(own_parameters, duplicate.parameters, strict=True)
+    return {theirs.name: offered[ours.name] for ours, theirs in pairs if ours.name in offered}

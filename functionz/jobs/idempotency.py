@@ -2,9 +2,9 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, replace
 
 from functionz.access.callers import Caller
 from functionz.definitions.names import Reference
@@ -16,6 +16,8 @@ from functionz.values.calls import Call
 from functionz.values.json_form import Json, dumps
 
 _KEY_CHARS = 255
+# The IETF's draft for the header makes it a string of RFC 8941, in quotes. Most clients send it bare.
+_QUOTED_STRING = re.compile(r'"((?:[^"\\]|\\["\\])+)"')
 
 
 def _digest(text: str) -> str:
@@ -32,9 +34,13 @@ class IdempotencyKey:
     """The digest that earlier releases stored for the same thing. Their keys must go on working."""
     older_columns: Mapping[str, object]
     """What the record must hold besides, because the older digest does not cover it."""
+    with_quotes: "IdempotencyKey | None" = None
+    """For a key that was sent in quotes, the one that earlier releases stored, of which the quotes were a part."""
 
     @classmethod
-    def of(cls, caller: Caller | None, key: str, asked: Json, older: str, **older_columns: object) -> Self:
+    def of(
+        cls, caller: Caller | None, key: str, asked: Json, older: str, **older_columns: object
+    ) -> "IdempotencyKey":
         """Scope a key to its caller. A schedule's key has no caller.
 
         `asked` is everything that a repeat must have in common with the first, in any order of keys.
@@ -47,12 +53,22 @@ class IdempotencyKey:
         if caller:
             owner = caller.token_id or caller.name
             on_behalf_of = caller.on_behalf_of
-        scope = dumps([owner, key])
         canonical = json.dumps([on_behalf_of, asked], sort_keys=True)
-        return cls(_digest(scope), _digest(scope + canonical), _digest(scope + older), older_columns)
+
+        def scoped(spelling: str) -> "IdempotencyKey":
+            scope = dumps([owner, spelling])
+            return cls(_digest(scope), _digest(scope + canonical), _digest(scope + older), older_columns)
+
+        quoted = _QUOTED_STRING.fullmatch(key)
+        if quoted is None:
+            return scoped(key)
+        unquoted = re.sub(r"\\(.)", r"\1", quoted[1])
+        return replace(scoped(unquoted), with_quotes=scoped(key))
 
     @classmethod
-    def of_call(cls, caller: Caller, key: str, reference: Reference, kind: str, call: Call) -> Self:
+    def of_call(
+        cls, caller: Caller, key: str, reference: Reference, kind: str, call: Call
+    ) -> "IdempotencyKey":
         """Make the key of a call.
 
         A bare name stays a repeat when another version has become active, so that a retry never runs twice.
@@ -71,7 +87,7 @@ class IdempotencyKey:
         """
         found = unfinished.by_key(connection, kind, self.key)
         if found is None:
-            return None
+            return self.with_quotes.find_earlier(connection, kind) if self.with_quotes else None
         if found.digest == self.digest:
             return found.id
         if found.digest == self.older_digest:

@@ -76,6 +76,13 @@ def resume_after_decision(connection: Connection, decided: Reference, instead_of
     )
 
 
+def pass_on_waiting(connection: Connection, old: Reference, new: Reference) -> None:
+    """Have the requests that await a decision on a draft await one on the draft that takes its place."""
+    requests.update_by_version(
+        connection, old.name, [old.version], RequestStatus.AWAITING_APPROVAL, version=new.version
+    )
+
+
 def mark_stopped(request: Request, error: FunctionzError | None) -> None:
     """Give a request the status that follows from how its run stopped. Nothing is stored."""
     if isinstance(error, Interrupted) and _can_retry(request):
@@ -101,13 +108,14 @@ def _is_served(request: Request, error: FunctionzError | None) -> bool:
 
 def _can_retry(request: Request) -> bool:
     """Whether it can begin again: nobody is waiting for it synchronously, and it has changed nothing yet."""
-    has_acted = request.has_answer or bool(request.transcript)
+    has_acted = request.has_answer or bool(request.agent and request.transcript)
     return request.background and not has_acted and request.attempt <= limits.RETRIES
 
 
 def _mark_for_retry(request: Request) -> None:
     request.status = RequestStatus.QUEUED.value
     request.attempt += 1
+    request.transcript = []
 
 
 def release(connection: Connection, request: Request) -> None:

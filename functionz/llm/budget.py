@@ -3,6 +3,13 @@
 from functionz.errors import BudgetExceeded
 from functionz.settings import Settings
 
+# What a large hosted model costs, on a mix of prompt and reply. Counting nothing would leave the budget without effect.
+_ASSUMED_DOLLARS_PER_MILLION = 5
+UNKNOWN_PRICE_NOTE = (
+    f"The model's price is unknown, so budgets count ${_ASSUMED_DOLLARS_PER_MILLION} for a million tokens. "
+    "State it in FUNCTIONZ_MODEL_OPTIONS, as input_cost_per_token and output_cost_per_token."
+)
+
 
 def spent(what: str, amount: float, setting: str | None) -> BudgetExceeded:
     """Return the error for a budget of `amount` that is used up.
@@ -25,7 +32,7 @@ class Budget:
         self.tokens = tokens
         self.cost = cost
         """In US dollars, or None once any reply's price was unknown."""
-        self._known_cost = cost or 0.0
+        self._counted_cost = _counted_cost(tokens, cost)
         self.token_limit: int | None = None
         """A lower limit on tokens than the setting's."""
 
@@ -38,14 +45,21 @@ class Budget:
             raise spent("tokens", settings.request_tokens, setting="TOKENS")
         if self.token_limit and self.tokens >= self.token_limit:
             raise spent("tokens", self.token_limit, setting=None)
-        if self._known_cost > settings.request_cost:
-            raise spent("US dollars", settings.request_cost, setting="COST")
+        if self._counted_cost > settings.request_cost:
+            error = spent("US dollars", settings.request_cost, setting="COST")
+            raise error if self.cost is not None else BudgetExceeded(f"{error} {UNKNOWN_PRICE_NOTE}")
 
     def add(self, tokens: int, cost: float | None) -> None:
         """Count a reply's tokens and its cost, which is None if the price is unknown."""
         self.tokens += tokens
-        self._known_cost += cost or 0
+        self._counted_cost += _counted_cost(tokens, cost)
         if cost is None:
             self.cost = None
         elif self.cost is not None:
-            self.cost = self._known_cost
+            self.cost += cost
+
+
+def _counted_cost(tokens: int, cost: float | None) -> float:
+    if cost is None:
+        return tokens * _ASSUMED_DOLLARS_PER_MILLION / 1e6
+    return cost

@@ -1,49 +1,33 @@
 """Sends prompts to a language model through LiteLLM. Every model call goes through this module."""
 
-import functools
-import os
 import time
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
-
-from pydantic import SecretStr
 
 from functionz import telemetry
 from functionz.llm import weights
+from functionz.llm.budget import UNKNOWN_PRICE_NOTE
 from functionz.llm.downloads import Report
-from functionz.llm.embedded_model import Endpoint, LocalModel
+from functionz.llm.embedded_model import LocalModel
+from functionz.llm.endpoints import Endpoint, cheap_model_settings, provider_endpoint, unused_provider_hint
+from functionz.llm.lite_llm import known_facts, litellm, provider_of
+from functionz.llm.replies import Message, Reply, read_reply
 from functionz.llm.retries import call_with_retries
+from functionz.llm.strict_schemas import StrictTools, is_strict
 from functionz.settings import Settings
-from functionz.values.json_form import Json, Schema
+from functionz.values.json_form import Document, Schema
 
-Message = dict[str, Any]
-"""A chat message in OpenAI's format."""
-
-_PROVIDER_OF_KEY_VARIABLE = {
-    "ANTHROPIC_API_KEY": "anthropic",
-    "OPENAI_API_KEY": "openai",
-    "GEMINI_API_KEY": "gemini",
-    "MISTRAL_API_KEY": "mistral",
-    "GROQ_API_KEY": "groq",
-    "OPENROUTER_API_KEY": "openrouter",
-}
-# A provider's model may spend most of its tokens on reasoning that it does not show, so it gets this many times more.
-_REASONING_FACTOR = 8
+# A provider's limit on a reply covers the reasoning too, so these tokens are added to what the answer needs.
+# Other models get fewer, since a server with a small context refuses a large limit.
+_TOKENS_FOR_REASONING = 16_000
+_TOKENS_FOR_OTHER_MODELS = 4_000
+# A model that is not known to reason may do so all the same. Each reply that is cut off makes more room.
+_GROWTH_AFTER_CUT_OFF = 4
+_MAX_GROWTH = 16
+_MAX_TOKENS_FOR_REASONING = 64_000
+_REASONING_OPTIONS = ("thinking", "reasoning_effort")
 _MIN_TIMEOUT_SECONDS = 0.1
-
-
-@dataclass(frozen=True, slots=True)
-class Reply:
-    """What a model answered, and what that cost."""
-
-    text: str
-    cut_short: bool
-    """Whether the model stopped because it reached its limit on tokens."""
-    tokens: int
-    cost: float | None
-    """In US dollars; None where LiteLLM does not know the model's price."""
-    calls: list[dict[str, str]] = field(default_factory=list)
-    """The `id`, `name` and `arguments` of each tool call. The arguments are text, and need not be JSON."""
 
 
 class ModelClient:
@@ -53,11 +37,12 @@ class ModelClient:
         self._settings = settings
         self._local: LocalModel | None = None
         if settings.model.partition(":")[0] == "local":
-            self._local = LocalModel(settings.model)
+            self._local = LocalModel(settings.model, (settings.model_options or {}).get("num_ctx"))
+        self._growth = 1
         self.cheap: ModelClient = self
         """The client for easy steps. Unless a cheap model is set, it is this one."""
         if settings.cheap_model:
-            self.cheap = ModelClient(_cheap_model_settings(settings))
+            self.cheap = ModelClient(cheap_model_settings(settings))
 
     @property
     def enabled(self) -> bool:
@@ -69,20 +54,31 @@ class ModelClient:
         """Whether the model runs in a child process, and not at a provider."""
         return self._local is not None
 
+    @property
+    def is_at_provider(self) -> bool:
+        """Whether there is a model, and it is not the embedded one."""
+        return self.enabled and not self.is_embedded
+
     def takes_tools(self) -> bool:
         """Return whether the model can be offered tools. LiteLLM would drop them in silence where it cannot."""
         # The embedded model's chat template may have no place for them.
-        if self._local:
+        if not self.is_at_provider:
             return False
-        supported = _litellm().get_supported_openai_params(self._provider_endpoint().litellm_name)
+        endpoint = provider_endpoint(self._settings)
+        if "tools" in endpoint.options.get("allowed_openai_params", ()):
+            return True
+        supported = litellm().get_supported_openai_params(endpoint.litellm_name)
         return supported is None or "tools" in supported
 
     def notes(self) -> list[str]:
         """Return what an operator should know about the model, without loading it."""
-        if not self._local:
+        if self.is_at_provider:
+            endpoint = provider_endpoint(self._settings)
+            return [] if _has_known_price(endpoint) else [UNKNOWN_PRICE_NOTE]
+        if not self.enabled:
             return []
         notes = []
-        hint = self._unused_provider_hint()
+        hint = unused_provider_hint(self._settings)
         if hint:
             notes.append(hint)
         found = weights.on_disk(self._settings.model)
@@ -95,14 +91,14 @@ class ModelClient:
     def connect(self, report: Report) -> Endpoint:
         """Make the model ready and return its endpoint. For the embedded model, that may mean a download."""
         if self._local:
-            hint = self._unused_provider_hint()
+            hint = unused_provider_hint(self._settings)
             if hint:
                 report(hint)
             endpoint = self._local.endpoint(report)
         else:
-            endpoint = self._provider_endpoint()
+            endpoint = provider_endpoint(self._settings)
         # The import takes seconds, which should not count against the first call's deadline.
-        _litellm()
+        litellm()
         return endpoint
 
     def complete(
@@ -114,44 +110,24 @@ class ModelClient:
         temperature: float,
         deadline: float,
         shape: Schema | None = None,
-        tools: list[Json] | None = None,
+        tools: list[Document] | None = None,
     ) -> Reply:
         """Return the model's reply. Raises ModelUnavailable if retries do not bring one by `deadline`.
 
-        The model is held to the JSON Schema `shape` if it is known to take one: many servers refuse the
-        option. Either way the caller must check the reply. `deadline` is a time of `time.monotonic`.
+        `max_tokens` is what the answer itself may need. The model is held to the JSON Schema `shape` if it is
+        known to take that schema. The caller must check the reply, and that it is neither cut short nor a
+        refusal. `deadline` is a time of `time.monotonic`.
         """
-        response_format = self._response_format(endpoint, shape)
-        if self._local:
-            # LiteLLM caches its clients, so a kept connection would outlive the embedded server.
-            extra_headers = {"Connection": "close"}
-        else:
-            extra_headers = None
-            max_tokens *= _REASONING_FACTOR
-
-        def attempt() -> Any:
-            return _litellm().completion(
-                model=endpoint.litellm_name,
-                messages=messages,
-                base_url=endpoint.base_url,
-                api_key=endpoint.api_key,
-                max_tokens=max_tokens,
-                temperature=temperature,
-                response_format=response_format,
-                tools=tools,
-                extra_headers=extra_headers,
-                drop_params=True,
-                max_retries=0,
-                timeout=self._timeout(deadline),
-            )
-
-        fields: telemetry.Fields = {"model": endpoint.name}
-        with telemetry.Observed("model_call", lambda: fields):
-            response = call_with_retries(attempt, endpoint, deadline)
-            usage = getattr(response, "usage", None)
-            fields["tokens"] = getattr(usage, "total_tokens", 0) or 0
-            fields["cost"] = 0.0 if self._local else response._hidden_params.get("response_cost")
-        return _reply_of(response, tokens=fields["tokens"], cost=fields["cost"])
+        strict_tools = None
+        if tools and "gemini" in endpoint.litellm_name:
+            strict_tools = StrictTools(tools)
+            tools = strict_tools.tools
+            messages = [strict_tools.encode_message(message) for message in messages]
+        arguments = self._arguments(endpoint, max_tokens, temperature, shape)
+        reply = self._send(endpoint, {**arguments, "messages": messages, "tools": tools}, deadline)
+        if reply.cut_short:
+            self._growth = min(self._growth * _GROWTH_AFTER_CUT_OFF, _MAX_GROWTH)
+        return strict_tools.decode_reply(reply) if strict_tools else reply
 
     def close(self) -> None:
         """Stop the embedded model, if it is running."""
@@ -160,100 +136,126 @@ class ModelClient:
         if self.cheap is not self:
             self.cheap.close()
 
-    def _unused_provider_hint(self) -> str | None:
-        """For the embedded model: say how to use a provider's key or address that is set, if one is."""
-        own_settings = {
-            "FUNCTIONZ_MODEL_BASE_URL": self._settings.model_base_url,
-            "FUNCTIONZ_MODEL_API_KEY": self._settings.model_api_key,
+    def _arguments(
+        self, endpoint: Endpoint, answer_tokens: int, temperature: float, shape: Schema | None
+    ) -> Document:
+        """Return LiteLLM's arguments, apart from the prompt. The operator's options outrank ours."""
+        arguments: Document = {
+            "model": endpoint.litellm_name,
+            "base_url": endpoint.base_url,
+            "api_key": endpoint.api_key,
+            "drop_params": True,
+            "max_retries": 0,
         }
-        for variable in (*own_settings, *_PROVIDER_OF_KEY_VARIABLE):
-            if own_settings.get(variable) or os.environ.get(variable):
-                provider = _PROVIDER_OF_KEY_VARIABLE.get(variable, "openai")
-                command = f"export FUNCTIONZ_MODEL={provider}/<model>"
-                return f"{variable} is set, but the embedded model is in use. To use it: {command}"
-        return None
+        options = endpoint.options
+        if "max_completion_tokens" not in options:
+            arguments["max_tokens"] = self._token_limit(endpoint, answer_tokens)
+        # Claude refuses a temperature together with thinking.
+        if not _is_asked_to_reason(endpoint):
+            arguments["temperature"] = temperature
+        if shape and (self._local or _takes_schema(endpoint, shape)):
+            json_schema = {"name": "reply", "schema": shape}
+            arguments["response_format"] = {"type": "json_schema", "json_schema": json_schema}
+        return arguments | options
 
-    def _provider_endpoint(self) -> Endpoint:
-        name = self._settings.model
-        base_url = self._settings.model_base_url
-        secret_key = self._settings.model_api_key
+    def _token_limit(self, endpoint: Endpoint, answer_tokens: int) -> int:
+        if self._local:
+            return answer_tokens
+        facts = known_facts(endpoint.options.get("base_model", endpoint.litellm_name))
+        extra_tokens = _TOKENS_FOR_OTHER_MODELS
+        if facts.get("supports_reasoning") or _is_asked_to_reason(endpoint):
+            extra_tokens = _TOKENS_FOR_REASONING
+        extra_tokens = min(extra_tokens * self._growth, _MAX_TOKENS_FOR_REASONING)
+        # Claude wants the limit above the budget for thinking.
+        thinking_budget = (endpoint.options.get("thinking") or {}).get("budget_tokens", 0)
+        wanted = answer_tokens + max(extra_tokens, thinking_budget)
+        return int(min(wanted, facts.get("max_output_tokens") or wanted))
 
-        litellm_name = name
-        if base_url and "/" not in name:
-            # A server that names no provider is taken to speak OpenAI's protocol.
-            litellm_name = f"openai/{name}"
-        api_key = secret_key.get_secret_value() if secret_key else None
-        if base_url and not api_key and litellm_name.startswith("openai/"):
-            # The OpenAI client insists on a key, even for a server that asks for none.
-            api_key = os.environ.get("OPENAI_API_KEY", "none")
-        return Endpoint(name=name, litellm_name=litellm_name, base_url=base_url, api_key=api_key)
+    def _send(self, endpoint: Endpoint, arguments: Document, deadline: float) -> Reply:
+        def attempt() -> Any:
+            seconds = min(self._settings.model_timeout, deadline - time.monotonic())
+            with self._own_connection(endpoint) as connection:
+                timeout = max(_MIN_TIMEOUT_SECONDS, seconds)
+                return litellm().completion(**arguments, **connection, timeout=timeout)
 
-    def _response_format(self, endpoint: Endpoint, shape: Schema | None) -> Json:
-        if not shape:
-            return None
-        if not self._local and not _litellm().supports_response_schema(endpoint.litellm_name):
-            return None
-        return {"type": "json_schema", "json_schema": {"name": "reply", "schema": shape}}
+        limit = (
+            arguments.get("max_completion_tokens") or arguments.get("max_tokens") or _MAX_TOKENS_FOR_REASONING
+        )
+        fields: telemetry.Fields = {"model": endpoint.name}
+        attributes = _request_attributes(endpoint, limit)
+        with telemetry.Observed("model_call", lambda: fields, f"chat {endpoint.name}", attributes):
+            response = call_with_retries(attempt, endpoint, deadline)
+            reply = read_reply(response, limit, cost=0.0 if self._local else _cost_of(response, endpoint))
+            fields.update(tokens=reply.tokens, cost=reply.cost)
+            attributes.update(_response_attributes(response))
+        return reply
 
-    def _timeout(self, deadline: float) -> float:
-        seconds = min(self._settings.model_timeout, deadline - time.monotonic())
-        return max(_MIN_TIMEOUT_SECONDS, seconds)
+    @contextmanager
+    def _own_connection(self, endpoint: Endpoint) -> Iterator[Document]:
+        """Give the arguments with which LiteLLM reaches the embedded model. A provider needs none.
 
+        LiteLLM's own client would follow HTTP_PROXY, and keep a connection that outlives the server.
+        """
+        if not self._local:
+            yield {}
+            return
+        import openai
 
-@functools.cache
-def _litellm() -> Any:
-    """Import and return LiteLLM."""
-    # Without these, importing LiteLLM fetches a price list and loads any .env file that it finds.
-    os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "True")
-    os.environ.setdefault("LITELLM_OFFLINE_MODE", "true")
-    os.environ.setdefault("LITELLM_MODE", "PRODUCTION")
-    import litellm
-
-    litellm.suppress_debug_info = True
-    return litellm
-
-
-def _reply_of(response: Any, tokens: int, cost: float | None) -> Reply:
-    if not response.choices:
-        return Reply(text="", cut_short=False, tokens=tokens, cost=cost)
-    choice = response.choices[0]
-    calls = [
-        {"id": call.id or "", "name": call.function.name or "", "arguments": call.function.arguments}
-        for call in choice.message.tool_calls or ()
-    ]
-    return Reply(
-        text=choice.message.content or "",
-        cut_short=choice.finish_reason == "length",
-        tokens=tokens,
-        cost=cost,
-        calls=calls,
-    )
-
-
-def _cheap_model_settings(settings: Settings) -> Settings:
-    """Return the settings with the cheap model in the main model's place."""
-    name = str(settings.cheap_model)
-    base_url = settings.cheap_model_base_url
-    api_key = settings.cheap_model_api_key
-    # The main model's key goes only where the main model's prompts go.
-    if not base_url and _shares_main_server(name, settings):
-        base_url = settings.model_base_url
-        api_key = api_key or settings.model_api_key
-    elif base_url and not api_key:
-        # Or else LiteLLM would send that server the key in a provider's usual variable.
-        api_key = SecretStr("none")
-    changes = {"model": name, "model_base_url": base_url, "model_api_key": api_key, "cheap_model": None}
-    return settings.model_copy(update=changes)
+        # The server speaks plain HTTP, so loading certificates would only take time.
+        with openai.DefaultHttpxClient(trust_env=False, verify=False) as http:
+            yield {
+                "client": openai.OpenAI(
+                    base_url=endpoint.base_url, api_key=endpoint.api_key, http_client=http
+                )
+            }
 
 
-def _shares_main_server(name: str, settings: Settings) -> bool:
-    """Whether a model that has no address of its own is known to be served where the main model is."""
-    if _provider_of(name) != _provider_of(settings.model):
+def _is_asked_to_reason(endpoint: Endpoint) -> bool:
+    return any(endpoint.options.get(option) for option in _REASONING_OPTIONS)
+
+
+def _takes_schema(endpoint: Endpoint, shape: Schema) -> bool:
+    # LiteLLM lists DeepSeek's models as taking a schema, but its API knows only `json_object`.
+    if provider_of(endpoint.litellm_name) == "deepseek":
         return False
-    # From a bare name and no address, LiteLLM guesses a provider, and may guess differently for the two.
-    return "/" in name or bool(settings.model_base_url)
+    return is_strict(shape) and bool(known_facts(endpoint.litellm_name).get("supports_response_schema"))
 
 
-def _provider_of(model: str) -> str:
-    provider, slash, _ = model.partition("/")
-    return provider if slash else ""
+def _has_known_price(endpoint: Endpoint) -> bool:
+    if "input_cost_per_token" in endpoint.options or provider_of(endpoint.litellm_name) == "ollama_chat":
+        return True
+    return "input_cost_per_token" in known_facts(endpoint.options.get("base_model", endpoint.litellm_name))
+
+
+def _cost_of(response: Any, endpoint: Endpoint) -> float | None:
+    cost: float | None = response._hidden_params.get("response_cost")
+    # For some providers, LiteLLM gives 0 for a model that it does not know.
+    if not cost:
+        return 0.0 if _has_known_price(endpoint) else None
+    return cost
+
+
+# A span's attributes, under OpenTelemetry's names for generative AI
+
+
+def _request_attributes(endpoint: Endpoint, max_tokens: int) -> telemetry.Fields:
+    provider = provider_of(endpoint.litellm_name) or known_facts(endpoint.name).get(
+        "litellm_provider", "unknown"
+    )
+    standard_names = {"gemini": "gcp.gemini", "azure": "azure.ai.openai", "bedrock": "aws.bedrock"}
+    return {
+        "gen_ai.operation.name": "chat",
+        "gen_ai.provider.name": standard_names.get(provider, provider),
+        "gen_ai.request.model": endpoint.name,
+        "gen_ai.request.max_tokens": max_tokens,
+    }
+
+
+def _response_attributes(response: Any) -> telemetry.Fields:
+    usage = getattr(response, "usage", None)
+    return {
+        "gen_ai.response.model": response.model or "",
+        "gen_ai.response.finish_reasons": [choice.finish_reason for choice in response.choices],
+        "gen_ai.usage.input_tokens": getattr(usage, "prompt_tokens", 0) or 0,
+        "gen_ai.usage.output_tokens": getattr(usage, "completion_tokens", 0) or 0,
+    }

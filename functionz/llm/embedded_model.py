@@ -14,19 +14,10 @@ from typing import IO
 from functionz.errors import ModelUnavailable
 from functionz.llm import weights
 from functionz.llm.downloads import Report
+from functionz.llm.endpoints import Endpoint
 
-# A prompt with its repair history and the longest reply fit with room to spare.
-CONTEXT_TOKENS = 4096
-
-
-@dataclass(frozen=True, slots=True)
-class Endpoint:
-    """Where LiteLLM finds a model. `name` is what users and records call it."""
-
-    name: str
-    litellm_name: str
-    base_url: str | None
-    api_key: str | None
+# The longest text of a request fits, with a failed try and the reply.
+_CONTEXT_TOKENS = 8192
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,8 +29,9 @@ class _Server:
 class LocalModel:
     """The embedded model that a setting such as `local` or `local:<path>` names."""
 
-    def __init__(self, model: str):
+    def __init__(self, model: str, context_tokens: int | None = None):
         self._model = model
+        self._context_tokens = context_tokens or _CONTEXT_TOKENS
         self._lock = threading.Lock()
         self._server: _Server | None = None
 
@@ -49,7 +41,7 @@ class LocalModel:
             if self._server is None or self._server.process.poll() is not None:
                 self.close()
                 model_weights = weights.fetch(self._model, report)
-                self._server = _start_server(model_weights, report)
+                self._server = _start_server(model_weights, self._context_tokens, report)
             return self._server.endpoint
 
     def close(self) -> None:
@@ -60,7 +52,7 @@ class LocalModel:
             _stop(server.process)
 
 
-def _start_server(model: weights.Weights, report: Report) -> _Server:
+def _start_server(model: weights.Weights, context_tokens: int, report: Report) -> _Server:
     report(f"Loading the embedded model, {model.name}.")
     api_key = secrets.token_urlsafe()
     # By path and with -P, so that neither the current folder nor this one can shadow a module.
@@ -75,7 +67,8 @@ def _start_server(model: weights.Weights, report: Report) -> _Server:
             start_new_session=True,
         )
         try:
-            address = _load_model(process, model.path, api_key)
+            settings = {"path": os.fspath(model.path), "key": api_key, "context": context_tokens}
+            address = _load_model(process, settings)
             if not address:
                 raise ModelUnavailable(
                     f"llama.cpp cannot load {model.path}: {_cause_in(log)}. If the file is damaged, delete it."
@@ -89,11 +82,10 @@ def _start_server(model: weights.Weights, report: Report) -> _Server:
     return _Server(process, endpoint)
 
 
-def _load_model(process: subprocess.Popen[bytes], path: Path, api_key: str) -> str:
+def _load_model(process: subprocess.Popen[bytes], settings: dict[str, object]) -> str:
     """Send the server its settings and wait for its address, which is empty if it has exited instead."""
     assert process.stdin is not None
     assert process.stdout is not None
-    settings = {"path": os.fspath(path), "key": api_key, "context": CONTEXT_TOKENS}
     process.stdin.write(json.dumps(settings).encode() + b"\n")
     return process.stdout.readline().decode().strip()
 

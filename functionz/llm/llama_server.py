@@ -11,8 +11,8 @@ from typing import Any
 _STDOUT = 1
 _STDERR = 2
 # Each kind of prompt has a fixed beginning, and llama.cpp keeps those that it has seen.
-# The default model takes 0.19 MB a token, so the cache holds somewhat more than one whole context.
-_CACHE_MB_PER_TOKEN = 0.25
+# SmolLM2 takes 0.19 MB a token, so this holds about 5,000 of them.
+_CACHE_MB = 1024
 _SMALL_MACHINE_CPUS = 4
 
 
@@ -39,7 +39,7 @@ def _server_parameters(settings: dict[str, Any]) -> Any:
     parameters.hostnames = ["127.0.0.1"]
     parameters.api_keys = [settings["key"]]
     parameters.n_ctx = settings["context"]
-    parameters.cache_ram_mib = int(settings["context"] * _CACHE_MB_PER_TOKEN)
+    parameters.cache_ram_mib = _CACHE_MB
     parameters.ui = False
     parameters.warmup = False
     parameters.endpoint_slots = False

@@ -8,12 +8,20 @@ from typing import Any
 import tenacity
 
 from functionz.errors import ModelUnavailable
-from functionz.llm.embedded_model import Endpoint
+from functionz.llm.endpoints import Endpoint
+from functionz.llm.lite_llm import litellm
+from functionz.llm.replies import refused
 from functionz.values.display import shorten
 
-_MAX_ATTEMPTS = 3
-_BACKOFF_SECONDS = 0.5
-_MAX_PAUSE_SECONDS = 30.0
+_ATTEMPTS_AFTER_A_FAULT = 3
+# Rate limits are counted by the minute, and the pauses between these attempts add up to a minute and a half.
+_ATTEMPTS_WHILE_BUSY = 9
+_FIRST_PAUSE_SECONDS = 0.5
+_MAX_BACKOFF_SECONDS = 30.0
+_MAX_REQUESTED_PAUSE_SECONDS = 120.0
+# Anthropic's status for being overloaded.
+_OVERLOADED = 529
+_BUSY_STATUSES = (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE, _OVERLOADED)
 # Anything shorter is a placeholder, and masking it would garble the message.
 _MIN_KEY_CHARS = 8
 _ERROR_CHARS = 300
@@ -27,14 +35,11 @@ def call_with_retries(attempt: Callable[[], Any], endpoint: Endpoint, deadline: 
     # LiteLLM raises subclasses of this package's errors for every provider.
     import openai
 
-    def is_transient(error: BaseException) -> bool:
-        return isinstance(error, openai.APIError) and _is_transient_status(_status_of(error))
-
     seconds_left = deadline - time.monotonic()
     retrying = tenacity.Retrying(
-        retry=tenacity.retry_if_exception(is_transient),
+        retry=tenacity.retry_if_exception_type(openai.APIError),
         wait=_pause_seconds,
-        stop=tenacity.stop_after_attempt(_MAX_ATTEMPTS) | tenacity.stop_before_delay(seconds_left),
+        stop=tenacity.stop_before_delay(seconds_left) | _StopAfterAttemptsForError(),
         reraise=True,
     )
     try:
@@ -43,28 +48,39 @@ def call_with_retries(attempt: Callable[[], Any], endpoint: Endpoint, deadline: 
         raise _explain(endpoint, error, attempts=retrying.statistics["attempt_number"]) from None
 
 
-def _status_of(error: BaseException) -> int:
-    """Return the error's HTTP status. One that has none, as after a lost connection, counts as a server error."""
-    status = getattr(error, "status_code", None)
-    return int(status or HTTPStatus.INTERNAL_SERVER_ERROR)
+class _StopAfterAttemptsForError(tenacity.stop.stop_base):
+    """Stops after as many attempts as the last error is worth."""
 
-
-def _is_transient_status(status: int) -> bool:
-    if status in (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS):
+    def __call__(self, retry_state: tenacity.RetryCallState) -> bool:
+        error = _last_error(retry_state)
+        status = _status_of(error)
+        # OpenAI answers an account that has no credit with 429 too.
+        if status in _BUSY_STATUSES and "insufficient_quota" not in str(getattr(error, "body", "")):
+            return retry_state.attempt_number >= _ATTEMPTS_WHILE_BUSY
+        if status == HTTPStatus.REQUEST_TIMEOUT or status >= HTTPStatus.INTERNAL_SERVER_ERROR:
+            return retry_state.attempt_number >= _ATTEMPTS_AFTER_A_FAULT
         return True
-    return status >= HTTPStatus.INTERNAL_SERVER_ERROR
+
+
+def _last_error(state: tenacity.RetryCallState) -> BaseException | None:
+    return state.outcome.exception() if state.outcome else None
+
+
+def _status_of(error: BaseException | None) -> int:
+    """Return the provider's HTTP status. An error with none, as after a lost connection, counts as a server error."""
+    # LiteLLM turns 529 into 500, and keeps the original beside it.
+    if getattr(error, "litellm_provider_origin_status", None) == _OVERLOADED:
+        return _OVERLOADED
+    return int(getattr(error, "status_code", None) or HTTPStatus.INTERNAL_SERVER_ERROR)
 
 
 def _pause_seconds(state: tenacity.RetryCallState) -> float:
-    """Return the pause that the provider asked for, or else one that grows with each attempt."""
-    error = state.outcome.exception() if state.outcome else None
-    headers = getattr(error, "litellm_response_headers", None) or {}
+    """Return the pause that the provider asked for, or else one that doubles with each attempt."""
+    headers = getattr(_last_error(state), "litellm_response_headers", None) or {}
     retry_after = str(headers.get("retry-after", ""))
     if retry_after.isdecimal():
-        seconds = float(retry_after)
-    else:
-        seconds = _BACKOFF_SECONDS * state.attempt_number
-    return min(seconds, _MAX_PAUSE_SECONDS)
+        return min(float(retry_after), _MAX_REQUESTED_PAUSE_SECONDS)
+    return tenacity.wait_exponential(multiplier=_FIRST_PAUSE_SECONDS, max=_MAX_BACKOFF_SECONDS)(state)
 
 
 def _explain(endpoint: Endpoint, error: Exception, attempts: int) -> ModelUnavailable:
@@ -72,6 +88,13 @@ def _explain(endpoint: Endpoint, error: Exception, attempts: int) -> ModelUnavai
     if endpoint.api_key and len(endpoint.api_key) >= _MIN_KEY_CHARS:
         detail = detail.replace(endpoint.api_key, "[key]")
     detail = shorten(detail, _ERROR_CHARS)
+    if isinstance(error, litellm().ContentPolicyViolationError):
+        return refused(detail)
+    if isinstance(error, litellm().ContextWindowExceededError):
+        return ModelUnavailable(
+            f"The prompt is too long for {endpoint.name}. In FUNCTIONZ_MODEL_OPTIONS, set a smaller max_tokens or, "
+            f"for the embedded model and Ollama, a larger num_ctx. The error was: {detail}"
+        )
     if _status_of(error) in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
         return ModelUnavailable(
             f"The provider of {endpoint.name} refused the key. Check FUNCTIONZ_MODEL_API_KEY. It said: {detail}"

@@ -5,6 +5,8 @@ folder, a hub repository as `owner/name`, or a file in one as `owner/name/file.g
 """
 
 import hashlib
+import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,13 +16,16 @@ from filelock import FileLock
 from functionz.errors import ModelUnavailable
 from functionz.llm import downloads
 
-# Plain `local` takes the first of these that is on disk or, failing that, that the hub will give.
+# Plain `local` takes the first of these that is on disk or that the hub will give.
 _DEFAULT_SOURCES = (
     "Qwen/Qwen2.5-Coder-1.5B-Instruct-GGUF/qwen2.5-coder-1.5b-instruct-q4_k_m.gguf",
     "HuggingFaceTB/SmolLM2-1.7B-Instruct",
 )
 _CHECKPOINT_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
 _DIGEST_CHARS = 8
+# While the fallback is in use, the hub is asked for the first choice once a day. This file's time says when it was.
+_FAILURE_MARKER = "first-choice-failed"
+_SECONDS_BETWEEN_TRIES = 24 * 3600
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,19 +48,39 @@ def on_disk(model: str) -> Weights | None:
 def fetch(model: str, report: downloads.Report) -> Weights:
     """Return the model's weights, downloaded and converted if need be. Raises ModelUnavailable if no source serves."""
     found = on_disk(model)
-    if found:
+    if found and (found.name == _sources_of(model)[0] or _was_first_choice_tried_lately()):
         return found
     reasons = []
     for source in _sources_of(model):
+        if found and source == found.name:
+            return found
         try:
             return Weights(source, _fetch_source(source, report))
         except ModelUnavailable as error:
             reasons.append(str(error))
             report(f"{error}.")
+            if source == _DEFAULT_SOURCES[0]:
+                _note_first_choice_failed()
     raise ModelUnavailable(
         f"There is no embedded model: {'; '.join(reasons)}. Check the connection to huggingface.co, or set "
         "FUNCTIONZ_MODEL to local:<path of a .gguf file> or to a provider's model."
     )
+
+
+def _was_first_choice_tried_lately() -> bool:
+    marker = _models_folder() / _FAILURE_MARKER
+    return marker.exists() and time.time() - marker.stat().st_mtime < _SECONDS_BETWEEN_TRIES
+
+
+def _note_first_choice_failed() -> None:
+    # With a cache that cannot be written, the only harm is an earlier try.
+    with suppress(OSError):
+        _models_folder().mkdir(parents=True, exist_ok=True)
+        (_models_folder() / _FAILURE_MARKER).touch()
+
+
+def _models_folder() -> Path:
+    return platformdirs.user_cache_path("functionz") / "models"
 
 
 def _sources_of(model: str) -> tuple[str, ...]:
@@ -90,7 +115,7 @@ def _converted_path(source: str) -> Path:
     folder = Path(source).expanduser()
     origin = str(folder.absolute()) if folder.is_dir() else source
     digest = hashlib.sha256(origin.encode()).hexdigest()[:_DIGEST_CHARS]
-    return platformdirs.user_cache_path("functionz") / "models" / f"{folder.name}-{digest}-q4_0.gguf"
+    return _models_folder() / f"{folder.name}-{digest}-q4_0.gguf"
 
 
 def _fetch_source(source: str, report: downloads.Report) -> Path:

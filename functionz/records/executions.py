@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from functionz.records.statuses import ExecutionStatus
 from functionz.values.json_form import Json
 
-ExecutionKind = Literal["call", "preview", "probe", "test", "replay"]
+ExecutionKind = Literal["call", "preview", "probe", "test", "replay", "try"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,3 +84,16 @@ class Result:
     output: str
     approved: bool
     files: list[File]
+
+
+@dataclass(frozen=True, slots=True)
+class HttpExchange:
+    """One HTTP request that a tried draft made, with its response. Secrets are masked."""
+
+    method: str
+    url: str
+    status: int
+    body: Json
+    """The response's text or, if that is a JSON object or list, its value."""
+    redirect: str | None = None
+    """The URL that the response points on to."""

@@ -64,7 +64,7 @@ class Round:
         return cls(**fields)
 
 
-RequestKind = Literal["request", "change", "repair", "describe", "grow", "agent"]
+RequestKind = Literal["request", "change", "repair", "describe", "grow", "agent", "save"]
 Author = Literal["requester", "model", "earlier_version"]
 Evidence = Literal["examples", "model_tests", "agreement", "model_judgement", "none"]
 
@@ -103,7 +103,7 @@ class Question:
 
     text: str
     examples: list[Example]
-    """One to three inputs, each with the result that the leading function gives."""
+    """Up to three inputs, each with the result that the leading function gives or that a writer would assume."""
     function: str
     """The name of that function."""
     version: int | None = None
@@ -186,6 +186,16 @@ class Request:
     arguments: dict[str, Json] | None = None
     files: list[File] = field(default_factory=list)
     """Those that were handed in."""
+    docs: list[File] = field(default_factory=list)
+    """The documents that were handed in for the writer."""
+    doc_excerpts: dict[str, str] = field(default_factory=dict)
+    """What the writer has read of them, by name. The writer of a reply or a repair gets this."""
+    offered_arguments: dict[str, Json] | None = None
+    """The values that a model has read from the words, before they were checked against those."""
+    code: str | None = None
+    """For a `save`, the source that a coding agent has handed in."""
+    failed_try: str | None = None
+    """For a repair, the execution in which a reviewer's try of the draft failed."""
     network: list[str] = field(default_factory=list)
     secrets: list[str] = field(default_factory=list)
     responses: dict[str, Json] = field(default_factory=dict)
@@ -211,7 +221,7 @@ class Request:
     tasks: list[Task] = field(default_factory=list)
     agent: Orders | None = None
     transcript: list[Round] = field(default_factory=list)
-    """What an agent said and did. Its answer is the `result`."""
+    """What an agent, or the `tools` writer, said and did. An agent's answer is the `result`."""
     checks: list[Check] = field(default_factory=list)
     functions: list[Code] = field(default_factory=list)
     """The function, after the drafts that it needs."""

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 from functionz.definitions.advice import Advice
 from functionz.definitions.grants import Grants
+from functionz.records.executions import HttpExchange
 from functionz.records.functions import Version
 from functionz.records.requests import Request
+from functionz.values.json_form import Json
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,3 +58,22 @@ class Review:
     """The versions in the closure that call a function by its name, and so may reach any that their caller may."""
     obstacles: list[str]
     """What will stop this caller's approval, as far as that shows without replaying examples."""
+
+
+@dataclass(frozen=True, slots=True)
+class Try:
+    """What came of running a draft once with its grants."""
+
+    function: str
+    version: int
+    execution_id: str
+    arguments: dict[str, Json]
+    result: Json
+    error: str | None
+    """What the function raised, or which example its result contradicts."""
+    exchanges: list[HttpExchange]
+    warnings: list[str]
+    kept_version: int | None = None
+    """The draft that has the responses as its test responses, and has taken this one's place."""
+    repair: Request | None = None
+    """The request in which a failure went back to the writer."""

@@ -37,6 +37,7 @@ def answer(context: RequestContext) -> None:
 
     if not definition.keep_payloads:
         request.arguments = None
+        request.offered_arguments = None
         context.add_step(
             "answer", f"Not run: {reference} keeps no payloads, and a request keeps its result. Call it."
         )

@@ -6,8 +6,8 @@ There is a `for_…` function for each kind of request. `reply_forms` has the on
 import hashlib
 import json
 import math
-import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, cast, get_args
 
@@ -19,20 +19,16 @@ from functionz.definitions.arguments import json_arguments
 from functionz.definitions.mock_responses import destination_of, read_responses
 from functionz.definitions.names import Reference
 from functionz.definitions.options import read_options
-from functionz.errors import InvalidInput
-from functionz.records.executions import File
+from functionz.errors import InvalidInput, NotFound
 from functionz.records.requests import AgentMode, Orders, Request
 from functionz.records.statuses import ExecutionStatus, VersionStatus
+from functionz.requests.attachments import Attachments
 from functionz.store.requests import WORDS_DIGITS
 from functionz.values import inputs
-from functionz.values.calls import Upload, read_files
 from functionz.values.display import brief
-from functionz.values.examples import Example, given_by, read_examples
+from functionz.values.examples import THE_MODEL, Example, given_by, read_examples
 from functionz.values.ids import new_id, now
 from functionz.values.json_form import Json, record_to_json
-
-Files = Sequence[str | os.PathLike[str] | Upload]
-"""The files of a request, each as a path or as a name with its contents."""
 
 NOT_GIVEN: Any = object()
 """Stands for an expected result that was not given, since None is a result too."""
@@ -58,7 +54,7 @@ def new_request(caller: Caller, text: str, examples: Sequence[Example], **fields
 # Fingerprints
 
 
-def fingerprint(request: Request, files: Mapping[str, bytes]) -> str:
+def fingerprint(request: Request, attachments: Attachments) -> str:
     """Return a digest that is the same for requests that the same function serves.
 
     Its first half covers the kind and the words, and its second the examples, files and grants. Fingerprints
@@ -66,9 +62,11 @@ def fingerprint(request: Request, files: Mapping[str, bytes]) -> str:
     """
     unsigned = [replace(example, given_by=None) for example in request.examples]
     examples = sorted(json.dumps(record_to_json(example), sort_keys=True) for example in unsigned)
-    file_digests = [_file_digest(name, data) for name, data in files.items()]
+    file_digests = [_file_digest(name, data) for name, data in attachments.files.items()]
     words = [request.kind, request.text.split()]
-    details = [examples, file_digests, request.network, request.secrets, request.responses]
+    details: list[object] = [examples, file_digests, request.network, request.secrets, request.responses]
+    if attachments.docs:
+        details.append(list(attachments.docs.values()))
     return _short_digest(words) + _short_digest(details)
 
 
@@ -87,22 +85,12 @@ def _short_digest(value: object) -> str:
 # A capability
 
 
-def read_attached_files(files: Files | None) -> dict[str, bytes]:
-    """Read a request's files, and return their contents by name."""
-    if isinstance(files, str | os.PathLike | Mapping):
-        raise InvalidInput("Files are given as a list, of paths or of (name, bytes).")
-    # `read_files` takes a parameter for each file. These have none yet, so their positions stand in.
-    by_position = {str(position): file for position, file in enumerate(files or ())}
-    uploads = read_files(by_position)
-    return dict(uploads.values())
-
-
 def for_capability(
     caller: Caller,
     text: object,
     examples: object,
     arguments: object,
-    files: Mapping[str, bytes],
+    attachments: Attachments,
     *,
     responses: object,
     **grant_options: Any,
@@ -118,7 +106,8 @@ def for_capability(
         inputs.words(text, "request"),
         read_examples(examples),
         arguments=None if arguments is None else json_arguments(arguments),
-        files=[File(name, len(data)) for name, data in files.items()],
+        files=attachments.file_records(),
+        docs=attachments.doc_records(),
         network=sorted({*grants.network, *map(destination_of, mock_responses)}),
         secrets=grants.secrets,
         responses=mock_responses,
@@ -137,6 +126,29 @@ def as_change(request: Request, caller: Caller, functions: Functions, name: str)
         note=request.text,
         corrections=[request.text],
     )
+
+
+# Code by a coding agent
+
+
+def for_save(caller: Caller, functions: Functions, code: str, examples: object) -> Request:
+    """Return a request to store code as a draft: of a new function, or of the one whose name it has."""
+    # This imports NumPy, which most commands do without.
+    from functionz.growth.writers.submissions import read_on_its_own
+
+    definition = read_on_its_own(caller, code)
+    request = new_request(caller, definition.description or definition.name, [], kind="save", code=code)
+    request.examples = given_by(read_examples(examples), THE_MODEL)
+    with suppress(NotFound):
+        function = functions.get(caller, Reference(definition.name))
+        drafts = [functions.get(caller, Reference(function.name, number)) for number in function.drafts]
+        own_drafts = [draft.version for draft in drafts if draft.created_by == caller.name]
+        number = (
+            max(own_drafts, default=None) or function.active_version or max(function.drafts, default=None)
+        )
+        if number:
+            request.target = f"{function.name}@{number}"
+    return request
 
 
 # Invented tasks and descriptions

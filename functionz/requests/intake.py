@@ -1,7 +1,7 @@
 """Puts a request on record, starts it, and lets others follow or cancel it. Nothing here loads a model."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -15,6 +15,7 @@ from functionz.jobs.queue import Queue
 from functionz.jobs.recovery import Recovery
 from functionz.records.requests import Request, Step
 from functionz.records.statuses import UNFINISHED, RequestStatus
+from functionz.requests.attachments import NOTHING_ATTACHED, Attachments
 from functionz.requests.forms import fingerprint
 from functionz.settings import Settings
 from functionz.store import processes, requests, unfinished
@@ -59,36 +60,36 @@ class Intake:
         wait: bool,
         on_step: Callable[[Step], None],
         idempotency_key: str | None = None,
-        files: Mapping[str, bytes] | None = None,
+        attachments: Attachments = NOTHING_ATTACHED,
     ) -> Request:
         """Store a new request. With `wait`, run it here and return it ended. Without, queue it for a server.
 
         A repeat under an idempotency key stores nothing, and gets the first request.
         """
-        caller.require("request")
+        caller.require("add" if request.kind == "save" else "request")
         self._keys.check()
         request.background = not wait
         with processes.Attending(request.id):
-            earlier = self._store(caller, request, files or {}, idempotency_key)
+            earlier = self._store(caller, request, attachments, idempotency_key)
             if not wait:
                 return earlier or request
             if earlier is None:
-                return self._runner().run_now(caller, request, on_step, files)
+                return self._runner().run_now(caller, request, on_step, attachments)
         for step in self.follow(caller, earlier.id):
             on_step(step)
         return self._history.request(caller, earlier.id)
 
     def _store(
-        self, caller: Caller, request: Request, files: Mapping[str, bytes], idempotency_key: str | None
+        self, caller: Caller, request: Request, attachments: Attachments, idempotency_key: str | None
     ) -> Request | None:
         """Store the request or, if its key has been used, return the request that was stored then."""
-        digest = fingerprint(request, files)
-        uploads = Call(files={name: (name, data) for name, data in files.items()})
+        digest = fingerprint(request, attachments)
+        uploads = attachments.as_call()
         key = None
         if idempotency_key is not None:
             key = _scoped_key(caller, idempotency_key, request, digest, uploads)
         inputs = None
-        if files or caller.narrowed:
+        if uploads.files or caller.narrowed:
             inputs = self._queue.encrypt_inputs(uploads, caller)
 
         with self._database.change() as connection:
@@ -162,5 +163,5 @@ def _scoped_key(caller: Caller, key: str, request: Request, digest: str, uploads
     packed = uploads.packed()
     older = digest + dumps(asked) + dumps(packed)
     # The fingerprint depends on the order of the responses, and a repeat may send them in another.
-    rest: Json = [fingerprint(replace(request, responses={}), {}), request.responses]
+    rest: Json = [fingerprint(replace(request, responses={}), NOTHING_ATTACHED), request.responses]
     return IdempotencyKey.of(caller, key, [asked, packed, rest], older)

@@ -1,6 +1,6 @@
 """Checks a reply, and makes the request that carries the earlier one on. Bad input raises here."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from functionz import limits
@@ -8,10 +8,10 @@ from functionz.access.callers import Caller
 from functionz.catalog.history import History
 from functionz.definitions.arguments import json_arguments
 from functionz.errors import Conflict, Forbidden, InvalidArguments, InvalidInput, TooLarge
-from functionz.records.executions import File
 from functionz.records.requests import Request
 from functionz.records.statuses import UNFINISHED
 from functionz.requests import forms
+from functionz.requests.attachments import Attachments
 from functionz.values import inputs
 from functionz.values.examples import Example, given_by, read_examples, without_calls_of
 from functionz.values.json_form import Json
@@ -21,7 +21,7 @@ def for_reply(
     caller: Caller,
     history: History,
     request_id: str,
-    files: Mapping[str, bytes],
+    attachments: Attachments,
     *,
     text: object,
     examples: object,
@@ -35,10 +35,11 @@ def for_reply(
         raise InvalidInput("In a reply, yes is true or false.")
     words = None if text is None else inputs.words(text, "reply")
     stated = read_examples(examples)
-    if not (words or stated or yes or files or arguments is not None):
+    has_attachments = bool(attachments.files or attachments.docs)
+    if not (words or stated or yes or has_attachments or arguments is not None):
         raise InvalidInput("A reply needs words, examples, arguments or a yes.")
     if earlier.agent:
-        if stated or yes or arguments is not None or files:
+        if stated or yes or arguments is not None or has_attachments:
             raise InvalidInput("A reply to an agent is in words alone.")
         orders = earlier.agent
         request = forms.for_agent(
@@ -48,11 +49,9 @@ def for_reply(
 
     shown = earlier.shown_results
     if yes and not shown:
-        raise InvalidInput(
-            f"Request {earlier.id} has no question and no result, so there is nothing to say yes to."
-        )
+        raise InvalidInput(f"Request {earlier.id} has shown no result, so there is nothing to say yes to.")
     answers = given_by(_merged(stated, shown if yes else []), caller.name)
-    if earlier.files and not files:
+    if earlier.files and not attachments.files:
         _check_can_do_without_files(earlier, words, answers)
 
     still_true = [example for example in earlier.examples if example not in earlier.overruled]
@@ -68,7 +67,9 @@ def for_reply(
         answers=answers,
         settles_question=bool(shown) and not without_calls_of(shown, answers),
         arguments=_arguments(earlier, arguments),
-        files=[File(name, len(data)) for name, data in files.items()] or earlier.files,
+        files=attachments.file_records() or earlier.files,
+        docs=attachments.doc_records() or earlier.docs,
+        doc_excerpts={} if attachments.docs else earlier.doc_excerpts,
         network=earlier.network,
         secrets=earlier.secrets,
         responses=earlier.responses,

@@ -1,7 +1,7 @@
 """Takes a stored request to its end: finds or writes its function, answers it, and saves how it went."""
 
 import datetime as dt
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from filelock import FileLock, Timeout
@@ -26,6 +26,7 @@ from functionz.growth.descriptions import describe
 from functionz.growth.follow_ups import follow_up
 from functionz.growth.invented_tasks import grow
 from functionz.growth.repairs import repair
+from functionz.growth.saves import save
 from functionz.growth.verdict import find_or_write
 from functionz.jobs import request_states
 from functionz.jobs.queue import Queue
@@ -34,6 +35,7 @@ from functionz.records.requests import Request, Step
 from functionz.records.statuses import RequestStatus, VersionStatus
 from functionz.requests import forms
 from functionz.requests.answers import answer
+from functionz.requests.attachments import NOTHING_ATTACHED, Attachments
 from functionz.store import processes, requests, unfinished, versions
 from functionz.store.database import Connection
 from functionz.values.examples import THE_MODEL, given_by
@@ -69,10 +71,10 @@ class RequestRunner:
         caller: Caller,
         request: Request,
         on_step: Callable[[Step], None],
-        files: Mapping[str, bytes] | None,
+        attachments: Attachments,
     ) -> Request:
         """Run a synchronous request that has just been stored, and return it."""
-        ended = self._run(RequestContext(self._services, caller, request, on_step, files))
+        ended = self._run(self._new_context(caller, request, on_step, attachments))
         self._on_recorded()
         return ended
 
@@ -90,12 +92,20 @@ class RequestRunner:
                     _mark_stopped(request, error)
                     request_states.release(connection, request)
                     return
-            files = dict(uploads.files.values())
-            self._run(RequestContext(self._services, caller, request, lambda step: None, files))
+            self._run(self._new_context(caller, request, lambda step: None, Attachments.from_call(uploads)))
+
+    def _new_context(
+        self, caller: Caller, request: Request, on_step: Callable[[Step], None], attachments: Attachments
+    ) -> RequestContext:
+        return RequestContext(
+            self._services, caller, request, on_step, attachments.files, docs=attachments.docs
+        )
 
     def run_for_agent(self, agent: RequestContext, text: str, examples: Json, arguments: Json) -> Request:
         """Run the request for a capability that an agent has made."""
-        request = forms.for_capability(agent.caller, text, examples, arguments or {}, {}, responses=None)
+        request = forms.for_capability(
+            agent.caller, text, examples, arguments or {}, NOTHING_ATTACHED, responses=None
+        )
         request.examples = given_by(request.examples, THE_MODEL)
         request.note = _ASKED_BY_AN_AGENT
         return self._run_child(agent, request)
@@ -108,7 +118,7 @@ class RequestRunner:
 
         with processes.Attending(request.id):
             with self._database.write() as connection:
-                request_states.store_new(connection, request, forms.fingerprint(request, {}))
+                request_states.store_new(connection, request, forms.fingerprint(request, NOTHING_ATTACHED))
             child = RequestContext(
                 self._services, parent.caller, request, tell_parent, None, parent.allowance
             )
@@ -118,7 +128,12 @@ class RequestRunner:
         def telemetry_fields() -> dict[str, object]:
             return {name: getattr(context.request, name) for name in _TELEMETRY_FIELDS}
 
-        with telemetry.Observed("request", telemetry_fields):
+        span_name = None
+        attributes = None
+        if context.request.agent:
+            span_name = "invoke_agent functionz"
+            attributes = {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": "functionz"}
+        with telemetry.Observed("request", telemetry_fields, span_name, attributes):
             with self._database.write() as connection:
                 longest = dt.timedelta(seconds=self._services.settings.request_seconds) + _GRACE
                 request_states.set_deadline(connection, context.request, now() + longest)
@@ -141,6 +156,9 @@ class RequestRunner:
             if request.function is None:
                 self._reach_verdict(context)
             answer(context)
+            return
+        if request.kind == "save":
+            save(context)
             return
 
         _check_models(request, self._services.model)

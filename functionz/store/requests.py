@@ -40,6 +40,7 @@ _IMPERSONAL_DETAILS = (
     "target",
     "agent",
     "follows",
+    "failed_try",
 )
 # The details that are lists of records, each with the class of its items.
 _ITEM_CLASSES = {
@@ -50,6 +51,7 @@ _ITEM_CLASSES = {
     "functions": Code,
     "steps": Step,
     "files": File,
+    "docs": File,
     "tasks": Task,
 }
 _MAX_FAILED_SINCE = 20
@@ -167,7 +169,8 @@ def requesters(connection: Connection, draft: Reference) -> set[str]:
     query = sa.select(requests.c.details).where(
         requests.c.function == draft.name, requests.c.version == draft.version
     )
-    return {details["caller"] for details in connection.scalars(query)}
+    # The repair after a failed try is made in the reviewer's name, who has not asked for the function.
+    return {details["caller"] for details in connection.scalars(query) if not details.get("failed_try")}
 
 
 def last_served(connection: Connection, fingerprint: str) -> Request | None:

@@ -234,6 +234,12 @@ def count_drafts(connection: Connection) -> int:
     return connection.scalar(sa.select(sa.func.count()).where(_IS_DRAFT)) or 0
 
 
+def is_needed_by_a_draft(connection: Connection, draft: Reference) -> bool:
+    """Return whether another pending draft was tested with this one."""
+    origins = connection.scalars(sa.select(versions.c.origin).where(_IS_DRAFT))
+    return any(origin.get("tested_with", {}).get(draft.name) == draft.version for origin in origins)
+
+
 def draft_numbers(connection: Connection, name: str) -> list[int]:
     """Return the numbers of a function's drafts, oldest first."""
     query = sa.select(versions.c.number).where(_IS_DRAFT, versions.c.name == name)

@@ -5,6 +5,7 @@ import os
 from functionz.access.callers import Caller
 from functionz.access.keys import Keys
 from functionz.access.secrets import Vault
+from functionz.catalog.dependencies import Resolver
 from functionz.definitions.definition import Definition
 from functionz.definitions.names import Reference
 from functionz.records.statuses import VersionStatus
@@ -14,6 +15,8 @@ from functionz.store.database import Connection, Database
 from functionz.store.versions import StoredVersion
 from functionz.transfer.export_format import ExportedFunction, render_file
 from functionz.transfer.export_package import ExportPackage
+from functionz.transfer.skill_folders import write_skills
+from functionz.transfer.skills import skill_files
 from functionz.transfer.source_folders import write_export
 from functionz.values.masks import Masker
 
@@ -22,23 +25,42 @@ def export(database: Database, keys: Keys, caller: Caller, folder: str | os.Path
     """Return the functions that the caller sees as a package of plain Python, and write it to `folder` if given."""
     with database.snapshot() as connection:
         in_use, pins = _versions_in_use(connection, caller)
-        # Anyone else can read the same source anyway, and could put guesses in a draft to see if it is left out.
-        manages_secrets = caller.can("administer") and not caller.allow
-        secret_values = Vault(connection, keys).values if manages_secrets else {}
-    masker = Masker(secret_values)
+        exportable, skipped = _without_unexportable(connection, keys, caller, in_use)
+    files = ExportPackage(exportable, pins).files()
+    removed = [] if folder is None else write_export(folder, files)
+    return Export(files, skipped, removed)
 
+
+def export_skills(
+    database: Database, keys: Keys, caller: Caller, folder: str | os.PathLike[str] | None
+) -> Export:
+    """Return the active functions that the caller sees as Agent Skills, and write them to `folder` if given."""
+    with database.snapshot() as connection:
+        in_use, _ = _versions_in_use(connection, caller)
+        approved = [version for version in in_use if version.status == VersionStatus.APPROVED]
+        exportable, skipped = _without_unexportable(connection, keys, caller, approved)
+        roots = [Resolver(connection).stored(version) for version in exportable if version.active]
+    files = skill_files(roots, exportable)
+    removed = [] if folder is None else write_skills(folder, files)
+    return Export(files, skipped, removed)
+
+
+def _without_unexportable(
+    connection: Connection, keys: Keys, caller: Caller, candidates: list[StoredVersion]
+) -> tuple[list[StoredVersion], list[Remark]]:
+    """Return the versions that may be exported, and the reason for each of the others."""
+    # Anyone else can read the same source anyway, and could put guesses in a draft to see if it is left out.
+    manages_secrets = caller.can("administer") and not caller.allow
+    masker = Masker(Vault(connection, keys).values if manages_secrets else {})
     exportable = []
     skipped = []
-    for version in in_use:
+    for version in candidates:
         reason = _reason_to_skip(version.definition, masker)
         if reason:
             skipped.append(Remark(str(version.reference), reason))
         else:
             exportable.append(version)
-
-    files = ExportPackage(exportable, pins).files()
-    removed = [] if folder is None else write_export(folder, files)
-    return Export(files, skipped, removed)
+    return exportable, skipped
 
 
 def _versions_in_use(connection: Connection, caller: Caller) -> tuple[list[StoredVersion], set[Reference]]:

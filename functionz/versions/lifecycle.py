@@ -45,14 +45,22 @@ def tested_with(definition: Definition, drafts: Mapping[str, int]) -> dict[str, 
 
 
 def draft(
-    connection: Connection, caller: Caller, definition: Definition, origin: Origin, past: Past | None = None
+    connection: Connection,
+    caller: Caller,
+    definition: Definition,
+    origin: Origin,
+    past: Past | None = None,
+    author: str | None = None,
 ) -> int:
-    """Store a definition as a draft, and return its number. `past` gives an imported version's number and date."""
+    """Store a definition as a draft, and return its number.
+
+    `past` gives an imported version's number and date. `author` is whoever wrote it, if that is not the caller.
+    """
     previous = versions.shown(connection, definition.name)
     if previous and not previous.live:
         # The name was free, and may now mean something else.
         phrasings.clear(connection, definition.name)
-    number = versions.insert_draft(connection, definition, origin, caller.name, past)
+    number = versions.insert_draft(connection, definition, origin, author or caller.name, past)
     reference = Reference(definition.name, number)
     caller.record(
         connection, "added", reference, content_hash=definition.content_hash, request_id=origin.request_id
@@ -125,6 +133,12 @@ def reject(connection: Connection, caller: Caller, reference: Reference, note: s
 def supersede(connection: Connection, caller: Caller, old: Reference, new: Reference) -> None:
     """Reject a draft because its requester has had it revised, so that only the revision waits for review."""
     reject(connection, caller, old, f"{_SUPERSEDED_NOTE} {new}.")
+
+
+def take_place_of(connection: Connection, caller: Caller, old: Reference, new: Reference) -> None:
+    """Supersede a draft after a reviewer's try. The requests that waited for it wait for the new one."""
+    request_states.pass_on_waiting(connection, old, new)
+    supersede(connection, caller, old, new)
 
 
 def reviewers_note(version: StoredVersion) -> str | None:

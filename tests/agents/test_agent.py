@@ -141,7 +141,7 @@ def test_it_searches_instead_of_being_shown_everything(growing, model, mode):
 @pytest.mark.parametrize("mode", MODES)
 def test_it_requests_what_is_missing_and_goes_on_with_the_preview(growing, model, mode):
     acting_as(growing, "author").add(returning(1, "unasked"))
-    other = calling(("call_function", {"name": "unasked", "preview": True}))
+    other = calling(("call_function", {"name": "unasked"}))
     other = other if mode == "tools" else fenced("functionz.call('unasked')")
     converting = using(mode, "to_fahrenheit", {"celsius": 20})
     model.says(using(mode, "request_capability", WANTED), fenced(TO_FAHRENHEIT), converting, other, "68")

@@ -5,7 +5,8 @@ import json
 import pytest
 
 from functionz import Library
-from functionz.llm.embedded_model import Endpoint, LocalModel
+from functionz.llm.embedded_model import LocalModel
+from functionz.llm.endpoints import Endpoint
 from tests.support.libraries import history
 from tests.support.sources import AREA, returning
 

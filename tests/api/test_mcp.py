@@ -21,7 +21,10 @@ from tests.support.replies import PAIRS
 from tests.support.scripted_model import calling, fenced
 from tests.support.sources import AREA, IS_EVEN, TO_FAHRENHEIT, returning
 
-FIXED = ["search_functions", "call_function", "request_capability", "reply_to_request"]
+FIXED = [
+    *("search_functions", "call_function", "request_capability", "reply_to_request", "wait_for_request"),
+    *("read_function", "test_function"),
+]
 ASKED = {"text": "Convert 37 degrees Celsius to Fahrenheit", "examples": ["100 -> 212", "0 -> 32"]}
 
 
@@ -44,7 +47,7 @@ async def failure(client, name, arguments=None):
 
 def talking(lib, talk, token=None, **options):
     async def session(url):
-        async with over_http(url, token or lib.create_token("client", "admin"), **options) as client:
+        async with over_http(url, token or lib.create_token("client", "caller"), **options) as client:
             await talk(client)
 
     with hosting(create_app(lib)) as url:
@@ -164,7 +167,7 @@ def test_a_large_library_is_paged_or_offered_through_the_fixed_tools(lib):
         assert (listed, rest.next_cursor) == ([*FIXED, "area", *(f"f{n:03}" for n in range(120))], None)
 
     async def fixed_only(client):
-        assert await names(client) == FIXED[:2]
+        assert await names(client) == [*FIXED[:2], *FIXED[-3:]]
         found, *_ = await result(client, "search_functions", {"query": "size of a rectangle"})
         assert (found["name"], found["parameters"]["required"]) == ("area", ["width", "height"])
         assert await result(client, "call_function", {"name": "f007"}) == 7
@@ -182,7 +185,7 @@ def test_a_high_risk_call_waits_for_a_person_even_with_an_admins_token(lib):
         lib.confirm(key := last(lib).id)
         assert await result(client, "call_function", {"name": "pay", "execution_id": key}) == "paid"
 
-    talking(lib, talk)
+    talking(lib, talk, lib.create_token("client", "admin"))
 
 
 def test_it_needs_a_token_and_no_foreign_page(lib):

@@ -2,6 +2,7 @@
 
 import json
 import socket
+import sys
 
 import httpx
 import pytest
@@ -14,7 +15,7 @@ from functionz import Library
 from functionz.api import create_app
 from functionz.library import runtime_of
 from functionz.store.database import Database
-from tests.support.commands import COMMAND
+from tests.support.commands import COMMAND, cli
 from tests.support.forking import Forked
 from tests.support.libraries import bearer
 from tests.support.scripted_model import fenced
@@ -89,10 +90,34 @@ def test_a_server_tells_of_its_work_in_three_ways_and_of_no_payload(growing, mod
     spans = [span for batch in batches for scope in batch.scope_spans for span in scope.spans]
     (request,) = (span for span in spans if span.name == "functionz.request")
     assert {span.name for span in spans if span.parent_span_id == request.span_id} == {
-        "functionz.model_call",
+        "chat openai/scripted",
         "functionz.execution",
     }
     assert {span.trace_id.hex() for span in spans} == {TRACE}
+    (chat,) = (span for span in spans if span.name.startswith("chat"))
+    attributes = {attribute.key: attribute.value for attribute in chat.attributes}
+    assert attributes["gen_ai.usage.input_tokens"].int_value == 60
+    assert attributes["gen_ai.provider.name"].string_value == "openai"
+
+
+@pytest.mark.slow
+def test_in_json_mode_what_other_packages_print_is_json_too():
+    program = """
+import logging, sys, threading
+from functionz.api import log_setup
+from functionz.settings import Settings
+logging.getLogger("other").addHandler(logging.StreamHandler())
+logging.getLogger("other").propagate = False
+log_setup.set_up(Settings.load(log_format="json"))
+print("Loading")
+sys.stderr.write("10%\\r20%\\n")
+logging.getLogger("other").warning("Careful")
+threading.Thread(target=lambda: 1 / 0).start()
+"""
+    done = cli("-c", program, command=[sys.executable])
+    messages = [json.loads(line)["message"] for line in done.stderr.splitlines()]
+    assert (done.stdout, messages[:4]) == ("", ["Loading", "10%", "20%", "Careful"])
+    assert messages[-1] == "ZeroDivisionError: division by zero"
 
 
 def test_metrics_are_served_during_an_outage_to_the_tokens_that_were_last_known_to_hold(postgresql):

@@ -22,6 +22,8 @@ ROUTES = {
     "GET /functions": (None, EVERYONE),
     "GET /functions/{name}": (None, EVERYONE),
     "GET /functions/{name}/versions": (None, EVERYONE),
+    "GET /functions/openapi.json": (None, EVERYONE),
+    "POST /functions/{name}/try": (None, REVIEWERS),
     "GET /drafts": (None, EVERYONE),
     "POST /functions/{name}/versions/{version}/approve": (None, REVIEWERS),
     "POST /functions/{name}/versions/{version}/reject": (None, REVIEWERS),

@@ -339,10 +339,10 @@ def test_a_provider_that_takes_a_schema_gets_it_whole(model):
         "a['x'] * b[0]['x']", "f", "a: Point, b: list[Point]"
     )
     model.says(*['{"a": {"x": 3}, "b": [{"x": 4}]}'] * 2)
-    for name in ("openai/gpt-4o", "openai/unknown"):
+    for name, text in (("openai/gpt-4o", "From 3 to 4"), ("openai/unknown", "Between 3 and 4")):
         with Library(model=name) as lib:
             lib.add(source)
-            assert lib.request("From 3 to 4", ["{'x': 5}, [{'x': 7}] -> 35"]).result == 12
+            assert lib.request(text, ["{'x': 5}, [{'x': 7}] -> 35"]).result == 12
     held, free = (body.get("response_format") for body in model.received)
     schema = held["json_schema"]["schema"]
     assert schema["properties"]["b"]["anyOf"][0]["items"]["properties"] == {"x": {"type": "integer"}}

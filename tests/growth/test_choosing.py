@@ -24,7 +24,9 @@ def test_a_try_that_is_outvoted_leaves_a_doubt(growing, model):
     request = growing.request(TEXT, ["100 -> 212"])
     assert outcome(request) == (98.6, "examples", False, 3)
     assert "gives other results elsewhere" in request.reason
-    assert len({model.prompt(n) for n in range(3)}) == 1
+    assert [model.prompt(n).partition("\nThis is independent try")[0] for n in (1, 2)] == [
+        model.prompt(0)
+    ] * 2
 
 
 @pytest.mark.parametrize("later", [[WRONG] * 7, []], ids=["wrong", "the provider fails"])

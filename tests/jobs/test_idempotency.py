@@ -1,6 +1,7 @@
 """Idempotency keys."""
 
 import hashlib
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -11,6 +12,7 @@ from functionz.errors import (
     ExecutionError,
     InvalidInput,
 )
+from functionz.jobs import idempotency
 from tests.support.libraries import acting_as, history, sql
 from tests.support.sources import AREA, returning
 
@@ -93,3 +95,13 @@ def test_an_idempotency_key_runs_a_call_once_for_each_caller(both):
     with pytest.raises(InvalidInput, match="used for something else"):
         both.run("f", {"x": 2}, idempotency_key="k")
     assert len({both.request("Anything", idempotency_key="k").id for _ in range(2)}) == 1
+
+
+def test_a_key_in_quotes_is_the_same_key(lib, monkeypatch):
+    lib.add("def one():\n    return 1")
+    first, second = (lib.run("one", idempotency_key=key) for key in ('a"b', r'"a\"b"'))
+    assert first.execution_id == second.execution_id
+    with monkeypatch.context() as released:
+        released.setattr(idempotency, "_QUOTED_STRING", re.compile("(?!)"))
+        stored_with_quotes = lib.run("one", idempotency_key='"c"')
+    assert lib.run("one", idempotency_key='"c"').execution_id == stored_with_quotes.execution_id

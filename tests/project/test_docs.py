@@ -193,7 +193,7 @@ def test_the_reference_lists_exactly_what_exists(real):
     [
         # `add_all` must not hide the loss of `add`, nor `--examples` that of `--example`.
         (r"^\| `add\(.*\n", "", ["missing: add(source, *, force=False, **options)"]),
-        (r"^\| `functionz mcp`.*\n", "", ["missing: functionz mcp"]),
+        (r"^\| `functionz demo`.*\n", "", ["missing: functionz demo"]),
         (
             r"(`functionz request .*) \[--example/-e E\]",
             r"\1 [-e E]",

@@ -119,7 +119,7 @@ def test_stored_responses_serve_tls_clients_when_adding_and_replaying(lib, clien
     assert (added.evidence, added.warnings) == ("examples", [])
     with pytest.raises(ExampleFailed):
         lib.add(source, examples=[{"args": [url + "/other"], "result": [1, 2]}], **options)
-    assert last(lib).notes == ["There is no response for https://shop.test:443/rates/other."]
+    assert last(lib).notes == ["There is no response for https://shop.test/rates/other."]
     with pytest.raises(Regression, match="would break"):
         lib.add(source.replace("return", "return 2 *"), **options)
 

@@ -97,8 +97,9 @@ def check_dashboard(sign_in_link):
 
 @pytest.mark.real_model
 @pytest.mark.timeout(1200)  # On a new machine this includes the download.
-def test_the_tutorial_and_further_requests_on_its_library(tmp_path, monkeypatch):
+def test_the_tutorial_and_further_requests_on_its_library(tmp_path, monkeypatch, model):
     monkeypatch.delenv("FUNCTIONZ_MODEL")
+    monkeypatch.delenv("FUNCTIONZ_MODEL_BASE_URL")
     monkeypatch.delenv("FUNCTIONZ_EMBEDDING_RUNTIME")
     (install, _), *steps = read_steps()
     assert install.endswith("pip install .\n")  # The packaging tests cover installing.
@@ -113,6 +114,10 @@ def test_the_tutorial_and_further_requests_on_its_library(tmp_path, monkeypatch)
     for (_, shown), printed in zip(steps, outputs, strict=True):
         check_output(shown, printed, function, parameter)
 
+    # The embedded model's prompts must not go to a proxy. The scripted server plays one, and answers 400.
+    monkeypatch.setenv("HTTP_PROXY", model.url.removesuffix("/v1"))
+    for variable in ("NO_PROXY", "no_proxy"):
+        monkeypatch.delenv(variable, raising=False)
     # ONNX Runtime gives the same vectors as torch, and takes seconds less to import.
     with Library(tmp_path / "functionz-tutorial" / "library", embedding_runtime="onnx") as lib:
         _, first = lib.requests()

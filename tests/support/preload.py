@@ -5,7 +5,7 @@ import pkgutil
 from importlib import import_module
 
 import functionz
-from functionz.llm.client import _litellm
+from functionz.llm.lite_llm import litellm
 
 # These are not modules to import: they run a command, run a migration, or are stored as source.
 SKIPPED = ("functionz.__main__", "functionz.migrations", "functionz.packs")
@@ -13,7 +13,7 @@ IMPORTED_ON_FIRST_USE = ["alembic.command", "onnxruntime", "openai.resources", "
 
 gc.disable()
 # This sets the variables that keep LiteLLM off the network, and imports it.
-_litellm()
+litellm()
 for name in IMPORTED_ON_FIRST_USE:
     import_module(name)
 for module in pkgutil.walk_packages(functionz.__path__, "functionz."):

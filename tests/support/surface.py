@@ -16,8 +16,8 @@ import typer.main
 
 import functionz
 from functionz import Library, errors
-from functionz.agents import builtin_tools
 from functionz.api import create_app
+from functionz.api.mcp.tools import BUILTIN_TOOLS
 from functionz.api.routes.babyagi import create_babyagi_api
 from functionz.babyagi.program_func import Program
 from functionz.cli.main import app
@@ -102,7 +102,8 @@ def python():
             yield f"error {name}", [f"code {error.code}", f"status {error.status}", *bases]
     yield "settings", list(Settings.model_fields)
     yield "options", list(Options.model_fields)
-    for name, tool in builtin_tools.OVER_MCP.items():
+    for name, builtin in BUILTIN_TOOLS.items():
+        tool = builtin.definition
         required = [REQUIRES + parameter for parameter in tool.required]
         yield f"tool {name}", [*tool.input_schema["properties"], *required]
 

@@ -122,18 +122,42 @@ def _print_tools(page: Document) -> None:
 
 
 @app.command()
-def mcp() -> None:
+def mcp(
+    author: Annotated[
+        bool, typer.Option("--author", help="Also offer save_function, which adds drafts.")
+    ] = False,
+    print_config: Annotated[
+        bool,
+        typer.Option("--print-config", help="Print the JSON with which a client starts this very library."),
+    ] = False,
+) -> None:
     """Serve MCP over standard input and output, as a caller. With FUNCTIONZ_URL, forward to that server."""
+    if print_config:
+        from functionz.cli.mcp_config import print_client_config
+
+        print_client_config(author)
+        return
+
     import anyio
 
-    from functionz.api.mcp.backends import ForwardingBackend, Local
+    from functionz.api.mcp.backends import ForwardingBackend
+    from functionz.api.mcp.local import Local
     from functionz.api.mcp.server import serve_stdio
+    from functionz.library import caller_of, runtime_of
 
     with _open_library_for_model() as library:
+        backend: ForwardingBackend | Local
         if server_url():
-            anyio.run(serve_stdio, ForwardingBackend(*library.mcp_address))
+            backend = ForwardingBackend(*library.mcp_address)
+            whereabouts = f"This is the library at {server_url()}."
         else:
-            anyio.run(serve_stdio, Local(library))
+            if author:
+                caller_of(library).require("add")
+            backend = Local(library, may_save=author or bool(access_token()))
+            whereabouts = f"This is the library in {runtime_of(library).database.label}."
+        # A client passes on few variables, so this may not be the library that the user's shell opens.
+        note(f"{whereabouts} If another is meant, see `{program()} mcp --print-config`.")
+        anyio.run(serve_stdio, backend, whereabouts)
 
 
 @app.command()

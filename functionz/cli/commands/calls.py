@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from functionz.cli.arguments import read_arguments, read_pairs
-from functionz.cli.backend import Backend, open_library
+from functionz.cli.arguments import input_schema_of, read_arguments, read_pairs, with_pairs
+from functionz.cli.backend import open_library
 from functionz.cli.console import emit, note, result_text, say
 from functionz.cli.options import (
     Arguments,
@@ -20,7 +20,6 @@ from functionz.cli.options import (
 )
 from functionz.cli.render.executions import print_queued
 from functionz.cli.result_files import note_unsaved_files, save_files
-from functionz.definitions.names import Reference
 from functionz.errors import FunctionzError, InvalidInput
 from functionz.values.json_form import Document, Json, Schema, record_to_json
 
@@ -71,14 +70,14 @@ def call(
     with open_library() as library:
         schema: Schema = {"properties": {}, "additionalProperties": False}
         if each:
-            schema = _input_schema(library, name, preview)
+            schema = input_schema_of(library, name, preview)
         elif pairs or has_arguments_file:
             # If there is no schema to be had, the call itself says why, and its refusal is recorded.
             with suppress(FunctionzError):
-                schema = _input_schema(library, name, preview)
+                schema = input_schema_of(library, name, preview)
         if has_arguments_file:
             arguments = by_parameter(arguments, schema)
-        arguments = _with_pairs(arguments, pairs or [], schema)
+        arguments = with_pairs(arguments, pairs or [], schema)
 
         def send(call_arguments: dict[str, Json], call_key: str | None) -> Document:
             options: Document = {"files": files, "idempotency_key": call_key, "on_behalf_of": on_behalf_of}
@@ -104,26 +103,6 @@ def call(
                 save_files(library, run["execution_id"], run["files"], out)
             else:
                 note_unsaved_files(run["execution_id"], run["files"])
-
-
-def _input_schema(library: Backend, name: str, preview: bool) -> Schema:
-    """Return the schema of the version that will run. A preview of a bare name runs the newest draft."""
-    function = record_to_json(library.get(name))
-    if preview and function["drafts"] and not Reference.parse(name).version:
-        newest_draft = function["drafts"][-1]
-        function = record_to_json(library.get(f"{name}@{newest_draft}"))
-    schema: Schema = function["input_schema"]
-    return schema
-
-
-def _with_pairs(arguments: dict[str, Json], pairs: list[str], schema: Schema) -> dict[str, Json]:
-    """Return the arguments with the `key=value` pairs added, each read as its parameter's type."""
-    from functionz.definitions.arguments import from_text, parameter_schema
-
-    combined = dict(arguments)
-    for parameter, text in read_pairs(pairs, "key=value", taken=arguments).items():
-        combined[parameter] = from_text(text, parameter_schema(schema, parameter))
-    return combined
 
 
 def _print_result(run: Document) -> None:

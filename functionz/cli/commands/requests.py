@@ -37,6 +37,11 @@ def _repeatable(metavar: str, help: str) -> Any:
     return typer.Option(metavar=metavar, help=f"{help} Repeatable.")
 
 
+Docs = Annotated[
+    list[str] | None, _repeatable("FILE", "A text for the writer, such as an API's description.")
+]
+
+
 @app.command()
 def request(
     text: Annotated[str, typer.Argument(help="What is wanted, in words.")],
@@ -52,6 +57,7 @@ def request(
         bool, typer.Option("--retry", help="Try even if this request has failed before.")
     ] = False,
     file: Annotated[list[str] | None, _repeatable("PATH", "A file that the request is about.")] = None,
+    doc: Docs = None,
     out: OutFolder = None,
     network: Annotated[list[str] | None, _repeatable("HOST", "A host that a new function may reach.")] = None,
     secret: Annotated[list[str] | None, _repeatable("NAME", "A secret that a new function may use.")] = None,
@@ -79,6 +85,7 @@ def request(
             function=function,
             retry=retry,
             files=file,
+            docs=doc,
             network=network,
             secrets=secret,
             responses=responses,
@@ -119,6 +126,7 @@ def reply(
     args: Arguments = None,
     yes: Annotated[bool, typer.Option("--yes", help="The results that were shown are right.")] = False,
     file: Annotated[list[str] | None, _repeatable("PATH", "One of the request's files, once more.")] = None,
+    doc: Docs = None,
     out: OutFolder = None,
     no_wait: NoWait = False,
     idempotency_key: IdempotencyKey = None,
@@ -137,6 +145,7 @@ def reply(
             arguments=arguments,
             yes=yes,
             files=file,
+            docs=doc,
             wait=not no_wait,
             idempotency_key=idempotency_key,
             on_behalf_of=on_behalf_of,

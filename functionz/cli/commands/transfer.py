@@ -1,5 +1,6 @@
 """Commands that move functions, and whole libraries, to and from files."""
 
+import json
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -22,18 +23,38 @@ _SUPPORT_FILES = ("__init__.py", "_functionz.py", "_tables.py")
 
 
 @app.command()
-def export(folder: Folder, as_json: AsJson = False) -> None:
+def export(
+    folder: Folder,
+    skills: Annotated[
+        bool, typer.Option("--skills", help="Write DIR/NAME/SKILL.md for coding agents.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
     """Write a .py file for each function, as a package that runs without functionz."""
     with open_library() as library:
-        emit(library.export(folder), as_json, partial(_print_export, folder=folder))
+        emit(
+            library.export(folder, skills=skills),
+            as_json,
+            partial(_print_export, folder=folder, skills=skills),
+        )
 
 
-def _print_export(report: Document, folder: Path) -> None:
-    version_files = [name for name in report["files"] if name not in _SUPPORT_FILES]
-    say(f"Exported {counted(len(version_files), 'version')} to {folder}.")
+def _print_export(report: Document, folder: Path, skills: bool) -> None:
+    if skills:
+        exported = counted(sum(path.endswith("/SKILL.md") for path in report["files"]), "skill")
+    else:
+        exported = counted(len(report["files"].keys() - _SUPPORT_FILES), "version")
+    say(f"Exported {exported} to {folder}.")
     for name in report["removed"]:
         say(f"Removed {name}, which is no longer in use.")
     print_skipped(report)
+
+
+@app.command()
+def openapi(as_json: AsJson = False) -> None:
+    """Print an OpenAPI document with a typed operation for each function, to generate a client from."""
+    with open_library() as library:
+        emit(library.openapi(), as_json, lambda document: print(json.dumps(document, indent=2)))
 
 
 @app.command("import")

@@ -64,6 +64,7 @@ def print_request(request: Document) -> None:
         grants = _grants_of(request)
         if grants:
             say(f"Approving it grants {', '.join(grants)}.", "yellow")
+            say(f"A reviewer who has read the code can run it once with: {program()} try {label} --keep")
         say(f"Read the code, then approve it with: {program()} approve {label}")
 
 
@@ -127,6 +128,9 @@ def print_question(request: Document) -> None:
 def print_how_to_reply(request: Document) -> None:
     """Print the commands that answer a request's question."""
     command = f"{program()} reply {request['id']}"
+    if not request["question"]["examples"]:
+        say(f'Answer with: {command} "..."')
+        return
     first = Example(**request["question"]["examples"][0])
     arguments, _, _ = replace(first, result=None, raises=False).as_text().rpartition("->")
     say(f"If they are all right: {command} --yes")

@@ -68,6 +68,8 @@ def extract_arguments(context: RequestContext, definition: Definition) -> Extrac
         with suppress(ValueError, InvalidArguments):
             return Extracted(_read_lone_value(stated_values[0], definition, text, is_general), [])
 
+    if context.request.offered_arguments is not None:
+        return _keep_stated(context.request.offered_arguments, definition, text)
     if context.services.model.cheap.enabled:
         return _read_by_model(context, definition)
     context.add_step(
@@ -180,6 +182,7 @@ def _read_by_model(context: RequestContext, definition: Definition) -> Extracted
     except BadReply as error:
         context.add_step("answer", str(error))
         return Extracted({}, [])
+    context.request.offered_arguments = offered
     return _keep_stated(offered, definition, text)
 
 

@@ -19,6 +19,7 @@ from functionz.growth.requirements import Requirements
 from functionz.records.requests import Evidence
 from functionz.values.display import brief
 from functionz.values.examples import THE_MODEL, Example
+from functionz.values.json_form import Json
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +53,12 @@ class Candidate:
     """How many tries at the same function failed."""
     rivals: list[Subject] = field(default_factory=list)
     """Other code that passes the examples too, and yet behaves differently."""
+    reservation: str | None = None
+    """A doubt that follows from how it was written, whatever it passes."""
+    disputed: list[Example] = field(default_factory=list)
+    """The inputs that the reservation is about, which a question shows first."""
+    offered_arguments: dict[str, Json] | None = None
+    """The values that its writer has read from the request's words, if it was asked for them."""
 
     @property
     def definition(self) -> Definition:
@@ -135,6 +142,8 @@ class Candidate:
             return f"It fails a test by the model: {self.failed_tests[0].describe(name)}."
         if self.contradicted:
             return f"It changes an older example: {self.contradicted[0].describe(name)}."
+        if self.reservation:
+            return self.reservation
         if self.rivals:
             return "Other code passes the same examples, and gives other results elsewhere."
         if self._change_is_unshown():

@@ -67,7 +67,7 @@ def examples_to_ask_about(context: RequestContext, candidate: Candidate) -> list
         return []
     requirements = candidate.requirements
     disputed = [attempt.example for attempt in (*candidate.failed_tests, *candidate.contradicted)]
-    disputed += requirements.real_inputs
+    disputed += [*candidate.disputed, *requirements.real_inputs]
     if requirements.arguments and not requirements.real_inputs:
         disputed.append(Example(kwargs=dict(requirements.arguments)))
     passed = candidate.passed_examples

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 
 from functionz.definitions.definition import Definition
-from functionz.errors import BadReply
 from functionz.growth.context import RequestContext
-from functionz.growth.model_replies import read_object
+from functionz.growth.model_replies import object_shape, read_object
 from functionz.growth.prompt_templates import render
 from functionz.growth.reuse.matches import Match
 from functionz.growth.reuse.nominees import accepts_arguments, find_related
@@ -23,21 +22,26 @@ def match_by_judgement(context: RequestContext, nominees: Sequence[StoredVersion
     if not context.services.model.cheap.enabled:
         return None
     # The search below loads the embedder, which a small library otherwise does without.
-    if not any(_needs_judgement(version.definition, request) for version in nominees):
+    if not any(may_be_judged(version.definition, request) for version in nominees):
         return None
 
     related = find_related(context, request.text, _CLOSE_SCORE)
-    choices = {version.name: version for version in related if _needs_judgement(version.definition, request)}
+    choices = {version.name: version for version in related if may_be_judged(version.definition, request)}
     if not choices:
         return None
     chosen = _ask_model_to_choose(context, choices)
     if chosen is None:
         return None
-    reason = f"The model says that {chosen.name} fits. It cannot be tried, so nothing has checked that."
-    return Match(chosen, attempts=[], evidence="model_judgement", is_verified=False, reason=reason)
+    return judged_match(chosen)
 
 
-def _needs_judgement(definition: Definition, request: Request) -> bool:
+def judged_match(version: StoredVersion) -> Match:
+    """Return the match for a function that a model has chosen, and that may not be tried."""
+    reason = f"The model says that {version.name} fits. It cannot be tried, so nothing has checked that."
+    return Match(version, attempts=[], evidence="model_judgement", is_verified=False, reason=reason)
+
+
+def may_be_judged(definition: Definition, request: Request) -> bool:
     """Return whether the function may not be tried, and nothing that is known of it rules it out."""
     if definition.harmless:
         return False
@@ -53,16 +57,10 @@ def _ask_model_to_choose(context: RequestContext, choices: dict[str, StoredVersi
     context.add_step("try", f"Asking whether {' or '.join(choices)} serves. Such functions cannot be tried.")
     definitions = [version.definition for version in choices.values()]
     prompt = render("judge", text=context.request.text, functions=definitions)
-    shape = {
-        "type": "object",
-        "properties": {"function": {"enum": [*choices, None]}},
-        "required": ["function"],
-    }
-    try:
-        reply = context.ask_and_parse(
-            "judgement", prompt, max_tokens=_REPLY_TOKENS, parse=read_object, shape=shape
-        )
-    except BadReply:
-        return None
+    shape = object_shape({"function": {"enum": [*choices, None]}})
+    # BadReply ends the request. To take it for a no would have a function written that the library may hold.
+    reply = context.ask_and_parse(
+        "judgement", prompt, max_tokens=_REPLY_TOKENS, parse=read_object, shape=shape
+    )
     name = reply.get("function")
     return choices.get(name) if isinstance(name, str) else None

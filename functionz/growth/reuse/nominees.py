@@ -43,10 +43,10 @@ def similarities(context: RequestContext, text: str) -> dict[str, float]:
 
 
 def find_related(
-    context: RequestContext, text: str, min_score: float = _RELATED_SCORE
+    context: RequestContext, text: str, min_score: float = _RELATED_SCORE, limit: int = _MAX_RELATED
 ) -> list[StoredVersion]:
     """Return the few functions that are close enough to the text to be worth showing to the model."""
-    hits = _search(context, text, _MAX_RELATED)
+    hits = _search(context, text, limit)
     return _load_live(context, [Reference(hit.name, hit.version) for hit in hits if hit.score >= min_score])
 
 

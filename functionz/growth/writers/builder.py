@@ -38,10 +38,15 @@ def build_solution(
 ) -> Solution | Match:
     """Return tested new code, or a nominee that the model's tests singled out on the way.
 
-    It tries one function and a plan of several, the likelier first. Raises RequestFailed if neither works.
+    The guided writer tries one function and a plan of several, the likelier first. Raises RequestFailed if
+    nothing works.
     """
-    # A helper would have neither the file nor the grants, and a planner would not know of a correction.
-    if requirements.real_inputs or requirements.options or requirements.changes:
+    if context.uses_tools_writer():
+        written = context.services.write_with_tools(context, requirements)
+        assert isinstance(written, Candidate | Match)
+        return written if isinstance(written, Match) else Solution(written)
+    # A helper would have neither the file nor the grants, and a planner would know of no correction or document.
+    if requirements.real_inputs or requirements.options or requirements.changes or context.docs:
         return _write_one_function(context, requirements, nominees)
     if has_several_steps(requirements.text):
         return _try_plan_then_one_function(context, requirements, nominees)

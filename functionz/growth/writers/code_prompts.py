@@ -1,5 +1,6 @@
 """Builds the prompts that ask for one function."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from functionz.growth.adapters.cores import Core
@@ -7,7 +8,7 @@ from functionz.growth.adapters.example_types import argument_types, result_type
 from functionz.growth.prompt_templates import render, with_correction
 from functionz.growth.requirements import Requirements
 from functionz.growth.writers.completions import core_of
-from functionz.llm.client import Message
+from functionz.llm.replies import Message
 from functionz.sandbox import packages
 from functionz.values.examples import Example
 
@@ -28,14 +29,20 @@ class CodePrompt:
         )
         return CodePrompt(messages, self.core)
 
+    def for_another_try(self, number: int) -> "CodePrompt":
+        """Return the prompt with a last line that sets it apart from the same prompt of an earlier try."""
+        *earlier, last = self.messages
+        line = f"This is independent try {number}. Think it through afresh, and use another approach if there is one."
+        return CodePrompt([*earlier, {**last, "content": f"{last['content']}\n{line}"}], self.core)
 
-def code_prompts(requirements: Requirements) -> list[CodePrompt]:
+
+def code_prompts(requirements: Requirements, docs: Mapping[str, str]) -> list[CodePrompt]:
     """Return the ways to ask for the function, the likelier first: for its core if it has one, and for all of it."""
-    prompts = [_prompt(requirements, core=None)]
+    prompts = [_prompt(requirements, docs, core=None)]
     core = core_of(requirements)
     # An example that raises is about the whole function.
     if core and core.differs and len(core.examples) == len(requirements.examples):
-        prompts.insert(0, _prompt(requirements, core))
+        prompts.insert(0, _prompt(requirements, docs, core))
     return prompts
 
 
@@ -48,7 +55,7 @@ def shown_examples(examples: list[Example]) -> list[Example]:
     return shown
 
 
-def _prompt(requirements: Requirements, core: Core | None) -> CodePrompt:
+def _prompt(requirements: Requirements, docs: Mapping[str, str], core: Core | None) -> CodePrompt:
     examples = core.examples if core else list(requirements.examples)
     types = argument_types(examples) if examples else []
     returns = result_type(examples)
@@ -58,6 +65,9 @@ def _prompt(requirements: Requirements, core: Core | None) -> CodePrompt:
     messages = render(
         "fix" if requirements.base else "write",
         need=requirements,
+        docs=docs,
+        # A core has other parameters than the whole function.
+        asks_for_arguments=requirements.asks_for_arguments and core is None,
         examples=shown_examples(examples),
         parameters=parameters,
         argument_types=types,

@@ -21,6 +21,7 @@ from functionz.growth.checks.candidate_tests import verify
 from functionz.growth.checks.candidates import Candidate, Fault
 from functionz.growth.checks.hard_coded_answers import has_hard_coded_answers
 from functionz.growth.context import RequestContext
+from functionz.growth.model_replies import split_off_arguments
 from functionz.growth.requirements import Requirements
 from functionz.growth.writers.reply_definitions import definition_from_reply, with_source
 from functionz.values.examples import Example
@@ -50,12 +51,16 @@ def examine_reply(
     `asked_core` is the core that the model was asked for, if it was not asked for the whole function. The fault
     is worded in terms of what it was asked. `helpers` and `drafts` are what the code may call.
     """
+    reply, offered_arguments = split_off_arguments(reply)
     try:
         definition = definition_from_reply(context, requirements, reply, taken_names=helpers or ())
         written = Trial(definition, dict(helpers or {}), dict(drafts or {}))
-        return _complete(context, requirements, written, asked_core)
+        completed = _complete(context, requirements, written, asked_core)
     except (ValueError, InvalidInput) as error:
         return Fault(str(error), holds_code=False)
+    if isinstance(completed, Candidate) and completed.definition.parameters == definition.parameters:
+        return replace(completed, offered_arguments=offered_arguments)
+    return completed
 
 
 def _complete(

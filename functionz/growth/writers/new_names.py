@@ -34,16 +34,16 @@ def descriptive_name(name: str, request_text: str) -> str:
 
 def check_can_name(caller: Caller) -> None:
     """Raise Forbidden if the caller's token is limited in a way that leaves no name for a new function."""
-    _name_allowed_for(caller, "new_function")
+    name_allowed_for(caller, "new_function")
 
 
 def free_name(connection: Connection, caller: Caller, wanted: str, taken: Collection[str]) -> str:
     """Return the first of `wanted`, `wanted_2` and so on that is neither in use nor among `taken`."""
-    name = _name_allowed_for(caller, wanted)
+    name = name_allowed_for(caller, wanted)
     number = 1
     while _is_in_use(connection, name) or name in taken:
         number += 1
-        name = _name_allowed_for(caller, f"{wanted}_{number}")
+        name = name_allowed_for(caller, f"{wanted}_{number}")
     return name
 
 
@@ -52,7 +52,7 @@ def _is_in_use(connection: Connection, name: str) -> bool:
     return version is not None and version.live
 
 
-def _name_allowed_for(caller: Caller, name: str) -> str:
+def name_allowed_for(caller: Caller, name: str) -> str:
     """Return the name, moved under a prefix such as `crm.` if the caller's token is limited to that."""
     options = [name]
     for pattern in caller.allow:

@@ -10,6 +10,7 @@ from functionz.definitions.definition import Definition
 from functionz.definitions.reader import define
 from functionz.errors import InvalidArguments
 from functionz.growth.arguments.file_parameters import name_path_parameters, place_files
+from functionz.growth.checks.evidence import is_page_long
 from functionz.growth.context import RequestContext
 from functionz.growth.requirements import Requirements
 from functionz.records.requests import Request
@@ -50,6 +51,10 @@ def requirements_for_request(context: RequestContext, fingerprint: str) -> Requi
     """Return what the request's function must do. Raises InvalidArguments if one of its files cannot be read."""
     request = context.request
     requirements = Requirements(request.text, request.examples, arguments=request.arguments)
+    words_may_hold_call = request.arguments is None and not is_page_long(request.text)
+    # One more thing to do would cost the embedded model its attention.
+    if words_may_hold_call and context.services.model.is_at_provider:
+        requirements = replace(requirements, asks_for_arguments=True)
     if request.follows:
         requirements = _with_reply(context, requirements)
     if context.bench.files:
@@ -64,6 +69,8 @@ def _with_reply(context: RequestContext, requirements: Requirements) -> Requirem
     request = context.request
     with context.services.database.connect() as connection:
         earlier = requests.get(connection, str(request.follows))
+    if earlier.transcript and earlier.question and earlier.question.version is None:
+        requirements = replace(requirements, facts=[f"The requester was asked: {earlier.question.text}"])
     if earlier.missing:
         # The arguments are only some of the parameters.
         requirements = replace(requirements, arguments=None)

@@ -32,7 +32,7 @@ def definition_from_reply(
         name, source = _read_new_function(context, requirements, reply, taken_names)
 
     # A decorator's options go no further than this, so a model cannot give its code a grant or a trigger.
-    source = _without_functionz_decorators(source)
+    source = without_functionz_decorators(source)
     options = {**requirements.options, "name": name}
     options["description"] = define(source, options).description or first_sentence(requirements.text)
     return define(source, options)
@@ -69,15 +69,16 @@ def _read_new_function(
 
     name = requirements.replaces
     if name is None:
-        wanted_name = new_names.descriptive_name(
-            requirements.name or entry, first_sentence(requirements.text)
-        )
+        wanted_name = requirements.name or entry
+        if not requirements.keeps_its_name:
+            wanted_name = new_names.descriptive_name(wanted_name, first_sentence(requirements.text))
         with context.services.database.connect() as connection:
             name = new_names.free_name(connection, context.caller, wanted_name, {*taken_names, *existing})
     return name, rename(source, {**real_names, entry: local_name(name)})
 
 
-def _without_functionz_decorators(source: str) -> str:
+def without_functionz_decorators(source: str) -> str:
+    """Return the source without any `@functionz.function(…)`, and so without the options in that."""
     tree = source_text.parse(source)
     aliases = {"functionz": "functionz", **scope.import_aliases(tree)}
     decorators = [function_decorator(function, aliases) for function in top_functions(tree).values()]

@@ -8,7 +8,8 @@ from functionz.errors import BadReply, BudgetExceeded, ModelUnavailable, Request
 from functionz.growth.checks.candidates import Candidate, Fault
 from functionz.growth.checks.evidence import is_strong, is_too_few_for_a_hard_task
 from functionz.growth.checks.hard_coded_answers import has_hard_coded_answers
-from functionz.growth.context import RequestContext
+from functionz.growth.context import CUT_OFF, RequestContext
+from functionz.growth.readings import beginnings_of_docs
 from functionz.growth.requirements import Requirements
 from functionz.growth.reuse.matches import Match, match_by_tests
 from functionz.growth.writers.code_prompts import CodePrompt, code_prompts
@@ -16,7 +17,7 @@ from functionz.growth.writers.completions import examine_reply
 from functionz.growth.writers.model_tests import ask_for_tests
 from functionz.growth.writers.progress import Progress
 from functionz.growth.writers.vote import Poll
-from functionz.llm.client import Reply
+from functionz.llm.replies import Reply
 from functionz.store.versions import StoredVersion
 
 _TRIES = 8
@@ -60,7 +61,8 @@ class Writer:
         self._progress = Progress()
         self._try_count = 0
         self._has_received_code = False
-        self._prompts = code_prompts(requirements)
+        self._prompts = code_prompts(requirements, beginnings_of_docs(context))
+        self._sent_prompts: list[CodePrompt] = []
 
     def write(self) -> Candidate | Match:
         """Return the best code that passes the requester's examples, or a nominee that passes the model's tests.
@@ -177,17 +179,25 @@ class Writer:
         if self._requirements.base:
             # A repair repeats the whole function.
             max_tokens += len(self._requirements.base.source) // _CHARS_PER_TOKEN
+        was_sent = prompt in self._sent_prompts
+        self._sent_prompts.append(prompt)
+        # Many a provider's model ignores the temperature, and would only give the same reply again.
+        if was_sent and self._context.services.model.is_at_provider:
+            prompt = prompt.for_another_try(self._try_count)
         return self._context.ask("code", prompt.messages, max_tokens, temperature)
 
     def _check_reply(self, reply: Reply, prompt: CodePrompt) -> Candidate | None:
         """Return the reply's code as a candidate. If it is none, its fault is counted and goes into the trace."""
-        candidate_or_fault = self._examine(reply.text, prompt)
+        candidate_or_fault: Candidate | Fault
+        if reply.cut_short:
+            # Code that lacks its end may still pass the examples.
+            candidate_or_fault = Fault(CUT_OFF, holds_code=False)
+        else:
+            candidate_or_fault = self._examine(reply.text, prompt)
         if isinstance(candidate_or_fault, Candidate):
             return candidate_or_fault
         self._has_received_code |= candidate_or_fault.holds_code
         fault = candidate_or_fault.text
-        if reply.cut_short:
-            fault += " The reply was too long, and was cut off."
         self._progress.add_failure(fault, candidate_or_fault.passed_count)
         self._context.add_step("test", f"Failed: {fault}")
         return None
