@@ -57,7 +57,8 @@ class Readings:
         text = self._text_of(name)
         if len(text) <= width:
             return f"The whole file {name}:\n{text}"
-        return f"The first {width:,} of the {len(text):,} characters of the file {name}:\n{text[:width]}"
+        heading = f"The first {width:,} of the {len(text):,} characters of the file {name}"
+        return f"{heading} (a page of it has {PAGE_CHARS:,}):\n{text[:width]}"
 
     def find(self, name: str, wanted: str) -> str:
         """Return the places that hold a text, in any case, each with its page. Raises InvalidInput."""

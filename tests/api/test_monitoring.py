@@ -2,6 +2,7 @@
 
 import json
 import socket
+import subprocess
 import sys
 
 import httpx
@@ -15,7 +16,7 @@ from functionz import Library
 from functionz.api import create_app
 from functionz.library import runtime_of
 from functionz.store.database import Database
-from tests.support.commands import COMMAND, cli
+from tests.support.commands import COMMAND
 from tests.support.forking import Forked
 from tests.support.libraries import bearer
 from tests.support.scripted_model import fenced
@@ -114,7 +115,7 @@ sys.stderr.write("10%\\r20%\\n")
 logging.getLogger("other").warning("Careful")
 threading.Thread(target=lambda: 1 / 0).start()
 """
-    done = cli("-c", program, command=[sys.executable])
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
     messages = [json.loads(line)["message"] for line in done.stderr.splitlines()]
     assert (done.stdout, messages[:4]) == ("", ["Loading", "10%", "20%", "Careful"])
     assert messages[-1] == "ZeroDivisionError: division by zero"

@@ -3,7 +3,6 @@
 import os
 import site
 import ssl
-import tempfile
 
 import pytest
 import trustme
@@ -154,7 +153,9 @@ def test_folders_are_granted_for_reading_or_for_writing(lib, tmp_path):
             lib.call("f", {"code": code.replace("{}", str(tmp_path))})
 
 
-def test_a_folder_that_would_expose_the_library_or_its_code_cannot_be_granted(lib, home, tmp_path):
+def test_a_folder_that_would_expose_the_library_or_its_code_cannot_be_granted(
+    lib, home, tmp_path, tmp_path_factory
+):
     for folders, said in (
         ([tmp_path], "holds the library's own"),
         (["/"], "holds the library's own"),
@@ -164,13 +165,12 @@ def test_a_folder_that_would_expose_the_library_or_its_code_cannot_be_granted(li
     ):
         with pytest.raises(GrantRefused, match=said):
             lib.add(returning(1), files=folders)
-    with tempfile.TemporaryDirectory() as folder:
-        os.mkdir(granted := f"{folder}/granted")
-        lib.add(returning(1), files=[granted])
-        os.rmdir(granted)
-        os.symlink(tmp_path, granted)
-        with pytest.raises(GrantRefused, match="holds the library's own"):
-            lib.call("f")
+    granted = tmp_path_factory.mktemp("granted")
+    lib.add(returning(1), files=[granted])
+    granted.rmdir()
+    granted.symlink_to(tmp_path)
+    with pytest.raises(GrantRefused, match="holds the library's own"):
+        lib.call("f")
 
 
 def test_a_program_is_confined_like_its_parent_and_ends_with_it(lib, home):

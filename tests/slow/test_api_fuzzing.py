@@ -1,4 +1,4 @@
-"""Schemathesis, on every route of the API's own description, against a real server."""
+"""Schemathesis, on the routes of the API's own description, against a real server."""
 
 import os
 import subprocess
@@ -32,7 +32,10 @@ def test_schemathesis_finds_no_500(lib, tmp_path):
         header = f"Authorization: Bearer {lib.create_token('schemathesis', 'admin')}"
         command = [Path(sys.executable).with_name("schemathesis"), "run", f"{url}/openapi.json", *options]
         command += ["--max-examples", EXAMPLES, "--header", header, "--request-timeout", "100"]
+        # It learns its own token's name from the listing. Revoking that would end every later route at a 401.
+        command += ["--exclude-name", "DELETE /api/v1/tokens/{name}"]
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     print(done.stdout)
     assert done.returncode == 0, done.stderr
+    assert "401 Unauthorized" not in done.stdout
     assert len({event.action for event in lib.audit(actor="schemathesis")}) > 2
