@@ -24,7 +24,7 @@ Examples = Annotated[
 ]
 ExampleFiles = Annotated[
     list[str] | None,
-    typer.Option("--examples", metavar="FILE", help="In JSON, JSON Lines, CSV or .xlsx. Repeatable."),
+    typer.Option("--examples", metavar="FILE", help="In text, JSON, CSV or .xlsx. Repeatable."),
 ]
 Encoding = Annotated[
     str | None,

@@ -72,6 +72,15 @@ def test_keyword_examples_name_the_parameters(growing, model):
     assert request.result == 701
 
 
+def test_digits_that_are_only_set_out_anew_reach_the_core_as_text(growing, model):
+    model.says(fenced(returning("f'({n[:3]}) {n[3:6]}-{n[6:]}'", "phone", "n: str")))
+    examples = ["4155550100 -> (415) 555-0100", "2125550199 -> (212) 555-0199"]
+    request = growing.request("Format a phone number", examples, {"n": 6465550123})
+    assert "Given ('4155550100')" in growing.prompts(request.id)[0].messages[-1]["content"]
+    assert (request.result, request.verified) == ("(646) 555-0123", True)
+    assert growing.get("phone").input_schema["properties"]["n"] == {"type": "integer"}
+
+
 def test_a_core_that_looks_the_answers_up_is_refused(growing, model):
     model.says(*[fenced(returning("{3: 91.44, 5: 152.4}[x]", "to_cm", "x: int"))] * 4)
     assert growing.request("To cm", ["3 feet -> 91.44 cm", "5 feet -> 152.40 cm"]).status == "failed"

@@ -8,6 +8,7 @@ from functionz.definitions.definition import Definition
 from functionz.definitions.renamer import rename
 from functionz.growth.adapters.example_types import annotation_for
 from functionz.growth.adapters.numbers_in_text import (
+    Digits,
     FramedNumbers,
     SeparatedNumbers,
     find_framed_numbers,
@@ -18,7 +19,7 @@ from functionz.values.display import docstring_text
 from functionz.values.examples import Example
 from functionz.values.json_form import Json
 
-NumberColumn = FramedNumbers | SeparatedNumbers
+NumberColumn = FramedNumbers | SeparatedNumbers | Digits
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +31,7 @@ class Core:
     examples: list[Example]
     """The same with their arguments by position, and with numbers in place of the texts that hold them."""
     columns: list[NumberColumn | None]
-    """For each argument, the numbers in its texts. None for one that the core gets as it is."""
+    """For each argument, what the core gets in its place. None for one that the core gets as it is."""
 
     @property
     def differs(self) -> bool:
@@ -73,7 +74,8 @@ def _find_numbers(values: Sequence[Json], results: Sequence[Json]) -> NumberColu
         for value, result in zip(values, results, strict=True)
     )
     if keeps_digits and not find_framed_numbers(results):
-        return None
+        were_typed_as_numbers = all(isinstance(value, int) for value in values)
+        return Digits([str(value) for value in values]) if were_typed_as_numbers else None
     return find_framed_numbers(values) or find_separated_numbers(values)
 
 
@@ -98,7 +100,8 @@ def source_around_core(
     arguments = []
     for index, (parameter, column) in enumerate(zip(parameters, core.columns, strict=True)):
         values = [example.inputs[index] for example in core.originals]
-        declarations.append(f"{parameter}: {annotation_for(values, is_exact=False)}")
+        annotation = annotation_for(values, is_exact=isinstance(column, Digits))
+        declarations.append(f"{parameter}: {annotation}")
         arguments.append(column.reading_code(parameter, number_type) if column else parameter)
     returns = annotation_for([example.result for example in core.originals], is_exact=False)
 

@@ -57,6 +57,17 @@ class SeparatedNumbers:
         return f"[{number_type}(part) for part in {variable}.split({separator})]"
 
 
+@dataclass(frozen=True, slots=True)
+class Digits:
+    """The opposite case: a column of whole numbers that are really texts, as telephone numbers are."""
+
+    values: list[Json]
+
+    def reading_code(self, variable: str, number_type: str) -> str:
+        """Return an expression for the text of such a number."""
+        return f"str({variable})"
+
+
 def find_framed_numbers(column: Sequence[Json]) -> FramedNumbers | None:
     """Return the numbers of a column whose values are all texts with one number and the same text around it."""
     frames = set()
