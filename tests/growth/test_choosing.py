@@ -205,15 +205,12 @@ def test_code_that_ignores_an_argument_is_in_doubt_unless_that_is_a_length(growi
 
 
 @pytest.mark.parametrize(
-    ("tests", "verified"),
-    [("assert f(10) == 50", True), ("assert f(10) == 51", False), ("assert f(10) == '50 F'", False)],
+    ("tests", "check_count"),
+    [("assert f(10) == 50", 2), ("assert f(10) == 51", 2), ("assert f(10) == '50 F'", 1)],
     ids=["right", "wrong", "of another type"],
 )
-def test_after_two_failed_tries_one_example_needs_the_models_tests(growing, model, tests, verified):
+def test_after_two_failed_tries_one_example_leads_to_a_question(growing, model, tests, check_count):
     model.says(WRONG, WRONG, RIGHT, ALSO_RIGHT, tests)
     request = growing.request(TEXT, ["100 -> 212"])
-    assert (request.result, request.verified, len(request.checks)) == (
-        98.6,
-        verified,
-        1 if "F" in tests else 2,
-    )
+    assert (request.result, request.verified, len(request.checks)) == (98.6, False, check_count)
+    assert request.question is not None

@@ -159,7 +159,8 @@ class Candidate:
         examples = self.passed_examples
         if not is_strong(examples):
             return "Much other code would pass its examples and tests too."
-        if is_too_few_for_a_hard_task(examples, self.failed_tries):
+        # The model's tests do not make up for that, since a model that finds a task hard misreads it in them too.
+        if is_too_few_for_a_hard_task(self.requirements.examples, self.failed_tries):
             return f"{self.failed_tries} tries at it failed, and a single example is too little for so hard a task."
         parameter = ignored_argument(self.definition, examples)
         if parameter:
