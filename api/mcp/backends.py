@@ -20,6 +20,7 @@ ReportProgress = Callable[..., Coroutine[Any, Any, None]]
 OnChange = Callable[[], Awaitable[None]]
 
 _RECONNECT_SECONDS = 2
+_PROGRESS_SECONDS = 10
 
 
 class Backend(Protocol):
@@ -54,8 +55,14 @@ class ForwardingBackend:
         self, name: str, arguments: Document | None, progress: ReportProgress
     ) -> CallToolResult:
         """Run a tool on the server, and pass on its progress."""
+
+        async def pass_on(*report: object, **details: object) -> None:
+            # The last steps come just before the result, and closing the connection would cancel them.
+            with anyio.move_on_after(_PROGRESS_SECONDS, shield=True):
+                await progress(*report, **details)
+
         return await self._forward(
-            lambda client: client.call_tool(name, arguments, progress_callback=progress)
+            lambda client: client.call_tool(name, arguments, progress_callback=pass_on)
         )
 
     async def _forward(self, send: Callable[[Client], Awaitable[T]]) -> T:

@@ -13,6 +13,7 @@ from mcp.types import INVALID_PARAMS, ToolListChangedNotification
 
 from functionz import Library
 from functionz.api import create_app
+from functionz.api.mcp.backends import ForwardingBackend
 from functionz.errors import ExecutionError
 from tests.support.commands import serving
 from tests.support.libraries import acting_as, history, last
@@ -105,6 +106,20 @@ def test_a_client_lists_calls_requests_and_sees_an_approval(growing, model, way,
         anyio.run(talk, url)
     assert "Writing a function." in steps
     assert (last(growing).caller == "client") == (way != "stdio")
+
+
+def test_the_last_steps_reach_a_slow_client_through_the_forwarder(growing, model):
+    model.says(fenced(TO_FAHRENHEIT))
+    steps = []
+
+    async def progress(done, total, message):
+        await anyio.sleep(0.5)
+        steps.append(message)
+
+    with hosting(create_app(growing)) as url:
+        forwarder = ForwardingBackend(f"{url}/mcp", growing.create_token("client", "caller"))
+        anyio.run(forwarder.call_tool, "request_capability", ASKED, progress)
+    assert "Running to_fahrenheit@1 as a preview." in steps
 
 
 def test_protocol_errors_and_tool_errors_are_kept_apart(lib):
