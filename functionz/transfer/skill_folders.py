@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from functionz.errors import Conflict, InvalidInput
+from functionz.transfer.export_folders import export_folder
 from functionz.values.display import brief
 
 SKILL_MARK = "exported-by: functionz"
@@ -24,12 +25,8 @@ def write_skills(folder: str | os.PathLike[str], files: Mapping[str, str]) -> li
     for path in files:
         if not _SKILL_PATH.fullmatch(path):
             raise InvalidInput(f"{brief(path)} cannot be the path of a skill's file.")
-    root = Path(folder)
-    try:
-        root.mkdir(parents=True, exist_ok=True)
+    with export_folder(folder) as root:
         return _replace_skills(root, files)
-    except OSError as error:
-        raise InvalidInput(f"{error.filename or root} cannot be written: {error.strerror}.") from None
 
 
 def _replace_skills(root: Path, files: Mapping[str, str]) -> list[str]:

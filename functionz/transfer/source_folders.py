@@ -7,6 +7,7 @@ from pathlib import Path
 
 from functionz import limits
 from functionz.errors import Conflict, InvalidInput, TooLarge
+from functionz.transfer.export_folders import export_folder
 from functionz.values.display import brief
 
 Sources = str | os.PathLike[str] | Mapping[str, str | bytes]
@@ -56,12 +57,8 @@ def write_export(folder: str | os.PathLike[str], files: Mapping[str, str]) -> li
     for name in files:
         if not re.fullmatch(r"\w+\.py", name, re.ASCII):
             raise InvalidInput(f"{brief(name)} cannot be the name of an exported file.")
-    root = Path(folder)
-    try:
-        root.mkdir(parents=True, exist_ok=True)
+    with export_folder(folder) as root:
         return _replace_export(root, files)
-    except OSError as error:
-        raise InvalidInput(f"{error.filename or root} cannot be written: {error.strerror}.") from None
 
 
 def _replace_export(root: Path, files: Mapping[str, str]) -> list[str]:
