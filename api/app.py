@@ -21,7 +21,18 @@ from functionz.api.dashboard.guard import PREFIX
 from functionz.api.fast_calls import FastCalls
 from functionz.api.log_setup import untraced_app
 from functionz.api.responses import Problem, handle_errors
-from functionz.api.routes import admin, agents, audit, functions, monitors, records, requests, transfer
+from functionz.api.routes import (
+    admin,
+    agents,
+    audit,
+    automation,
+    functions,
+    monitors,
+    records,
+    requests,
+    transfer,
+    webhooks,
+)
 from functionz.api.routes.babyagi import create_babyagi_api
 from functionz.api.traffic import Traffic
 from functionz.library import Library, runtime_of
@@ -96,8 +107,10 @@ def create_app(library: Library) -> FastAPI:
     app = _base_app(library, middleware)
     app.state.call_threads = CallThreads(runtime.settings.workers, runtime.sandbox.full)
     # Routes match in order, so `audit` comes before `records`: /executions/export is not an execution.
-    for module in (functions, requests, agents, audit, records, transfer, admin):
+    for module in (functions, requests, agents, audit, records, automation, transfer, admin):
         app.include_router(module.router, prefix=_API_PREFIX, responses=_PROBLEMS)
+    app.state.webhook_uploads = webhooks.Uploads()
+    app.include_router(webhooks.router, responses=_PROBLEMS)
     for path in ("/mcp", "/mcp/"):
         app.router.routes.append(Route(path, _Mcp(), methods=["GET", "POST"]))
     return app

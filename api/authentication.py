@@ -22,6 +22,8 @@ from functionz.values.sizes import check_json_text
 
 # The route for metrics checks its own token, because it must answer while the database is away.
 OPEN_PATHS = ("/healthz", "/openapi.json", "/metrics")
+# A delivery to a webhook carries a signature in place of a token, and its route checks that.
+WEBHOOK_PREFIX = "/hooks/"
 # Checking a token takes one short query, so a few threads serve any number of requests.
 _THREADS = 8
 
@@ -68,7 +70,7 @@ class Authentication:
 
 def _is_open(path: str) -> bool:
     # Clients look there for a way to sign in. A 404 says that there is none, whereas a 401 sends them round again.
-    return path in OPEN_PATHS or path.startswith("/.well-known/")
+    return path in OPEN_PATHS or path.startswith(("/.well-known/", WEBHOOK_PREFIX))
 
 
 def route_path(scope: Scope) -> str:

@@ -1,6 +1,8 @@
-"""Two servers and two workers on PostgreSQL, while a worker is killed and the database crashes. Then throughput."""
+"""Two servers and two workers on PostgreSQL, while one is killed and the database crashes. Then throughput."""
 
 import argparse
+import os
+import signal
 import sys
 import tempfile
 import time
@@ -10,6 +12,7 @@ from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 import httpx
+from cluster_webhook import CountingWebhook
 from load import Process
 from postgres import Postgres
 
@@ -38,10 +41,48 @@ def unfinished(lib):
     return sum(len(lib.executions(status=status).page(1).items) for status in ("queued", "started"))
 
 
-def wait_until(condition, seconds):
+def wait_until(condition, seconds, pause=0.2):
     deadline = time.monotonic() + seconds
-    while not condition() and time.monotonic() < deadline:
-        time.sleep(0.2)
+    while not (outcome := condition()) and time.monotonic() < deadline:
+        time.sleep(pause)
+    return outcome
+
+
+class Senders:
+    """Clients that do as they should: they send again, to either server, until they get a 202."""
+
+    def __init__(self, client, urls, token, webhook):
+        self._client = client
+        self._urls = urls
+        self._token = token
+        self._webhook = webhook
+        self.statuses = Counter()
+        self.deliveries = {}
+
+    def send(self, ticket):
+        """Queue a job and return its identifier. With every fourth, a delivery is sent, once to each server."""
+        if ticket % 4 == 0:
+            path, request = self._webhook.delivery(ticket)
+            self.deliveries[ticket] = {self._post(server, path, request) for server in (0, 1)}
+        request = {
+            "json": {"arguments": {"ticket": ticket}, "wait": False},
+            "headers": {"Authorization": f"Bearer {self._token}", "Idempotency-Key": str(ticket)},
+        }
+        execution_id = self._post(ticket, f"/api/v1/functions/{NAMES[ticket % 4]}/call", request)
+        self.statuses["jobs"] += 1
+        return execution_id
+
+    def _post(self, server, path, request):
+        while True:
+            try:
+                answer = self._client.post(self._urls[server % 2] + path, **request)
+            except httpx.TransportError:
+                server += 1
+                continue
+            self.statuses[answer.status_code] += 1
+            if answer.status_code != 503:
+                return answer.json().get("execution_id")
+            time.sleep(0.2)
 
 
 def survive(stack, postgres, jobs):
@@ -52,49 +93,36 @@ def survive(stack, postgres, jobs):
         (folder / name).touch()
         lib.add(WITNESS.format(name=name, folder=folder), files={folder: "write"}, idempotent=name == "again")
     lib.add("def tick():\n    pass", cron="*/2 * * * * *")
-    headers, statuses = {"Authorization": f"Bearer {lib.create_token('app', 'caller')}"}, Counter()
+    webhook = CountingWebhook(lib, folder)
     processes = [Process(stack, command, **settings) for command in ("serve", "serve", "worker", "worker")]
-    urls, client = (
-        [f"http://127.0.0.1:{p.port}" for p in processes],
-        stack.enter_context(httpx.Client(timeout=60)),
-    )
-
-    def submit(ticket):
-        """As a client should: again, under the same key, until it is taken."""
-        while True:
-            url, key = (
-                f"{urls[ticket % 2]}/api/v1/functions/{NAMES[ticket % 4]}/call",
-                {"Idempotency-Key": str(ticket)},
-            )
-            answer = client.post(
-                url, json={"arguments": {"ticket": ticket}, "wait": False}, headers=headers | key
-            )
-            statuses[answer.status_code] += 1
-            if answer.status_code != 503:
-                return answer.json().get("execution_id")
-            time.sleep(0.2)
+    urls = {one.process.pid: f"http://127.0.0.1:{one.port}" for one in processes}
+    servers = list(urls.values())[:2]
+    client = stack.enter_context(httpx.Client(timeout=60))
+    senders = Senders(client, servers, lib.create_token("app", "caller"), webhook)
+    statuses = senders.statuses
 
     def ran(name):
         return Counter((folder / name).read_text().split())
 
-    def is_busy(url):
-        return 'functionz_workers{state="busy"} 0.0' not in client.get(f"{url}/metrics", headers=monitor).text
-
-    monitor, began = {"Authorization": f"Bearer {lib.create_token('monitor', 'auditor')}"}, time.monotonic()
+    began = time.monotonic()
     with ThreadPoolExecutor(8) as pool:
-        keys = pool.map(submit, range(jobs))
-        wait_until(lambda: statuses[202] > jobs * 0.3 and is_busy(urls[2]), 120)
-        processes[2].process.kill()
-        wait_until(lambda: statuses[202] > jobs * 0.6, 120)
+        keys = pool.map(senders.send, range(jobs))
+        wait_until(lambda: statuses["jobs"] > jobs * 0.3, 120)
+        victim = wait_until(webhook.running_in, 120, pause=0.005)
+        os.kill(victim, signal.SIGKILL)
+        print(f"Killed a {'server' if urls[victim] in servers else 'worker'}.")
+        del urls[victim]
+        wait_until(lambda: statuses["jobs"] > jobs * 0.6, 120)
         postgres.stop()
-        away = [client.get(f"{url}/healthz?ready=true").status_code for url in urls[:2]]
+        away = [client.get(f"{url}/healthz?ready=true").status_code for url in urls.values()]
         time.sleep(2)
         postgres.start()
         keys = list(keys)
+    del statuses["jobs"]
     with suppress(Exception):
         lib.get("once")
     wait_until(lambda: not unfinished(lib), 60 + jobs / 4)
-    records = {run.id: run for run in lib.executions() if run.function != "tick"}
+    records = {run.id: run for run in lib.executions() if run.function in NAMES}
     ticks, ends = (
         Counter(run.trigger for run in lib.executions("tick")),
         Counter(run.status for run in records.values()),
@@ -127,8 +155,9 @@ def survive(stack, postgres, jobs):
         "wrong answers": [*(statuses.keys() - {202, 503}), *(status for status in away if status != 503)],
         "no outage was met": [] if statuses[503] else ["no 503"],
         "did not recover": [
-            url for url in (*urls[:2], urls[3]) if client.get(f"{url}/healthz?ready=true").status_code != 200
+            url for url in urls.values() if client.get(f"{url}/healthz?ready=true").status_code != 200
         ],
+        **webhook.broken_promises(senders.deliveries),
         "the chain is broken": lib.verify().problems,
     }
 

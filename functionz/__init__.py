@@ -4,14 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from functionz._version import __version__ as __version__
-from functionz.authoring import ask, call, function, secret
+from functionz.authoring import ask, call, function, headers, secret, state
 from functionz.errors import FunctionzError
 from functionz.tables import read_table
 
 if TYPE_CHECKING:
     from functionz.library import Library
 
-__all__ = ["FunctionzError", "Library", "ask", "call", "function", "read_table", "secret"]
+__all__ = ["FunctionzError", "Library", "ask", "call", "function", "headers", "read_table", "secret", "state"]
 
 
 def __getattr__(name: str) -> Any:

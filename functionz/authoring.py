@@ -1,10 +1,11 @@
 """The names that a function's source may use from `functionz`.
 
-A worker puts working implementations in the place of `secret`, `ask` and `call`.
+A worker puts working implementations in the place of `secret`, `ask`, `call`, `state` and `headers`.
 """
 
-from collections.abc import Callable, Mapping
-from typing import Any, TypeVar, overload
+from collections.abc import Callable, Mapping, MutableMapping
+from types import MappingProxyType
+from typing import Any, NoReturn, TypeVar, overload
 
 from functionz.errors import InvalidInput
 
@@ -33,3 +34,22 @@ def ask(prompt: str) -> str:
 def call(name: str, arguments: Mapping[str, Any] | None = None) -> Any:
     """Call a function chosen at run time, with the rights of the original caller."""
     raise InvalidInput(f"functionz.call works inside a stored function. Here, use Library().call({name!r}).")
+
+
+class _NoState(MutableMapping[str, Any]):
+    """Stands in for the state wherever there is none, and refuses every use."""
+
+    def _refuse(self, *arguments: object) -> NoReturn:
+        raise InvalidInput(
+            "functionz.state works only inside a stored function whose source names it. "
+            "Elsewhere, use Library().state(name)."
+        )
+
+    __getitem__ = __setitem__ = __delitem__ = __iter__ = __len__ = _refuse
+
+
+state: MutableMapping[str, Any] = _NoState()
+"""JSON values that the function keeps from run to run. Changes are committed when a call succeeds."""
+
+headers: Mapping[str, str] = MappingProxyType({})
+"""The headers of the webhook's delivery that began the run, by name in any case. Empty in any other run."""

@@ -111,9 +111,11 @@ class Client:
         """Read a file or a folder of Python here, and add its functions."""
         return self._perform("add_files", files=_source_texts(files), force=force)
 
-    def import_files(self, files: Sources, *, force: bool) -> Any:
+    def import_files(self, files: Sources, *, force: bool, dry_run: bool = False, prune: bool = False) -> Any:
         """Read an export here, and import it."""
-        return self._perform("import_files", files=_source_texts(files), force=force)
+        # An older server would refuse the newer fields, even as false.
+        flags = {name: True for name, is_set in (("dry_run", dry_run), ("prune", prune)) if is_set}
+        return self._perform("import_files", files=_source_texts(files), force=force, **flags)
 
     def export(self, folder: Path, *, skills: bool) -> Any:
         """Write the server's functions into a folder here."""

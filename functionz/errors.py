@@ -169,6 +169,12 @@ class Skipped(FunctionzError):
     status = 409
 
 
+class Missed(Skipped):
+    """A scheduled time passed while no server could run it. It is reported as an execution's `error_code`."""
+
+    code = "missed"
+
+
 class AwaitingConfirmation(FunctionzError):
     """The function is high risk. The call is on record, and runs when a person confirms it."""
 
@@ -206,6 +212,13 @@ class InvalidResult(ExecutionError):
     code = "invalid_result"
 
 
+class StateConflict(ExecutionError):
+    """A key that the function changed in its state was changed by another meanwhile. Nothing of it was kept."""
+
+    code = "state_conflict"
+    status = 409
+
+
 class Busy(FunctionzError):
     """Too much is running."""
 
@@ -230,6 +243,12 @@ class WrongKey(Unavailable):
 
 class DiskFull(Unavailable):
     """There is no room to write. The message names the disk and the remedy."""
+
+
+class Paused(Unavailable):
+    """The function is paused, so its webhook takes no delivery."""
+
+    code = "paused"
 
 
 class ModelUnavailable(Unavailable):

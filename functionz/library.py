@@ -7,6 +7,7 @@ import copy
 import functools
 import inspect
 import os
+import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Self, TypeVar, cast, overload
@@ -17,6 +18,8 @@ from functionz.access.refusals import log_refusal
 from functionz.agents import tool_formats
 from functionz.audit.provenance import provenance
 from functionz.audit.replays import replay
+from functionz.automation.reruns import rerun
+from functionz.automation.timetable import list_schedules
 from functionz.catalog import figures, graph
 from functionz.definitions.names import Reference
 from functionz.definitions.reader import define
@@ -27,6 +30,8 @@ from functionz.errors import Forbidden
 from functionz.operations import OPERATIONS, Permission
 from functionz.records.admin import Diagnosis, RevokedToken, Secret, Token
 from functionz.records.audit import AuditEvent, Erasure, KeyLoss, Provenance, Pruning, Replay, Verification
+from functionz.records.automation import State
+from functionz.records.example_runs import ExampleReport
 from functionz.records.executions import Execution, Result
 from functionz.records.functions import Change, Edge, Function, Hit, Proposal, Schedule, Server, Version
 from functionz.records.pages import Items
@@ -40,7 +45,7 @@ from functionz.runtime import Runtime
 from functionz.search import phrasing_edits
 from functionz.settings import Settings
 from functionz.telemetry import report_loading
-from functionz.transfer.source_folders import Sources
+from functionz.transfer.source_folders import Sources, read_sources
 from functionz.values.calls import Call, GivenFiles, read_files
 from functionz.values.inputs import When
 from functionz.versions.decorator import decorate
@@ -134,7 +139,7 @@ class Library:
             Busy: The token has been used too often in this minute. Each call of this method counts.
         """
         caller = self._runtime.tokens.authenticate(token)
-        self._runtime.rate_limiter.count(caller)
+        self._runtime.rate_limiter.count(caller.token_id)
         return self._view(caller)
 
     def _view(self, caller: Caller) -> Self:
@@ -334,6 +339,28 @@ class Library:
             Conflict: The execution has already ended in another way.
         """
         return self._runtime.execution_controls.cancel(self._caller, id)
+
+    @operation
+    def test(self, name: str | None = None) -> ExampleReport:
+        """Run the examples of a function or a version, or of every active function, and report each.
+
+        They run without grants and with an empty state, and fire no trigger. A failure is reported, and not raised.
+        """
+        return self._runtime.example_runner.test(self._caller, name)
+
+    @staticmethod
+    def test_files(files: Sources) -> ExampleReport:
+        """Do as `test` does for an export or other Python files, in a library that is thrown away afterwards.
+
+        Args:
+            files: The path of a file or a folder, or a dictionary of paths and their sources.
+        """
+        from functionz.transfer.folder_tests import run_folder
+
+        sources = read_sources(files)
+        with tempfile.TemporaryDirectory() as home, Library(home, database_url="", model="none") as throwaway:
+            runtime = throwaway._runtime
+            return run_folder(runtime.database, runtime.example_runner, throwaway._caller, sources)
 
     # Requesting
 
@@ -822,10 +849,68 @@ class Library:
         """Return which function calls or triggers which."""
         return graph.graph(self._runtime.database, self._caller)
 
+    # Automation
+
     @operation
     def schedules(self) -> list[Schedule]:
-        """Return the schedules of the active functions, each with its next time."""
-        return graph.schedules(self._runtime.database, self._caller)
+        """Return the schedules of the active functions, each with its next time and its own last run."""
+        return list_schedules(self._runtime.database, self._caller)
+
+    @operation
+    def pause(self, name: str, *, note: str | None = None) -> Function:
+        """Stop a function's schedule, triggers and webhook, and return it. It can still be called.
+
+        Triggered runs that are queued already, and their retries, wait for `resume`.
+        """
+        return self._runtime.automation_controls.pause(self._caller, name, note)
+
+    @operation
+    def resume(self, name: str, *, note: str | None = None) -> Function:
+        """Undo a pause, and return the function. Scheduled times that have passed meanwhile are not run."""
+        return self._runtime.automation_controls.resume(self._caller, name, note)
+
+    @operation
+    def adopt(self, name: str | None = None, *, runs_as: str | None = None) -> list[Function]:
+        """Have functions' triggers run as the caller, in place of their approver, and return the functions.
+
+        Args:
+            name: One function.
+            runs_as: In place of `name`, the name of a token. Every function that runs as it is adopted.
+
+        Raises:
+            Conflict: The function has no active version with a trigger.
+        """
+        return self._runtime.automation_controls.adopt(self._caller, name, runs_as)
+
+    @operation
+    def state(self, name: str) -> State:
+        """Return what a function keeps in `functionz.state`. That takes a reviewer, an auditor or an admin."""
+        return self._runtime.automation_controls.state(self._caller, name)
+
+    @operation
+    def reset_state(self, name: str, *, key: str | None = None, note: str | None = None) -> State:
+        """Empty a function's state, or remove one `key` from it, and return what is left. It cannot be undone.
+
+        Raises:
+            Conflict: The state has no such key.
+        """
+        return self._runtime.automation_controls.reset_state(self._caller, name, key, note)
+
+    @operation
+    def rerun(self, id: str, *, wait: bool = True) -> Execution:
+        """Make a call again that has not succeeded, with the version that is active now, and return its record.
+
+        Unlike a replay, it is a real call: it keeps state and fires triggers. If it fails, the record says so.
+
+        Args:
+            id: The execution that failed, or was refused, skipped or cancelled.
+            wait: With False, queue it for a server and return at once.
+
+        Raises:
+            Conflict: It or a retry of it has succeeded or has not ended, or its arguments were not kept.
+        """
+        runtime = self._runtime
+        return rerun(runtime.database, runtime.engine, runtime.history, self._caller, id, wait)
 
     # Auditing
 
@@ -911,14 +996,19 @@ class Library:
         return openapi_document(self._runtime.tool_catalog.all(self._caller))
 
     @operation
-    def import_files(self, files: Sources, *, force: bool = False) -> Added:
-        """Add the functions of an export, and return their versions. A draft stays a draft.
+    def import_files(
+        self, files: Sources, *, force: bool = False, dry_run: bool = False, prune: bool = False
+    ) -> Added:
+        """Add the functions of an export, and return their versions and the plan. A draft stays a draft.
 
         Args:
-            files: The export's folder, or the `files` that `export` returned.
+            files: The export's folder, or the `files` that `export` returned. Files with the decorator
+                `@functionz.function` may stand beside those, or in their place.
             force: Run no example, and go ahead even if something breaks.
+            dry_run: Only return the plan. Nothing is changed or run.
+            prune: Retire the active functions that the files lack.
         """
-        return self._runtime.importer().import_files(self._caller, files, force)
+        return self._runtime.importer().import_files(self._caller, files, force, dry_run, prune)
 
     @operation
     def import_babyagi(

@@ -58,7 +58,20 @@ LISTED_CALL_BYTES = 4 * KIB
 
 CHAIN_DEPTH = 32
 CHAIN_EXECUTIONS = 1000
+# Tries after a crash, of an idempotent function or of a request.
 RETRIES = 3
+# The most that the option `retries` may be. With the backoff, these last for about ten hours.
+MAX_RETRIES = 20
+MAX_CONCURRENCY = 1000
+STATE_BYTES = MIB
+# A schedule's missed times that get a record each, after one outage.
+MISSED_TIMES = 100
+
+WEBHOOK_BYTES = 4 * MIB
+WEBHOOK_HEADER_BYTES = 16 * KIB
+# Anyone can begin a delivery, so the bodies that one server is still reading are limited in number and in time.
+WEBHOOK_UPLOADS = 128
+WEBHOOK_UPLOAD_SECONDS = 10
 
 IDLE_WORKERS = 32
 # How long a call waits for one of a process's places.

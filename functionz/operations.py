@@ -16,6 +16,8 @@ from functionz.definitions.options import Options, read_options
 from functionz.errors import InvalidArguments, TooLarge
 from functionz.records.admin import Diagnosis, RevokedToken, Secret, Token
 from functionz.records.audit import AuditEvent, Erasure, Provenance, Pruning, Replay, Verification
+from functionz.records.automation import State
+from functionz.records.example_runs import ExampleReport
 from functionz.records.executions import Execution, Result
 from functionz.records.functions import Change, Edge, Function, Hit, Proposal, Schedule, Server, Version
 from functionz.records.pages import Page
@@ -226,6 +228,25 @@ class ToolArguments(Fields):
     arguments: dict[str, Any] | str | None = Field(None, description="An object, or its JSON text.")
 
 
+class Rerun(Fields):
+    """How to make a failed call again."""
+
+    wait: StrictBool = Field(True, description="With false, it is queued.")
+
+
+class Adopt(Fields):
+    """The functions to adopt. Give one of the two fields."""
+
+    name: str | None = Field(None, description="One function.")
+    runs_as: str | None = Field(None, description="Every function whose triggers run as this token.")
+
+
+class ResetState(Note):
+    """What to remove from a function's state."""
+
+    key: str | None = Field(None, description="Default: everything.")
+
+
 class Connect(Fields):
     """An MCP server, and which of its tools to add."""
 
@@ -251,6 +272,19 @@ class Files(Fields):
 
     files: dict[str, str] = Field(description="Each source by its path, such as tools/text.py.")
     force: bool = False
+
+
+class Import(Files):
+    """A folder to import."""
+
+    dry_run: StrictBool = Field(False, description="Give the plan, and change and run nothing.")
+    prune: StrictBool = Field(False, description="Retire the active functions that the files lack.")
+
+
+class Examples(Fields):
+    """Whose examples to run."""
+
+    name: str | None = Field(None, description="Default: every active function.")
 
 
 class ExportOptions(Fields):
@@ -440,6 +474,7 @@ ANYONE = Permission(None)
 """Any valid token. The operation itself must hide the functions and records that the token may not see."""
 CALLER = Permission("call")
 REQUESTER = Permission("request")
+PREVIEWER = Permission("preview")
 AUTHOR = Permission("add")
 REVIEWER = Permission("review")
 AUDITOR = Permission("audit", whole_library=True)
@@ -491,6 +526,7 @@ _TABLE = [
     Operation("wait", ANYONE),
     Operation("confirm", REVIEWER, "POST /executions/{id}/confirm", None, Execution),
     Operation("cancel", ANYONE, "POST /executions/{id}/cancel", None, Execution),
+    Operation("test", PREVIEWER, "POST /test", Examples, ExampleReport),
     # Requesting
     Operation("search", ANYONE, "GET /search", Search, Page[Hit]),
     Operation("request", REQUESTER, "POST /requests", Ask, Request),
@@ -528,7 +564,14 @@ _TABLE = [
     Operation("stats", ANYONE, "GET /stats", StatsFilter, Stats),
     Operation("usage", ANYONE, "GET /usage", UsageFilter, Usage),
     Operation("graph", ANYONE, "GET /graph", None, Page[Edge]),
+    # Automation
     Operation("schedules", ANYONE, "GET /schedules", None, Page[Schedule]),
+    Operation("pause", REVIEWER, "POST /functions/{name}/pause", Note, Function),
+    Operation("resume", REVIEWER, "POST /functions/{name}/resume", Note, Function),
+    Operation("adopt", ADMIN, "POST /adopt", Adopt, Page[Function]),
+    Operation("state", ANYONE, "GET /functions/{name}/state", None, State),
+    Operation("reset_state", REVIEWER, "POST /functions/{name}/state/reset", ResetState, State),
+    Operation("rerun", CALLER, "POST /executions/{id}/rerun", Rerun, Execution),
     # Auditing
     Operation("audit", AUDITOR, "GET /audit", AuditFilter, Page[AuditEvent]),
     Operation("export_audit", IN_METHOD, "GET /audit/export", AuditExport),
@@ -540,7 +583,7 @@ _TABLE = [
     # Moving functions and libraries
     Operation("export", ANYONE, "GET /export", ExportOptions, Export),
     Operation("openapi", ANYONE, "GET /functions/openapi.json", None, dict[str, Any]),
-    Operation("import_files", AUTHOR, "POST /import", Files, Added),
+    Operation("import_files", AUTHOR, "POST /import", Import, Added),
     Operation("import_babyagi", ADMIN, "POST /import-babyagi", BabyAgi, Move),
     Operation("backup", ADMIN),
     Operation("restore", ADMIN),

@@ -12,12 +12,15 @@ from typing import TYPE_CHECKING, Generic, TypeVar
 
 from functionz.access.callers import Caller
 from functionz.access.keys import Keys
+from functionz.access.rates import RateLimiter
 from functionz.access.secrets import Secrets
 from functionz.access.sessions import Sessions
-from functionz.access.tokens import RateLimiter, Tokens
+from functionz.access.tokens import Tokens
 from functionz.agents.tool_catalog import ToolCatalog
 from functionz.audit.audit_log import AuditLog
 from functionz.audit.chain import Chain
+from functionz.automation.controls import AutomationControls
+from functionz.automation.timetable import Timetable
 from functionz.babyagi.backend import Backend, LibraryMethods
 from functionz.catalog.history import History
 from functionz.catalog.lookup import Functions
@@ -29,6 +32,7 @@ from functionz.engine.ledger import Ledger
 from functionz.engine.preparation import Preparation
 from functionz.engine.resolution import Resolution
 from functionz.engine.runs import Run
+from functionz.engine.slots import Slots
 from functionz.engine.trigger_dispatch import Triggers
 from functionz.errors import Unavailable
 from functionz.health import Health
@@ -45,10 +49,12 @@ from functionz.store import schema
 from functionz.store.database import Connection, Database, database_url
 from functionz.telemetry import report_loading
 from functionz.values.json_form import Json
+from functionz.versions.example_runner import ExampleRunner
 from functionz.versions.release import Release
 from functionz.versions.remote_tools import RemoteTools, draft_changed_tool
 
 if TYPE_CHECKING:
+    from functionz.automation.webhooks import Webhooks
     from functionz.growth.context import RequestContext, Services
     from functionz.llm.client import ModelClient
     from functionz.requests.runner import RequestRunner
@@ -91,6 +97,7 @@ class Runtime:
         self.index = Lazy(self._build_index)
         self.growth_services = Lazy(self._build_growth_services)
         self.request_runner = Lazy(self._build_request_runner)
+        self.webhooks = Lazy(self._build_webhooks)
         self.backups = Lazy(self._build_backups)
         self.importer = Lazy(self._build_importer)
         self.python_files = Lazy(self._build_python_files)
@@ -127,7 +134,9 @@ class Runtime:
 
     def _build_access(self) -> None:
         self.tokens = Tokens(self.database)
-        self.rate_limiter = RateLimiter(self.settings.token_rate)
+        self.rate_limiter = RateLimiter(
+            self.settings.token_rate, "This token has made {} requests", "FUNCTIONZ_TOKEN_RATE"
+        )
         self.sessions = Sessions(self.database)
         self.secrets = Secrets(self.database, self.keys)
 
@@ -150,6 +159,7 @@ class Runtime:
             serve_func=self._serve_func,
             draft_changed_tool=partial(draft_changed_tool, self.database),
         )
+        self.recovery = Recovery(self.database, self.keys, self.queue, ledger.finish_abandoned)
         self.engine = Engine(
             settings=self.settings,
             database=self.database,
@@ -158,9 +168,9 @@ class Runtime:
             preparation=self.preparation,
             executor=executor,
             triggers=self.triggers,
+            slots=Slots(self.database, self.queue, self.recovery),
             on_recorded=self.audit_log.upkeep.soon,
         )
-        self.recovery = Recovery(self.database, self.keys, self.queue, ledger.finish_abandoned)
         self.execution_controls = ExecutionControls(
             self.database, self.queue, self.history, self.recovery, self.engine.run_pending
         )
@@ -178,6 +188,8 @@ class Runtime:
         self.release = Release(
             self.database, self.engine, self.preparation, self.settings.self_approval, self.intake.run_decided
         )
+        self.automation_controls = AutomationControls(self.database, self.queue)
+        self.example_runner = ExampleRunner(self.database, self.engine)
         self.tries = Tries(self.database, self.engine, self.intake, self.model, self.settings.self_approval)
         self.remote_tools = RemoteTools(self.database, self.keys, self.release)
         self.tool_catalog = ToolCatalog(self.database, self._search_active)
@@ -230,6 +242,11 @@ class Runtime:
         )
         return RequestRunner(self.growth_services(), agent_services, self.queue, self.audit_log.upkeep.soon)
 
+    def _build_webhooks(self) -> "Webhooks":
+        from functionz.automation.webhooks import Webhooks
+
+        return Webhooks(self.database, self.keys, self.queue, self.triggers, self.settings.webhook_rate)
+
     def _build_backups(self) -> "Backups":
         from functionz.transfer.backups import Backups
 
@@ -238,7 +255,7 @@ class Runtime:
     def _build_importer(self) -> "Importer":
         from functionz.transfer.imports import Importer
 
-        return Importer(self.database, self.release)
+        return Importer(self.database, self.keys, self.release)
 
     def _build_python_files(self) -> "PythonFiles":
         from functionz.transfer.python_files import PythonFiles
@@ -275,7 +292,7 @@ class Runtime:
             keys=self.keys,
             queue=self.queue,
             recovery=self.recovery,
-            schedules=Schedules(self.database, self.queue, self.triggers),
+            schedules=Schedules(self.database, self.queue, Timetable(self.database, self.triggers)),
             run_job={"execution": self.engine.run_queued, "request": self.intake.run_queued},
             other_upkeep=self._keep_up,
             shutdown=self._shutdown,

@@ -87,6 +87,7 @@ class Settings(BaseSettings):
     )
     queue_length: int = Field(10_000, ge=1, description="Executions that may be waiting.")
     token_rate: int = Field(120_000, ge=1, description="HTTP requests a minute, for one token on one server.")
+    webhook_rate: int = Field(6000, ge=1, description="Deliveries a minute, for one webhook on one server.")
     token_requests: int = Field(32, ge=1, description="Unfinished requests that one token may have.")
     request_model_calls: int = Field(40, ge=0, description="Model calls that one request may make.")
     request_tokens: int = Field(50_000, ge=0, description="Tokens that one request may use.")

@@ -4,7 +4,6 @@ from fastapi import APIRouter, Response
 
 from functionz.access.callers import DENIABLE, ROLES
 from functionz.api.dashboard.pages import page, redirect
-from functionz.api.dashboard.template_filters import LISTED_CHARS
 from functionz.api.dashboard.visit import CurrentVisit, Visit
 from functionz.errors import Conflict, FunctionzError, InvalidInput
 from functionz.records.phrases import revocation_text
@@ -17,12 +16,8 @@ _PAGE_SIZE = 200
 
 @router.get("/schedules")
 def schedules(visit: CurrentVisit) -> Response:
-    """List the schedules, each with its function's latest call."""
-    rows = []
-    for schedule in visit.library.schedules():
-        calls = visit.library.executions(schedule.function, kind="call", excerpt=LISTED_CHARS)
-        rows.append((schedule, calls.page(1).items))
-    return page(visit, "schedules", schedules=rows)
+    """List the schedules, each with its own last run."""
+    return page(visit, "schedules", schedules=visit.library.schedules())
 
 
 @router.get("/secrets")

@@ -9,7 +9,7 @@ from markupsafe import Markup, escape
 
 from functionz.api.dashboard import highlighter
 from functionz.records.functions import Change, Version
-from functionz.records.phrases import grants_text
+from functionz.records.phrases import automation_text, grants_text
 from functionz.values.display import shorten, well_formed
 from functionz.values.json_form import record_to_json
 
@@ -83,6 +83,10 @@ def _grant_phrases(grants: object) -> list[str]:
     return grants_text(record_to_json(grants))
 
 
+def _automation_phrases(version: Version) -> list[str]:
+    return automation_text(record_to_json(version))
+
+
 FILTERS: dict[str, Callable[..., Any]] = {
     "value": _json_text,
     "verbatim": _verbatim,
@@ -93,6 +97,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "counted": counted,
     "ref": version_label,
     "grants": _grant_phrases,
+    "automation": _automation_phrases,
     "code_lines": highlighter.code_lines,
     "diff_lines": highlighter.diff_lines,
 }

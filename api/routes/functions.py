@@ -16,6 +16,7 @@ from functionz.operations import (
     Call,
     Code,
     Decision,
+    Examples,
     FunctionFilter,
     Note,
     Paging,
@@ -187,6 +188,12 @@ def preview(
     )
 
 
+@router.operation("test")
+def run_examples(library: AsToken, body: Examples | None = None) -> Response:
+    """Run the examples of one function, or of all. The answer is 200 even if one fails."""
+    return answer(library.test(**fields_of(body)))
+
+
 @router.operation("search")
 def search(library: AsToken, query: Annotated[Search, Query()]) -> Response:
     """Find functions by meaning and by words."""
@@ -203,9 +210,3 @@ def usage(library: AsToken, query: Annotated[UsageFilter, Query()]) -> Response:
 def graph(library: AsToken) -> Response:
     """List which function calls or triggers which."""
     return answer(Page(library.graph(), None))
-
-
-@router.operation("schedules")
-def schedules(library: AsToken) -> Response:
-    """List the schedules of the active functions."""
-    return answer(Page(library.schedules(), None))

@@ -7,7 +7,7 @@ from fastapi import Query, Response
 from functionz.api.authentication import AsToken
 from functionz.api.responses import answer
 from functionz.api.routing import OperationRouter
-from functionz.operations import BabyAgi, ExportOptions, Files
+from functionz.operations import BabyAgi, ExportOptions, Files, Import
 from functionz.records.transfer import Added
 
 router = OperationRouter(tags=["moving"])
@@ -31,9 +31,9 @@ def export(library: AsToken, query: Annotated[ExportOptions, Query()]) -> Respon
 
 
 @router.operation("import_files", status_code=201)
-def import_files(library: AsToken, body: Files) -> Response:
+def import_files(library: AsToken, body: Import) -> Response:
     """Add the functions of an export. A draft stays a draft."""
-    return _added_response(library.import_files(body.files, force=body.force))
+    return _added_response(library.import_files(**dict(body)))
 
 
 @router.operation("import_babyagi")

@@ -1,22 +1,20 @@
-"""Issues, checks and revokes tokens, and limits how often each is used."""
+"""Issues, checks and revokes tokens."""
 
 import datetime as dt
 import hashlib
 import re
 import secrets
 import threading
-import time
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 
 from functionz import limits
 from functionz.access.callers import DENIABLE, ROLES, Caller
-from functionz.errors import Busy, Conflict, InvalidInput, NotFound, Unauthenticated, Unavailable
+from functionz.definitions.names import check_pattern
+from functionz.errors import Conflict, InvalidInput, NotFound, Unauthenticated, Unavailable
 from functionz.records.admin import RevokedToken, Token
 from functionz.records.pages import Items, number_cursor
-from functionz.records.phrases import RESTARTING_TRIGGERS
-from functionz.store import tokens, versions
+from functionz.store import automation, tokens, versions
 from functionz.store.database import Connection, Database, revision
 from functionz.store.versions import StoredVersion
 from functionz.values import inputs
@@ -24,10 +22,8 @@ from functionz.values.display import brief
 from functionz.values.ids import now
 
 _NAME = re.compile(rf"\w[\w.@+-]{{0,{limits.NAME_CHARS - 1}}}")
-_NAME_PATTERN = re.compile(rf"[\w.*?]{{1,{limits.NAME_CHARS}}}")
 _REFUSED = "The token is unknown, expired or revoked. An admin makes one with `functionz token create`."
 _RANDOM_BYTES = 32
-_MINUTE = 60
 
 
 class Tokens:
@@ -104,8 +100,9 @@ class Tokens:
             revoked_at = now()
             tokens.revoke(connection, token.id, revoked_at)
             stopped = []
-            for version in versions.triggered_as(connection, token.id):
-                stopped += [f"{version.reference} ({trigger})" for trigger in version.definition.triggers]
+            for version in versions.all_listeners(connection):
+                if automation.sponsor_of(connection, version).token_id == token.id:
+                    stopped += [f"{version.reference} ({trigger})" for trigger in version.definition.triggers]
             caller.record(connection, "token_revoked", name, stopped=stopped)
         self.remembered.refresh()
         return RevokedToken(**asdict(replace(token, revoked_at=revoked_at)), stopped=stopped)
@@ -153,31 +150,6 @@ class TokenCache:
         return self._by_digest.get(token_digest)
 
 
-class RateLimiter:
-    """Counts each token's HTTP requests in one process, a minute at a time."""
-
-    def __init__(self, per_minute: int):
-        self._per_minute = per_minute
-        self._lock = threading.Lock()
-        self._minute_began = time.monotonic()
-        self._counts = Counter[int | None]()
-
-    def count(self, caller: Caller) -> None:
-        """Count one request, and raise Busy if it is one too many."""
-        with self._lock:
-            moment = time.monotonic()
-            if moment - self._minute_began >= _MINUTE:
-                self._minute_began = moment
-                self._counts.clear()
-            self._counts[caller.token_id] += 1
-            if self._counts[caller.token_id] > self._per_minute:
-                seconds_left = self._minute_began + _MINUTE - moment
-                raise Busy(
-                    f"This token has made {self._per_minute} requests in a minute (FUNCTIONZ_TOKEN_RATE). "
-                    f"Try again in {seconds_left + 1:.0f} s."
-                )
-
-
 def digest(secret: str) -> str:
     """Return what is stored of a token. It is 256 random bits, so a slow or salted hash would add nothing."""
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
@@ -203,17 +175,21 @@ def identity(connection: Connection, name: str, token_id: int | None) -> Caller:
 
 
 def trigger_warning(connection: Connection, version: StoredVersion) -> str | None:
-    """Return a warning if an active version's triggers have stopped, or will stop, with its approver's token."""
-    if not version.active or not version.definition.triggers or version.decided_token_id is None:
+    """Return a warning if an active version's triggers have stopped, or will stop, with the token they run as."""
+    if not version.active or not version.definition.triggers:
         return None
-    token = tokens.by_id(connection, version.decided_token_id)
+    sponsor = automation.sponsor_of(connection, version)
+    if sponsor.token_id is None:
+        return None
+    token = tokens.by_id(connection, sponsor.token_id)
     if token is None:
         fate = "has been revoked, so they are refused"
     elif token.expires_at:
         fate = f"is valid until {token.expires_at:%Y-%m-%d %H:%M} UTC, after which they are refused"
     else:
         return None
-    return f"The triggers of {version.reference} run as {version.decided_by}, whose token {fate}. {RESTARTING_TRIGGERS}"
+    remedy = f"An admin can take them over: functionz adopt {version.name}"
+    return f"The triggers of {version.reference} run as {sponsor.name}, whose token {fate}. {remedy}"
 
 
 def _caller_of(token: Token | None) -> Caller:
@@ -239,7 +215,6 @@ def _check_new_token(
     for denied in deny:
         inputs.choice(denied, tuple(DENIABLE), "thing that a token can be denied")
     for pattern in allow:
-        if not _NAME_PATTERN.fullmatch(pattern):
-            raise InvalidInput(f"{brief(pattern)} is not a name pattern. Write one like crm.* or parse_*.")
+        check_pattern(pattern)
     if expires_at and expires_at <= now():
         raise InvalidInput(f"The token would have expired already, at {expires_at:%Y-%m-%d %H:%M} UTC.")

@@ -71,7 +71,7 @@ def shown_execution(caller: Caller, record: Execution) -> Execution:
     if record.triggered_by and record.trigger:
         kind, _, source = record.trigger.partition(" ")
         shown.trigger = f"{kind} {shown_label(caller, source)}"
-    if record.trigger and not record.trigger.startswith("after ") and isinstance(record.arguments, dict):
+    if (record.trigger or "").startswith(("after_failure ", "on ")) and isinstance(record.arguments, dict):
         shown.arguments = {
             name: _shown_event(caller, event, related) for name, event in record.arguments.items()
         }

@@ -1,6 +1,6 @@
 """Erases the records that hold a text. A link gives each one's digests before and after, so the chain verifies."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 from functionz.access.callers import Caller
@@ -22,15 +22,17 @@ from functionz.store import (
     requests,
     sealed_records,
     search_terms,
+    states,
     unfinished,
     vacuum,
     versions,
 )
-from functionz.store.database import Connection, Database
+from functionz.store.database import Connection, Database, lock_function
 from functionz.store.requests import ERASED
 from functionz.store.sealed_records import RecordKind
 from functionz.store.unfinished import JobKind
 from functionz.values import inputs
+from functionz.values.json_form import Json
 from functionz.values.text_search import Finder
 
 # Anything shorter is in nearly every record.
@@ -64,6 +66,7 @@ class Eraser:
             phrasings=len(matches.phrasings),
             answers=len(matches.answers),
             notes=len(matches.event_details),
+            states=matches.states,
             kept=matches.immutable_places,
         )
         for execution_id in matches.execution_ids:
@@ -79,6 +82,8 @@ class Eraser:
         self._rewrite("event", list(matches.event_details), partial(_erase_event, matches))
         with self._database.change() as connection:
             _erase_from_catalog(connection, matches)
+            for function in matches.states:
+                self._erase_from_state(connection, function)
             _record_erasure(connection, caller, report)
         if not vacuum.scrub(self._database):
             report.warnings.append(
@@ -136,6 +141,28 @@ class Eraser:
         tombstone = executions.get(connection, execution_id)
         search_terms.add(connection, terms_of(connection, [tombstone]))
 
+    def _erase_from_state(self, connection: Connection, function: str) -> None:
+        lock_function(connection, function)
+        values = states.get(connection, function).values
+        states.put(connection, function, self._entries_without_text(values), execution_id=None)
+
+    def _entries_without_text(self, values: Mapping[str, Json]) -> dict[str, Json]:
+        """Drop the smallest entries that hold the text, so that the rest of a state goes on serving its function.
+
+        An item of a list goes whole, because a record that lacks one of its fields would break its reader.
+        """
+        kept: dict[str, Json] = {}
+        for key, value in values.items():
+            if self._finder.within(key):
+                continue
+            if isinstance(value, dict):
+                kept[key] = self._entries_without_text(value)
+            elif isinstance(value, list):
+                kept[key] = [item for item in value if not self._finder.within(item)]
+            elif not self._finder.within(value):
+                kept[key] = value
+        return kept
+
     def _rewrite(self, kind: RecordKind, record_ids: Sequence[str], erase_record: _EraseRecord) -> None:
         for start in range(0, len(record_ids), _BATCH_SIZE):
             with self._database.write() as connection:
@@ -191,6 +218,7 @@ def _record_erasure(connection: Connection, caller: Caller, report: Erasure) -> 
         phrasings=report.phrasings,
         answers=report.answers,
         notes=report.notes,
+        states=len(report.states),
         executions=len(report.executions),
         requests=len(report.requests),
     )

@@ -10,7 +10,16 @@ from functionz.records.audit import AuditEvent
 from functionz.records.executions import Execution
 from functionz.records.pages import Batch, Items
 from functionz.records.requests import ModelCall, Request
-from functionz.store import answers, audit_events, executions, phrasings, requests, unfinished, versions
+from functionz.store import (
+    answers,
+    audit_events,
+    executions,
+    phrasings,
+    requests,
+    states,
+    unfinished,
+    versions,
+)
 from functionz.store.database import Connection, Database
 from functionz.store.requests import ERASED
 from functionz.store.unfinished import JobKind
@@ -64,6 +73,8 @@ class Matches:
     """Each as (function, text)."""
     answers: list[tuple[int, Example]]
     """Each after the identifier of its version."""
+    states: list[str]
+    """The functions whose state holds the text."""
 
 
 class ErasureSearch:
@@ -97,6 +108,7 @@ class ErasureSearch:
             immutable_places=immutable_places,
             phrasings=self._find_phrasings(),
             answers=self._find_answers(),
+            states=self._find_states(),
         )
 
     def _all(self, read_page: Callable[[Connection, str | None, int], list[T] | Batch[T]]) -> Items[T]:
@@ -156,7 +168,7 @@ class ErasureSearch:
             call = self._queue.decrypt_inputs(encrypted)
         except MissingSecret:
             return False
-        if self._finder.within([call.arguments, list(call.args)]):
+        if self._finder.within([call.arguments, list(call.args), dict(call.headers)]):
             return True
         return any(self._finder.within_file(content) for _, content in call.files.values())
 
@@ -217,6 +229,11 @@ class ErasureSearch:
             for version_id, example in all_answers
             if self._finder.within([example.args, example.kwargs, example.result])
         ]
+
+    def _find_states(self) -> list[str]:
+        with self._database.connect() as connection:
+            names = states.functions_with_state(connection)
+            return [name for name in names if self._finder.within(states.get(connection, name).values)]
 
 
 def _cursor_of(record: Any) -> str:

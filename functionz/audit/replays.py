@@ -90,7 +90,8 @@ def _run_again(
             return shown_execution(caller, executions.get(connection, execution_id))
 
     try:
-        result = engine.run(caller, target, Call(original.arguments), RunOptions(mode, replay_of=original.id))
+        call = Call(original.arguments, headers=original.headers or {})
+        result = engine.run(caller, target, call, RunOptions(mode, replay_of=original.id))
     except (ExecutionError, InvalidArguments) as error:
         record = read_record(str(error.execution_id))
         record.error = str(error)

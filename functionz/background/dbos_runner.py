@@ -27,6 +27,7 @@ from functionz.settings import Settings
 from functionz.store import processes, unfinished
 from functionz.store.database import Connection, Database
 from functionz.store.unfinished import JobKind
+from functionz.values.ids import now
 
 # DBOS stores these names with each job, so they must never change.
 _APPLICATION = "functionz"
@@ -193,6 +194,10 @@ class Runner:
             "workflow_id": f"{kind}:{job_id}:{secrets.token_hex(4)}",
             "app_version": _VERSION,
         }
+        if kind == "execution":
+            not_before = unfinished.read(connection, kind, job_id, "not_before")
+            if not_before and not_before > now():
+                options["delay_seconds"] = max(0, (not_before - now()).total_seconds())
         self._client.enqueue_in_transaction(connection, options, kind, job_id)
 
     def wake(self, kind: JobKind) -> None:
@@ -224,6 +229,8 @@ class Runner:
         # First, because retention may be what makes room for the rest.
         self._other_upkeep()
         self._recovery.recover()
+        self._queue.release_held()
+        self._schedules.catch_up()
         with self._database.translating_errors():
             self._recover_workflows()
             self._schedules.apply(schedule_workflow)

@@ -1,36 +1,42 @@
 """Keeps DBOS's schedules the same as the cron triggers of the active versions, and fires them when due."""
 
 import datetime as dt
+import math
+import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from dbos import DBOS
 
+from functionz.automation.timetable import Timetable, running_schedules
 from functionz.definitions.triggers import next_time, settled_expression
-from functionz.engine.trigger_dispatch import Triggers
 from functionz.jobs.queue import Queue
-from functionz.store import versions
 from functionz.store.database import Database, retry_during_outage, revision
+
+_SECONDS_BETWEEN_CATCH_UPS = 30
 
 
 class Schedules:
-    """Each scheduled function has one DBOS schedule, under the function's name."""
+    """Each scheduled function has one DBOS schedule, under the function's name, unless it is paused."""
 
-    def __init__(self, database: Database, queue: Queue, triggers: Triggers):
+    def __init__(self, database: Database, queue: Queue, timetable: Timetable):
         self._database = database
         self._queue = queue
-        self._triggers = triggers
+        self._timetable = timetable
         self._applied_revision: int | None = None
+        self._caught_up_at = -math.inf
 
     def fire(self, name: str, due: dt.datetime) -> None:
         """Queue the execution of a function whose time has come."""
-
-        def write() -> None:
-            with self._database.change() as connection:
-                self._triggers.fire_schedule(connection, name, due)
-
-        retry_during_outage(write)
+        retry_during_outage(partial(self._timetable.fire, name, due))
         self._queue.wake()
+
+    def catch_up(self) -> None:
+        """Now and then, deal with the times that DBOS has not delivered."""
+        if time.monotonic() - self._caught_up_at >= _SECONDS_BETWEEN_CATCH_UPS:
+            self._timetable.catch_up()
+            self._caught_up_at = time.monotonic()
 
     def apply(self, workflow: Callable[..., None]) -> None:
         """Add, change and delete schedules, if the catalog has changed. DBOS starts `workflow` at each due time."""
@@ -38,13 +44,13 @@ class Schedules:
             current_revision = revision(connection)
             if current_revision == self._applied_revision:
                 return
-            scheduled = versions.listeners(connection, "cron", None)
+            scheduled = running_schedules(connection)
 
         wanted: dict[str, tuple[str, str | None]] = {}
         for version in scheduled:
-            for trigger in version.definition.triggers:
-                if trigger.kind == "cron" and next_time(trigger, version.name):
-                    wanted[version.name] = (settled_expression(trigger, version.name), trigger.timezone)
+            trigger = version.definition.schedule
+            if trigger and next_time(trigger, version.name):
+                wanted[version.name] = (settled_expression(trigger, version.name), trigger.timezone)
         present = {
             schedule["schedule_name"]: (schedule["schedule"], schedule["cron_timezone"])
             for schedule in DBOS.list_schedules()

@@ -13,7 +13,7 @@ from functionz.definitions.names import Reference, sole_draft
 from functionz.errors import Conflict, InvalidInput, NotFound
 from functionz.records.functions import Function, Version
 from functionz.records.pages import Batch, Items, bad_cursor, number_cursor
-from functionz.store import answers, versions
+from functionz.store import answers, automation, versions
 from functionz.store.database import Connection, Database
 from functionz.store.versions import StoredVersion
 
@@ -130,11 +130,16 @@ def version_view(connection: Connection, caller: Caller, stored: StoredVersion) 
 def function_view(connection: Connection, caller: Caller, stored: StoredVersion) -> Function:
     """Return a stored version as users see it, with the state of its function."""
     active = stored if stored.active else versions.find(connection, Reference(stored.name))
+    runs_as = None
+    if active and active.definition.triggers:
+        runs_as = automation.sponsor_of(connection, active).name
     return Function(
         **version_fields(connection, caller, stored),
         active_version=active.number if active else None,
         drafts=versions.draft_numbers(connection, stored.name),
         retired=active is None and versions.is_retired(connection, stored.name),
+        paused=automation.pause_of(connection, stored.name),
+        runs_as=runs_as,
     )
 
 
@@ -178,6 +183,11 @@ def version_fields(connection: Connection, caller: Caller, stored: StoredVersion
         "decided_by": stored.decided_by,
         "decided_at": stored.decided_at,
         "note": stored.note,
+        "webhook": definition.webhook,
+        "retries": definition.retries,
+        "concurrency": definition.concurrency,
+        "overlap": definition.overlap,
+        "uses_state": definition.uses_state,
     }
 
 

@@ -31,6 +31,7 @@ _CELL_STYLES = {
     "approved": "green",
     "succeeded": "green",
     "draft": "yellow",
+    "paused": "yellow",
     "failed": "red",
     "timed_out": "red",
     "refused": "red",

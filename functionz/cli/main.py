@@ -13,8 +13,10 @@ from functionz.cli.commands import (
     admin,
     agents,
     audit,
+    automation,
     calls,
     curation,
+    examples,
     executions,
     functions,
     logs,
@@ -38,10 +40,12 @@ app.add_typer(curation.app)
 app.add_typer(agents.app)
 app.add_typer(functions.app)
 app.add_typer(calls.app)
+app.add_typer(examples.app)
 app.add_typer(versions.app)
 app.add_typer(tries.app)
 app.add_typer(logs.app)
 app.add_typer(executions.app)
+app.add_typer(automation.app)
 app.add_typer(audit.app)
 app.add_typer(transfer.app)
 app.add_typer(admin.app)

@@ -12,6 +12,7 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, with the field
 Force = Annotated[
     bool, typer.Option("--force", help="Go ahead even if examples or dependent functions break.")
 ]
+AuditNote = Annotated[str | None, typer.Option(help="Why. It goes into the audit log.")]
 ShowPrompts = Annotated[bool, typer.Option("--prompts", help="Show what the model was asked and replied.")]
 
 # Arguments and examples

@@ -34,6 +34,7 @@ _NOTABLE_NAMES = {
     "ctypes cffi mmap": "reaches past Python, into the process's memory",
     "globals vars sys.modules sys._getframe inspect gc builtins": "can reach what the code does not name",
     "functionz.call": "calls whichever function is named at run time, with the caller's rights",
+    "functionz.state": "keeps values from run to run, and reads what earlier versions have kept",
     "functionz.compat": "can call, read and draft functions by name, with the caller's rights",
     "random secrets uuid.uuid1 uuid.uuid4 os.urandom numpy.random": "can give another result each time",
     "time.time datetime.datetime.now datetime.datetime.utcnow datetime.datetime.today datetime.date.today": (
@@ -188,6 +189,10 @@ def _advice_on_parameters(tree: ast.Module, definition: Definition) -> Iterator[
 
 def _advice_on_grants(definition: Definition) -> Iterator[Advice]:
     grants = definition.grants
+    if definition.webhook:
+        yield Advice(None, f"Whoever has the secret {definition.webhook.secret} can run it, without a token.")
+    if definition.retries and grants and not definition.idempotent:
+        yield Advice(None, "A retry repeats whatever a failed run had already done with its grants.")
     if grants.secrets and grants.network:
         yield Advice(None, f"It can send {', '.join(grants.secrets)} to {', '.join(grants.network)}.")
     for destination in grants.network:

@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 from functionz.definitions.grants import Grants
 from functionz.definitions.names import Reference
-from functionz.definitions.triggers import Trigger
+from functionz.definitions.triggers import Overlap, Trigger, Webhook
 from functionz.errors import InvalidInput
 from functionz.values.examples import Example
 from functionz.values.json_form import Document, Json, Schema, record_to_json
@@ -66,6 +66,12 @@ class Definition:
     keep_payloads: bool = True
     remote: RemoteTool | None = None
     babyagi: dict[str, Json] | None = None
+    webhook: Webhook | None = None
+    retries: int = 0
+    concurrency: int | None = None
+    overlap: Overlap = "allow"
+    uses_state: bool = False
+    """Whether its source names `functionz.state`."""
 
     @classmethod
     def from_json(cls, data: Document) -> Self:
@@ -79,6 +85,7 @@ class Definition:
             "grants": Grants(**data["grants"]),
             "triggers": tuple(Trigger(**item) for item in data["triggers"]),
             "remote": RemoteTool(**data["remote"]) if data.get("remote") else None,
+            "webhook": Webhook(**data["webhook"]) if data.get("webhook") else None,
         }
         return cls(**(data | rebuilt))
 
@@ -94,14 +101,31 @@ class Definition:
         return " ".join(first_paragraph.split())
 
     @property
+    def schedule(self) -> Trigger | None:
+        """Return its cron trigger, if it has one."""
+        return next((trigger for trigger in self.triggers if trigger.kind == "cron"), None)
+
+    @property
+    def slots(self) -> int | None:
+        """Return how many of its runs may go on at once, or None for any number. Runs with state take turns."""
+        if self.concurrency is None and self.uses_state:
+            return 1
+        return self.concurrency
+
+    @property
+    def needs_grants(self) -> bool:
+        """Return whether it has grants or a high risk, and so runs only as approved code that is really called."""
+        return bool(self.grants) or self.risk == "high"
+
+    @property
     def harmless(self) -> bool:
-        """Return whether the function may be run just to see what it does."""
-        return not self.grants and self.risk == "low"
+        """Return whether the function only computes, so that it may be called just to see what it does."""
+        return not self.needs_grants and not self.uses_state
 
     @property
     def testable(self) -> bool:
-        """Return whether the function is harmless, or is so with mock responses and placeholder secrets."""
-        if self.harmless:
+        """Return whether a test can run it: without grants, or with mock responses and placeholder secrets."""
+        if not self.needs_grants:
             return True
         has_unmockable_grant = self.grants.files or self.grants.subprocess or self.grants.model
         return bool(self.responses) and not has_unmockable_grant and self.risk == "low"
@@ -121,6 +145,9 @@ class Definition:
             "idempotent": self.idempotent,
             "risk": self.risk,
             "keep_payloads": self.keep_payloads,
+            "retries": self.retries,
+            "concurrency": self.concurrency,
+            "overlap": self.overlap,
         }
         for grant, value in record_to_json(self.grants).items():
             if value:
@@ -135,6 +162,8 @@ class Definition:
             if trigger.kind == "cron":
                 options["cron"] = trigger.source
                 options["timezone"] = trigger.timezone
+            elif trigger.kind == "webhook":
+                options["webhook"] = record_to_json(self.webhook)
             else:
                 options.setdefault(trigger.kind, []).append(trigger.source)
         return options

@@ -1,6 +1,7 @@
 """Function names, and references such as `crm.search@2`."""
 
 import keyword
+import re
 import unicodedata
 from dataclasses import dataclass
 from typing import Self
@@ -11,6 +12,7 @@ from functionz.values.display import brief
 
 # A longer number is no version, and is not worth converting.
 _MAX_VERSION_DIGITS = 11
+_PATTERN = re.compile(rf"[\w.*?]{{1,{limits.NAME_CHARS}}}")
 
 
 def is_name(name: str) -> bool:
@@ -31,6 +33,18 @@ def check_name(name: object) -> str:
         f"{brief(name)} is not a function name. Use a Python identifier, optionally under a "
         f"namespace (crm.search), of at most {limits.NAME_CHARS} characters."
     )
+
+
+def is_pattern(text: str) -> bool:
+    """Return whether the text has a wildcard: `*` for any characters, or `?` for one."""
+    return "*" in text or "?" in text
+
+
+def check_pattern(pattern: str) -> str:
+    """Return a pattern for names, which may be a plain name. Raises InvalidInput."""
+    if not _PATTERN.fullmatch(pattern):
+        raise InvalidInput(f"{brief(pattern)} is not a name pattern. Write one like crm.* or parse_*.")
+    return pattern
 
 
 def local_name(name: str) -> str:

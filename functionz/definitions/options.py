@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, cast, get_args
 
 from pydantic import (
     BaseModel,
@@ -18,14 +18,18 @@ from functionz import limits
 from functionz.definitions import scope
 from functionz.definitions.babyagi_option import Declared
 from functionz.definitions.grants import Access, Destination, Grants, check_secret_name, read_folders
-from functionz.definitions.names import check_name
-from functionz.definitions.triggers import Event, Trigger, schedule
+from functionz.definitions.names import check_name, check_pattern, is_pattern
+from functionz.definitions.triggers import Event, Overlap, Signature, Trigger, Webhook, schedule
 from functionz.errors import InvalidInput, InvalidSource
 from functionz.values.display import brief
 from functionz.values.json_form import Json, to_json
 from functionz.values.literals import evaluate
 
 _Label = Annotated[str, StringConstraints(min_length=1, max_length=limits.NAME_CHARS)]
+_WEBHOOK_FORM = (
+    'Option webhook: write {"signature": "github", "secret": "hook_key"}. The signature is github, stripe or '
+    "standard, and the secret is the name of the one that the sender signs with."
+)
 
 
 class Options(BaseModel):
@@ -57,10 +61,22 @@ class Options(BaseModel):
     responses: Any = Field(None, description="{URL: body}. They stand in for the network in tests.")
 
     after: list[str] = Field([], description="Run it when one of these functions succeeds.")
-    after_failure: list[str] = Field([], description="Run it when one of these functions fails.")
+    after_failure: list[str] = Field([], description="Run it when a function with such a name fails.")
     on: list[Event] = Field([], description="Run it when a version is added or approved.")
     cron: str | None = Field(None, max_length=200, description="Run it on this schedule.")
     timezone: str | None = Field(None, description="The schedule's zone. Default: UTC.")
+    overlap: Overlap = Field("allow", description="With skip, a time is skipped while the last run goes on.")
+    webhook: dict[str, str] | None = Field(None, description="Run it for each signed POST to /hooks/NAME.")
+    retries: int = Field(
+        0, ge=0, le=limits.MAX_RETRIES, strict=True, description="More tries of a failed background run."
+    )
+    concurrency: int | None = Field(
+        None,
+        ge=1,
+        le=limits.MAX_CONCURRENCY,
+        strict=True,
+        description="The most runs at once. Default: 1 if it uses functionz.state, and otherwise any number.",
+    )
 
     babyagi: Any = Field(None, description="What a function that was written for BabyAGI declared there.")
 
@@ -101,12 +117,31 @@ class Options(BaseModel):
         """Return the triggers that the options ask for, without repeats. Raises InvalidInput."""
         if self.timezone and not self.cron:
             raise InvalidInput("Option timezone belongs with the option cron.")
+        if self.overlap == "skip" and not self.cron:
+            raise InvalidInput(
+                "Option overlap belongs with the option cron. For other runs, use concurrency."
+            )
         triggers = [Trigger("after", check_name(name)) for name in self.after]
-        triggers += [Trigger("after_failure", check_name(name)) for name in self.after_failure]
+        for source in self.after_failure:
+            check = check_pattern if is_pattern(source) else check_name
+            triggers.append(Trigger("after_failure", check(source)))
         triggers += [Trigger("on", event) for event in self.on]
         if self.cron:
             triggers.append(schedule(self.cron, self.timezone))
+        webhook = self.checked_webhook()
+        if webhook:
+            triggers.append(Trigger("webhook", webhook.signature))
         return tuple(dict.fromkeys(triggers))
+
+    def checked_webhook(self) -> Webhook | None:
+        """Return the webhook that the options ask for, if any. Raises InvalidInput."""
+        if self.webhook is None:
+            return None
+        if self.webhook.keys() != {"signature", "secret"} or self.webhook["signature"] not in get_args(
+            Signature
+        ):
+            raise InvalidInput(_WEBHOOK_FORM)
+        return Webhook(cast(Signature, self.webhook["signature"]), check_secret_name(self.webhook["secret"]))
 
 
 def read_options(given: Mapping[str, Any]) -> Options:
@@ -120,6 +155,8 @@ def read_options(given: Mapping[str, Any]) -> Options:
     except ValidationError as error:
         problem = error.errors()[-1]
         name = str(problem["loc"][0]) if problem["loc"] else ""
+        if name == "webhook":
+            raise InvalidInput(_WEBHOOK_FORM) from None
         if problem["type"] == "extra_forbidden":
             known = ", ".join(Options.model_fields)
             raise InvalidInput(f"There is no option {brief(name)}. The options are: {known}.") from None

@@ -155,6 +155,11 @@ def _define(
         responses=responses,
         triggers=options.triggers(),
         babyagi=options.babyagi,
+        webhook=options.checked_webhook(),
+        retries=options.retries,
+        concurrency=options.concurrency,
+        overlap=options.overlap,
+        uses_state=_uses_state(runtime_tree, aliases),
     )
     _check_triggers(definition)
     return definition
@@ -272,6 +277,11 @@ def _check_triggers(definition: Definition) -> None:
 def _imported_packages(runtime_tree: ast.Module) -> tuple[str, ...]:
     modules = set(scope.required_modules(runtime_tree))
     return tuple(sorted(modules - {"functionz", "__future__"}))
+
+
+def _uses_state(runtime_tree: ast.Module, aliases: dict[str, str]) -> bool:
+    references = (node for node in ast.walk(runtime_tree) if isinstance(node, ast.Name | ast.Attribute))
+    return any(scope.full_name(node, aliases) == "functionz.state" for node in references)
 
 
 def _used_functions(runtime_tree: ast.Module, grants: Grants) -> set[str]:

@@ -3,14 +3,17 @@
 import datetime as dt
 import re
 import zoneinfo
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
 from functionz.errors import InvalidInput
 from functionz.values.display import brief
 
-Kind = Literal["after", "after_failure", "on", "cron"]
+Kind = Literal["after", "after_failure", "on", "cron", "webhook"]
 Event = Literal["added", "approved"]
+Signature = Literal["github", "stripe", "standard"]
+Overlap = Literal["allow", "skip"]
 
 # As in `R`, `R/15` and `R(0-29)`.
 _RANDOM_FIELD = re.compile(r"r(\(.*\))?(/.*)?", re.IGNORECASE)
@@ -27,15 +30,24 @@ _FIELD_COUNT_WITHOUT_SECONDS = 5
 
 @dataclass(frozen=True, slots=True)
 class Trigger:
-    """One occasion on which a function runs: after another function, on a library event, or on a schedule."""
+    """One occasion on which a function runs: after another, on a library event, on a schedule or by a webhook."""
 
     kind: Kind
     source: str
-    """A function's name, a library event, or a cron expression."""
+    """A function's name or a pattern for names, a library event, a cron expression, or a kind of signature."""
     timezone: str | None = None
 
     def __str__(self) -> str:
         return " ".join(part for part in (self.kind, self.source, self.timezone) if part)
+
+
+@dataclass(frozen=True, slots=True)
+class Webhook:
+    """How the deliveries to a function's webhook are signed."""
+
+    signature: Signature
+    secret: str
+    """The name of the secret that the sender signs with. The function itself is not given it."""
 
 
 def schedule(expression: str, timezone: str | None) -> Trigger:
@@ -60,17 +72,22 @@ def schedule(expression: str, timezone: str | None) -> Trigger:
 
 def next_time(trigger: Trigger, function: str) -> dt.datetime | None:
     """Return when the function's schedule fires next, or None if it is not valid or names no time to come."""
+    return next(times_after(trigger, function, dt.datetime.now(dt.UTC)), None)
+
+
+def times_after(trigger: Trigger, function: str, start: dt.datetime) -> Iterator[dt.datetime]:
+    """Yield the times at which the function's schedule fires, in its own zone. One that is not valid has none."""
     from croniter import croniter
 
-    start = dt.datetime.now(_zone_of(trigger))
+    local_start = start.astimezone(dt.UTC).astimezone(_zone_of(trigger))
     try:
-        times = croniter(settled_expression(trigger, function), start, second_at_beginning=True)
-        moment = times.get_next(dt.datetime)
-        while is_repeated_time(trigger, moment):
+        times = croniter(settled_expression(trigger, function), local_start, second_at_beginning=True)
+        while True:
             moment = times.get_next(dt.datetime)
+            if not is_repeated_time(trigger, moment):
+                yield moment
     except (ValueError, KeyError):
-        return None
-    return moment
+        return
 
 
 def settled_expression(trigger: Trigger, function: str) -> str:

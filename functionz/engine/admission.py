@@ -69,6 +69,8 @@ class Admission:
             arguments = arguments_with_file_names(call)
             record.arguments = masker.value(arguments)
             record.files_in = [masker.text(name) for name, _ in call.files.values()] or None
+            if call.headers and not parent:
+                record.headers = dict(call.headers)
             _check_depth(record, parent)
 
             if not isinstance(target, Runnable | Trial | Rerun):
@@ -205,6 +207,7 @@ def _new_record(caller: Caller, function: str, options: RunOptions, parent: Run 
     record.on_behalf_of = caller.on_behalf_of
     record.request_id = options.request_id
     record.replay_of = options.replay_of
+    record.retry_of = options.retry_of
     if parent:
         record.payloads = parent.record.payloads
         record.parent_id = parent.record.id
@@ -225,8 +228,11 @@ def _check_depth(record: Execution, parent: Run | None) -> None:
 
 
 def _mode_for(asked: Mode, runnable: Runnable, parent: Run | None) -> Mode:
-    """Return the mode that a run gets. Approved code needs no preview, and no replay gives a draft its grants."""
-    if asked is Mode.PREVIEW and runnable.approved and not parent:
+    """Return the mode that a run gets. No replay gives a draft its grants.
+
+    Approved code needs no preview, unless a real call would change some function's state.
+    """
+    if asked is Mode.PREVIEW and runnable.approved and not parent and not runnable.uses_state:
         return Mode.CALL
     if asked is Mode.REPLAY_WITH_GRANTS and not runnable.approved:
         return Mode.REPLAY
@@ -254,4 +260,4 @@ def _with_named_arguments(call: Call, arguments: dict[str, Json], runnable: Runn
     if call.args:
         arguments = json_arguments(by_name(runnable.node.definition, call.args, arguments))
     values = {name: value for name, value in arguments.items() if name not in call.files}
-    return Call(values, (), call.files)
+    return Call(values, (), call.files, call.headers)

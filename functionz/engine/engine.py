@@ -5,9 +5,10 @@ A call is admitted (`admission`), stored as started or queued (here), run (`exec
 """
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
+from functools import partial
 
 from functionz import limits
 from functionz.access import visibility
@@ -19,13 +20,15 @@ from functionz.engine.outcomes import masked_files
 from functionz.engine.preparation import Preparation
 from functionz.engine.runnable import Runnable
 from functionz.engine.runs import Run, RunOptions, Target
+from functionz.engine.slots import Slots, check_not_waiting_for_itself
 from functionz.engine.trigger_dispatch import Triggers
-from functionz.errors import FunctionzError
+from functionz.errors import FunctionzError, Unavailable
 from functionz.jobs import execution_states, results
 from functionz.jobs.idempotency import IdempotencyKey
 from functionz.jobs.queue import Pending, Queue
 from functionz.records.executions import Execution, Result
 from functionz.records.statuses import ExecutionStatus
+from functionz.sandbox.pool import Outcome
 from functionz.settings import Settings
 from functionz.store import executions, processes
 from functionz.store.database import Connection, Database
@@ -34,6 +37,8 @@ from functionz.values.json_form import Json
 
 _AssignProcess = Callable[[Connection, str], object]
 """Decides which process runs a queued execution, given its identifier."""
+_Claim = Callable[[str], tuple[Execution, str] | None]
+"""Starts a queued execution, given its identifier, and returns its record and its inputs."""
 
 
 class Engine:
@@ -49,6 +54,7 @@ class Engine:
         preparation: Preparation,
         executor: Executor,
         triggers: Triggers,
+        slots: Slots,
         on_recorded: Callable[[], None],
     ):
         """`on_recorded` is called when there may be new records for the audit chain to seal."""
@@ -59,6 +65,7 @@ class Engine:
         self._preparation = preparation
         self._executor = executor
         self._triggers = triggers
+        self._slots = slots
         self._on_recorded = on_recorded
 
     def run(
@@ -91,7 +98,14 @@ class Engine:
             result = replace(result, output=visibility.shown_output(caller, result.output, record))
         return result
 
-    def submit(self, caller: Caller, target: Target, call: Call, idempotency_key: str | None) -> Execution:
+    def submit(
+        self,
+        caller: Caller,
+        target: Target,
+        call: Call,
+        idempotency_key: str | None,
+        retry_of: str | None = None,
+    ) -> Execution:
         """Queue a call for a server or a worker, and return its record. What is wrong with it is refused now."""
 
         def dispatch(connection: Connection, execution_id: str) -> None:
@@ -99,8 +113,9 @@ class Engine:
 
         record = None
         try:
-            run = self._admission.admit(caller, target, call, RunOptions(), [])
+            run = self._admission.admit(caller, target, call, RunOptions(retry_of=retry_of), [])
             record = run.record
+            record.background = True
             queued = self._enqueue(run, self._key_of(run, target, idempotency_key), dispatch)
         except FunctionzError as error:
             visibility.hide_in_error(caller, error, record)
@@ -111,7 +126,7 @@ class Engine:
     def run_queued(self, execution_id: str) -> None:
         """Run an execution that a server has taken from the queue. A failure goes on its record only."""
         pending: Pending = []
-        self._claim_and_run(execution_id, pending)
+        self._claim_and_run(execution_id, pending, partial(self._queue.claim_execution, in_turn=True))
         self.run_pending(pending)
 
     def run_pending(self, pending: Pending) -> None:
@@ -119,23 +134,39 @@ class Engine:
         if pending:
             self._queue.wake()
         while pending and not self._queue.server:
-            self._claim_and_run(pending.pop(0), pending)
+            self._claim_and_run(pending.pop(0), pending, self._slots.claim)
         self._on_recorded()
 
     @contextmanager
-    def catalog_change(self) -> Iterator[Connection]:
-        """Open a transaction that changes the catalog. The functions that listen to its events run after it."""
+    def catalog_change(self, silenced: Collection[str] = ()) -> Iterator[Connection]:
+        """Open a transaction that changes the catalog.
+
+        The functions that listen to its events run after it, except those that `silenced` names.
+        """
         pending: Pending = []
-        with self._database.change() as connection, self._triggers.firing_events(connection, pending):
+        with (
+            self._database.change() as connection,
+            self._triggers.firing_events(connection, pending, silenced),
+        ):
             yield connection
         self.run_pending(pending)
+
+    def _execute(self, run: Run) -> Outcome:
+        """Run what has been stored as started, and then offer its slot to the next in the queue."""
+        try:
+            return self._executor.execute(run, self._call_nested)
+        finally:
+            if run.runnable.node.definition.slots:
+                # After an outage, a server's upkeep does this.
+                with suppress(Unavailable):
+                    self._queue.release_held(run.record.function)
 
     # A synchronous call
 
     def _run_now(self, run: Run) -> Result:
         with processes.Attending(run.record.id):
             self._store_started(run)
-            self._executor.execute(run, self._call_nested)
+            self._execute(run)
         return results.result_of(run.record, run.runnable.approved)
 
     def _store_started(self, run: Run) -> None:
@@ -147,14 +178,18 @@ class Engine:
         inputs_for_retry = None
         if definition.idempotent and run.record.kind == "call" and not run.parent:
             inputs_for_retry = self._queue.encrypt_inputs(run.call, run.caller)
-        execution_states.store_started(self._database, run.record, seconds, inputs_for_retry)
+        if definition.slots and run.mode.has_grants:
+            with self._admission.recording_refusal(run.record, run.masker):
+                self._slots.start(run, definition.slots, seconds, inputs_for_retry)
+        else:
+            execution_states.store_started(self._database, run.record, seconds, inputs_for_retry)
 
     # A call that passes through the queue
 
     def _run_through_queue(self, run: Run, key: IdempotencyKey | None) -> Result:
         """Queue a synchronous call, and run it unless it must be confirmed first or is a repeat."""
         queued = self._enqueue(run, key, self._queue.reserve)
-        finished = self._claim_and_run(queued.id, run.pending)
+        finished = self._claim_and_run(queued.id, run.pending, self._slots.claim)
         if finished and finished.payloads == "withheld":
             # The stored record has no result, so this is the only copy.
             return results.result_of(finished, approved=finished.kind == "call")
@@ -178,6 +213,7 @@ class Engine:
                 if earlier:
                     return earlier
                 self._queue.check_room(connection, "execution")
+            check_not_waiting_for_itself(run)
             # Bad arguments and missing secrets are refused now, while the caller is there to be told.
             self._preparation.prepare(run)
             inputs = self._queue.encrypt_inputs(run.call, run.caller)
@@ -187,21 +223,21 @@ class Engine:
                 earlier = _earlier_record(connection, key)
                 if earlier:
                     return earlier
-                self._queue.add_execution(connection, record, inputs, run.runnable.node.definition.risk, key)
+                self._queue.add_execution(connection, record, inputs, run.runnable.node.definition, key)
                 assign_process(connection, record.id)
         return record
 
-    def _claim_and_run(self, execution_id: str, pending: Pending) -> Execution | None:
-        """Run a queued execution and return its ended record, or None if it is not queued."""
+    def _claim_and_run(self, execution_id: str, pending: Pending, claim: _Claim) -> Execution | None:
+        """Run a queued execution and return its ended record, or None if it could not be claimed."""
         with processes.Attending(execution_id):
-            claimed = self._queue.claim_execution(execution_id)
+            claimed = claim(execution_id)
             if claimed is None:
                 return None
             record, inputs = claimed
             run = self._admission.admit_queued(record, inputs, pending)
             if run:
                 with suppress(FunctionzError):
-                    self._executor.execute(run, self._call_nested)
+                    self._execute(run)
             return record
 
     # A call that a running function makes
@@ -209,6 +245,8 @@ class Engine:
     def _call_nested(self, parent: Run, target: Target | Runnable, call: Call) -> Json:
         """Run a function for another, in a worker of its own. Return the reply for the calling worker."""
         options = RunOptions(parent.mode, parent.record.request_id, watcher=parent.options.watcher)
+        # A linked dependency can read the headers, so a hosted one gets them too.
+        call = replace(call, headers=parent.call.headers)
         run = self._admission.admit(parent.caller, target, call, options, parent.pending, parent)
         with processes.Attending(run.record.id):
             if _needs_confirmation(run):
@@ -217,7 +255,7 @@ class Engine:
                     run.record = self._wait_for_confirmation(run, parent)
             else:
                 self._store_started(run)
-            outcome = self._executor.execute(run, self._call_nested)
+            outcome = self._execute(run)
         # A helper that is handed its caller's secret may hand it back, as in a header that it has built.
         masker = run.catalog.vault.masker(run.masker.secrets - parent.masker.secrets)
         files = masked_files(outcome.files, masker)
@@ -241,13 +279,13 @@ class Engine:
                 while self._awaits_confirmation(execution_id):
                     parent.clock.check()
                     time.sleep(results.POLL_SECONDS)
+            claimed = self._slots.claim(execution_id, parent.clock.check)
         except BaseException:
             with self._database.write() as connection:
                 reason = "Its caller ended before it was confirmed."
                 execution_states.cancel_waiting(connection, execution_id, reason)
             raise
 
-        claimed = self._queue.claim_execution(execution_id)
         if claimed is None:
             raise results.error_of(results.current_record(self._database, execution_id))
         record, _ = claimed

@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from functionz import telemetry
-from functionz.engine import outcomes
+from functionz.engine import function_state, outcomes
 from functionz.engine.clock import Clock
 from functionz.engine.hooks import Hooks
 from functionz.engine.host_services import CallNested, HostServices, ServeFunc
@@ -17,7 +17,14 @@ from functionz.engine.linked_calls import read_report
 from functionz.engine.preparation import Preparation
 from functionz.engine.remote_calls import DraftChangedTool, call_remote
 from functionz.engine.runs import Run, current_ancestry
-from functionz.errors import Cancelled, FunctionzError, Interrupted, PolicyRefused, Unavailable
+from functionz.errors import (
+    Cancelled,
+    ExecutionError,
+    FunctionzError,
+    Interrupted,
+    PolicyRefused,
+    Unavailable,
+)
 from functionz.jobs import execution_states
 from functionz.records.executions import Execution
 from functionz.sandbox.pool import Outcome, Sandbox
@@ -80,6 +87,9 @@ class Executor:
 
         program, inputs = self._preparation.prepare(run)
         self._hooks.before(run.record, inputs.arguments)
+        run.state = function_state.initial_state(self._database, run)
+        if run.state is not None:
+            inputs = replace(inputs, state=run.state)
         if run.mode.has_grants and inputs.secrets:
             run.masker = run.catalog.vault.masker(run.masker.secrets.union(inputs.secrets.items()))
         if run.masker.secrets:
@@ -125,7 +135,8 @@ class Executor:
             execution_states.mark_failed(run.record, error)
         else:
             execution_states.mark_refused(run.record, error)
-        self._ledger.finish(run.record, run.pending)
+        # Whoever has pressed Ctrl-C does not want the call to be made again.
+        self._ledger.finish(run.record, run.pending, may_retry=error is raised or run.record.background)
 
     def _finish(self, run: Run, outcome: Outcome) -> Outcome:
         """Mask the outcome into the record, ask the operator's hook, and store the end."""
@@ -151,16 +162,30 @@ class Executor:
                 record, run.runnable.linked, outcome.linked, run.masker
             )
 
-        # `has_listeners` was noted when the function was resolved, so the usual call need not look for triggers.
-        if isinstance(failure, Interrupted):
-            self._ledger.finish_or_retry(record, run.pending, linked_calls)
-        elif failure or files or run.runnable.node.has_listeners or run.was_queued:
-            self._ledger.finish(record, run.pending, linked_calls, files)
-        else:
-            self._ledger.finish_plain_success(record, linked_calls)
         if failure:
+            self._ledger.finish(record, run.pending, linked_calls, files)
             raise failure
+        self._finish_success(run, outcome, linked_calls, files)
         return outcome
+
+    def _finish_success(
+        self, run: Run, outcome: Outcome, linked_calls: list[Execution], files: dict[str, bytes]
+    ) -> None:
+        """Store a success with its changes to the state. If those cannot be kept, the run has failed after all."""
+        record = run.record
+        state = function_state.change_of(run, outcome.state)
+        # `has_listeners` was noted when the function was resolved, so the usual call need not look for triggers.
+        if not (state or files or run.runnable.node.has_listeners or run.was_queued):
+            self._ledger.finish_plain_success(record, linked_calls)
+            return
+        try:
+            self._ledger.finish(record, run.pending, linked_calls, files, state)
+        except ExecutionError as error:
+            record.result = None
+            record.files = []
+            execution_states.mark_failed(record, error)
+            self._ledger.finish(record, run.pending, linked_calls)
+            raise
 
     def _finish_refused_result(self, run: Run, refusal: PolicyRefused) -> None:
         """Store the run as failed, with nothing of what the hook refused."""

@@ -1,18 +1,20 @@
-"""Stores the end of an execution. Its linked calls, its files and what it triggers commit with it."""
+"""Stores the end of an execution. Its linked calls, files and state commit with it, and its retry or triggers."""
 
 from collections.abc import Mapping, Sequence
 
-from functionz import limits, telemetry
+from functionz import telemetry
 from functionz.definitions.names import Reference
+from functionz.engine import function_state
+from functionz.engine.function_state import StateChange
 from functionz.engine.outcomes import mask_error
 from functionz.engine.trigger_dispatch import Triggers
 from functionz.errors import FunctionzError
-from functionz.jobs import execution_states
+from functionz.jobs import execution_states, retries
 from functionz.jobs.queue import Pending, Queue
 from functionz.records.executions import Execution
-from functionz.records.statuses import ExecutionStatus
+from functionz.records.statuses import FAILURES
 from functionz.store import executions, unfinished, versions
-from functionz.store.database import Connection, Database, retry_during_outage
+from functionz.store.database import Connection, Database, lock_function, retry_during_outage
 from functionz.values.masks import Masker
 
 _TELEMETRY_FIELDS = (
@@ -40,17 +42,31 @@ class Ledger:
         pending: Pending | None,
         linked_calls: Sequence[Execution] = (),
         files: Mapping[str, bytes] | None = None,
+        state: StateChange | None = None,
+        may_retry: bool = True,
     ) -> None:
-        """Store the end of a started execution, and queue the functions that it triggers.
+        """Store the end of a started execution, and queue its retry or else the functions that it triggers.
 
         With no `pending` list, those are left to a server. Nothing is written if the record has been ended
-        already, so every start has exactly one end.
+        already, so every start has exactly one end. Raises ExecutionError, with nothing written, if the
+        state cannot be kept.
         """
 
         def write() -> None:
             with self._database.write() as connection:
-                if executions.finish(connection, record, linked_calls, files or {}):
-                    self._triggers.fire_after(connection, record, pending)
+                if state:
+                    lock_function(connection, record.function)
+                inputs = None
+                if may_retry and record.status in FAILURES:
+                    # Finishing drops the inputs.
+                    inputs = unfinished.read(connection, "execution", record.id, "inputs")
+                if not executions.finish(connection, record, linked_calls, files or {}):
+                    return
+                if state:
+                    function_state.commit(connection, record, state)
+                if inputs and self._queue_retry(connection, record, inputs):
+                    return
+                self._triggers.fire_after(connection, record, pending)
 
         retry_during_outage(write)
 
@@ -58,36 +74,21 @@ class Ledger:
         """Do the same as `finish`, faster, for a call that succeeded, made no files and triggers nothing."""
         retry_during_outage(lambda: executions.finish_and_commit(self._database, record, linked_calls))
 
-    def finish_or_retry(
-        self, record: Execution, pending: Pending | None, linked_calls: Sequence[Execution] = ()
-    ) -> None:
-        """Store the end of an interrupted execution. Queue a retry if it may have one, or else its triggers."""
-        assert record.status == ExecutionStatus.INTERRUPTED
-
-        def write() -> None:
-            with self._database.write() as connection:
-                # Finishing drops the inputs.
-                inputs = unfinished.read(connection, "execution", record.id, "inputs")
-                if not executions.finish(connection, record, linked_calls, {}):
-                    return
-                if inputs and self._queue_retry(connection, record, inputs):
-                    return
-                self._triggers.fire_after(connection, record, pending)
-
-        retry_during_outage(write)
-
     def finish_abandoned(self, record: Execution) -> None:
         """Store the end of an execution whose process has died."""
-        self.finish_or_retry(record, None)
+        self.finish(record, None)
         telemetry.ended("execution", 0, telemetry_fields(record))
 
     def _queue_retry(self, connection: Connection, record: Execution, inputs: str) -> bool:
-        """Queue the next attempt if the function is idempotent and has attempts left. Return whether it was."""
+        """Queue the next attempt for a server, if the execution is to have one. Return whether it was."""
         version = versions.find(connection, Reference(record.function, record.version))
-        if version is None or not version.definition.idempotent or record.attempt > limits.RETRIES:
+        if version is None:
             return False
-        retry = execution_states.new_retry(record)
-        self._queue.add_execution(connection, retry, inputs, version.definition.risk)
+        delay = retries.delay_before_retry(record, version.definition)
+        if delay is None:
+            return False
+        retry = execution_states.new_retry(record, delay)
+        self._queue.add_execution(connection, retry, inputs, version.definition)
         self._queue.dispatch(connection, "execution", retry.id)
         return True
 

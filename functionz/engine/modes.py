@@ -9,9 +9,9 @@ class Mode(Enum):
     """Why a function runs."""
 
     CALL = "call"
-    """A real call of approved code. It has its grants, and it alone fires triggers and is retried."""
+    """A real call of approved code. It has its grants, and it alone keeps state, fires triggers and is retried."""
     PREVIEW = "preview"
-    """A person looks at what a draft gives. A preview of approved code is a call."""
+    """A person looks at what a draft gives. A preview of approved code is a call, unless that uses state."""
     PROBE = "probe"
     """A request tries a function on an input, to see whether it fits."""
     TEST = "test"

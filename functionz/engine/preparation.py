@@ -65,7 +65,7 @@ class Preparation:
         grants = runnable.node.definition.grants
         if not run.mode.has_grants:
             placeholders = {name: placeholder_for(name) for name in grants.secrets}
-            return program, Inputs(arguments, placeholders, files)
+            return program, Inputs(arguments, placeholders, files, headers=run.call.headers)
 
         vault = run.catalog.vault
         if runnable.first_with_grants_or_risk:
@@ -77,7 +77,7 @@ class Preparation:
         if grants.network:
             program = replace(program, certificates=self._certificates())
         secrets = vault.values_for(runnable.node.label, grants.secrets)
-        return program, Inputs(arguments, secrets, files)
+        return program, Inputs(arguments, secrets, files, headers=run.call.headers)
 
     def _certificates(self) -> str | None:
         bundle = policy.trusted_certificates(self._settings.ca_bundle)

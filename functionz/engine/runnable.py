@@ -26,8 +26,9 @@ class Runnable:
         self.node = node
         self.closure = node.closure()
         self.approved = all(member.approved for member in self.closure)
-        self.first_with_grants_or_risk = self._first_where(lambda definition: not definition.harmless)
+        self.first_with_grants_or_risk = self._first_where(lambda definition: definition.needs_grants)
         self.first_untestable = self._first_where(lambda definition: not definition.testable)
+        self.uses_state = any(member.definition.uses_state for member in self.closure)
         self.validator = Validator(node.definition)
 
         # These two go into the record of each execution.
@@ -72,6 +73,9 @@ class Runnable:
         if other.fresh or other.remote:
             return False
         if other.triggers or dependency.has_listeners or other.risk == "high":
+            return False
+        # The host counts the runs of a function with slots, and every function with state has slots.
+        if other.slots:
             return False
         # What a function that keeps no payloads passes on is withheld too, and the host must know when that is.
         if own.keep_payloads and not other.keep_payloads:

@@ -65,6 +65,8 @@ class RunOptions:
     """A time limit, which holds where it is shorter than the function's own."""
     replay_of: str | None = None
     """The identifier of the recorded call that is being run again."""
+    retry_of: str | None = None
+    """The identifier of the failed call that a person is making again."""
     session: CodeSession | None = None
     watcher: Watcher | Checking | None = None
     exchanges: list[HttpExchange] | None = None
@@ -90,6 +92,8 @@ class Run:
     """Masks the secrets that it holds: its callers' from the start, and its own once they are handed to it."""
     was_queued: bool = False
     """If so, its stored record does not yet say which dependencies and packages it runs with."""
+    state: dict[str, Json] | None = None
+    """The state that it was given, if its function uses any."""
     clock: Clock = field(init=False)
 
     def call_stack(self) -> list["Run"]:

@@ -1,12 +1,12 @@
 """Queues the executions of triggers, in the same transaction that records what triggered them."""
 
 import datetime as dt
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from functionz import limits
+from functionz.definitions.definition import POSITIONAL_KINDS
 from functionz.definitions.names import Reference
-from functionz.definitions.triggers import is_repeated_time
 from functionz.engine.runs import ancestry_below, current_ancestry
 from functionz.errors import FunctionzError, Skipped
 from functionz.jobs import execution_states
@@ -14,31 +14,33 @@ from functionz.jobs.idempotency import IdempotencyKey
 from functionz.jobs.queue import Pending, Queue
 from functionz.records.audit import AuditEvent
 from functionz.records.executions import Execution
-from functionz.records.statuses import ExecutionStatus
-from functionz.store import audit_events, executions, versions
-from functionz.store.database import Connection
+from functionz.records.statuses import FAILURES, UNFINISHED, ExecutionStatus
+from functionz.store import audit_events, automation, executions, unfinished, versions
+from functionz.store.database import Connection, lock_function
 from functionz.store.versions import StoredVersion
 from functionz.values.calls import Call
 from functionz.values.json_form import Json
 
-_FAILURES = (ExecutionStatus.FAILED, ExecutionStatus.TIMED_OUT, ExecutionStatus.INTERRUPTED)
-
 
 class Triggers:
-    """Finds the listeners of a call, an event or a time. A listener is an active version that has a trigger."""
+    """Finds the listeners of a call or an event, and queues those and the runs of schedules and webhooks.
+
+    A listener is an active version that has a trigger.
+    """
 
     def __init__(self, queue: Queue):
         self._queue = queue
 
     def fire_after(self, connection: Connection, source: Execution, pending: Pending | None) -> None:
-        """Queue the `after` or `after_failure` listeners of an execution that has ended."""
+        """Queue the `after` or `after_failure` listeners of an execution that has ended, and is not retried."""
         if source.kind != "call":
             return
         argument: Json
         if source.status == ExecutionStatus.SUCCEEDED:
             kind = "after"
             argument = source.result
-        elif source.status in _FAILURES:
+            listeners = versions.listeners(connection, kind, source.function)
+        elif _is_failure(source):
             kind = "after_failure"
             argument = {
                 "function": source.function,
@@ -46,21 +48,24 @@ class Triggers:
                 "status": source.status,
                 "error": source.error,
             }
+            listeners = _failure_listeners(connection, source)
         else:
             return
-        for listener in versions.listeners(connection, kind, source.function):
-            record = _new_record(listener, f"{kind} {source.function}")
+        for listener in listeners:
+            record = _new_record(connection, listener, f"{kind} {source.function}", [argument])
             record.triggered_by = source.id
             record.chain_id = source.chain_id or source.id
             record.ancestry = ancestry_below(source)
             record.on_behalf_of = source.on_behalf_of
             if source.payloads == "withheld":
                 record.payloads = "withheld"
-            self._enqueue(connection, listener, record, [argument], pending)
+            self._enqueue_or_skip(connection, listener, record, pending)
 
     @contextmanager
-    def firing_events(self, connection: Connection, pending: Pending) -> Iterator[None]:
-        """Queue the `on` listeners of whatever the block changes.
+    def firing_events(
+        self, connection: Connection, pending: Pending, silenced: Collection[str]
+    ) -> Iterator[None]:
+        """Queue the `on` listeners of whatever the block changes, except those that `silenced` names.
 
         The events are read from the audit log, so none can be missed.
         """
@@ -68,7 +73,8 @@ class Triggers:
         yield
         for event in audit_events.since(connection, last_event):
             for listener in versions.listeners(connection, "on", event.action):
-                self._fire_event(connection, listener, event, pending)
+                if listener.name not in silenced:
+                    self._fire_event(connection, listener, event, pending)
 
     def _fire_event(
         self, connection: Connection, listener: StoredVersion, event: AuditEvent, pending: Pending
@@ -79,63 +85,146 @@ class Triggers:
         argument: Json = {"event": event.action, "function": subject.name, "version": subject.version}
         if listener.definition.babyagi:
             argument = subject.name
-        record = _new_record(listener, f"on {event.action}")
+        record = _new_record(connection, listener, f"on {event.action}", [argument])
         record.ancestry = current_ancestry()
-        self._enqueue(connection, listener, record, [argument], pending)
+        self._enqueue_or_skip(connection, listener, record, pending)
 
-    def fire_schedule(self, connection: Connection, name: str, due: dt.datetime) -> None:
-        """Queue one execution of a scheduled function for the time `due`, however many processes ask for it."""
-        listener = versions.find(connection, Reference(name))
-        if listener is None:
-            return
-        schedules = [trigger for trigger in listener.definition.triggers if trigger.kind == "cron"]
-        if not schedules or is_repeated_time(schedules[0], due):
-            return
+    def fire_schedule(
+        self,
+        connection: Connection,
+        listener: StoredVersion,
+        due: dt.datetime,
+        skipped: Skipped | None = None,
+    ) -> None:
+        """Make one record for the time `due`, however many processes ask for it. Call it within `Database.change`.
+
+        The function is queued, unless `skipped` gives a reason not to or it may not overlap with its last run.
+        """
         label = f"cron {due.astimezone(dt.UTC):%Y-%m-%dT%H:%M:%SZ}"
-        key = IdempotencyKey.of(None, f"{name} {label}", None, older="")
-        if not key.find_earlier(connection, "execution"):
-            self._enqueue(connection, listener, _new_record(listener, label), [], None, key)
+        key = IdempotencyKey.of(None, f"{listener.name} {label}", None, older="")
+        if unfinished.by_key(connection, "execution", key.key):
+            return
+        record = _new_record(connection, listener, label, [])
+        skipped = skipped or _overlap(connection, listener)
+        if skipped:
+            execution_states.store_skipped(connection, record, skipped, key)
+        else:
+            self._enqueue_or_skip(connection, listener, record, None, key)
+
+    def fire_webhook(
+        self,
+        connection: Connection,
+        listener: StoredVersion,
+        event: Json,
+        headers: Mapping[str, str],
+        key: IdempotencyKey | None,
+    ) -> str:
+        """Queue a delivery, and return its execution's identifier. A repeat under `key` gets the first one's.
+
+        Raises Busy if the queue is full, so that the sender keeps the delivery.
+        """
+        if key:
+            lock_function(connection, listener.name)
+            earlier = unfinished.by_key(connection, "execution", key.key)
+            if earlier:
+                return earlier.id
+        assert listener.definition.webhook is not None
+        record = _new_record(
+            connection, listener, f"webhook {listener.definition.webhook.signature}", [event]
+        )
+        record.headers = dict(headers)
+        self._enqueue(connection, listener, record, None, key)
+        return record.id
+
+    def _enqueue_or_skip(
+        self,
+        connection: Connection,
+        listener: StoredVersion,
+        record: Execution,
+        pending: Pending | None,
+        key: IdempotencyKey | None = None,
+    ) -> None:
+        try:
+            _check_not_paused(connection, listener)
+            _check_chain(connection, record)
+            self._enqueue(connection, listener, record, pending, key)
+        except FunctionzError as error:
+            # Whatever is wrong with a listener must not undo the record of what triggered it.
+            execution_states.store_skipped(connection, record, Skipped(str(error)), key)
 
     def _enqueue(
         self,
         connection: Connection,
         listener: StoredVersion,
         record: Execution,
-        arguments: Sequence[Json],
         pending: Pending | None,
-        key: IdempotencyKey | None = None,
+        key: IdempotencyKey | None,
     ) -> None:
-        """Queue one listener, or record it as skipped. It gets the argument only if it has a parameter for it."""
-        definition = listener.definition
-        first_parameter = [
-            one.name for one in definition.parameters[:1] if one.kind in ("positional", "either")
-        ]
-        record.arguments = dict(zip(first_parameter, arguments, strict=False))
-        try:
-            _check_chain(connection, record)
-            self._queue.check_room(connection, "execution")
-            inputs = self._queue.encrypt_inputs(Call(record.arguments))
-        except FunctionzError as error:
-            # Whatever is wrong with a listener must not undo the record of what triggered it.
-            execution_states.store_skipped(connection, record, str(error), key)
-            return
-        self._queue.add_execution(connection, record, inputs, definition.risk, key)
+        self._queue.check_room(connection, "execution")
+        inputs = self._queue.encrypt_inputs(Call(record.arguments, headers=record.headers or {}))
+        self._queue.add_execution(connection, record, inputs, listener.definition, key)
         if pending is None:
             self._queue.dispatch(connection, "execution", record.id)
         else:
             self._queue.dispatch_or_reserve(connection, record.id, pending)
 
 
-def _new_record(listener: StoredVersion, trigger: str) -> Execution:
-    """Return the record of a listener's run. It runs as whoever approved the version."""
-    record = execution_states.new_execution(listener.name, "call", str(listener.decided_by))
+def _is_failure(record: Execution) -> bool:
+    """A refusal counts only in the background, where no caller is there to be told of it."""
+    if record.status == ExecutionStatus.REFUSED:
+        return record.background
+    return record.status in FAILURES
+
+
+def _failure_listeners(connection: Connection, source: Execution) -> list[StoredVersion]:
+    """Return the listeners that name the function, and those whose patterns match it.
+
+    A pattern matches neither a nested call, whose caller gets the error, nor a listener to failures. So one
+    failure gives one notice, and listeners that fail cannot set each other off.
+    """
+    listeners = versions.listeners(connection, "after_failure", source.function)
+    if source.parent_id or (source.trigger or "").startswith("after_failure "):
+        return listeners
+    passed_over = {source.function, *(listener.name for listener in listeners)}
+    for listener in versions.failure_listeners_by_pattern(connection, source.function):
+        if listener.name not in passed_over:
+            listeners.append(listener)
+    return listeners
+
+
+def _new_record(
+    connection: Connection, listener: StoredVersion, trigger: str, arguments: Sequence[Json]
+) -> Execution:
+    """Return the record of a listener's run. It gets the argument only if it has a parameter for it."""
+    definition = listener.definition
+    sponsor = automation.sponsor_of(connection, listener)
+    record = execution_states.new_execution(listener.name, "call", sponsor.name)
+    record.token_id = sponsor.token_id
     record.version = listener.number
-    record.content_hash = listener.definition.content_hash
-    record.token_id = listener.decided_token_id
+    record.content_hash = definition.content_hash
     record.trigger = trigger
-    if not listener.definition.keep_payloads:
+    record.background = True
+    first_parameter = [one.name for one in definition.parameters[:1] if one.kind in POSITIONAL_KINDS]
+    record.arguments = dict(zip(first_parameter, arguments, strict=False))
+    if not definition.keep_payloads:
         record.payloads = "withheld"
     return record
+
+
+def _overlap(connection: Connection, listener: StoredVersion) -> Skipped | None:
+    """Return the reason to skip a scheduled time, if runs may not overlap and the last one has not ended."""
+    if listener.definition.overlap != "skip":
+        return None
+    last_run = executions.last_scheduled(connection, listener.name)
+    if last_run is None or last_run.status not in UNFINISHED:
+        return None
+    return Skipped(f"The schedule's last run, {last_run.id}, had not ended (option overlap).")
+
+
+def _check_not_paused(connection: Connection, listener: StoredVersion) -> None:
+    pause = automation.pause_of(connection, listener.name)
+    if pause:
+        raise Skipped(f"{pause.by} has paused {listener.name}.")
 
 
 def _check_chain(connection: Connection, record: Execution) -> None:

@@ -48,7 +48,8 @@ def _requirements_for_next_version(context: RequestContext, version: StoredVersi
     base = version.definition
     if not base.harmless or base.triggers:
         raise RequestFailed(
-            f"{base.name} has grants, triggers or a high risk, so only a person can edit it. Choose another name."
+            f"{base.name} has grants, state, triggers or a high risk, so only a person can edit it. "
+            "Choose another name."
         )
     requirements = requirements_for_revision(context, version, request.examples, words_overrule=False)
     for example in request.overruled:

@@ -4,7 +4,7 @@
 
 A synchronous call begins at `started`, a background call at `queued`, and a high-risk call at
 `awaiting_confirmation`. One that waits can be `cancelled`. A call that is not allowed ends as `refused`, and
-a trigger that would loop as `skipped`.
+a trigger that is not run as `skipped`. A retry is a new execution.
 
 Each stored change is one conditional update, so of several processes that try it, exactly one succeeds.
 """
@@ -14,6 +14,7 @@ from collections.abc import Collection
 
 from functionz import limits
 from functionz.errors import Cancelled, FunctionzError, Interrupted, Skipped, TimedOut
+from functionz.jobs import concurrency
 from functionz.jobs.idempotency import IdempotencyKey, key_columns
 from functionz.records.executions import Execution, ExecutionKind
 from functionz.records.statuses import ExecutionStatus
@@ -46,15 +47,19 @@ def new_execution(function: str, kind: ExecutionKind, caller_name: str) -> Execu
     return Execution(new_id(moment), function, kind, ExecutionStatus.STARTED.value, caller_name, moment)
 
 
-def new_retry(interrupted: Execution) -> Execution:
-    """Return the record of the next attempt at an interrupted call. It is not stored yet."""
-    retry = new_execution(interrupted.function, "call", interrupted.caller)
-    retry.retry_of = interrupted.id
-    retry.attempt = interrupted.attempt + 1
-    same_call = ("version", "content_hash", "token_id", "arguments", "request_id", "on_behalf_of", "payloads")
+def new_retry(failed: Execution, delay: dt.timedelta) -> Execution:
+    """Return the record of the next attempt at a call, which is to begin after `delay`. It is not stored yet."""
+    retry = new_execution(failed.function, "call", failed.caller)
+    retry.retry_of = failed.id
+    retry.attempt = failed.attempt + 1
+    retry.background = True
+    if delay:
+        retry.not_before = retry.started_at + delay
+    same_code = ("version", "content_hash")
+    same_call = ("token_id", "arguments", "headers", "files_in", "request_id", "on_behalf_of", "payloads")
     same_cause = ("trigger", "triggered_by", "chain_id", "ancestry")
-    for name in (*same_call, *same_cause):
-        setattr(retry, name, getattr(interrupted, name))
+    for name in (*same_code, *same_call, *same_cause):
+        setattr(retry, name, getattr(failed, name))
     return retry
 
 
@@ -67,10 +72,24 @@ def store_started(database: Database, record: Execution, seconds: float, inputs:
     executions.insert_and_commit(database, record, owner=processes.me(), inputs=inputs)
 
 
+def start_in_free_slot(
+    database: Database, record: Execution, slots: int, seconds: float, inputs: str | None
+) -> bool:
+    """Do as `store_started` does, unless all of the function's slots are taken. Return whether it has started."""
+    with database.write() as connection:
+        if concurrency.free_slots(connection, record.function, slots) <= 0:
+            return False
+        record.started_at = now()
+        record.expires_at = deadline_after(seconds)
+        executions.add(connection, record, owner=processes.me(), inputs=inputs)
+    return True
+
+
 def store_waiting(
     connection: Connection,
     record: Execution,
     inputs: str,
+    slots: int | None,
     confirmation_seconds: float | None,
     key: IdempotencyKey | None,
 ) -> None:
@@ -82,15 +101,17 @@ def store_waiting(
         record.expires_at = now() + dt.timedelta(seconds=confirmation_seconds)
     # A nested call can run only in the process of the function that called it.
     owner = processes.me() if record.parent_id else None
-    executions.add(connection, record, inputs=inputs, owner=owner, **key_columns(key))
+    executions.add(connection, record, inputs=inputs, owner=owner, concurrency=slots, **key_columns(key))
 
 
-def store_skipped(connection: Connection, record: Execution, reason: str, key: IdempotencyKey | None) -> None:
+def store_skipped(
+    connection: Connection, record: Execution, reason: Skipped, key: IdempotencyKey | None
+) -> None:
     """Store the execution of a trigger that will not be run."""
     record.status = ExecutionStatus.SKIPPED.value
     record.finished_at = record.started_at
-    record.error = reason
-    record.error_code = Skipped.code
+    record.error = str(reason)
+    record.error_code = reason.code
     executions.add(connection, record, **key_columns(key))
 
 

@@ -3,6 +3,9 @@
 The record itself is the job. A server hands the record's identifier to DBOS in the transaction that stores
 it. Without a server, the process that queued an execution may reserve it and run it. Whoever runs a job must
 first claim it, which succeeds once.
+
+An execution that a server may not start yet, for want of a slot or because of a pause, is *held*. It stays
+queued, outside DBOS, and is dispatched again when its turn has come.
 """
 
 import datetime as dt
@@ -10,19 +13,22 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
+from itertools import takewhile
 from typing import Protocol
 
 from functionz.access import tokens
 from functionz.access.callers import Caller
 from functionz.access.keys import Keys
+from functionz.definitions.definition import Definition
 from functionz.errors import Busy
-from functionz.jobs import execution_states
+from functionz.jobs import concurrency, execution_states
 from functionz.jobs.idempotency import IdempotencyKey
 from functionz.records.executions import Execution
 from functionz.records.requests import Request
 from functionz.records.statuses import ExecutionStatus
 from functionz.settings import Settings
-from functionz.store import executions, processes, unfinished
+from functionz.store import automation, executions, processes, queued_executions, unfinished
 from functionz.store.database import Connection, Database
 from functionz.store.unfinished import JobKind
 from functionz.values.calls import Call
@@ -38,6 +44,8 @@ _RESERVED_FOR = dt.timedelta(minutes=1)
 _QUEUED = [ExecutionStatus.QUEUED]
 # Stored after a job's inputs if its caller had given up rights, so that the job does not get them back.
 _NARROWED = {"as_caller": True}
+# Calls wait while held executions are dispatched. The rest follow as these end, or a second later.
+_RELEASED_AT_ONCE = 100
 
 
 class BackgroundServer(Protocol):
@@ -115,15 +123,17 @@ class Queue:
         connection: Connection,
         record: Execution,
         inputs: str,
-        risk: str,
+        definition: Definition,
         key: IdempotencyKey | None = None,
     ) -> None:
         """Store an execution as queued or, if its risk is high, as awaiting confirmation.
 
         Follow this with `dispatch`, `reserve` or `dispatch_or_reserve`, which pass over one that is not queued.
         """
-        confirmation_seconds = self._settings.confirmation_seconds if risk == "high" else None
-        execution_states.store_waiting(connection, record, inputs, confirmation_seconds, key)
+        confirmation_seconds = self._settings.confirmation_seconds if definition.risk == "high" else None
+        execution_states.store_waiting(
+            connection, record, inputs, definition.slots, confirmation_seconds, key
+        )
 
     # Choosing the process
 
@@ -165,11 +175,48 @@ class Queue:
         if server:
             server.wake(kind)
 
-    def claim_execution(self, execution_id: str) -> tuple[Execution, str] | None:
-        """Start a queued execution. Return its record and its encrypted inputs, or None if it is not queued."""
+    # Starting
+
+    def claim_execution(self, execution_id: str, in_turn: bool = False) -> tuple[Execution, str] | None:
+        """Start a queued execution, and return its record and its encrypted inputs.
+
+        Returns None if it is not queued, or has no slot. With `in_turn`, as in a server, it must also be the
+        next of its function's and not be paused, and it is held if it may not start.
+        """
         self._keys.check()
+        may_start = concurrency.is_next if in_turn else concurrency.has_slot
         with self._database.write() as connection:
+            queued = queued_executions.find(connection, execution_id)
+            if queued is None:
+                return None
+            if not may_start(connection, queued):
+                if in_turn:
+                    unfinished.update_if(connection, "execution", execution_id, _QUEUED, dispatched=False)
+                return None
             if not execution_states.claim(connection, execution_id):
                 return None
             record = executions.get(connection, execution_id)
             return record, unfinished.read(connection, "execution", execution_id, "inputs")
+
+    def release_held(self, function: str | None = None) -> None:
+        """Dispatch the held executions whose turn has come: one function's, or all. Only a server does that."""
+        if self._server is None:
+            return
+        with self._database.connect() as connection:
+            functions = queued_executions.functions_with_held(connection) if function is None else [function]
+        for name in functions:
+            if self._release_held_of(name):
+                self.wake()
+
+    def _release_held_of(self, function: str) -> bool:
+        with self._database.connect() as connection:
+            is_paused = automation.pause_of(connection, function) is not None
+            held = queued_executions.oldest_held(connection, function, is_paused, _RELEASED_AT_ONCE)
+            # This is only a forecast, which the claim makes again under a lock.
+            ready = list(takewhile(partial(concurrency.is_next, connection), held))
+        if not ready:
+            return False
+        with self._database.write() as connection:
+            for queued in ready:
+                self.dispatch(connection, "execution", queued.id)
+        return True

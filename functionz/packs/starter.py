@@ -1,5 +1,6 @@
 import fnmatch
 import html
+import json
 import re
 import subprocess
 import urllib.request
@@ -135,3 +136,30 @@ def shell(command: str) -> dict[str, int | str]:
         command, shell=True, cwd=WORKSPACE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
     )
     return {"exit_code": done.returncode, "output": done.stdout[:MOST_BYTES].decode(errors="replace")}
+
+
+@functionz.function(
+    secrets=["chat_webhook_url"],
+    network=["*"],
+    labels=["starter"],
+)
+def post_failure(failure: dict[str, str | None]) -> str:
+    """Post a function's failure to a chat, such as Slack, Mattermost or Google Chat, and give the message.
+
+    The secret chat_webhook_url holds the address of the chat's incoming webhook.
+
+    Args:
+        failure: What the trigger after_failure passes: function, execution_id, status and error.
+    """
+    status = str(failure["status"]).replace("_", " ")
+    error = (failure.get("error") or "")[:1000]
+    # An error may quote a stranger's text, which must not become a link, a mention or the end of the block.
+    error = html.escape(error, quote=False).replace("@", "@\u200b").replace("`", "'")
+    text = f"`{failure['function']}`: {status} (execution {failure['execution_id']})\n```\n{error}\n```"
+    request = urllib.request.Request(
+        functionz.secret("chat_webhook_url"),
+        json.dumps({"text": text}).encode(),
+        {"Content-Type": "application/json", "User-Agent": "functionz"},
+    )
+    with urllib.request.urlopen(request, timeout=20):
+        return text

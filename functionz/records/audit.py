@@ -117,6 +117,8 @@ class Erasure:
     warnings: list[str] = field(default_factory=list)
     answers: int = 0
     """Examples that requesters had confirmed for a stored version."""
+    states: list[str] = field(default_factory=list)
+    """The functions in whose state the text is found. Only the entries that hold it are removed."""
 
 
 @dataclass(frozen=True, slots=True)

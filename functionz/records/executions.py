@@ -72,6 +72,12 @@ class Execution:
     sources: dict[str, str] | None = None
     """The code that ran without being a stored version, by name."""
     replay_of: str | None = None
+    background: bool = False
+    """Whether it was queued or triggered, so that no caller was waiting for its result."""
+    headers: dict[str, str] | None = None
+    """The headers of a webhook's delivery, without its signature and credentials."""
+    not_before: dt.datetime | None = None
+    """For a retry, the end of its backoff."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,7 +6,8 @@ from typing import Annotated, Literal
 
 from functionz.definitions.definition import RemoteTool
 from functionz.definitions.grants import Grants
-from functionz.definitions.triggers import Trigger
+from functionz.definitions.triggers import Trigger, Webhook
+from functionz.records.automation import Pause
 from functionz.records.statuses import VersionStatus
 from functionz.values.examples import Example
 from functionz.values.json_form import Json, Schema
@@ -54,6 +55,12 @@ class Version:
     decided_by: str | None
     decided_at: dt.datetime | None
     note: str | None
+    # By keyword, so that the fields of the subclasses keep their positions.
+    webhook: Webhook | None = field(default=None, kw_only=True)
+    retries: int = field(default=0, kw_only=True)
+    concurrency: int | None = field(default=None, kw_only=True)
+    overlap: str = field(default="allow", kw_only=True)
+    uses_state: bool = field(default=False, kw_only=True)
 
     def __repr__(self) -> str:
         return f"<{self.name}@{self.version}, {'active' if self.active else self.status}: {self.signature}>"
@@ -66,6 +73,9 @@ class Function(Version):
     active_version: int | None
     drafts: list[int]
     retired: bool
+    paused: Pause | None = None
+    runs_as: str | None = None
+    """Whom the active version's triggers run as, if it has any: its approver, or an admin who has adopted it."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -111,6 +121,17 @@ class Schedule:
     timezone: str
     runs_as: str
     next_at: dt.datetime | None
+    """None while it is paused."""
+    overlap: str = "allow"
+    paused: bool = False
+    last_status: str | None = None
+    """The status of the schedule's own last run, or of that run's newest retry. Other calls do not count."""
+    last_at: dt.datetime | None = None
+    last_execution_id: str | None = None
+    failing: bool = False
+    """Whether that run failed, timed out, was interrupted or was refused."""
+    skipped: int = 0
+    """The records of times that have been skipped or missed since that run."""
 
 
 @dataclass(frozen=True, slots=True)

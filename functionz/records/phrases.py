@@ -41,11 +41,33 @@ def grants_text(grants: Document) -> list[str]:
     return phrases
 
 
-RESTARTING_TRIGGERS = "A trigger runs again once someone else has approved a new version of its function."
+def automation_text(version: Document) -> list[str]:
+    """Return a phrase for each option that governs unattended runs, given the JSON form of a `Version`.
+
+    A server of an earlier release gives none of these fields.
+    """
+    phrases = []
+    webhook = version.get("webhook")
+    if webhook:
+        phrases.append(
+            f"POST /hooks/{version['name']}, with a {webhook['signature']} signature by the secret {webhook['secret']}"
+        )
+    if version.get("retries"):
+        phrases.append(f"a failed background run is tried up to {version['retries'] + 1} times")
+    if version.get("concurrency"):
+        phrases.append(f"at most {version['concurrency']} at a time")
+    elif version.get("uses_state"):
+        phrases.append("one at a time")
+    if version.get("uses_state"):
+        phrases.append("keeps state")
+    if version.get("overlap") == "skip":
+        phrases.append("a scheduled time is skipped while the last run goes on")
+    return phrases
 
 
 def revocation_text(name: str, stopped: list[str]) -> str:
     """Return the message that a token has been revoked, with the triggers and schedules that stop with it."""
     if not stopped:
         return f"The token {name} is revoked."
-    return f"The token {name} is revoked. That stops {', '.join(stopped)}. {RESTARTING_TRIGGERS}"
+    remedy = f"An admin can take them over: functionz adopt --from {name}"
+    return f"The token {name} is revoked. That stops {', '.join(stopped)}. {remedy}"

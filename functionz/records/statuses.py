@@ -61,3 +61,11 @@ UNFINISHED = (
 
 A request that awaits approval is not among them: it has given its answer, and nobody is waiting on it.
 """
+
+FAILURES = (
+    ExecutionStatus.FAILED,
+    ExecutionStatus.TIMED_OUT,
+    ExecutionStatus.INTERRUPTED,
+    ExecutionStatus.REFUSED,
+)
+"""The statuses of an execution that was meant to run, and has not succeeded."""

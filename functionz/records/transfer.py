@@ -1,6 +1,7 @@
 """The reports of adding files, exporting, importing, backing up and copying."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 from functionz.records.functions import Change
 
@@ -14,11 +15,24 @@ class Remark:
 
 
 @dataclass(frozen=True, slots=True)
+class PlanStep:
+    """What an import does with one function. `pin` adds an older version that another function is pinned to."""
+
+    action: Literal["add", "update", "draft", "pin", "unchanged", "retire"]
+    name: str
+    diff: str = ""
+    """Its code and options, against the active version."""
+
+
+@dataclass(frozen=True, slots=True)
 class Added:
     """The versions that adding or importing files gave, and what was left out."""
 
     items: list[Change]
     skipped: list[Remark]
+    plan: list[PlanStep] = field(default_factory=list)
+    """For an import, what it has done or, in a dry run, would do."""
+    dry_run: bool = False
 
 
 @dataclass(frozen=True, slots=True)

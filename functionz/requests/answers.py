@@ -86,7 +86,7 @@ def _check_not_rejected(version: StoredVersion, reference: Reference) -> None:
 def _preview_or_await_approval(
     context: RequestContext, draft: Reference, closure: list[Node], arguments: dict[str, Json]
 ) -> None:
-    if not all(node.definition.harmless for node in closure):
+    if any(node.definition.needs_grants for node in closure):
         request_states.mark_awaiting_approval(context.request)
         context.add_step("answer", f"{draft} needs grants, so it runs once a reviewer has approved it.")
     elif not context.caller.can("preview"):

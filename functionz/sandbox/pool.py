@@ -30,7 +30,7 @@ from functionz.sandbox.forkserver import ForkServer
 from functionz.sandbox.packages import missing_modules_message
 from functionz.sandbox.process import OUT_OF_PROTOCOL, Deadline, Worker
 from functionz.sandbox.program import Program
-from functionz.values.json_form import Document, Json, NoJsonForm, dumps, to_json
+from functionz.values.json_form import Document, Json, NoJsonForm, dict_to_json, dumps, to_json
 
 # The errors that a worker may report. Any other code that it claims is recorded as a plain ExecutionError.
 _REPORTABLE_ERRORS = {
@@ -55,6 +55,9 @@ class Inputs:
     arguments: dict[str, Json]
     secrets: Mapping[str, str] = field(default_factory=dict)
     files: Mapping[str, bytes] = field(default_factory=dict)
+    state: dict[str, Json] | None = None
+    """None for a function that uses no state."""
+    headers: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(slots=True)
@@ -69,6 +72,8 @@ class Outcome:
     files: dict[str, bytes] = field(default_factory=dict)
     linked: Json = field(default_factory=dict)
     """The worker's own report of its linked calls, not yet checked."""
+    state: dict[str, Json] | None = None
+    """The state that the function has left, if it was given any and has returned."""
 
 
 class ReservedWorker:
@@ -362,7 +367,13 @@ def _write_input_files(worker: Worker, files: Mapping[str, bytes]) -> None:
 
 def _call(worker: Worker, inputs: Inputs, deadline: Deadline, serve: Serve) -> Document:
     """Send the arguments, serve whatever the function asks of the host, and return the worker's final answer."""
-    worker.send(dumps({"arguments": inputs.arguments, "secrets": inputs.secrets}), deadline)
+    call = {
+        "arguments": inputs.arguments,
+        "secrets": inputs.secrets,
+        "state": inputs.state,
+        "headers": inputs.headers,
+    }
+    worker.send(dumps(call), deadline)
     while True:
         message = worker.receive(deadline)
         # Only a final answer says whether the worker can be used again.
@@ -378,7 +389,7 @@ def _outcome_of(answer: Document) -> Outcome:
     match answer:
         case {"result": result}:
             try:
-                return Outcome(result=to_json(result), linked=answer.get("linked"))
+                return Outcome(result=to_json(result), linked=answer.get("linked"), state=_state_in(answer))
             except NoJsonForm:
                 # An honest worker would have reported this as an error.
                 pass
@@ -386,6 +397,11 @@ def _outcome_of(answer: Document) -> Outcome:
             error = _reported_error(code, message, failure.get("traceback"))
             return Outcome(error=error, linked=answer.get("linked"))
     raise Crashed(OUT_OF_PROTOCOL)
+
+
+def _state_in(answer: Document) -> dict[str, Json] | None:
+    state = answer.get("state")
+    return dict_to_json(state) if isinstance(state, dict) else None
 
 
 def _reported_error(code: str, message: str, traceback: object) -> ExecutionError:

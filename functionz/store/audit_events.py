@@ -60,6 +60,13 @@ def since(connection: Connection, after: int) -> list[AuditEvent]:
     return [AuditEvent(**row) for row in connection.execute(query).mappings()]
 
 
+def newest(connection: Connection, action: str, subject: str) -> AuditEvent | None:
+    """Return the newest event with this action and just this subject."""
+    query = _SELECT.where(audit.c.subject == subject, audit.c.action == action)
+    row = connection.execute(query.order_by(audit.c.id.desc()).limit(1)).mappings().first()
+    return AuditEvent(**row) if row else None
+
+
 def page(connection: Connection, wanted: Filter, before: int | None, limit: int) -> list[AuditEvent]:
     """Return the matching events that precede the one with the identifier `before`, newest first."""
     query = _SELECT

@@ -5,6 +5,7 @@ import os
 import threading
 import time
 import weakref
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from importlib import import_module
@@ -50,6 +51,7 @@ _POSTGRESQL_DISK_FULL_MESSAGE = (
 # PostgreSQL's advisory locks. Any number will do, as long as every process takes the same one: "fz" in ASCII.
 _CATALOG_LOCK = 0x667A
 _CHAIN_LOCK = _CATALOG_LOCK + 1
+_FIRST_FUNCTION_LOCK = _CATALOG_LOCK << 32
 
 # The key in `Connection.info` under which a write collects the records to seal.
 _RECORDS_TO_SEAL = "functionz.to_seal"
@@ -405,6 +407,14 @@ def lock_chain(connection: Connection) -> None:
     Take this lock after the catalog's, and before changing a sealed record.
     """
     _take_advisory_lock(connection, _CHAIN_LOCK)
+
+
+def lock_function(connection: Connection, name: str) -> None:
+    """Lock a function's slots, state and deliveries until the `Database.write` ends.
+
+    Take it before changing an execution. Only a `Database.change` may lock several functions.
+    """
+    _take_advisory_lock(connection, _FIRST_FUNCTION_LOCK + zlib.crc32(name.encode()))
 
 
 def seal_at_commit(connection: Connection, kind: str, record_id: int) -> None:

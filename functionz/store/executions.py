@@ -23,7 +23,18 @@ from functionz.values.ids import first_id
 from functionz.values.json_form import Unparsed, to_json
 from functionz.values.stored_json import excerpt_length, parsed, read_excerpt, read_lazily
 
-PAYLOADS = ("arguments", "result", "error", "traceback", "output", "notes", "files", "files_in", "sources")
+PAYLOADS = (
+    "arguments",
+    "result",
+    "error",
+    "traceback",
+    "output",
+    "notes",
+    "files",
+    "files_in",
+    "sources",
+    "headers",
+)
 """The fields that hold users' data. They are blank in a record whose payloads are withheld or erased."""
 
 _LARGE_PAYLOADS = ("arguments", "result", "output")
@@ -133,9 +144,11 @@ def finish_and_commit(database: Database, execution: Execution, children: Sequen
 
 def _to_row(execution: Execution, field_names: list[str]) -> dict[str, Any]:
     row = {name: getattr(execution, name) for name in field_names}
+    # The usual values are stored as NULL.
+    if row.get("background") is False:
+        row["background"] = None
     if execution.payloads != "kept":
         return row | _BLANK_PAYLOADS
-    # The usual values are stored as NULL.
     row["notes"] = execution.notes or None
     row["files"] = to_json(execution.files) or None
     row["payloads"] = None
@@ -195,6 +208,35 @@ def last_called(connection: Connection, function: str) -> dt.datetime | None:
     return started_at
 
 
+def last_scheduled(connection: Connection, function: str) -> Execution | None:
+    """Return the newest run of a function's schedule that was not skipped, without its payloads."""
+    query = _select_scheduled(function).where(executions.c.status != ExecutionStatus.SKIPPED)
+    execution_id = connection.scalar(query.order_by(executions.c.id.desc()).limit(1))
+    if execution_id is None:
+        return None
+    return next(iter(without_payloads(connection, [execution_id])), None)
+
+
+def count_scheduled_after(connection: Connection, function: str, execution_id: str) -> int:
+    """Return how many records a function's schedule has made after the one with this identifier."""
+    later = _select_scheduled(function).where(executions.c.id > execution_id)
+    return connection.scalar(sa.select(sa.func.count()).select_from(later.subquery())) or 0
+
+
+def _select_scheduled(function: str) -> sa.Select[str]:
+    trigger = executions.c.trigger
+    # The second condition only lets the database use the index of triggered executions.
+    return sa.select(executions.c.id).where(
+        executions.c.function == function, trigger.is_not(None), trigger.startswith("cron ")
+    )
+
+
+def newest_retry_of(connection: Connection, execution_id: str) -> Execution | None:
+    """Return the execution that tried this one again, without its payloads."""
+    retry_ids = connection.scalars(sa.select(executions.c.id).where(executions.c.retry_of == execution_id))
+    return next(iter(without_payloads(connection, list(retry_ids))), None)
+
+
 def count_triggered(connection: Connection, chain_id: str) -> int:
     """Return how many executions triggers have started in one chain of calls."""
     query = sa.select(sa.func.count(executions.c.id)).where(
@@ -230,6 +272,7 @@ def _from_row(row: Any) -> Execution:
     execution = Execution(*row)
     execution.payloads = execution.payloads or "kept"
     execution.notes = execution.notes or []
+    execution.background = bool(execution.background)
     execution.files = [File(**file) for file in row.files or ()]
     return execution
 

@@ -109,7 +109,21 @@ functions = sa.Table(
     # The version that stands for the function in lists and in search; see versions.publish_change.
     _required("shown", sa.Integer),
     _required("revision", sa.BigInteger),
+    sa.Column("paused_by", sa.Text),
+    sa.Column("paused_at", UtcDateTime),
+    # Each time of its schedule up to this one has been run, or is on record as skipped or missed.
+    sa.Column("scheduled_until", UtcDateTime),
     sa.Index("fz_functions_by_revision", "revision"),
+)
+
+# What each function keeps in `functionz.state`.
+states = sa.Table(
+    "fz_states",
+    metadata,
+    sa.Column("name", sa.Text, sa.ForeignKey(functions.c.name), primary_key=True),
+    _required("content", JsonText),
+    _required("changed_at", UtcDateTime),
+    sa.Column("execution_id", sa.Text),
 )
 
 # Triggers, made by the migrations, refuse to delete a row or to change its content.
@@ -203,6 +217,14 @@ executions = sa.Table(
     sa.Column("payloads", sa.Text),
     sa.Column("sources", JsonText),
     sa.Column("replay_of", sa.Text),
+    sa.Column("background", sa.Boolean),
+    sa.Column("headers", JsonText),
+    sa.Column("not_before", UtcDateTime),
+    # For one that was queued, how many runs of its function may go on at once.
+    sa.Column("concurrency", sa.Integer),
+    _partial_index("fz_executions_queued", "function", "id", where="status = 'queued'"),
+    _partial_index("fz_executions_triggered", "function", "id", where='"trigger" IS NOT NULL'),
+    _partial_index("fz_executions_by_retry", "retry_of", where="retry_of IS NOT NULL"),
     _partial_index("fz_executions_unsealed", "id", where="seal IS NULL"),
     sa.Index("fz_executions_by_function", "function", "id"),
     _partial_index("fz_executions_by_chain", "chain_id", where="triggered_by IS NOT NULL"),
@@ -287,6 +309,7 @@ audit = sa.Table(
     _required("subject", sa.Text),
     _required("details", JsonText),
     *_seal_columns(),
+    sa.Index("fz_audit_by_subject", "subject", "id"),
 )
 
 # The links of the audit chain; see store.chain_links.

@@ -105,7 +105,7 @@ def all_ids(connection: Connection, kind: JobKind) -> list[str]:
 
 
 def unattended(connection: Connection, kind: JobKind) -> list[Unfinished]:
-    """Return the unfinished jobs of one kind, except those that wait in DBOS's queue."""
+    """Return the unfinished jobs of one kind, except those that wait in DBOS's queue or are held."""
     table = _TABLES[kind]
     is_outside_the_queue = (table.c.status != _QUEUED) | table.c.dispatched.is_(None)
     query = sa.select(table.c.id, table.c.status, table.c.owner, table.c.expires_at).where(

@@ -6,6 +6,7 @@ else its newest version. A version is *live* if it is active or is a draft.
 
 import datetime as dt
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from functools import partial
 from typing import Any
 
@@ -322,11 +323,24 @@ def listeners(connection: Connection, kind: str | None, source: str | None) -> l
     return _read_all(connection, query)
 
 
-def triggered_as(connection: Connection, token_id: int) -> list[StoredVersion]:
-    """Return the active versions whose triggers run as this token, because it approved them."""
+def failure_listeners_by_pattern(connection: Connection, name: str) -> list[StoredVersion]:
+    """Return the active versions whose `after_failure` has a pattern that matches the name."""
+    has_wildcard = triggers.c.source.contains("*") | triggers.c.source.contains("?")
+    query = (
+        sa.select(triggers.c.version_id, triggers.c.source)
+        .join(versions, versions.c.id == triggers.c.version_id)
+        .where(triggers.c.kind == "after_failure", has_wildcard, versions.c.active)
+    )
+    listener_ids = {row.version_id for row in connection.execute(query) if fnmatchcase(name, row.source)}
+    if not listener_ids:
+        return []
+    return _read_all(connection, _SELECT.where(versions.c.id.in_(listener_ids)).order_by(versions.c.name))
+
+
+def all_listeners(connection: Connection) -> list[StoredVersion]:
+    """Return the active versions that have any trigger."""
     has_triggers = versions.c.id.in_(sa.select(triggers.c.version_id))
-    query = _SELECT.where(has_triggers, versions.c.active, versions.c.decided_token_id == token_id)
-    return _read_all(connection, query.order_by(versions.c.name))
+    return _read_all(connection, _SELECT.where(has_triggers, versions.c.active).order_by(versions.c.name))
 
 
 # Writing

@@ -25,7 +25,7 @@ def export(database: Database, keys: Keys, caller: Caller, folder: str | os.Path
     """Return the functions that the caller sees as a package of plain Python, and write it to `folder` if given."""
     with database.snapshot() as connection:
         in_use, pins = _versions_in_use(connection, caller)
-        exportable, skipped = _without_unexportable(connection, keys, caller, in_use)
+        exportable, skipped = without_unexportable(connection, keys, caller, in_use)
     files = ExportPackage(exportable, pins).files()
     removed = [] if folder is None else write_export(folder, files)
     return Export(files, skipped, removed)
@@ -38,14 +38,14 @@ def export_skills(
     with database.snapshot() as connection:
         in_use, _ = _versions_in_use(connection, caller)
         approved = [version for version in in_use if version.status == VersionStatus.APPROVED]
-        exportable, skipped = _without_unexportable(connection, keys, caller, approved)
+        exportable, skipped = without_unexportable(connection, keys, caller, approved)
         roots = [Resolver(connection).stored(version) for version in exportable if version.active]
     files = skill_files(roots, exportable)
     removed = [] if folder is None else write_skills(folder, files)
     return Export(files, skipped, removed)
 
 
-def _without_unexportable(
+def without_unexportable(
     connection: Connection, keys: Keys, caller: Caller, candidates: list[StoredVersion]
 ) -> tuple[list[StoredVersion], list[Remark]]:
     """Return the versions that may be exported, and the reason for each of the others."""

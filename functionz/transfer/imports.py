@@ -1,76 +1,98 @@
-"""Imports an export. What the library has already makes no new version, and a draft stays a draft."""
+"""Imports a folder. What the library has already makes no new version, and a draft stays a draft."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 from functionz.access.callers import Caller
+from functionz.access.keys import Keys
 from functionz.definitions.definition import Definition
 from functionz.definitions.names import Reference
-from functionz.definitions.reader import unreadable
-from functionz.errors import Conflict, InvalidInput
+from functionz.errors import Conflict
 from functionz.records.functions import Change
-from functionz.records.transfer import Added, Remark
+from functionz.records.transfer import Added, PlanStep
 from functionz.store import versions
 from functionz.store.database import Database
 from functionz.store.versions import StoredVersion
-from functionz.transfer.export_format import ExportedFunction, parse_file
-from functionz.transfer.source_folders import Sources, is_exported, read_sources
+from functionz.transfer import import_plans
+from functionz.transfer.export_format import ExportedFunction
+from functionz.transfer.exports import without_unexportable
+from functionz.transfer.import_reader import read_import
+from functionz.transfer.source_folders import Sources, read_sources
 from functionz.values.json_form import dumps, record_to_json
 from functionz.versions.change_reports import change_of
 from functionz.versions.release import Release
 
 
 class Importer:
-    """Adds the functions of an export to a library."""
+    """Adds the functions of a folder to a library."""
 
-    def __init__(self, database: Database, release: Release):
+    def __init__(self, database: Database, keys: Keys, release: Release):
         self._database = database
+        self._keys = keys
         self._release = release
 
-    def import_files(self, caller: Caller, files: Sources, force: bool) -> Added:
-        """Add an export's pinned versions, then its active ones together, and then its drafts.
+    def import_files(
+        self, caller: Caller, files: Sources, force: bool, dry_run: bool = False, prune: bool = False
+    ) -> Added:
+        """Add a folder's pinned versions, then its active ones together, and then its drafts.
 
-        With `force`, no example is run.
+        With `force`, no example is run. With `prune`, the functions that the folder lacks are retired in the
+        same transaction as its active versions are added. With `dry_run`, only the plan is returned.
         """
-        functions, skipped = _parse_files(read_sources(files))
-        for function in functions:
+        if prune:
+            caller.require("review")
+        folder = read_import(read_sources(files))
+        for function in folder.functions:
             caller.require_name(function.definition.name)
+        pinned = self._missing_pinned(folder.functions)
+        active = self._active_definitions(folder.functions)
+        drafts = [function.definition for function in folder.functions if function.is_draft]
+        pruned = self._to_prune(caller, folder.functions, active) if prune else []
+        plan = self._plan(caller, pinned, active, drafts, pruned)
+        if dry_run:
+            self._release.check(caller, active, force, retiring=pruned)
+            return Added([], folder.skipped, plan, dry_run=True)
 
-        changes = self._add_pinned(caller, functions)
-        changes += self._add_active(caller, functions, force)
-        changes += self._add_drafts(caller, functions, force)
-        return Added(self._as_they_stand(caller, changes), skipped)
-
-    def _add_pinned(self, caller: Caller, functions: list[ExportedFunction]) -> list[Change]:
-        """Add the versions that others are pinned to, each under the number that it has in the export."""
-        missing = self._missing_pinned(functions)
-        for number, definition in missing:
-            if any(version.number >= number for version in self._stored_versions(definition.name)):
-                raise Conflict(
-                    f"Nothing was imported. A function is pinned to {Reference(definition.name, number)}, and here "
-                    "that number is not free for the code in the export. Change the pin, or take it out."
-                )
+        # A listener that arrives with the import would otherwise be told of every function beside it.
+        silenced = {step.name for step in plan if step.action == "add"}
         changes = []
-        for number, definition in missing:
-            changes += self._release.add(caller, [definition], force=True, number=number, run_examples=False)
-        return changes
+        for number, definition in pinned:
+            changes += self._release.add(
+                caller, [definition], force=True, number=number, run_examples=False, silenced=silenced
+            )
+        if active or pruned:
+            changes += self._release.add(
+                caller, active, force, run_examples=not force, retiring=pruned, silenced=silenced
+            )
+        changes += self._add_drafts(caller, drafts, force, silenced)
+        return Added(self._as_they_stand(caller, changes), folder.skipped, plan)
 
     def _missing_pinned(self, functions: list[ExportedFunction]) -> list[tuple[int, Definition]]:
-        """Return the pinned versions that the library does not have under their numbers, lowest number first."""
+        """Return the pinned versions that the library does not have under their numbers, lowest number first.
+
+        Raises Conflict if such a number is not free.
+        """
         dependencies: set[Reference] = set()
         for function in functions:
             dependencies.update(function.definition.dependencies)
 
         missing = []
         for function in functions:
+            definition = function.definition
             number = function.pinned_number
-            if not number or Reference(function.definition.name, number) not in dependencies:
+            if not number or Reference(definition.name, number) not in dependencies:
                 continue
-            if all(version.number != number for version in self._equivalent_versions(function.definition)):
-                missing.append((number, function.definition))
+            if any(version.number == number for version in self._equivalent_versions(definition)):
+                continue
+            if any(version.number >= number for version in self._stored_versions(definition.name)):
+                raise Conflict(
+                    f"Nothing was imported. A function is pinned to {Reference(definition.name, number)}, and here "
+                    "that number is not free for the code in the export. Change the pin, or take it out."
+                )
+            missing.append((number, definition))
         return sorted(missing, key=lambda numbered: numbered[0])
 
-    def _add_active(self, caller: Caller, functions: list[ExportedFunction], force: bool) -> list[Change]:
+    def _active_definitions(self, functions: list[ExportedFunction]) -> list[Definition]:
         definitions = []
         for function in functions:
             if not function.is_active:
@@ -78,11 +100,44 @@ class Importer:
             # The stored definition has the content hash by which the library knows that it is nothing new.
             equivalents = self._equivalent_versions(function.definition)
             definitions.append(equivalents[-1].definition if equivalents else function.definition)
-        if not definitions:
-            return []
-        return self._release.add(caller, definitions, force, run_examples=not force)
+        return definitions
 
-    def _add_drafts(self, caller: Caller, functions: list[ExportedFunction], force: bool) -> list[Change]:
+    def _to_prune(
+        self, caller: Caller, functions: list[ExportedFunction], active: list[Definition]
+    ) -> list[str]:
+        """Return the active functions that an export would hold, and that the folder does not."""
+        in_folder = {function.definition.name for function in functions}
+        with self._database.snapshot() as connection:
+            absent = [
+                version
+                for version in versions.all_active(connection)
+                if version.name not in in_folder and caller.sees(version.name)
+            ]
+            exportable, _ = without_unexportable(connection, self._keys, caller, absent)
+            pruned = sorted(version.name for version in exportable)
+            incoming = active if self._release.approves_at_once(caller) else []
+            import_plans.check_prunable(connection, caller, set(pruned), incoming)
+        return pruned
+
+    def _plan(
+        self,
+        caller: Caller,
+        pinned: list[tuple[int, Definition]],
+        active: list[Definition],
+        drafts: list[Definition],
+        pruned: list[str],
+    ) -> list[PlanStep]:
+        approves = self._release.approves_at_once(caller)
+        new_drafts = [definition for definition in drafts if not self._equivalent_versions(definition)]
+        plan = [PlanStep("pin", str(Reference(definition.name, number))) for number, definition in pinned]
+        with self._database.snapshot() as connection:
+            plan += [import_plans.step_for_active(connection, definition, approves) for definition in active]
+            plan += [import_plans.step_for_draft(connection, definition) for definition in new_drafts]
+        return plan + [PlanStep("retire", name) for name in pruned]
+
+    def _add_drafts(
+        self, caller: Caller, drafts: list[Definition], force: bool, silenced: set[str]
+    ) -> list[Change]:
         """Add the drafts in batches: each function's first, then each one's second, and so on.
 
         Drafts that call each other must be added together, but a batch can hold only one version of a function.
@@ -90,10 +145,7 @@ class Importer:
         changes = []
         batches: defaultdict[int, list[Definition]] = defaultdict(list)
         draft_counts: Counter[str] = Counter()
-        for function in functions:
-            if not function.is_draft:
-                continue
-            definition = function.definition
+        for definition in drafts:
             draft_counts[definition.name] += 1
             equivalents = self._equivalent_versions(definition)
             if equivalents:
@@ -105,7 +157,7 @@ class Importer:
 
         for position in sorted(batches):
             changes += self._release.add(
-                caller, batches[position], force, as_drafts=True, run_examples=not force
+                caller, batches[position], force, as_drafts=True, run_examples=not force, silenced=silenced
             )
         return changes
 
@@ -130,39 +182,6 @@ class Importer:
         fingerprint = _fingerprint(definition)
         stored = self._stored_versions(definition.name)
         return [version for version in stored if _fingerprint(version.definition) == fingerprint]
-
-
-def _parse_files(files: Mapping[str, str | bytes]) -> tuple[list[ExportedFunction], list[Remark]]:
-    """Return the exported functions in the order of their names, and a remark for each file of another kind."""
-    functions = []
-    skipped = []
-    # By length first, so that the tenth draft of a function comes after its ninth.
-    for path in sorted(files, key=lambda path: (len(path), path)):
-        if not is_exported(files[path]):
-            skipped.append(Remark(path, "No export wrote it. `functionz add` takes ordinary Python."))
-            continue
-        function = _parse_or_refuse(path, files[path])
-        if function:
-            functions.append(function)
-
-    if len(skipped) == len(files):
-        raise InvalidInput(
-            "None of the files was written by `functionz export`. Use `functionz add` for them."
-        )
-    active_counts = Counter(function.definition.name for function in functions if function.is_active)
-    for name, count in active_counts.items():
-        if count > 1:
-            raise InvalidInput(f"Nothing was imported. {count} files say that they are the active {name}.")
-    return sorted(functions, key=lambda function: function.definition.name), skipped
-
-
-def _parse_or_refuse(path: str, data: str | bytes) -> ExportedFunction | None:
-    """Parse one file, and name it in any error."""
-    try:
-        return parse_file(data)
-    except (InvalidInput, RecursionError, ValueError) as error:
-        refusal = error if isinstance(error, InvalidInput) else unreadable(error)
-        raise type(refusal)(f"Nothing was imported. {path}: {refusal}") from None
 
 
 def _fingerprint(definition: Definition) -> str | None:

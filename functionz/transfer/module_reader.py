@@ -4,6 +4,7 @@ import ast
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 
 from functionz.definitions import scope, source_text
 from functionz.definitions.definition import Definition
@@ -18,7 +19,19 @@ from functionz.transfer.module_linker import Linker, module_name
 _TEST_OR_SCRIPT = re.compile(r"(.*/)?(test_[^/]*|[^/]*_test|conftest|setup|__main__)\.py|(.*/)?tests/.*")
 
 
-def read_modules(files: Mapping[str, str | bytes]) -> tuple[list[Definition], list[Remark]]:
+@dataclass(frozen=True, slots=True)
+class Modules:
+    """What was read from a set of files."""
+
+    definitions: list[Definition]
+    paths: Mapping[str, str]
+    """The file that each definition came from, by the function's name."""
+    skipped: list[Remark]
+    faults: list[tuple[str, Remark]]
+    """Those of the remarks that are about a function or a file that could not be read, each after its path."""
+
+
+def read_modules(files: Mapping[str, str | bytes]) -> Modules:
     """Return a definition for each function in the files, and a remark for each thing that was left out.
 
     In a folder, a file that cannot be read is left out. For a single file, the error is raised.
@@ -29,7 +42,7 @@ def read_modules(files: Mapping[str, str | bytes]) -> tuple[list[Definition], li
         definitions = reader.define_functions()
     except (RecursionError, ValueError) as error:
         raise unreadable(error) from None
-    return definitions, reader.skipped
+    return Modules(definitions, reader.defining_paths, reader.skipped, reader.faults)
 
 
 class _ModuleReader:
@@ -37,6 +50,7 @@ class _ModuleReader:
 
     def __init__(self, files: Mapping[str, str | bytes]):
         self.skipped: list[Remark] = []
+        self.faults: list[tuple[str, Remark]] = []
         self._files = files
         self._is_single_file = len(files) == 1 and not any("/" in path for path in files)
         self._paths = {module_name(path): path for path in files}
@@ -45,7 +59,7 @@ class _ModuleReader:
         self._stored_names: dict[str, dict[str, str]] = {}
         """For each module, the library's name for each function to store, by its name in the module."""
         self._definitions: dict[str, Definition] = {}
-        self._defining_paths: dict[str, str] = {}
+        self.defining_paths: dict[str, str] = {}
         """The file that each definition came from. Both of these are by the library's name for the function."""
 
     # Finding the functions
@@ -59,7 +73,7 @@ class _ModuleReader:
             except InvalidInput as error:
                 if self._is_single_file:
                     raise
-                self.skipped.append(Remark(path, str(error)))
+                self._fault(path, None, str(error))
         self._qualify_duplicate_names()
 
     def _functions_to_store(self, path: str, tree: ast.Module) -> dict[str, str]:
@@ -129,6 +143,7 @@ class _ModuleReader:
             if self._is_single_file:
                 definitions = _define_whole_file(source, function_count=len(stored_names))
                 if definitions:
+                    self.defining_paths = {definition.name: self._paths[module] for definition in definitions}
                     return definitions
             if stored_names:
                 self._define_module(module, FunctionCutter(linker.link(module), stored_names))
@@ -139,13 +154,13 @@ class _ModuleReader:
         path = self._paths[module]
         for function, name in self._stored_names[module].items():
             if name in self._definitions:
-                self._skip(path, function, f"The name {name} is taken by {self._defining_paths[name]}.")
+                self._fault(path, function, f"The name {name} is taken by {self.defining_paths[name]}.")
                 continue
             try:
                 self._definitions[name] = cutter.define(function)
-                self._defining_paths[name] = path
+                self.defining_paths[name] = path
             except InvalidInput as error:
-                self._skip(path, function, str(error))
+                self._fault(path, function, str(error))
 
     def _drop_functions_that_cannot_run(self) -> None:
         """Drop the functions that are in a cycle, and then all that need one which was left out."""
@@ -174,11 +189,19 @@ class _ModuleReader:
 
     def _drop(self, name: str, reason: str) -> None:
         del self._definitions[name]
-        self._skip(self._defining_paths[name], name, reason)
+        self._fault(self.defining_paths[name], name, reason)
+
+    def _fault(self, path: str, name: str | None, reason: str) -> None:
+        """Leave out what was meant to be stored: a function or, with no name, a whole file."""
+        remark = Remark(self._subject(path, name) if name else path, reason)
+        self.skipped.append(remark)
+        self.faults.append((path, remark))
 
     def _skip(self, path: str, name: str, reason: str) -> None:
-        subject = name if self._is_single_file else f"{path}: {name}"
-        self.skipped.append(Remark(subject, reason))
+        self.skipped.append(Remark(self._subject(path, name), reason))
+
+    def _subject(self, path: str, name: str) -> str:
+        return name if self._is_single_file else f"{path}: {name}"
 
 
 def _define_whole_file(source: str, function_count: int) -> list[Definition]:

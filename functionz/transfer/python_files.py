@@ -41,7 +41,9 @@ class PythonFiles:
         if all(is_exported(data) for data in files.values()):
             return self._importer.import_files(caller, files, force)
 
-        definitions, skipped = read_modules(files)
+        modules = read_modules(files)
+        definitions = modules.definitions
+        skipped = modules.skipped
         if not definitions:
             reasons = [f"{remark.subject}: {remark.reason}" for remark in skipped[:_MAX_ITEMS_IN_MESSAGE]]
             raise InvalidSource(f"There is no function to add. {' '.join(reasons)}".strip())

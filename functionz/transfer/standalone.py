@@ -1,12 +1,14 @@
 """Lets the functions of this package run as plain Python, without functionz.
 
 A secret is the environment variable of its name. There is no sandbox, no log, no model and no trigger.
+A function's state lasts as long as the process.
 """
 
 import importlib
 import os
 import sys
 import types
+from collections import UserDict, defaultdict
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -16,10 +18,34 @@ sys.modules.update({f"{__name__}.{part}": sys.modules[__name__] for part in ("er
 _FUNCTIONS: dict[str, tuple[str, str]] = {}
 annotations = division = print_function = absolute_import = unicode_literals = parent_log_id = None
 namespace = types.SimpleNamespace
+headers: dict[str, str] = {}
 
 
 class FunctionzError(Exception):
     pass
+
+
+class _State(UserDict[str, Any]):
+    """Each function has a module of its own, so the module whose code uses the state tells whose it is."""
+
+    def __init__(self) -> None:
+        self._by_module: defaultdict[str, dict[str, Any]] = defaultdict(dict)
+
+    @property
+    def data(self) -> dict[str, Any]:  # type: ignore[override]
+        frame = sys._getframe()
+        package = __name__.rpartition(".")[0]
+        while frame.f_back and (
+            frame.f_globals is globals() or frame.f_globals.get("__package__") != package
+        ):
+            frame = frame.f_back
+        return self._by_module[frame.f_globals["__name__"]]
+
+    def copy(self) -> Any:
+        return dict(self)
+
+
+state = _State()
 
 
 def function(target: Any = None, /, **options: Any) -> Any:

@@ -30,22 +30,30 @@ class Call:
     args: Sequence[Any] = ()
     files: Mapping[str, Upload] = field(default_factory=dict)
     """The files by parameter. The function gets each one as a path."""
+    headers: Mapping[str, str] = field(default_factory=dict)
+    """The headers of a webhook's delivery, by their names in lower case."""
 
     def packed(self) -> list[Json]:
         """Return the call as JSON, for the queue. The arguments must already be in their JSON form."""
         files = {}
         for parameter, (name, data) in self.files.items():
             files[parameter] = [name, base64.b64encode(data).decode()]
-        return [self.arguments, list(self.args), files]
+        packed: list[Json] = [self.arguments, list(self.args), files]
+        if self.headers:
+            packed.append({"headers": self.headers})
+        return packed
 
     @classmethod
     def unpack(cls, packed: list[Any]) -> Self:
-        """Rebuild a call from what `packed` returned. Anything appended to that list is ignored."""
+        """Rebuild a call from what `packed` returned. Any other object that was appended to that list is ignored."""
         arguments, args, encoded_files = packed[:3]
         files = {}
         for parameter, (name, encoded) in encoded_files.items():
             files[parameter] = (name, base64.b64decode(encoded))
-        return cls(arguments, args, files)
+        headers = {}
+        for appended in packed[3:]:
+            headers.update(appended.get("headers", {}))
+        return cls(arguments, args, files, headers)
 
 
 def is_file_name(name: str) -> bool:

@@ -53,6 +53,11 @@ def words(value: object, what: str) -> str:
     return value.strip()
 
 
+def note(value: str | None) -> str | None:
+    """Return a note for the audit log, or None if none is given."""
+    return words(value, "note") if value else None
+
+
 def line(value: object, what: str) -> str | None:
     """Return one short line of printable text, or None if none is given.
 

@@ -2,7 +2,7 @@
 
 from functionz.access.callers import Caller
 from functionz.definitions.definition import Definition
-from functionz.definitions.names import Reference
+from functionz.definitions.names import Reference, is_pattern
 from functionz.errors import Conflict, Forbidden
 from functionz.records.statuses import VersionStatus
 from functionz.store import requests, versions
@@ -16,11 +16,20 @@ def check_within_rights(caller: Caller, definition: Definition) -> None:
         caller.require_name(dependency.name)
     for trigger in definition.triggers:
         if trigger.kind.startswith("after"):
-            caller.require_name(trigger.source)
+            _check_may_listen(caller, trigger.source)
     listens_to_events = any(trigger.kind == "on" for trigger in definition.triggers)
-    if caller.allow and (definition.grants or listens_to_events):
+    if caller.allow and (definition.grants or listens_to_events or definition.webhook):
         raise Forbidden(
-            f"{caller.name} is limited to some names, and so may not approve grants or event triggers."
+            f"{caller.name} is limited to some names, and so may not approve grants or event triggers, nor a webhook."
+        )
+
+
+def _check_may_listen(caller: Caller, source: str) -> None:
+    if not is_pattern(source):
+        caller.require_name(source)
+    elif caller.allow and source not in caller.allow:
+        raise Forbidden(
+            f"{caller.name} may approve only the patterns of its own token, {' or '.join(caller.allow)}, not {source}."
         )
 
 

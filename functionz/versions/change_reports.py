@@ -13,7 +13,7 @@ from functionz.errors import MissingImport
 from functionz.records.functions import Change
 from functionz.records.statuses import VersionStatus
 from functionz.sandbox import packages
-from functionz.store import secrets, versions
+from functionz.store import automation, secrets, versions
 from functionz.store.database import Connection
 from functionz.store.versions import StoredVersion
 
@@ -68,7 +68,12 @@ def warnings_for(
     about_triggers = trigger_warning(connection, version)
     if about_triggers:
         warnings.append(about_triggers)
-    unset_secrets = set(version.definition.grants.secrets) - secrets.ciphertexts(connection).keys()
+    if version.definition.triggers and automation.pause_of(connection, version.name):
+        warnings.append(f"{version.name} is paused. Its triggers run after: functionz resume {version.name}")
+    needed_secrets = set(version.definition.grants.secrets)
+    if version.definition.webhook:
+        needed_secrets.add(version.definition.webhook.secret)
+    unset_secrets = needed_secrets - secrets.ciphertexts(connection).keys()
     for name in sorted(unset_secrets):
         warnings.append(f"The secret {name} is not set. An admin sets it: functionz secret set {name}")
     return warnings

@@ -6,7 +6,17 @@ from collections.abc import Iterator
 from functionz.records.functions import Version
 from functionz.values.json_form import dumps, record_to_json
 
-_SIMPLE_OPTIONS = ("timeout", "memory_mb", "fresh", "idempotent", "risk", "keep_payloads")
+_SIMPLE_OPTIONS = (
+    "timeout",
+    "memory_mb",
+    "fresh",
+    "idempotent",
+    "risk",
+    "keep_payloads",
+    "retries",
+    "concurrency",
+    "overlap",
+)
 # A reviewer must see a changed argument, however far into an example it stands.
 _EXAMPLE_CHARS = 10_000
 
@@ -36,6 +46,8 @@ def _option_lines(version: Version) -> Iterator[str]:
             yield f"grant {kind}: {granted}"
     for trigger in version.triggers:
         yield f"trigger: {trigger}"
+    if version.webhook:
+        yield f"webhook secret: {version.webhook.secret}"
     for dependency in version.dependencies:
         yield f"depends: {dependency}"
     for label in version.labels:

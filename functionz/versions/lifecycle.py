@@ -4,18 +4,20 @@ A version begins as a draft, and is then approved or rejected. Of a function's a
 active. All of these functions belong inside `Database.change`, and check no rights.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from functionz.access.callers import Caller
 from functionz.catalog.dependencies import transitive_dependents
 from functionz.definitions.definition import Definition
 from functionz.definitions.names import Reference
+from functionz.definitions.triggers import Trigger
 from functionz.errors import Conflict
 from functionz.jobs import request_states
 from functionz.records.statuses import VersionStatus
-from functionz.store import phrasings, requests, versions
+from functionz.store import automation, phrasings, requests, versions
 from functionz.store.database import Connection
 from functionz.store.versions import Origin, Past, StoredVersion
+from functionz.values.ids import now
 
 _RETIRED_NOTE = "The function was retired."
 _SUPERSEDED_NOTE = "It was superseded by"
@@ -156,12 +158,19 @@ def activate(
     _set_active(connection, caller, reference.name, reference.version)
 
 
-def retire(connection: Connection, caller: Caller, name: str, note: str | None) -> None:
-    """Leave a function without an active version, and reject its drafts. Raises Conflict if another needs it."""
-    users = sorted(user.name for user in transitive_dependents(connection, name, pinned_too=True))
-    if users:
-        shown = ", ".join(user if caller.sees(user) else "another" for user in users[:_NAMED_DEPENDENTS])
-        raise Conflict(f"{name} cannot be retired while active functions depend on it: {shown}.")
+def retire(connection: Connection, caller: Caller, names: Collection[str], note: str | None) -> None:
+    """Leave functions without an active version, and reject their drafts. Raises Conflict if another needs one."""
+    for name in names:
+        dependents = transitive_dependents(connection, name, pinned_too=True)
+        users = sorted(user.name for user in dependents if user.name not in names)
+        if users:
+            shown = ", ".join(user if caller.sees(user) else "another" for user in users[:_NAMED_DEPENDENTS])
+            raise Conflict(f"{name} cannot be retired while active functions depend on it: {shown}.")
+    for name in names:
+        _retire_one(connection, caller, name, note)
+
+
+def _retire_one(connection: Connection, caller: Caller, name: str, note: str | None) -> None:
     draft_numbers = versions.draft_numbers(connection, name)
     if versions.is_retired(connection, name) and not draft_numbers:
         return
@@ -177,13 +186,16 @@ def _set_active(connection: Connection, caller: Caller, name: str, number: int |
     versions.set_active(connection, name, number)
     after = _active_triggers(connection, name)
     if after != before:
-        added = sorted(after - before)
-        removed = sorted(before - after)
+        added = sorted(map(str, after - before))
+        removed = sorted(map(str, before - after))
         caller.record(connection, "triggers_changed", Reference(name, number), added=added, removed=removed)
+    if any(trigger.kind == "cron" for trigger in after - before):
+        # A new schedule has missed nothing.
+        automation.set_scheduled_until(connection, name, now())
 
 
-def _active_triggers(connection: Connection, name: str) -> set[str]:
+def _active_triggers(connection: Connection, name: str) -> set[Trigger]:
     active = versions.find(connection, Reference(name))
     if active is None:
         return set()
-    return {str(trigger) for trigger in active.definition.triggers}
+    return set(active.definition.triggers)

@@ -1,6 +1,6 @@
 """Finds what making some versions active could break, and replays examples to see whether it does."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from functionz.access.callers import Caller
@@ -47,11 +47,16 @@ class Impact:
     warnings: list[str] = field(compare=False)
 
 
-def assess(connection: Connection, incoming: Mapping[str, Definition], just_tested: bool) -> Impact:
+def assess(
+    connection: Connection,
+    incoming: Mapping[str, Definition],
+    just_tested: bool,
+    retiring: Collection[str] = (),
+) -> Impact:
     """Return the impact of making the incoming definitions active. Nothing is run.
 
-    `just_tested` says that their own examples have been run a moment ago. Raises Conflict if they would close a
-    cycle of dependencies.
+    `just_tested` says that their own examples have been run a moment ago. `retiring` names the functions that go
+    with the same change. Raises Conflict if the definitions would close a cycle of dependencies.
     """
     replays: dict[str, ExampleReplay] = {}
     incompatible = []
@@ -60,7 +65,11 @@ def assess(connection: Connection, incoming: Mapping[str, Definition], just_test
         # Resolving it is what finds a cycle.
         Resolver(connection).trial(Trial(new, incoming))
 
-        users = [user for user in transitive_dependents(connection, name) if user.name not in incoming]
+        users = [
+            user
+            for user in transitive_dependents(connection, name)
+            if user.name not in incoming and user.name not in retiring
+        ]
         for user in users:
             replays[user.name] = ExampleReplay(user.definition.examples, user.definition, user.definition)
         if new.dependencies and not just_tested:

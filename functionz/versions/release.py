@@ -1,6 +1,6 @@
 """Adds, approves, rejects, activates and retires versions: everything that decides which code is active."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -27,6 +27,7 @@ T = TypeVar("T")
 
 # A try is lost only when another change to the same functions wins, so the library as a whole advances.
 _TRIES = 50
+_PRUNED_NOTE = "The imported folder no longer has it."
 
 
 class Release:
@@ -56,6 +57,8 @@ class Release:
         as_drafts: bool = False,
         number: int = 0,
         run_examples: bool = True,
+        retiring: Collection[str] = (),
+        silenced: Collection[str] = (),
     ) -> list[Change]:
         """Store all of the definitions or none. An admin's are approved at once, and anyone else's are drafts.
 
@@ -65,10 +68,12 @@ class Release:
             as_drafts: Store an admin's as drafts too.
             number: Make a new version even of unchanged content, under this number or the next that is free.
             run_examples: With False, the definitions' own examples are not run.
+            retiring: Functions to retire in the same transaction. The change cannot break those.
+            silenced: Functions whose `on` triggers are not told of this change.
         """
         # Imports and BabyAGI's `func` come here too, and not only the methods of Library.
         caller.require("add")
-        approve = caller.can("administer") and self._self_approval and base is None and not as_drafts
+        approve = self.approves_at_once(caller) and base is None and not as_drafts
         for definition in definitions:
             caller.require_name(definition.name)
             if approve:
@@ -81,7 +86,36 @@ class Release:
             addition.run_examples(self._engine, changed)
         else:
             addition.skip_examples(changed)
-        return self._check_and_write(caller, force, addition.to_activate, addition.write, just_tested=True)
+
+        def write(connection: Connection, warnings: list[str]) -> list[Change]:
+            changes = addition.write(connection, warnings)
+            lifecycle.retire(connection, caller, retiring, _PRUNED_NOTE)
+            return changes
+
+        changes = self._check_and_write(
+            caller, force, addition.to_activate, write, just_tested=True, retiring=retiring, silenced=silenced
+        )
+        if retiring:
+            self._on_decided()
+        return changes
+
+    def approves_at_once(self, caller: Caller) -> bool:
+        """Return whether what the caller adds becomes active without a review."""
+        return caller.can("administer") and self._self_approval
+
+    def check(
+        self, caller: Caller, definitions: Sequence[Definition], force: bool, retiring: Collection[str]
+    ) -> None:
+        """Raise what `add` would, as far as that can be known without running anything."""
+        approve = self.approves_at_once(caller)
+        addition = Addition(caller, definitions, approve=approve, force=force, base=None, number=0)
+        with self._database.snapshot() as connection:
+            incoming = {definition.name: definition for definition in addition.to_activate(connection)}
+            impact = regressions.assess(connection, incoming, just_tested=True, retiring=retiring)
+        for definition in incoming.values():
+            self._check_may_approve(caller, definition)
+        if not force:
+            regressions.check(self._engine, caller, replace(impact, replays=[]))
 
     def edit(
         self, caller: Caller, reference: Reference, source: str | bytes, options: Mapping[str, Any]
@@ -99,7 +133,7 @@ class Release:
 
     def approve(self, caller: Caller, reference: Reference, note: str | None, force: bool) -> Change:
         """Approve a draft, with the drafts that it was tested with and still needs, and make them active."""
-        note = _read_note(note)
+        note = inputs.note(note)
 
         def to_activate(connection: Connection) -> list[Definition]:
             return [
@@ -139,7 +173,7 @@ class Release:
 
     def activate(self, caller: Caller, reference: Reference, note: str | None, force: bool) -> Change:
         """Make an approved version the active one."""
-        note = _read_note(note)
+        note = inputs.note(note)
         reference = reference.numbered()
 
         def to_activate(connection: Connection) -> list[Definition]:
@@ -160,7 +194,7 @@ class Release:
 
     def reject(self, caller: Caller, reference: Reference, note: str | None) -> Change:
         """Reject a draft. Rejecting it again changes nothing."""
-        note = _read_note(note)
+        note = inputs.note(note)
         with self._database.change() as connection:
             version = look_up_draft(connection, caller, reference)
             if version.status == VersionStatus.APPROVED:
@@ -174,12 +208,12 @@ class Release:
 
     def retire(self, caller: Caller, reference: Reference, note: str | None) -> Function:
         """Leave a function without an active version, and reject its drafts."""
-        note = _read_note(note)
+        note = inputs.note(note)
         if reference.version is not None:
             raise InvalidInput(f"A function is retired whole. Leave the version out: {reference.name}.")
         with self._database.change() as connection:
             name = look_up(connection, caller, reference).name
-            lifecycle.retire(connection, caller, name, note)
+            lifecycle.retire(connection, caller, [name], note)
             retired = function_view(connection, caller, look_up(connection, caller, reference))
         self._on_decided()
         return retired
@@ -196,6 +230,8 @@ class Release:
         to_activate: Callable[[Connection], list[Definition]],
         write: Callable[[Connection, list[str]], T],
         just_tested: bool = False,
+        retiring: Collection[str] = (),
+        silenced: Collection[str] = (),
     ) -> T:
         """Check a change for regressions, and then write it.
 
@@ -206,7 +242,7 @@ class Release:
 
         def assess(connection: Connection) -> regressions.Impact:
             incoming = {definition.name: definition for definition in to_activate(connection)}
-            return regressions.assess(connection, incoming, just_tested)
+            return regressions.assess(connection, incoming, just_tested, retiring)
 
         for _ in range(_TRIES):
             with self._database.snapshot() as connection:
@@ -214,7 +250,7 @@ class Release:
             for definition in impact.incoming.values():
                 self._check_may_approve(caller, definition)
             warnings = [] if force else regressions.check(self._engine, caller, impact)
-            with self._engine.catalog_change() as connection:
+            with self._engine.catalog_change(silenced) as connection:
                 if assess(connection) != impact:
                     continue
                 written = write(connection, warnings)
@@ -224,10 +260,6 @@ class Release:
         raise Conflict(
             "Others kept changing the same functions while this change was being tested. Try again."
         )
-
-
-def _read_note(note: str | None) -> str | None:
-    return inputs.words(note, "note") if note else None
 
 
 def _already_decided(version: StoredVersion) -> Conflict:

@@ -64,6 +64,13 @@ ROUTES = {
     "GET /usage": (None, EVERYONE),
     "GET /graph": (None, EVERYONE),
     "GET /schedules": (None, EVERYONE),
+    "POST /functions/{name}/pause": (None, REVIEWERS),
+    "POST /functions/{name}/resume": (None, REVIEWERS),
+    "POST /adopt": ({"runs_as": "nobody"}, {"admin"}),
+    "GET /functions/{name}/state": (None, {"auditor", *REVIEWERS}),
+    "POST /functions/{name}/state/reset": (None, REVIEWERS),
+    "POST /executions/{id}/rerun": (None, RUNNERS),
+    "POST /test": (None, RUNNERS),
     "GET /executions/export": (None, EVERYONE),
     "GET /executions/{id}/provenance": (None, EVERYONE),
     "POST /executions/{id}/replay": (None, RUNNERS),
@@ -110,6 +117,7 @@ def test_every_route_against_every_role(lib):
     assert {f"{method.upper()} {path}" for path in paths for method in paths[path]} == {
         "GET /healthz",
         "GET /metrics",
+        "POST /hooks/{name}",
         *(route.replace(" ", " /api/v1") for route in ROUTES),
     }
     clients = {role: client_for(lib, role) for role in ROLES}

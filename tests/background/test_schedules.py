@@ -10,6 +10,7 @@ import pytest
 from croniter import croniter
 from dbos import DBOS
 
+from functionz.automation.timetable import Timetable
 from functionz.definitions.triggers import next_time, schedule
 from functionz.errors import ExecutionError
 from functionz.library import runtime_of
@@ -52,10 +53,10 @@ def test_a_time_of_day_fires_once_on_the_night_that_the_clocks_change(lib, cron,
     lib.add(returning(1, "nightly"), cron=cron, timezone="Europe/Berlin")
     midnight = dt.datetime(2030, *night, tzinfo=dt.UTC)
     start = (midnight - dt.timedelta(seconds=1)).astimezone(ZoneInfo("Europe/Berlin"))
+    timetable = Timetable(runtime_of(lib).database, runtime_of(lib).triggers)
     times = croniter(cron, start, second_at_beginning=True)
     while (due := times.get_next(dt.datetime)) < midnight + dt.timedelta(hours=3):
-        with runtime_of(lib).database.change() as connection:
-            runtime_of(lib).triggers.fire_schedule(connection, "nightly", due)
+        timetable.fire("nightly", due)
     assert sorted(run.trigger[16:21] for run in lib.executions()) == expected
 
 

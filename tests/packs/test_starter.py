@@ -23,7 +23,7 @@ def test_each_example_is_true(growing, model):
         (example,) = growing.get(name).examples
         assert run(growing, name, *example.args) == example.result
     assert growing.get("fetch_url").evidence == "examples"
-    assert [change.changed for change in growing.add_pack("starter")] == [False] * 6
+    assert [change.changed for change in growing.add_pack("starter")] == [False] * 7
 
 
 def test_nothing_outside_the_workspace_is_reached(lib, home, tmp_path):

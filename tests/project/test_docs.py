@@ -141,7 +141,9 @@ def real_routes(home):
 def signature_text(method):
     """The signature without `self` and annotations, and with `...` for a default that has no literal."""
     parameters = []
-    for parameter in list(inspect.signature(method).parameters.values())[1:]:
+    for parameter in inspect.signature(method).parameters.values():
+        if parameter.name == "self":
+            continue
         default = parameter.default
         if default is not parameter.empty and not isinstance(default, str | int | float | tuple | None):
             default = ...

@@ -6,13 +6,13 @@ import typing
 import pytest
 
 from functionz import Library
-from functionz.api.routes import admin, agents, audit, functions, records, requests, transfer
+from functionz.api.routes import admin, agents, audit, automation, functions, records, requests, transfer
 from functionz.errors import Forbidden, Unauthenticated
 from functionz.operations import OPERATIONS, Fields
 
 ROUTES = {
     f"{method} {route.path}": route
-    for module in (admin, agents, audit, functions, records, requests, transfer)
+    for module in (admin, agents, audit, automation, functions, records, requests, transfer)
     for route in module.router.routes
     for method in route.methods
 }
@@ -28,11 +28,13 @@ def call_with_anything(library, name):
 
 
 def test_every_method_that_does_something_is_an_operation():
-    assert {name for name, method in METHODS.items() if not hasattr(method, "__wrapped__")} == {
+    assert {name for name, method in METHODS.items() if name not in OPERATIONS} == {
         "as_token",
         "close",
         "function",
+        "test_files",
     }
+    assert all(hasattr(METHODS[name], "__wrapped__") for name in OPERATIONS.keys() & METHODS.keys())
 
 
 def test_a_row_with_a_permission_has_a_method_to_check_it():

@@ -2,11 +2,16 @@
 
 import json
 import sqlite3
+import zipfile
 from contextlib import closing
 
 import pytest
 
 from functionz import Library
+from functionz.settings import Settings
+from functionz.store import schema, table_copy
+from functionz.store.database import Database, database_url
+from functionz.transfer.backup_format import Reader
 from tests.support.libraries import last, sql
 from tests.support.paths import FIRST_SCHEMA, SECOND_SCHEMA
 
@@ -85,6 +90,28 @@ def test_a_library_of_the_second_schema_with_work_waiting(home):
         assert len(lib.erase("bolt nut").executions) == 1
         assert lib.prune("1s").executions > 0
         assert (list(lib.executions(text="bolt")), lib.verify(access["head"]).ok) == ([], True)
+
+
+def test_a_library_of_the_second_schema_on_postgresql(postgresql, monkeypatch):
+    """Its rows are put into the tables that the release had, which are migrated when the library is opened."""
+    monkeypatch.setenv("FUNCTIONZ_DATABASE_URL", postgresql.new_database())
+    access = json.loads((SECOND_SCHEMA / "access.json").read_text())
+    with (
+        closing(Database(database_url(Settings.load()))) as database,
+        database.change() as connection,
+        zipfile.ZipFile(SECOND_SCHEMA / "backup.zip") as backup,
+        monkeypatch.context() as released,
+    ):
+        released.setattr(schema, "HEAD", "0002")
+        schema.migrate(connection, "0002")
+        table_copy.replace_all(connection, "0002", Reader(backup).rows, "the release")
+    assert sql("SELECT version_num FROM fz_alembic_version") == [("0002",)]
+    with Library(secret_key=access["secret_key"]) as lib:
+        assert lib.verify(access["head"]).problems == []
+        assert not lib.add(lib.get("square").code, idempotent=True).changed
+        assert lib.pause("yearly").paused
+        assert lib.as_token(access["token"]).call("sign", {"name": "a"}) == "a:18"
+        assert lib.verify(access["head"]).ok
 
 
 def test_a_backup_of_the_second_schema(both):

@@ -81,7 +81,7 @@ def returned(path, annotation, records):
 def python():
     yield "python functionz", functionz.__all__
     for name in functionz.__all__:
-        if name != "FunctionzError":
+        if name != "FunctionzError" and callable(getattr(functionz, name)):
             yield f"python functionz.{name}()", parameters(getattr(functionz, name))
     yield "python functionz.api.create_app()", parameters(create_app)
     records = record_classes()

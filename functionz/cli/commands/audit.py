@@ -225,12 +225,17 @@ def _print_erasure(erasure: Document) -> None:
         "learnt request": erasure["phrasings"],
         "answer": erasure["answers"],
         "note": erasure["notes"],
+        "state": len(erasure.get("states", ())),
     }
     erased = ", ".join(counted(count, noun) for noun, count in counts.items() if count)
     verb = "Would erase" if erasure["dry_run"] else "Erased"
     say(f"{verb} {erased or 'nothing'}.", "bold")
     print_fields(
-        [("Executions", "\n".join(erasure["executions"])), ("Requests", "\n".join(erasure["requests"]))]
+        [
+            ("Executions", "\n".join(erasure["executions"])),
+            ("Requests", "\n".join(erasure["requests"])),
+            ("State of", "\n".join(erasure.get("states", ()))),
+        ]
     )
 
     if erasure["jobs"]:

@@ -9,7 +9,7 @@ import typer
 from functionz import limits
 from functionz.cli.arguments import read_examples
 from functionz.cli.backend import open_library
-from functionz.cli.console import emit, local_time, print_json, print_table
+from functionz.cli.console import emit, print_json, print_table
 from functionz.cli.options import AsJson, Encoding, ExampleFiles, Examples, Force, NameOrVersion, Sheet
 from functionz.cli.pages import as_page, read_all_pages
 from functionz.cli.render.functions import (
@@ -182,23 +182,6 @@ def show(name: NameOrVersion, as_json: AsJson = False) -> None:
     """Show a function's code, examples and origin."""
     with open_library() as library:
         emit(library.get(name), as_json, print_version)
-
-
-@app.command()
-def schedules(as_json: AsJson = False) -> None:
-    """List the schedules, and when each is next due."""
-    with open_library() as library:
-        emit(as_page(library.schedules()), as_json, _print_schedules)
-
-
-def _print_schedules(page: Document) -> None:
-    rows = []
-    for schedule in page["items"]:
-        label = f"{schedule['function']}@{schedule['version']}"
-        next_time = local_time(schedule["next_at"])
-        rows.append((label, schedule["cron"], schedule["timezone"], next_time, schedule["runs_as"]))
-    headings = ("Function", "Cron", "Zone", "Next", "Runs as")
-    print_table(headings, rows, if_empty="No active function has the option cron.")
 
 
 @app.command()

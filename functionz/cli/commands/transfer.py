@@ -8,7 +8,17 @@ from typing import Annotated
 import typer
 
 from functionz.cli.backend import open_library, open_local_library
-from functionz.cli.console import TableRow, counted, emit, note, print_table, print_warnings, program, say
+from functionz.cli.console import (
+    TableRow,
+    counted,
+    emit,
+    note,
+    print_diff,
+    print_table,
+    print_warnings,
+    program,
+    say,
+)
 from functionz.cli.options import AsJson
 from functionz.cli.render.functions import print_added, print_skipped
 from functionz.values.json_form import Document
@@ -20,6 +30,13 @@ Folder = Annotated[Path, typer.Argument(metavar="DIR")]
 
 # Every other file of an export holds one version.
 _SUPPORT_FILES = ("__init__.py", "_functionz.py", "_tables.py")
+_PLAN_VERBS = {
+    "add": "add",
+    "update": "update",
+    "draft": "add a draft of",
+    "pin": "add the pinned version",
+    "retire": "retire",
+}
 
 
 @app.command()
@@ -61,11 +78,37 @@ def openapi(as_json: AsJson = False) -> None:
 def import_files(
     folder: Folder,
     force: Annotated[bool, typer.Option("--force", help="Run no example, and check no dependent.")] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Print the plan, and change and run nothing.")
+    ] = False,
+    prune: Annotated[
+        bool, typer.Option("--prune", help="Retire the functions that the folder lacks.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Take in what `export` wrote, with any edits. Drafts stay drafts."""
     with open_library() as library:
-        emit(library.import_files(folder, force=force), as_json, print_added)
+        report = library.import_files(folder, force=force, dry_run=dry_run, prune=prune)
+    emit(report, as_json, _print_plan if dry_run else _print_import)
+
+
+def _print_import(report: Document) -> None:
+    print_added(report)
+    for step in report.get("plan", ()):
+        if step["action"] == "retire":
+            say(f"{step['name']} is retired.")
+
+
+def _print_plan(report: Document) -> None:
+    changes = [step for step in report["plan"] if step["action"] != "unchanged"]
+    for step in changes:
+        say(f"Would {_PLAN_VERBS[step['action']]} {step['name']}", "bold")
+        print_diff(step["diff"])
+    print_skipped(report)
+    unchanged = len(report["plan"]) - len(changes)
+    say(
+        f"{counted(len(changes), 'change')}, and {counted(unchanged, 'function')} unchanged. Nothing was changed."
+    )
 
 
 @app.command("import-babyagi")

@@ -16,7 +16,7 @@ from functionz.cli.console import (
     say,
     value_text,
 )
-from functionz.cli.options import AsJson, Force, NameOrVersion
+from functionz.cli.options import AsJson, AuditNote, Force, NameOrVersion
 from functionz.cli.pages import read_all_pages
 from functionz.cli.render.functions import (
     print_change,
@@ -30,8 +30,6 @@ from functionz.records.statuses import ExecutionStatus
 from functionz.values.json_form import Document
 
 app = typer.Typer()
-
-AuditNote = Annotated[str | None, typer.Option(help="Why. It goes into the audit log.")]
 
 _TEST_OUTCOMES = {True: "pass", False: "FAIL", None: "not run"}
 

@@ -1,7 +1,7 @@
 """Prints versions of functions, and the changes that commands make to them."""
 
 from functionz.cli.console import local_time, note, print_code, print_fields, print_warnings, program, say
-from functionz.records.phrases import EVIDENCE, grants_text
+from functionz.records.phrases import EVIDENCE, automation_text, grants_text
 from functionz.values.display import shorten
 from functionz.values.examples import Example
 from functionz.values.json_form import Document
@@ -15,11 +15,11 @@ def version_label(version: Document) -> str:
 
 
 def version_state(version: Document) -> str:
-    """Return `retired` or `active` where that holds, and otherwise the version's status."""
+    """Return `retired`, `paused` or `active` where that holds, and otherwise the version's status."""
     if version.get("retired") and version["status"] != "draft":
         return "retired"
     if version["active"]:
-        return "active"
+        return "paused" if version.get("paused") else "active"
     return str(version["status"])
 
 
@@ -76,6 +76,9 @@ def print_version(version: Document) -> None:
             ("Grants", "\n".join(grants_text(version["grants"]))),
             ("Reaches", _dependency_grants_text(version)),
             ("Triggers", "\n".join(_trigger_text(trigger) for trigger in version["triggers"])),
+            ("Runs", "\n".join(automation_text(version))),
+            ("Runs as", version.get("runs_as") if version["active"] else ""),
+            ("Paused", _pause_text(version)),
             ("Risk", "high: a person confirms each call" if version["risk"] == "high" else ""),
             ("Idempotent", "yes" if version["idempotent"] else ""),
             ("Payloads", "" if version["keep_payloads"] else "never kept"),
@@ -103,6 +106,11 @@ def _dependency_grants_text(version: Document) -> str:
 
 def _trigger_text(trigger: Document) -> str:
     return " ".join(value for value in trigger.values() if value)
+
+
+def _pause_text(version: Document) -> str:
+    pause = version.get("paused")
+    return f"by {pause['by']}, {local_time(pause['at'])}" if pause else ""
 
 
 def _examples_text(version: Document) -> str:

@@ -11,12 +11,12 @@ from typing import Any, NoReturn
 
 from functionz import limits
 from functionz.errors import InvalidResult, LimitExceeded
-from functionz.sandbox.worker import failures, sockets, wire
+from functionz.sandbox.worker import failures, sockets, state, wire
 from functionz.sandbox.worker.host import Host
 from functionz.sandbox.worker.linked import Recorder
 from functionz.sandbox.worker.loader import LoadedProgram
 from functionz.sandbox.worker.script import Script
-from functionz.values.json_form import Json, NoJsonForm, dumps, to_json
+from functionz.values.json_form import Document, NoJsonForm, dumps, to_json
 
 _STDOUT = 1
 
@@ -57,7 +57,7 @@ def serve(
         sys.stderr = output
         host.secrets = message["secrets"]
         recorder = Recorder()
-        outcome_field = _run_call(program, message["arguments"], recorder, working_folder, is_confined)
+        outcome_fields = _run_call(program, message, recorder, working_folder, is_confined)
         # The function may have closed it.
         with suppress(ValueError):
             output.flush()
@@ -65,21 +65,25 @@ def serve(
         os.chdir(working_folder)
         # For speed, the answer is put together as text: its large parts were already encoded, to be measured.
         host.send_answer(
-            f'{{{outcome_field},"reusable":{dumps(is_reusable)},"linked":{_encode_report(recorder)}}}'
+            f'{{{outcome_fields},"reusable":{dumps(is_reusable)},"linked":{_encode_report(recorder)}}}'
         )
 
 
 def _run_call(
     program: LoadedProgram,
-    arguments: dict[str, Json],
+    message: Document,
     recorder: Recorder,
     working_folder: str,
     is_confined: bool,
 ) -> str:
-    """Call the function, and return the answer's `result` or `error` field as JSON text."""
+    """Call the function, and return the answer's fields as JSON text: `result` and perhaps `state`, or `error`."""
+    state.install(message["state"], message["headers"])
     try:
-        result = program.call(arguments, recorder)
-        return f'"result":{_encode_result(result, working_folder)}'
+        result = program.call(message["arguments"], recorder)
+        fields = f'"result":{_encode_result(result, working_folder)}'
+        if message["state"] is not None:
+            fields += f',"state":{state.encode_state()}'
+        return fields
     except BaseException as error:
         failure = failures.describe(error, is_confined)
         return f'"error":{dumps(failure)}'
