@@ -203,3 +203,8 @@ def test_doctor_reports_what_a_worker_was_denied():
     found = cli_json("doctor")
     assert found["confined"]
     assert list(found["denied"].values()) == [True] * 7
+
+
+def test_touch_creates_a_file_although_times_cannot_be_changed(lib):
+    lib.add("import pathlib\ndef f():\n    pathlib.Path('made').touch()\n    pathlib.Path('made').touch()")
+    assert [file.name for file in lib.run("f").files] == ["made"]

@@ -107,8 +107,11 @@ def _ignore_metadata_changes() -> None:
     The filter denies them, since Landlock cannot limit them to a folder.
     """
 
-    def ignore(*args: Any, **kwargs: Any) -> None:
-        return None
+    def ignore(
+        path: Any, *args: Any, dir_fd: int | None = None, follow_symlinks: bool = True, **kwargs: Any
+    ) -> None:
+        # An absent file is still an error. That is how `Path.touch` learns that it must create one.
+        os.stat(path, dir_fd=dir_fd, follow_symlinks=follow_symlinks)
 
     def list_no_attributes(*args: Any, **kwargs: Any) -> list[str]:
         return []
