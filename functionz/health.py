@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from functionz.access.keys import Keys
 from functionz.audit.audit_log import AuditLog
+from functionz.engine.preparation import Preparation
 from functionz.errors import DiskFull, Unavailable
 from functionz.records.admin import Diagnosis
 from functionz.records.statuses import ExecutionStatus, RequestStatus
@@ -36,6 +37,7 @@ class Health:
         database: Database,
         keys: Keys,
         sandbox: Sandbox,
+        preparation: Preparation,
         audit_log: AuditLog,
         model: "Callable[[], ModelClient]",
     ):
@@ -43,6 +45,7 @@ class Health:
         self._database = database
         self._keys = keys
         self._sandbox = sandbox
+        self._preparation = preparation
         self._audit_log = audit_log
         self._model = model
         self._wrote_at = -math.inf
@@ -57,12 +60,16 @@ class Health:
         denied, problem = self.probe_sandbox()
         with self._database.connect() as connection:
             living_servers = sum(processes.servers(connection).values())
+        drafts_use_wasm = self._preparation.drafts_use_wasm
         return Diagnosis(
             confined=problem is None and all(denied.values()),
             confinement=confinement().label,
             problem=problem,
             denied=denied,
-            drafts_allowed=confinement().problem is None or self._settings.allow_unconfined,
+            drafts_allowed=confinement().problem is None
+            or self._settings.allow_unconfined
+            or drafts_use_wasm,
+            drafts_use_wasm=drafts_use_wasm,
             home=str(self._settings.home),
             database=self._database.label,
             background_processes=living_servers,

@@ -358,7 +358,11 @@ class Library:
         from functionz.transfer.folder_tests import run_folder
 
         sources = read_sources(files)
-        with tempfile.TemporaryDirectory() as home, Library(home, database_url="", model="none") as throwaway:
+        installed = Settings.load().environments_folder
+        with (
+            tempfile.TemporaryDirectory() as home,
+            Library(home, database_url="", model="none", environments=installed) as throwaway,
+        ):
             runtime = throwaway._runtime
             return run_folder(runtime.database, runtime.example_runner, throwaway._caller, sources)
 

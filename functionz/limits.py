@@ -6,6 +6,7 @@ MIB = 1024 * KIB
 # Model providers accept tool names up to this length.
 NAME_CHARS = 64
 SOURCE_BYTES = 256 * KIB
+REQUIREMENTS = 100
 TEXT_CHARS = 8000
 EXAMPLES = 100
 EXAMPLES_BYTES = MIB

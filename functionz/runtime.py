@@ -43,7 +43,9 @@ from functionz.records.requests import Request
 from functionz.requests.intake import Intake
 from functionz.requests.tries import Tries
 from functionz.sandbox import policy
+from functionz.sandbox.environments import Environments
 from functionz.sandbox.pool import Sandbox
+from functionz.sandbox.wasm.runs import Wasm
 from functionz.settings import Settings
 from functionz.store import schema
 from functionz.store.database import Connection, Database, database_url
@@ -142,9 +144,13 @@ class Runtime:
 
     def _build_engine(self) -> None:
         hooks = Hooks(self.settings.hooks)
-        self.sandbox = Sandbox(self.settings.workers, self.settings.worker_idle_seconds, _WORKER_EXTENSIONS)
+        wasm = Wasm(self.settings.wasm_python)
+        self.sandbox = Sandbox(
+            self.settings.workers, self.settings.worker_idle_seconds, _WORKER_EXTENSIONS, wasm
+        )
         self.triggers = Triggers(self.queue)
-        self.preparation = Preparation(self.settings, self.database.file)
+        self.environments = Environments(self.settings.environments_folder)
+        self.preparation = Preparation(self.settings, self.database.file, self.environments, wasm)
         ledger = Ledger(self.database, self.queue, self.triggers)
         resolution = Resolution(self.database, self.keys, hooks.present)
         executor = Executor(
@@ -159,7 +165,9 @@ class Runtime:
             serve_func=self._serve_func,
             draft_changed_tool=partial(draft_changed_tool, self.database),
         )
-        self.recovery = Recovery(self.database, self.keys, self.queue, ledger.finish_abandoned)
+        self.recovery = Recovery(
+            self.database, self.keys, self.queue, ledger.finish_abandoned, ledger.finish_unconfirmed
+        )
         self.engine = Engine(
             settings=self.settings,
             database=self.database,
@@ -189,7 +197,7 @@ class Runtime:
             self.database, self.engine, self.preparation, self.settings.self_approval, self.intake.run_decided
         )
         self.automation_controls = AutomationControls(self.database, self.queue)
-        self.example_runner = ExampleRunner(self.database, self.engine)
+        self.example_runner = ExampleRunner(self.database, self.engine, self.preparation)
         self.tries = Tries(self.database, self.engine, self.intake, self.model, self.settings.self_approval)
         self.remote_tools = RemoteTools(self.database, self.keys, self.release)
         self.tool_catalog = ToolCatalog(self.database, self._search_active)
@@ -198,6 +206,7 @@ class Runtime:
             database=self.database,
             keys=self.keys,
             sandbox=self.sandbox,
+            preparation=self.preparation,
             audit_log=self.audit_log,
             model=self.model,
         )

@@ -41,6 +41,7 @@ class Settings(BaseSettings):
         default_factory=lambda: platformdirs.user_data_path("functionz"), description="The data folder."
     )
     database_url: str | None = Field(None, repr=False, description="Default: SQLite in the data folder.")
+    environments: Path | None = Field(None, description="Where packages are installed. Default: in the home.")
     model: str = Field("local", description="local, local:<hub name or path>, a LiteLLM name, or none.")
     model_base_url: str | None = Field(None, description="The provider's address.")
     model_api_key: SecretStr | None = Field(None, description="The provider's key.")
@@ -59,6 +60,7 @@ class Settings(BaseSettings):
         "sentence-transformers/all-MiniLM-L6-v2", description="A sentence-transformers name or folder."
     )
     allow_unconfined: bool = Field(False, description="Run drafts where the kernel cannot confine them.")
+    wasm_python: Path | None = Field(None, description="A Python that has pyeryx. Default: this one.")
     secret_key: SecretStr | None = Field(None, description="Keys, newest first. Default: a file in the home.")
     ca_bundle: Path | None = Field(None, description="The CA certificates that functions trust, as one file.")
     durable: bool = Field(False, description="Have SQLite wait for the disk at every commit.")
@@ -133,6 +135,11 @@ class Settings(BaseSettings):
     @classmethod
     def _absolute(cls, home: Path) -> Path:
         return home.expanduser().absolute()
+
+    @property
+    def environments_folder(self) -> Path:
+        """The folder of the environments that `functionz packages install` builds."""
+        return (self.environments or self.home / "environments").expanduser().resolve()
 
     @classmethod
     def load(cls, **given: Any) -> Self:

@@ -45,7 +45,7 @@ class CodeDialogue(Dialogue):
     style = "code"
 
     def __init__(self, context: RequestContext, task: AgentTask):
-        context.services.preparation.check_drafts_can_run()
+        context.services.preparation.check_drafts_can_run("an agent's code calls functions")
         super().__init__(context, task)
         self.toolbox = task.toolbox
         self._session = CodeSession(ReservedWorker(), self._serve_call)

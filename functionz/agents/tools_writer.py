@@ -35,7 +35,6 @@ from functionz.growth.reuse.nominees import find_related
 from functionz.growth.writers.submissions import read_submission
 from functionz.llm.replies import Message
 from functionz.records.requests import Round, ToolCall
-from functionz.sandbox import packages
 from functionz.values.display import brief, shorten
 from functionz.values.examples import Example, read_examples
 from functionz.values.json_form import Json
@@ -157,7 +156,7 @@ class WritingTask(Assignment):
             shown_examples=_SHOWN_EXAMPLES,
             related=self._related,
             beginnings=self._beginnings,
-            packages=packages.well_known(),
+            packages=self._context.services.preparation.offered_modules(),
             left_out=left_out,
         )
 

@@ -29,14 +29,13 @@ def rerun(
 
     caller = caller.acting_for(original.on_behalf_of)
     call = Call(original.arguments, headers=original.headers or {})
-    # With this key, a second click that comes before the first is on record gets the same execution.
-    key = f"rerun {last_try.id}"
+    if original.trigger and isinstance(original.arguments, dict):
+        # A trigger fills the first parameter, whatever today's version calls it.
+        call = Call(args=list(original.arguments.values()), headers=call.headers)
     if not wait:
-        return engine.submit(caller, original.function, call, key, retry_of=last_try.id)
+        return engine.submit(caller, original.function, call, None, retry_of=last_try.id)
     try:
-        new_id = engine.run(
-            caller, original.function, call, RunOptions(retry_of=last_try.id), key
-        ).execution_id
+        new_id = engine.run(caller, original.function, call, RunOptions(retry_of=last_try.id)).execution_id
     except FunctionzError as error:
         if error.execution_id is None:
             raise

@@ -187,6 +187,7 @@ def version_fields(connection: Connection, caller: Caller, stored: StoredVersion
         "retries": definition.retries,
         "concurrency": definition.concurrency,
         "overlap": definition.overlap,
+        "requirements": list(definition.requirements),
         "uses_state": definition.uses_state,
     }
 

@@ -20,6 +20,7 @@ from functionz.cli.commands import (
     executions,
     functions,
     logs,
+    packages,
     requests,
     secrets,
     transfer,
@@ -51,6 +52,7 @@ app.add_typer(transfer.app)
 app.add_typer(admin.app)
 app.add_typer(audit.audit_group, name="audit")
 app.add_typer(transfer.db_group, name="db")
+app.add_typer(packages.packages_group, name="packages")
 app.add_typer(secrets.secret_group, name="secret")
 app.add_typer(admin.token_group, name="token")
 

@@ -23,7 +23,10 @@ class Advice:
 
 NAMES_NEEDING_GRANT = {
     "network": "socket urllib.request http.client requests httpx aiohttp urllib3 smtplib ftplib imaplib",
-    "subprocess": "subprocess multiprocessing os.system os.popen os.fork pty asyncio.create_subprocess_exec",
+    "subprocess": (
+        "subprocess multiprocessing.Pool multiprocessing.pool.Pool multiprocessing.Process multiprocessing.get_context "
+        "concurrent.futures.ProcessPoolExecutor os.system os.popen os.fork pty asyncio.create_subprocess_exec"
+    ),
 }
 """For each grant, the names whose use needs it, in the form that `is_among` takes."""
 
@@ -41,6 +44,7 @@ _NOTABLE_NAMES = {
         "depends on the clock"
     ),
     "os.environ os.getenv": "finds nothing of the host's environment; a secret must be declared",
+    "__file__": "lies in the run's own working folder, without the files that stood beside the source",
     "os.remove os.unlink os.rmdir shutil.rmtree": "deletes files",
 }
 _INTERPRETER_ATTRIBUTES = {

@@ -112,7 +112,8 @@ class Validator:
         self._definition = definition
         self._schema = definition.input_schema
         self._parameter_validators = {
-            name: _SchemaValidator(schema) for name, schema in self._schema["properties"].items()
+            name: _SchemaValidator({} if python_form.UNCHECKED in schema else schema)
+            for name, schema in self._schema["properties"].items()
         }
         # Its schema is False for a function without `**kwargs`.
         self._kwargs_validator = _SchemaValidator(self._schema["additionalProperties"])

@@ -72,6 +72,7 @@ class Definition:
     overlap: Overlap = "allow"
     uses_state: bool = False
     """Whether its source names `functionz.state`."""
+    requirements: tuple[str, ...] = ()
 
     @classmethod
     def from_json(cls, data: Document) -> Self:
@@ -82,6 +83,7 @@ class Definition:
             "examples": tuple(Example(**item) for item in data["examples"]),
             "imports": tuple(data["imports"]),
             "labels": tuple(data["labels"]),
+            "requirements": tuple(data.get("requirements", ())),
             "grants": Grants(**data["grants"]),
             "triggers": tuple(Trigger(**item) for item in data["triggers"]),
             "remote": RemoteTool(**data["remote"]) if data.get("remote") else None,
@@ -154,6 +156,7 @@ class Definition:
                 options[grant] = value
         options["examples"] = self.examples
         options["labels"] = list(self.labels)
+        options["requirements"] = list(self.requirements)
         options["responses"] = self.responses
         options["depends"] = [str(dependency) for dependency in self.dependencies]
         if self.babyagi:

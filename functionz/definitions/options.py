@@ -41,6 +41,7 @@ class Options(BaseModel):
     description: str | None = Field(None, max_length=limits.TEXT_CHARS, description="Default: the docstring.")
     examples: Any = Field(None, description="A list of {args, kwargs, result} or {args, kwargs, raises}.")
     depends: list[str] = Field([], description="Dependencies beyond those read from the code, and pins.")
+    requirements: list[str] = Field([], description="The packages that it needs, such as pandas>=2.")
     timeout: float = Field(limits.TIMEOUT_SECONDS, gt=0, le=limits.MAX_TIMEOUT_SECONDS, strict=True)
     memory_mb: int = Field(limits.MEMORY_MB, ge=64, le=1024 * 1024, strict=True)
     fresh: StrictBool = Field(False, description="Use a new process for every call.")
@@ -85,7 +86,17 @@ class Options(BaseModel):
     def _normalize_babyagi(cls, given: object) -> Json:
         return to_json(Declared.read(given))
 
-    @field_validator("depends", "labels", "secrets", "network", "after", "after_failure", "on", mode="before")
+    @field_validator(
+        "depends",
+        "requirements",
+        "labels",
+        "secrets",
+        "network",
+        "after",
+        "after_failure",
+        "on",
+        mode="before",
+    )
     @classmethod
     def _single_text_as_list(cls, given: object) -> object:
         return [given] if isinstance(given, str) else given

@@ -3,11 +3,12 @@
 import ast
 import hashlib
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any, Literal
 
 from functionz.definitions import scope, source_text
-from functionz.definitions.definition import POSITIONAL_KINDS, Definition, Kind, Parameter
+from functionz.definitions.decorators import Declared, as_arguments, called_parameters
+from functionz.definitions.definition import POSITIONAL_KINDS, Definition, Parameter
 from functionz.definitions.docstrings import Documentation, read_docstring
 from functionz.definitions.grants import Grants
 from functionz.definitions.mock_responses import read_responses
@@ -19,6 +20,7 @@ from functionz.definitions.options import (
     read_options,
     without_none,
 )
+from functionz.definitions.requirements import inline_requirements, read_requirements
 from functionz.definitions.type_schemas import Annotations
 from functionz.errors import InvalidInput, InvalidSource
 from functionz.values.display import brief
@@ -62,6 +64,7 @@ def stated_options(definition: Definition) -> dict[str, Any]:
     options["depends"] = [
         str(dependency) for dependency in definition.dependencies if dependency not in implied.dependencies
     ]
+    options["requirements"] = [one for one in definition.requirements if one not in implied.requirements]
     defaults = read_options({}).model_dump()
     defaults.update(description=implied.description, examples=(), responses={})
     return {name: value for name, value in options.items() if value != defaults[name]}
@@ -116,6 +119,7 @@ def _define(
     documentation = read_docstring(ast.get_docstring(function))
     description = documentation.description if options.description is None else options.description
     annotations = Annotations(tree)
+    parameters = called_parameters(function, tree)
     grants = options.grants()
     _check_grants_declared(tree, aliases, grants)
     dependencies = _dependencies(name, _used_functions(runtime_tree, grants), options.depends)
@@ -127,11 +131,11 @@ def _define(
         entry=function.name,
         source=source,
         description=description,
-        signature=_signature(name, function),
-        is_async=isinstance(function, ast.AsyncFunctionDef),
-        parameters=tuple(Parameter(node.arg, kind) for node, kind, _ in _parameters(function.args)),
-        input_schema=_input_schema(function.args, annotations, documentation),
-        output_schema=_with_description(annotations.schema(function.returns), documentation.returns),
+        signature=_signature(name, parameters, function.returns),
+        is_async=scope.is_coroutine(function),
+        parameters=tuple(Parameter(parameter.name, parameter.kind) for parameter in parameters),
+        input_schema=_input_schema(parameters, annotations, documentation),
+        output_schema=_with_description(annotations.result(function), documentation.returns),
         imports=_imported_packages(runtime_tree),
         dependencies=dependencies,
         examples=examples,
@@ -159,6 +163,7 @@ def _define(
         retries=options.retries,
         concurrency=options.concurrency,
         overlap=options.overlap,
+        requirements=read_requirements([*inline_requirements(source), *options.requirements]),
         uses_state=_uses_state(runtime_tree, aliases),
     )
     _check_triggers(definition)
@@ -310,45 +315,29 @@ def _dependencies(name: str, used: set[str], declared: list[str]) -> tuple[Refer
 # The signature and its schemas
 
 
-def _signature(name: str, function: scope.Function) -> str:
-    signature = f"{name}({ast.unparse(function.args)})"
-    if function.returns:
-        signature += f" -> {ast.unparse(function.returns)}"
+def _signature(name: str, parameters: list[Declared], returns: ast.expr | None) -> str:
+    signature = f"{name}({ast.unparse(as_arguments(parameters))})"
+    if returns:
+        signature += f" -> {ast.unparse(returns)}"
     return signature
 
 
-def _parameters(arguments: ast.arguments) -> Iterator[tuple[ast.arg, Kind, ast.expr | None]]:
-    """Yield each parameter with its kind and its default, in the order of the signature."""
-    positional = [*arguments.posonlyargs, *arguments.args]
-    # The defaults belong to the last of the positional parameters.
-    no_defaults = [None] * (len(positional) - len(arguments.defaults))
-    for parameter, default in zip(positional, [*no_defaults, *arguments.defaults], strict=True):
-        kind: Kind = "positional" if parameter in arguments.posonlyargs else "either"
-        yield parameter, kind, default
-    if arguments.vararg:
-        yield arguments.vararg, "*", None
-    for parameter, default in zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True):
-        yield parameter, "keyword", default
-    if arguments.kwarg:
-        yield arguments.kwarg, "**", None
-
-
-def _input_schema(arguments: ast.arguments, annotations: Annotations, documentation: Documentation) -> Schema:
+def _input_schema(
+    parameters: list[Declared], annotations: Annotations, documentation: Documentation
+) -> Schema:
     properties = {}
     required = []
     kwargs_schema: Schema | Literal[False] = False
-    for parameter, kind, default in _parameters(arguments):
-        name = parameter.arg
-        schema = annotations.field(parameter.annotation, default)
-        description = documentation.parameters.get(name)
-        if kind == "**":
-            kwargs_schema = _with_description(schema, description)
-        elif kind == "*":
-            properties[name] = _with_description({"type": "array", "items": schema}, description)
-        else:
-            properties[name] = _with_description(schema, description)
-            if default is None:
-                required.append(name)
+    for parameter in parameters:
+        name = parameter.name
+        schema = annotations.parameter(parameter.node.annotation, parameter.default, parameter.kind == "*")
+        schema = _with_description(schema, documentation.parameters.get(name))
+        if parameter.kind == "**":
+            kwargs_schema = schema
+            continue
+        properties[name] = schema
+        if parameter.kind != "*" and annotations.is_required(parameter.default):
+            required.append(name)
     return {
         "type": "object",
         "properties": properties,

@@ -79,6 +79,23 @@ def is_main_guard(node: ast.AST) -> bool:
     return isinstance(node, ast.If) and ast.unparse(node.test) == "__name__ == '__main__'"
 
 
+def is_generator(function: Function) -> bool:
+    """Return whether a function yields. What the functions within it do does not count."""
+    to_visit: list[ast.AST] = list(function.body)
+    while to_visit:
+        node = to_visit.pop()
+        if isinstance(node, ast.Yield | ast.YieldFrom):
+            return True
+        if not isinstance(node, Function | ast.Lambda):
+            to_visit.extend(ast.iter_child_nodes(node))
+    return False
+
+
+def is_coroutine(function: Function) -> bool:
+    """Return whether a call of the function must be awaited. That of an asynchronous generator must not."""
+    return isinstance(function, ast.AsyncFunctionDef) and not is_generator(function)
+
+
 def simple_assignment(statement: ast.stmt) -> tuple[str, ast.expr] | None:
     """Return the name and the value of `name = value` or `name: type = value`, and otherwise None."""
     match statement:

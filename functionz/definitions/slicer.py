@@ -9,6 +9,7 @@ from functionz.definitions.definition import Definition
 from functionz.definitions.options import declared_options, function_decorator, read_options, without_none
 from functionz.definitions.reader import calls_function, define, offered_functions, unreadable
 from functionz.definitions.renamer import rename
+from functionz.definitions.requirements import inline_requirements
 from functionz.errors import InvalidInput, InvalidSource
 
 _MUTATING_METHODS = {
@@ -54,6 +55,7 @@ def define_all(source: str | bytes, options: Mapping[str, Any]) -> list[Definiti
 
         own_options = {**declared_options(function_decorator(function, aliases)), **without_none(options)}
         own_options = with_shadowing_dependencies(own_options, called.values())
+        own_options = with_requirements(own_options, inline_requirements(source))
         own_options["name"] = stored_names[function.name]
         definitions.append(define(own_source, own_options))
     return definitions
@@ -79,14 +81,29 @@ def _slice_apart(source: str, names: list[str]) -> dict[str, str]:
         raise unreadable(error) from None
 
 
-def with_shadowing_dependencies(options: Mapping[str, Any], needed: Collection[str]) -> dict[str, Any]:
-    """Return the options, with those needed functions declared whose names would be read as builtins."""
+def with_shadowing_dependencies(
+    options: Mapping[str, Any], needed: Collection[str], bound: Collection[str] = ()
+) -> dict[str, Any]:
+    """Return the options, with those needed functions declared that cannot be seen in the code.
+
+    Their names would be read as builtins or as namespaces, or their namespaces as the global names in `bound`.
+    """
     declared = read_options(options).depends
     declared_names = {reference.partition("@")[0] for reference in declared}
-    shadowing = scope.BUILTINS.intersection(needed) - declared_names
+    namespaces = {scope.first_part(name) for name in needed if "." in name}
+    shadowing = {name for name in needed if name in scope.BUILTINS or name in namespaces}
+    shadowing |= {name for name in needed if "." in name and scope.first_part(name) in bound}
+    shadowing -= declared_names
     if not shadowing:
         return dict(options)
     return {**options, "depends": [*declared, *sorted(shadowing)]}
+
+
+def with_requirements(options: Mapping[str, Any], of_the_file: Collection[str]) -> dict[str, Any]:
+    """Return the options of a function that is cut from a file, with the requirements that the file declares."""
+    if not of_the_file:
+        return dict(options)
+    return {**options, "requirements": sorted({*read_options(options).requirements, *of_the_file})}
 
 
 # Slicing

@@ -1,7 +1,7 @@
 """Admits a call: builds its record, resolves its function, and refuses what its mode does not allow."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from functionz import limits
 from functionz.access.callers import Caller
@@ -15,11 +15,19 @@ from functionz.engine.preparation import Preparation, arguments_with_file_names
 from functionz.engine.resolution import CatalogState, Resolution
 from functionz.engine.runnable import Runnable
 from functionz.engine.runs import Run, RunOptions, Target, ancestry_below, current_ancestry
-from functionz.errors import FunctionzError, LimitExceeded, MissingSecret, NeedsGrants, Unavailable, WrongKey
+from functionz.errors import (
+    ExecutionError,
+    FunctionzError,
+    LimitExceeded,
+    MissingSecret,
+    NeedsGrants,
+    Unavailable,
+    WrongKey,
+)
 from functionz.jobs.execution_states import new_execution
 from functionz.jobs.queue import Pending, Queue
 from functionz.records.executions import Execution
-from functionz.sandbox import policy
+from functionz.sandbox.wasm import runs as wasm_runs
 from functionz.store.database import Database, retry_during_outage
 from functionz.values.calls import Call
 from functionz.values.display import printable, shorten
@@ -167,14 +175,18 @@ class Admission:
 
         if not mode.has_grants:
             _check_needs_no_grants(record, runnable, mode)
-        if not runnable.approved:
-            self._preparation.check_drafts_can_run()
+        confinement = self._preparation.confinement_of(runnable)
 
         if definition.remote:
             record.confinement = "remote"
+        elif confinement == wasm_runs.LABEL:
+            record.confinement = confinement
+            record.environment = {"python": "on WebAssembly"}
         else:
-            record.confinement = policy.confinement().label
-            record.environment = runnable.environment
+            record.confinement = confinement
+            # What is missing is refused later, after the arguments have been checked.
+            with suppress(ExecutionError):
+                record.environment = self._preparation.place(runnable).versions
 
     def _check_key(self, catalog: CatalogState, runnable: Runnable) -> None:
         """Refuse to run without the library's key. A function whose secret is unreadable raises MissingSecret."""

@@ -28,7 +28,7 @@ from functionz.jobs.idempotency import IdempotencyKey
 from functionz.jobs.queue import Pending, Queue
 from functionz.records.executions import Execution, Result
 from functionz.records.statuses import ExecutionStatus
-from functionz.sandbox.pool import Outcome
+from functionz.sandbox.answers import Outcome
 from functionz.settings import Settings
 from functionz.store import executions, processes
 from functionz.store.database import Connection, Database
@@ -85,7 +85,7 @@ class Engine:
         try:
             run = self._admission.admit(caller, target, call, options, pending)
             record = run.record
-            if idempotency_key is None and not _needs_confirmation(run):
+            if idempotency_key is None and options.retry_of is None and not _needs_confirmation(run):
                 result = self._run_now(run)
             else:
                 result = self._run_through_queue(run, self._key_of(run, target, idempotency_key))
@@ -196,6 +196,9 @@ class Engine:
         return results.stored_result(results.wait_while_running(self._database, queued.id))
 
     def _key_of(self, run: Run, target: Target, idempotency_key: str | None) -> IdempotencyKey | None:
+        if run.record.retry_of:
+            # Whoever asks at the same moment gets the same execution.
+            return IdempotencyKey.of(None, f"rerun of {run.record.retry_of}", None, older="")
         if idempotency_key is None:
             return None
         with self._admission.recording_refusal(run.record, run.masker):

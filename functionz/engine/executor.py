@@ -27,7 +27,8 @@ from functionz.errors import (
 )
 from functionz.jobs import execution_states
 from functionz.records.executions import Execution
-from functionz.sandbox.pool import Outcome, Sandbox
+from functionz.sandbox.answers import Outcome
+from functionz.sandbox.pool import Sandbox
 from functionz.settings import Settings
 from functionz.store import unfinished
 from functionz.store.database import Database

@@ -18,7 +18,7 @@ from functionz.errors import BadReply, Crashed, Forbidden, FunctionzError, Model
 from functionz.llm.budget import Budget
 from functionz.records.executions import HttpExchange
 from functionz.sandbox import network
-from functionz.sandbox.process import OUT_OF_PROTOCOL
+from functionz.sandbox.answers import OUT_OF_PROTOCOL
 from functionz.sandbox.program import Program
 from functionz.settings import Settings
 from functionz.store import processes

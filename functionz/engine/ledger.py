@@ -79,6 +79,12 @@ class Ledger:
         self.finish(record, None)
         telemetry.ended("execution", 0, telemetry_fields(record))
 
+    def finish_unconfirmed(self, execution_id: str) -> None:
+        """Cancel a background run that nobody has confirmed in time. No caller waits for it, so that is a failure."""
+        with self._database.write() as connection:
+            if execution_states.expire_confirmation(connection, execution_id):
+                self._triggers.fire_failure(connection, executions.get(connection, execution_id), None)
+
     def _queue_retry(self, connection: Connection, record: Execution, inputs: str) -> bool:
         """Queue the next attempt for a server, if the execution is to have one. Return whether it was."""
         version = versions.find(connection, Reference(record.function, record.version))

@@ -7,9 +7,9 @@ them on. These are masked and no others: masking any other would tell a caller w
 from collections.abc import Mapping
 
 from functionz import limits
-from functionz.errors import ExecutionError, FunctionzError
+from functionz.errors import FunctionzError, InvalidArguments
 from functionz.records.executions import Execution, File
-from functionz.sandbox.pool import Outcome
+from functionz.sandbox.answers import Outcome
 from functionz.values.display import shorten
 from functionz.values.masks import Masker
 
@@ -38,14 +38,15 @@ def mask_error(error: FunctionzError, masker: Masker) -> None:
         error.traceback = masker.text(error.traceback)
 
 
-def masked_failure(error: ExecutionError, label: str, masker: Masker) -> ExecutionError:
+def masked_failure(error: FunctionzError, label: str, masker: Masker) -> FunctionzError:
     """Return the error that the version `label` raised, with its text first masked and then shortened."""
     message = str(error)
     if len(message) >= limits.REPORTED_FAILURE_CHARS:
         message = masker.head(message)
     else:
         message = masker.text(message)
-    error.args = (f"{label} failed: {shorten(message, limits.ERROR_CHARS)}",)
+    opening = f"Wrong arguments for {label}" if isinstance(error, InvalidArguments) else f"{label} failed"
+    error.args = (f"{opening}: {shorten(message, limits.ERROR_CHARS)}",)
     if error.traceback:
         if len(error.traceback) >= limits.REPORTED_FAILURE_CHARS:
             traceback = masker.tail(error.traceback)

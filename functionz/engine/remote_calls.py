@@ -6,7 +6,7 @@ from functionz.definitions.definition import Definition
 from functionz.engine.clock import Clock
 from functionz.errors import ExecutionError, NotApproved
 from functionz.mcp_client.tool_definitions import digest_of
-from functionz.sandbox.pool import Inputs, Outcome
+from functionz.sandbox.answers import Inputs, Outcome
 from functionz.values.json_form import Document
 
 DraftChangedTool = Callable[[Definition, Document], None]

@@ -6,6 +6,7 @@ call. A hosted one is called through the host, and gets a worker of its own.
 
 import sys
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 
 from functionz.catalog.dependencies import Node
@@ -15,8 +16,18 @@ from functionz.definitions.names import Reference
 from functionz.definitions.slicer import shared_classes
 from functionz.errors import MissingDependency
 from functionz.sandbox import packages
+from functionz.sandbox.environments import Needs
 from functionz.sandbox.program import Program
 from functionz.values.json_form import Json, dumps
+
+
+@dataclass(frozen=True, slots=True)
+class Placement:
+    """A program with its environment chosen."""
+
+    program: Program
+    versions: dict[str, str]
+    """The versions of Python and of the packages, and the lock's digest if there is one, for the record."""
 
 
 class Runnable:
@@ -40,7 +51,8 @@ class Runnable:
         """What runs in this function's own worker, with the function itself last."""
         self._hosted: list[Node] = []
         self._hosted_runnables: dict[int, Runnable] = {}
-        self._is_complete = False
+        self.placement: Placement | None = None
+        """Where it runs. `Preparation` fills this in once it has found all that the closure needs."""
         self.program = self._build_program()
 
     def _first_where(self, condition: Callable[[Definition], bool]) -> Node | None:
@@ -80,7 +92,7 @@ class Runnable:
         # What a function that keeps no payloads passes on is withheld too, and the host must know when that is.
         if own.keep_payloads and not other.keep_payloads:
             return False
-        return other.grants == own.grants
+        return other.grants == own.grants and _share_an_environment(own, other)
 
     def _link(self, node: Node, units: list[Json]) -> int:
         """Add a unit for the node to the program, after those of its linked dependencies. Return its position."""
@@ -131,24 +143,29 @@ class Runnable:
         return responses
 
     @cached_property
-    def environment(self) -> dict[str, str]:
-        """The versions of Python and of the packages that the worker's code imports."""
+    def needs(self) -> Needs:
+        """What the code in this function's own worker must be able to import."""
         modules: set[str] = set()
         for member in self.linked:
             modules.update(member.definition.imports)
-        return packages.environment(modules)
+        return Needs(self.node.label, self.node.definition.requirements, sorted(modules))
 
-    def check_complete(self) -> None:
-        """Raise MissingDependency or MissingImport unless everything that the closure needs is there."""
-        if self._is_complete:
-            return
+    def check_dependencies(self) -> None:
+        """Raise MissingDependency unless every function that the closure needs is there."""
         for member in self.closure:
             if member.unresolved:
                 raise MissingDependency(
                     " ".join(lacking(member.label, needed) for needed in member.unresolved)
                 )
-            packages.check_installed(member.label, member.definition.imports)
-        self._is_complete = True
+
+
+def _share_an_environment(own: Definition, other: Definition) -> bool:
+    """Whether a dependency would find the same packages in its caller's worker as in one of its own."""
+    if not other.requirements and all(map(packages.is_standard, other.imports)):
+        return True
+    if own.requirements or other.requirements:
+        return own.requirements == other.requirements
+    return all(map(packages.is_installed, (*own.imports, *other.imports)))
 
 
 def lacking(label: str, needed: Reference) -> str:

@@ -35,31 +35,47 @@ class Triggers:
         """Queue the `after` or `after_failure` listeners of an execution that has ended, and is not retried."""
         if source.kind != "call":
             return
-        argument: Json
         if source.status == ExecutionStatus.SUCCEEDED:
-            kind = "after"
-            argument = source.result
-            listeners = versions.listeners(connection, kind, source.function)
+            for listener in versions.listeners(connection, "after", source.function):
+                self._follow(connection, source, listener, "after", source.result, pending)
         elif _is_failure(source):
-            kind = "after_failure"
-            argument = {
-                "function": source.function,
-                "execution_id": source.id,
-                "status": source.status,
-                "error": source.error,
-            }
-            listeners = _failure_listeners(connection, source)
-        else:
-            return
-        for listener in listeners:
-            record = _new_record(connection, listener, f"{kind} {source.function}", [argument])
-            record.triggered_by = source.id
-            record.chain_id = source.chain_id or source.id
-            record.ancestry = ancestry_below(source)
-            record.on_behalf_of = source.on_behalf_of
-            if source.payloads == "withheld":
-                record.payloads = "withheld"
-            self._enqueue_or_skip(connection, listener, record, pending)
+            self.fire_failure(connection, source, pending)
+
+    def fire_failure(self, connection: Connection, source: Execution, pending: Pending | None) -> None:
+        """Queue the `after_failure` listeners that name the execution's function, and those that match it."""
+        failure: dict[str, Json] = {
+            "function": source.function,
+            "execution_id": source.id,
+            "status": source.status,
+            "error": source.error,
+        }
+        by_name = versions.listeners(connection, "after_failure", source.function)
+        for listener in by_name:
+            self._follow(connection, source, listener, "after_failure", failure, pending)
+        if source.payloads == "withheld":
+            # An error may quote the payloads, and whoever approved a pattern did not have this function in mind.
+            failure = {**failure, "error": None}
+        for listener in _listeners_by_pattern(connection, source):
+            if listener not in by_name:
+                self._follow(connection, source, listener, "after_failure", failure, pending)
+
+    def _follow(
+        self,
+        connection: Connection,
+        source: Execution,
+        listener: StoredVersion,
+        kind: str,
+        argument: Json,
+        pending: Pending | None,
+    ) -> None:
+        record = _new_record(connection, listener, f"{kind} {source.function}", [argument])
+        record.triggered_by = source.id
+        record.chain_id = source.chain_id or source.id
+        record.ancestry = ancestry_below(source)
+        record.on_behalf_of = source.on_behalf_of
+        if source.payloads == "withheld":
+            record.payloads = "withheld"
+        self._enqueue_or_skip(connection, listener, record, pending)
 
     @contextmanager
     def firing_events(
@@ -176,20 +192,15 @@ def _is_failure(record: Execution) -> bool:
     return record.status in FAILURES
 
 
-def _failure_listeners(connection: Connection, source: Execution) -> list[StoredVersion]:
-    """Return the listeners that name the function, and those whose patterns match it.
+def _listeners_by_pattern(connection: Connection, source: Execution) -> list[StoredVersion]:
+    """A pattern matches neither a nested call, whose caller gets the error, nor a listener to failures.
 
-    A pattern matches neither a nested call, whose caller gets the error, nor a listener to failures. So one
-    failure gives one notice, and listeners that fail cannot set each other off.
+    So one failure gives one notice, and listeners that fail cannot set each other off.
     """
-    listeners = versions.listeners(connection, "after_failure", source.function)
     if source.parent_id or (source.trigger or "").startswith("after_failure "):
-        return listeners
-    passed_over = {source.function, *(listener.name for listener in listeners)}
-    for listener in versions.failure_listeners_by_pattern(connection, source.function):
-        if listener.name not in passed_over:
-            listeners.append(listener)
-    return listeners
+        return []
+    matching = versions.failure_listeners_by_pattern(connection, source.function)
+    return [listener for listener in matching if listener.name != source.function]
 
 
 def _new_record(

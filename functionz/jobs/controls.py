@@ -42,6 +42,7 @@ class ExecutionControls:
     def confirm(self, caller: Caller, execution_id: str) -> Execution:
         """Let a high-risk call run. Without a server, it has run by the time this returns."""
         self._history.execution(caller, execution_id)
+        self._recovery.recover_unless_serving()
         record = current_record(self._database, execution_id)
         pending: Pending = []
         with self._database.write() as connection:

@@ -199,10 +199,10 @@ def cancel_waiting(connection: Connection, execution_id: str, reason: str) -> bo
     return _end(connection, execution_id, WAITING, Cancelled(reason))
 
 
-def expire_confirmation(connection: Connection, execution_id: str) -> None:
-    """Cancel an execution that has waited too long for a confirmation, unless it has just been given one."""
+def expire_confirmation(connection: Connection, execution_id: str) -> bool:
+    """Cancel an execution that has waited too long for a confirmation. Return False if it has just been given one."""
     error = Cancelled("Nobody confirmed it in time.")
-    _end(connection, execution_id, [ExecutionStatus.AWAITING_CONFIRMATION], error)
+    return _end(connection, execution_id, [ExecutionStatus.AWAITING_CONFIRMATION], error)
 
 
 def abandon(connection: Connection, execution_id: str, reason: str) -> None:

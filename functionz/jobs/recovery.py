@@ -29,9 +29,18 @@ class Recovery:
     """Finds the jobs that no living process is responsible for."""
 
     def __init__(
-        self, database: Database, keys: Keys, queue: Queue, finish_interrupted: Callable[[Execution], None]
+        self,
+        database: Database,
+        keys: Keys,
+        queue: Queue,
+        finish_interrupted: Callable[[Execution], None],
+        finish_unconfirmed: Callable[[str], None],
     ):
-        """`finish_interrupted` stores the end of an execution, and retries it or fires its failure triggers."""
+        """`finish_interrupted` stores the end of an execution, and retries it or fires its failure triggers.
+
+        `finish_unconfirmed` cancels a background run whose confirmation is overdue, and fires those triggers.
+        """
+        self._finish_unconfirmed = finish_unconfirmed
         self._database = database
         self._keys = keys
         self._queue = queue
@@ -93,6 +102,8 @@ class Recovery:
             # Nobody knows how long it ran.
             record.duration_ms = None
             self._finish_interrupted(record)
+        elif record.status == ExecutionStatus.AWAITING_CONFIRMATION and record.background:
+            self._finish_unconfirmed(record.id)
         elif record.parent_id:
             with self._database.write() as connection:
                 execution_states.cancel_waiting(

@@ -18,10 +18,17 @@ def _is_overdue(record: Execution) -> bool:
 
 
 def current_record(database: Database, execution_id: str) -> Execution:
-    """Return an execution's record. If it has waited too long for a confirmation, it is cancelled first."""
+    """Return an execution's record. If it has waited too long for a confirmation, it is cancelled first.
+
+    A background run is left to recovery, which also fires its triggers.
+    """
     with database.connect() as connection:
         record = executions.get(connection, execution_id)
-    if record.status == ExecutionStatus.AWAITING_CONFIRMATION and _is_overdue(record):
+    if (
+        record.status == ExecutionStatus.AWAITING_CONFIRMATION
+        and _is_overdue(record)
+        and not record.background
+    ):
         with database.write() as connection:
             execution_states.expire_confirmation(connection, execution_id)
             return executions.get(connection, execution_id)

@@ -5,7 +5,7 @@ import random
 
 from functionz import limits
 from functionz.definitions.definition import Definition
-from functionz.errors import FunctionzError
+from functionz.errors import FunctionzError, InvalidArguments
 from functionz.records.executions import Execution
 from functionz.records.statuses import FAILURES, ExecutionStatus
 
@@ -29,7 +29,9 @@ def delay_before_retry(record: Execution, definition: Definition) -> dt.timedelt
 
 
 def _would_be_refused_again(record: Execution) -> bool:
-    """Waiting mends a refusal only if the cause was an overload."""
+    """Waiting mends a refusal only if the cause was an overload. Some arguments are refused only in the worker."""
+    if record.error_code == InvalidArguments.code:
+        return True
     if record.status != ExecutionStatus.REFUSED:
         return False
     return not FunctionzError.for_code(str(record.error_code)).retryable

@@ -53,3 +53,5 @@ class Diagnosis:
     embedding_model: str
     python: str
     notes: list[str]
+    drafts_use_wasm: bool = False
+    """Whether drafts are confined on WebAssembly, because the kernel cannot confine them."""

@@ -61,6 +61,7 @@ class Version:
     concurrency: int | None = field(default=None, kw_only=True)
     overlap: str = field(default="allow", kw_only=True)
     uses_state: bool = field(default=False, kw_only=True)
+    requirements: list[str] = field(default_factory=list, kw_only=True)
 
     def __repr__(self) -> str:
         return f"<{self.name}@{self.version}, {'active' if self.active else self.status}: {self.signature}>"

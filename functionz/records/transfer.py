@@ -22,6 +22,8 @@ class PlanStep:
     name: str
     diff: str = ""
     """Its code and options, against the active version."""
+    warning: str | None = None
+    """Why the library will not run what the folder has."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,31 +6,37 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from functionz import limits
-from functionz.errors import GrantRefused, LimitExceeded
+from functionz.errors import GrantRefused
 from functionz.sandbox import policy
+from functionz.sandbox.worker.scratch import too_many_files
 from functionz.values.calls import is_file_name
 
 _KERNEL_FOLDERS = ("/proc", "/sys", "/dev")
 
 
-def granted(folders: Mapping[str, str], private: Iterable[Path]) -> tuple[tuple[str, bool], ...]:
+def granted(
+    folders: Mapping[str, str], private: Iterable[Path], environments: Path
+) -> tuple[tuple[str, bool], ...]:
     """Return each granted folder's real path, and whether it may be written.
 
-    `private` lists the library's own folders. Raises GrantRefused for a folder that is unsafe to open.
+    `private` lists the library's own folders, and `environments` holds packages.
+    Raises GrantRefused for a folder that is unsafe to open.
     """
     checked = []
     for folder, access in folders.items():
         path = Path(folder).resolve()
         is_writable = access == "write"
         private_paths = [private_folder.resolve() for private_folder in private]
-        reason = _reason_to_refuse(path, is_writable, private_paths)
+        reason = _reason_to_refuse(path, is_writable, private_paths, environments)
         if reason:
             raise GrantRefused(f"The folder {folder} cannot be granted: {reason}.")
         checked.append((str(path), is_writable))
     return tuple(checked)
 
 
-def _reason_to_refuse(path: Path, is_writable: bool, private_paths: list[Path]) -> str | None:
+def _reason_to_refuse(
+    path: Path, is_writable: bool, private_paths: list[Path], environments: Path
+) -> str | None:
     if not path.is_dir():
         return "it does not exist, or is not a folder"
     for private_path in private_paths:
@@ -44,6 +50,9 @@ def _reason_to_refuse(path: Path, is_writable: bool, private_paths: list[Path]) 
         for code_path in _trusted_code_paths():
             if path.is_relative_to(code_path) or Path(code_path).is_relative_to(path):
                 return f"writing to {code_path} would change code that runs outside the sandbox"
+        holds_environments = environments.is_relative_to(path) and path not in private_paths
+        if holds_environments or path.is_relative_to(environments):
+            return f"writing to {environments} would change other functions' packages"
     return None
 
 
@@ -64,10 +73,7 @@ def collect_files(folder: Path, input_files: Mapping[str, bytes]) -> dict[str, b
     for path in _readable_files(folder):
         bytes_left -= path.stat().st_size
         if bytes_left < 0 or len(files) >= limits.FILES:
-            raise LimitExceeded(
-                f"it left more than {limits.FILES} files, or {limits.FILE_BYTES // limits.MIB} MiB, in its "
-                "working folder. Use `tempfile` for those that are not results"
-            )
+            raise too_many_files()
         name = str(path.relative_to(folder))
         data = path.read_bytes()
         if data != input_files.get(name):

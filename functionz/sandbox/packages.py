@@ -1,4 +1,4 @@
-"""Finds out which modules a worker can import, without importing them. Nothing here installs anything."""
+"""Finds out which modules the server's own environment gives a worker, without importing them."""
 
 import functools
 import importlib.machinery
@@ -7,7 +7,6 @@ import shlex
 import sys
 from collections.abc import Iterable
 
-from functionz.errors import MissingImport
 from functionz.sandbox.policy import module_paths
 
 _PACKAGE_OF_MODULE = {
@@ -40,11 +39,29 @@ def well_known() -> list[str]:
     return sorted(filter(is_installed, ("numpy", *_PACKAGE_OF_MODULE)))
 
 
-def check_installed(name: str, modules: Iterable[str]) -> None:
-    """Raise MissingImport, about the function `name`, unless a worker can import all of the modules."""
-    missing = [module for module in modules if not is_installed(module)]
-    if missing:
-        raise MissingImport(f"{name} {missing_modules_message(missing)}")
+def is_standard(module: str) -> bool:
+    """Return whether a top-level module is part of this Python's standard library."""
+    return module in sys.stdlib_module_names and is_installed(module)
+
+
+def meets(requirement_text: str) -> bool:
+    """Return whether the server's own environment meets a requirement, and has what its extras ask for."""
+    from importlib import metadata
+
+    from packaging.requirements import Requirement
+
+    requirement = Requirement(requirement_text)
+    if requirement.marker and not requirement.marker.evaluate():
+        return True
+    installed = next(iter(metadata.distributions(name=requirement.name, path=module_paths())), None)
+    if installed is None or not requirement.specifier.contains(installed.version, prereleases=True):
+        return False
+    for needed in map(Requirement, installed.requires or ()):
+        marker = needed.marker
+        is_of_an_extra = marker and any(marker.evaluate({"extra": extra}) for extra in requirement.extras)
+        if is_of_an_extra and not meets(f"{needed.name}{needed.specifier}"):
+            return False
+    return True
 
 
 def missing_modules_message(modules: list[str]) -> str:
@@ -58,7 +75,8 @@ def missing_modules_message(modules: list[str]) -> str:
     extra = " (functionz's `data` extra has it too)" if "pandas" in modules else ""
     return (
         f"imports {', '.join(modules)}, which is not installed, and nothing is installed at run time. "
-        f"The operator can add it{extra}: {installer} {packages}"
+        f"The operator can add it with `functionz packages install {packages}`, or to the server's own "
+        f"environment{extra}: {installer} {packages}"
     )
 
 

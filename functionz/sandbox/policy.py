@@ -116,6 +116,14 @@ def module_paths() -> list[str]:
     return _without_duplicates(readable)
 
 
+@functools.cache
+def standard_module_paths() -> list[str]:
+    """Return the part of `module_paths` that is the standard library."""
+    return [
+        entry for entry in module_paths() if not {"site-packages", "dist-packages"} & set(Path(entry).parts)
+    ]
+
+
 def trusted_certificates(configured: Path | None) -> str | None:
     """Return the file of CA certificates for functions: the configured one, else the host's, else the system's."""
     import ssl

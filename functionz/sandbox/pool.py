@@ -11,31 +11,24 @@ import time
 import weakref
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from functionz import limits
 from functionz.errors import (
     Busy,
-    Crashed,
     ExecutionError,
     FunctionzError,
-    InvalidResult,
     LimitExceeded,
-    MissingImport,
-    MissingSecret,
     Unavailable,
 )
+from functionz.sandbox.answers import Inputs, Outcome, call_message, outcome_of
 from functionz.sandbox.folders import collect_files
 from functionz.sandbox.forkserver import ForkServer
-from functionz.sandbox.packages import missing_modules_message
-from functionz.sandbox.process import OUT_OF_PROTOCOL, Deadline, Worker
+from functionz.sandbox.process import Deadline, Worker
 from functionz.sandbox.program import Program
-from functionz.values.json_form import Document, Json, NoJsonForm, dict_to_json, dumps, to_json
+from functionz.sandbox.wasm.runs import Wasm
+from functionz.values.json_form import Document, Json, dumps
 
-# The errors that a worker may report. Any other code that it claims is recorded as a plain ExecutionError.
-_REPORTABLE_ERRORS = {
-    error.code: error for error in (InvalidResult, LimitExceeded, MissingImport, MissingSecret)
-}
 # A spare worker is confined for a function that has no grants and the usual limits.
 _SPARE_PROGRAM = Program(units="", memory_mb=limits.MEMORY_MB, warm=False)
 _SPARE_DELAY_SECONDS = 0.001
@@ -46,34 +39,6 @@ _ATOMIC_WRITE_CHARS = 8 * limits.KIB
 
 Serve = Callable[[Document], tuple[Json, socket.socket | None]]
 """Answers what a running function asks of the host, perhaps with a connection to pass to it."""
-
-
-@dataclass(frozen=True, slots=True)
-class Inputs:
-    """What one run of a program is given. The files are written to its working folder."""
-
-    arguments: dict[str, Json]
-    secrets: Mapping[str, str] = field(default_factory=dict)
-    files: Mapping[str, bytes] = field(default_factory=dict)
-    state: dict[str, Json] | None = None
-    """None for a function that uses no state."""
-    headers: Mapping[str, str] = field(default_factory=dict)
-
-
-@dataclass(slots=True)
-class Outcome:
-    """How one run of a program ended, and what it left behind. Secrets are not masked yet."""
-
-    result: Json = None
-    error: ExecutionError | None = None
-    output: str = ""
-    output_cut: bool = False
-    """Whether the output ends where it reached its limit, or may end within a write that was interrupted."""
-    files: dict[str, bytes] = field(default_factory=dict)
-    linked: Json = field(default_factory=dict)
-    """The worker's own report of its linked calls, not yet checked."""
-    state: dict[str, Json] | None = None
-    """The state that the function has left, if it was given any and has returned."""
 
 
 class ReservedWorker:
@@ -144,8 +109,11 @@ class Sandbox:
     A call waits for one of `places`. The calls that it makes in turn need none, so they cannot deadlock.
     """
 
-    def __init__(self, places: int, idle_seconds: float, extensions: Sequence[str] = ()) -> None:
+    def __init__(
+        self, places: int, idle_seconds: float, extensions: Sequence[str] = (), wasm: Wasm | None = None
+    ) -> None:
         """`extensions` name modules whose `install(host)` is called in each worker, before any stored code."""
+        self.wasm = wasm or Wasm(None)
         self._extensions = extensions
         self._place_count = places
         self._idle_seconds = idle_seconds
@@ -221,6 +189,8 @@ class Sandbox:
     def _run(
         self, program: Program, inputs: Inputs, deadline: Deadline, serve: Serve, kept: ReservedWorker | None
     ) -> Outcome:
+        if program.in_wasm:
+            return self.wasm.run(program, inputs, deadline)
         processes, worker, is_loaded = self._acquire(program, kept)
         self._busy.add(worker)
         outcome = Outcome()
@@ -232,7 +202,7 @@ class Sandbox:
                 worker.send(program.units, deadline)
             answer = _call(worker, inputs, deadline, serve)
             worker.read_output()
-            outcome = _outcome_of(answer)
+            outcome = outcome_of(answer)
 
             # A clean worker has no threads or files left over from the call.
             is_clean = answer["reusable"] is True
@@ -367,13 +337,7 @@ def _write_input_files(worker: Worker, files: Mapping[str, bytes]) -> None:
 
 def _call(worker: Worker, inputs: Inputs, deadline: Deadline, serve: Serve) -> Document:
     """Send the arguments, serve whatever the function asks of the host, and return the worker's final answer."""
-    call = {
-        "arguments": inputs.arguments,
-        "secrets": inputs.secrets,
-        "state": inputs.state,
-        "headers": inputs.headers,
-    }
-    worker.send(dumps(call), deadline)
+    worker.send(dumps(call_message(inputs)), deadline)
     while True:
         message = worker.receive(deadline)
         # Only a final answer says whether the worker can be used again.
@@ -382,33 +346,3 @@ def _call(worker: Worker, inputs: Inputs, deadline: Deadline, serve: Serve) -> D
         reply, connection = serve(message)
         with connection or nullcontext():
             worker.send(dumps(reply), deadline, connection)
-
-
-def _outcome_of(answer: Document) -> Outcome:
-    """Read a worker's final answer. Raises Crashed if it holds neither a valid result nor an error."""
-    match answer:
-        case {"result": result}:
-            try:
-                return Outcome(result=to_json(result), linked=answer.get("linked"), state=_state_in(answer))
-            except NoJsonForm:
-                # An honest worker would have reported this as an error.
-                pass
-        case {"error": {"code": str(code), "message": str(message)} as failure}:
-            error = _reported_error(code, message, failure.get("traceback"))
-            return Outcome(error=error, linked=answer.get("linked"))
-    raise Crashed(OUT_OF_PROTOCOL)
-
-
-def _state_in(answer: Document) -> dict[str, Json] | None:
-    state = answer.get("state")
-    return dict_to_json(state) if isinstance(state, dict) else None
-
-
-def _reported_error(code: str, message: str, traceback: object) -> ExecutionError:
-    if code == MissingImport.code and message.isidentifier():
-        # The worker sends only the module's name. The host knows how to install it.
-        message = f"it {missing_modules_message([message])}"
-    if not isinstance(traceback, str):
-        traceback = None
-    error_class = _REPORTABLE_ERRORS.get(code, ExecutionError)
-    return error_class(message, traceback=traceback)

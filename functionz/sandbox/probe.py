@@ -7,8 +7,9 @@ from pathlib import Path
 
 from functionz import limits
 from functionz.errors import FunctionzError
+from functionz.sandbox.answers import Inputs
 from functionz.sandbox.policy import confinement
-from functionz.sandbox.pool import Inputs, Sandbox
+from functionz.sandbox.pool import Sandbox
 from functionz.sandbox.process import within
 from functionz.sandbox.program import Program
 from functionz.values.json_form import Document, Json, dumps

@@ -4,8 +4,6 @@ Every call goes through `Worker.send` and `Worker.receive`. They use non-blockin
 and not threads or asyncio, to keep a warm call to a few system calls.
 """
 
-import json
-import math
 import select
 import signal
 import socket
@@ -17,12 +15,11 @@ from pathlib import Path
 
 from functionz import limits
 from functionz.errors import Crashed, LimitExceeded, TimedOut, Unavailable
+from functionz.sandbox.answers import decode_answer
 from functionz.sandbox.forkserver import ForkServer
 from functionz.sandbox.program import Program
 from functionz.sandbox.worker import scratch, wire
 from functionz.values.json_form import Document
-
-OUT_OF_PROTOCOL = "its process sent something that is not an answer"
 
 # A result, the report of linked calls, and room for the rest.
 _MAX_MESSAGE_BYTES = 2 * limits.RESULT_BYTES + limits.MIB
@@ -46,17 +43,6 @@ def within(seconds: float) -> Deadline:
         return remaining
 
     return seconds_left
-
-
-def _parse_finite_float(text: str) -> float:
-    number = float(text)
-    if not math.isfinite(number):
-        raise ValueError(text)
-    return number
-
-
-# Python's own decoder would accept NaN, Infinity and 1e999, which have no JSON form.
-_decode_json = json.JSONDecoder(parse_float=_parse_finite_float, parse_constant=_parse_finite_float).decode
 
 
 class Worker:
@@ -133,11 +119,7 @@ class Worker:
                 raise self._kill_and_explain()
             self._received += data
 
-        with suppress(ValueError, RecursionError):
-            message = _decode_json(body.decode("ascii"))
-            if isinstance(message, dict):
-                return message
-        raise Crashed(OUT_OF_PROTOCOL)
+        return decode_answer(body)
 
     def read_output(self) -> None:
         """Collect what has been printed so far. Raises LimitExceeded past the limit."""

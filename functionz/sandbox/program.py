@@ -24,6 +24,10 @@ class Program:
     network: bool = False
     certificates: str | None = None
     """The file of CA certificates that the worker trusts."""
+    packages: str | None = None
+    """The folder of the environment whose packages it sees, in place of the server's own."""
+    in_wasm: bool = False
+    """Whether it runs on WebAssembly, because the kernel cannot confine it."""
     secrets: frozenset[tuple[str, str]] = field(default=frozenset(), repr=False)
     """Those that the run holds. One may linger in a warm worker, so a run that lacks it gets another worker."""
 
@@ -33,8 +37,10 @@ class Program:
         return {
             "folders": scratch_folders,
             "environment": self._environment(temporary_folder),
+            "module_paths": [*policy.standard_module_paths(), self.packages] if self.packages else None,
             "memory_mb": self.memory_mb,
             "network": self.network,
+            "subprocess": self.subprocess,
             "paths": self._paths(scratch_folders),
             "filter": self._seccomp_filter(),
         }
@@ -43,6 +49,8 @@ class Program:
         environment = {"HOME": str(temporary_folder), "TMPDIR": str(temporary_folder)}
         if self.subprocess:
             environment["PATH"] = f"{os.path.dirname(sys.executable)}:/usr/local/bin:/usr/bin:/bin"
+            if self.packages:
+                environment["PYTHONPATH"] = self.packages
             # git stops at a file in /etc that it may not read.
             environment["GIT_CONFIG_NOSYSTEM"] = "1"
         if self.certificates:
@@ -60,6 +68,8 @@ class Program:
                 writable.append(folder)
         if self.certificates:
             readable.append(self.certificates)
+        if self.packages:
+            readable.append(self.packages)
         runnable = policy.program_paths() if self.subprocess else []
         return {"read": readable, "write": writable, "run": runnable}
 

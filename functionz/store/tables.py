@@ -387,6 +387,15 @@ secrets = sa.Table(
     _required("set_at", UtcDateTime),
 )
 
+# What each set of requirements was resolved to. The environments themselves are on each machine's disk.
+locks = sa.Table(
+    "fz_locks",
+    metadata,
+    sa.Column("digest", sa.Text, primary_key=True),
+    _required("manifest", JsonText),
+    _required("text", sa.Text),
+)
+
 # Each running `serve` and `worker`.
 processes = sa.Table(
     "fz_processes",

@@ -16,7 +16,7 @@ from functionz.store.database import Connection, Database
 from functionz.store.versions import Origin, Past, StoredVersion
 from functionz.transfer.doctest_examples import examples_from_doctests
 from functionz.transfer.export_format import ExportedFunction
-from functionz.transfer.import_reader import Files, read_exported, repeated_names, split_exported
+from functionz.transfer.import_reader import Files, faults_of, read_exported, repeated_names, split_exported
 from functionz.transfer.module_reader import read_modules
 from functionz.versions import lifecycle
 from functionz.versions.example_runner import ExampleRunner
@@ -24,7 +24,7 @@ from functionz.versions.example_runner import ExampleRunner
 
 def run_folder(database: Database, runner: ExampleRunner, caller: Caller, files: Files) -> ExampleReport:
     """Store the files' functions in an empty library, and run their examples. A file that cannot be read fails."""
-    functions, faults = _read(files)
+    functions, faults = read_folder(files)
     faults += repeated_names(functions)
     if not functions and not faults:
         raise InvalidInput("There is no function to test in those files.")
@@ -37,7 +37,8 @@ def run_folder(database: Database, runner: ExampleRunner, caller: Caller, files:
     return ExampleReport.of(runs)
 
 
-def _read(files: Files) -> tuple[list[ExportedFunction], list[Remark]]:
+def read_folder(files: Files) -> tuple[list[ExportedFunction], list[Remark]]:
+    """Return every function of an export or of ordinary Python, and what could not be read."""
     exported, by_hand = split_exported(files)
     functions = []
     faults = []
@@ -56,7 +57,7 @@ def _read(files: Files) -> tuple[list[ExportedFunction], list[Remark]]:
     for definition in modules.definitions:
         examples = definition.examples or tuple(examples_from_doctests(definition))
         functions.append(ExportedFunction(replace(definition, examples=examples)))
-    return functions, faults + [fault for _, fault in modules.faults]
+    return functions, faults + faults_of(modules, by_hand, only_marked=False)
 
 
 def _store(

@@ -7,7 +7,12 @@ from functionz.definitions import scope, source_text
 from functionz.definitions.definition import Definition
 from functionz.definitions.options import declared_options, function_decorator
 from functionz.definitions.reader import define, top_functions
-from functionz.definitions.slicer import Slicer, names_used_on_loading, with_shadowing_dependencies
+from functionz.definitions.slicer import (
+    Slicer,
+    names_used_on_loading,
+    with_requirements,
+    with_shadowing_dependencies,
+)
 from functionz.errors import InvalidSource
 from functionz.transfer.module_linker import LinkedModule, rename_free_names
 
@@ -15,10 +20,11 @@ from functionz.transfer.module_linker import LinkedModule, rename_free_names
 class FunctionCutter:
     """Makes definitions of one module's functions. Where one calls another, that becomes a dependency."""
 
-    def __init__(self, module: LinkedModule, stored_names: Mapping[str, str]):
+    def __init__(self, module: LinkedModule, stored_names: Mapping[str, str], requirements: Collection[str]):
         """Take the library's name for each of the module's own functions, by its name in the module."""
         self._module = module
         self._stored_names = stored_names
+        self._requirements = requirements
         self._slicer = Slicer(module.source)
         self._tree = source_text.parse(module.source)
         self._smallest_sources = {
@@ -42,7 +48,9 @@ class FunctionCutter:
         dependencies |= free_names & set(known.values())
 
         decorator = function_decorator(top_functions(self._tree)[function], scope.import_aliases(self._tree))
-        options = dict(with_shadowing_dependencies(declared_options(decorator), dependencies))
+        bound, _ = scope.global_names(ast.parse(source))
+        options = with_shadowing_dependencies(declared_options(decorator), dependencies, bound)
+        options = with_requirements(options, self._requirements)
         options["name"] = self._stored_names[function]
         return define(rename_free_names(source, self._stored_names), options, function)
 

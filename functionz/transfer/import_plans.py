@@ -20,11 +20,19 @@ def step_for_active(connection: Connection, definition: Definition, approves: bo
     """Return what becomes of the folder's active version. Unless the importer `approves`, it is a draft."""
     stored = lifecycle.unchanged(connection, definition)
     if stored and not (approves and stored.status == VersionStatus.DRAFT):
-        return PlanStep("unchanged", definition.name)
+        return PlanStep("unchanged", definition.name, warning=_why_inactive(stored))
     if not approves:
         return step_for_draft(connection, definition)
     active = versions.find(connection, Reference(definition.name))
     return PlanStep("update" if active else "add", definition.name, _diff(active, definition))
+
+
+def _why_inactive(stored: StoredVersion) -> str | None:
+    if stored.active:
+        return None
+    if stored.status == VersionStatus.DRAFT:
+        return f"The folder has {stored.reference}, which waits for a reviewer."
+    return f"The folder has a version that was rolled back. To run it: functionz activate {stored.reference}"
 
 
 def step_for_draft(connection: Connection, definition: Definition) -> PlanStep:
@@ -53,3 +61,13 @@ def check_prunable(
         if needed and name not in pruned:
             user = name if caller.sees(name) else "another function"
             raise Conflict(f"Nothing was imported. The folder lacks {needed[0]}, but {user} depends on it.")
+
+
+def check_nothing_waits(plan: list[PlanStep], active_in_folder: Collection[str]) -> None:
+    """Raise Conflict if a function would be retired at once, while what may replace it waits for a reviewer."""
+    for step in plan:
+        if step.name in active_in_folder and step.action == "draft":
+            raise Conflict(
+                f"Nothing was imported, because {step.name} would be only a draft while others are retired. "
+                "Import without pruning, have the drafts approved, and then prune."
+            )

@@ -5,8 +5,10 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from functionz.definitions import scope, source_text
 from functionz.definitions.definition import Definition
-from functionz.definitions.reader import unreadable
+from functionz.definitions.options import function_decorator
+from functionz.definitions.reader import top_functions, unreadable
 from functionz.errors import InvalidInput
 from functionz.records.transfer import Remark
 from functionz.transfer.export_format import ExportedFunction, parse_file
@@ -15,7 +17,6 @@ from functionz.transfer.source_folders import is_exported
 
 Files = Mapping[str, str | bytes]
 
-# By its text, because a file with a syntax error must be recognised too.
 _DECORATOR = re.compile(r"^@(\w+\.)?function\b", re.MULTILINE)
 _SETTINGS = re.compile(r"^__functionz__ *=", re.MULTILINE)
 _NOT_MARKED = "No export wrote it, and it has no @functionz.function. `functionz add` takes ordinary Python."
@@ -50,6 +51,8 @@ def read_import(files: Files) -> ImportedFolder:
     used_paths = set(marked)
     if marked:
         modules = read_modules(by_hand)
+        for fault in faults_of(modules, by_hand, only_marked=True):
+            raise InvalidInput(f"Nothing was imported. {fault.subject}: {fault.reason}")
         for definition in _marked_with_dependencies(modules, marked):
             functions.append(ExportedFunction(definition))
             used_paths.add(modules.paths[definition.name])
@@ -101,15 +104,27 @@ def _text_of(data: str | bytes) -> str:
 
 
 def _is_marked(data: str | bytes) -> bool:
-    text = _text_of(data)
-    return "functionz" in text and bool(_DECORATOR.search(text))
+    """Return whether a file has a function with the decorator. One that cannot be parsed is judged by its text."""
+    try:
+        tree = source_text.parse(source_text.clean(data))
+    except InvalidInput:
+        text = _text_of(data)
+        return "functionz" in text and bool(_DECORATOR.search(text))
+    aliases = scope.import_aliases(tree)
+    return any(function_decorator(function, aliases) for function in top_functions(tree).values())
+
+
+def faults_of(modules: Modules, files: Files, only_marked: bool) -> list[Remark]:
+    """Return what could not be read. That includes a file with the decorator that was taken for a test or a script."""
+    marked = {path for path, data in files.items() if _is_marked(data)}
+    faults = [fault for path, fault in modules.faults if path in marked or not only_marked]
+    passed_over = marked - {*modules.paths.values(), *(path for path, _ in modules.faults)}
+    reason = "It has @functionz.function, but its name is that of a test or a script. Rename it."
+    return faults + [Remark(path, reason) for path in sorted(passed_over)]
 
 
 def _marked_with_dependencies(modules: Modules, marked: set[str]) -> list[Definition]:
     """Return the functions of the marked files, with those that they call in other files."""
-    for path, fault in modules.faults:
-        if path in marked:
-            raise InvalidInput(f"Nothing was imported. {fault.subject}: {fault.reason}")
     left = {definition.name: definition for definition in modules.definitions}
     wanted = [name for name in left if modules.paths[name] in marked]
     taken = []

@@ -49,6 +49,8 @@ class Importer:
         drafts = [function.definition for function in folder.functions if function.is_draft]
         pruned = self._to_prune(caller, folder.functions, active) if prune else []
         plan = self._plan(caller, pinned, active, drafts, pruned)
+        if pruned and not self._release.approves_at_once(caller):
+            import_plans.check_nothing_waits(plan, {definition.name for definition in active})
         if dry_run:
             self._release.check(caller, active, force, retiring=pruned)
             return Added([], folder.skipped, plan, dry_run=True)
@@ -106,7 +108,13 @@ class Importer:
         self, caller: Caller, functions: list[ExportedFunction], active: list[Definition]
     ) -> list[str]:
         """Return the active functions that an export would hold, and that the folder does not."""
-        in_folder = {function.definition.name for function in functions}
+        in_folder = set()
+        for function in functions:
+            # A draft's file stands for its function only if that very draft has been approved since the export.
+            if function.is_active or any(
+                one.active for one in self._equivalent_versions(function.definition)
+            ):
+                in_folder.add(function.definition.name)
         with self._database.snapshot() as connection:
             absent = [
                 version

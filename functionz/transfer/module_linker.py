@@ -227,14 +227,15 @@ def rename_free_names(source: str, new_names: Mapping[str, str]) -> str:
     """Return the source with new names for those of the given ones that it uses and does not define."""
     tree = ast.parse(source)
     variables = _variable_names(tree)
+    defined, _ = scope.global_names(tree)
     alias_lines = []
     renames = {}
     for old in sorted(scope.free_names(tree) & new_names.keys()):
         new = new_names[old]
         if new == old:
             continue
-        if old in variables or new.partition(".")[0] in variables:
-            # Renaming would confuse the function with a variable, so the old name stays and stands for the new.
+        if old in variables or new.partition(".")[0] in variables | defined:
+            # Renaming would confuse the function with another thing, so the old name stays and stands for the new.
             alias_lines.append(f"{old} = {new}\n")
         else:
             renames[old] = new

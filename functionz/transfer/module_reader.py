@@ -10,13 +10,16 @@ from functionz.definitions import scope, source_text
 from functionz.definitions.definition import Definition
 from functionz.definitions.options import declared_options, function_decorator, read_options
 from functionz.definitions.reader import define, offered_functions, top_functions, unreadable
+from functionz.definitions.requirements import inline_requirements, read_requirements
 from functionz.definitions.slicer import define_all
 from functionz.errors import InvalidInput, InvalidSource
 from functionz.records.transfer import Remark
 from functionz.transfer.function_cutter import FunctionCutter, is_reachable
 from functionz.transfer.module_linker import Linker, module_name
+from functionz.transfer.tools_classes import CLASS_NAME, expand_tools_class
 
-_TEST_OR_SCRIPT = re.compile(r"(.*/)?(test_[^/]*|[^/]*_test|conftest|setup|__main__)\.py|(.*/)?tests/.*")
+_TEST_OR_SCRIPT = re.compile(r"(.*/)?(conftest|setup|__main__)\.py|(.*/)?tests/.*")
+_NAMED_LIKE_A_TEST = re.compile(r"(.*/)?(test_[^/]*|[^/]*_test)\.py")
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +61,8 @@ class _ModuleReader:
         """The source of each module that could be read."""
         self._stored_names: dict[str, dict[str, str]] = {}
         """For each module, the library's name for each function to store, by its name in the module."""
+        self._requirements: dict[str, tuple[str, ...]] = {}
+        self._with_tools_class: set[str] = set()
         self._definitions: dict[str, Definition] = {}
         self.defining_paths: dict[str, str] = {}
         """The file that each definition came from. Both of these are by the library's name for the function."""
@@ -67,7 +72,7 @@ class _ModuleReader:
     def find_functions(self) -> None:
         for module, path in self._paths.items():
             try:
-                source = source_text.clean(self._files[path])
+                source = self._read_source(module, path)
                 self._stored_names[module] = self._functions_to_store(path, source_text.parse(source))
                 self._sources[module] = source
             except InvalidInput as error:
@@ -75,6 +80,17 @@ class _ModuleReader:
                     raise
                 self._fault(path, None, str(error))
         self._qualify_duplicate_names()
+
+    def _read_source(self, module: str, path: str) -> str:
+        """Return a file's source, with functions for the methods of any class `Tools`, and note its requirements."""
+        source = source_text.clean(self._files[path])
+        tools = expand_tools_class(source_text.parse(source))
+        for method, reason in tools.skipped.items():
+            self._fault(path, f"{CLASS_NAME}.{method}", reason)
+        self._requirements[module] = read_requirements([*inline_requirements(source), *tools.requirements])
+        if tools.source:
+            self._with_tools_class.add(path)
+        return source + tools.source
 
     def _functions_to_store(self, path: str, tree: ast.Module) -> dict[str, str]:
         """Return the name to store each function under. Where some are marked for functionz, only those count."""
@@ -84,12 +100,12 @@ class _ModuleReader:
             raise InvalidSource(
                 "It is a BabyAGI pack. `babyagi.load_functions`, from functionz.compat, loads it."
             )
-        if not self._is_single_file and _TEST_OR_SCRIPT.fullmatch(path):
+        if not self._is_single_file and _is_test_or_script(path, tree):
             self.skipped.append(Remark(path, "It is a test or a script, by its name."))
             return {}
 
         # This raises for a file without functions, which is an error only if there is no other file.
-        offered = offered_functions(tree) if functions or self._is_single_file else []
+        offered = offered_functions(tree) if functions or (self._is_single_file and not self.faults) else []
         if not any(function_decorator(function, aliases) for function in offered):
             if not self._is_single_file:
                 offered = [function for function in offered if _is_public(function.name)]
@@ -105,6 +121,8 @@ class _ModuleReader:
     def _report_other_callables(self, path: str, statement: ast.stmt, functions: Collection[str]) -> None:
         """Report what a statement defines that is public and callable, but is not a top-level function."""
         match statement:
+            case ast.ClassDef(name) if name == CLASS_NAME and path in self._with_tools_class:
+                pass
             case ast.ClassDef(name) if _is_public(name):
                 self._skip(path, name, "It is a class. A function that uses it takes it along.")
             case ast.Assign([ast.Name(name)], ast.Lambda()) if _is_public(name):
@@ -140,13 +158,14 @@ class _ModuleReader:
         linker = Linker(self._sources, self._stored_names)
         for module, source in self._sources.items():
             stored_names = self._stored_names[module]
-            if self._is_single_file:
+            if self._is_single_file and not self._with_tools_class:
                 definitions = _define_whole_file(source, function_count=len(stored_names))
                 if definitions:
                     self.defining_paths = {definition.name: self._paths[module] for definition in definitions}
                     return definitions
             if stored_names:
-                self._define_module(module, FunctionCutter(linker.link(module), stored_names))
+                cutter = FunctionCutter(linker.link(module), stored_names, self._requirements[module])
+                self._define_module(module, cutter)
         self._drop_functions_that_cannot_run()
         return list(self._definitions.values())
 
@@ -219,6 +238,16 @@ def _define_whole_file(source: str, function_count: int) -> list[Definition]:
         return [define(source)]
     except InvalidSource:
         return []
+
+
+def _is_test_or_script(path: str, tree: ast.Module) -> bool:
+    """A file such as `primality_test.py` is a test only if it holds one."""
+    if not _NAMED_LIKE_A_TEST.fullmatch(path):
+        return bool(_TEST_OR_SCRIPT.fullmatch(path))
+    names = [node.name for node in tree.body if isinstance(node, scope.Function | ast.ClassDef)]
+    has_test = any(name.lower().startswith("test") for name in names)
+    uses_framework = not {"pytest", "unittest"}.isdisjoint(scope.required_modules(tree))
+    return has_test or uses_framework or bool(_TEST_OR_SCRIPT.fullmatch(path))
 
 
 def _is_public(name: str) -> bool:

@@ -29,7 +29,8 @@ _INTEGER_BOUND = 10**limits.INTEGER_DIGITS
 # A record puts its own layers around values that were within the limit.
 _RECORD_NESTING = 4 * limits.NESTING
 # Matched by name, so that a worker need not import these modules to find that a value is something else.
-_WRITTEN_AS_TEXT = {"Decimal", "Fraction", "UUID"}
+_WRITTEN_AS_TEXT = {"Decimal", "Fraction", "UUID", "ZoneInfo"}
+_TEXT_IN_PANDAS = {"Period", "Interval"}
 _MISSING_IN_PANDAS = {"NaTType", "NAType"}
 # By NumPy's code for the kind of a dtype.
 _MICROSECOND_DTYPES = {"M": "datetime64[us]", "m": "timedelta64[us]"}
@@ -143,6 +144,11 @@ def _simplify(value: Any) -> object:
             return None
         if value_type.__name__ in ("DataFrame", "Series"):
             return _simplify_pandas(value)
+        if value_type.__name__ in _TEXT_IN_PANDAS:
+            return str(value)
+    if package in ("pydantic", "pydantic_core") and not hasattr(value_type, "model_dump"):
+        # Such as a URL. A SecretStr is written as stars.
+        return str(value)
 
     # Single values. An enum comes first, because it may also be a string or an integer.
     if isinstance(value, enum.Enum):
@@ -162,7 +168,7 @@ def _simplify(value: Any) -> object:
         return value.isoformat()
     if isinstance(value, dt.timedelta):
         return value.total_seconds()
-    if value_type.__name__ in _WRITTEN_AS_TEXT or isinstance(value, os.PathLike):
+    if value_type.__name__ in _WRITTEN_AS_TEXT or package == "ipaddress" or isinstance(value, os.PathLike):
         return str(value)
 
     # Objects with named fields.
@@ -208,8 +214,21 @@ def _simplify_pandas(table: Any) -> object:
     # An index that only counts the rows says nothing; any other, such as a group's key, is data.
     index_is_data = table.index.name is not None or table.index.dtype.kind != "i"
     is_series = table.ndim == 1
+    if is_series and not index_is_data:
+        return table.tolist()
     if is_series:
-        return table.to_dict() if index_is_data else table.tolist()
+        _check_no_repeats(list(table.index), "index")
+        return table.to_dict()
     if index_is_data:
-        table = table.reset_index()
+        table = table.reset_index(allow_duplicates=True)
+    _check_no_repeats(list(table.columns), "columns")
     return table.to_dict("records")
+
+
+def _check_no_repeats(labels: list[object], where: str) -> None:
+    """The labels become an object's keys, so all but one of the values under a repeated one would be lost."""
+    seen = set()
+    for label in labels:
+        if label in seen:
+            raise NoJsonForm(f"the label {label!r} is repeated in a table's {where}. Make the labels unique")
+        seen.add(label)

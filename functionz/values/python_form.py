@@ -4,7 +4,7 @@ import base64
 import dataclasses
 import datetime as dt
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from importlib import import_module
 from typing import Any
 
@@ -18,6 +18,10 @@ KEYS = "x-python-keys"
 """Our schema keyword for the schema of a dictionary's keys."""
 AGAIN = "x-python-again"
 """Our schema keyword that stands, within a class's schema, for that whole schema."""
+ANNOTATION = "x-python-annotation"
+"""Our schema keyword for the annotation of a parameter that pydantic is to validate, in the worker."""
+UNCHECKED = "x-python-unchecked"
+"""Our schema keyword for a parameter whose schema only describes it, because pydantic may take other values too."""
 
 NOT_RESTORABLE = (ValueError, TypeError, ArithmeticError)
 """What a constructor raises for a value that it cannot take."""
@@ -43,6 +47,11 @@ def _decimal(value: Json) -> object:
     return Decimal(str(value))
 
 
+async def _iterate_asynchronously(items: list[object]) -> AsyncIterator[object]:
+    for item in items:
+        yield item
+
+
 SCALARS: dict[str, _Constructor] = {
     "datetime": dt.datetime.fromisoformat,
     "date": dt.date.fromisoformat,
@@ -59,6 +68,8 @@ _CONTAINERS: dict[str, _Constructor] = {
     "set": set,
     "frozenset": frozenset,
     "tuple": tuple,
+    "iterator": iter,
+    "async iterator": _iterate_asynchronously,
     "complex": lambda parts: complex(*parts),
     "ndarray": _lazy_constructor("numpy", "array"),
     "DataFrame": _lazy_constructor("pandas", "DataFrame"),
@@ -162,11 +173,22 @@ def _fits(value: Json, schema: Schema) -> bool:
 
 
 def _fits_branch(value: Json, branch: Schema) -> bool:
-    """Return whether a branch of a union is the one for this value. Items tell two kinds of list apart."""
+    """Return whether a branch of a union is the one for this value. Items and fields tell alike ones apart."""
+    if "anyOf" in branch:
+        return any(_fits_branch(value, option) for option in branch["anyOf"])
     if not _fits(value, branch):
         return False
+    if isinstance(value, list) and "prefixItems" in branch:
+        item_schemas = branch["prefixItems"]
+        return len(value) == len(item_schemas) and all(map(_fits_branch, value, item_schemas))
     if isinstance(value, list) and "items" in branch:
         return all(_fits_branch(item, branch["items"]) for item in value)
+    if isinstance(value, dict):
+        fields = branch.get("properties", {})
+        other_fields = branch.get("additionalProperties", {})
+        if other_fields is False:
+            return all(key in fields and _fits_branch(item, fields[key]) for key, item in value.items())
+        return all(_fits_branch(item, fields.get(key, other_fields)) for key, item in value.items())
     return True
 
 

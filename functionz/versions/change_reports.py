@@ -12,8 +12,9 @@ from functionz.engine.runnable import lacking
 from functionz.errors import MissingImport
 from functionz.records.functions import Change
 from functionz.records.statuses import VersionStatus
-from functionz.sandbox import packages
-from functionz.store import automation, secrets, versions
+from functionz.sandbox import environments
+from functionz.sandbox.environments import Needs
+from functionz.store import automation, locks, secrets, versions
 from functionz.store.database import Connection
 from functionz.store.versions import StoredVersion
 
@@ -53,7 +54,7 @@ def warnings_for(
     """Return warnings about missing modules and dependencies, then `more`, then those about the version's use."""
     warnings = []
     try:
-        packages.check_installed(version.name, version.definition.imports)
+        environments.choose(Needs.of(str(version.reference), version.definition), locks.all_locks(connection))
     except MissingImport as error:
         warnings.append(str(error))
     for node in closure:

@@ -50,6 +50,8 @@ def _option_lines(version: Version) -> Iterator[str]:
         yield f"webhook secret: {version.webhook.secret}"
     for dependency in version.dependencies:
         yield f"depends: {dependency}"
+    for requirement in version.requirements:
+        yield f"requirement: {requirement}"
     for label in version.labels:
         yield f"label: {label}"
     for example in version.examples:

@@ -11,6 +11,7 @@ from functionz.definitions.names import Reference
 from functionz.engine.attempts import attempt
 from functionz.engine.engine import Engine
 from functionz.engine.modes import Mode
+from functionz.engine.preparation import Preparation
 from functionz.engine.runnable import Runnable
 from functionz.engine.runs import RunOptions
 from functionz.errors import Conflict, ExecutionError, NeedsGrants
@@ -26,7 +27,8 @@ _TEST = RunOptions(Mode.TEST)
 class ExampleRunner:
     """Goes on after a failure, so that one report shows all that is wrong."""
 
-    def __init__(self, database: Database, engine: Engine):
+    def __init__(self, database: Database, engine: Engine, preparation: Preparation):
+        self._preparation = preparation
         self._database = database
         self._engine = engine
 
@@ -47,7 +49,7 @@ class ExampleRunner:
         try:
             with self._database.snapshot() as connection:
                 examples = answers.with_own_examples(connection, version)
-                Runnable(Resolver(connection).stored(version)).check_complete()
+                self._preparation.place(Runnable(Resolver(connection).stored(version)))
         except (Conflict, ExecutionError) as error:
             yield ExampleRun(subject, "", "failed", shown_message(caller, str(error)))
             return

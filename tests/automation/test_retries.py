@@ -4,6 +4,7 @@ import itertools
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
 
@@ -226,3 +227,46 @@ def test_each_option_is_approved_with_the_version_and_survives_an_edit_and_an_ex
 def test_a_wrong_option_is_refused(lib, option):
     with pytest.raises(InvalidInput):
         lib.add(returning(1), **option)
+
+
+def test_two_people_who_rerun_one_failure_make_one_execution(lib):
+    lib.add(FAILS)
+    failed = lib.submit("divide", {"n": 0})
+    run_queue(lib)
+    admins = [acting_as(lib, "admin") for _ in range(4)]
+
+    def rerun(admin):
+        with suppress(Conflict):
+            admin.rerun(failed.id, wait=False)
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(rerun, admins))
+    assert history(lib) == [("divide", "failed"), ("divide", "queued")]
+
+
+def test_a_triggers_run_is_run_again_although_its_parameter_has_been_renamed(lib):
+    lib.add(returning(0, "source"))
+    lib.add(FAILS, after=["source"])
+    lib.call("source")
+    failed = last(lib, "divide")
+    lib.add(returning("number + 1", "divide", "number: int"), after=["source"])
+    assert lib.rerun(failed.id).result == 1
+
+
+def test_a_background_run_that_nobody_confirms_gives_a_notice(lib):
+    lib.add(FAILS, risk="high")
+    lib.add(NOTICE, after_failure=["*"])
+    with Library(confirmation_seconds=0.001) as impatient:
+        waiting = impatient.submit("divide", {"n": 1})
+    with pytest.raises(Conflict, match="in time"):
+        lib.confirm(waiting.id)
+    run_queue(lib)
+    assert last(lib, "notice").result["execution_id"] == waiting.id
+
+
+def test_a_pattern_is_not_told_the_error_of_a_function_that_keeps_no_payloads(lib):
+    lib.add(returning("int(text)", "private", "text"), keep_payloads=False)
+    lib.add(returning("1 / (failure['error'] is None)", "notice", "failure"), after_failure=["*"])
+    with pytest.raises(ExecutionError, match="a customer"):
+        lib.call("private", {"text": "a customer"})
+    assert last(lib, "notice").status == "succeeded"

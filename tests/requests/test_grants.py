@@ -101,13 +101,13 @@ def test_a_rejection_ends_the_request_that_waited(growing, model, shop):
 
 def test_without_responses_the_code_is_not_run_and_the_answer_says_so(growing, model):
     code = returning("urllib.request.urlopen(url).status", "status", "url: str", "import urllib.request")
-    model.says(fenced("import absent\n" + code.replace("url).", "url or absent).")), fenced(code), "{}")
+    model.says(fenced(code.replace("url).", "url or absent()).")), fenced(code), "{}")
     request = growing.request("The status of a page", network="shop.test")
     assert request.evidence == "none"
     assert request.verified is False
     assert request.missing == ["url"]
     assert list(growing.executions()) == []
-    assert "absent, which is not installed" in model.prompt(1)
+    assert "absent, which is not defined" in model.prompt(1)
 
 
 @pytest.mark.parametrize("client", CLIENTS)

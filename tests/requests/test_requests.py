@@ -59,10 +59,6 @@ def test_the_main_job(database, growing, model):
         ("", "defines no function"),
         (WRONG, "should give 212, but gives 210.0"),
         (fenced(returning("{100: 212, 0: 32}[c]", parameters="c")), "only returns fixed answers"),
-        (
-            fenced(returning("absent.go(c)", parameters="c", before="import absent")),
-            "absent, which is not installed",
-        ),
         (fenced(returning("open('/no/such/folder/' + str(c))", parameters="c")), "FileNotFoundError"),
     ],
 )

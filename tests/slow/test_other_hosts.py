@@ -13,18 +13,9 @@ import pyseccomp
 import pytest
 
 import functionz
-from tests.support.commands import COMMAND, cli, cli_json
+from tests.support.commands import WITHOUT_LANDLOCK, cli, cli_json
 from tests.support.libraries import acting_as, last
 from tests.support.sources import AREA, returning
-
-# A real kernel that has no Landlock, as far as this process and its children can tell.
-WITHOUT_LANDLOCK = [
-    sys.executable,
-    "-c",
-    "import errno, os, sys, pyseccomp as s; f = s.SyscallFilter(s.ALLOW); f.add_rule(s.ERRNO(errno.ENOSYS), 444);"
-    "f.load(); os.execv(sys.argv[1], sys.argv[1:])",
-    *COMMAND,
-]
 
 
 def test_without_landlock_it_says_so_and_refuses_drafts(growing, model):

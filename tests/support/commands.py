@@ -12,6 +12,14 @@ from pathlib import Path
 from tests.support.forking import Forked
 
 COMMAND = [str(Path(sys.executable).with_name("functionz"))]
+# A real kernel that has no Landlock, as far as this process and its children can tell.
+WITHOUT_LANDLOCK = [
+    sys.executable,
+    "-c",
+    "import errno, os, sys, pyseccomp as s; f = s.SyscallFilter(s.ALLOW); f.add_rule(s.ERRNO(errno.ENOSYS), 444);"
+    "f.load(); os.execv(sys.argv[1], sys.argv[1:])",
+    *COMMAND,
+]
 MAIN_JOB = [
     "request",
     "Convert 37 degrees Celsius to Fahrenheit",

@@ -173,3 +173,27 @@ def test_a_listener_is_not_told_of_the_import_that_brings_it(lib, files, tmp_pat
         assert history(new, function="listener") == []
         new.import_files({**files, "square.py": BY_HAND.format(9)})
         assert [run.result for run in new.executions("listener")] == ["square", "square"]
+
+
+def test_a_marked_file_is_known_under_any_alias_and_is_not_taken_for_a_test(lib, files):
+    aliased = BY_HAND.format(9).replace("import functionz", "from functionz import function as tool")
+    aliased = aliased.replace("@functionz.function", "@tool")
+    with pytest.raises(InvalidInput, match="Rename it"):
+        lib.import_files({**files, "tests/square.py": aliased})
+    assert not Library.test_files({**files, "tests/square.py": aliased}).ok
+    assert ("add", "square") in plan_of(lib.import_files({**files, "square.py": aliased}))
+
+
+def test_the_plan_says_when_the_folders_version_was_rolled_back(lib, files):
+    edited = {**files, "area.py": files["area.py"].replace("width * height", "height * width")}
+    lib.import_files(edited)
+    lib.activate("area", 1)
+    warnings = [step.warning for step in lib.import_files(edited).plan if step.warning]
+    assert ["functionz activate area@2" in warning for warning in warnings] == [True]
+
+
+def test_a_renamed_function_is_not_pruned_while_its_successor_waits_for_approval(lib, files):
+    renamed = {**without(files, "double.py"), "square.py": BY_HAND.format(9)}
+    with pytest.raises(Conflict, match="square would be only a draft"):
+        acting_as(lib, "reviewer").import_files(renamed, prune=True)
+    assert not lib.get("double").retired

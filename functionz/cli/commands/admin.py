@@ -106,10 +106,14 @@ def _print_confinement(diagnosis: Document) -> None:
     else:
         problem = diagnosis["problem"] or "a check below failed"
         say(f"Functions are NOT confined here: {problem}.", "bold red")
-        if diagnosis["drafts_allowed"]:
+        if diagnosis.get("drafts_use_wasm"):
+            say(
+                "Drafts that need only the standard library are confined on WebAssembly. Other drafts are refused."
+            )
+        elif diagnosis["drafts_allowed"]:
             say("Drafts run anyway.")
         else:
-            say("Drafts are refused, unless FUNCTIONZ_ALLOW_UNCONFINED=1.")
+            say("Drafts are refused, unless the extra `wasm` is installed or FUNCTIONZ_ALLOW_UNCONFINED=1.")
     for action, is_denied in diagnosis["denied"].items():
         if is_denied:
             say(f"  denied   {action}")

@@ -104,6 +104,7 @@ def _print_plan(report: Document) -> None:
     for step in changes:
         say(f"Would {_PLAN_VERBS[step['action']]} {step['name']}", "bold")
         print_diff(step["diff"])
+    print_warnings(step["warning"] for step in report["plan"] if step["warning"])
     print_skipped(report)
     unchanged = len(report["plan"]) - len(changes)
     say(

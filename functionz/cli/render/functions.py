@@ -83,6 +83,7 @@ def print_version(version: Document) -> None:
             ("Idempotent", "yes" if version["idempotent"] else ""),
             ("Payloads", "" if version["keep_payloads"] else "never kept"),
             ("Imports", ", ".join(version["imports"])),
+            ("Requirements", ", ".join(version.get("requirements", ()))),
             ("Examples", _examples_text(version)),
             ("Responses", "\n".join(version["responses"])),
             ("Evidence", EVIDENCE[version["evidence"]]),

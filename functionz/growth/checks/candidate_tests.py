@@ -121,7 +121,7 @@ def _fault_in_loading(context: RequestContext, trial: Trial) -> str | None:
     try:
         with context.services.database.snapshot() as connection:
             root = Resolver(connection).trial(trial)
-            Runnable(root).check_complete()
+            context.services.preparation.place(Runnable(root))
     except (MissingDependency, MissingImport, Conflict) as error:
         return str(error)
     return None

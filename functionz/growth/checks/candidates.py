@@ -32,6 +32,7 @@ class Fault:
     """How many examples the code passed before it failed."""
     holds_code: bool = True
     """Whether a function could be read from the model's reply at all."""
+    lacks_package: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,7 +9,6 @@ from functionz.growth.prompt_templates import render, with_correction
 from functionz.growth.requirements import Requirements
 from functionz.growth.writers.completions import core_of
 from functionz.llm.replies import Message
-from functionz.sandbox import packages
 from functionz.values.examples import Example
 
 _SHOWN_EXAMPLES = 4
@@ -36,13 +35,15 @@ class CodePrompt:
         return CodePrompt([*earlier, {**last, "content": f"{last['content']}\n{line}"}], self.core)
 
 
-def code_prompts(requirements: Requirements, docs: Mapping[str, str]) -> list[CodePrompt]:
+def code_prompts(
+    requirements: Requirements, docs: Mapping[str, str], packages: list[str]
+) -> list[CodePrompt]:
     """Return the ways to ask for the function, the likelier first: for its core if it has one, and for all of it."""
-    prompts = [_prompt(requirements, docs, core=None)]
+    prompts = [_prompt(requirements, docs, packages, core=None)]
     core = core_of(requirements)
     # An example that raises is about the whole function.
     if core and core.differs and len(core.examples) == len(requirements.examples):
-        prompts.insert(0, _prompt(requirements, docs, core))
+        prompts.insert(0, _prompt(requirements, docs, packages, core))
     return prompts
 
 
@@ -55,7 +56,9 @@ def shown_examples(examples: list[Example]) -> list[Example]:
     return shown
 
 
-def _prompt(requirements: Requirements, docs: Mapping[str, str], core: Core | None) -> CodePrompt:
+def _prompt(
+    requirements: Requirements, docs: Mapping[str, str], packages: list[str], core: Core | None
+) -> CodePrompt:
     examples = core.examples if core else list(requirements.examples)
     types = argument_types(examples) if examples else []
     returns = result_type(examples)
@@ -74,6 +77,6 @@ def _prompt(requirements: Requirements, docs: Mapping[str, str], core: Core | No
         result_type=returns,
         # Text is what a model mistakes. To call the 100 of an example an int would only keep it from taking 37.5.
         has_text=any("str" in annotation for annotation in (*types, returns)),
-        packages=packages.well_known(),
+        packages=packages,
     )
     return CodePrompt(messages, core)

@@ -12,7 +12,7 @@ from functionz.catalog.dependencies import Trial
 from functionz.definitions.definition import Definition
 from functionz.engine.attempts import Attempt
 from functionz.engine.modes import Mode
-from functionz.errors import InvalidInput
+from functionz.errors import InvalidInput, MissingImport
 from functionz.growth.adapters.cores import Core, find_core, source_around_core
 from functionz.growth.adapters.example_types import source_with_example_types
 from functionz.growth.adapters.factors import describe_factor
@@ -24,6 +24,7 @@ from functionz.growth.context import RequestContext
 from functionz.growth.model_replies import split_off_arguments
 from functionz.growth.requirements import Requirements
 from functionz.growth.writers.reply_definitions import definition_from_reply, with_source
+from functionz.sandbox.environments import Needs
 from functionz.values.examples import Example
 
 # A result this close to the expected one differs only by rounding, so another example shows the fault better.
@@ -54,8 +55,11 @@ def examine_reply(
     reply, offered_arguments = split_off_arguments(reply)
     try:
         definition = definition_from_reply(context, requirements, reply, taken_names=helpers or ())
+        context.services.preparation.environments.choose(Needs.of(definition.name, definition))
         written = Trial(definition, dict(helpers or {}), dict(drafts or {}))
         completed = _complete(context, requirements, written, asked_core)
+    except MissingImport as error:
+        return Fault(str(error), lacks_package=True)
     except (ValueError, InvalidInput) as error:
         return Fault(str(error), holds_code=False)
     if isinstance(completed, Candidate) and completed.definition.parameters == definition.parameters:

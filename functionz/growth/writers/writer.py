@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from functionz.definitions.definition import Definition
-from functionz.errors import BadReply, BudgetExceeded, ModelUnavailable, RequestFailed
+from functionz.errors import BadReply, BudgetExceeded, MissingImport, ModelUnavailable, RequestFailed
 from functionz.growth.checks.candidates import Candidate, Fault
 from functionz.growth.checks.evidence import is_strong, is_too_few_for_a_hard_task
 from functionz.growth.checks.hard_coded_answers import has_hard_coded_answers
@@ -61,13 +61,15 @@ class Writer:
         self._progress = Progress()
         self._try_count = 0
         self._has_received_code = False
-        self._prompts = code_prompts(requirements, beginnings_of_docs(context))
+        packages = context.services.preparation.offered_modules()
+        self._prompts = code_prompts(requirements, beginnings_of_docs(context), packages)
         self._sent_prompts: list[CodePrompt] = []
 
     def write(self) -> Candidate | Match:
         """Return the best code that passes the requester's examples, or a nominee that passes the model's tests.
 
         Raises RequestFailed if no try passes, or if nothing speaks for the best one and a test speaks against it.
+        Raises MissingImport as soon as a try needs a package that is not installed, unless an earlier one passed.
         """
         try:
             winner = self._try_until_settled()
@@ -200,6 +202,9 @@ class Writer:
         fault = candidate_or_fault.text
         self._progress.add_failure(fault, candidate_or_fault.passed_count)
         self._context.add_step("test", f"Failed: {fault}")
+        if candidate_or_fault.lacks_package and not self._poll.has_candidates:
+            # A model that has been told what is installed, and imports something else, does so again.
+            raise MissingImport(f"{fault}\nOr reply to this request that the function must do without it.")
         return None
 
     def _examine(self, reply: str, prompt: CodePrompt) -> Candidate | Fault:

@@ -6,6 +6,7 @@ import traceback
 
 from functionz import limits
 from functionz.errors import ExecutionError, LimitExceeded, MissingImport
+from functionz.sandbox.worker.arguments import Unfit
 from functionz.sandbox.worker.builtin_errors import ORIGINAL_ERROR
 
 _STORED_FILE_PREFIX = "<function "
@@ -40,6 +41,8 @@ def describe(error: BaseException, is_confined: bool) -> dict[str, str]:
             "code": LimitExceeded.code,
             "message": "MemoryError: it went past its memory limit (option memory_mb)",
         }
+    if isinstance(error, Unfit):
+        return {"code": error.code, "message": str(error)[: limits.REPORTED_FAILURE_CHARS]}
     error = vars(error).get(ORIGINAL_ERROR, error)
     code = ExecutionError.code
     message = summary(error)

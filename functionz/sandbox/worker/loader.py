@@ -4,17 +4,16 @@ import __future__
 
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from types import CodeType, CoroutineType, ModuleType, SimpleNamespace
 from typing import Any
 
-from functionz.errors import InvalidArguments
+from functionz.sandbox.worker.arguments import pop_positional, python_arguments
 from functionz.sandbox.worker.builtin_errors import raising_builtin_errors
 from functionz.sandbox.worker.failures import register_source
 from functionz.sandbox.worker.host import Host
 from functionz.sandbox.worker.linked import Recorder
 from functionz.values.json_form import Document, Json, to_json
-from functionz.values.python_form import NOT_RESTORABLE, restore
 
 Function = Callable[..., Any]
 
@@ -33,33 +32,31 @@ class LoadedProgram:
             warnings.simplefilter("ignore")
             self._code = [_compile(unit) for unit in units]
 
-    def call(self, arguments: dict[str, Json], recorder: Recorder) -> Any:
+    def call(self, arguments: dict[str, Json], recorder: Recorder, working_folder: str) -> Any:
         """Run every unit's source afresh, so that no global outlives a call, and then call the last unit."""
         linked_functions: list[Function] = []
         for position, dependency in enumerate(self._units[:-1]):
-            namespace = self._load(position, linked_functions)
+            namespace = self._load(position, linked_functions, working_folder)
             function = namespace[dependency["entry"]]
             linked_functions.append(recorder.wrap(position, function, dependency["is_async"]))
 
         unit = self._units[-1]
-        namespace = self._load(len(self._units) - 1, linked_functions)
-        try:
-            kwargs = restore(arguments, unit["input_schema"], namespace)
-        except NOT_RESTORABLE as error:
-            raise InvalidArguments(f"an argument cannot be given its declared type: {error}") from None
+        namespace = self._load(len(self._units) - 1, linked_functions, working_folder)
         function = namespace[unit["entry"]]
-        args = _pop_positional(function, unit["parameters"], kwargs)
+        kwargs = python_arguments(arguments, unit["input_schema"], function, namespace)
+        args = pop_positional(function, unit["parameters"], unit["input_schema"], kwargs)
         result = function(*args, **kwargs)
-        if isinstance(result, CoroutineType):
+        if isinstance(result, CoroutineType | AsyncIterator):
             import asyncio
 
-            return asyncio.run(result)
+            return asyncio.run(_awaited(result))
         return result
 
-    def _load(self, position: int, linked_functions: list[Function]) -> dict[str, Any]:
+    def _load(self, position: int, linked_functions: list[Function], working_folder: str) -> dict[str, Any]:
         """Run one unit's source in a new module that holds its secrets, classes and dependencies."""
         unit = self._units[position]
         module = ModuleType(_module_name(position))
+        module.__file__ = f"{working_folder}/{unit['entry']}.py"
         # It is registered, because dataclasses and pydantic look their classes' modules up.
         sys.modules[module.__name__] = module
         namespace = vars(module)
@@ -114,26 +111,10 @@ def _bind(namespace: dict[str, Any], name: str, function: Function) -> None:
         namespace[name] = function
 
 
-def _pop_positional(function: Function, parameters: list[list[str]], kwargs: dict[str, Any]) -> list[Any]:
-    """Remove from `kwargs`, and return, the arguments that cannot be passed by name.
-
-    `parameters` holds the name and the kind of each parameter.
-    """
-    variadic_args = []
-    for name, kind in parameters:
-        if kind == "*":
-            variadic_args = kwargs.pop(name, [])
-            break
-
-    # Before values for `*args`, even the parameters that could be named must be filled by position.
-    positional_kinds = ("positional", "either") if variadic_args else ("positional",)
-    names = [name for name, kind in parameters if kind in positional_kinds]
-    omitted = [name for name in names if name not in kwargs]
-    if omitted:
-        import inspect
-
-        declared = inspect.signature(function).parameters
-        for name in omitted:
-            kwargs[name] = declared[name].default
-    args = [kwargs.pop(name) for name in names]
-    return [*args, *variadic_args]
+async def _awaited(result: Any) -> Any:
+    """Return what a coroutine gives, or the list of what an asynchronous generator yields."""
+    if isinstance(result, CoroutineType):
+        result = await result
+    if isinstance(result, AsyncIterator):
+        return [item async for item in result]
+    return result

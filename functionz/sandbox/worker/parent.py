@@ -109,6 +109,7 @@ def _become_worker(
                 extensions,
                 is_confined=bool(start_message["filter"]),
                 has_network=start_message["network"],
+                may_fork=start_message["subprocess"],
             )
     finally:
         # Whatever happens, a worker must not return into the fork server's loop.
@@ -132,6 +133,8 @@ def _restrict(start_message: Document) -> None:
     working_folder = start_message["folders"][0]
     os.chdir(working_folder)
     os.environ.update(start_message["environment"])
+    if start_message["module_paths"]:
+        sys.path[:] = start_message["module_paths"]
     confine.set_limits(start_message["memory_mb"])
     if start_message["filter"]:
         confine.confine(start_message["paths"], bytes.fromhex(start_message["filter"]))

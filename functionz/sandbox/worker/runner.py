@@ -9,14 +9,11 @@ from contextlib import suppress
 from types import ModuleType
 from typing import Any, NoReturn
 
-from functionz import limits
-from functionz.errors import InvalidResult, LimitExceeded
-from functionz.sandbox.worker import failures, sockets, state, wire
+from functionz.sandbox.worker import calls, pools, sockets, wire
 from functionz.sandbox.worker.host import Host
-from functionz.sandbox.worker.linked import Recorder
 from functionz.sandbox.worker.loader import LoadedProgram
 from functionz.sandbox.worker.script import Script
-from functionz.values.json_form import Document, NoJsonForm, dumps, to_json
+from functionz.values.json_form import dumps
 
 _STDOUT = 1
 
@@ -28,6 +25,7 @@ def serve(
     *,
     is_confined: bool,
     has_network: bool,
+    may_fork: bool,
 ) -> NoReturn:
     """Load the program that the host sends, and answer its calls until the process is killed.
 
@@ -43,6 +41,7 @@ def serve(
         sockets.install(host.connect)
     if is_confined:
         _ignore_metadata_changes()
+        pools.install(may_fork)
 
     program = None
     while True:
@@ -56,37 +55,13 @@ def serve(
         sys.stdout = output
         sys.stderr = output
         host.secrets = message["secrets"]
-        recorder = Recorder()
-        outcome_fields = _run_call(program, message, recorder, working_folder, is_confined)
+        fields = calls.run_call(program, message, working_folder, is_confined)
         # The function may have closed it.
         with suppress(ValueError):
             output.flush()
         is_reusable = not _has_leftovers(scratch_folders, output)
         os.chdir(working_folder)
-        # For speed, the answer is put together as text: its large parts were already encoded, to be measured.
-        host.send_answer(
-            f'{{{outcome_fields},"reusable":{dumps(is_reusable)},"linked":{_encode_report(recorder)}}}'
-        )
-
-
-def _run_call(
-    program: LoadedProgram,
-    message: Document,
-    recorder: Recorder,
-    working_folder: str,
-    is_confined: bool,
-) -> str:
-    """Call the function, and return the answer's fields as JSON text: `result` and perhaps `state`, or `error`."""
-    state.install(message["state"], message["headers"])
-    try:
-        result = program.call(message["arguments"], recorder)
-        fields = f'"result":{_encode_result(result, working_folder)}'
-        if message["state"] is not None:
-            fields += f',"state":{state.encode_state()}'
-        return fields
-    except BaseException as error:
-        failure = failures.describe(error, is_confined)
-        return f'"error":{dumps(failure)}'
+        host.send_answer(f'{{{fields},"reusable":{dumps(is_reusable)}}}')
 
 
 def _open_output() -> io.TextIOWrapper:
@@ -122,25 +97,3 @@ def _ignore_metadata_changes() -> None:
 def _has_leftovers(scratch_folders: list[str], output: io.TextIOWrapper) -> bool:
     """Whether the call left threads, files or a closed output, any of which makes it this worker's last."""
     return _thread._count() > 0 or any(map(os.listdir, scratch_folders)) or output.closed
-
-
-def _encode_result(value: object, working_folder: str) -> str:
-    try:
-        text = dumps(to_json(value))
-    except NoJsonForm as error:
-        raise InvalidResult(f"its result cannot be returned: {error}") from None
-    if len(text) > limits.RESULT_BYTES:
-        raise LimitExceeded(f"its result is larger than {limits.RESULT_BYTES // limits.MIB} MiB as JSON")
-    # The working folder is about to go, so a path within it is cut down to the name of the file handed back.
-    # For speed, that is done on the JSON text, where such a string starts with a quote and the folder.
-    start_of_path = dumps(working_folder + "/").removesuffix('"')
-    return text.replace(start_of_path, '"')
-
-
-def _encode_report(recorder: Recorder) -> str:
-    """Return the report of linked calls as JSON. If it is too large, only its counts are kept."""
-    report = recorder.report()
-    text = dumps(report)
-    if len(text) > limits.RESULT_BYTES:
-        return dumps({**report, "calls": []})
-    return text

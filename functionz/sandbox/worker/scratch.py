@@ -1,6 +1,17 @@
-"""Removes scratch folders, whatever a function left in them. The host and the fork server share this module."""
+"""Deals with what a function has left in its scratch folders. The host and the workers' side share this module."""
 
 import os
+
+from functionz import limits
+from functionz.errors import LimitExceeded
+
+
+def too_many_files() -> LimitExceeded:
+    """Return the error for a function that hands back more than it may."""
+    return LimitExceeded(
+        f"it left more than {limits.FILES} files, or {limits.FILE_BYTES // limits.MIB} MiB, in its "
+        "working folder. Use `tempfile` for those that are not results"
+    )
 
 
 def remove(path: str) -> None:

@@ -1,0 +1,1 @@
+"""Builds environments for functions. Only the operator's local command imports this package."""
