@@ -12,6 +12,7 @@ import time
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -264,6 +265,9 @@ def cold(table, stack):
     )
     sides = ours("call", "link0", "n=1"), python("import sqlalchemy; from pydantic import BaseModel")
     table.row("cold functionz call", *alternating(15, *sides), "two imports", at_most=2)
+    if not find_spec("sentence_transformers"):
+        print("The row for a cold search needs the extra sentence-transformers.")
+        return
     sides = ours("search", "add one"), python("import sentence_transformers")
     table.row("cold functionz search", *alternating(4, *sides), "its import", at_most=0.25)
 

@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING
 
 from functionz.access.keys import Keys
 from functionz.audit.audit_log import AuditLog
-from functionz.errors import DiskFull, Unavailable
+from functionz.errors import DiskFull, ModelUnavailable, Unavailable
 from functionz.records.admin import Diagnosis
 from functionz.records.statuses import ExecutionStatus, RequestStatus
 from functionz.sandbox.policy import confinement
 from functionz.sandbox.pool import Sandbox
 from functionz.sandbox.probe import probe
+from functionz.search import runtimes
 from functionz.settings import Settings
 from functionz.store import processes, unfinished, versions
 from functionz.store.database import Database
@@ -50,6 +51,7 @@ class Health:
     def diagnose(self) -> Diagnosis:
         """Report what the sandbox enforces, which database and models are in use, and what needs attention."""
         notes = [*self._audit_log.key_faults(), *self._model().notes(), *self._notes_on_writer()]
+        notes += self._notes_on_embedder()
         try:
             self._database.check_room()
         except DiskFull as error:
@@ -78,6 +80,13 @@ class Health:
             return probe(self._sandbox)
         except OSError as error:
             return {}, f"the check needs room in the temporary folder (TMPDIR): {error.strerror}"
+
+    def _notes_on_embedder(self) -> list[str]:
+        try:
+            runtimes.check_installed(self._settings.embedding_model, self._settings.embedding_runtime)
+        except ModelUnavailable as error:
+            return [str(error)]
+        return []
 
     def _notes_on_writer(self) -> list[str]:
         takes_tools = self._model().takes_tools()

@@ -83,7 +83,7 @@ class Settings(BaseSettings):
         None, description="Default: warning, or info for json."
     )
     embedding_runtime: Literal["torch", "onnx"] | None = Field(
-        None, description="For the default model. Default: onnx in one-shot commands, and otherwise torch."
+        None, description="For the default model. Default: torch if installed, but onnx in one-shot commands."
     )
     queue_length: int = Field(10_000, ge=1, description="Executions that may be waiting.")
     token_rate: int = Field(120_000, ge=1, description="HTTP requests a minute, for one token on one server.")

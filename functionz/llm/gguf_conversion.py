@@ -6,12 +6,15 @@ from typing import Any
 
 import gguf
 import numpy as np
+from gguf.utility import LocalTensor, SafetensorsLocal
 from numpy.typing import NDArray
-from safetensors import safe_open
 
 from functionz.errors import ModelUnavailable
 from functionz.llm.downloads import progress_bar
 from functionz.values.json_form import Document
+
+# safetensors and GGUF have the same names for these.
+_FLOAT_TYPES = ("BF16", "F16", "F32")
 
 
 def convert(folder: Path, target: Path) -> None:
@@ -96,21 +99,30 @@ def _merge_as_text(merge: str | list[str]) -> str:
 def _add_weights(writer: gguf.GGUFWriter, config: Document, file: Path) -> None:
     gguf_names = gguf.TensorNameMap(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     head_counts = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
-    # Through torch, because NumPy has no bfloat16.
-    with safe_open(file, framework="pt") as checkpoint:
-        for tensor_name in progress_bar(iterable=checkpoint.keys(), desc="Converting", unit="tensor"):
-            layer = tensor_name.removesuffix(".weight")
-            gguf_name = f"{gguf_names[layer]}.weight"
-            values = checkpoint.get_tensor(tensor_name).float().numpy()
-            if values.ndim == 1:
-                writer.add_tensor(gguf_name, values)
-                continue
-            _, _, projection = layer.rpartition(".")
-            head_count = head_counts.get(projection)
-            if head_count:
-                values = _interleave(values, head_count)
-            precision = _precision_for(gguf_name)
-            writer.add_tensor(gguf_name, gguf.quantize(values, precision), raw_dtype=precision)
+    tensors = SafetensorsLocal(file).tensors
+    for tensor_name, tensor in progress_bar(iterable=tensors.items(), desc="Converting", unit="tensor"):
+        layer = tensor_name.removesuffix(".weight")
+        gguf_name = f"{gguf_names[layer]}.weight"
+        values = _read_as_float32(tensor)
+        if values.ndim == 1:
+            writer.add_tensor(gguf_name, values)
+            continue
+        _, _, projection = layer.rpartition(".")
+        head_count = head_counts.get(projection)
+        if head_count:
+            values = _interleave(values, head_count)
+        precision = _precision_for(gguf_name)
+        writer.add_tensor(gguf_name, gguf.quantize(values, precision), raw_dtype=precision)
+
+
+def _read_as_float32(tensor: LocalTensor) -> NDArray[Any]:
+    """Return a tensor's values. gguf decodes them, because NumPy has no bfloat16."""
+    if tensor.dtype not in _FLOAT_TYPES:
+        raise ModelUnavailable(
+            f"weights of the type {tensor.dtype} cannot be converted; name a GGUF file instead"
+        )
+    rows_of_bytes = np.asarray(tensor.mmap_bytes()).reshape(*tensor.shape[:-1], -1)
+    return gguf.dequantize(rows_of_bytes, gguf.GGMLQuantizationType[tensor.dtype])
 
 
 def _precision_for(gguf_name: str) -> gguf.GGMLQuantizationType:

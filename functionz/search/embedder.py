@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from functionz.errors import ModelUnavailable
 from functionz.llm.downloads import Report
-from functionz.search import onnx_embedder
+from functionz.search import onnx_embedder, runtimes
 from functionz.values.display import printable
 
 Vectors = NDArray[np.float32]
@@ -23,10 +23,10 @@ _LOCK = threading.Lock()
 def embed(model: str, texts: Sequence[str], report: Report, runtime: str | None = None) -> Vectors:
     """Return one unit vector for each text. Raises ModelUnavailable if the model cannot be loaded.
 
-    The runtime "onnx" applies to the default model only. Both runtimes give the same vectors, so those that
-    are stored serve either.
+    Both runtimes give the same vectors, so those that are stored serve either.
     """
-    prefers_onnx = runtime == "onnx" and model == onnx_embedder.MODEL
+    runtimes.check_installed(model, runtime)
+    prefers_onnx = runtimes.uses_onnx(model, runtime)
     cache_key = (model, prefers_onnx)
     with _LOCK:
         if cache_key not in _ENCODERS:
@@ -43,6 +43,8 @@ def _load_encoder(model: str, prefers_onnx: bool, report: Report) -> Any:
         try:
             return onnx_embedder.OnnxEncoder(report)
         except (ImportError, ModelUnavailable) as error:
+            if not runtimes.has_sentence_transformers():
+                raise _onnx_failure(model, error) from error
             report(f"ONNX Runtime cannot be used, so this is slower: {error}.")
     report(f"Loading the embedding model, {model}.")
     # Asking the hub about a cached model would cost a round trip, and fail offline.
@@ -51,6 +53,14 @@ def _load_encoder(model: str, prefers_onnx: bool, report: Report) -> Any:
         return encoder
     report(f"Downloading {model}, once.")
     return _load_from_hub(model)
+
+
+def _onnx_failure(model: str, error: Exception) -> ModelUnavailable:
+    if isinstance(error, ImportError):
+        remedy = "Install the packages onnxruntime and tokenizers again"
+    else:
+        remedy = "Check the connection to huggingface.co"
+    return ModelUnavailable(f"The embedding model {model} cannot be loaded: {error}. {remedy}.")
 
 
 def _load_from_disk(model: str) -> Any:

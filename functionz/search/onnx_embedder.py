@@ -8,9 +8,7 @@ import numpy as np
 from functionz.llm import downloads
 from functionz.llm.downloads import Report
 
-MODEL = "sentence-transformers/all-MiniLM-L6-v2"
-
-# The same model, exported for ONNX.
+# `runtimes.ONNX_MODEL`, exported for ONNX.
 _REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 _TOKENIZER_FILE = "tokenizer.json"
 _WEIGHTS_FILE = "onnx/model.onnx"
@@ -21,7 +19,7 @@ _LOG_ERRORS_ONLY = 3
 
 
 class OnnxEncoder:
-    """An encoder for `MODEL` that can stand in for a `SentenceTransformer`. Making one may download the model."""
+    """An encoder that can stand in for a `SentenceTransformer`. Making one may download the model."""
 
     def __init__(self, report: Report):
         import onnxruntime

@@ -1,5 +1,6 @@
 """Search through sentence-transformers and torch, which take seconds to import."""
 
+import os
 import sqlite3
 from contextlib import closing
 
@@ -12,7 +13,7 @@ from functionz.errors import (
     InvalidInput,
     ModelUnavailable,
 )
-from functionz.search import onnx_embedder
+from functionz.search import onnx_embedder, runtimes
 from functionz.search.embedder import embed
 from tests.support.babyagi import add
 from tests.support.libraries import last
@@ -26,7 +27,15 @@ def default_runtime(monkeypatch):
     monkeypatch.delenv("FUNCTIONZ_EMBEDDING_RUNTIME")
 
 
-def test_vectors_are_stored_once_and_rebuilt_when_lost_or_of_another_model(lib, home):
+@pytest.fixture
+def torch():
+    if not runtimes.has_sentence_transformers():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(
+            "the extra sentence-transformers is not installed"
+        )
+
+
+def test_vectors_are_stored_once_and_rebuilt_when_lost_or_of_another_model(torch, lib, home):
     def execute(statement):
         with closing(sqlite3.connect(home / "functionz.db")) as connection, connection:
             return connection.execute(statement).fetchall()
@@ -62,7 +71,7 @@ def test_bad_searches_are_clear_errors(lib, tmp_path):
 
 
 @pytest.mark.timeout(600)  # On a new machine this includes a download.
-def test_a_multilingual_embedder_serves_requests_in_other_languages():
+def test_a_multilingual_embedder_serves_requests_in_other_languages(torch):
     with Library(embedding_model="sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2") as lib:
         for row in TWINS:
             lib.add(row["code"])
@@ -75,18 +84,18 @@ def test_a_multilingual_embedder_serves_requests_in_other_languages():
         assert (request.function, request.result) == ("hours_to_minutes", 180)
 
 
-def test_both_runtimes_give_the_same_vectors():
+def test_both_runtimes_give_the_same_vectors(torch):
     texts = ["Convert Celsius to Fahrenheit", " größe 面积 ✅\n", "word " * 600, "x"]
     assert (
         np.abs(
-            onnx_embedder.OnnxEncoder(print).encode(texts) - embed(onnx_embedder.MODEL, texts, print)
+            onnx_embedder.OnnxEncoder(print).encode(texts) - embed(runtimes.ONNX_MODEL, texts, print)
         ).max()
         < 1e-5
     )
 
 
 def test_the_built_in_functions(model, babyagi, lib):
-    """BabyAGI's. Its `embed_input` loads torch, whichever runtime is set."""
+    """BabyAGI's. They run on torch where that is installed."""
     lib.add_all(AREA + TO_FAHRENHEIT)
     add(babyagi, returning("gpt_call(text).upper()", "shout", "text"), dependencies=["gpt_call"])
     model.says("hi", "It adds.", "area")
