@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, WorkflowStatus
+from dbos import DBOS, DBOSClient, DBOSConfig, DBOSPortableJSONSerializer, WorkflowStatus
 
 from functionz import limits
 from functionz.access.keys import Keys
@@ -113,18 +113,19 @@ class Runner:
     def _launch_dbos(self) -> Callable[..., None]:
         """Start DBOS with our workflows and queues. Return the workflow that schedules start."""
         serializer = DBOSPortableJSONSerializer()
-        DBOS(
-            config={
-                "name": _APPLICATION,
-                "application_version": _VERSION,
-                "executor_id": processes.me(),
-                "system_database_url": self._database.url,
-                "serializer": serializer,
-                "log_level": "ERROR",
-                "sys_db_pool_size": _DBOS_CONNECTIONS,
-                "scheduler_polling_interval_sec": TICK_SECONDS,
-            }
-        )
+        config: DBOSConfig = {
+            "name": _APPLICATION,
+            "application_version": _VERSION,
+            "executor_id": processes.me(),
+            "system_database_url": self._database.url,
+            "serializer": serializer,
+            "log_level": "ERROR",
+            "sys_db_pool_size": _DBOS_CONNECTIONS,
+            "scheduler_polling_interval_sec": TICK_SECONDS,
+        }
+        if self._database.is_pooled():
+            _keep_nothing_in_sessions(config)
+        DBOS(config=config)
 
         @DBOS.workflow(name=_JOB_WORKFLOW)
         def run(kind: JobKind, job_id: str) -> None:
@@ -145,7 +146,7 @@ class Runner:
             _REQUEST_QUEUE: limits.BACKGROUND_REQUESTS,
             _AGENT_QUEUE: self._settings.concurrency,
         }
-        # DBOS's own migrations on SQLite are not safe for two processes at once.
+        # DBOS's own migrations are not safe for two processes at once on SQLite, or behind a pooler.
         with self._database.startup_lock(), self._database.translating_errors():
             DBOS.launch()
             for name, at_once in concurrency.items():
@@ -274,6 +275,15 @@ class Runner:
                 self._give_back_job_of(workflow.workflow_id)
         if ended:
             DBOS.delete_workflows([workflow.workflow_id for workflow in ended])
+
+
+def _keep_nothing_in_sessions(config: DBOSConfig) -> None:
+    """Configure DBOS for a pooler, where each transaction may get another of PostgreSQL's sessions."""
+    # DBOS listens only for its messages, events and streams, which we do not use. Queues are polled.
+    config["use_listen_notify"] = False
+    # DBOS would set this for the session, and so for the pooler's other clients.
+    config["sys_db_idle_transaction_timeout_sec"] = 0
+    config["db_engine_kwargs"] = {"connect_args": {"prepare_threshold": None}}
 
 
 def _queue_for(connection: Connection, kind: JobKind, job_id: str) -> str:

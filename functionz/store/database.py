@@ -33,7 +33,6 @@ Only within one epoch can a cache ask what has changed since a revision.
 """
 
 _BUSY_SECONDS = 30
-_CONNECT_SECONDS = 10
 _RESTART_SECONDS = 30
 _RETRY_SECONDS = 0.2
 _LOCK_POLL_SECONDS = 0.005
@@ -43,6 +42,14 @@ _FULL_DISK_SECONDS = 5
 _RECENTLY_FULL_SECONDS = 10
 
 _POSTGRESQL_PORT = 5432
+# libpq's parameters, unless the URL has them. A peer that acknowledges nothing is given up after 30 seconds.
+_POSTGRESQL_TIMEOUTS = {
+    "connect_timeout": "10",
+    "keepalives_idle": "15",
+    "keepalives_interval": "5",
+    "keepalives_count": "3",
+    "tcp_user_timeout": "30000",
+}
 _POSTGRESQL_DISK_FULL_STATE = "53100"
 _POSTGRESQL_DISK_FULL_MESSAGE = (
     "The disk of the PostgreSQL server is full. Free some space on it, "
@@ -51,6 +58,7 @@ _POSTGRESQL_DISK_FULL_MESSAGE = (
 # PostgreSQL's advisory locks. Any number will do, as long as every process takes the same one: "fz" in ASCII.
 _CATALOG_LOCK = 0x667A
 _CHAIN_LOCK = _CATALOG_LOCK + 1
+_STARTUP_LOCK = _CATALOG_LOCK + 2
 _FIRST_FUNCTION_LOCK = _CATALOG_LOCK << 32
 
 # The key in `Connection.info` under which a write collects the records to seal.
@@ -89,6 +97,8 @@ def _postgresql_url(url: sa.URL) -> sa.URL:
         raise InvalidInput("The database URL has a second @. In a password, write it as %40.")
     if not str(url.query.get("port", 0)).isdecimal():
         raise InvalidInput("The port in the database URL must be one number.")
+    timeouts = {name: value for name, value in _POSTGRESQL_TIMEOUTS.items() if name not in url.query}
+    url = url.update_query_dict(timeouts)
     # Without an encoding, a database that was made under the C locale gives bytes for text.
     return url.set(drivername="postgresql+psycopg").update_query_dict({"client_encoding": "utf8"})
 
@@ -123,7 +133,7 @@ class Database:
             self.port = _postgresql_port(url)
             self._begin_write = "BEGIN"
             self._begin_snapshot = "BEGIN ISOLATION LEVEL REPEATABLE READ"
-            connect_args = {"connect_timeout": _CONNECT_SECONDS}
+            connect_args = {}
 
         pool_size = connections // 2
         self._engine = sa.create_engine(
@@ -139,6 +149,12 @@ class Database:
         if self.file:
             self._connector = Connector(self.file, durable)
             sa.event.listen(self._engine, "do_connect", self._connector.connect)
+        else:
+            # psycopg is slow to import, and SQLite does not need it.
+            from functionz.store import postgresql
+
+            sa.event.listen(self._engine, "do_connect", postgresql.connect)
+            sa.event.listen(self._engine, "checkout", postgresql.check_alive)
 
         self._refused_write_at = -math.inf
         self._seal = seal
@@ -178,8 +194,35 @@ class Database:
             connection.exec_driver_sql("PRAGMA journal_mode=WAL")
 
     def startup_lock(self) -> AbstractContextManager[Any]:
-        """Return a lock that keeps other processes from setting up a SQLite file. PostgreSQL needs none."""
-        return _file_lock(self.file) if self.file else nullcontext()
+        """Return a lock that keeps other processes from setting up DBOS's tables.
+
+        DBOS has a lock of its own only on PostgreSQL. That one belongs to a session, which a pooler does not keep.
+        """
+        if self.file:
+            return _file_lock(self.file)
+        if self.is_pooled():
+            return self._pooled_startup_lock()
+        return nullcontext()
+
+    @contextmanager
+    def _pooled_startup_lock(self) -> Iterator[None]:
+        # A statement that waits for the lock, or has parameters, keeps a snapshot. DBOS builds indexes
+        # concurrently, and would wait for that snapshot for ever.
+        try_lock = f"SELECT pg_try_advisory_xact_lock({_STARTUP_LOCK})"
+        while True:
+            with self._transaction("BEGIN ISOLATION LEVEL READ COMMITTED") as connection:
+                if connection.exec_driver_sql(try_lock).scalar():
+                    yield
+                    return
+            time.sleep(_RETRY_SECONDS)
+
+    def is_pooled(self) -> bool:
+        """Return whether PostgreSQL is reached through a pooler, where each transaction may get another session."""
+        if self.file:
+            return False
+        with self.connect() as connection:
+            driver_connection: Any = connection.connection.dbapi_connection
+            return bool(driver_connection.is_pooled)
 
     def close(self) -> None:
         """Close the idle connections. The database can still be used, and then opens new ones."""
