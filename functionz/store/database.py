@@ -18,7 +18,7 @@ from functionz.errors import DiskFull, InvalidInput, Unavailable
 from functionz.settings import Settings
 from functionz.store import disk, reserve, tables
 from functionz.store.compiled_statements import CompiledStatement, Row
-from functionz.store.sqlite import Connector
+from functionz.store.sqlite import Connector, check_version
 from functionz.store.working_copy import finish_writing_back
 
 T = TypeVar("T")
@@ -123,6 +123,7 @@ class Database:
         self.file: Path | None = None
         self.port: int | None = None
         if url.drivername == "sqlite" and url.database:
+            check_version()
             self.file = Path(url.database)
             self.label = str(self.file)
             self._begin_write = "BEGIN IMMEDIATE"

@@ -4,14 +4,29 @@ import sqlite3
 from pathlib import Path
 from typing import Any
 
+from functionz.errors import Unavailable
 from functionz.store import disk
 from functionz.store.reserve import largest_reserve
 
+# The first that has RETURNING.
+_OLDEST_VERSION = (3, 35)
 _PAGE_BYTES = 4096
 # SQLite's own default.
 _MAX_LOG_PAGES = 1000
 # An extended result code has its primary code in the lowest byte.
 _PRIMARY_CODE_MASK = 0xFF
+
+
+def check_version() -> None:
+    """Raise Unavailable if this Python's SQLite is too old for a library."""
+    if sqlite3.sqlite_version_info >= _OLDEST_VERSION:
+        return
+    major, minor = _OLDEST_VERSION
+    raise Unavailable(
+        f"This Python has SQLite {sqlite3.sqlite_version}, and functionz needs {major}.{minor} or later. "
+        "Use a Python that brings a newer one, as those of uv and conda-forge do, "
+        "or set FUNCTIONZ_DATABASE_URL to a PostgreSQL database."
+    )
 
 
 class Connector:

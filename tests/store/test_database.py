@@ -1,6 +1,7 @@
 """What the database itself guarantees, and the errors of one that cannot be used."""
 
 import json
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -47,6 +48,14 @@ def test_sqlite_is_in_wal_mode_and_private(home):
         assert sql("PRAGMA journal_mode") == [("wal",)]
         paths = [home, home / "functionz.db", home / "functionz.db-wal"]
         assert [path.stat().st_mode & 0o077 for path in paths] == [0, 0, 0]
+
+
+def test_an_old_sqlite_is_refused_before_anything_is_written(home, monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
+    monkeypatch.setattr(sqlite3, "sqlite_version", "3.34.1")
+    with pytest.raises(Unavailable, match=r"has SQLite 3\.34\.1, and functionz needs 3\.35 .*PostgreSQL"):
+        Library()
+    assert not home.exists()
 
 
 def test_a_token_is_stored_only_as_a_digest(both):
