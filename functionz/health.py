@@ -12,6 +12,7 @@ from functionz.audit.audit_log import AuditLog
 from functionz.errors import DiskFull, ModelUnavailable, Unavailable
 from functionz.records.admin import Diagnosis
 from functionz.records.statuses import ExecutionStatus, RequestStatus
+from functionz.sandbox import mounts
 from functionz.sandbox.policy import confinement
 from functionz.sandbox.pool import Sandbox
 from functionz.sandbox.probe import probe
@@ -52,6 +53,7 @@ class Health:
         """Report what the sandbox enforces, which database and models are in use, and what needs attention."""
         notes = [*self._audit_log.key_faults(), *self._model().notes(), *self._notes_on_writer()]
         notes += self._notes_on_embedder()
+        notes += self._notes_on_mounts()
         try:
             self._database.check_room()
         except DiskFull as error:
@@ -87,6 +89,16 @@ class Health:
         except ModelUnavailable as error:
             return [str(error)]
         return []
+
+    def _notes_on_mounts(self) -> list[str]:
+        with self._database.connect() as connection:
+            live_versions = versions.all_live(connection)
+        folders = {folder for version in live_versions for folder in version.definition.grants.files}
+        try:
+            return mounts.problems(sorted(folders))
+        except OSError:
+            # There is no usable temporary folder, which the probe of the sandbox reports.
+            return []
 
     def _notes_on_writer(self) -> list[str]:
         takes_tools = self._model().takes_tools()

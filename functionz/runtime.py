@@ -43,7 +43,7 @@ from functionz.records.requests import Request
 from functionz.requests.intake import Intake
 from functionz.requests.tries import Tries
 from functionz.sandbox import policy
-from functionz.sandbox.pool import Sandbox
+from functionz.sandbox.mounts import ExplainingSandbox
 from functionz.settings import Settings
 from functionz.store import schema
 from functionz.store.database import Connection, Database, database_url
@@ -142,7 +142,9 @@ class Runtime:
 
     def _build_engine(self) -> None:
         hooks = Hooks(self.settings.hooks)
-        self.sandbox = Sandbox(self.settings.workers, self.settings.worker_idle_seconds, _WORKER_EXTENSIONS)
+        self.sandbox = ExplainingSandbox(
+            self.settings.workers, self.settings.worker_idle_seconds, _WORKER_EXTENSIONS
+        )
         self.triggers = Triggers(self.queue)
         self.preparation = Preparation(self.settings, self.database.file)
         ledger = Ledger(self.database, self.queue, self.triggers)

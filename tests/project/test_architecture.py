@@ -64,7 +64,7 @@ def test_only_the_runtime_builds_the_parts(modules):
         "Intake",
         "AuditLog",
     }
-    parts |= {"Keys", "Tokens", "History", "Sandbox", "RequestRunner", "Runner"}
+    parts |= {"Keys", "Tokens", "History", "Sandbox", "ExplainingSandbox", "RequestRunner", "Runner"}
 
     def builds_a_part(node):
         return isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id in parts
