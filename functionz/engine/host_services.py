@@ -20,6 +20,7 @@ from functionz.records.executions import HttpExchange
 from functionz.sandbox import network
 from functionz.sandbox.process import OUT_OF_PROTOCOL
 from functionz.sandbox.program import Program
+from functionz.sandbox.tunnels import ProxyError
 from functionz.settings import Settings
 from functionz.store import processes
 from functionz.store.database import Database
@@ -152,7 +153,7 @@ class HostServices:
                     host.lower().rstrip("."), port, respond, on_end=upstream.close
                 )
             return {}, upstream
-        except PermissionError as error:
+        except (PermissionError, ProxyError) as error:
             self._note(f"{error.strerror}.".replace("the", "The", 1))
             return {"errno": error.errno, "error": error.strerror}, None
         except OSError as error:

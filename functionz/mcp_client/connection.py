@@ -22,11 +22,13 @@ from functionz.errors import (
     TooLarge,
     Unavailable,
 )
+from functionz.proxies import proxy_for
 from functionz.values.display import shorten, well_formed
 from functionz.values.json_form import Document, Json, NoJsonForm, dumps, to_json
 
 T = TypeVar("T")
 
+_DEFAULT_PORTS = {"http": 80, "https": 443}
 _CONNECT_SECONDS = 10
 # The deadline is asked this often, so this is how soon a cancellation is noticed.
 _POLL_SECONDS = 0.2
@@ -81,7 +83,10 @@ async def connected(url: str, bearer: str | None) -> AsyncIterator[Client]:
     timeout = httpx2.Timeout(None, connect=_CONNECT_SECONDS)
     try:
         async with httpx2.AsyncClient(
-            headers=headers, timeout=timeout, event_hooks={"response": [_guard_response]}
+            headers=headers,
+            timeout=timeout,
+            transport=_transport_to(url),
+            event_hooks={"response": [_guard_response]},
         ) as http_client:
             transport = streamable_http_client(
                 url, http_client=http_client, max_sse_event_size=_MAX_RESPONSE_BYTES
@@ -92,6 +97,23 @@ async def connected(url: str, bearer: str | None) -> AsyncIterator[Client]:
         raise _as_own_error(error, url) from None
 
 
+def _transport_to(url: str) -> httpx2.AsyncHTTPTransport:
+    """Return a transport with the server's proxy, if it has one. Left to itself, httpx would proxy loopback too."""
+    server = httpx2.URL(url)
+    port = server.port or _DEFAULT_PORTS.get(server.scheme, 0)
+    proxy = proxy_for([server.scheme, "all"], server.host, port)
+    if proxy is None:
+        return httpx2.AsyncHTTPTransport()
+    try:
+        return httpx2.AsyncHTTPTransport(proxy=proxy.url)
+    except (ValueError, httpx2.InvalidURL):
+        # The error would quote a part of the URL, which may be its password.
+        raise Unavailable(
+            f"The proxy in {proxy.variable} is not like http://user:password@host:port, "
+            "with a percent-encoded password."
+        ) from None
+
+
 def _as_own_error(error: BaseException, url: str) -> FunctionzError:
     # The SDK's task groups wrap an error in several layers.
     while isinstance(error, BaseExceptionGroup):
@@ -99,6 +121,10 @@ def _as_own_error(error: BaseException, url: str) -> FunctionzError:
     if isinstance(error, FunctionzError):
         return error
     message = " ".join(str(error).split()) or type(error).__name__
+    if isinstance(error, httpx2.ProxyError):
+        # The rest is in the proxy's own words, which could repeat its credentials.
+        status = message.split()[0]
+        message = f"the proxy refused it with status {status}" if status.isdecimal() else "the proxy failed"
     cause = shorten(message, _CONNECTION_ERROR_CHARS).rstrip(".")
     return Unavailable(f"The MCP server at {url} gave no usable answer: {cause}.")
 
