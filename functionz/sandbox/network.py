@@ -102,7 +102,7 @@ def _connect_through(
         return _tunnel_to_any(proxy, addresses, port, seconds)
     except ProxyError as error:
         # A proxy with a list of allowed names forbids every address.
-        if name is None or error.status != HTTPStatus.FORBIDDEN:
+        if name is None or error.http_status != HTTPStatus.FORBIDDEN:
             raise
     return open_tunnel(proxy, _well_formed_name(name, port), port, seconds)
 
@@ -114,7 +114,7 @@ def _tunnel_to_any(proxy: Proxy, addresses: Sequence[str], port: int, seconds: f
         try:
             return open_tunnel(proxy, address, port, seconds)
         except ProxyError as error:
-            if error.status is None or error.status < HTTPStatus.INTERNAL_SERVER_ERROR:
+            if error.http_status is None or error.http_status < HTTPStatus.INTERNAL_SERVER_ERROR:
                 raise
     return open_tunnel(proxy, last, port, seconds)
 

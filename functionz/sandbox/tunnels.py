@@ -20,11 +20,11 @@ _STATUS_LINE = re.compile(rb"HTTP/1\.[01] +([0-9]{3})\b")
 
 
 class ProxyError(OSError):
-    """The proxy gave no tunnel. `status` is the HTTP status of its refusal, if it sent one."""
+    """The proxy gave no tunnel. `http_status` is that of its refusal, if it sent one."""
 
     def __init__(self, proxy: Proxy, problem: str, status: int | None = None):
         super().__init__(errno.ECONNREFUSED, f"the proxy in {proxy.variable} {problem}")
-        self.status = status
+        self.http_status = status
 
 
 def open_tunnel(proxy: Proxy, target: str, port: int, seconds: float) -> socket.socket:
