@@ -21,6 +21,7 @@ from functionz.errors import (
     LimitExceeded,
     Unavailable,
 )
+from functionz.sandbox import mounts
 from functionz.sandbox.answers import Inputs, Outcome, call_message, outcome_of
 from functionz.sandbox.folders import collect_files
 from functionz.sandbox.forkserver import ForkServer
@@ -203,6 +204,8 @@ class Sandbox:
             answer = _call(worker, inputs, deadline, serve)
             worker.read_output()
             outcome = outcome_of(answer)
+            if outcome.error:
+                mounts.explain(outcome.error, program)
 
             # A clean worker has no threads or files left over from the call.
             is_clean = answer["reusable"] is True

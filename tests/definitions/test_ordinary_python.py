@@ -256,7 +256,7 @@ def test_pools(lib, pool, options):
 
 def test_a_pool_of_processes_without_the_grant_names_it(lib):
     lib.add(returning("multiprocessing.Pool(2).map(abs, [-1])", before="import multiprocessing"))
-    with pytest.raises(ExecutionError, match="programs.*without a grant"):
+    with pytest.raises(ExecutionError, match=r"programs.*without a grant"):
         lib.call("f")
 
 
