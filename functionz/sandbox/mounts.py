@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
-from functionz.errors import ExecutionError, MissingImport
+from functionz.errors import FunctionzError, MissingImport
 from functionz.sandbox import policy
 from functionz.sandbox.program import Program
 
@@ -21,7 +21,7 @@ _ESCAPE = re.compile(r"\\([0-7]{3})")
 _SIGNS_OF_DENIAL = re.compile("Permission denied|PermissionError|ImportError|No usable temporary directory")
 
 
-def explain(error: ExecutionError, program: Program) -> None:
+def explain(error: FunctionzError, program: Program) -> None:
     """Add to a function's error when a 9p mount is its likely cause."""
     if isinstance(error, MissingImport) or _SIGNS_OF_DENIAL.search(str(error)):
         found = problems(folder for folder, _ in program.folders)
