@@ -15,7 +15,7 @@ from functionz.compat import babyagi as drop_in
 from tests.support.commands import serving
 from tests.support.scripted_model import ScriptedModel
 
-pytest_plugins = ["tests.support.selection"]
+pytest_plugins = ["tests.support.selection", "tests.support.browser"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")

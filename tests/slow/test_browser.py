@@ -1,12 +1,9 @@
 """The dashboard in Chromium, against a real server."""
 
-import os
 import re
-import shutil
 import threading
 
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from functionz import Library
 from tests.support.commands import MAIN_JOB, serving
@@ -16,24 +13,8 @@ from tests.support.sources import TO_FAHRENHEIT, returning
 expect.set_options(timeout=60_000)
 
 
-@pytest.fixture
-def page():
-    """It fails the test if the console has an error, or anything is loaded from elsewhere."""
-    if (chromium := shutil.which("chromium")) is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed")
-    faults = []
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium) as browser:
-        page = browser.new_page()
-        page.on(
-            "console", lambda message: message.type in ("error", "warning") and faults.append(message.text)
-        )
-        page.on("pageerror", lambda error: faults.append(error.message))
-        page.on("request", lambda sent: sent.url.startswith("http://127.0.0.1:") or faults.append(sent.url))
-        yield page
-    assert faults == []
-
-
-def test_ask_review_approve_run_and_inspect(model, page):
+def test_ask_review_approve_run_and_inspect(model, new_tab):
+    page = new_tab()
     seen = threading.Event()
     model.says(lambda prompt: seen.wait(60) and fenced(TO_FAHRENHEIT))
     main = page.get_by_role("main")
