@@ -91,6 +91,10 @@ def new_library(stack):
     return lib, {"home": home, "database_url": "", "model": "none", "token_rate": 10**9}
 
 
+def environment_of(settings):
+    return os.environ | {f"FUNCTIONZ_{name.upper()}": str(value) for name, value in settings.items()}
+
+
 def calls(table, stack):
     (lib, _), peer = new_library(stack), Peer(stack)
     for work, name, times, target in (("warm call", "link0", 30, 40), ("chain of 10", "link10", 3, 200)):
@@ -100,6 +104,19 @@ def calls(table, stack):
         mine, _, theirs = alternating(10, *sides)
         table.row(work, mine, theirs, "BabyAGI", at_least=target)
     assert sum(run.confinement != "none" for run in lib.executions("link0", status="succeeded")) == 2200
+
+
+def packages(table, stack):
+    """This installs six from the package index."""
+    lib, settings = new_library(stack)
+    source = "import six\ndef {}(n: int) -> int:\n    return n + six.PY3"
+    lib.add(source.format("plain"))
+    lib.add(source.format("pinned"), requirements=["six==1.16.0"])
+    install = [Path(sys.executable).with_name("functionz"), "packages", "install"]
+    subprocess.run(install, env=environment_of(settings), capture_output=True, check=True)
+    sides = (partial(timed, partial(lib.call, name, {"n": 1}), 100) for name in ("pinned", "plain"))
+    table.row("warm call in an environment", *alternating(30, *sides), "a plain one", at_most=1.2)
+    assert next(iter(lib.executions("pinned"))).environment["six"] == "1.16.0"
 
 
 def loops(table, stack):
@@ -252,7 +269,7 @@ def large(table, stack):
 
 def cold(table, stack):
     _, settings = new_library(stack)
-    environment = os.environ | {f"FUNCTIONZ_{name.upper()}": str(value) for name, value in settings.items()}
+    environment = environment_of(settings)
 
     def running(*command):
         return partial(
@@ -273,7 +290,7 @@ def cold(table, stack):
 
 
 def main():
-    parts = {part.__name__: part for part in (calls, loops, first, rest, large, cold)}
+    parts = {part.__name__: part for part in (calls, packages, loops, first, rest, large, cold)}
     parser, table = argparse.ArgumentParser(description=__doc__), Table()
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     for name in parser.parse_args().only:

@@ -1,4 +1,4 @@
-"""Pages for schedules, secrets and tokens."""
+"""Pages for secrets and tokens."""
 
 from fastapi import APIRouter, Response
 
@@ -12,12 +12,6 @@ from functionz.values.ids import now
 router = APIRouter()
 
 _PAGE_SIZE = 200
-
-
-@router.get("/schedules")
-def schedules(visit: CurrentVisit) -> Response:
-    """List the schedules, each with its own last run."""
-    return page(visit, "schedules", schedules=visit.library.schedules())
 
 
 @router.get("/secrets")

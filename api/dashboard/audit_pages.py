@@ -2,6 +2,7 @@
 
 from fastapi import APIRouter, Response
 
+from functionz.api.dashboard import log_filters
 from functionz.api.dashboard.pages import page
 from functionz.api.dashboard.visit import CurrentVisit, Visit
 from functionz.api.routes.audit import export_response
@@ -35,8 +36,8 @@ def verify(visit: CurrentVisit) -> Response:
 @router.get("/audit/export")
 def export_audit(visit: CurrentVisit, format: str = "csv") -> Response:
     """Download every audit event that matches the filters."""
-    filters = visit.query_filters(AuditFields)
-    return export_response(visit.library.audit(**filters), "audit", format)
+    filters = log_filters.read(visit, AuditFields)
+    return export_response(visit.library.audit(**filters.meant), "audit", format)
 
 
 def _audit_page(
@@ -45,10 +46,10 @@ def _audit_page(
     error: FunctionzError | None = None,
     verification: Verification | None = None,
 ) -> Response:
-    filters = visit.query_filters(AuditFields)
+    filters = log_filters.read(visit, AuditFields)
     try:
-        listing = visit.library.audit(**filters).page(_PAGE_SIZE, cursor)
+        listing = visit.library.audit(**filters.meant).page(_PAGE_SIZE, cursor)
     except InvalidInput as filter_error:
         listing = Page([], None)
         error = filter_error
-    return page(visit, "audit", error, listing=listing, filters=filters, verification=verification)
+    return page(visit, "audit", error, listing=listing, filters=filters.typed, verification=verification)

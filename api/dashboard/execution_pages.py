@@ -1,40 +1,45 @@
-"""Pages that list executions, and show, replay, confirm and cancel one."""
+"""Pages that list executions, and show, replay, rerun, confirm and cancel one."""
 
-from typing import get_args
+from typing import Any, Literal, get_args
 
 from fastapi import APIRouter, Response
 
 from functionz import limits
-from functionz.api.dashboard import waterfall
+from functionz.api.dashboard import log_filters, waterfall
 from functionz.api.dashboard.highlighter import failing_lines
 from functionz.api.dashboard.pages import page, redirect
+from functionz.api.dashboard.result_tables import as_table
 from functionz.api.dashboard.template_filters import LISTED_CHARS, SHOWN_CHARS
 from functionz.api.dashboard.visit import CurrentVisit, Visit
 from functionz.api.responses import answer
 from functionz.api.routes import records as record_routes
-from functionz.api.routes.audit import export_response
+from functionz.api.routes.audit import download_response, export_response
+from functionz.audit.replays import recorded_replay
 from functionz.definitions.advice import calls_by_name
 from functionz.errors import FunctionzError, InvalidInput, NotFound
+from functionz.library import runtime_of
 from functionz.operations import ExecutionFields
 from functionz.records.audit import Replay
-from functionz.records.executions import ExecutionKind
+from functionz.records.executions import Execution, ExecutionKind
 from functionz.records.functions import Version
-from functionz.records.pages import Page
+from functionz.records.pages import Items, Page, newest_first
 from functionz.records.statuses import ExecutionStatus
 from functionz.values.ids import is_id
+from functionz.values.json_form import Json, dumps
 
 router = APIRouter()
 
 _PAGE_SIZE = 50
+_FAILED = (ExecutionStatus.FAILED, ExecutionStatus.TIMED_OUT, ExecutionStatus.INTERRUPTED)
 
 
 @router.get("/executions")
 def executions(visit: CurrentVisit, cursor: str | None = None) -> Response:
     """List the executions that match the filters. A wrong filter is reported above an empty list."""
-    filters = visit.query_filters(ExecutionFields)
+    filters = log_filters.read(visit, ExecutionFields)
     error = None
     try:
-        listing = visit.library.executions(**filters, excerpt=LISTED_CHARS).page(_PAGE_SIZE, cursor)
+        listing = _matching(visit, **filters.meant, excerpt=LISTED_CHARS).page(_PAGE_SIZE, cursor)
     except (InvalidInput, NotFound) as filter_error:
         listing = Page([], None)
         error = filter_error
@@ -43,7 +48,7 @@ def executions(visit: CurrentVisit, cursor: str | None = None) -> Response:
         "executions",
         error,
         listing=listing,
-        filters=filters,
+        filters=filters.typed,
         statuses=tuple(ExecutionStatus),
         kinds=get_args(ExecutionKind),
     )
@@ -52,25 +57,62 @@ def executions(visit: CurrentVisit, cursor: str | None = None) -> Response:
 @router.get("/executions/export")
 def export_executions(visit: CurrentVisit, format: str = "csv") -> Response:
     """Download every execution that matches the filters."""
-    filters = visit.query_filters(ExecutionFields)
-    return export_response(visit.library.executions(**filters), "executions", format)
+    filters = log_filters.read(visit, ExecutionFields)
+    return export_response(_matching(visit, **filters.meant), "executions", format)
+
+
+def _matching(visit: Visit, status: str | None = None, **filters: Any) -> Items[Execution]:
+    """Here `failed` means what the charts count as a failure, so time-outs and interruptions too."""
+    if status != ExecutionStatus.FAILED:
+        return visit.library.executions(status=status, **filters)
+    return newest_first([visit.library.executions(status=one.value, **filters) for one in _FAILED])
 
 
 @router.get("/executions/{id}")
-def execution(visit: CurrentVisit, id: str) -> Response:
-    """Show an execution, with the calls around it and the code that ran."""
-    return _execution_page(visit, id)
+def execution(visit: CurrentVisit, id: str, replay: str | None = None) -> Response:
+    """Show an execution, with the calls around it, the code that ran, and what its `replay` has found."""
+    if replay is None:
+        return _execution_page(visit, id)
+    runtime = runtime_of(visit.library)
+    found = recorded_replay(runtime.database, runtime.history, visit.caller, replay)
+    return _execution_page(visit, found.original.id, replay=found)
 
 
 @router.post("/executions/{id}")
 def replay(visit: CurrentVisit, id: str) -> Response:
-    """Run an execution again, and show its page with what differs."""
+    """Replay an execution, and go to its page with what differs."""
     form = visit.form
     try:
-        replay_report = visit.library.replay(id, today=form["on"] == "today", yes=bool(form["yes"]))
+        found = visit.library.replay(id, today=form["on"] == "today", yes=bool(form["yes"]))
     except FunctionzError as error:
         return _execution_page(visit, id, error)
-    return _execution_page(visit, id, replay=replay_report)
+    if found.execution.payloads != "kept":
+        return _execution_page(visit, id, replay=found)
+    return redirect(visit.request, "executions", id, anchor="replay", replay=found.execution.id)
+
+
+@router.post("/executions/{id}/rerun")
+def rerun(visit: CurrentVisit, id: str) -> Response:
+    """Queue a call again that has not succeeded, and go to the new execution."""
+    try:
+        queued = visit.library.rerun(id, wait=False)
+    except FunctionzError as error:
+        return _execution_page(visit, id, error)
+    return redirect(visit.request, "executions", queued.id)
+
+
+@router.get("/executions/{id}/result.{format}")
+def result(visit: CurrentVisit, id: str, format: Literal["csv", "json"]) -> Response:
+    """Download an execution's whole result."""
+    record = visit.library.get_execution(id)
+    if record.status != ExecutionStatus.SUCCEEDED or record.payloads != "kept":
+        raise NotFound("That execution has no result on record.")
+    if format == "json":
+        return answer(record.result)
+    table = as_table(record.result)
+    if table is None:
+        raise NotFound("That result is not a table.")
+    return download_response(table.csv_lines(), f"{record.function}-{record.id}", "csv", for_spreadsheet=True)
 
 
 @router.get("/executions/{id}/record")
@@ -117,6 +159,8 @@ def _execution_page(
         "execution",
         error,
         run=provenance.execution,
+        result=_whole_result(visit, provenance.execution),
+        can_rerun=_has_ended_without_result(provenance.execution),
         provenance=provenance,
         rows=rows,
         total_ms=total_ms,
@@ -128,6 +172,18 @@ def _execution_page(
         may_have_effects=any(calls_by_name(version.code) for version in provenance.versions),
         replay=replay,
     )
+
+
+def _whole_result(visit: Visit, excerpt: Execution) -> Json:
+    """Return the result. One that may have been cut short is read again, so that a table has all of its rows."""
+    if len(dumps(excerpt.result)) >= SHOWN_CHARS:
+        return visit.library.get_execution(excerpt.id).result
+    return excerpt.result
+
+
+def _has_ended_without_result(record: Execution) -> bool:
+    is_own_call = record.kind == "call" and record.parent_id is None
+    return is_own_call and record.finished_at is not None and record.status != ExecutionStatus.SUCCEEDED
 
 
 def _has_effects(version: Version) -> bool:

@@ -1,24 +1,25 @@
 """Pages that list the library's functions, and show, run, roll back and retire one."""
 
-import shlex
 from collections.abc import Callable
-from urllib.parse import quote
+from dataclasses import replace
 
 from fastapi import APIRouter, Response
 
 from functionz.api.dashboard import charts, run_form
+from functionz.api.dashboard.call_snippets import call_snippets
 from functionz.api.dashboard.graph_layout import Graph
-from functionz.api.dashboard.pages import page, redirect
+from functionz.api.dashboard.pages import page, public_url, redirect
 from functionz.api.dashboard.sample_values import sample_arguments
+from functionz.api.dashboard.table_runs import run_table
 from functionz.api.dashboard.template_filters import LISTED_CHARS, version_label
-from functionz.api.dashboard.visit import CurrentVisit, Visit
+from functionz.api.dashboard.visit import CurrentVisit, Form, Visit
+from functionz.definitions.arguments import json_arguments
 from functionz.definitions.names import Reference
-from functionz.errors import FunctionzError, Regression
+from functionz.errors import Conflict, FunctionzError, InvalidArguments, Regression
 from functionz.library import Library
-from functionz.records.functions import Function, Version
+from functionz.records.functions import Function, Hit, Version
 from functionz.records.pages import Page
 from functionz.values import inputs
-from functionz.values.json_form import dumps
 from functionz.versions import diffs
 
 router = APIRouter()
@@ -26,6 +27,9 @@ router = APIRouter()
 _PAGE_SIZE = 50
 _SEARCH_HITS = 25
 _RECENT_EXECUTIONS = 8
+_LISTED_VERSIONS = 100
+# Search always has a nearest function. Unrelated words score below this with the default embedder.
+_LEAST_SCORE = 0.2
 _IN_USE = "in use"
 _OUT_OF_USE = "retired or rejected"
 # The choices of the list's "Show" menu.
@@ -64,7 +68,7 @@ def _find_functions(
         has_label = not label or label in function.labels
         return has_label and _SHOW_FILTERS[show](function)
 
-    def contains_search_text(function: Function) -> bool:
+    def contains_search_text(function: Function | Hit) -> bool:
         return search_text.casefold() in f"{function.name} {function.description}".casefold()
 
     filtered = library.functions(all=show == _OUT_OF_USE).where(passes_filters)
@@ -73,22 +77,66 @@ def _find_functions(
     if show == _OUT_OF_USE:
         # Search knows only the functions in use.
         return filtered.where(contains_search_text).page(_PAGE_SIZE, cursor)
-    nearest = [library.get(hit.name) for hit in library.search(search_text, _SEARCH_HITS)]
+    hits = library.search(search_text, _SEARCH_HITS)
+    nearest = [
+        library.get(hit.name) for hit in hits if hit.score >= _LEAST_SCORE or contains_search_text(hit)
+    ]
     return Page([function for function in nearest if passes_filters(function)], None)
 
 
 @router.get("/functions/{name}")
-def function(visit: CurrentVisit, name: str) -> Response:
-    """Show a function's code, versions, dependencies and usage."""
-    return _function_page(visit, name)
+def function(visit: CurrentVisit, name: str, run: str | None = None) -> Response:
+    """Show a function's code, versions, dependencies and usage, and the outcome of the execution `run`."""
+    if run is None:
+        return _function_page(visit, name)
+    form, outcome = run_form.recorded(visit.library, visit.library.get(name), run)
+    return _function_page(replace(visit, form=form), name, outcome=outcome)
 
 
 @router.post("/functions/{name}")
 def run(visit: CurrentVisit, name: str) -> Response:
-    """Call a function with the form's arguments, and show its page with the outcome."""
-    outcome = run_form.run(visit, visit.library.get(name), preview=False)
+    """Call a function with the form's arguments, and go to its page with the outcome."""
+    version = visit.library.get(name)
+    if visit.form["was_active"] and not version.active:
+        return _no_longer_active(visit, version)
+    outcome = run_form.run(visit, version, preview=False)
+    execution_id = run_form.id_to_show(visit.library, outcome)
+    if execution_id:
+        return redirect(visit.request, "functions", version_label(version), anchor="run", run=execution_id)
     response = _function_page(visit, name, outcome=outcome)
     return run_form.with_refusal_status(response, outcome)
+
+
+@router.post("/functions/{name}/table")
+def run_on_table(visit: CurrentVisit, name: str) -> Response:
+    """Call a function for each row of the form's file, and download the results."""
+    version = visit.library.get(name)
+    if visit.form["was_active"] and not version.active:
+        return _no_longer_active(visit, version)
+    try:
+        return run_table(visit, version)
+    except FunctionzError as error:
+        return _function_page(replace(visit, form=Form()), name, error)
+
+
+def _no_longer_active(visit: Visit, version: Version) -> Response:
+    error = Conflict(
+        f"Nothing was run. Version {version.version} was active when you opened the page, and is not now. "
+        "This is the function as it stands."
+    )
+    return _function_page(visit, version.name, error)
+
+
+@router.post("/functions/{name}/snippets")
+def snippets(visit: CurrentVisit, name: str) -> Response:
+    """Return the code for the call that the form holds. The page's script asks for it as the form is filled in."""
+    return page(visit, "snippets", snippets=_snippets(visit, visit.library.get(name)))
+
+
+@router.get("/functions/{name}/versions")
+def all_versions(visit: CurrentVisit, name: str) -> Response:
+    """Show the function's page with every version, where it otherwise has only the newest."""
+    return _function_page(visit, name, most_versions=None)
 
 
 @router.get("/functions/{name}/diff")
@@ -123,7 +171,11 @@ def retire(visit: CurrentVisit, name: str) -> Response:
 
 
 def _function_page(
-    visit: Visit, name: str, error: FunctionzError | None = None, outcome: run_form.Outcome | None = None
+    visit: Visit,
+    name: str,
+    error: FunctionzError | None = None,
+    outcome: run_form.Outcome | None = None,
+    most_versions: int | None = _LISTED_VERSIONS,
 ) -> Response:
     library = visit.library
     function = library.get(name)
@@ -136,10 +188,12 @@ def _function_page(
         "function",
         error,
         function=function,
-        versions=versions,
+        versions=versions[:most_versions],
+        version_count=len(versions),
+        server=public_url(visit.request),
         fields=run_form.fields(function),
         outcome=outcome,
-        snippets=call_snippets(function, str(visit.request.base_url)),
+        snippets=_snippets(visit, function),
         charts=charts.usage_charts(library.usage(function.name)),
         recent=library.executions(function.name, excerpt=LISTED_CHARS).page(_RECENT_EXECUTIONS).items,
         drawing=graph.around(function.name) if function.name in graph.neighbours else None,
@@ -150,21 +204,16 @@ def _function_page(
     )
 
 
-def call_snippets(version: Version, server_url: str) -> dict[str, str]:
-    """Return a call with sample arguments, for curl and in Python, under those headings."""
-    name = version.name if version.active else version_label(version)
-    arguments = sample_arguments(version)
-    url = f"{server_url.rstrip('/')}/api/v1/functions/{quote(name, safe='@')}/call"
-    body = dumps({"arguments": arguments})
-    curl_lines = [
-        'curl -H "Authorization: Bearer $FUNCTIONZ_TOKEN" \\',
-        f"  -d {shlex.quote(body)} \\",
-        f"  {shlex.quote(url)}",
-    ]
-    python_lines = [
-        "from functionz import Library",
-        "",
-        "with Library() as lib:",
-        f"    print(lib.call({name!r}, {arguments!r}))",
-    ]
-    return {"curl": "\n".join(curl_lines), "Python": "\n".join(python_lines)}
+def _snippets(visit: Visit, version: Version) -> dict[str, str]:
+    """Return the call that the form holds as code or, if it is empty, a sample. One that cannot be read has none."""
+    form = visit.form
+    is_filled = any(text for name, text in form.fields.items() if name.startswith(("argument.", "more")))
+    if not is_filled and not form.files:
+        return call_snippets(version, public_url(visit.request), sample_arguments(version), {})
+    try:
+        arguments, files = run_form.read_call(version, form)
+        json_form = json_arguments(arguments)
+    except InvalidArguments:
+        return {}
+    file_names = {parameter: name for parameter, (name, _) in files.items()}
+    return call_snippets(version, public_url(visit.request), json_form, file_names)

@@ -1,5 +1,6 @@
 """Makes the dashboard's responses: pages, links and redirects. Whatever goes into a page is escaped."""
 
+import secrets
 from functools import partial
 from typing import Any
 from urllib.parse import quote, unquote, urlencode
@@ -11,7 +12,8 @@ from markupsafe import Markup
 
 from functionz._version import __version__
 from functionz.api.dashboard.guard import PREFIX
-from functionz.api.dashboard.template_filters import FILTERS
+from functionz.api.dashboard.remedies import error_text, reworded
+from functionz.api.dashboard.template_filters import FILTERS, SHOWN_CHARS
 from functionz.api.dashboard.visit import Form, Visit, cookie_name, csrf_token
 from functionz.api.responses import public_message
 from functionz.errors import FunctionzError, Unauthenticated
@@ -29,6 +31,8 @@ def _finalize(value: object) -> object:
         return ""
     if isinstance(value, Markup):
         return value
+    if isinstance(value, FunctionzError):
+        value = error_text(value)
     return printable(str(value))
 
 
@@ -42,11 +46,17 @@ _TEMPLATES = jinja2.Environment(
 )
 _TEMPLATES.filters.update(FILTERS)
 _TEMPLATES.globals.update(release=__version__, EVIDENCE=EVIDENCE, author_text=author_text)
+_TEMPLATES.globals.update(SHOWN_CHARS=SHOWN_CHARS, new_form_key=secrets.token_urlsafe)
 
 
 def base_path(request: Request) -> str:
     """Return the path of the dashboard's first page, under whatever path the application is mounted at."""
     return str(request.scope.get("root_path", "")) + PREFIX
+
+
+def public_url(request: Request) -> str:
+    """Return the server's address as its users see it."""
+    return str(request.base_url).rstrip("/")
 
 
 def link(request: Request, *segments: object, **query: object) -> str:
@@ -106,14 +116,16 @@ def _url_to_return_to(request: Request) -> str | None:
     return url
 
 
-def redirect(request: Request, *segments: object, notice: str = "", anchor: str = "") -> Response:
+def redirect(
+    request: Request, *segments: object, notice: str = "", anchor: str = "", **query: object
+) -> Response:
     """Redirect to a page of the dashboard, which shows the `notice` once."""
-    url = link(request, *segments)
+    url = link(request, *segments, **query)
     if anchor:
         url += f"#{anchor}"
     response = RedirectResponse(url, 303)
     if notice:
-        text = printable(shorten(notice, _NOTICE_CHARS))
+        text = printable(shorten(reworded(notice), _NOTICE_CHARS))
         set_cookie(response, request, "notice", value=quote(text, safe=""), seconds=_NOTICE_SECONDS)
     return response
 

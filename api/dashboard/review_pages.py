@@ -6,6 +6,7 @@ from itertools import islice
 from fastapi import APIRouter, Response
 
 from functionz.api.dashboard import run_form
+from functionz.api.dashboard.new_function_page import check_same_function
 from functionz.api.dashboard.pages import page, redirect
 from functionz.api.dashboard.template_filters import SHOWN_CHARS, version_label
 from functionz.api.dashboard.visit import CurrentVisit, Visit
@@ -159,6 +160,7 @@ def editor(visit: CurrentVisit, name: str) -> Response:
 def edit(visit: CurrentVisit, name: str) -> Response:
     """Save the form's code and examples as a new draft, and go to its review."""
     try:
+        check_same_function(visit.library.get(name), visit.form["code"])
         change = visit.library.edit(name, visit.form["code"], examples=visit.form.lines("examples"))
     except FunctionzError as error:
         return _editor_page(visit, name, error)

@@ -1,5 +1,6 @@
 """Makes a form from a function's schema, and runs the call that a filled-in form stands for."""
 
+import hashlib
 import json
 import re
 from contextlib import suppress
@@ -12,11 +13,14 @@ from functionz.api.dashboard.sample_values import choices_of, sample_arguments
 from functionz.api.dashboard.template_filters import version_label
 from functionz.api.dashboard.visit import Form, Visit
 from functionz.definitions.arguments import describe_expected, from_text
-from functionz.errors import Forbidden, FunctionzError, InvalidArguments
-from functionz.records.executions import Result
+from functionz.errors import Forbidden, FunctionzError, InvalidArguments, NotFound
+from functionz.library import Library
+from functionz.records.executions import Execution, Result
 from functionz.records.functions import Version
+from functionz.records.statuses import ExecutionStatus
 from functionz.values import python_form
-from functionz.values.json_form import Json, Schema
+from functionz.values.calls import Upload
+from functionz.values.json_form import Json, Schema, dumps
 from functionz.values.literals import parse_literal
 
 _PATH_LIKE_NAME = re.compile("path|file", re.IGNORECASE)
@@ -44,6 +48,8 @@ class Outcome:
 
     result: Result | None = None
     error: FunctionzError | None = None
+    record: Execution | None = None
+    """In place of the error, when a call that has no result is shown from its record."""
 
 
 def fields(version: Version) -> list[Field]:
@@ -103,13 +109,74 @@ def _as_typed(value: Json) -> str:
 
 def run(visit: Visit, version: Version, preview: bool) -> Outcome:
     """Call a version with the arguments and files of the visitor's form. An error is returned, not raised."""
-    files = {field_name.removeprefix("file."): file for field_name, file in visit.form.files}
     try:
-        arguments = _read_arguments(version, visit.form, file_parameters=set(files))
-        result = visit.library.run(version_label(version), arguments, files=files, preview=preview)
+        arguments, files = read_call(version, visit.form)
+        key = idempotency_key(visit.form)
+        result = visit.library.run(
+            version_label(version), arguments, files=files, preview=preview, idempotency_key=key
+        )
     except FunctionzError as error:
         return Outcome(error=error)
     return Outcome(result=result)
+
+
+def idempotency_key(form: Form) -> str | None:
+    """Return a key that is the same only when a page sends the same form again, as a reload or a second click does."""
+    if not form["key"]:
+        return None
+    digest = hashlib.sha256(dumps(form.fields).encode())
+    for _, (_, data) in form.files:
+        digest.update(hashlib.sha256(data).digest())
+    return digest.hexdigest()
+
+
+def id_to_show(library: Library, outcome: Outcome) -> str | None:
+    """Return the execution from whose record `recorded` can show the outcome again, if there is one."""
+    execution_id = outcome.result.execution_id if outcome.result else None
+    if outcome.error:
+        execution_id = outcome.error.execution_id
+    if execution_id is None:
+        return None
+    record = library.get_execution(execution_id)
+    is_whole = record.payloads == "kept" and record.status != ExecutionStatus.REFUSED
+    return execution_id if is_whole else None
+
+
+def recorded(library: Library, version: Version, execution_id: str) -> tuple[Form, Outcome]:
+    """Return the form as it was filled in for an execution of a version, and how that ended."""
+    record = library.get_execution(execution_id)
+    if (record.function, record.version) != (version.name, version.version):
+        raise NotFound(f"That is no execution of {version_label(version)}.")
+    if record.status == ExecutionStatus.SUCCEEDED:
+        is_approved = record.kind == "call"
+        result = Result(record.id, record.version, record.result, record.output, is_approved, record.files)
+        return _form_of(version, record), Outcome(result=result)
+    return _form_of(version, record), Outcome(record=record)
+
+
+def _form_of(version: Version, record: Execution) -> Form:
+    arguments = dict(record.arguments) if isinstance(record.arguments, dict) else {}
+    form = Form()
+    for name, schema in version.input_schema["properties"].items():
+        if name not in arguments:
+            continue
+        value = arguments.pop(name)
+        if value in (record.files_in or ()) and _takes_file(name, schema):
+            # Only a file's name is on record.
+            form.files.append((f"file.{name}", (str(value), b"")))
+        elif isinstance(value, str) and "string" in python_form.json_types(schema) and not choices_of(schema):
+            form.fields[f"argument.{name}"] = value
+        else:
+            form.fields[f"argument.{name}"] = json.dumps(value, ensure_ascii=False)
+    if arguments:
+        form.fields["more"] = json.dumps(arguments, ensure_ascii=False)
+    return form
+
+
+def read_call(version: Version, form: Form) -> tuple[dict[str, Any], dict[str, Upload]]:
+    """Return the form's arguments, and its files by parameter. Raises InvalidArguments."""
+    files = {field_name.removeprefix("file."): file for field_name, file in form.files}
+    return _read_arguments(version, form, file_parameters=set(files)), files
 
 
 def _read_arguments(version: Version, form: Form, file_parameters: set[str]) -> dict[str, Any]:

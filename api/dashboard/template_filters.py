@@ -7,7 +7,8 @@ from typing import Any
 
 from markupsafe import Markup, escape
 
-from functionz.api.dashboard import highlighter
+from functionz.api.dashboard import highlighter, remedies
+from functionz.api.dashboard.result_tables import as_table
 from functionz.records.functions import Change, Version
 from functionz.records.phrases import automation_text, grants_text
 from functionz.values.display import shorten, well_formed
@@ -89,6 +90,9 @@ def _automation_phrases(version: Version) -> list[str]:
 
 FILTERS: dict[str, Callable[..., Any]] = {
     "value": _json_text,
+    "table": as_table,
+    "remedies": remedies.reworded,
+    "error_text": remedies.error_text,
     "verbatim": _verbatim,
     "when": _time_element,
     "duration": duration,

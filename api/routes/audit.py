@@ -1,6 +1,7 @@
 """Routes that prove, replay, export and erase what is on record."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import Annotated, Any
 
 from fastapi import Query, Response
@@ -29,7 +30,15 @@ _CHUNK_CHARS = 64 * limits.KIB
 
 def export_response(items: Items[Any], file_stem: str, format: str) -> Response:
     """Stream executions or audit events as a file to download."""
-    lines = items.export(format)
+    return download_response(items.export(format), file_stem, format)
+
+
+def download_response(
+    lines: Iterator[str], file_stem: str, format: str, for_spreadsheet: bool = False
+) -> Response:
+    """Stream lines as a file. Excel takes a file for UTF-8 only if it begins with a byte order mark."""
+    if for_spreadsheet:
+        lines = chain(["\ufeff"], lines)
     headers = {
         "Content-Disposition": f'attachment; filename="{file_stem}.{format}"',
         "X-Content-Type-Options": "nosniff",

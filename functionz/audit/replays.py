@@ -56,6 +56,21 @@ def replay(
 
     mode = Mode.REPLAY_WITH_GRANTS if yes else Mode.REPLAY
     repeat = _run_again(database, engine, caller, original, target, mode)
+    return _compare(caller, original, repeat, original_dependencies)
+
+
+def recorded_replay(database: Database, history: History, caller: Caller, replay_id: str) -> Replay:
+    """Return again what an earlier replay found, without running anything. Raises NotFound for any other execution."""
+    repeat = history.execution(caller, replay_id)
+    original = history.execution(caller, repeat.replay_of or "")
+    with database.snapshot() as connection:
+        host = host_execution(connection, executions.get(connection, original.id))
+    return _compare(caller, original, repeat, host.dependencies or [])
+
+
+def _compare(
+    caller: Caller, original: Execution, repeat: Execution, original_dependencies: list[str]
+) -> Replay:
     is_same = original.status == repeat.status and is_same_result(_outcome(original), _outcome(repeat))
     diff = _diff(original, repeat)
     visible_dependencies = [label for label in original_dependencies if sees_version(caller, label)]

@@ -13,6 +13,7 @@ from functionz.errors import InvalidInput, NotFound
 from functionz.records.audit import AuditEvent
 from functionz.records.executions import Execution, ExecutionKind
 from functionz.records.pages import Batch, Items, id_cursor, number_cursor
+from functionz.records.phrases import cancellation_text
 from functionz.records.requests import ModelCall, Request, RequestKind
 from functionz.records.statuses import ExecutionStatus
 from functionz.store import audit_events, executions, requests, search_terms, versions
@@ -115,7 +116,10 @@ class History:
         if is_own or caller.can("audit"):
             return True
         awaits_confirmation = execution.status == ExecutionStatus.AWAITING_CONFIRMATION
-        return caller.can("review") and (awaits_confirmation or execution.confirmed_by == caller.name)
+        is_cancelled = execution.status == ExecutionStatus.CANCELLED
+        has_declined = is_cancelled and execution.error == cancellation_text(caller.name)
+        has_confirmed = execution.confirmed_by == caller.name
+        return caller.can("review") and (awaits_confirmation or has_declined or has_confirmed)
 
     def execution(self, caller: Caller, execution_id: str, excerpt: int | None = None) -> Execution:
         """Return one execution."""

@@ -1,7 +1,6 @@
 """Names a call's arguments after the function's parameters, and checks them against its schema."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from typing import Any
 
 from jsonschema import Draft202012Validator, ValidationError, validators
@@ -13,7 +12,7 @@ from functionz.errors import InvalidArguments, TooLarge
 from functionz.values import python_form
 from functionz.values.display import brief, shorten
 from functionz.values.json_form import Json, NoJsonForm, Schema, TooDeep, dict_to_json, dumps, to_json
-from functionz.values.literals import parse_literal
+from functionz.values.literals import AmbiguousNumber, parse_literal
 from functionz.values.sizes import is_surely_larger
 
 _TOO_LARGE = f"The arguments are larger than {limits.ARGUMENT_BYTES // limits.MIB} MiB as JSON."
@@ -84,11 +83,15 @@ def parameter_schema(input_schema: Schema, name: str) -> Schema:
 
 
 def from_text(text: str, schema: Schema) -> Json:
-    """Read an argument that was typed on a command line. It stays text wherever the parameter takes text."""
-    if "string" not in python_form.json_types(schema):
-        with suppress(ValueError):
-            return to_json(parse_literal(text))
-    return text
+    """Read an argument that was typed. It stays text wherever the parameter takes text. Raises InvalidArguments."""
+    if "string" in python_form.json_types(schema):
+        return text
+    try:
+        return to_json(parse_literal(text))
+    except AmbiguousNumber as error:
+        raise InvalidArguments(f"{error}.") from None
+    except ValueError:
+        return text
 
 
 def describe_expected(schema: Schema) -> str:

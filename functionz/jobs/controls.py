@@ -11,6 +11,7 @@ from functionz.jobs.queue import Pending, Queue
 from functionz.jobs.recovery import Recovery
 from functionz.jobs.results import current_record
 from functionz.records.executions import Execution
+from functionz.records.phrases import cancellation_text
 from functionz.records.statuses import ExecutionStatus
 from functionz.store import executions
 from functionz.store.database import Database
@@ -65,7 +66,7 @@ class ExecutionControls:
         if record.token_id != caller.token_id and not caller.can("review"):
             raise Forbidden(f"{caller.name} may cancel only its own executions.")
         with self._database.write() as connection:
-            reason = f"{caller.name} cancelled it before it ran."
+            reason = cancellation_text(caller.name)
             was_waiting = execution_states.cancel_waiting(connection, execution_id, reason)
             if was_waiting or execution_states.ask_to_stop(connection, execution_id, caller.name):
                 caller.record(connection, "cancelled", record.function, execution_id=execution_id)

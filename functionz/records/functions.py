@@ -136,6 +136,17 @@ class Schedule:
 
 
 @dataclass(frozen=True, slots=True)
+class Automation:
+    """An active function that has triggers, with the last run that one of them began, or that run's last retry."""
+
+    function: Function
+    last_status: str | None = None
+    last_at: dt.datetime | None = None
+    last_execution_id: str | None = None
+    failing: bool = False
+
+
+@dataclass(frozen=True, slots=True)
 class Proposal:
     """A change that `tidy` suggests: to merge a function into another, or to retire it."""
 

@@ -1,4 +1,4 @@
-"""Writes executions or audit events as JSON Lines or as CSV."""
+"""Writes executions or audit events as JSON Lines or as CSV, and any other rows as CSV."""
 
 import csv
 import io
@@ -27,6 +27,11 @@ def lines(records: Iterable[object], record_class: Any, format: str) -> Iterator
     yield _csv_row(field.name for field in fields(record_class))
     for record in records:
         yield _csv_row(_csv_cell(name, value) for name, value in record_to_json(record).items())
+
+
+def table_row(values: Iterable[Json]) -> str:
+    """Return a line of CSV. Text stays text in a spreadsheet, and any other value is written as JSON."""
+    return _csv_row(_csv_cell("", value) for value in values)
 
 
 def _csv_row(cells: Iterable[str]) -> str:

@@ -1,7 +1,7 @@
 """Lists that are read a page at a time, so that none is held whole or holds a transaction open."""
 
 import copy
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Generic, TypeVar
@@ -135,6 +135,20 @@ class Items(Generic[T]):
         if first.next and len(first.items) != self._limit:
             lines.append("...")
         return "[" + ",\n ".join(lines) + "]"
+
+
+def newest_first(lists: Sequence[Items[T]]) -> Items[T]:
+    """Return the items of several lists as one. Each must be ordered by falling cursors, as identifiers are."""
+    first = lists[0]
+
+    def fetch(cursor: str | None, size: int) -> Batch[T]:
+        pages = [without_parsing(items).page(size, cursor) for items in lists]
+        # Beyond the end of a page that has a next one, that list may have items which were not read.
+        known_until = max((page.next for page in pages if page.next), default="")
+        found = [item for page in pages for item in page.items if first._cursor_of(item) >= known_until]
+        return Batch(sorted(found, key=first._cursor_of, reverse=True), more=bool(known_until))
+
+    return Items(fetch, first._cursor_of, kind=first._kind, parse=first._parse)
 
 
 def without_parsing(items: Items[T]) -> Items[T]:

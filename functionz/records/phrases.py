@@ -71,3 +71,8 @@ def revocation_text(name: str, stopped: list[str]) -> str:
         return f"The token {name} is revoked."
     remedy = f"An admin can take them over: functionz adopt --from {name}"
     return f"The token {name} is revoked. That stops {', '.join(stopped)}. {remedy}"
+
+
+def cancellation_text(name: str) -> str:
+    """Return the error of an execution that someone has cancelled or declined while it waited."""
+    return f"{name} cancelled it before it ran."

@@ -210,7 +210,16 @@ def last_called(connection: Connection, function: str) -> dt.datetime | None:
 
 def last_scheduled(connection: Connection, function: str) -> Execution | None:
     """Return the newest run of a function's schedule that was not skipped, without its payloads."""
-    query = _select_scheduled(function).where(executions.c.status != ExecutionStatus.SKIPPED)
+    return _last_not_skipped(connection, _select_scheduled(function))
+
+
+def last_triggered(connection: Connection, function: str) -> Execution | None:
+    """Do as `last_scheduled` does, for triggers of every kind."""
+    return _last_not_skipped(connection, _select_triggered(function))
+
+
+def _last_not_skipped(connection: Connection, ids: sa.Select[str]) -> Execution | None:
+    query = ids.where(executions.c.status != ExecutionStatus.SKIPPED)
     execution_id = connection.scalar(query.order_by(executions.c.id.desc()).limit(1))
     if execution_id is None:
         return None
@@ -224,10 +233,12 @@ def count_scheduled_after(connection: Connection, function: str, execution_id: s
 
 
 def _select_scheduled(function: str) -> sa.Select[str]:
-    trigger = executions.c.trigger
-    # The second condition only lets the database use the index of triggered executions.
+    return _select_triggered(function).where(executions.c.trigger.startswith("cron "))
+
+
+def _select_triggered(function: str) -> sa.Select[str]:
     return sa.select(executions.c.id).where(
-        executions.c.function == function, trigger.is_not(None), trigger.startswith("cron ")
+        executions.c.function == function, executions.c.trigger.is_not(None)
     )
 
 

@@ -9,7 +9,14 @@ from typing import Any
 from functionz import limits
 from functionz.errors import InvalidInput
 from functionz.values.display import brief
-from functionz.values.literals import call_arguments, parse_expression, parse_literal
+from functionz.values.literals import (
+    GROUPED_NUMBER,
+    AmbiguousNumber,
+    call_arguments,
+    check_no_thousands,
+    parse_expression,
+    parse_literal,
+)
 
 ARROW = re.compile("->|=>|→")
 """Separates the arguments from the result in an example that is written as text."""
@@ -99,16 +106,22 @@ def read_outcome(text: str, digits_are_text: bool) -> dict[str, object]:
     if digits_are_text and _DIGITS.fullmatch(text):
         return {"result": text}
     try:
-        return {"result": parse_literal(text)}
+        result = parse_literal(text)
     except ValueError as error:
-        if not _is_plain_text(text):
+        if isinstance(error, AmbiguousNumber) or not _is_plain_text(text):
             raise _unreadable(text, error) from None
-    return {"result": text}
+        return {"result": text}
+    if GROUPED_NUMBER.fullmatch(text):
+        # A result is one value, so this is more likely a number or a text than a list without brackets.
+        raise _unreadable(text, AmbiguousNumber(text[:40]))
+    return {"result": result}
 
 
 def _parse_arguments(text: str) -> tuple[list[Any], dict[str, Any]]:
     # The newline keeps a trailing comment from hiding the closing parenthesis.
-    return call_arguments(parse_expression(f"f({text}\n)"))
+    arguments = call_arguments(parse_expression(f"f({text}\n)"))
+    check_no_thousands(text)
+    return arguments
 
 
 def _is_plain_text(text: str) -> bool:

@@ -2,6 +2,7 @@
 
 import ast
 import json
+import re
 from typing import Any, NoReturn
 
 from functionz import limits
@@ -11,6 +12,27 @@ FILENAME = "<function>"
 
 _JSON_WORDS = {"true": True, "false": False, "null": None}
 _NOT_A_LITERAL = "it is not a literal value"
+_QUOTED = re.compile(r""""(?:[^"\\]|\\.)*"?|'(?:[^'\\]|\\.)*'?""", re.DOTALL)
+_SPACED_NUMBERS = re.compile(r"\d, +-?\d")
+GROUPED_NUMBER = re.compile(r"(?<![\d.])(?<!\d,)-?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?(?!\d)")
+"""A number that may be written with commas between its thousands."""
+
+
+class AmbiguousNumber(ValueError):
+    """Commas may separate either a number's thousands or several numbers."""
+
+    def __init__(self, number: str):
+        plain = number.replace(",", "")
+        super().__init__(f"{number} is ambiguous. Write {plain} for one number, or a space after each comma")
+
+
+def check_no_thousands(text: str) -> None:
+    """Raise AmbiguousNumber for a literal such as `1,000` or `1,500, 2,500`. `100,200` is two numbers."""
+    unquoted = _QUOTED.sub("''", text)
+    has_spaced_numbers = _SPACED_NUMBERS.search(unquoted) is not None
+    for number in GROUPED_NUMBER.findall(unquoted):
+        if ",0" in number or has_spaced_numbers:
+            raise AmbiguousNumber(number[:40])
 
 
 class _JsonWordsToConstants(ast.NodeTransformer):
@@ -47,7 +69,9 @@ def parse_literal(text: str) -> Any:
     try:
         return json.loads(text, parse_constant=_refuse_constant)
     except (ValueError, RecursionError):
-        return evaluate(parse_expression(text))
+        value = evaluate(parse_expression(text))
+    check_no_thousands(text)
+    return value
 
 
 def _refuse_constant(word: str) -> NoReturn:

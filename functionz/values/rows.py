@@ -74,6 +74,15 @@ def read_arguments_by_row(
     return _arguments_from_table(content, schema, given, path)
 
 
+def read_uploaded_arguments(name: str, data: bytes, schema: Schema) -> Rows:
+    """Do as `read_arguments_by_row` does, for a file that has been uploaded."""
+    with _explaining_errors(name, flags=()):
+        content = _parse(data, list(schema["properties"]), encoding=None, sheet=None, allow_arrows=False)
+    if isinstance(content, list):
+        return _arguments_from_json(content, schema)
+    return _arguments_from_table(content, schema, (), name)
+
+
 def read_example_file(
     path: File, schema: Schema | None, returns: Schema, encoding: str | None = None, sheet: str | None = None
 ) -> list[Json]:
@@ -152,21 +161,32 @@ def _read_file(
     """
     with _explaining_errors(path, flags=("encoding", "sheet")):
         data = _read_bytes(path, max_bytes)
-        if data.startswith(tables.WORKBOOK_START):
-            rows = tables.workbook_rows(data, sheet)
-            delimiter = None
-        else:
-            text = tables.without_fence(tables.decode(data, encoding))
-            lines = _lines_without_top_comments(text)
-            filled_lines = [Row(number, line.strip()) for number, line in enumerate(lines, 1) if line.strip()]
-            if filled_lines and allow_arrows and _are_arrow_examples(filled_lines):
-                return filled_lines
-            if filled_lines and filled_lines[0].value.startswith(("[", "{")):
-                return _json_rows("\n".join(lines), filled_lines)
-            rows, delimiter = tables.csv_rows(text)
-        if not rows:
-            raise ValueError("it has no rows")
-        return tables.Table(rows, delimiter, lambda title: _matching_name(title, expected_titles))
+        return _parse(data, expected_titles, encoding=encoding, sheet=sheet, allow_arrows=allow_arrows)
+
+
+def _parse(
+    data: bytes,
+    expected_titles: Sequence[str],
+    *,
+    encoding: str | None,
+    sheet: str | None,
+    allow_arrows: bool,
+) -> tables.Table | list[Row]:
+    if data.startswith(tables.WORKBOOK_START):
+        rows = tables.workbook_rows(data, sheet)
+        delimiter = None
+    else:
+        text = tables.without_fence(tables.decode(data, encoding))
+        lines = _lines_without_top_comments(text)
+        filled_lines = [Row(number, line.strip()) for number, line in enumerate(lines, 1) if line.strip()]
+        if filled_lines and allow_arrows and _are_arrow_examples(filled_lines):
+            return filled_lines
+        if filled_lines and filled_lines[0].value.startswith(("[", "{")):
+            return _json_rows("\n".join(lines), filled_lines)
+        rows, delimiter = tables.csv_rows(text)
+    if not rows:
+        raise ValueError("it has no rows")
+    return tables.Table(rows, delimiter, lambda title: _matching_name(title, expected_titles))
 
 
 @contextmanager

@@ -1,19 +1,20 @@
-"""Runs the examples of stored versions as tests: without grants, with an empty state, and firing no trigger."""
+"""Runs the examples of functions as tests: without grants, with an empty state, and firing no trigger."""
 
 import time
 from collections.abc import Iterator
 
 from functionz.access.callers import Caller
 from functionz.access.visibility import shown_message
-from functionz.catalog.dependencies import Resolver
+from functionz.catalog.dependencies import Resolver, Trial
 from functionz.catalog.lookup import look_up
+from functionz.definitions.definition import Definition
 from functionz.definitions.names import Reference
 from functionz.engine.attempts import attempt
 from functionz.engine.engine import Engine
 from functionz.engine.modes import Mode
 from functionz.engine.preparation import Preparation
 from functionz.engine.runnable import Runnable
-from functionz.engine.runs import RunOptions
+from functionz.engine.runs import RunOptions, Target
 from functionz.errors import Conflict, ExecutionError, NeedsGrants
 from functionz.records.example_runs import ExampleReport, ExampleRun
 from functionz.store import answers, versions
@@ -56,15 +57,23 @@ class ExampleRunner:
         if not examples:
             yield ExampleRun(subject, "", "skipped", "It has no examples.")
         for example in examples:
-            yield self._run(caller, version, subject, example)
+            yield self._run(caller, version.reference, version.name, subject, example)
 
-    def _run(self, caller: Caller, version: StoredVersion, subject: str, example: Example) -> ExampleRun:
+    def test_unstored(self, caller: Caller, definition: Definition) -> ExampleReport:
+        """Test code that is not stored, on its own examples."""
+        caller.require("preview")
+        name = definition.name
+        caller.require_name(name)
+        runs = [self._run(caller, Trial(definition), name, name, example) for example in definition.examples]
+        return ExampleReport.of(runs or [ExampleRun(name, "", "skipped", "It has no examples.")])
+
+    def _run(self, caller: Caller, target: Target, name: str, subject: str, example: Example) -> ExampleRun:
         began = time.monotonic()
-        tried = attempt(self._engine, caller, version.reference, example, _TEST)
+        tried = attempt(self._engine, caller, target, example, _TEST)
         seconds = round(time.monotonic() - began, 3)
-        call = example.call_text(version.name)
+        call = example.call_text(name)
         if isinstance(tried.error, NeedsGrants):
             return ExampleRun(subject, call, "skipped", str(tried.error))
         if tried.passed:
             return ExampleRun(subject, call, "passed", seconds=seconds)
-        return ExampleRun(subject, call, "failed", tried.describe(version.name), seconds)
+        return ExampleRun(subject, call, "failed", tried.describe(name), seconds)

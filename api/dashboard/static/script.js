@@ -1,10 +1,11 @@
-// Every page works without this. It adds local times, copying, confirmation and live regions.
+// Every page works without this. It adds local times, copying, confirmation, live regions and code that follows a form.
 "use strict";
 
 const CLOCK = { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23" };
 const thisYear = new Intl.DateTimeFormat(undefined, CLOCK);
 const anyYear = new Intl.DateTimeFormat(undefined, { ...CLOCK, year: "numeric" });
 const RETRY_MS = 5000;
+const TYPING_PAUSE_MS = 200;
 
 function enhance(root) {
   for (const time of root.querySelectorAll("time[datetime]")) {
@@ -13,6 +14,7 @@ function enhance(root) {
     time.textContent = (moment.getFullYear() === new Date().getFullYear() ? thisYear : anyYear).format(moment);
   }
   for (const button of root.querySelectorAll("[data-copy]")) button.hidden = false;
+  for (const field of root.querySelectorAll("[data-zone]")) field.value = thisYear.resolvedOptions().timeZone;
 }
 
 // The element with this id, from a page of ours. Null if the page has none, as when the session has ended.
@@ -76,6 +78,27 @@ async function load(region) {
   region.replaceChildren(...(fresh ? fresh.childNodes : fallback));
 }
 
+// Has the server write the region anew from the form's values. Of a file, only the name is sent.
+function mirror(region) {
+  const form = document.querySelector("form.arguments");
+  let timer;
+  async function update() {
+    const asked = timer;
+    const body = new FormData();
+    for (const [name, value] of new FormData(form)) body.append(name, value instanceof File ? new File([], value.name) : value);
+    const response = await fetch(region.dataset.mirror, { method: "POST", body, redirect: "error" }).catch(() => null);
+    const html = response?.ok ? await response.text() : "<p>Reload the page to see the code.</p>";
+    if (asked !== timer) return;
+    region.innerHTML = html;
+    enhance(region);
+  }
+  form?.addEventListener("input", () => {
+    clearTimeout(timer);
+    region.replaceChildren(Object.assign(document.createElement("p"), { className: "muted", textContent: "…" }));
+    timer = setTimeout(update, TYPING_PAUSE_MS);
+  });
+}
+
 document.addEventListener("click", async ({ target }) => {
   const button = target.closest("[data-copy]");
   if (!button) return;
@@ -96,7 +119,8 @@ document.addEventListener("submit", (event) => {
   // A second click must not run a function twice.
   const repeated = form.method === "post" && form.getAttribute("aria-busy");
   if (repeated || (form.dataset.confirm && !confirm(form.dataset.confirm))) event.preventDefault();
-  else form.setAttribute("aria-busy", "true");
+  // A download leaves the page as it is.
+  else if (!form.classList.contains("download")) form.setAttribute("aria-busy", "true");
 });
 
 addEventListener("pageshow", () => {
@@ -112,3 +136,4 @@ document.addEventListener("keydown", (event) => {
 enhance(document);
 document.querySelectorAll("[data-live]").forEach(follow);
 document.querySelectorAll("[data-load]").forEach(load);
+document.querySelectorAll("[data-mirror]").forEach(mirror);

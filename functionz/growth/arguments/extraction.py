@@ -235,7 +235,9 @@ def _parsed_if_quoted(value: Json, schema: Schema) -> Json:
     types = json_types(schema)
     if not isinstance(value, str) or not types:
         return value
-    if "number" in types:
-        # With an empty schema it is read as a literal, even if the parameter also takes text.
-        return from_text(value, {})
-    return from_text(value, schema)
+    # With an empty schema it is read as a literal, even if the parameter also takes text.
+    parsing_schema = {} if "number" in types else schema
+    try:
+        return from_text(value, parsing_schema)
+    except InvalidArguments:
+        return value

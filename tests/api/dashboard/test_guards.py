@@ -48,6 +48,16 @@ ROUTES = {
     "GET /functions/{name}/diff": ("area", {}, EVERYONE),
     "POST /functions/{name}/activate": ("twice", {"version": "1"}, REVIEWERS),
     "POST /functions/{name}/retire": ("twice", {}, REVIEWERS),
+    "POST /functions/{name}/snippets": ("area", SIZE, EVERYONE),
+    "POST /functions/{name}/table": ("area", {}, RUNNERS),
+    "GET /functions/{name}/versions": ("area", {}, EVERYONE),
+    "POST /functions/{name}/pause": ("nightly", {}, REVIEWERS),
+    "POST /functions/{name}/resume": ("nightly", {}, REVIEWERS),
+    "POST /functions/{name}/adopt": ("nightly", {}, {"admin"}),
+    "GET /functions/{name}/state": ("nightly", {}, REVIEWERS | AUDITORS),
+    "POST /functions/{name}/state": ("nightly", {"whole": "on"}, REVIEWERS),
+    "GET /new": ("", {}, {"author", *REVIEWERS}),
+    "POST /new": ("", {"code": returning(1, "new"), "save": "on"}, {"author", *REVIEWERS}),
     "GET /graph": ("", {}, EVERYONE),
     "GET /executions": ("", {}, EVERYONE),
     "GET /executions/export": ("", {}, EVERYONE),
@@ -55,6 +65,8 @@ ROUTES = {
     "POST /executions/{id}": ("finished", {}, RUNNERS),
     "GET /executions/{id}/record": ("finished", {}, EVERYONE),
     "GET /executions/{id}/files/{name}": ("with a file", {}, EVERYONE),
+    "GET /executions/{id}/result.{format}": ("finished", {}, EVERYONE),
+    "POST /executions/{id}/rerun": ("cancelled", {}, RUNNERS),
     "POST /executions/{id}/confirm": ("waiting", {}, REVIEWERS),
     "POST /executions/{id}/cancel": ("also waiting", {}, RUNNERS),
     "GET /audit": ("", {}, AUDITORS),
@@ -80,6 +92,7 @@ def furnish(lib, role):
     lib.add_all(AREA + WRITES_A_FILE + returning(1, "twice"))
     lib.add(returning(2, "twice"))
     lib.add(returning(1, "risky"), risk="high")
+    lib.add(returning(1, "nightly"), cron="0 3 * * *")
     author.add_all(returning(1, "good") + returning(2, "bad"))
     lib.set_secret("old", "a value")
     token = lib.create_token("visitor", role)
@@ -90,6 +103,7 @@ def furnish(lib, role):
         "chat": owner.agent("Anything", wait=False).id,
         "finished": owner.run("area", {"width": 1, "height": 1}).execution_id,
         "with a file": owner.run("report").execution_id,
+        "cancelled": owner.cancel(waiting_call(owner, "risky")).id,
         "waiting": waiting_call(owner, "risky"),
         "also waiting": waiting_call(owner, "risky"),
     }
@@ -99,7 +113,7 @@ def tried(records):
     for route, (target, form, allowed) in ROUTES.items():
         method, path = route.split(" ")
         name = "out.txt" if "{id}" in path else target
-        yield method, path.format(id=records.get(target), name=name), form, allowed
+        yield method, path.format(id=records.get(target), name=name, format="json"), form, allowed
 
 
 def state(lib):
@@ -125,7 +139,10 @@ def test_every_route_against_every_role(lib, role):
     client = Visitor(lib, token)
     for method, path, form, allowed in tried(records):
         before = state(lib)
-        response = client.submit(path, form) if method == "POST" else client.get(f"/dashboard{path}")
+        files = {"table": ("sizes.csv", b"width,height\n2,3\n")} if path.endswith("/table") else None
+        response = (
+            client.submit(path, form, files=files) if method == "POST" else client.get(f"/dashboard{path}")
+        )
         assert response.status_code in ((200, 303) if role in allowed else (403,)), (method, path)
         assert ("sign-in" in response.headers.get("location", "")) == (path == "/sign-out"), (method, path)
         if method == "GET" or role not in allowed:
@@ -323,9 +340,8 @@ def test_markup_stays_text_on_every_page(growing, model):
             page = Page(response)
             attributes = {name for _, held in page.elements for name in held}
             assert {name for name in attributes if name.startswith("on") or name == "style"} == set(), path
-            assert [tag for tag, _ in page.elements if tag in ("marquee", "script", "style")] == ["script"], (
-                path
-            )
+            scripts = [] if "/snippets" in str(path) else ["script"]
+            assert [tag for tag, _ in page.elements if tag in ("marquee", "script", "style")] == scripts, path
             if MARKUP[2:] in page.text:
                 showing.add(re.sub(r"[0-9a-f]{24}|echo[@\d]*|shout[@\d]*", "*", str(path).partition("?")[0]))
     assert {path.removeprefix("/dashboard") for path in showing} >= {
