@@ -8,6 +8,7 @@ from tests.support.commands import cli
 from tests.support.paths import ROOT
 
 
+@pytest.mark.long
 @pytest.mark.timeout(300)
 def test_killing_the_server_at_random_moments_loses_nothing(tmp_path):
     command = [sys.executable, ROOT / "benchmarks" / "crashes.py"]

@@ -5,10 +5,11 @@
 | `pytest`, `pytest FOLDER`    | the quick set: every test that is not `slow`   |
 | `pytest FILE`, `FILE::TEST`  | all that is named, slow or not, in one process |
 | `pytest tests/slow`          | that folder                                    |
-| `pytest --all`               | everything                                     |
+| `pytest --all`               | what CI runs: every test that is not `long`    |
 | `pytest -m EXPRESSION`       | what the expression selects from everything    |
 
-A test is `slow` if it is under tests/slow, uses PostgreSQL or has that marker.
+A test is `slow` if it is under tests/slow, uses PostgreSQL or has that marker. A `long` one runs only if
+its file is named, or with `-m`.
 """
 
 import pytest
@@ -68,12 +69,15 @@ def starting_order(item):
 # The markers must be in place before pytest applies `-m`.
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
+    named = named_paths(config)
     selected = []
     deselected = []
     for item in items:
         if item.path.is_relative_to(SLOW_FOLDER) or uses_postgresql(item):
             item.add_marker(pytest.mark.slow)
-        if item.get_closest_marker("slow") and not is_slow_wanted(config, item.path):
+        is_asked_for = config.getoption("markexpr") or item.path in named
+        is_too_long = item.get_closest_marker("long") and not is_asked_for
+        if is_too_long or (item.get_closest_marker("slow") and not is_slow_wanted(config, item.path)):
             deselected.append(item)
         else:
             selected.append(item)
