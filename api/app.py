@@ -13,12 +13,13 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from functionz._version import __version__
-from functionz.api import metrics
+from functionz.api import metrics, resource_metadata
 from functionz.api.authentication import Authentication, route_path
 from functionz.api.call_threads import CallThreads
 from functionz.api.dashboard.app import create_dashboard
 from functionz.api.dashboard.guard import PREFIX
 from functionz.api.fast_calls import FastCalls
+from functionz.api.forwarding import Forwarding, checked_prefix, is_under
 from functionz.api.log_setup import untraced_app
 from functionz.api.responses import Problem, handle_errors
 from functionz.api.routes import (
@@ -70,15 +71,11 @@ class _SubApplications:
         path = route_path(scope)
         if path in ("", "/"):
             return RedirectResponse(scope.get("root_path", "") + PREFIX, 303)
-        if _is_under(path, PREFIX):
+        if is_under(path, PREFIX):
             return self._dashboard
-        if path.startswith("/api/") and not _is_under(path, _API_PREFIX):
+        if path.startswith("/api/") and not is_under(path, _API_PREFIX):
             return self._babyagi
         return self._app
-
-
-def _is_under(path: str, prefix: str) -> bool:
-    return path == prefix or path.startswith(f"{prefix}/")
 
 
 class _Mcp:
@@ -89,14 +86,17 @@ class _Mcp:
         await http.serve_http(scope, receive, send)
 
 
-def create_app(library: Library) -> FastAPI:
+def create_app(library: Library, *, root_path: str = "") -> FastAPI:
     """Return the ASGI application that serves a library's REST API, MCP server and dashboard.
 
-    It does no background work. Run it within `library.working()` for that.
+    It does no background work. Run it within `library.working()` for that. `root_path` is the path
+    under which a reverse proxy serves it.
     """
     runtime = runtime_of(library)
+    prefix = checked_prefix(root_path, "The root path")
     # A request passes these from the first to the last.
     middleware = [
+        Middleware(Forwarding, trusted=runtime.settings.trusted_networks, root_path=prefix),
         Middleware(Traffic, most=runtime.settings.http_requests),
         Middleware(
             _SubApplications, dashboard=create_dashboard(library), babyagi=create_babyagi_api(library)
@@ -105,12 +105,14 @@ def create_app(library: Library) -> FastAPI:
         Middleware(FastCalls, prefix=_API_PREFIX),
     ]
     app = _base_app(library, middleware)
+    app.state.prefix = prefix
     app.state.call_threads = CallThreads(runtime.settings.workers, runtime.sandbox.full)
     # Routes match in order, so `audit` comes before `records`: /executions/export is not an execution.
     for module in (functions, requests, agents, audit, records, automation, transfer, admin):
         app.include_router(module.router, prefix=_API_PREFIX, responses=_PROBLEMS)
     app.state.webhook_uploads = webhooks.Uploads()
     app.include_router(webhooks.router, responses=_PROBLEMS)
+    app.include_router(resource_metadata.router)
     for path in ("/mcp", "/mcp/"):
         app.router.routes.append(Route(path, _Mcp(), methods=["GET", "POST"]))
     return app

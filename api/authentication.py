@@ -15,6 +15,8 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from functionz import limits
+from functionz.access.tokens import is_jwt
+from functionz.api.resource_metadata import challenge
 from functionz.api.responses import problem
 from functionz.errors import FunctionzError, TooLarge, Unauthenticated
 from functionz.library import Library, runtime_of
@@ -41,6 +43,9 @@ class Authentication:
         self._is_sqlite = runtime_of(library).database.file is not None
         # Threads of its own, so that a token's check never waits behind slow routes.
         self._threads = ThreadPoolExecutor(_THREADS, "functionz-token")
+        # The check of an access token may wait for the provider, which must not hold up the library's own tokens.
+        self._provider_threads = ThreadPoolExecutor(_THREADS, "functionz-provider")
+        self._has_provider = runtime_of(library).settings.oidc_issuer is not None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or _is_open(route_path(scope)):
@@ -52,7 +57,7 @@ class Authentication:
             body, receive_again = await read_body(request)
             check_json_text(body, "The body")
         except FunctionzError as error:
-            await self._refuse(error)(scope, receive, send)
+            await self._refusal(request, error)(scope, receive, send)
             return
         except ClientDisconnect:
             return
@@ -61,7 +66,15 @@ class Authentication:
         MutableHeaders(scope=scope)["content-type"] = "application/json"
         await self._app(scope, receive_again, send)
 
+    def _refusal(self, request: Request, error: FunctionzError) -> Response:
+        response = self._refuse(error)
+        if self._has_provider and isinstance(error, Unauthenticated):
+            response.headers["WWW-Authenticate"] = challenge(request, route_path(request.scope))
+        return response
+
     async def _as_token(self, token: str) -> Library:
+        if is_jwt(token):
+            return await asyncio.wrap_future(self._provider_threads.submit(self._library.as_token, token))
         if self._is_sqlite:
             # A read of a SQLite file waits for no writer, and takes far less time than a switch of threads.
             return self._library.as_token(token)
@@ -69,7 +82,7 @@ class Authentication:
 
 
 def _is_open(path: str) -> bool:
-    # Clients look there for a way to sign in. A 404 says that there is none, whereas a 401 sends them round again.
+    # Clients look under /.well-known for a way to sign in, and a 401 would send them round again.
     return path in OPEN_PATHS or path.startswith(("/.well-known/", WEBHOOK_PREFIX))
 
 

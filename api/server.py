@@ -43,7 +43,7 @@ def serve(library: Library, app: Any, host: str, port: int, note: Note = _print_
     """Serve an application from `create_app`, and do the library's background work. Port 0 is any free port."""
     runtime = runtime_of(library)
     note = _set_up_process(library, runtime.settings, note)
-    if not library.tokens().page(1).items:
+    if not runtime.settings.oidc_issuer and not library.tokens().page(1).items:
         note("REST needs a token. Make one with: functionz token create NAME --role caller", "")
 
     with _listening(library, app, host, port) as server:
@@ -51,7 +51,7 @@ def serve(library: Library, app: Any, host: str, port: int, note: Note = _print_
         # Logs are collected, and read by more people than may sign in as admin.
         if note is not _log_note:
             sign_in_code = runtime.sessions.code_for(caller_of(library))
-            _show_sign_in_link(server, sign_in_code, note)
+            _show_sign_in_link(server, app.state.prefix, sign_in_code, note)
         server.run_on_listener()
 
 
@@ -74,7 +74,11 @@ class _Server(uvicorn.Server):
     """A uvicorn server on a socket that is already bound, which stops together with the background work."""
 
     def __init__(self, app: Any, listener: socket.socket, queue: Queue):
-        super().__init__(uvicorn.Config(app, log_level="warning", log_config=None, access_log=False))
+        # The application reads the X-Forwarded headers itself, and must see the proxy's own address for that.
+        config = uvicorn.Config(
+            app, log_level="warning", log_config=None, access_log=False, proxy_headers=False
+        )
+        super().__init__(config)
         self._listener = listener
         self._queue = queue
         self.address, self.port = listener.getsockname()[:2]
@@ -144,12 +148,12 @@ def _until_signalled() -> Iterator[None]:
         yield
 
 
-def _show_sign_in_link(server: _Server, code: str, note: Note) -> None:
+def _show_sign_in_link(server: _Server, prefix: str, code: str, note: Note) -> None:
     # The link holds an address, because the dashboard answers to any address but only to known host names.
     address = _LOOPBACK_FOR_WILDCARD.get(server.address, server.address)
     minutes = CODE_LIFETIME.seconds // 60
     note(f"Sign in to the dashboard, once and within {minutes} minutes:", "")
-    note(f"{_url(address, server.port)}/dashboard/sign-in?code={code}", "bold")
+    note(f"{_url(address, server.port)}{prefix}/dashboard/sign-in?code={code}", "bold")
 
 
 def _url(host: str, port: int) -> str:

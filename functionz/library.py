@@ -134,11 +134,14 @@ class Library:
     def as_token(self, token: str) -> Self:
         """Return a view of this library that acts with a token's name and rights.
 
+        With single sign-on, the token may also be an access token from the provider.
+
         Raises:
             Unauthenticated: The token is unknown, expired or revoked.
+            Forbidden: It is an access token of someone whose groups have no role.
             Busy: The token has been used too often in this minute. Each call of this method counts.
         """
-        caller = self._runtime.tokens.authenticate(token)
+        caller = self._runtime.authenticate(token)
         self._runtime.rate_limiter.count(caller.token_id)
         return self._view(caller)
 
@@ -1089,9 +1092,13 @@ class Library:
         return self._runtime.tokens.create(self._caller, name, role, allow, deny, expires)
 
     @operation
-    def revoke_token(self, name: str) -> RevokedToken:
-        """Revoke a token from its next call on, and return it. `stopped` names the triggers that ran as it."""
-        return self._runtime.tokens.revoke(self._caller, name)
+    def revoke_token(self, name: str, *, token_id: int | None = None) -> RevokedToken:
+        """Revoke a token from its next call on, and return it. `stopped` names the triggers that ran as it.
+
+        Raises:
+            Conflict: `token_id` is given, and the name now belongs to another token.
+        """
+        return self._runtime.tokens.revoke(self._caller, name, token_id)
 
     @operation
     def tokens(self) -> Items[Token]:
@@ -1099,14 +1106,31 @@ class Library:
         return self._runtime.tokens.all()
 
     @operation
-    def set_secret(self, name: str, value: str) -> Secret:
-        """Store a secret, encrypted, in place of any of that name. The result does not hold the value."""
-        return self._runtime.secrets.set(self._caller, name, value)
+    def set_secret(
+        self,
+        name: str,
+        value: str,
+        *,
+        allow: Sequence[str] | None = None,
+        unchanged_since: When | None = None,
+    ) -> Secret:
+        """Store a secret, encrypted, in place of any of that name. The result does not hold the value.
+
+        Args:
+            allow: Patterns, such as `crm.*`, for the only functions that may be granted it. If this is left out,
+                a secret that is replaced keeps its patterns. `["*"]` allows every function again.
+            unchanged_since: Raise Conflict if the secret has been set after this time.
+        """
+        return self._runtime.secrets.set(self._caller, name, value, allow, unchanged_since)
 
     @operation
-    def delete_secret(self, name: str) -> None:
-        """Delete a secret. Calls of the functions that need it are refused from then on."""
-        self._runtime.secrets.delete(self._caller, name)
+    def delete_secret(self, name: str, *, unchanged_since: When | None = None) -> None:
+        """Delete a secret. Calls of the functions that need it are refused from then on.
+
+        Raises:
+            Conflict: `unchanged_since` is given, and the secret has been set after that time.
+        """
+        self._runtime.secrets.delete(self._caller, name, unchanged_since)
 
     @operation
     def secrets(self) -> Items[Secret]:

@@ -147,9 +147,17 @@ class TryOptions(Fields):
 
 
 class SecretValue(Fields):
-    """The value of a secret."""
+    """The value of a secret, and the functions that may be granted it."""
 
     value: str
+    allow: list[str] | None = None
+    unchanged_since: str | None = None
+
+
+class SecretDeletion(Fields):
+    """The time after which a secret must not have been set, if it is to be deleted."""
+
+    unchanged_since: str | None = None
 
 
 class Ask(Behalf):
@@ -329,6 +337,12 @@ class StatsFilter(Fields):
 
     since: str | None = None
     by: str = Field("day", description="day, week or month.")
+
+
+class Revocation(Fields):
+    """Which of the tokens that have had a name is meant."""
+
+    token_id: int | None = None
 
 
 class NewToken(Fields):
@@ -590,10 +604,10 @@ _TABLE = [
     Operation("copy_to", ADMIN),
     # Administering
     Operation("create_token", ADMIN, "POST /tokens", NewToken, dict[str, str]),
-    Operation("revoke_token", ADMIN, "DELETE /tokens/{name}", None, RevokedToken),
+    Operation("revoke_token", ADMIN, "DELETE /tokens/{name}", Revocation, RevokedToken),
     Operation("tokens", ADMIN, "GET /tokens", Paging, Page[Token]),
     Operation("set_secret", ADMIN, "PUT /secrets/{name}", SecretValue, Secret),
-    Operation("delete_secret", ADMIN, "DELETE /secrets/{name}", None, dict[str, str]),
+    Operation("delete_secret", ADMIN, "DELETE /secrets/{name}", SecretDeletion, dict[str, str]),
     Operation("secrets", ADMIN, "GET /secrets", Paging, Page[Secret]),
     Operation("rotate_key", ADMIN, "POST /secrets/rotate", None, dict[str, int]),
     Operation("forget_key", ADMIN),

@@ -4,6 +4,7 @@ import ipaddress
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from urllib.parse import urlsplit
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +36,14 @@ def proxy_for(schemes: Sequence[str], host: str, port: int, addresses: Sequence[
     if "://" not in url:
         url = f"http://{url}"
     return Proxy(f"{scheme.upper()}_PROXY", url)
+
+
+def is_private_channel(url: str) -> bool:
+    """Return whether nobody on the network can read or change what goes to a URL: it is HTTPS, or on loopback."""
+    parts = urlsplit(url)
+    if not parts.hostname:
+        return False
+    return parts.scheme == "https" or (parts.scheme == "http" and _is_loopback(parts.hostname))
 
 
 def _is_loopback(host: str) -> bool:

@@ -12,10 +12,11 @@ from typing import TYPE_CHECKING, Generic, TypeVar
 
 from functionz.access.callers import Caller
 from functionz.access.keys import Keys
+from functionz.access.people import People
 from functionz.access.rates import RateLimiter
 from functionz.access.secrets import Secrets
 from functionz.access.sessions import Sessions
-from functionz.access.tokens import Tokens
+from functionz.access.tokens import Tokens, is_jwt
 from functionz.agents.tool_catalog import ToolCatalog
 from functionz.audit.audit_log import AuditLog
 from functionz.audit.chain import Chain
@@ -56,6 +57,7 @@ from functionz.versions.release import Release
 from functionz.versions.remote_tools import RemoteTools, draft_changed_tool
 
 if TYPE_CHECKING:
+    from functionz.access.provider import Provider
     from functionz.automation.webhooks import Webhooks
     from functionz.growth.context import RequestContext, Services
     from functionz.llm.client import ModelClient
@@ -100,6 +102,7 @@ class Runtime:
         self.growth_services = Lazy(self._build_growth_services)
         self.request_runner = Lazy(self._build_request_runner)
         self.webhooks = Lazy(self._build_webhooks)
+        self.provider = Lazy(self._build_provider)
         self.backups = Lazy(self._build_backups)
         self.importer = Lazy(self._build_importer)
         self.python_files = Lazy(self._build_python_files)
@@ -139,6 +142,7 @@ class Runtime:
         self.rate_limiter = RateLimiter(
             self.settings.token_rate, "This token has made {} requests", "FUNCTIONZ_TOKEN_RATE"
         )
+        self.people = People(self.settings, self.database)
         self.sessions = Sessions(self.database)
         self.secrets = Secrets(self.database, self.keys)
 
@@ -256,6 +260,11 @@ class Runtime:
 
         return Webhooks(self.database, self.keys, self.queue, self.triggers, self.settings.webhook_rate)
 
+    def _build_provider(self) -> "Provider":
+        from functionz.access.provider import Provider
+
+        return Provider(self.settings)
+
     def _build_backups(self) -> "Backups":
         from functionz.transfer.backups import Backups
 
@@ -270,6 +279,12 @@ class Runtime:
         from functionz.transfer.python_files import PythonFiles
 
         return PythonFiles(self.database, self.engine, self.release, self.importer())
+
+    def authenticate(self, token: str) -> Caller:
+        """Return whom a bearer token stands for, whether the library or its OpenID provider issued it."""
+        if self.settings.oidc_issuer and is_jwt(token):
+            return self.people.admit(self.provider().check_access_token(token))
+        return self.tokens.authenticate(token)
 
     def babyagi_backend(self, caller: Caller) -> Backend:
         """Return what BabyAGI's interface needs in order to act as a caller."""

@@ -1,14 +1,19 @@
 """Settings, from arguments or `FUNCTIONZ_*` variables. Each stands here with its default and its help."""
 
 import json
+import os
+from collections.abc import Collection
+from contextlib import suppress
+from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import platformdirs
-from pydantic import Field, SecretStr, ValidationError, field_validator, model_validator
+from pydantic import Field, SecretStr, ValidationError, ValidationInfo, field_validator, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from functionz.errors import InvalidInput
+from functionz.proxies import is_private_channel
 
 ModelOptions = Annotated[dict[str, Any] | None, NoDecode]
 """A JSON object. It is decoded by a validator, so that a variable's quotes are removed first."""
@@ -17,6 +22,9 @@ ModelOptions = Annotated[dict[str, Any] | None, NoDecode]
 _OWN_MODEL_ARGUMENTS = ("model", "messages", "tools", "response_format", "stream", "n", "timeout", "client")
 # The tools writer sends all that it has read with each call.
 _TOOLS_WRITER_TOKENS = 200_000
+# Of the roles that a person's groups have, the first in this order is theirs.
+_ROLES_BY_RANK = ("admin", "reviewer", "author", "auditor", "caller")
+_LOOPBACK = "127.0.0.0/8,::1"
 
 
 def unquoted(value: str) -> str:
@@ -24,6 +32,24 @@ def unquoted(value: str) -> str:
     value = value.strip().strip("\ufeff")
     is_quoted = len(value) > 1 and value[0] == value[-1] and value[0] in "\"'"
     return value[1:-1] if is_quoted else value
+
+
+def _roles_by_group(text: str) -> list[tuple[str, str]]:
+    """Return the pairs in a text such as `platform=admin,staff=caller`. Raises ValueError."""
+    pairs = []
+    for entry in filter(str.strip, text.split(",")):
+        group, _, role = (part.strip() for part in entry.rpartition("="))
+        if not group or role.lower() not in _ROLES_BY_RANK:
+            raise ValueError(f"{entry.strip()!r} is not GROUP=ROLE, with one of {', '.join(_ROLES_BY_RANK)}")
+        pairs.append((group, role.lower()))
+    return pairs
+
+
+def _networks(entry: str) -> list[IPv4Network | IPv6Network]:
+    """Return the networks that an address, a range or `*` stands for. Raises ValueError."""
+    if entry == "*":
+        return [ip_network("0.0.0.0/0"), ip_network("::/0")]
+    return [ip_network(entry, strict=False)]
 
 
 class Settings(BaseSettings):
@@ -67,6 +93,20 @@ class Settings(BaseSettings):
     self_approval: bool = Field(True, description="With false, nobody approves their own request or draft.")
     retention_days: float | None = Field(None, gt=0, le=36_500, description="Older executions are pruned.")
     allowed_hosts: str = Field("", description="Host names that the dashboard answers to, beside localhost.")
+    trusted_proxies: str | None = Field(
+        None, description="Whose X-Forwarded headers count. Default: loopback."
+    )
+    oidc_issuer: str | None = Field(None, description="The OpenID provider that people sign in with.")
+    oidc_client_id: str | None = Field(None, description="The library's name at the provider.")
+    oidc_client_secret: SecretStr | None = Field(None, description="Its secret there, unless it has none.")
+    oidc_roles: str | None = Field(None, description="Each group's role, as in platform=admin,staff=caller.")
+    oidc_audience: str | None = Field(
+        None, description="What access tokens must be for. Default: the client."
+    )
+    oidc_scopes: str = Field("openid profile email", description="What a sign-in asks the provider for.")
+    oidc_groups_claim: str = Field("groups", description="The claim that lists a person's groups.")
+    oidc_name_claim: str = Field("email", description="The claim after which a new person is named.")
+    oidc_days: float = Field(30, ge=1, le=36_500, description="How long a person's rights outlast a sign-in.")
     hooks: Any = Field(None, description="A file, module or object with before_call or after_call.")
     mcp_tools: Literal["all", "fixed"] = Field("all", description="With fixed, MCP lists no function.")
     confirmation_seconds: float = Field(
@@ -135,6 +175,57 @@ class Settings(BaseSettings):
     @classmethod
     def _absolute(cls, home: Path) -> Path:
         return home.expanduser().absolute()
+
+    @field_validator("trusted_proxies")
+    @classmethod
+    def _check_proxies(cls, given: str | None) -> str | None:
+        for entry in (given or "").replace(",", " ").split():
+            _networks(entry)
+        return given
+
+    @field_validator("oidc_issuer")
+    @classmethod
+    def _check_issuer(cls, issuer: str | None) -> str | None:
+        if issuer and not is_private_channel(issuer):
+            raise ValueError("it must be a URL that begins with https://")
+        return issuer or None
+
+    @field_validator("oidc_client_id", "oidc_roles")
+    @classmethod
+    def _needed_with_issuer(cls, given: str | None, info: ValidationInfo) -> str | None:
+        if info.data.get("oidc_issuer") and not given:
+            raise ValueError("it is needed when FUNCTIONZ_OIDC_ISSUER is set")
+        return given
+
+    @field_validator("oidc_roles")
+    @classmethod
+    def _check_roles(cls, given: str | None) -> str | None:
+        _roles_by_group(given or "")
+        return given
+
+    @field_validator("oidc_scopes")
+    @classmethod
+    def _with_openid(cls, given: str) -> str:
+        scopes = ["openid", *given.replace(",", " ").split()]
+        return " ".join(dict.fromkeys(scopes))
+
+    def role_for(self, groups: Collection[str]) -> str | None:
+        """Return the highest role that FUNCTIONZ_OIDC_ROLES gives to any of these groups, if it gives one."""
+        roles = [role for group, role in _roles_by_group(self.oidc_roles or "") if group in groups]
+        return min(roles, key=_ROLES_BY_RANK.index, default=None)
+
+    @property
+    def trusted_networks(self) -> list[IPv4Network | IPv6Network]:
+        """The addresses of the reverse proxies whose X-Forwarded headers count."""
+        listed = self.trusted_proxies
+        if listed is None:
+            listed = os.environ.get("FORWARDED_ALLOW_IPS", _LOOPBACK)
+        networks = []
+        for entry in listed.replace(",", " ").split():
+            # uvicorn's variable may also name sockets, which this server does not listen on.
+            with suppress(ValueError):
+                networks += _networks(entry)
+        return networks
 
     @property
     def environments_folder(self) -> Path:

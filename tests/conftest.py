@@ -139,6 +139,21 @@ def both(database):
         yield library
 
 
+@pytest.fixture(scope="session")
+def openid_server():
+    from tests.support.openid import running_provider
+
+    with running_provider() as running:
+        yield running
+
+
+@pytest.fixture
+def provider(openid_server, monkeypatch):
+    """A real OpenID provider, named in the environment. List it before the library."""
+    openid_server.configure(monkeypatch)
+    return openid_server
+
+
 @pytest.fixture
 def babyagi():
     """The drop-in module, on this test's library."""

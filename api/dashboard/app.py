@@ -14,6 +14,7 @@ from functionz.api.dashboard import (
     function_pages,
     graph_page,
     overview_page,
+    provider_pages,
     request_pages,
     review_pages,
     sign_in_pages,
@@ -44,6 +45,7 @@ def create_dashboard(library: Library) -> FastAPI:
     app.state.library = library
     app.add_middleware(Guard, allowed_hosts=runtime_of(library).settings.allowed_hosts)
     app.include_router(sign_in_pages.router, prefix=PREFIX)
+    app.include_router(provider_pages.router, prefix=PREFIX)
     for router in _SIGNED_IN_ROUTERS:
         app.include_router(router, prefix=PREFIX, dependencies=[Depends(current_visit)])
     _show_errors_as_pages(app)

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Response
 
 from functionz.api.dashboard import charts, run_form
 from functionz.api.dashboard.graph_layout import Graph
-from functionz.api.dashboard.pages import page, redirect
+from functionz.api.dashboard.pages import page, public_url, redirect
 from functionz.api.dashboard.sample_values import sample_arguments
 from functionz.api.dashboard.template_filters import LISTED_CHARS, version_label
 from functionz.api.dashboard.visit import CurrentVisit, Visit
@@ -139,7 +139,7 @@ def _function_page(
         versions=versions,
         fields=run_form.fields(function),
         outcome=outcome,
-        snippets=call_snippets(function, str(visit.request.base_url)),
+        snippets=call_snippets(function, public_url(visit.request)),
         charts=charts.usage_charts(library.usage(function.name)),
         recent=library.executions(function.name, excerpt=LISTED_CHARS).page(_RECENT_EXECUTIONS).items,
         drawing=graph.around(function.name) if function.name in graph.neighbours else None,

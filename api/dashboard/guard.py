@@ -9,6 +9,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from functionz.api.forwarding import DIRECT_HOST
 from functionz.errors import Forbidden, FunctionzError
 
 PREFIX = "/dashboard"
@@ -58,12 +59,15 @@ class Guard:
         """Raise Forbidden unless the Host header holds an IP address or a known name.
 
         Another site can point its own name at this server (DNS rebinding). It cannot do that with an address.
+        A browser on this machine passes for a proxy, so the header that X-Forwarded-Host replaced is checked too.
         """
-        host = _host_name(request.headers.get("host", ""))
-        if not _is_ip_address(host) and host not in self._known_hosts:
-            raise Forbidden(
-                "The dashboard does not answer to this host name. Add it to FUNCTIONZ_ALLOWED_HOSTS."
-            )
+        public_host = request.headers.get("host", "")
+        for header in (public_host, request.scope.get(DIRECT_HOST, public_host)):
+            host = _host_name(header)
+            if not _is_ip_address(host) and host not in self._known_hosts:
+                raise Forbidden(
+                    "The dashboard does not answer to this host name. Add it to FUNCTIONZ_ALLOWED_HOSTS."
+                )
 
 
 def check_foreign_origin(request: Request, allowed_hosts: str) -> None:

@@ -13,6 +13,7 @@ from functionz._version import __version__
 from functionz.api.dashboard.guard import PREFIX
 from functionz.api.dashboard.template_filters import FILTERS
 from functionz.api.dashboard.visit import Form, Visit, cookie_name, csrf_token
+from functionz.api.forwarding import public_url as public_url
 from functionz.api.responses import public_message
 from functionz.errors import FunctionzError, Unauthenticated
 from functionz.records.phrases import EVIDENCE, author_text
@@ -119,7 +120,7 @@ def redirect(request: Request, *segments: object, notice: str = "", anchor: str 
 
 
 def set_cookie(response: Response, request: Request, kind: str, *, value: str, seconds: float) -> None:
-    """Set the `session` or the `notice` cookie. It is sent only to the dashboard, and no script can read it."""
+    """Set a cookie, such as the `session`. It is sent only to the dashboard, and no script can read it."""
     response.set_cookie(
         cookie_name(request, kind),
         value,
@@ -127,4 +128,6 @@ def set_cookie(response: Response, request: Request, kind: str, *, value: str, s
         path=base_path(request),
         secure=request.url.scheme == "https",
         httponly=True,
+        # With "strict", a browser would not send it on the way back from the OpenID provider.
+        samesite="lax",
     )

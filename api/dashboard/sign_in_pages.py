@@ -9,9 +9,10 @@ from starlette.concurrency import run_in_threadpool
 
 from functionz import limits
 from functionz.access.sessions import SESSION_LIFETIME
+from functionz.access.tokens import is_jwt
 from functionz.api.dashboard.pages import base_path, render, set_cookie
 from functionz.api.dashboard.visit import CurrentVisit, cookie_name, read_form, session_of
-from functionz.errors import NotFound, Unauthenticated
+from functionz.errors import FunctionzError, NotFound, Unauthenticated
 from functionz.library import Library, caller_of, runtime_of
 
 router = APIRouter()
@@ -33,12 +34,12 @@ def static(name: str) -> Response:
 def sign_in_page(request: Request, code: str | None = None, next: str = "") -> Response:
     """Show the sign-in form, or sign in with the one-time code that the server has printed."""
     if code is None:
-        return render(request, "sign_in", next=next)
+        return sign_in_form(request, next)
     try:
         session = runtime_of(request.app.state.library).sessions.redeem(code)
     except Unauthenticated as error:
-        return render(request, "sign_in", error, next=next)
-    return _redirect_with_session(request, session, next_url=next)
+        return sign_in_form(request, next, error)
+    return redirect_with_session(request, session, next_url=next)
 
 
 @router.post("/sign-in")
@@ -48,8 +49,8 @@ async def sign_in(request: Request) -> Response:
     try:
         session = await run_in_threadpool(_begin_session, request.app.state.library, form["token"].strip())
     except Unauthenticated as error:
-        return render(request, "sign_in", error, next=form["next"])
-    return _redirect_with_session(request, session, next_url=form["next"])
+        return sign_in_form(request, form["next"], error)
+    return redirect_with_session(request, session, next_url=form["next"])
 
 
 @router.post("/sign-out")
@@ -62,12 +63,21 @@ def sign_out(visit: CurrentVisit) -> Response:
     return response
 
 
+def sign_in_form(request: Request, next_url: str, error: FunctionzError | None = None) -> Response:
+    """Render the sign-in page, which offers the OpenID provider if there is one."""
+    issuer = runtime_of(request.app.state.library).settings.oidc_issuer
+    return render(request, "sign_in", error, next=next_url, has_provider=issuer is not None)
+
+
 def _begin_session(library: Library, token: str) -> str:
+    if is_jwt(token):
+        # The session would outlast it by hours.
+        raise Unauthenticated("A provider's access token cannot begin a session. Use single sign-on.")
     caller = caller_of(library.as_token(token))
     return runtime_of(library).sessions.begin(caller)
 
 
-def _redirect_with_session(request: Request, session: str, next_url: str) -> Response:
+def redirect_with_session(request: Request, session: str, next_url: str) -> Response:
     """Set the session's cookie, and go to `next_url` if that is in the dashboard, or else to the first page."""
     if next_url.startswith(f"{base_path(request)}/") and ".." not in next_url:
         destination = quote(next_url, safe="/?&=%@+", errors="replace")

@@ -7,7 +7,7 @@ from fastapi import Query, Response
 from functionz.api.authentication import AsToken
 from functionz.api.responses import answer
 from functionz.api.routing import OperationRouter
-from functionz.operations import NewToken, Paging, SecretValue
+from functionz.operations import NewToken, Paging, Revocation, SecretDeletion, SecretValue
 
 router = OperationRouter(tags=["administration"])
 
@@ -26,15 +26,15 @@ def tokens(library: AsToken, query: Annotated[Paging, Query()]) -> Response:
 
 
 @router.operation("revoke_token")
-def revoke_token(library: AsToken, name: str) -> Response:
+def revoke_token(library: AsToken, name: str, query: Annotated[Revocation, Query()]) -> Response:
     """Revoke a token from its next call on."""
-    return answer(library.revoke_token(name))
+    return answer(library.revoke_token(name, **dict(query)))
 
 
 @router.operation("set_secret")
 def set_secret(library: AsToken, name: str, body: SecretValue) -> Response:
     """Store a secret, in place of any of that name."""
-    return answer(library.set_secret(name, body.value))
+    return answer(library.set_secret(name, **dict(body)))
 
 
 @router.operation("secrets")
@@ -44,9 +44,9 @@ def secrets(library: AsToken, query: Annotated[Paging, Query()]) -> Response:
 
 
 @router.operation("delete_secret")
-def delete_secret(library: AsToken, name: str) -> Response:
+def delete_secret(library: AsToken, name: str, query: Annotated[SecretDeletion, Query()]) -> Response:
     """Delete a secret. Calls of the functions that need it are refused from then on."""
-    library.delete_secret(name)
+    library.delete_secret(name, **dict(query))
     return answer({"name": name})
 
 

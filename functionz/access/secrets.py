@@ -1,14 +1,19 @@
 """Sets secrets, and reads them for the engine."""
 
+from collections.abc import Sequence
+
 from functionz import limits
 from functionz.access.callers import Caller
 from functionz.access.keys import Keys
+from functionz.access.secret_limits import SecretLimits
 from functionz.definitions.grants import check_secret_name
+from functionz.definitions.names import check_pattern
 from functionz.errors import Conflict, FunctionzError, InvalidInput, MissingSecret, NotFound
 from functionz.records.admin import Secret
 from functionz.records.pages import Items, bad_cursor
 from functionz.store import chain_links, secrets
 from functionz.store.database import Connection, Database
+from functionz.values import inputs
 from functionz.values.masks import SHORTEST_SECRET, Masker
 
 
@@ -23,6 +28,7 @@ class Vault:
                 self.values[name] = keys.decrypt(ciphertext)
             except FunctionzError as error:
                 self._faults[name] = str(error).rstrip(".")
+        self.limits = SecretLimits(connection)
         self.whole = not self._faults
         self._maskers: dict[frozenset[tuple[str, str]], Masker] = {}
 
@@ -31,6 +37,11 @@ class Vault:
         if secrets not in self._maskers:
             self._maskers[secrets] = Masker(secrets)
         return self._maskers[secrets]
+
+    def granted_to(self, label: str, function: str, names: list[str]) -> dict[str, str]:
+        """Return the named secrets for a run of a function. Raises GrantRefused or MissingSecret."""
+        self.limits.check(label, function, names)
+        return self.values_for(label, names)
 
     def values_for(self, label: str, names: list[str]) -> dict[str, str]:
         """Return the named secrets, or raise MissingSecret. `label` names what needs them, for the message."""
@@ -65,18 +76,32 @@ class Secrets:
         self._database = database
         self._keys = keys
 
-    def set(self, caller: Caller, name: str, value: str) -> Secret:
-        """Store a secret, in place of any of that name."""
+    def set(
+        self,
+        caller: Caller,
+        name: str,
+        value: str,
+        allow: Sequence[str] | None,
+        unchanged_since: inputs.When | None,
+    ) -> Secret:
+        """Store a secret, in place of any of that name. Without `allow`, it keeps that one's patterns."""
         check_secret(name, value)
+        patterns = [] if allow is None else _checked_patterns(allow)
         with self._database.change() as connection:
-            caller.record(connection, "secret_set", name)
-            return secrets.put(connection, name, self._keys.encrypt(value), caller.name)
+            previous = secrets.find(connection, name)
+            _check_unchanged(previous, unchanged_since)
+            if previous and allow is None:
+                patterns = previous.allow
+            caller.record(connection, "secret_set", name, allow=patterns)
+            return secrets.put(connection, name, self._keys.encrypt(value), caller.name, patterns)
 
-    def delete(self, caller: Caller, name: str) -> None:
+    def delete(self, caller: Caller, name: str, unchanged_since: inputs.When | None) -> None:
         """Delete a secret, or raise NotFound."""
+        check_secret_name(name)
         with self._database.change() as connection:
-            if not secrets.delete(connection, check_secret_name(name)):
-                raise NotFound(f"There is no secret named {name}. See `functionz secret list`.")
+            _check_unchanged(secrets.find(connection, name), unchanged_since)
+            if not secrets.delete(connection, name):
+                raise NotFound(f"There is no secret named {name}.")
             caller.record(connection, "secret_deleted", name)
 
     def all(self) -> Items[Secret]:
@@ -100,3 +125,17 @@ class Secrets:
                 return secrets.reencrypt(connection, lambda old: self._keys.encrypt(self._keys.decrypt(old)))
             except MissingSecret as error:
                 raise Conflict(f"Nothing was rotated, because a value cannot be read: {error}.") from None
+
+
+def _checked_patterns(allow: Sequence[str]) -> list[str]:
+    """Return the patterns of a secret, which are none if they allow every function. Raises InvalidInput."""
+    given = [allow] if isinstance(allow, str) else allow
+    patterns = [check_pattern(pattern) for pattern in given]
+    return [] if "*" in patterns else patterns
+
+
+def _check_unchanged(secret: Secret | None, since: inputs.When | None) -> None:
+    """Raise Conflict if the secret was set after a given time."""
+    moment = inputs.moment(since)
+    if secret and moment and secret.set_at > moment:
+        raise Conflict(f"{secret.set_by} has set the secret {secret.name} meanwhile, so nothing was changed.")

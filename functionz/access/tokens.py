@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 
 from functionz import limits
+from functionz.access import people
 from functionz.access.callers import DENIABLE, ROLES, Caller
 from functionz.definitions.names import check_pattern
 from functionz.errors import Conflict, InvalidInput, NotFound, Unauthenticated, Unavailable
@@ -22,7 +23,7 @@ from functionz.values.display import brief
 from functionz.values.ids import now
 
 _NAME = re.compile(rf"\w[\w.@+-]{{0,{limits.NAME_CHARS - 1}}}")
-_REFUSED = "The token is unknown, expired or revoked. An admin makes one with `functionz token create`."
+_REFUSED = "The token is unknown, expired or revoked. An admin can make a new one."
 _RANDOM_BYTES = 32
 
 
@@ -91,21 +92,29 @@ class Tokens:
             )
         return secret
 
-    def revoke(self, caller: Caller, name: str) -> RevokedToken:
-        """Revoke a token, and return it with the triggers that ran as it."""
+    def revoke(self, caller: Caller, name: str, token_id: int | None) -> RevokedToken:
+        """Revoke a token or a person, and return it with the triggers that ran as it."""
+        is_name = _NAME.fullmatch(name) or people.NAME.fullmatch(name)
         with self._database.change() as connection:
-            token = tokens.by_name(connection, name) if _NAME.fullmatch(name) else None
+            token = tokens.by_name(connection, name) if is_name else None
             if token is None:
-                raise NotFound(f"There is no token named {brief(name)} in use. See `functionz token list`.")
+                raise NotFound(f"There is no token named {brief(name)} in use.")
+            if token_id not in (None, token.id):
+                raise Conflict(f"The name {name} now belongs to another token, so nothing was revoked.")
             revoked_at = now()
             tokens.revoke(connection, token.id, revoked_at)
             stopped = []
-            for version in versions.all_listeners(connection):
-                if automation.sponsor_of(connection, version).token_id == token.id:
-                    stopped += [f"{version.reference} ({trigger})" for trigger in version.definition.triggers]
+            for version in _listeners_by_token(connection).get(token.id, []):
+                stopped += [f"{version.reference} ({trigger})" for trigger in version.definition.triggers]
             caller.record(connection, "token_revoked", name, stopped=stopped)
         self.remembered.refresh()
         return RevokedToken(**asdict(replace(token, revoked_at=revoked_at)), stopped=stopped)
+
+    def sponsored_functions(self) -> dict[int | None, list[str]]:
+        """Return the names of the functions whose triggers run as each token, by the token's identifier."""
+        with self._database.snapshot() as connection:
+            listeners = _listeners_by_token(connection)
+        return {token_id: [version.name for version in found] for token_id, found in listeners.items()}
 
     def all(self) -> Items[Token]:
         """List the tokens, oldest first."""
@@ -155,6 +164,11 @@ def digest(secret: str) -> str:
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
+def is_jwt(secret: str) -> bool:
+    """Return whether a bearer token has the form of a provider's. The library's own tokens have no dots."""
+    return secret.count(".") == 2
+
+
 def check_unexpired(caller: Caller) -> None:
     """Raise Unauthenticated if the caller's token has expired."""
     if caller.expires_at and caller.expires_at <= now():
@@ -184,12 +198,23 @@ def trigger_warning(connection: Connection, version: StoredVersion) -> str | Non
     token = tokens.by_id(connection, sponsor.token_id)
     if token is None:
         fate = "has been revoked, so they are refused"
+    elif token.subject:
+        fate = f"lapses at {token.expires_at:%Y-%m-%d %H:%M} UTC unless they sign in again, and they are then refused"
     elif token.expires_at:
         fate = f"is valid until {token.expires_at:%Y-%m-%d %H:%M} UTC, after which they are refused"
     else:
         return None
     remedy = f"An admin can take them over: functionz adopt {version.name}"
     return f"The triggers of {version.reference} run as {sponsor.name}, whose token {fate}. {remedy}"
+
+
+def _listeners_by_token(connection: Connection) -> dict[int | None, list[StoredVersion]]:
+    """Return the active versions that have triggers, by the token that those run as."""
+    listeners: dict[int | None, list[StoredVersion]] = {}
+    for version in versions.all_listeners(connection):
+        token_id = automation.sponsor_of(connection, version).token_id
+        listeners.setdefault(token_id, []).append(version)
+    return listeners
 
 
 def _caller_of(token: Token | None) -> Caller:

@@ -37,7 +37,7 @@ _SECONDS_BETWEEN_WARNINGS = 60
 
 @dataclass(frozen=True, slots=True)
 class _Endpoint:
-    """An active function's webhook, with the value of its secret if that is set."""
+    """An active function's webhook, with the value of its secret if that is set and is allowed to it."""
 
     webhook: Webhook
     secret: str | None
@@ -92,7 +92,9 @@ class Webhooks:
         try:
             if endpoint.secret is None:
                 hashlib.sha256(body).digest()
-                raise BadSignature(f"the secret {endpoint.webhook.secret} is not set")
+                raise BadSignature(
+                    f"the secret {endpoint.webhook.secret} is not set, or is limited to other functions"
+                )
             signatures.verify(endpoint.webhook.signature, endpoint.secret, headers, body)
         except BadSignature as cause:
             self._warn(name, cause)
@@ -112,7 +114,10 @@ class Webhooks:
             for version in versions.listeners(connection, "webhook", None):
                 webhook = version.definition.webhook
                 assert webhook is not None
-                endpoints[version.name] = _Endpoint(webhook, vault.values.get(webhook.secret))
+                secret = None
+                if vault.limits.allows(webhook.secret, version.name):
+                    secret = vault.values.get(webhook.secret)
+                endpoints[version.name] = _Endpoint(webhook, secret)
             if vault.whole:
                 self._cached = (revision(connection), endpoints)
         return endpoints

@@ -130,12 +130,12 @@ class Preparation:
         if runnable.first_with_grants_or_risk:
             # A dependency's missing secret refuses the call now, and not halfway through it.
             for node in runnable.closure:
-                vault.values_for(node.label, node.definition.grants.secrets)
+                vault.granted_to(node.label, node.definition.name, node.definition.grants.secrets)
         if grants.files:
             program = replace(program, folders=self.granted_folders(grants.files))
         if grants.network:
             program = replace(program, certificates=self._certificates())
-        secrets = vault.values_for(runnable.node.label, grants.secrets)
+        secrets = vault.granted_to(runnable.node.label, runnable.node.definition.name, grants.secrets)
         return program, Inputs(arguments, secrets, files, headers=run.call.headers)
 
     def _certificates(self) -> str | None:

@@ -1,12 +1,12 @@
 """Tokens, secrets and the diagnosis of an installation."""
 
 import datetime as dt
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass, field
 
 
 @dataclass(frozen=True, slots=True)
 class Token:
-    """A token's name and rights. Its secret value is not stored."""
+    """A token's name and rights. Its secret value is not stored. A person who has signed in is listed as one."""
 
     id: int
     name: str
@@ -16,6 +16,13 @@ class Token:
     created_at: dt.datetime
     expires_at: dt.datetime | None
     revoked_at: dt.datetime | None
+    _: KW_ONLY
+    issuer: str | None = None
+    """For a person, their OpenID provider."""
+    subject: str | None = None
+    """For a person, the provider's lasting identifier for them."""
+    confirmed_at: dt.datetime | None = None
+    """For a person, when the provider last vouched for them."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +40,8 @@ class Secret:
     name: str
     set_by: str
     set_at: dt.datetime
+    allow: list[str] = field(default_factory=list)
+    """Patterns for the only functions that may be granted it. With no pattern, any may."""
 
 
 @dataclass(frozen=True, slots=True)

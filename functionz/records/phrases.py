@@ -65,9 +65,15 @@ def automation_text(version: Document) -> list[str]:
     return phrases
 
 
-def revocation_text(name: str, stopped: list[str]) -> str:
+def secret_text(name: str, allow: list[str]) -> str:
+    """Return the message that a secret has been set, with the functions that it is limited to."""
+    if not allow:
+        return f"The secret {name} is set."
+    return f"The secret {name} is set, for functions named {' or '.join(allow)}."
+
+
+def revocation_text(name: str, stopped: list[str], remedy: str) -> str:
     """Return the message that a token has been revoked, with the triggers and schedules that stop with it."""
     if not stopped:
         return f"The token {name} is revoked."
-    remedy = f"An admin can take them over: functionz adopt --from {name}"
     return f"The token {name} is revoked. That stops {', '.join(stopped)}. {remedy}"

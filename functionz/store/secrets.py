@@ -3,7 +3,7 @@
 Writes belong inside `Database.change`.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -36,6 +36,7 @@ class _Location:
     condition: sa.ColumnElement[bool]
 
 
+_SELECT = sa.select(secrets.c.name, secrets.c.set_by, secrets.c.set_at, secrets.c.allow)
 _UNFINISHED_EXECUTION = executions.c.status.in_(
     (ExecutionStatus.QUEUED, ExecutionStatus.AWAITING_CONFIRMATION, ExecutionStatus.STARTED)
 )
@@ -57,21 +58,34 @@ def ciphertexts(connection: Connection) -> dict[str, str]:
 
 def page(connection: Connection, after: str, limit: int) -> list[Secret]:
     """Return the secrets whose names sort after `after`, without their values."""
-    query = (
-        sa.select(secrets.c.name, secrets.c.set_by, secrets.c.set_at)
-        .where(secrets.c.name > after)
-        .order_by(secrets.c.name)
-        .limit(limit)
-    )
-    return [Secret(**row) for row in connection.execute(query).mappings()]
+    query = _SELECT.where(secrets.c.name > after).order_by(secrets.c.name).limit(limit)
+    return [_secret_of(row) for row in connection.execute(query)]
 
 
-def put(connection: Connection, name: str, ciphertext: str, actor: str) -> Secret:
+def find(connection: Connection, name: str) -> Secret | None:
+    """Return a secret without its value, or None if it is not set."""
+    row = connection.execute(_SELECT.where(secrets.c.name == name)).first()
+    return _secret_of(row) if row else None
+
+
+def _secret_of(row: Any) -> Secret:
+    return Secret(row.name, row.set_by, row.set_at, row.allow or [])
+
+
+def allowed_patterns(connection: Connection) -> dict[str, list[str]]:
+    """Return the patterns of each secret that is limited to some functions, by the secret's name."""
+    rows = connection.execute(_SELECT.where(secrets.c.allow.is_not(None)))
+    return {row.name: row.allow for row in rows}
+
+
+def put(connection: Connection, name: str, ciphertext: str, actor: str, allow: Sequence[str] = ()) -> Secret:
     """Store a secret in place of any that has its name, and return its record."""
     # This also raises the catalog's revision.
     delete(connection, name)
-    secret = Secret(name=name, set_by=actor, set_at=now())
-    insert = secrets.insert().values(name=name, ciphertext=ciphertext, set_by=actor, set_at=secret.set_at)
+    secret = Secret(name=name, set_by=actor, set_at=now(), allow=list(allow))
+    insert = secrets.insert().values(
+        name=name, ciphertext=ciphertext, set_by=actor, set_at=secret.set_at, allow=secret.allow or None
+    )
     connection.execute(insert)
     return secret
 

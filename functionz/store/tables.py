@@ -362,6 +362,7 @@ sessions = sa.Table(
     _required("expires_at", UtcDateTime),
 )
 
+# A row with an issuer and a subject is a person; see access.people.
 tokens = sa.Table(
     "fz_tokens",
     metadata,
@@ -374,7 +375,11 @@ tokens = sa.Table(
     _required("created_at", UtcDateTime),
     sa.Column("expires_at", UtcDateTime),
     sa.Column("revoked_at", UtcDateTime),
+    sa.Column("issuer", sa.Text),
+    sa.Column("subject", sa.Text),
+    sa.Column("confirmed_at", UtcDateTime),
     sa.UniqueConstraint("digest"),
+    sa.Index("fz_tokens_by_person", "issuer", "subject", "id"),
     _partial_index("fz_tokens_one_live", "name", where="revoked_at IS NULL", unique=True),
 )
 
@@ -385,6 +390,8 @@ secrets = sa.Table(
     _required("ciphertext", sa.Text),
     _required("set_by", sa.Text),
     _required("set_at", UtcDateTime),
+    # Patterns for the functions that may be granted it, or NULL for all.
+    sa.Column("allow", JsonText),
 )
 
 # What each set of requirements was resolved to. The environments themselves are on each machine's disk.

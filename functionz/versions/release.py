@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from functionz.access.callers import Caller
+from functionz.access.secret_limits import SecretLimits
 from functionz.catalog.dependencies import Resolver
 from functionz.catalog.lookup import function_view, look_up, look_up_draft
 from functionz.definitions.definition import Definition
@@ -220,6 +221,8 @@ class Release:
 
     def _check_may_approve(self, caller: Caller, definition: Definition) -> None:
         approval_rules.check_within_rights(caller, definition)
+        with self._database.connect() as connection:
+            SecretLimits(connection).check_definition(definition)
         # This raises for a folder that may never be granted, such as the library's own.
         self._preparation.granted_folders(definition.grants.files)
 

@@ -60,7 +60,7 @@ class RemoteTools:
             allow = [allow]
         patterns = [inputs.words(pattern, "pattern") for pattern in allow]
 
-        tools = {tool["name"]: tool for tool in self._list_tools(url, secret)}
+        tools = {tool["name"]: tool for tool in self._list_tools(namespace, url, secret)}
         allowed = _allowed_tools(list(tools), patterns)
         with self._database.snapshot() as connection:
             present = {version.name: version for version in versions.in_namespace(connection, namespace)}
@@ -93,12 +93,14 @@ class RemoteTools:
         not_allowed = [tool_name for tool_name in tools if tool_name not in allowed]
         return Server(changes, not_allowed, warnings)
 
-    def _list_tools(self, url: str, secret: str | None) -> list[Document]:
+    def _list_tools(self, namespace: str, url: str, secret: str | None) -> list[Document]:
         """Ask the server for its tools. Its bearer token is masked in whatever it answers."""
         from functionz.mcp_client.connection import list_tools
 
         with self._database.connect() as connection:
             vault = Vault(connection, self._keys)
+        if secret:
+            vault.limits.check_namespace(namespace, secret)
         held = vault.values_for("The server", [check_secret_name(secret)]) if secret else {}
         masker = Masker(held)
         try:

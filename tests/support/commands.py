@@ -51,10 +51,10 @@ def cli_json(*arguments, **options):
 
 
 @contextmanager
-def serving(command=None, printed=r"http://[\d.:]+", **options):
+def serving(command=None, printed=r"http://[\d.:]+", arguments=(), **options):
     """The address of a real `functionz serve`."""
     start = partial(subprocess.Popen, stderr=subprocess.PIPE, text=True) if command else Forked
-    with start([*(command or COMMAND), "serve", "--port", "0"], **options) as server:
+    with start([*(command or COMMAND), "serve", "--port", "0", *arguments], **options) as server:
         try:
             yield next(found[0] for line in server.stderr if (found := re.search(printed, line)))
         finally:

@@ -1,5 +1,6 @@
 """Commands for whoever runs the library: tokens, the server and the machine's state."""
 
+import shlex
 from typing import Annotated
 
 import typer
@@ -71,7 +72,8 @@ def revoke_token(name: str, as_json: AsJson = False) -> None:
 
 
 def _print_revocation(token: Document) -> None:
-    say(revocation_text(token["name"], token.get("stopped", [])))
+    remedy = f"An admin can take them over: functionz adopt --from {shlex.quote(token['name'])}"
+    say(revocation_text(token["name"], token.get("stopped", []), remedy))
 
 
 @app.command()
@@ -125,13 +127,16 @@ def _print_confinement(diagnosis: Document) -> None:
 def serve(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=_MAX_PORT, help="0 takes any free port.")] = 8000,
+    root_path: Annotated[
+        str, typer.Option(metavar="/PREFIX", help="The path under which a proxy serves it.")
+    ] = "",
 ) -> None:
     """Serve the dashboard, the REST API and MCP, and run background work."""
     from functionz.api import create_app, server
     from functionz.library import Library
 
     with Library() as library:
-        server.serve(library, create_app(library), host, port, note)
+        server.serve(library, create_app(library, root_path=root_path), host, port, note)
 
 
 @app.command()

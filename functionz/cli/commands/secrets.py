@@ -12,6 +12,7 @@ from functionz.cli.console import emit, local_time, plural, print_fields, print_
 from functionz.cli.options import AsJson
 from functionz.cli.pages import read_all_pages
 from functionz.errors import InvalidInput
+from functionz.records.phrases import secret_text
 from functionz.values.json_form import Document
 
 secret_group = typer.Typer(help="Manage the secrets that functions declare.", no_args_is_help=True)
@@ -21,11 +22,22 @@ _VALUE_BYTES = 4 * limits.SECRET_CHARS + 8
 
 
 @secret_group.command("set")
-def set_secret(name: str, as_json: AsJson = False) -> None:
+def set_secret(
+    name: str,
+    allow: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PATTERN", help="Only such functions may be granted it. '*' lifts the limit."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
     """Set a secret, from a hidden prompt or from standard input."""
     with open_library() as library:
-        secret = library.set_secret(name, _read_value(name))
-        emit(secret, as_json, lambda _: say(f"The secret {name} is set."))
+        secret = library.set_secret(name, _read_value(name), allow=allow or None)
+        emit(secret, as_json, _print_secret)
+
+
+def _print_secret(secret: Document) -> None:
+    say(secret_text(secret["name"], secret.get("allow", [])))
 
 
 def _read_value(name: str) -> str:
@@ -51,8 +63,11 @@ def list_secrets(as_json: AsJson = False) -> None:
 
 
 def _print_secrets(page: Document) -> None:
-    rows = [(secret["name"], local_time(secret["set_at"]), secret["set_by"]) for secret in page["items"]]
-    print_table(("Name", "Set", "By"), rows, if_empty="There are no secrets.")
+    rows = []
+    for secret in page["items"]:
+        patterns = ", ".join(secret.get("allow", []))
+        rows.append((secret["name"], local_time(secret["set_at"]), secret["set_by"], patterns))
+    print_table(("Name", "Set", "By", "Limited to"), rows, if_empty="There are no secrets.")
 
 
 @secret_group.command("delete")

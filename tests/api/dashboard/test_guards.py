@@ -19,7 +19,13 @@ from tests.support.sources import AREA, returning
 
 EVERYONE, RUNNERS = set(ROLES), set(ROLES) - {"auditor"}
 REVIEWERS, AUDITORS = {"reviewer", "admin"}, {"auditor", "admin"}
-OPEN = ["GET /static/{name}", "GET /sign-in", "POST /sign-in"]
+OPEN = [
+    "GET /static/{name}",
+    "GET /sign-in",
+    "POST /sign-in",
+    "GET /sign-in/provider",
+    "GET /sign-in/callback",
+]
 SIZE = {"argument.width": "2", "argument.height": "3"}
 # Every other route: what it is tried on, a form that is in order, and the roles that may use it.
 ROUTES = {
@@ -66,6 +72,7 @@ ROUTES = {
     "POST /secrets/{name}/delete": ("old", {}, {"admin"}),
     "GET /tokens": ("", {}, {"admin"}),
     "POST /tokens": ("", {"name": "new", "role": "caller"}, {"admin"}),
+    "POST /tokens/adopt": ("", {"token_id": "1"}, {"admin"}),
     "POST /tokens/{name}/revoke": ("author-0", {}, {"admin"}),
     "POST /sign-out": ("", {}, EVERYONE),
 }
