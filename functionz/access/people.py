@@ -14,7 +14,7 @@ from functionz.access.callers import Caller
 from functionz.errors import Forbidden, Unauthenticated
 from functionz.records.admin import Token
 from functionz.settings import Settings
-from functionz.store import tokens
+from functionz.store import sessions, tokens
 from functionz.store.database import Connection, Database
 from functionz.values.ids import now
 
@@ -110,6 +110,7 @@ class People:
         confirmed = replace(person, confirmed_at=identity.issued_at)
         if role is None:
             confirmed = replace(confirmed, expires_at=now())
+            sessions.remove_all(connection, person.id)
         else:
             confirmed = replace(confirmed, role=role, expires_at=identity.issued_at + self._lifetime)
         tokens.update_person(connection, confirmed)
@@ -155,10 +156,10 @@ def _record(connection: Connection, person: Token, action: str, **details: str) 
 
 def _without_role(identity: Identity, groups_claim: str) -> str:
     if identity.groups:
-        cause = "none of their groups has a role in this library"
+        cause = "none of your groups has a role in this library"
     else:
-        cause = f"it names no group of theirs in the claim {groups_claim!r}"
+        cause = f"it names no group of yours in the claim {groups_claim!r}"
     return (
-        f"The provider knows {identity.label}, but {cause}. "
+        f"The provider knows you as {identity.label}, but {cause}. "
         "Ask an admin to add you to a group that is listed in FUNCTIONZ_OIDC_ROLES."
     )

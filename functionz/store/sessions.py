@@ -36,3 +36,8 @@ def remove(connection: Connection, digest: str) -> bool:
     """Delete a code or a session, and return whether it existed."""
     deleted = connection.execute(sessions.delete().where(sessions.c.digest == digest))
     return bool(deleted.rowcount)
+
+
+def remove_all(connection: Connection, token_id: int) -> None:
+    """Delete every session of a token or a person."""
+    connection.execute(sessions.delete().where(sessions.c.token_id == token_id))

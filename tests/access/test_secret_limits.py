@@ -1,9 +1,11 @@
 """A secret that is limited to some names reaches no other function."""
 
+import socket
+
 import pytest
 from fastapi.testclient import TestClient
 
-from functionz.errors import GrantRefused, InvalidInput
+from functionz.errors import GrantRefused, InvalidInput, Unavailable
 from tests.support.apps import app_of
 from tests.support.automation import from_github
 from tests.support.commands import cli, cli_json
@@ -26,7 +28,6 @@ def test_only_a_matching_function_is_approved_or_tried(lib):
         lambda: lib.approve("read@1", force=True),
         lambda: lib.add(READER, name="other", secrets=["key"]),
         lambda: lib.add(returning(1, "hook", "event"), webhook=WEBHOOK),
-        lambda: lib.connect("billing", "http://127.0.0.1:9/mcp", secret="key"),
     ):
         with pytest.raises(GrantRefused, match=LIMITED):
             refused()
@@ -34,29 +35,40 @@ def test_only_a_matching_function_is_approved_or_tried(lib):
     assert states(lib, "read") == [(1, "draft", False)]
 
 
-def test_a_new_limit_stops_functions_that_were_approved_before(both):
-    both.set_secret("key", KEY)
-    both.add(READER, secrets=["key"])
-    both.add(returning("read()", "outer"), name="crm.outer")
-    both.add(returning(1, "hook", "event"), webhook=WEBHOOK)
-    client = TestClient(app_of(both))
-    assert both.call("crm.outer") == len(KEY)
+def test_the_secret_is_not_sent_to_a_server_of_another_namespace(lib):
+    lib.set_secret("key", KEY, allow=["crm.search"])
+    with socket.socket() as closed_port:
+        closed_port.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{closed_port.getsockname()[1]}/mcp"
+        with pytest.raises(GrantRefused, match=LIMITED):
+            lib.connect("billing", url, secret="key")
+        with pytest.raises(Unavailable):
+            lib.connect("crm", url, secret="key")
+
+
+def test_a_new_limit_stops_functions_that_were_approved_before(lib):
+    lib.set_secret("key", KEY)
+    lib.add(READER, secrets=["key"])
+    lib.add(returning("read()", "outer"), name="crm.outer")
+    lib.add(returning(1, "hook", "event"), webhook=WEBHOOK)
+    client = TestClient(app_of(lib))
+    assert lib.call("crm.outer") == len(KEY)
     assert client.post("/hooks/hook", **from_github(KEY, {})).status_code == 202
 
-    both.set_secret("key", KEY, allow=["crm.*"])
+    lib.set_secret("key", KEY, allow=["crm.*"])
     for name in ("read", "crm.outer"):
         with pytest.raises(GrantRefused, match=LIMITED):
-            both.call(name)
-        assert last(both, name).status == "refused"
+            lib.call(name)
+        assert last(lib, name).status == "refused"
     assert client.post("/hooks/hook", **from_github(KEY, {}, "second")).status_code == 401
 
     # A new value keeps the limit, which is lifted only on purpose.
-    admin = bearer(both, "admin")
+    admin = bearer(lib, "admin")
     assert client.put("/api/v1/secrets/key", json={"value": KEY}, headers=admin).json()["allow"] == ["crm.*"]
     lifted = client.put("/api/v1/secrets/key", json={"value": KEY, "allow": ["*"]}, headers=admin)
-    assert (lifted.json()["allow"], both.call("read")) == ([], len(KEY))
+    assert (lifted.json()["allow"], lib.call("read")) == ([], len(KEY))
     with pytest.raises(InvalidInput, match="not a name pattern"):
-        both.set_secret("key", KEY, allow=["crm, billing"])
+        lib.set_secret("key", KEY, allow=["crm, billing"])
 
 
 @pytest.mark.slow

@@ -70,8 +70,10 @@ def test_a_person_signs_in_with_their_highest_role_and_is_named_in_the_log(libra
     provider.add_user("ada", "choir")
     _, response = sign_in(library, provider, "ada")
     assert response.status_code == 403
-    assert "none of their groups has a role" in Page(response).text
-    assert not is_signed_in(client)
+    assert "none of your groups has a role" in Page(response).text
+    provider.add_user("ada", "staff")
+    returned, _ = sign_in(library, provider, "ada")
+    assert (is_signed_in(returned), is_signed_in(client)) == (True, False)
 
 
 def test_a_sign_in_is_refused_unless_every_part_is_right(library, provider):
@@ -142,7 +144,7 @@ def test_rest_and_mcp_take_access_tokens_and_say_where_to_get_one(library, provi
         (f"eyJhbGciOiJub25lIn0.{good.split('.')[1]}.", 401, "signature"),
         ("W10.W10.W10", 401, "signature"),
         ("..", 401, "signature"),
-        (provider.access_token("bob", "choir"), 403, "none of their groups"),
+        (provider.access_token("bob", "choir"), 403, "none of your groups"),
     ):
         for response in responses(token):
             assert (response.status_code, reason in response.json()["detail"]) == (status, True), (

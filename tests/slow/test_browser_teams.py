@@ -31,7 +31,7 @@ def test_sign_in_run_administer_and_sign_out_behind_a_proxy(provider, database, 
         ada.open("/functions/area")
 
         sign_in_as(ada, "bob")
-        ada.sees("none of their groups has a role")
+        ada.sees("none of your groups has a role")
         ada.look()
         for changes, reason in (
             ({"exp": int(time.time()) - 5}, "has expired"),
