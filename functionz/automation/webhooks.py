@@ -37,10 +37,11 @@ _SECONDS_BETWEEN_WARNINGS = 60
 
 @dataclass(frozen=True, slots=True)
 class _Endpoint:
-    """An active function's webhook, with the value of its secret if that is set and is allowed to it."""
+    """An active function's webhook, with the value of its secret if that is set."""
 
     webhook: Webhook
     secret: str | None
+    may_use_secret: bool
 
 
 class Webhooks:
@@ -92,9 +93,10 @@ class Webhooks:
         try:
             if endpoint.secret is None:
                 hashlib.sha256(body).digest()
-                raise BadSignature(
-                    f"the secret {endpoint.webhook.secret} is not set, or is limited to other functions"
-                )
+                raise BadSignature(f"the secret {endpoint.webhook.secret} is not set")
+            if not endpoint.may_use_secret:
+                hashlib.sha256(body).digest()
+                raise BadSignature(f"the secret {endpoint.webhook.secret} is limited to other functions")
             signatures.verify(endpoint.webhook.signature, endpoint.secret, headers, body)
         except BadSignature as cause:
             self._warn(name, cause)
@@ -114,10 +116,8 @@ class Webhooks:
             for version in versions.listeners(connection, "webhook", None):
                 webhook = version.definition.webhook
                 assert webhook is not None
-                secret = None
-                if vault.limits.allows(webhook.secret, version.name):
-                    secret = vault.values.get(webhook.secret)
-                endpoints[version.name] = _Endpoint(webhook, secret)
+                may_use_secret = vault.limits.allows(webhook.secret, version.name)
+                endpoints[version.name] = _Endpoint(webhook, vault.values.get(webhook.secret), may_use_secret)
             if vault.whole:
                 self._cached = (revision(connection), endpoints)
         return endpoints
