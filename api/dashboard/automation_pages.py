@@ -2,8 +2,9 @@
 
 from fastapi import APIRouter, Response
 
-from functionz.api.dashboard.pages import page, public_url, redirect
+from functionz.api.dashboard.pages import page, redirect
 from functionz.api.dashboard.visit import CurrentVisit, Visit
+from functionz.api.forwarding import public_url
 from functionz.automation.overview import list_automations
 from functionz.library import runtime_of
 from functionz.records.functions import Automation

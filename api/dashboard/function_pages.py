@@ -8,11 +8,12 @@ from fastapi import APIRouter, Response
 from functionz.api.dashboard import charts, run_form
 from functionz.api.dashboard.call_snippets import call_snippets
 from functionz.api.dashboard.graph_layout import Graph
-from functionz.api.dashboard.pages import page, public_url, redirect
+from functionz.api.dashboard.pages import page, redirect
 from functionz.api.dashboard.sample_values import sample_arguments
 from functionz.api.dashboard.table_runs import run_table
 from functionz.api.dashboard.template_filters import LISTED_CHARS, version_label
 from functionz.api.dashboard.visit import CurrentVisit, Form, Visit
+from functionz.api.forwarding import public_url
 from functionz.definitions.arguments import json_arguments
 from functionz.definitions.names import Reference
 from functionz.errors import Conflict, FunctionzError, InvalidArguments, Regression

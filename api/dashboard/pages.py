@@ -54,11 +54,6 @@ def base_path(request: Request) -> str:
     return str(request.scope.get("root_path", "")) + PREFIX
 
 
-def public_url(request: Request) -> str:
-    """Return the server's address as its users see it."""
-    return str(request.base_url).rstrip("/")
-
-
 def link(request: Request, *segments: object, **query: object) -> str:
     """Return the URL of a page of the dashboard. Empty query parameters are left out."""
     url = base_path(request)
@@ -131,7 +126,7 @@ def redirect(
 
 
 def set_cookie(response: Response, request: Request, kind: str, *, value: str, seconds: float) -> None:
-    """Set the `session` or the `notice` cookie. It is sent only to the dashboard, and no script can read it."""
+    """Set a cookie, such as the `session`. It is sent only to the dashboard, and no script can read it."""
     response.set_cookie(
         cookie_name(request, kind),
         value,
@@ -139,4 +134,6 @@ def set_cookie(response: Response, request: Request, kind: str, *, value: str, s
         path=base_path(request),
         secure=request.url.scheme == "https",
         httponly=True,
+        # With "strict", a browser would not send it on the way back from the OpenID provider.
+        samesite="lax",
     )

@@ -41,6 +41,7 @@ class _Endpoint:
 
     webhook: Webhook
     secret: str | None
+    may_use_secret: bool
 
 
 class Webhooks:
@@ -93,6 +94,9 @@ class Webhooks:
             if endpoint.secret is None:
                 hashlib.sha256(body).digest()
                 raise BadSignature(f"the secret {endpoint.webhook.secret} is not set")
+            if not endpoint.may_use_secret:
+                hashlib.sha256(body).digest()
+                raise BadSignature(f"the secret {endpoint.webhook.secret} is limited to other functions")
             signatures.verify(endpoint.webhook.signature, endpoint.secret, headers, body)
         except BadSignature as cause:
             self._warn(name, cause)
@@ -112,7 +116,8 @@ class Webhooks:
             for version in versions.listeners(connection, "webhook", None):
                 webhook = version.definition.webhook
                 assert webhook is not None
-                endpoints[version.name] = _Endpoint(webhook, vault.values.get(webhook.secret))
+                may_use_secret = vault.limits.allows(webhook.secret, version.name)
+                endpoints[version.name] = _Endpoint(webhook, vault.values.get(webhook.secret), may_use_secret)
             if vault.whole:
                 self._cached = (revision(connection), endpoints)
         return endpoints
