@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from functionz.access.tokens import Tokens
+from functionz.access.visibility import shown_execution
 from functionz.agents import builtin_tools
 from functionz.agents.confirmations import Pauses
 from functionz.agents.tool_catalog import ToolCatalog
@@ -168,7 +169,12 @@ class Toolbox:
         waiting = [
             index for index, outcome in enumerate(outcomes) if isinstance(outcome, AwaitingConfirmation)
         ]
-        executions = self.pauses.wait_for_decisions([planned_calls[index].record for index in waiting])
+        waiting_records = [planned_calls[index].record for index in waiting]
+        try:
+            executions = self.pauses.wait_for_decisions(waiting_records)
+        except FunctionzError:
+            self._record_those_that_ended(waiting_records)
+            raise
         for index, execution in zip(waiting, executions, strict=True):
             outcomes[index] = _record_outcome(planned_calls[index].record, partial(_result_of, execution))
 
@@ -177,6 +183,14 @@ class Toolbox:
                 raise outcome
         self._context.check_not_cancelled()
         return outcomes
+
+    def _record_those_that_ended(self, records: Sequence[ToolCall]) -> None:
+        """Complete the records of an agent that was stopped during a pause. A call may have run by then."""
+        for record in records:
+            execution = self._agent_services.recovery.wait_for_execution(str(record.execution_id), 0)
+            if execution.finished_at:
+                shown = shown_execution(self._context.caller, execution)
+                _record_outcome(record, partial(_result_of, shown))
 
     def _call_in_parallel(
         self, planned_calls: Sequence[PlannedCall], seconds: float

@@ -11,6 +11,7 @@ from functionz.babyagi.backend import Backend
 from functionz.babyagi.builtin_names import PACK_FUNCTIONS
 from functionz.babyagi.shapes import declared_of
 from functionz.babyagi.translation import Surroundings, Translation, split_source, translate
+from functionz.catalog.decisions import REGISTERED_AGAIN_NOTE
 from functionz.catalog.dependencies import transitive_dependents
 from functionz.catalog.lookup import look_up
 from functionz.definitions.babyagi_option import Declared
@@ -226,7 +227,7 @@ def _reject_superseded_drafts(
         if version.status != VersionStatus.DRAFT or version.number == new_number:
             continue
         if version.definition.babyagi and version.created_by == caller.name:
-            note = f"It was registered again, as {name}@{new_number}."
+            note = f"{REGISTERED_AGAIN_NOTE} {name}@{new_number}."
             backend.library.reject(name, version.number, note=note)
 
 

@@ -8,6 +8,7 @@ from typing import get_args
 from functionz import limits
 from functionz.access.callers import Caller
 from functionz.access.visibility import shown_execution
+from functionz.catalog.decisions import decision_on
 from functionz.definitions.names import Reference
 from functionz.errors import InvalidInput, NotFound
 from functionz.records.audit import AuditEvent
@@ -16,7 +17,7 @@ from functionz.records.pages import Batch, Items, id_cursor, number_cursor
 from functionz.records.requests import ModelCall, Request, RequestKind
 from functionz.records.statuses import ExecutionStatus
 from functionz.store import audit_events, executions, requests, search_terms, versions
-from functionz.store.database import Database
+from functionz.store.database import Connection, Database
 from functionz.values import inputs
 from functionz.values.display import brief
 from functionz.values.ids import is_id
@@ -146,7 +147,8 @@ class History:
 
         def fetch(cursor: str | None, size: int) -> Batch[Request]:
             with self._database.connect() as connection:
-                return requests.page(connection, token_id, id_cursor(cursor), size, kind)
+                batch = requests.page(connection, token_id, id_cursor(cursor), size, kind)
+                return batch.map(functools.partial(_with_decision, connection, caller))
 
         def is_readable(request: Request) -> bool:
             # A local caller has no token to narrow the query by.
@@ -158,15 +160,17 @@ class History:
         """Return one request. A reviewer may also read any request that a draft came from."""
         with self._database.connect() as connection:
             request = requests.find(connection, request_id) if is_id(request_id) else None
-        if request is None:
-            raise _no_record("request", request_id)
+            if request is None:
+                raise _no_record("request", request_id)
+            request = _with_decision(connection, caller, request)
         if request.token_id == caller.token_id or caller.reads_all:
             return request
         if request.outcome != "generated" or not caller.can("review") or caller.allow:
             raise _no_record("request", request_id)
         if request.approved:
             # A preview helps to judge the draft. What approved code then fetched is the requester's alone.
-            return replace(request, result=None, error=None)
+            has_outcome = bool(request.execution_id or request.error)
+            return replace(request, result=None, error=None, withheld=has_outcome)
         return request
 
     def chat(self, caller: Caller, request_id: str | None, most: int) -> list[Request]:
@@ -198,6 +202,12 @@ class History:
                 return audit_events.page(connection, wanted, number_cursor(cursor), size)
 
         return Items(fetch, cursor_of=lambda event: str(event.id), kind=AuditEvent)
+
+
+def _with_decision(connection: Connection, caller: Caller, request: Request) -> Request:
+    if request.function and caller.sees(request.function):
+        request.decision = decision_on(connection, request)
+    return request
 
 
 def _check_field_filters(fields: Mapping[str, str | None]) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 from functionz.access.callers import Caller
 from functionz.access.visibility import shown_by_label
+from functionz.catalog.decisions import superseded_by
 from functionz.catalog.dependencies import Resolver
 from functionz.definitions.grants import Grants
 from functionz.definitions.names import Reference, sole_draft
@@ -183,6 +184,7 @@ def version_fields(connection: Connection, caller: Caller, stored: StoredVersion
         "decided_by": stored.decided_by,
         "decided_at": stored.decided_at,
         "note": stored.note,
+        "superseded_by": superseded_by(stored),
         "webhook": definition.webhook,
         "retries": definition.retries,
         "concurrency": definition.concurrency,

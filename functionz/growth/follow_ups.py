@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from functionz.catalog.decisions import decision_on
 from functionz.catalog.lookup import look_up
 from functionz.definitions.names import Reference
 from functionz.engine.attempts import Attempt
@@ -76,6 +77,10 @@ def _run_with_other_arguments(context: RequestContext, earlier: Request, version
     with context.services.database.write() as connection:
         # Or else an approval would run the function on the earlier arguments too.
         request_states.cancel_waiting(connection, earlier.id, "A reply has given other arguments.")
+        decision = decision_on(connection, earlier)
+        if decision and decision.is_approval:
+            # The draft itself cannot be run any more if a reviewer's revision was approved in its place.
+            version = look_up(connection, context.caller, Reference(version.name, decision.version))
     record_same_answer(context, earlier, version)
 
 

@@ -62,6 +62,8 @@ class Version:
     overlap: str = field(default="allow", kw_only=True)
     uses_state: bool = field(default=False, kw_only=True)
     requirements: list[str] = field(default_factory=list, kw_only=True)
+    superseded_by: int | None = field(default=None, kw_only=True)
+    """The version that has taken this draft's place. Its status is then `rejected`, though nobody turned it down."""
 
     def __repr__(self) -> str:
         return f"<{self.name}@{self.version}, {'active' if self.active else self.status}: {self.signature}>"

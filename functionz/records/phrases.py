@@ -1,4 +1,4 @@
-"""Evidence, authors and grants in words, for the command line and the dashboard alike."""
+"""Evidence, authors, decisions and grants in words, for the command line and the dashboard alike."""
 
 from functionz.values.json_form import Document
 
@@ -16,16 +16,35 @@ _AUTHORS = {
     "model": "the model",
     "earlier_version": "an earlier version",
     "author": "the author",
+    "reviewer": "the reviewer",
 }
+
+VERDICTS = {
+    "approved": "approved",
+    "approved_with_changes": "approved, with changes",
+    "rejected": "rejected",
+    "superseded": "superseded",
+}
+WITHHELD = "The answer is withheld. What approved code gives is for its requester and for auditors alone."
 
 
 def author_text(written_by: str, given_by: str | None) -> str:
     """Say who wrote a check, by name if that is known."""
     if written_by == "earlier_version" and given_by:
         return f"{given_by}, for an earlier version"
-    if written_by == "requester" and given_by:
-        return f"the requester, {given_by}"
+    if written_by != "model" and given_by:
+        return f"{_AUTHORS[written_by]}, {given_by}"
     return _AUTHORS[written_by]
+
+
+def decision_text(function: str, decision: Document) -> str:
+    """Say what has become of a request's draft, given the JSON form of a `Decision`. Its note is left out."""
+    label = f"{function}@{decision['version']}"
+    if decision["verdict"] == "superseded":
+        return f"The draft was superseded by {label}."
+    if decision["verdict"] == "approved_with_changes":
+        return f"The draft was approved, with changes, as {label} by {decision['decided_by']}."
+    return f"{label} was {decision['verdict']} by {decision['decided_by']}."
 
 
 def grants_text(grants: Document) -> list[str]:

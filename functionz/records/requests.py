@@ -118,6 +118,24 @@ class Question:
 
 
 @dataclass(frozen=True, slots=True)
+class Decision:
+    """What has become of a request's draft."""
+
+    verdict: Literal["approved", "approved_with_changes", "rejected", "superseded"]
+    version: int
+    """The version that was approved or rejected, or that has superseded the draft."""
+    decided_by: str | None
+    decided_at: dt.datetime | None
+    note: str | None
+    """What the reviewer has said."""
+
+    @property
+    def is_approval(self) -> bool:
+        """Whether the draft was approved, as it was or with changes."""
+        return self.verdict in ("approved", "approved_with_changes")
+
+
+@dataclass(frozen=True, slots=True)
 class Code:
     """A version that serves a request, with its source."""
 
@@ -238,6 +256,22 @@ class Request:
     erased: bool = False
     created_at: dt.datetime
     finished_at: dt.datetime | None = None
+    # These two are not stored. They are worked out whenever the request is read.
+    decision: Decision | None = field(default=None, compare=False)
+    """What has become of its draft, once that no longer waits for review."""
+    withheld: bool = field(default=False, compare=False)
+    """Whether `result` and `error` are left out, because only the requester and auditors may read them."""
+
+    @property
+    def can_be_retried(self) -> bool:
+        """Whether it asked for code, and has failed, was cancelled or has had its draft rejected."""
+        if self.erased or self.kind not in ("request", "change", "repair"):
+            return False
+        is_rejected = self.decision is not None and self.decision.verdict == "rejected"
+        if self.status == RequestStatus.DONE:
+            return is_rejected
+        has_stopped = self.status in (RequestStatus.FAILED, RequestStatus.CANCELLED)
+        return has_stopped and (self.decision is None or is_rejected)
 
     @property
     def has_answer(self) -> bool:
@@ -249,7 +283,7 @@ class Request:
         """What a yes confirms: the question's results or, with no question, the request's own result."""
         if self.question:
             return self.question.examples
-        if self.execution_id and not self.error:
+        if self.execution_id and not self.error and not self.withheld:
             return [Example(kwargs=self.arguments or {}, result=self.result)]
         return []
 
@@ -276,6 +310,8 @@ class Request:
             return f"{self.status}: {self.error}" if self.error else self.status
         if self.error:
             ending = self.error
+        elif self.withheld:
+            ending = "its answer is withheld"
         elif self.execution_id and self.approved:
             ending = f"result: {brief(self.result)}"
         elif self.execution_id:
@@ -304,6 +340,6 @@ class Request:
                 lines.append(f"{example.call_text(self.question.function)} -> {example.outcome_text()}")
             blocks.append(("pre", "\n".join(lines)))
             blocks.append(("code", f"lib.reply({self.id!r}, yes=True)"))
-        if self.function and not self.approved:
+        if self.function and not self.approved and not self.decision:
             blocks.append(("code", f"lib.approve({self.function!r}, {self.version})"))
         return "".join(f"<div><{tag}>{html.escape(printable(text))}</{tag}></div>" for tag, text in blocks)

@@ -1,6 +1,6 @@
 """What a reviewer is shown about a draft."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from functionz.definitions.advice import Advice
 from functionz.definitions.grants import Grants
@@ -21,9 +21,9 @@ class Test:
     actual: object
     error: str | None
     written_by: str
-    """`requester`, `model`, `earlier_version` or `author`."""
+    """`requester`, `model`, `earlier_version`, `author`, or `reviewer` for a try that was kept."""
     given_by: str | None = None
-    """The caller who gave the example, or `the model`."""
+    """Whoever gave or wrote the example, or `the model`."""
     raises: bool | str = False
     """Whether an error was expected, and not a result. A text names the exception's class."""
 
@@ -42,6 +42,8 @@ class Member:
     warnings: list[Advice]
     dependents: list[str]
     """The active functions that would call it from now on, directly or through others."""
+    newer_drafts: list[int] = field(default_factory=list)
+    """The pending drafts that were made from it."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -66,7 +66,7 @@ def for_reply(
         corrections=_corrections(earlier, words),
         answers=answers,
         settles_question=bool(shown) and not without_calls_of(shown, answers),
-        arguments=_arguments(earlier, arguments),
+        arguments=carried_arguments(earlier, arguments),
         files=attachments.file_records() or earlier.files,
         docs=attachments.doc_records() or earlier.docs,
         doc_excerpts={} if attachments.docs else earlier.doc_excerpts,
@@ -123,9 +123,12 @@ def _version_to_revise(earlier: Request) -> str | None:
 
     A function that was merely reused is not revised. It may be right for others, and only wrong for this request.
     """
-    if earlier.outcome == "generated":
-        return f"{earlier.function}@{earlier.version}"
-    return earlier.target
+    if earlier.outcome != "generated":
+        return earlier.target
+    if earlier.decision and earlier.decision.is_approval:
+        # A revision of the draft itself would undo what the reviewer has changed.
+        return f"{earlier.function}@{earlier.decision.version}"
+    return f"{earlier.function}@{earlier.version}"
 
 
 def _corrections(earlier: Request, words: str | None) -> list[str]:
@@ -136,7 +139,7 @@ def _corrections(earlier: Request, words: str | None) -> list[str]:
     return [*earlier.corrections, words]
 
 
-def _arguments(earlier: Request, given: object) -> dict[str, Json] | None:
+def carried_arguments(earlier: Request, given: object) -> dict[str, Json] | None:
     """Return the earlier arguments with the reply's on top. The files are given to their parameters anew."""
     if given is None and earlier.arguments is None:
         return None

@@ -27,7 +27,10 @@ ERASED = "[erased]"
 """What stands in place of an erased text."""
 
 _COLUMN_FIELDS = [field.name for field in fields(Request) if field.name in requests.c]
-_DETAIL_FIELDS = [field.name for field in fields(Request) if field.name not in requests.c]
+_UNSTORED_FIELDS = ("decision", "withheld")
+_DETAIL_FIELDS = [
+    field.name for field in fields(Request) if field.name not in (*_COLUMN_FIELDS, *_UNSTORED_FIELDS)
+]
 # These say nothing of what was asked, so an erasure leaves them.
 _IMPERSONAL_DETAILS = (
     "caller",

@@ -7,6 +7,7 @@ active. All of these functions belong inside `Database.change`, and check no rig
 from collections.abc import Collection, Mapping
 
 from functionz.access.callers import Caller
+from functionz.catalog.decisions import EDITED_NOTE, SUPERSEDED_NOTE, superseded_by
 from functionz.catalog.dependencies import transitive_dependents
 from functionz.definitions.definition import Definition
 from functionz.definitions.names import Reference
@@ -20,7 +21,6 @@ from functionz.store.versions import Origin, Past, StoredVersion
 from functionz.values.ids import now
 
 _RETIRED_NOTE = "The function was retired."
-_SUPERSEDED_NOTE = "It was superseded by"
 _NAMED_DEPENDENTS = 10
 
 
@@ -108,7 +108,7 @@ def _reject_edited_drafts(
             return None
         if base.status == VersionStatus.DRAFT:
             request_states.resume_after_decision(connection, approved.reference, base.number)
-            reject(connection, caller, base.reference, f"It was edited into {approved.reference}.")
+            reject(connection, caller, base.reference, f"{EDITED_NOTE} {approved.reference}.")
         version = base
     return version
 
@@ -134,7 +134,7 @@ def reject(connection: Connection, caller: Caller, reference: Reference, note: s
 
 def supersede(connection: Connection, caller: Caller, old: Reference, new: Reference) -> None:
     """Reject a draft because its requester has had it revised, so that only the revision waits for review."""
-    reject(connection, caller, old, f"{_SUPERSEDED_NOTE} {new}.")
+    reject(connection, caller, old, f"{SUPERSEDED_NOTE} {new}.")
 
 
 def take_place_of(connection: Connection, caller: Caller, old: Reference, new: Reference) -> None:
@@ -145,7 +145,7 @@ def take_place_of(connection: Connection, caller: Caller, old: Reference, new: R
 
 def reviewers_note(version: StoredVersion) -> str | None:
     """Return what a reviewer has said about a version. The notes that the library writes itself do not count."""
-    if not version.note or version.note == _RETIRED_NOTE or version.note.startswith(_SUPERSEDED_NOTE):
+    if not version.note or version.note == _RETIRED_NOTE or superseded_by(version):
         return None
     return version.note
 

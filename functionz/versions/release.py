@@ -193,16 +193,21 @@ class Release:
         return self._check_and_write(caller, force, to_activate, write)
 
     def reject(self, caller: Caller, reference: Reference, note: str | None) -> Change:
-        """Reject a draft. Rejecting it again changes nothing."""
+        """Reject a draft. Rejecting it again changes nothing, and warns if a new note is not stored."""
         note = inputs.note(note)
         with self._database.change() as connection:
             version = look_up_draft(connection, caller, reference)
             if version.status == VersionStatus.APPROVED:
                 raise _already_decided(version)
             is_change = version.status == VersionStatus.DRAFT
+            warnings = []
             if is_change:
                 lifecycle.reject(connection, caller, version.reference, note)
-            change = change_of(connection, caller, version.reference, is_change, [])
+            elif note and note != version.note:
+                warnings.append(
+                    f"{version.decided_by} had rejected {version.reference} already, so your note was not stored."
+                )
+            change = change_of(connection, caller, version.reference, is_change, warnings)
         self._on_decided()
         return change
 

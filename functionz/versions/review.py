@@ -1,7 +1,5 @@
 """Gathers everything that bears on one draft's approval, without running it."""
 
-from dataclasses import asdict
-
 from functionz.access.callers import Caller
 from functionz.access.visibility import shown_by_label, shown_label
 from functionz.catalog.dependencies import Node, Resolver, transitive_dependents
@@ -11,13 +9,12 @@ from functionz.definitions.advice import Advice, advise, calls_by_name
 from functionz.definitions.names import Reference
 from functionz.errors import Conflict, Forbidden, NotFound
 from functionz.records.requests import Request
-from functionz.records.reviews import Member, Review, Test
+from functionz.records.reviews import Member, Review
 from functionz.records.statuses import VersionStatus
-from functionz.store import requests, versions
+from functionz.store import versions
 from functionz.store.database import Connection, Database
 from functionz.store.versions import StoredVersion
-from functionz.values.examples import Example
-from functionz.versions import approval_rules, diffs, regressions
+from functionz.versions import approval_rules, diffs, draft_tests, regressions
 from functionz.versions.change_reports import warnings_for
 
 
@@ -74,7 +71,7 @@ def _closure_from_the_top(connection: Connection, version: StoredVersion) -> lis
 
 def _member(connection: Connection, caller: Caller, stored: StoredVersion, node: Node) -> Member:
     # Its tests are shown even to a reviewer who may not read the rest of its request.
-    request = _request_that_it_serves(connection, stored)
+    request = draft_tests.request_that_checked(connection, stored)
     version = version_view(connection, caller, stored)
     base = _version_to_compare_with(connection, stored)
     diff = diffs.between(version_view(connection, caller, base), version) if base else ""
@@ -88,21 +85,12 @@ def _member(connection: Connection, caller: Caller, stored: StoredVersion, node:
         version=version,
         compared_with=base.number if base else None,
         diff=diff,
-        tests=_tests(stored, request),
+        tests=draft_tests.tests_of(connection, stored, request),
         doubtful=request is not None and not request.verified,
         warnings=warnings,
         dependents=sorted(users),
+        newer_drafts=_newer_drafts(connection, stored),
     )
-
-
-def _request_that_it_serves(connection: Connection, stored: StoredVersion) -> Request | None:
-    """Return the request that the version was written for, unless the version is only a helper in it."""
-    if not stored.origin.request_id:
-        return None
-    request = requests.find(connection, stored.origin.request_id)
-    if request and request.function == stored.name and request.version == stored.number:
-        return request
-    return None
 
 
 def _version_to_compare_with(connection: Connection, stored: StoredVersion) -> StoredVersion | None:
@@ -114,32 +102,10 @@ def _version_to_compare_with(connection: Connection, stored: StoredVersion) -> S
     return base
 
 
-def _tests(stored: StoredVersion, request: Request | None) -> list[Test]:
-    """Return the checks of the version's request or, with none, its examples, which passed if they were run."""
-    if request and request.checks:
-        return [Test(**asdict(check)) for check in request.checks]
-    was_run = stored.origin.evidence != "none"
-    return [
-        Test(
-            call=example.call_text(stored.name),
-            expected=example.result,
-            passed=True if was_run else None,
-            actual=example.result if was_run else None,
-            error=None,
-            written_by=_author_of(example, stored),
-            given_by=example.given_by,
-            raises=example.raises,
-        )
-        for example in stored.definition.examples
-    ]
-
-
-def _author_of(example: Example, stored: StoredVersion) -> str:
-    if example.given_by:
-        return "model" if example.is_guess else "requester"
-    if not stored.origin.request_id:
-        return "author"
-    return "requester" if stored.origin.evidence == "examples" else "model"
+def _newer_drafts(connection: Connection, stored: StoredVersion) -> list[int]:
+    numbers = versions.draft_numbers(connection, stored.name)
+    drafts = [versions.find(connection, Reference(stored.name, number)) for number in numbers]
+    return [draft.number for draft in drafts if draft and draft.origin.based_on == stored.number]
 
 
 def _obstacles(

@@ -5,7 +5,7 @@ import shlex
 from dataclasses import replace
 
 from functionz.cli.console import TableRow, note, plural, print_code, print_table, program, say, value_text
-from functionz.records.phrases import EVIDENCE, author_text, grants_text
+from functionz.records.phrases import EVIDENCE, WITHHELD, author_text, decision_text, grants_text
 from functionz.values.display import brief
 from functionz.values.examples import Example
 from functionz.values.json_form import Document, record_to_json
@@ -60,7 +60,13 @@ def print_request(request: Document) -> None:
     say(f"{request['outcome'].capitalize()} {label} with {_spending_text(request)}.")
     say()
     _print_result(request)
-    if not request["approved"]:
+    # A server of an earlier release gives no decision.
+    decision = request.get("decision")
+    if decision:
+        say(decision_text(request["function"], decision))
+        if decision["note"]:
+            say(f"Note: {decision['note']}")
+    elif not request["approved"]:
         grants = _grants_of(request)
         if grants:
             say(f"Approving it grants {', '.join(grants)}.", "yellow")
@@ -145,6 +151,9 @@ def _example_line(fields: Document, name: str) -> str:
 
 def _print_result(request: Document) -> None:
     """Print the result for the request's arguments, or else how to get it."""
+    if request.get("withheld"):
+        say(WITHHELD)
+        return
     if request["error"] or request["arguments"] is None:
         return
     if request["execution_id"]:
