@@ -9,17 +9,21 @@ from starlette.exceptions import HTTPException
 from functionz.api.dashboard import (
     admin_pages,
     audit_pages,
+    change_pages,
     chat_pages,
     execution_pages,
     function_pages,
     graph_page,
     overview_page,
+    reply_pages,
     request_pages,
     review_pages,
     sign_in_pages,
+    try_pages,
 )
 from functionz.api.dashboard.guard import PREFIX, Guard
 from functionz.api.dashboard.pages import error_page
+from functionz.api.dashboard.recent_tries import RecentTries
 from functionz.api.dashboard.visit import current_visit
 from functionz.api.log_setup import untraced_app
 from functionz.errors import FunctionzError, InvalidInput, NotFound
@@ -28,8 +32,11 @@ from functionz.library import Library, runtime_of
 _SIGNED_IN_ROUTERS = (
     overview_page.router,
     request_pages.router,
+    reply_pages.router,
+    change_pages.router,
     chat_pages.router,
     review_pages.router,
+    try_pages.router,
     function_pages.router,
     graph_page.router,
     execution_pages.router,
@@ -42,6 +49,7 @@ def create_dashboard(library: Library) -> FastAPI:
     """Return the application that serves everything under /dashboard."""
     app = untraced_app(openapi_url=None, redirect_slashes=False)
     app.state.library = library
+    app.state.recent_tries = RecentTries()
     app.add_middleware(Guard, allowed_hosts=runtime_of(library).settings.allowed_hosts)
     app.include_router(sign_in_pages.router, prefix=PREFIX)
     for router in _SIGNED_IN_ROUTERS:

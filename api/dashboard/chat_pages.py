@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Response
 
 from functionz.api.dashboard.pages import page, redirect
-from functionz.api.dashboard.template_filters import SHOWN_CHARS
+from functionz.api.dashboard.template_filters import LISTED_CHARS, SHOWN_CHARS
 from functionz.api.dashboard.visit import CurrentVisit, Visit
 from functionz.errors import FunctionzError, NotFound
 from functionz.library import Library, runtime_of
@@ -15,6 +15,7 @@ router = APIRouter()
 
 _MAX_MESSAGES = 30
 _RECENT_REQUESTS = 50
+_LISTED_CALLS = 50
 
 
 @router.get("/chat")
@@ -57,7 +58,24 @@ def _chat_page(visit: Visit, request_id: str | None, error: FunctionzError | Non
         raise NotFound("That request is not an agent's, and so has no chat.")
     is_live = last_run.status in UNFINISHED
     waiting_calls = _waiting_calls(library, request_id) if is_live else []
-    return page(visit, "chat", error, runs=runs, is_live=is_live, waiting=waiting_calls, recent=[])
+    calls_made = {run.id: _calls_made(library, run) for run in runs if run.error}
+    return page(
+        visit,
+        "chat",
+        error,
+        runs=runs,
+        is_live=is_live,
+        waiting=waiting_calls,
+        calls_made=calls_made,
+        recent=[],
+    )
+
+
+def _calls_made(library: Library, run: Request) -> list[Execution]:
+    """Return the latest calls of a run that has no answer, oldest first. One may have ended after the run did."""
+    calls = library.executions(request_id=run.id, excerpt=LISTED_CHARS).page(_LISTED_CALLS).items
+    # The code that an agent writes is no stored function, and so has no version.
+    return [call for call in reversed(calls) if call.version]
 
 
 def _recent_chats(library: Library) -> list[Request]:

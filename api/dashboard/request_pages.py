@@ -1,14 +1,17 @@
-"""Pages on which a request is made, followed and replied to."""
+"""Pages on which a request is made and followed. `reply_pages` has the forms that carry one on."""
 
 from fastapi import APIRouter, Response
 
+from functionz.api.dashboard import known_arguments, run_form
 from functionz.api.dashboard.chat_pages import redirect_to_chat
+from functionz.api.dashboard.form_files import kept_files, uploads
 from functionz.api.dashboard.pages import page, redirect
 from functionz.api.dashboard.visit import CurrentVisit, Visit
 from functionz.errors import FunctionzError
+from functionz.records import phrases
+from functionz.records.functions import Function
+from functionz.records.requests import Request
 from functionz.records.statuses import UNFINISHED
-from functionz.values.calls import Upload
-from functionz.values.examples import with_typed_outcome
 from functionz.values.json_form import record_to_json
 
 router = APIRouter()
@@ -30,7 +33,8 @@ def ask(visit: CurrentVisit) -> Response:
         request = visit.library.request(
             form["text"],
             form.lines("examples"),
-            files=_files_of(visit),
+            files=uploads(form, "files"),
+            docs=uploads(form, "docs"),
             network=form.words("network"),
             secrets=form.words("secrets"),
             wait=False,
@@ -41,56 +45,54 @@ def ask(visit: CurrentVisit) -> Response:
 
 
 def _ask_page(visit: Visit, cursor: str | None = None, error: FunctionzError | None = None) -> Response:
-    return page(visit, "ask", error, requests=visit.library.requests().page(_PAGE_SIZE, cursor))
+    requests = visit.library.requests().page(_PAGE_SIZE, cursor)
+    return page(
+        visit, "ask", error, requests=requests, kept=kept_files(visit.form), VERDICTS=phrases.VERDICTS
+    )
 
 
 @router.get("/requests/{id}")
 def request_page(visit: CurrentVisit, id: str) -> Response:
     """Show a request's steps and, once it has ended, its answer and its prompts."""
-    return _request_page(visit, id)
+    return show_request(visit, id)
 
 
-def _request_page(visit: Visit, request_id: str, error: FunctionzError | None = None) -> Response:
+def show_request(
+    visit: Visit, request_id: str, error: FunctionzError | None = None, sent_form: str | None = None
+) -> Response:
+    """Render a request's page. After an error, `sent_form` names the form that gets its files back."""
     library = visit.library
     request = library.get_request(request_id)
     is_live = request.status in UNFINISHED
-    prompts = [] if is_live else library.prompts(request_id)
-    version = None
-    if request.function and visit.caller.sees(request.function):
-        version = library.get(request.function, request.version)
-    return page(visit, "request", error, request=request, is_live=is_live, prompts=prompts, version=version)
+    version = serving_version(visit, request)
+    if version:
+        visit = known_arguments.filled_in(visit, version, request.plain_arguments)
+    decision_text = None
+    if request.decision:
+        decision_text = phrases.decision_text(str(request.function), record_to_json(request.decision))
+    return page(
+        visit,
+        "request",
+        error,
+        request=request,
+        is_live=is_live,
+        prompts=[] if is_live else library.prompts(request_id),
+        version=version,
+        fields=run_form.fields(version) if version else [],
+        decision_text=decision_text,
+        sent_form=sent_form,
+        kept=kept_files(visit.form),
+        VERDICTS=phrases.VERDICTS,
+        WITHHELD=phrases.WITHHELD,
+    )
 
 
-@router.post("/requests/{id}/answer")
-def answer_question(visit: CurrentVisit, id: str) -> Response:
-    """Reply with the results in the question's table, as they were shown or as they have been corrected."""
-    question = visit.library.get_request(id).question
-    try:
-        examples = [
-            record_to_json(with_typed_outcome(example, visit.form[f"result-{number}"]))
-            for number, example in enumerate(question.examples if question else ())
-        ]
-        following = visit.library.reply(id, examples=examples, files=_files_of(visit), wait=False)
-    except FunctionzError as error:
-        return _request_page(visit, id, error)
-    return redirect(visit.request, "requests", following.id)
-
-
-@router.post("/requests/{id}/reply")
-def reply(visit: CurrentVisit, id: str) -> Response:
-    """Reply with a correction in words or examples, and go to the new request."""
-    form = visit.form
-    try:
-        following = visit.library.reply(
-            id, form["text"].strip() or None, form.lines("examples"), files=_files_of(visit), wait=False
-        )
-    except FunctionzError as error:
-        return _request_page(visit, id, error)
-    return redirect(visit.request, "requests", following.id)
-
-
-def _files_of(visit: Visit) -> list[Upload]:
-    return [file for _, file in visit.form.files]
+def serving_version(visit: Visit, request: Request) -> Function | None:
+    """Return the request's version, or the one that has taken its place, if the visitor may see it."""
+    if not request.function or not visit.caller.sees(request.function):
+        return None
+    number = request.decision.version if request.decision else request.version
+    return visit.library.get(request.function, number)
 
 
 @router.post("/requests/{id}/cancel")

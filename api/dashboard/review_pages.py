@@ -5,16 +5,19 @@ from itertools import islice
 
 from fastapi import APIRouter, Response
 
-from functionz.api.dashboard import run_form
+from functionz.api.dashboard import known_arguments, run_form
 from functionz.api.dashboard.pages import page, redirect
 from functionz.api.dashboard.template_filters import SHOWN_CHARS, version_label
 from functionz.api.dashboard.visit import CurrentVisit, Visit
 from functionz.definitions.names import Reference
-from functionz.errors import FunctionzError, NotFound, Regression
+from functionz.errors import Conflict, FunctionzError, NotFound, Regression
 from functionz.library import Library
-from functionz.records.functions import Version
+from functionz.records.executions import Execution
+from functionz.records.functions import Change, Version
 from functionz.records.requests import Request
+from functionz.records.reviews import Review
 from functionz.records.statuses import ExecutionStatus
+from functionz.values.json_form import Json
 
 router = APIRouter()
 
@@ -60,38 +63,56 @@ def _request_behind(library: Library, draft: Version) -> Request | None:
 
 
 @router.get("/review/{name}")
-def screen(visit: CurrentVisit, name: str) -> Response:
-    """Show all that bears on a draft's approval."""
-    return _review_page(visit, name)
+def screen(visit: CurrentVisit, name: str, ran: str | None = None) -> Response:
+    """Show all that bears on a draft's approval. `ran` is the execution of a preview or a try, which is shown too."""
+    return show_review(visit, name, run=_run_of(visit, name, ran) if ran else None)
 
 
-@router.post("/review/{name}")
-def try_it(visit: CurrentVisit, name: str) -> Response:
-    """Preview a draft with the form's arguments, and show its screen with the outcome."""
-    outcome = run_form.run(visit, visit.library.get(name), preview=True)
-    response = _review_page(visit, name, outcome=outcome)
-    return run_form.with_refusal_status(response, outcome)
+def _run_of(visit: Visit, name: str, execution_id: str) -> Execution:
+    run = visit.library.get_execution(execution_id)
+    if run.function != Reference.parse(name).name or run.kind not in ("preview", "try"):
+        raise NotFound("That execution is not a preview or a try of this function.")
+    return run
 
 
-def _review_page(
-    visit: Visit, name: str, error: FunctionzError | None = None, outcome: run_form.Outcome | None = None
+def show_review(
+    visit: Visit,
+    name: str,
+    error: FunctionzError | None = None,
+    outcome: run_form.Outcome | None = None,
+    run: Execution | None = None,
 ) -> Response:
+    """Render a draft's review, with the outcome of a preview that has just been made or with a recorded run."""
     review = visit.library.review(name)
     root = review.members[0].version
     # Obstacles are only sentences, so those that force overrides are known by their words.
     has_forceable_obstacle = any(
         text.startswith("It would break") or "(--force)" in text for text in review.obstacles
     )
+    report = None
+    if run and run.payloads != "erased":
+        report = visit.request.app.state.recent_tries.find(run.id)
     return page(
-        visit,
+        known_arguments.filled_in(visit, root, _arguments_to_offer(review, run)),
         "review",
         error,
         review=review,
         root=root,
         fields=run_form.fields(root),
         outcome=outcome,
+        run=run,
+        report=report,
         can_force=isinstance(error, Regression) or has_forceable_obstacle,
     )
+
+
+def _arguments_to_offer(review: Review, run: Execution | None) -> dict[str, Json]:
+    """Return the arguments of the last run or else, for a try with grants, those that the request waits to run on."""
+    if run and isinstance(run.arguments, dict) and not run.files_in:
+        return run.arguments
+    if review.request and review.grants:
+        return review.request.plain_arguments
+    return {}
 
 
 @router.get("/review/{name}/nearest")
@@ -113,7 +134,7 @@ def approve(visit: CurrentVisit, name: str) -> Response:
         label = str(Reference.parse(name).numbered())
         change = visit.library.approve(label, note=form["note"].strip(), force=bool(form["force"]))
     except FunctionzError as error:
-        return _review_page(visit, name, error)
+        return show_review(visit, name, error)
     approved_labels = ", ".join([version_label(change), *change.also_approved])
     notice = " ".join([f"Approved {approved_labels}.", *change.warnings])
     return redirect(visit.request, "functions", change.name, notice=notice)
@@ -129,10 +150,20 @@ def reject(visit: CurrentVisit, name: str) -> Response:
         root_label = str(Reference.parse(name).numbered())
         for label in _labels_to_reject(library, root_label):
             change = library.reject(label, note=note)
+            if not change.changed:
+                raise _decided_meanwhile(change)
             rejected_labels.append(version_label(change))
     except FunctionzError as error:
-        return _review_page(visit, name, error)
+        return show_review(visit, name, error)
     return redirect(visit.request, "review", notice=f"Rejected {', '.join(rejected_labels)}.")
+
+
+def _decided_meanwhile(change: Change) -> Conflict:
+    if change.superseded_by:
+        return Conflict(f"{version_label(change)} had been superseded already, so nothing was rejected.")
+    return Conflict(
+        f"{change.decided_by} had rejected {version_label(change)} already. That decision stands."
+    )
 
 
 def _labels_to_reject(library: Library, root_label: str) -> list[str]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from markupsafe import Markup, escape
 
-from functionz.api.dashboard import highlighter
+from functionz.api.dashboard import highlighter, remedies
 from functionz.records.functions import Change, Version
 from functionz.records.phrases import automation_text, grants_text
 from functionz.values.display import shorten, well_formed
@@ -89,6 +89,8 @@ def _automation_phrases(version: Version) -> list[str]:
 
 FILTERS: dict[str, Callable[..., Any]] = {
     "value": _json_text,
+    "remedies": remedies.reworded,
+    "error_text": remedies.error_text,
     "verbatim": _verbatim,
     "when": _time_element,
     "duration": duration,

@@ -274,6 +274,25 @@ class Request:
         return has_stopped and (self.decision is None or is_rejected)
 
     @property
+    def file_parameters(self) -> list[str]:
+        """The parameters that were given one of its files."""
+        file_names = [file.name for file in self.files]
+        return [name for name, value in (self.arguments or {}).items() if value in file_names]
+
+    @property
+    def plain_arguments(self) -> dict[str, Json]:
+        """Its arguments, without those that stand for its files."""
+        file_parameters = self.file_parameters
+        return {name: value for name, value in (self.arguments or {}).items() if name not in file_parameters}
+
+    @property
+    def why_not_run(self) -> str | None:
+        """The reason that its trace ends with, if its function was found and not run."""
+        if self.steps and self.steps[-1].step == "answer" and self.steps[-1].message.startswith("Not run"):
+            return self.steps[-1].message
+        return None
+
+    @property
     def has_answer(self) -> bool:
         """Whether a function serves it, or serves one of its tasks."""
         return bool(self.function or any(task.function for task in self.tasks))

@@ -146,6 +146,4 @@ def carried_arguments(earlier: Request, given: object) -> dict[str, Json] | None
     if given is not None and earlier.error_code == InvalidArguments.code:
         # One of them was wrong, and there would be no other way to take it back.
         return json_arguments(given)
-    file_names = [file.name for file in earlier.files]
-    kept = {name: value for name, value in (earlier.arguments or {}).items() if value not in file_names}
-    return kept | json_arguments(given)
+    return earlier.plain_arguments | json_arguments(given)

@@ -1,14 +1,17 @@
 """Checks that a request can be retried, and makes the request that does so. Bad input raises here."""
 
 from functionz.access.callers import Caller
+from functionz.catalog.history import History
 from functionz.errors import Conflict, Forbidden, InvalidInput
 from functionz.records.requests import Request
 from functionz.requests import forms
 from functionz.requests.attachments import Attachments
-from functionz.requests.reply_forms import carried_arguments
+from functionz.requests.reply_forms import carried_arguments, for_reply
+
+_AFTER_REJECTION = "A reviewer has rejected this version. Write a better one."
 
 
-def for_retry(caller: Caller, earlier: Request, attachments: Attachments) -> Request:
+def for_retry(caller: Caller, history: History, earlier: Request, attachments: Attachments) -> Request:
     """Return a request that asks for all that an earlier one did, and ignores a failure that is remembered."""
     if earlier.token_id != caller.token_id and not caller.can("administer"):
         raise Forbidden(f"{caller.name} may retry only its own requests.")
@@ -17,6 +20,18 @@ def for_retry(caller: Caller, earlier: Request, attachments: Attachments) -> Req
             "Only a request that has failed, was cancelled or had its draft rejected can be retried."
         )
     _check_nothing_is_left_out(earlier, attachments)
+    if earlier.follows and earlier.decision:
+        # The same reply would lead to the rejected code again.
+        return for_reply(
+            caller,
+            history,
+            earlier.id,
+            attachments,
+            text=_AFTER_REJECTION,
+            examples=None,
+            arguments=None,
+            yes=False,
+        )
 
     request = forms.new_request(
         caller,

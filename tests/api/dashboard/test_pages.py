@@ -37,7 +37,7 @@ def test_one_screen_has_what_a_reviewer_needs(lib):
         "Affected dependents square",
         "None, in it or in anything that it calls",
     )
-    assert_shows(client.read("/review/f@1"), "The secret key in signed@1", "It cannot be tried")
+    assert_shows(client.read("/review/f@1"), "The secret key in signed@1", "Try it with its grants")
     assert_shows(client.read("/review/area@2/nearest"), "square")
 
 
