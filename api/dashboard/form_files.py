@@ -11,7 +11,6 @@ from functionz import limits
 from functionz.api.dashboard.visit import Form
 from functionz.errors import FunctionzError, InvalidInput
 from functionz.values.calls import Upload
-from functionz.values.display import well_formed
 
 # The box for a file of the field `docs` has a name such as `kept.docs.0`.
 _PREFIX = "kept."
@@ -64,7 +63,7 @@ def _all_uploads(form: Form) -> list[tuple[str, Upload]]:
 
 
 def _encoded(name: str, data: bytes) -> str:
-    parts = (well_formed(name).encode(), data)
+    parts = (name.encode(errors="replace"), data)
     return ".".join(base64.b64encode(part).decode() for part in parts)
 
 
