@@ -9,8 +9,9 @@ from functionz.api.dashboard.review_pages import show_review
 from functionz.api.dashboard.template_filters import version_label
 from functionz.api.dashboard.visit import CurrentVisit, Visit
 from functionz.definitions.names import Reference
-from functionz.errors import FunctionzError
+from functionz.errors import Forbidden, FunctionzError
 from functionz.records.reviews import Try
+from functionz.records.statuses import ExecutionStatus
 
 router = APIRouter()
 
@@ -20,10 +21,11 @@ def preview(visit: CurrentVisit, name: str) -> Response:
     """Preview a draft with the form's arguments, and go to its review with the outcome."""
     version = visit.library.get(name)
     outcome = run_form.run(visit, version, preview=True)
-    # Without payloads on record, this response is the only place in which the result can be shown.
-    if outcome.result and version.keep_payloads:
-        execution = visit.library.get_execution(outcome.result.execution_id)
-        if execution.payloads == "kept":
+    ending = outcome.result or outcome.error
+    if ending and ending.execution_id and not isinstance(ending, Forbidden):
+        execution = visit.library.get_execution(ending.execution_id)
+        # A refused form is shown again as it was typed. A result that is not on record can be shown only now.
+        if execution.status != ExecutionStatus.REFUSED and execution.payloads == "kept":
             return _redirect_to_outcome(visit, version_label(version), execution.id)
     response = show_review(visit, name, outcome=outcome)
     return run_form.with_refusal_status(response, outcome)

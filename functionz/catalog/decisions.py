@@ -5,6 +5,7 @@ be told that a reviewer has turned it down.
 """
 
 import re
+from dataclasses import replace
 
 from functionz.definitions.names import Reference
 from functionz.records.requests import Decision, Request
@@ -55,24 +56,25 @@ def decision_on(connection: Connection, request: Request) -> Decision | None:
     first = _first_draft(connection, request, version)
 
     while version.status == VersionStatus.REJECTED:
+        decision = Decision(
+            "rejected", version.number, version.decided_by, version.decided_at, version.note, first.number
+        )
         successor = _successor(connection, version)
         if successor is None:
-            return Decision("rejected", version.number, version.decided_by, version.decided_at, version.note)
+            return decision
         if successor.status == VersionStatus.DRAFT or not _comes_of_review(connection, successor, version):
-            return Decision("superseded", successor.number, version.decided_by, version.decided_at, None)
+            return replace(decision, verdict="superseded", version=successor.number, note=None)
         version = successor
     if version.status == VersionStatus.DRAFT:
         return None
 
-    is_edited = version.origin.is_edit and version.id != first.id
-    has_changes = is_edited or version.definition.source != first.definition.source
-    return Decision(
-        verdict="approved_with_changes" if has_changes else "approved",
-        version=version.number,
-        decided_by=version.decided_by,
-        decided_at=version.decided_at,
-        note=version.note,
+    decision = Decision(
+        "approved", version.number, version.decided_by, version.decided_at, version.note, first.number
     )
+    is_edited = version.origin.is_edit and version.id != first.id
+    if is_edited or version.definition.source != first.definition.source:
+        return replace(decision, verdict="approved_with_changes")
+    return decision
 
 
 def _first_draft(connection: Connection, request: Request, version: StoredVersion) -> StoredVersion:

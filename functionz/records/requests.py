@@ -128,6 +128,8 @@ class Decision:
     decided_at: dt.datetime | None
     note: str | None
     """What the reviewer has said."""
+    draft: int
+    """The version that the request was first given."""
 
     @property
     def is_approval(self) -> bool:

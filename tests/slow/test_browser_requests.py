@@ -15,6 +15,9 @@ from tests.support.sources import INITIALS, INITIALS_AFTER_HYPHENS, INITIALS_WIT
 
 expect.set_options(timeout=60_000)
 
+# A page that waits looks again after a second or two, which would add up to much of the test's time.
+FASTER_TIMERS = "{ const wait = setTimeout; window.setTimeout = (then, ms) => wait(then, ms / 4); }"
+
 
 @pytest.fixture
 def shop(tmp_path):
@@ -49,6 +52,7 @@ def test_a_requester_and_a_reviewer_need_no_terminal(library, model, shop, perso
     """The journeys are one test, because each would take seconds to start a server and sign people in."""
     ada = person(library, "caller")
     rex = person(library, "reviewer")
+    ada.page.add_init_script(FASTER_TIMERS)
     answer_a_question_and_hear_of_the_review(library, model, ada, rex)
     say_what_is_wrong(library, model, ada)
     try_a_draft_on_an_https_api_and_reuse_it(library, model, shop, ada, rex)
@@ -81,6 +85,7 @@ def answer_a_question_and_hear_of_the_review(library, model, ada, rex):
     rex.sees("This draft was superseded by initials@2")
     rex.sees("the requester, caller-0")
     rex.follow("initials@2")
+    rex.sees("after a reply by caller-0")
     stale_tab = rex.page.context.new_page()
     stale_tab.goto(f"{rex.url}/dashboard/review/initials@2")
     rex.fill("Note", "Hyphens deserve a comment.")

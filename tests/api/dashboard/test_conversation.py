@@ -80,6 +80,7 @@ def test_an_answer_that_waited_for_an_edit_is_withheld_from_the_reviewer(growing
     growing.approve("scaled@2")
 
     assert_shows(client.read(path), "approved, with changes", "77077")
+    assert "/dashboard/functions/scaled/diff?old=1&new=2" in client.read(path).values("a", "href")
     page = reviewer.read(path)
     assert_shows(page, "The answer is withheld")
     assert not re.search("77077|null|/executions/", page.html)
@@ -200,6 +201,10 @@ def test_a_preview_redirects_and_a_try_is_shown_only_to_whoever_may_read_it(lib)
     shown_at = client.submit("/review/area@1", {"argument.width": "2", "argument.height": "3"})
     assert_shows(Page(client.get(shown_at.headers["location"])), "Preview, not approved 6")
     assert len(list(lib.executions("area"))) == 1
+    refused = client.then_read("/review/area@1", {"argument.width": "wide", "argument.height": "3"})
+    assert "wide" in refused.values("input", "value")
+    author.add(returning("1 / 0", "broken"))
+    assert "?ran=" in client.submit("/review/broken@1").headers["location"]
 
     client.then_read("/review/signed/try", status=422)
     assert_shows(client.then_read("/review/signed@1/try"), "The try of signed@1", "on the page Secrets")
