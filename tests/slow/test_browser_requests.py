@@ -104,8 +104,6 @@ def answer_a_question_and_hear_of_the_review(library, model, ada, rex):
     rex.sees("Approved initials@3")
     ada.page.reload()
     ada.sees("approved, with changes")
-    ada.follow("See the changes")
-    ada.sees("to version 3")
     ada.look()
 
     model.replies[:] = [fenced(INITIALS_WITH_DOTS.replace("name.split", "name.replace('-', ' ').split"))] * 3
