@@ -10,6 +10,7 @@ from functionz.api.dashboard import (
     admin_pages,
     audit_pages,
     automation_pages,
+    change_pages,
     chat_pages,
     execution_pages,
     function_pages,
@@ -17,12 +18,15 @@ from functionz.api.dashboard import (
     new_function_page,
     overview_page,
     provider_pages,
+    reply_pages,
     request_pages,
     review_pages,
     sign_in_pages,
+    try_pages,
 )
 from functionz.api.dashboard.guard import PREFIX, Guard
 from functionz.api.dashboard.pages import error_page
+from functionz.api.dashboard.recent_tries import RecentTries
 from functionz.api.dashboard.visit import current_visit
 from functionz.api.log_setup import untraced_app
 from functionz.errors import FunctionzError, InvalidInput, NotFound
@@ -31,8 +35,11 @@ from functionz.library import Library, runtime_of
 _SIGNED_IN_ROUTERS = (
     overview_page.router,
     request_pages.router,
+    reply_pages.router,
+    change_pages.router,
     chat_pages.router,
     review_pages.router,
+    try_pages.router,
     function_pages.router,
     new_function_page.router,
     automation_pages.router,
@@ -47,6 +54,7 @@ def create_dashboard(library: Library) -> FastAPI:
     """Return the application that serves everything under /dashboard."""
     app = untraced_app(openapi_url=None, redirect_slashes=False)
     app.state.library = library
+    app.state.recent_tries = RecentTries()
     app.add_middleware(Guard, allowed_hosts=runtime_of(library).settings.allowed_hosts)
     app.include_router(sign_in_pages.router, prefix=PREFIX)
     app.include_router(provider_pages.router, prefix=PREFIX)

@@ -208,7 +208,9 @@ def _function_page(
 def _snippets(visit: Visit, version: Version) -> dict[str, str]:
     """Return the call that the form holds as code or, if it is empty, a sample. One that cannot be read has none."""
     form = visit.form
-    is_filled = any(text for name, text in form.fields.items() if name.startswith(("argument.", "more")))
+    is_filled = any(
+        text for name, text in form.fields.items() if name.startswith(("argument.", "more", "kept."))
+    )
     if not is_filled and not form.files:
         return call_snippets(version, public_url(visit.request), sample_arguments(version), {})
     try:

@@ -8,10 +8,9 @@ import re
 from functionz.errors import ExecutionError, FunctionzError
 
 _REWORDINGS = {
-    r" See `functionz (versions|teach|secret list|token list)[^`]*`\.": "",
+    r" See `functionz (versions|teach)[^`]*`\.": "",
     r"See `functionz doctor`\.": "The server's operator can find the cause.",
     r"Find one with `functionz search`, or ask with `functionz request`": "Search the library, or ask for one",
-    r"An admin makes one with `functionz token create`": "An admin makes one on the page Tokens",
     r"`functionz audit verify` prints one": "Verifying shows one",
     r"Only `functionz connect` changes it": "Only connecting to that server again changes it",
     r"`functionz activate \S+` makes this one so": "The function's page can activate this one",

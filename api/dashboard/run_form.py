@@ -3,12 +3,14 @@
 import hashlib
 import json
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from fastapi import Response
 
+from functionz.api.dashboard.form_files import all_uploads
 from functionz.api.dashboard.sample_values import choices_of, sample_arguments
 from functionz.api.dashboard.template_filters import version_label
 from functionz.api.dashboard.visit import Form, Visit
@@ -135,7 +137,7 @@ def id_to_show(library: Library, outcome: Outcome) -> str | None:
     execution_id = outcome.result.execution_id if outcome.result else None
     if outcome.error:
         execution_id = outcome.error.execution_id
-    if execution_id is None:
+    if execution_id is None or isinstance(outcome.error, Forbidden):
         return None
     record = library.get_execution(execution_id)
     is_whole = record.payloads == "kept" and record.status != ExecutionStatus.REFUSED
@@ -156,30 +158,44 @@ def recorded(library: Library, version: Version, execution_id: str) -> tuple[For
 
 def _form_of(version: Version, record: Execution) -> Form:
     arguments = dict(record.arguments) if isinstance(record.arguments, dict) else {}
-    form = Form()
+    files = []
     for name, schema in version.input_schema["properties"].items():
-        if name not in arguments:
-            continue
-        value = arguments.pop(name)
-        if value in (record.files_in or ()) and _takes_file(name, schema):
+        if arguments.get(name) in (record.files_in or ()) and _takes_file(name, schema):
             # Only a file's name is on record.
-            form.files.append((f"file.{name}", (str(value), b"")))
-        elif isinstance(value, str) and "string" in python_form.json_types(schema) and not choices_of(schema):
-            form.fields[f"argument.{name}"] = value
+            files.append((f"file.{name}", (str(arguments.pop(name)), b"")))
+    return Form(as_fields(version, arguments), files)
+
+
+def as_fields(version: Version, arguments: Mapping[str, Json]) -> dict[str, str]:
+    """Return what is typed into the form's fields to give these arguments."""
+    schemas = version.input_schema["properties"]
+    typed = {}
+    others = {}
+    for name, value in arguments.items():
+        if name in schemas:
+            typed[f"argument.{name}"] = _field_text(value, schemas[name])
         else:
-            form.fields[f"argument.{name}"] = json.dumps(value, ensure_ascii=False)
-    if arguments:
-        form.fields["more"] = json.dumps(arguments, ensure_ascii=False)
-    return form
+            others[name] = value
+    if others:
+        typed["more"] = json.dumps(others, ensure_ascii=False)
+    return typed
+
+
+def _field_text(value: Json, schema: Schema) -> str:
+    """Text needs no quotes if it would be read back as it is. A menu's options are always JSON."""
+    with suppress(InvalidArguments):
+        if isinstance(value, str) and not choices_of(schema) and from_text(value, schema) == value:
+            return value
+    return json.dumps(value, ensure_ascii=False)
 
 
 def read_call(version: Version, form: Form) -> tuple[dict[str, Any], dict[str, Upload]]:
     """Return the form's arguments, and its files by parameter. Raises InvalidArguments."""
-    files = {field_name.removeprefix("file."): file for field_name, file in form.files}
-    return _read_arguments(version, form, file_parameters=set(files)), files
+    files = {field_name.removeprefix("file."): file for field_name, file in all_uploads(form)}
+    return read_arguments(version, form, file_parameters=set(files)), files
 
 
-def _read_arguments(version: Version, form: Form, file_parameters: set[str]) -> dict[str, Any]:
+def read_arguments(version: Version, form: Form, file_parameters: set[str]) -> dict[str, Any]:
     """Return the form's arguments. An empty field is left out, unless it is required and takes text."""
     arguments = {}
     for name, schema in version.input_schema["properties"].items():

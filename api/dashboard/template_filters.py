@@ -8,6 +8,7 @@ from typing import Any
 from markupsafe import Markup, escape
 
 from functionz.api.dashboard import highlighter, remedies
+from functionz.api.dashboard.form_files import kept_files
 from functionz.api.dashboard.result_tables import as_table
 from functionz.records.functions import Change, Version
 from functionz.records.phrases import automation_text, grants_text
@@ -90,6 +91,7 @@ def _automation_phrases(version: Version) -> list[str]:
 
 FILTERS: dict[str, Callable[..., Any]] = {
     "value": _json_text,
+    "kept_files": kept_files,
     "table": as_table,
     "remedies": remedies.reworded,
     "error_text": remedies.error_text,

@@ -32,6 +32,7 @@ def test_only_a_matching_function_is_approved_or_tried(lib):
         with pytest.raises(GrantRefused, match=LIMITED):
             refused()
     assert LIMITED in lib.try_draft("read@1").error
+    assert LIMITED in lib.review("read@1").obstacles[0]
     assert states(lib, "read") == [(1, "draft", False)]
 
 

@@ -86,7 +86,7 @@ def test_writing_and_running(lib, person, tmp_path):
     admin.fill("numbers", "1,000, 2,000")
     admin.press("Run")
     admin.sees("1,000 is ambiguous")
-    page.get_by_label("hand in a file").set_input_files(tmp_path / "my notes.txt")
+    admin.sees("Keep my notes.txt")
     admin.fill("numbers", "1000, 2000")
     admin.sees('"numbers":[1000,2000]')
     curl = page.locator(".copyable pre").first.text_content()
