@@ -22,8 +22,7 @@ def _describe(connection: Connection, caller: Caller, version: StoredVersion) ->
     if last_run is None:
         return Automation(function)
     # A person may have run it again since.
-    while retry := executions.newest_retry_of(connection, last_run.id):
-        last_run = retry
+    last_run = executions.last_try_of(connection, last_run)
     return Automation(
         function, last_run.status, last_run.started_at, last_run.id, last_run.status in FAILURES
     )

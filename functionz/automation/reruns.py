@@ -8,7 +8,7 @@ from functionz.errors import Conflict, FunctionzError
 from functionz.records.executions import Execution
 from functionz.records.statuses import UNFINISHED, ExecutionStatus
 from functionz.store import executions
-from functionz.store.database import Connection, Database
+from functionz.store.database import Database
 from functionz.values.calls import Call
 
 
@@ -22,7 +22,7 @@ def rerun(
     shown = history.execution(caller, execution_id, excerpt=1)
     with database.snapshot() as connection:
         original = executions.get(connection, shown.id)
-        last_try = _last_try(connection, original)
+        last_try = executions.last_try_of(connection, original)
     obstacle = _obstacle(original, last_try)
     if obstacle:
         raise Conflict(f"Execution {original.id} cannot be run again: {obstacle}.")
@@ -41,14 +41,6 @@ def rerun(
             raise
         new_id = error.execution_id
     return history.execution(caller, new_id)
-
-
-def _last_try(connection: Connection, record: Execution) -> Execution:
-    while True:
-        retry = executions.newest_retry_of(connection, record.id)
-        if retry is None:
-            return record
-        record = retry
 
 
 def _obstacle(original: Execution, last_try: Execution) -> str | None:

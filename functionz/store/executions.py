@@ -248,6 +248,15 @@ def newest_retry_of(connection: Connection, execution_id: str) -> Execution | No
     return next(iter(without_payloads(connection, list(retry_ids))), None)
 
 
+def last_try_of(connection: Connection, record: Execution) -> Execution:
+    """Follow an execution's retries to the last, and return that. Without any, return the execution itself."""
+    while True:
+        retry = newest_retry_of(connection, record.id)
+        if retry is None:
+            return record
+        record = retry
+
+
 def count_triggered(connection: Connection, chain_id: str) -> int:
     """Return how many executions triggers have started in one chain of calls."""
     query = sa.select(sa.func.count(executions.c.id)).where(

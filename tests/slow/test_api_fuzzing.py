@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.support.commands import serving
 from tests.support.libraries import acting_as
 from tests.support.sources import AREA
@@ -13,6 +15,7 @@ from tests.support.sources import AREA
 EXAMPLES = os.environ.get("EXAMPLES", "4")
 
 
+@pytest.mark.long
 def test_schemathesis_finds_no_500(lib, tmp_path):
     lib.add(AREA)
     acting_as(lib, "author").add(AREA + "# A draft\n")
@@ -34,6 +37,8 @@ def test_schemathesis_finds_no_500(lib, tmp_path):
         command += ["--max-examples", EXAMPLES, "--header", header, "--request-timeout", "100"]
         # It learns its own token's name from the listing. Revoking that would end every later route at a 401.
         command += ["--exclude-name", "DELETE /api/v1/tokens/{name}"]
+        # A delivery is authenticated by its signature, and has tests of its own.
+        command += ["--exclude-name", "POST /hooks/{name}"]
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     print(done.stdout)
     assert done.returncode == 0, done.stderr

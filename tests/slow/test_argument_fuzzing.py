@@ -82,6 +82,7 @@ def test_a_number_said_in_pairs_is_not_read(first, second):
     assert read(f"{spelt(first)} {spelt(second)}") == [None]
 
 
+@pytest.mark.long
 @settings(max_examples=300)
 @given(st.sampled_from(PARAMETERS), texts, texts, values)
 def test_any_offered_value_is_kept_as_json_or_refused(parameters, description, text, offered):
@@ -100,6 +101,7 @@ def assert_ran_or_is_missing(request):
     assert bool(request.missing) == (request.execution_id is None)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("parameter", ["x", "celsius: float"])
 @whole_requests
 @given(text=texts)
@@ -108,6 +110,7 @@ def test_any_words_give_a_result_or_name_what_is_missing(lib, parameter, text):
     assert_ran_or_is_missing(lib.request(f"Do it for {text}", ["20 -> it ran"]))
 
 
+@pytest.mark.long
 @whole_requests
 @given(text=texts, offered=st.fixed_dictionaries({"weight_kg": values, "label": values}))
 def test_any_reply_gives_a_result_or_names_what_is_missing(growing, model, text, offered):

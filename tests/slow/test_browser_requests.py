@@ -48,6 +48,7 @@ def attach(someone, label, name, data):
     )
 
 
+@pytest.mark.long
 def test_a_requester_and_a_reviewer_need_no_terminal(library, model, shop, person):
     """The journeys are one test, because each would take seconds to start a server and sign people in."""
     ada = person(library, "caller")

@@ -5,6 +5,8 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 from tests.support.scripted_model import fenced
 from tests.support.sources import TO_FAHRENHEIT
 
@@ -33,6 +35,7 @@ CELLS = [
 ]
 
 
+@pytest.mark.long
 def test_the_decorator_and_requests_work_and_display(model, tmp_path):
     model.says(fenced(TO_FAHRENHEIT.replace("Convert", "<script>")))
     environment = {**os.environ, "IPYTHONDIR": str(tmp_path), "JUPYTER_DATA_DIR": str(tmp_path)}

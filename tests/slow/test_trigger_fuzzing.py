@@ -3,6 +3,7 @@
 import tempfile
 from collections import Counter
 
+import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -16,6 +17,7 @@ FUNCTION = st.fixed_dictionaries(
 )
 
 
+@pytest.mark.long
 @settings(max_examples=15, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(FUNCTION, min_size=5, max_size=5))
 def test_random_graphs_terminate_and_every_start_has_exactly_one_end(monkeypatch, graph):

@@ -15,6 +15,12 @@ from tests.support.apps import app_of
 
 DESKTOP = {"width": 1280, "height": 800}
 PHONE = {"width": 360, "height": 700}
+# Without these, Chromium spends a quarter more on drawing and on processes that no test uses.
+_FLAGS = [
+    "--disable-gpu",
+    "--disable-software-rasterizer",
+    "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,SpareRendererForSitePerProcess,RenderDocument",
+]
 _numbers = itertools.count()
 
 
@@ -78,7 +84,10 @@ def chromium():
     program = shutil.which("chromium")
     if program is None:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed")
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program) as browser:
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=program, args=_FLAGS) as browser,
+    ):
         yield browser
 
 
@@ -94,7 +103,9 @@ def new_tab(chromium):
                 faults.append(message.text)
 
         def open_tab(**options):
-            page = stack.enter_context(chromium.new_context(viewport=DESKTOP, **options)).new_page()
+            page = stack.enter_context(
+                chromium.new_context(viewport=DESKTOP, reduced_motion="reduce", **options)
+            ).new_page()
             page.on("console", note_message)
             page.on("pageerror", lambda error: faults.append(error.message))
             page.on("request", lambda sent: "://127.0.0.1:" in sent.url or faults.append(sent.url))

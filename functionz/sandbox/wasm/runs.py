@@ -14,8 +14,6 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import IO
 
-import platformdirs
-
 from functionz import limits
 from functionz.errors import Crashed, ExecutionError, LimitExceeded, Unavailable
 from functionz.sandbox.answers import (
@@ -112,6 +110,9 @@ class Wasm:
         return outcome
 
     def _start(self, job: IO[bytes], answer: IO[bytes], printed: IO[bytes]) -> "subprocess.Popen[bytes]":
+        # The rest of the sandbox needs only the standard library and pyseccomp.
+        import platformdirs
+
         command = [str(self._python or sys.executable), "-I", str(Path(__file__).with_name("launcher.py"))]
         try:
             # pyeryx unpacks its runtime into the temporary folder and trusts what it finds there later.
