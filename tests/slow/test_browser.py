@@ -3,6 +3,7 @@
 import re
 import threading
 
+import pytest
 from playwright.sync_api import expect
 
 from functionz import Library
@@ -13,6 +14,7 @@ from tests.support.sources import TO_FAHRENHEIT, returning
 expect.set_options(timeout=60_000)
 
 
+@pytest.mark.long
 def test_ask_review_approve_run_and_inspect(model, new_tab):
     page = new_tab()
     seen = threading.Event()

@@ -18,6 +18,7 @@ from tests.support.libraries import acting_as, last
 from tests.support.sources import AREA, returning
 
 
+@pytest.mark.long
 def test_without_landlock_it_says_so_and_refuses_drafts(growing, model):
     growing.add(AREA)
     acting_as(growing, "author").add(returning("1", "draft"))

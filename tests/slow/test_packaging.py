@@ -45,7 +45,8 @@ def test_the_wheel_holds_every_source_file_and_no_other_package(wheel):
     assert packed == {name if name.startswith("functionz/") else f"functionz/{name}" for name in files}
 
 
-@pytest.mark.parametrize("origin", ["wheel", pytest.param("git", marks=pytest.mark.long)])
+@pytest.mark.long
+@pytest.mark.parametrize("origin", ["wheel", "git"])
 def test_the_main_job_from_an_installed_copy(origin, wheel, repository, model, tmp_path, monkeypatch):
     monkeypatch.delenv("PYTHONPATH", raising=False)
     monkeypatch.delenv("FUNCTIONZ_EMBEDDING_RUNTIME")

@@ -93,6 +93,7 @@ def test_any_cells_under_a_header(path, rows, delimiter, schema):
     check(path, as_csv([["a", "result"], *rows], delimiter), schema)
 
 
+@pytest.mark.long
 @given(st.lists(st.lists(TYPED_CELL, max_size=3), max_size=4), SCHEMAS)
 def test_any_cells_in_a_workbook(path, rows, schema):
     check(path, workbook(Data=[["a", "result"], *rows]), schema)
@@ -103,6 +104,7 @@ def test_any_cells_in_a_workbook(path, rows, schema):
     CELL,
     SCHEMAS,
 )
+@pytest.mark.long
 def test_a_damaged_workbook(path, pattern, text, schema):
     content = workbook(Data=[["a", "result"], [7, 8]])
     check(path, rewritten(content, pattern, text[:5].encode()), schema)

@@ -97,7 +97,8 @@ def check_dashboard(sign_in_link):
 
 @pytest.mark.real_model
 @pytest.mark.timeout(1200)  # On a new machine this includes the download.
-def test_the_tutorial_and_further_requests_on_its_library(tmp_path, monkeypatch, model):
+@pytest.mark.parametrize("writes_another", [False, pytest.param(True, marks=pytest.mark.long)])
+def test_the_tutorial_and_further_requests_on_its_library(tmp_path, monkeypatch, model, writes_another):
     monkeypatch.delenv("FUNCTIONZ_MODEL")
     monkeypatch.delenv("FUNCTIONZ_MODEL_BASE_URL")
     monkeypatch.delenv("FUNCTIONZ_EMBEDDING_RUNTIME")
@@ -127,7 +128,8 @@ def test_the_tutorial_and_further_requests_on_its_library(tmp_path, monkeypatch,
 
         again = lib.request("What is 20 centigrade in °F?", ["50 -> 122", "5 -> 41"])
         assert (again.function, again.result, again.model_calls) == (function, pytest.approx(68), 0)
-        opposite = lib.request("Convert 212 degrees Fahrenheit to Celsius", ["50 -> 10", "5 -> -15"])
-        assert (opposite.outcome, opposite.result) == ("generated", pytest.approx(100))
-        found = {hit.name for hit in lib.search("temperature")}
-        assert found == {function, opposite.function, "weather_report"}
+        if writes_another:
+            opposite = lib.request("Convert 212 degrees Fahrenheit to Celsius", ["50 -> 10", "5 -> -15"])
+            assert (opposite.outcome, opposite.result) == ("generated", pytest.approx(100))
+            found = {hit.name for hit in lib.search("temperature")}
+            assert found == {function, opposite.function, "weather_report"}

@@ -126,3 +126,11 @@ def test_a_python_without_pyeryx_is_named_as_the_cause(lib, preview, monkeypatch
     monkeypatch.setenv("FUNCTIONZ_WASM_PYTHON", "/no/such/python")
     with Library() as library, pytest.raises(Unavailable, match=r"cannot be started.*/no/such/python"):
         library.run("f@2", preview=True)
+
+
+@pytest.mark.skipif(find_spec("eryx") is not None, reason="this Python has pyeryx")
+def test_without_pyeryx_a_draft_is_refused(lib, preview, monkeypatch):
+    acting_as(lib, "author").add(returning(1))
+    monkeypatch.delenv("FUNCTIONZ_WASM_PYTHON")
+    with Library() as library, pytest.raises(Unconfined, match="FUNCTIONZ_ALLOW_UNCONFINED"):
+        library.run("f", preview=True)

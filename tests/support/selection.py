@@ -19,6 +19,8 @@ from tests.support.paths import ROOT
 SLOW_FOLDER = ROOT / "tests" / "slow"
 # Three processes keep two cores busy, because many tests wait for a server or a timer.
 PROCESSES = 3
+# To keep CI within its time, it runs these files on SQLite alone.
+LONG_ON_POSTGRESQL = ("test_rest.py", "test_calls.py", "test_dependencies.py", "test_triggers.py")
 
 
 def pytest_addoption(parser):
@@ -75,6 +77,8 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         if item.path.is_relative_to(SLOW_FOLDER) or uses_postgresql(item):
             item.add_marker(pytest.mark.slow)
+        if item.path.name in LONG_ON_POSTGRESQL and uses_postgresql(item):
+            item.add_marker(pytest.mark.long)
         is_asked_for = config.getoption("markexpr") or item.path in named
         is_too_long = item.get_closest_marker("long") and not is_asked_for
         if is_too_long or (item.get_closest_marker("slow") and not is_slow_wanted(config, item.path)):

@@ -163,6 +163,7 @@ def test_retiring_keeps_history_and_waits_for_dependents(both):
     assert both.call("base") == 1
 
 
+@pytest.mark.long
 def test_lists_page_past_what_a_token_cannot_see(both):
     both.add_all("".join(returning(1, f"{prefix}{n:03}") for prefix in "ab" for n in range(110)))
     limited = acting_as(both, "caller", allow=["b10*"])
