@@ -143,6 +143,7 @@ def test_the_demo_touches_no_real_library_and_downloads_nothing(home, tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.long
 @pytest.mark.slow
 def test_the_commands_that_grow_and_curate(anywhere, model, tmp_path):
     rows = fenced(returning("[row['vendor'] for row in functionz.read_table(path)]", "vendors", "path: str"))

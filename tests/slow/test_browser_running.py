@@ -7,6 +7,8 @@ import os
 import re
 import subprocess
 
+import pytest
+
 from functionz.errors import FunctionzError
 from tests.support.automation import COUNTER, run_queue
 from tests.support.libraries import acting_as, history, last
@@ -107,6 +109,7 @@ def test_writing_and_running(lib, person, tmp_path):
     admin.sees("area")
 
 
+@pytest.mark.long
 def test_operating_and_auditing(lib, person):
     lib.set_secret("hook_key", "a shared secret")
     lib.add(COUNTER, cron="0 9 1 1 *", retries=1, webhook={"signature": "github", "secret": "hook_key"})

@@ -20,7 +20,14 @@ SLOW_FOLDER = ROOT / "tests" / "slow"
 # Three processes keep two cores busy, because many tests wait for a server or a timer.
 PROCESSES = 3
 # To keep CI within its time, it runs these files on SQLite alone.
-LONG_ON_POSTGRESQL = ("test_rest.py", "test_calls.py", "test_dependencies.py", "test_triggers.py")
+LONG_ON_POSTGRESQL = (
+    "test_rest.py",
+    "test_calls.py",
+    "test_dependencies.py",
+    "test_triggers.py",
+    "test_lifecycle.py",
+    "test_exports.py",
+)
 
 
 def pytest_addoption(parser):

@@ -54,6 +54,7 @@ def reasons(added):
     return {remark.subject: remark.reason for remark in added.skipped}
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("module", CALLS, ids=lambda module: module.__name__)
 def test_a_module_of_the_standard_library_gives_its_own_results(lib, module):
     added = lib.add_files(module.__file__)
