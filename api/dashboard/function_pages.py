@@ -29,8 +29,8 @@ _PAGE_SIZE = 50
 _SEARCH_HITS = 25
 _RECENT_EXECUTIONS = 8
 _LISTED_VERSIONS = 100
-# Search always has a nearest function. Unrelated words score below this with the default embedder.
-_LEAST_SCORE = 0.2
+# Search always has a nearest function. With the default embedder, nonsense scores up to about 0.25.
+_LEAST_SCORE = 0.3
 _IN_USE = "in use"
 _OUT_OF_USE = "retired or rejected"
 # The choices of the list's "Show" menu.
