@@ -10,7 +10,7 @@ from functionz.api.dashboard.pages import page, redirect
 from functionz.api.dashboard.template_filters import LISTED_CHARS
 from functionz.api.dashboard.visit import CurrentVisit, Visit
 from functionz.records.requests import Request
-from functionz.records.statuses import ExecutionStatus, RequestStatus
+from functionz.records.statuses import ExecutionStatus
 
 router = APIRouter()
 
@@ -47,9 +47,8 @@ def _open_questions(visit: Visit) -> list[Request]:
     replied_to = {request.follows for request in recent}
     questions = []
     for request in recent:
-        is_decided = request.outcome == "generated" and request.status != RequestStatus.AWAITING_APPROVAL
         is_own = request.token_id == visit.caller.token_id
-        if request.question and is_own and request.id not in replied_to and not is_decided:
+        if request.question and is_own and request.id not in replied_to and not request.decision:
             questions.append(request)
     return questions
 

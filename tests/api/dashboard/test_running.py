@@ -12,7 +12,8 @@ from tests.support.automation import COUNTER, run_queue
 from tests.support.browsing import visitor
 from tests.support.commands import cli
 from tests.support.libraries import acting_as, history, last
-from tests.support.sources import AREA, returning
+from tests.support.scripted_model import fenced
+from tests.support.sources import AREA, INITIALS, INITIALS_AFTER_HYPHENS, returning
 
 
 def rows_of(response):
@@ -153,3 +154,18 @@ def test_no_page_names_a_command_but_a_functions_own_words_stay(lib):
     ]
     for page in pages:
         assert [words for words in ("`functionz ", ": functionz ") if words in page.text] == []
+
+
+@pytest.mark.parametrize("ending", ["reply", "reject"])
+def test_the_first_page_shows_a_question_until_it_is_answered_or_its_draft_decided(growing, model, ending):
+    model.says(*[fenced(code) for code in (INITIALS, INITIALS_AFTER_HYPHENS, INITIALS)])
+    client = visitor(growing, "caller")
+    requester = growing.as_token(client.token)
+    request = requester.request("Initials of a name", ["ada king -> AK"])
+    assert "A question for you about Initials of a name" in client.read("").text
+    assert "A question for you" not in visitor(growing, "admin").read("").text
+    if ending == "reply":
+        requester.reply(request.id, "With dots", wait=False)
+    else:
+        growing.reject("initials@1")
+    assert "A question for you" not in client.read("").text
