@@ -17,7 +17,7 @@ _REWORDINGS = {
     r"Approve it with `functionz approve \S+`": "Approve it",
     r": functionz confirm \w+": ".",
     r"An admin sets it: functionz secret set \w+": "An admin sets it on the page Secrets.",
-    r"take them over: functionz adopt (--from )?\S+": "adopt them on the page Automations.",
+    r"take them over: functionz adopt \S+": "adopt them on the page Automations.",
     r"Its triggers run after: functionz resume \S+": "Its triggers run once it is resumed.",
     r" \(--(force|retry|yes|file|expect)\)": "",
 }

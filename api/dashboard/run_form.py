@@ -134,9 +134,8 @@ def idempotency_key(form: Form) -> str | None:
 
 def id_to_show(library: Library, outcome: Outcome) -> str | None:
     """Return the execution from whose record `recorded` can show the outcome again, if there is one."""
-    execution_id = outcome.result.execution_id if outcome.result else None
-    if outcome.error:
-        execution_id = outcome.error.execution_id
+    ending = outcome.result or outcome.error
+    execution_id = ending.execution_id if ending else None
     if execution_id is None or isinstance(outcome.error, Forbidden):
         return None
     record = library.get_execution(execution_id)

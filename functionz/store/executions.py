@@ -242,7 +242,7 @@ def _select_triggered(function: str) -> sa.Select[str]:
     )
 
 
-def newest_retry_of(connection: Connection, execution_id: str) -> Execution | None:
+def _newest_retry_of(connection: Connection, execution_id: str) -> Execution | None:
     """Return the execution that tried this one again, without its payloads."""
     retry_ids = connection.scalars(sa.select(executions.c.id).where(executions.c.retry_of == execution_id))
     return next(iter(without_payloads(connection, list(retry_ids))), None)
@@ -251,7 +251,7 @@ def newest_retry_of(connection: Connection, execution_id: str) -> Execution | No
 def last_try_of(connection: Connection, record: Execution) -> Execution:
     """Follow an execution's retries to the last, and return that. Without any, return the execution itself."""
     while True:
-        retry = newest_retry_of(connection, record.id)
+        retry = _newest_retry_of(connection, record.id)
         if retry is None:
             return record
         record = retry
