@@ -8,9 +8,10 @@ import json
 import re
 import string
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any, get_origin
 from urllib.parse import quote
@@ -22,6 +23,7 @@ from functionz.definitions import source_text
 from functionz.definitions.names import Reference, sole_draft
 from functionz.errors import AwaitingConfirmation, FunctionzError, InvalidInput, Unavailable
 from functionz.operations import OPERATIONS, Operation, Paging
+from functionz.records.executions import MapItem
 from functionz.records.pages import Page
 from functionz.transfer.skill_folders import write_skills
 from functionz.transfer.source_folders import Sources, read_sources, write_export
@@ -33,6 +35,8 @@ OnStep = Callable[[Any], None]
 _PATH_PARAMETER = re.compile(r"\{(\w+)(:path)?\}")
 _CONNECT_SECONDS = 10
 _POLL_SECONDS = 0.25
+# Each request of a batch has at most this many times the rows of the one before.
+_ROWS_GROWTH = 4
 
 
 class Client:
@@ -150,6 +154,20 @@ class Client:
     def submit(self, name: str, arguments: Mapping[str, Any], *, files: GivenFiles, **fields: Any) -> Any:
         """Queue a call."""
         return self._perform("run", name, arguments=arguments, files=_uploads(files), wait=False, **fields)
+
+    def imap(
+        self, name: str, rows: Iterable[Any], arguments: Mapping[str, Any], **fields: Any
+    ) -> Iterator[MapItem]:
+        """Call a function for each row, with as many rows in a request as the server runs in about a second."""
+        remaining = iter(rows)
+        size = 1
+        while chunk := list(islice(remaining, size)):
+            began = time.monotonic()
+            items = self._perform("map", name, rows=chunk, arguments=arguments, **fields)
+            rows_a_second = len(chunk) / (time.monotonic() - began)
+            size = max(1, min(int(rows_a_second), _ROWS_GROWTH * size, limits.UPLOADED_ROWS))
+            for item in items:
+                yield MapItem(**item)
 
     def wait(self, id: str) -> Any:
         """Poll an execution until it has ended."""

@@ -8,7 +8,7 @@ import functools
 import inspect
 import os
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Self, TypeVar, cast, overload
 
@@ -24,7 +24,9 @@ from functionz.catalog import figures, graph
 from functionz.definitions.names import Reference
 from functionz.definitions.reader import define
 from functionz.definitions.slicer import define_all
+from functionz.engine.batches import Batch, checked_rows
 from functionz.engine.modes import Mode
+from functionz.engine.row_calls import one_for_each_row
 from functionz.engine.runs import RunOptions
 from functionz.errors import Forbidden
 from functionz.operations import OPERATIONS, Permission
@@ -32,7 +34,7 @@ from functionz.records.admin import Diagnosis, RevokedToken, Secret, Token
 from functionz.records.audit import AuditEvent, Erasure, KeyLoss, Provenance, Pruning, Replay, Verification
 from functionz.records.automation import State
 from functionz.records.example_runs import ExampleReport
-from functionz.records.executions import Execution, Result
+from functionz.records.executions import Execution, MapItem, Result
 from functionz.records.functions import Change, Edge, Function, Hit, Proposal, Schedule, Server, Version
 from functionz.records.pages import Items
 from functionz.records.requests import ModelCall, Request, Step
@@ -319,6 +321,56 @@ class Library:
         caller = self._caller.acting_for(on_behalf_of)
         call = Call(arguments, files=read_files(files))
         return self._runtime.engine.submit(caller, name, call, idempotency_key)
+
+    @operation
+    def map(
+        self,
+        name: str,
+        rows: Iterable[Mapping[str, Any]],
+        arguments: Mapping[str, Any] | None = None,
+        *,
+        idempotency_key: str | None = None,
+        on_behalf_of: str | None = None,
+    ) -> list[MapItem]:
+        """Call a function for each row, and return an item for each, in order, with its `result` or its `error`.
+
+        A row that fails does not stop the others. A function that only computes runs on all cores. If something
+        stops the whole batch after its first row, each row that is left gets that as its error.
+
+        Args:
+            name: A function, whose active version is run, or an approved version.
+            rows: A dictionary of arguments for each call, or a DataFrame.
+            arguments: Arguments for every call. A row's own take their place.
+            idempotency_key: A repeat with the same key runs only the rows that have not been finished.
+            on_behalf_of: Whom the caller acts for. It goes on record and is not checked.
+
+        Raises:
+            NotApproved: The version is a draft or was rejected, or the function is retired.
+            ExecutionError: The function lacks a dependency, a package or a secret.
+        """
+        all_rows = list(checked_rows(rows))
+        items = self.imap(
+            name, all_rows, arguments, idempotency_key=idempotency_key, on_behalf_of=on_behalf_of
+        )
+        return list(one_for_each_row(items, len(all_rows)))
+
+    @operation
+    def imap(
+        self,
+        name: str,
+        rows: Iterable[Mapping[str, Any]],
+        arguments: Mapping[str, Any] | None = None,
+        *,
+        idempotency_key: str | None = None,
+        on_behalf_of: str | None = None,
+    ) -> Iterator[MapItem]:
+        """Do as `map` does, but read the rows and yield the items bit by bit, so that any number fit in memory.
+
+        An error that stops the whole batch is raised by the iterator. Closing the iterator stops the batch.
+        """
+        caller = self._caller.acting_for(on_behalf_of)
+        runtime = self._runtime
+        return Batch(runtime.database, runtime.engine, caller, name, arguments, idempotency_key).run(rows)
 
     @operation
     def wait(self, id: str, timeout: float | None = None) -> Execution:

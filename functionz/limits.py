@@ -23,6 +23,11 @@ SUBMITTED_CODE_CHARS = 60_000
 ARGUMENT_BYTES = 8 * MIB
 RESULT_BYTES = 8 * MIB
 UPLOADED_ROWS = 10_000
+# The rows of one request to the route `map`.
+MAP_ROWS = 100_000
+# How many rows of a batch are started together, and roughly how large their arguments, or their results, may be.
+PACK_ROWS = 500
+PACK_BYTES = 128 * KIB
 FILES = 100
 FILE_BYTES = 32 * MIB
 FILE_DEPTH = 8

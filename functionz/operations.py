@@ -18,7 +18,7 @@ from functionz.records.admin import Diagnosis, RevokedToken, Secret, Token
 from functionz.records.audit import AuditEvent, Erasure, Provenance, Pruning, Replay, Verification
 from functionz.records.automation import State
 from functionz.records.example_runs import ExampleReport
-from functionz.records.executions import Execution, Result
+from functionz.records.executions import Execution, MapItem, Result
 from functionz.records.functions import Change, Edge, Function, Hit, Proposal, Schedule, Server, Version
 from functionz.records.pages import Page
 from functionz.records.requests import ModelCall, Request
@@ -134,6 +134,18 @@ class Call(Preview):
     """The arguments and files of a call. With `wait` false, the call is queued."""
 
     wait: bool = True
+
+
+class Map(Fields):
+    """The rows of a batch."""
+
+    most_items = limits.MAP_ROWS
+
+    rows: list[Any] = Field(description="An object of arguments for each call. Anything else fails as a row.")
+    arguments: dict[str, Any] | None = Field(None, description="Arguments for every call.")
+    on_behalf_of: str | None = Field(
+        None, description="Whom the caller acts for. It goes on record, unchecked."
+    )
 
 
 class TryOptions(Fields):
@@ -537,6 +549,8 @@ _TABLE = [
     Operation("run", IN_ENGINE, "POST /functions/{name}/call", Call, Result),
     Operation("submit", IN_ENGINE),
     Operation("preview", IN_METHOD, "POST /functions/{name}/preview", Preview, Result),
+    Operation("map", IN_ENGINE, "POST /functions/{name}/map", Map, Page[MapItem]),
+    Operation("imap", IN_ENGINE),
     Operation("wait", ANYONE),
     Operation("confirm", REVIEWER, "POST /executions/{id}/confirm", None, Execution),
     Operation("cancel", ANYONE, "POST /executions/{id}/cancel", None, Execution),

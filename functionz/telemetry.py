@@ -34,6 +34,11 @@ def tracing() -> Any:
     return None if is_placeholder else provider
 
 
+def is_observed() -> bool:
+    """Return whether `ended` has anyone to tell."""
+    return bool(listeners) or _LOG.isEnabledFor(logging.INFO)
+
+
 def counted(what: str, seconds: float, fields: Fields) -> None:
     """Tell the listeners, which keep the metrics, that something has ended."""
     for listener in listeners:
@@ -81,7 +86,7 @@ class Observed:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        if not (self._current or listeners or _LOG.isEnabledFor(logging.INFO)):
+        if not (self._current or is_observed()):
             return
         fields = {name: value for name, value in self._fields().items() if value is not None}
         if error:

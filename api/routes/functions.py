@@ -8,8 +8,10 @@ from starlette.concurrency import run_in_threadpool
 
 from functionz.api.authentication import AsToken
 from functionz.api.call_threads import CallThreads
-from functionz.api.responses import answer
+from functionz.api.responses import answer, public_message
 from functionz.api.routing import OperationRouter, fields_of
+from functionz.api.streamed_pages import streamed_page
+from functionz.engine.row_calls import one_for_each_row
 from functionz.errors import AwaitingConfirmation
 from functionz.library import Library
 from functionz.operations import (
@@ -18,6 +20,7 @@ from functionz.operations import (
     Decision,
     Examples,
     FunctionFilter,
+    Map,
     Note,
     Paging,
     Preview,
@@ -186,6 +189,13 @@ def preview(
             on_behalf_of=body.on_behalf_of,
         )
     )
+
+
+@router.operation("map")
+def map_rows(library: AsToken, name: str, body: Map, idempotency_key: IdempotencyKey = None) -> Response:
+    """Call a function for each row. The answer is 200 even if rows fail, and is sent while they run."""
+    items = library.imap(name, **dict(body), idempotency_key=idempotency_key)
+    return streamed_page(one_for_each_row(items, len(body.rows), public_message))
 
 
 @router.operation("test")

@@ -28,6 +28,7 @@ from functionz.store import (
     versions,
 )
 from functionz.store.database import Connection, Database, lock_function
+from functionz.store.packs import Pack
 from functionz.store.requests import ERASED
 from functionz.store.sealed_records import RecordKind
 from functionz.store.unfinished import JobKind
@@ -69,15 +70,14 @@ class Eraser:
             states=matches.states,
             kept=matches.immutable_places,
         )
-        for execution_id in matches.execution_ids:
-            if self._end_job(caller, report, "execution", execution_id, may_cancel=True):
-                report.executions.append(execution_id)
+        execution_ids_by_record = self._end_executions(caller, report, matches)
         ended_request_ids = self._end_requests(caller, report, matches)
         if dry_run:
             return report
 
         self._sealer.seal()
-        self._rewrite("execution", report.executions, self._erase_execution)
+        erase_executions = partial(self._erase_executions, execution_ids_by_record)
+        self._rewrite("execution", list(execution_ids_by_record), erase_executions)
         self._rewrite("request", ended_request_ids, partial(_erase_request, matches))
         self._rewrite("event", list(matches.event_details), partial(_erase_event, matches))
         with self._database.change() as connection:
@@ -90,6 +90,17 @@ class Eraser:
                 "Another process is reading, so SQLite's log may still hold the text. Erase again."
             )
         return report
+
+    def _end_executions(self, caller: Caller, report: Erasure, matches: Matches) -> dict[str, set[str]]:
+        """Return the ended executions that hold the text, by their stored records, and name them in the report."""
+        ids_by_record: dict[str, set[str]] = {}
+        for execution_id in matches.execution_ids:
+            with self._database.connect() as connection:
+                stored_id = executions.stored_id_of(connection, execution_id)
+            if self._end_job(caller, report, "execution", stored_id, may_cancel=True):
+                report.executions.append(execution_id)
+                ids_by_record.setdefault(stored_id, set()).add(execution_id)
+        return ids_by_record
 
     def _end_requests(self, caller: Caller, report: Erasure, matches: Matches) -> list[str]:
         """Return the ended requests that have something to erase, and count that in the report."""
@@ -130,15 +141,20 @@ class Eraser:
                 return execution_states.cancel_waiting(connection, job_id, reason)
             return request_states.cancel_waiting(connection, job_id, reason)
 
-    def _erase_execution(self, connection: Connection, execution_id: str) -> None:
-        original = executions.get(connection, execution_id)
+    def _erase_executions(
+        self, ids_by_record: Mapping[str, set[str]], connection: Connection, stored_id: str
+    ) -> None:
+        original = executions.get_stored(connection, stored_id)
         function = original.function
         if original.content_hash is None and self._finder.within(function):
             # A call that was refused is on record under whatever name was asked for.
             function = ERASED
         search_terms.remove(connection, terms_of(connection, [original]))
-        executions.erase(connection, execution_id, function)
-        tombstone = executions.get(connection, execution_id)
+        if isinstance(original, Pack):
+            executions.erase_from_pack(connection, original, ids_by_record[stored_id])
+        else:
+            executions.erase(connection, stored_id, function)
+        tombstone = executions.get_stored(connection, stored_id)
         search_terms.add(connection, terms_of(connection, [tombstone]))
 
     def _erase_from_state(self, connection: Connection, function: str) -> None:

@@ -1,16 +1,22 @@
 """`call --each`: calls a function once for each row of a file."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Generator
+from contextlib import closing
+from functools import partial
 
 from functionz.cli.console import note, print_json, value_text
 from functionz.cli.pages import as_page
 from functionz.errors import FunctionzError, InvalidInput
 from functionz.records import log_export
+from functionz.records.batches import RowOutcome, outcomes_of, readable_arguments
+from functionz.records.executions import MapItem
 from functionz.values.display import printable
 from functionz.values.json_form import Json, record_to_json
-from functionz.values.row_calls import RowCalls, RowOutcome, SendCall
 from functionz.values.rows import Rows
+
+CallEach = Callable[[list[dict[str, Json]]], Generator[MapItem, None, None]]
+"""Makes a call with each of the arguments, and yields what came of it."""
 
 _LISTED_FAILURES = 10
 
@@ -18,13 +24,11 @@ _LISTED_FAILURES = 10
 class BatchCall:
     """The calls for the rows of one file."""
 
-    def __init__(
-        self, rows: Rows, common_arguments: dict[str, Json], idempotency_key: str | None, send: SendCall
-    ):
+    def __init__(self, rows: Rows, common_arguments: dict[str, Json], call_each: CallEach):
         """`common_arguments` go to every call. Raises InvalidInput if a row has one of them too."""
         _check_no_argument_twice(rows, common_arguments)
         self._rows = rows
-        self._calls = RowCalls(common_arguments, idempotency_key, send)
+        self._call_each = call_each
 
     def run(self, *, format: str | None, as_json: bool, is_queued: bool) -> None:
         """Make the calls and print their outcomes. Raise at the end if any row gave no result.
@@ -36,32 +40,40 @@ class BatchCall:
         if self._rows.ignored:
             ignored = ", ".join(self._rows.ignored)
             note(f"No parameter is named after these columns, which are left out: {ignored}.")
-        outcomes: list[RowOutcome] = []
-        progress_bar = tqdm(self._rows.items, unit="row", file=sys.stderr, disable=None, leave=False)
+        rows = self._rows.items
+        kept_for_json: list[RowOutcome] = []
+        failed_rows: list[int] = []
+        progress_bar = tqdm(rows, unit="row", file=sys.stderr, disable=None, leave=False)
 
-        def call_rows() -> Iterator[RowOutcome]:
-            for row in progress_bar:
-                outcome = self._calls.call(row)
-                outcomes.append(outcome)
-                yield outcome
+        def call_rows() -> Generator[RowOutcome, None, None]:
+            with closing(self._call_each(readable_arguments(rows))) as items:
+                for outcome in outcomes_of(progress_bar, items):
+                    if as_json:
+                        kept_for_json.append(outcome)
+                    if outcome.error:
+                        failed_rows.append(outcome.row)
+                    yield outcome
 
+        # Clearing the bar for each line is slow, and is needed only where both go to one screen.
+        write = partial(tqdm.write, end="") if sys.stdout.isatty() else sys.stdout.write
         try:
-            # Both are lazy, so each line is printed as soon as its call has ended.
-            if format:
-                lines = log_export.lines(call_rows(), RowOutcome, format)
-            else:
-                lines = (_outcome_line(outcome, is_queued) for outcome in call_rows())
-            for line in lines:
-                if not as_json:
-                    tqdm.write(line, end="")
+            with closing(call_rows()) as outcomes:
+                # Both are lazy, so each line is printed as soon as its call has ended.
+                if format:
+                    lines = log_export.lines(outcomes, RowOutcome, format)
+                else:
+                    lines = (_outcome_line(outcome, is_queued) for outcome in outcomes)
+                for line in lines:
+                    if not as_json:
+                        write(line)
         finally:
             progress_bar.close()
             if as_json:
-                print_json(record_to_json(as_page(outcomes)))
+                print_json(record_to_json(as_page(kept_for_json)))
 
-        _check_no_row_failed(outcomes)
+        _check_no_row_failed(failed_rows, len(rows))
         state = "queued" if is_queued else "done"
-        note(f"{len(outcomes)} rows are {state}.")
+        note(f"{len(rows)} rows are {state}.")
 
 
 def _check_no_argument_twice(rows: Rows, common_arguments: dict[str, Json]) -> None:
@@ -84,11 +96,10 @@ def _outcome_line(outcome: RowOutcome, is_queued: bool) -> str:
     return printable(f"row {outcome.row}: {on_one_line}\n")
 
 
-def _check_no_row_failed(outcomes: list[RowOutcome]) -> None:
-    failed_rows = [str(outcome.row) for outcome in outcomes if outcome.error]
+def _check_no_row_failed(failed_rows: list[int], row_count: int) -> None:
     if not failed_rows:
         return
-    listed = ", ".join(failed_rows[:_LISTED_FAILURES])
+    listed = ", ".join(map(str, failed_rows[:_LISTED_FAILURES]))
     if len(failed_rows) > _LISTED_FAILURES:
         listed += ", …"
-    raise FunctionzError(f"{len(failed_rows)} of {len(outcomes)} rows gave no result: {listed}.")
+    raise FunctionzError(f"{len(failed_rows)} of {row_count} rows gave no result: {listed}.")

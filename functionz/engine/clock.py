@@ -37,6 +37,17 @@ class Clock:
             raise TimedOut(f"it ran past its time limit of {self._seconds:.3g} s (option timeout)")
         return seconds_left
 
+    def restart(self) -> None:
+        """Give the next row of a batch the whole time limit."""
+        self._deadline = time.monotonic() + self._seconds
+
+    @property
+    def seconds_used(self) -> float:
+        """The time since the clock started, or was restarted."""
+        if self._deadline is None:
+            return 0
+        return time.monotonic() - (self._deadline - self._seconds)
+
     def check(self) -> None:
         """Raise if this run, or one that called it, has been stopped. The time limit is not looked at."""
         self._check_not_stopped()

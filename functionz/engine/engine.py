@@ -17,6 +17,7 @@ from functionz.definitions.names import Reference
 from functionz.engine.admission import Admission
 from functionz.engine.executor import Executor
 from functionz.engine.outcomes import masked_files
+from functionz.engine.packed_calls import PackedCalls
 from functionz.engine.preparation import Preparation
 from functionz.engine.runnable import Runnable
 from functionz.engine.runs import Run, RunOptions, Target
@@ -122,6 +123,24 @@ class Engine:
             raise
         self._queue.wake()
         return visibility.shown_execution(caller, queued)
+
+    def admit_batch(self, caller: Caller, target: Target, options: RunOptions) -> Run:
+        """Admit a function for rows whose arguments are checked later. A refusal is recorded, and raised."""
+        record = None
+        try:
+            run = self._admission.admit(caller, target, Call(), options, [])
+            record = run.record
+            with self._admission.recording_refusal(record, run.masker):
+                self._preparation.place(run.runnable)
+        except FunctionzError as error:
+            visibility.hide_in_error(caller, error, record)
+            self._on_recorded()
+            raise
+        return run
+
+    def packed_calls(self, run: Run, batch_key: str | None) -> PackedCalls:
+        """Return what runs several rows together, for a run from `admit_batch` whose function only computes."""
+        return PackedCalls(self._database, self._executor, self._call_nested, run, batch_key)
 
     def run_queued(self, execution_id: str) -> None:
         """Run an execution that a server has taken from the queue. A failure goes on its record only."""

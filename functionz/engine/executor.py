@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
 
 from functionz import telemetry
 from functionz.engine import function_state, outcomes
@@ -27,14 +27,19 @@ from functionz.errors import (
 )
 from functionz.jobs import execution_states
 from functionz.records.executions import Execution
-from functionz.sandbox.answers import Outcome
+from functionz.sandbox.answers import Inputs, Outcome
 from functionz.sandbox.pool import Sandbox
 from functionz.settings import Settings
 from functionz.store import unfinished
 from functionz.store.database import Database
+from functionz.values.json_form import Document, Json
 
 if TYPE_CHECKING:
     from functionz.llm.client import ModelClient
+
+
+class NeedsHost(ExecutionError):
+    """A row that was run with others has asked the host for something, which only an ordinary call may."""
 
 
 class Executor:
@@ -77,7 +82,26 @@ class Executor:
             except BaseException as error:
                 self._finish_without_outcome(run, error)
                 raise
-            return self._finish(run, outcome)
+            return self.finish(run, outcome)
+
+    def run_rows(self, run: Run, rows: list[dict[str, Json]], results: list[Json]) -> Outcome:
+        """Run a function that only computes for each of the checked rows, until one leaves more than a result.
+
+        Returns the outcome of the last row that was run. The results of those before it are added to `results`.
+        Nothing is stored.
+        """
+        run.clock = Clock(run.runnable.node.definition.timeout, partial(self._check_not_stopped, run), None)
+
+        def on_result(result: Json) -> None:
+            results.append(result)
+            run.clock.restart()
+
+        def refuse_to_serve(message: Document) -> NoReturn:
+            raise NeedsHost("it asked the host for something")
+
+        program = self._preparation.place(run.runnable).program
+        inputs = Inputs(rows[0], later_rows=rows[1:], on_result=on_result)
+        return self._sandbox.run(program, inputs, run.clock, refuse_to_serve)
 
     def _run_function(self, run: Run, call_nested: CallNested) -> Outcome:
         """Return the outcome, which holds what the function raised. Raises only if it could not be run."""
@@ -139,7 +163,7 @@ class Executor:
         # Whoever has pressed Ctrl-C does not want the call to be made again.
         self._ledger.finish(run.record, run.pending, may_retry=error is raised or run.record.background)
 
-    def _finish(self, run: Run, outcome: Outcome) -> Outcome:
+    def finish(self, run: Run, outcome: Outcome) -> Outcome:
         """Mask the outcome into the record, ask the operator's hook, and store the end."""
         record = run.record
         files = outcomes.record_outcome(record, outcome, run.masker)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from functionz.catalog.dependencies import Node
+from functionz.definitions.advice import calls_by_name
 from functionz.definitions.arguments import Validator
 from functionz.definitions.definition import Definition
 from functionz.definitions.names import Reference
@@ -133,6 +134,16 @@ class Runnable:
         if number not in self._hosted_runnables:
             self._hosted_runnables[number] = Runnable(self._hosted[number])
         return self._hosted_runnables[number]
+
+    @cached_property
+    def only_computes(self) -> bool:
+        """Whether its calls change nothing and nobody must be told of each, so that a batch may run them together."""
+        definition = self.node.definition
+        if self.first_with_grants_or_risk or self._hosted or self.node.has_listeners:
+            return False
+        if definition.slots or definition.remote or not definition.keep_payloads or not self.program.warm:
+            return False
+        return not any(calls_by_name(member.definition.source) for member in self.linked)
 
     @cached_property
     def responses(self) -> dict[str, Json]:

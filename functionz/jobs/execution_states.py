@@ -10,16 +10,17 @@ Each stored change is one conditional update, so of several processes that try i
 """
 
 import datetime as dt
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from functools import partial
 
 from functionz import limits
-from functionz.errors import Cancelled, FunctionzError, Interrupted, Skipped, TimedOut
+from functionz.errors import Cancelled, FunctionzError, Interrupted, Skipped, TimedOut, Unavailable
 from functionz.jobs import concurrency
 from functionz.jobs.idempotency import IdempotencyKey, key_columns
 from functionz.records.executions import Execution, ExecutionKind
 from functionz.records.statuses import ExecutionStatus
 from functionz.store import executions, processes, unfinished
-from functionz.store.database import Connection, Database
+from functionz.store.database import Connection, Database, retry_during_outage
 from functionz.values.ids import new_id, now
 
 WAITING = (ExecutionStatus.QUEUED, ExecutionStatus.AWAITING_CONFIRMATION)
@@ -70,6 +71,20 @@ def store_started(database: Database, record: Execution, seconds: float, inputs:
     """
     record.expires_at = deadline_after(seconds)
     executions.insert_and_commit(database, record, owner=processes.me(), inputs=inputs)
+
+
+def store_rows(
+    database: Database, replaced_id: str | None, records: Sequence[Execution], batch_key: str | None
+) -> None:
+    """Commit records for rows of a batch that this process runs, in place of the started record that held them.
+
+    Raises Unavailable, with nothing written, if that record has been ended by recovery.
+    """
+    write = partial(executions.store_rows, database, replaced_id, records, processes.me(), batch_key)
+    if replaced_id is None:
+        write()
+    elif not retry_during_outage(write):
+        raise Unavailable("Some rows were given up for lost while they ran. Run the batch again.")
 
 
 def start_in_free_slot(
@@ -154,9 +169,13 @@ def extend_deadline(connection: Connection, execution_id: str, seconds: float) -
 
 
 def ask_to_stop(connection: Connection, execution_id: str, who: str) -> bool:
-    """Mark a started execution, so that the process that runs it cancels it. Return False if it is not running."""
+    """Mark a started execution, so that the process that runs it cancels it. Return False if it is not running.
+
+    For a row of a batch, that also cancels the unfinished rows that were started together with it.
+    """
+    stored_id = executions.stored_id_of(connection, execution_id)
     return unfinished.update_if(
-        connection, "execution", execution_id, [ExecutionStatus.STARTED], cancelled_by=who
+        connection, "execution", stored_id, [ExecutionStatus.STARTED], cancelled_by=who
     )
 
 

@@ -92,6 +92,16 @@ class Result:
     files: list[File]
 
 
+@dataclass(slots=True)
+class MapItem:
+    """What came of one row of a batch. `error` is None if it succeeded."""
+
+    result: Json
+    error: str | None
+    error_code: str | None
+    execution_id: str | None
+
+
 @dataclass(frozen=True, slots=True)
 class HttpExchange:
     """One HTTP request that a tried draft made, with its response. Secrets are masked."""

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -38,6 +38,10 @@ class Inputs:
     state: dict[str, Json] | None = None
     """None for a function that uses no state."""
     headers: Mapping[str, str] = field(default_factory=dict)
+    later_rows: Sequence[dict[str, Json]] = ()
+    """The arguments of further calls. The worker goes on to the next while a call leaves nothing but a result."""
+    on_result: Callable[[Json], None] | None = None
+    """Is given the result of each call that another follows."""
 
 
 @dataclass(slots=True)
@@ -64,6 +68,7 @@ def call_message(inputs: Inputs) -> Document:
         "secrets": inputs.secrets,
         "state": inputs.state,
         "headers": inputs.headers,
+        "later_rows": inputs.later_rows,
     }
 
 
@@ -100,6 +105,14 @@ def outcome_of(answer: Document) -> Outcome:
             error = _reported_error(code, message, failure.get("traceback"))
             return Outcome(error=error, linked=answer.get("linked"))
     raise Crashed(OUT_OF_PROTOCOL)
+
+
+def result_of_row(message: Document) -> Json:
+    """Read the result of a call that another follows. Raises Crashed if it is not a valid one."""
+    try:
+        return to_json(message["result"])
+    except NoJsonForm:
+        raise Crashed(OUT_OF_PROTOCOL) from None
 
 
 def _state_in(answer: Document) -> dict[str, Json] | None:

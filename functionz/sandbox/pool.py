@@ -16,13 +16,21 @@ from dataclasses import replace
 from functionz import limits
 from functionz.errors import (
     Busy,
+    Crashed,
     ExecutionError,
     FunctionzError,
     LimitExceeded,
     Unavailable,
 )
 from functionz.sandbox import mounts
-from functionz.sandbox.answers import Inputs, Outcome, call_message, outcome_of
+from functionz.sandbox.answers import (
+    OUT_OF_PROTOCOL,
+    Inputs,
+    Outcome,
+    call_message,
+    outcome_of,
+    result_of_row,
+)
 from functionz.sandbox.folders import collect_files
 from functionz.sandbox.forkserver import ForkServer
 from functionz.sandbox.process import Deadline, Worker
@@ -37,6 +45,8 @@ _SPARE_DELAY_SECONDS = 0.001
 _EVICTION_BACKLOG = 4
 # A socket passes a shorter write on in one piece, so stopping its worker cannot cut it.
 _ATOMIC_WRITE_CHARS = 8 * limits.KIB
+# The results of a batch gather for this long. Waking the host for each would cost more than a quick row does.
+_ROWS_PAUSE_SECONDS = 0.001
 
 Serve = Callable[[Document], tuple[Json, socket.socket | None]]
 """Answers what a running function asks of the host, perhaps with a connection to pass to it."""
@@ -341,11 +351,21 @@ def _write_input_files(worker: Worker, files: Mapping[str, bytes]) -> None:
 def _call(worker: Worker, inputs: Inputs, deadline: Deadline, serve: Serve) -> Document:
     """Send the arguments, serve whatever the function asks of the host, and return the worker's final answer."""
     worker.send(dumps(call_message(inputs)), deadline)
+    rows_left = len(inputs.later_rows)
+    most_bytes = worker.received_bytes + limits.PACK_BYTES
     while True:
         message = worker.receive(deadline)
         # Only a final answer says whether the worker can be used again.
         if "reusable" in message:
             return message
+        if "result" in message and inputs.on_result:
+            if not rows_left or worker.received_bytes > most_bytes:
+                raise Crashed(OUT_OF_PROTOCOL)
+            rows_left -= 1
+            inputs.on_result(result_of_row(message))
+            if worker.is_quiet:
+                time.sleep(_ROWS_PAUSE_SECONDS)
+            continue
         reply, connection = serve(message)
         with connection or nullcontext():
             worker.send(dumps(reply), deadline, connection)

@@ -54,6 +54,8 @@ class Worker:
     def __init__(self, server: ForkServer, program: Program):
         """Start the process with the program's rights, and wait until it is confined. No code is loaded yet."""
         self.idle_since = 0.0
+        self.received_bytes = 0
+        """The size of all the messages that `receive` has returned, without their headers."""
         self._server = server
         self._received = bytearray()
         self._printed = bytearray()
@@ -119,6 +121,7 @@ class Worker:
                 raise self._kill_and_explain()
             self._received += data
 
+        self.received_bytes += len(body)
         return decode_answer(body)
 
     def read_output(self) -> None:

@@ -1,10 +1,11 @@
 """Stores executions, the records of what ran, and the files that they handed back.
 
-Identifiers sort by start time, so "newest first" is descending order of identifier.
+Identifiers sort by start time, so "newest first" is descending order of identifier. One row may be a
+pack of several executions. Reading unpacks those, except in the functions that say that they give stored records.
 """
 
 import datetime as dt
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import lru_cache, partial
 from itertools import groupby
@@ -15,13 +16,15 @@ import sqlalchemy as sa
 from functionz.records.executions import Execution, File
 from functionz.records.pages import Batch
 from functionz.records.statuses import ExecutionStatus
+from functionz.store import packs
 from functionz.store.batches import read_batch
 from functionz.store.compiled_statements import CompiledStatement
 from functionz.store.database import Connection, Database
+from functionz.store.packs import Pack
 from functionz.store.tables import executions, files
 from functionz.values.ids import first_id
-from functionz.values.json_form import Unparsed, to_json
-from functionz.values.stored_json import excerpt_length, parsed, read_excerpt, read_lazily
+from functionz.values.json_form import Unparsed, dumps, to_json
+from functionz.values.stored_json import excerpt_length, parsed, read_excerpt, read_lazily, read_whole
 
 PAYLOADS = (
     "arguments",
@@ -40,7 +43,9 @@ PAYLOADS = (
 _LARGE_PAYLOADS = ("arguments", "result", "output")
 _BLANK_PAYLOADS: dict[str, Any] = dict.fromkeys(PAYLOADS) | {"output": ""}
 _FIELDS = [field.name for field in fields(Execution)]
-_FIELDS_WITHOUT_ID = [name for name in _FIELDS if name != "id"]
+_COLUMNS = [*_FIELDS, "row_count"]
+# The arguments stay as they were at the start.
+_FIELDS_AT_END = [name for name in _FIELDS if name not in ("id", "arguments")]
 # The fields that change when an execution succeeds.
 _SUCCESS_FIELDS = [
     "status",
@@ -53,13 +58,20 @@ _SUCCESS_FIELDS = [
     "unlisted_calls",
 ]
 
-_SELECT = sa.select(*(executions.c[name] for name in _FIELDS))
+_SELECT = sa.select(*(executions.c[name] for name in _COLUMNS))
 _INSERT = executions.insert()
 _FINISH = executions.update().where(
     executions.c.id == sa.bindparam("key"), executions.c.status == ExecutionStatus.STARTED
 )
 _COMPILED_INSERT = CompiledStatement(_INSERT)
 _COMPILED_FINISH = CompiledStatement(_FINISH)
+_COMPILED_DELETE_STARTED = CompiledStatement(
+    executions.delete().where(
+        executions.c.id == sa.bindparam("key"), executions.c.status == ExecutionStatus.STARTED
+    )
+)
+# How many stored records of a batch are read at once.
+_BATCH_PAGE = 100
 
 _PayloadReader = Callable[[Any], Any]
 """Turns a payload's stored text into its value, or into `Unparsed`."""
@@ -122,7 +134,7 @@ def finish(
 
     Return False, with nothing written, if the execution is no longer `started`.
     """
-    updated = connection.execute(_FINISH, _finish_row(execution, _FIELDS_WITHOUT_ID))
+    updated = connection.execute(_FINISH, _finish_row(execution, _FIELDS_AT_END))
     if not updated.rowcount:
         return False
     if children:
@@ -140,6 +152,32 @@ def finish_and_commit(database: Database, execution: Execution, children: Sequen
     # One statement can insert only rows that have the same columns, and `tuple` gives a row's column names.
     inserts = [(_COMPILED_INSERT, list(rows)) for _, rows in groupby(child_rows, key=tuple)]
     database.execute(_COMPILED_FINISH, row, *inserts)
+
+
+def store_rows(
+    database: Database,
+    replaced_id: str | None,
+    records: Sequence[Execution],
+    owner: str,
+    batch_key: str | None,
+) -> bool:
+    """Commit records for rows of a batch: one new one, or several in place of the started record `replaced_id`.
+
+    Return False, with nothing written, if that record is no longer `started`.
+    """
+    rows = []
+    for record in records:
+        control: dict[str, Any] = {"owner": owner}
+        if isinstance(record, Pack):
+            control["row_count"] = record.row_count
+        if batch_key:
+            # The column is unique, and its index also finds all the keys that begin alike.
+            control["idempotency_key"] = batch_key + record.id
+        rows.append(_new_row(record, control))
+    if replaced_id is None:
+        return database.execute(_COMPILED_INSERT, rows[0])
+    inserts = [(_COMPILED_INSERT, [row]) for row in rows]
+    return database.execute(_COMPILED_DELETE_STARTED, {"key": replaced_id}, *inserts)
 
 
 def _to_row(execution: Execution, field_names: list[str]) -> dict[str, Any]:
@@ -172,23 +210,66 @@ def _finish_row(execution: Execution, field_names: list[str]) -> dict[str, Any]:
 
 def get(connection: Connection, execution_id: str) -> Execution:
     """Return an execution that is known to exist."""
-    return _from_row(connection.execute(_SELECT.where(executions.c.id == execution_id)).one())
+    (execution,) = among(connection, [execution_id])
+    return execution
+
+
+def get_stored(connection: Connection, stored_id: str) -> Execution:
+    """Return a stored record that is known to exist."""
+    return _from_row(connection.execute(_SELECT.where(executions.c.id == stored_id)).one())
+
+
+def stored_id_of(connection: Connection, execution_id: str) -> str:
+    """Return the identifier of the stored record that holds an execution: that of its pack, or else its own."""
+    stored_id: str | None = connection.scalar(_select_stored_id(execution_id))
+    return stored_id or execution_id
+
+
+def _select_stored_id(execution_id: str) -> sa.Select[Any]:
+    stored = executions.alias()
+    could_hold_it = stored.c.id.between(packs.lowest_id_of_pack(execution_id), execution_id)
+    return sa.select(stored.c.id).where(could_hold_it).order_by(stored.c.id.desc()).limit(1)
 
 
 def among(connection: Connection, execution_ids: Sequence[str]) -> list[Execution]:
     """Return those of the executions that exist, newest first."""
-    return _read_newest_first(connection, _SELECT.where(executions.c.id.in_(execution_ids)))
+    return _read_among(connection, _SELECT, execution_ids)
 
 
 def without_payloads(connection: Connection, execution_ids: Sequence[str]) -> list[Execution]:
     """Return those of the executions that exist, newest first, with their payloads left blank."""
     columns: list[sa.ColumnElement[Any]] = []
-    for name in _FIELDS:
+    for name in _COLUMNS:
         if name in _BLANK_PAYLOADS:
             columns.append(sa.literal(_BLANK_PAYLOADS[name], sa.Text).label(name))
         else:
             columns.append(executions.c[name])
-    return _read_newest_first(connection, sa.select(*columns).where(executions.c.id.in_(execution_ids)))
+    return _read_among(connection, sa.select(*columns), execution_ids)
+
+
+def _read_among(
+    connection: Connection, select: sa.Select[Any], execution_ids: Sequence[str]
+) -> list[Execution]:
+    wanted_ids = set(execution_ids)
+    stored = [_from_row(row) for row in connection.execute(select.where(executions.c.id.in_(wanted_ids)))]
+    found = {execution.id: execution for record in stored for execution in packs.unpack(record, wanted_ids)}
+    for execution_id in wanted_ids - found.keys():
+        holds_it = executions.c.id == _select_stored_id(execution_id).scalar_subquery()
+        for row in connection.execute(select.where(holds_it)):
+            for execution in packs.unpack(_from_row(row), [execution_id]):
+                found[execution_id] = execution
+    return [found[execution_id] for execution_id in sorted(found, reverse=True)]
+
+
+def of_batch(connection: Connection, batch_key: str, after_id: str) -> list[Execution]:
+    """Return the next few executions that were stored under a batch's key, oldest first."""
+    key = executions.c.idempotency_key
+    # An identifier is hexadecimal, so each sorts before "g".
+    query = _SELECT.where(key > batch_key + after_id, key < batch_key + "g").order_by(key)
+    found: list[Execution] = []
+    for row in connection.execute(query.limit(_BATCH_PAGE)):
+        found += reversed(packs.unpack(_from_row(row)))
+    return found
 
 
 def file_content(connection: Connection, execution_id: str, name: str) -> bytes:
@@ -289,7 +370,7 @@ def family(connection: Connection, root_id: str, limit: int) -> list[str]:
 
 def _from_row(row: Any) -> Execution:
     """Return the record for a row whose columns are in the order of the record's fields."""
-    execution = Execution(*row)
+    execution = Pack(*row) if row.row_count else Execution(*row[:-1])
     execution.payloads = execution.payloads or "kept"
     execution.notes = execution.notes or []
     execution.background = bool(execution.background)
@@ -297,41 +378,60 @@ def _from_row(row: Any) -> Execution:
     return execution
 
 
-def _read_newest_first(connection: Connection, query: sa.Select[Any]) -> list[Execution]:
-    rows = connection.execute(query.order_by(executions.c.id.desc())).all()
-    return [_from_row(row) for row in rows]
-
-
 # Listing, which leaves long payloads unparsed
 
 
 def page(connection: Connection, wanted: Filter, before: str | None, limit: int) -> Batch[Execution]:
     """Return a page of executions as `newest_matching` does. The filter's label and text are ignored."""
-    conditions = [executions.c[name] == value for name, value in wanted.equal.items()]
-    conditions += wanted.id_range(executions.c.id, before)
-    return newest_matching(connection, conditions, limit, wanted.excerpt)
+    conditions = wanted.id_range(executions.c.id, before)
+    for name, value in wanted.equal.items():
+        if name == "id":
+            conditions.append(executions.c.id == _select_stored_id(str(value)).scalar_subquery())
+        else:
+            conditions.append(executions.c[name] == value)
+    return newest_matching(connection, conditions, wanted, before, limit)
 
 
 def newest_matching(
-    connection: Connection, conditions: Sequence[sa.ColumnElement[bool]], limit: int, excerpt: Excerpt | None
+    connection: Connection,
+    conditions: Sequence[sa.ColumnElement[bool]],
+    wanted: Filter,
+    before: str | None,
+    limit: int,
 ) -> Batch[Execution]:
-    """Return the newest executions that match. Long arguments and results stay `Unparsed` until `with_payloads`.
+    """Return the newest executions before the cursor whose stored records match: `limit`, or up to a pack more.
 
-    With `excerpt`, only the start of long arguments, results and output is read, and nothing is left unparsed.
+    Long arguments and results stay `Unparsed` until `with_payloads`. With the filter's excerpt, only the start
+    of long arguments, results and output is read, and nothing is left unparsed.
     """
-    select, large_columns = _select_as_text(excerpt)
+    select, large_columns = _select_as_text(wanted.excerpt)
     read_payload: _PayloadReader = read_lazily
-    if excerpt:
-        read_payload = partial(read_excerpt, length=excerpt_length(excerpt.chars))
+    if wanted.excerpt:
+        read_payload = partial(read_excerpt, length=excerpt_length(wanted.excerpt.chars))
     query = select.where(*conditions).order_by(executions.c.id.desc())
     read = partial(_read_from_text, connection, read_payload)
-    return read_batch(connection, query, large_columns, limit, read)
+    stored = read_batch(connection, query, large_columns, limit, read, executions.c.row_count)
+
+    only_ids = [str(wanted.equal["id"])] if "id" in wanted.equal else None
+    found = []
+    for record in stored.items:
+        for execution in packs.unpack(record, only_ids):
+            if wanted.excerpt and isinstance(record, Pack):
+                _shorten_payloads(execution, excerpt_length(wanted.excerpt.chars))
+            if not before or execution.id < before:
+                found.append(execution)
+    return Batch(found, stored.more and only_ids is None, stored.size)
+
+
+def _shorten_payloads(execution: Execution, length: int) -> None:
+    execution.arguments = read_excerpt(dumps(execution.arguments)[:length], length)
+    execution.result = read_excerpt(dumps(execution.result)[:length], length)
 
 
 def undamaged_among(
     connection: Connection, execution_ids: Sequence[str], parsed_chars: int
 ) -> list[Execution]:
-    """Return those of the executions that can be decoded. A payload of over `parsed_chars` is left `Unparsed`."""
+    """Return those of the stored records that can be decoded. A payload of over `parsed_chars` is left `Unparsed`."""
     select, _ = _select_as_text(None)
     query = select.where(executions.c.id.in_(execution_ids))
     try:
@@ -366,8 +466,9 @@ def _select_as_text(excerpt: Excerpt | None) -> tuple[sa.Select[Any], list[sa.Co
     if excerpt:
         shortened = ("arguments", "result") if excerpt.whole_output else _LARGE_PAYLOADS
         for name in shortened:
-            text_columns[name] = sa.func.substr(text_columns[name], 1, excerpt_length(excerpt.chars))
-    columns = [text_columns.get(name, executions.c[name]).label(name) for name in _FIELDS]
+            start = sa.func.substr(text_columns[name], 1, excerpt_length(excerpt.chars))
+            text_columns[name] = sa.case((executions.c.row_count.is_(None), start), else_=text_columns[name])
+    columns = [text_columns.get(name, executions.c[name]).label(name) for name in _COLUMNS]
     large_columns = [*text_columns.values(), executions.c.traceback, executions.c.sources]
     return sa.select(*columns), large_columns
 
@@ -378,8 +479,9 @@ def _read_from_text(
     """Run a query from `_select_as_text`, and turn the stored text of its payloads into values."""
     records = [_from_row(row) for row in connection.execute(query).all()]
     for record in records:
-        record.arguments = read_payload(record.arguments)
-        record.result = read_payload(record.result)
+        read: _PayloadReader = read_whole if isinstance(record, Pack) else read_payload
+        record.arguments = read(record.arguments)
+        record.result = read(record.result)
         output: Any = parsed(read_payload(record.output))
         record.output = output
     return records
@@ -388,8 +490,18 @@ def _read_from_text(
 # Erasing and pruning
 
 
+def erase_from_pack(connection: Connection, record: Pack, execution_ids: Collection[str]) -> None:
+    """Erase some of a pack's executions. The others keep their payloads."""
+    remaining = packs.with_erased(record, execution_ids) if record.payloads == "kept" else None
+    if remaining is None:
+        erase(connection, record.id, record.function)
+        return
+    update = executions.update().where(executions.c.id == record.id)
+    connection.execute(update.values(arguments=remaining.arguments, result=remaining.result))
+
+
 def erase(connection: Connection, execution_id: str, function: str) -> None:
-    """Replace an execution with a tombstone under the name `function`.
+    """Replace a stored record with a tombstone under the name `function`.
 
     A repeat under its idempotency key is refused from then on, and runs nothing.
     """
@@ -420,18 +532,23 @@ def sealed_before(bound: str, link_number: int | None = None) -> sa.ColumnElemen
 
 def count(connection: Connection, condition: sa.ColumnElement[bool]) -> int:
     """Return how many executions meet a condition."""
-    return connection.scalar(sa.select(sa.func.count()).where(condition)) or 0
+    return int(
+        connection.scalar(
+            sa.select(sa.func.sum(sa.func.coalesce(executions.c.row_count, 1))).where(condition)
+        )
+        or 0
+    )
 
 
 def remove(connection: Connection, condition: sa.ColumnElement[bool], limit: int) -> Batch[Execution]:
-    """Delete a batch of the oldest executions that meet a condition, and return them."""
+    """Delete a batch of the oldest stored records that meet a condition, and return them."""
 
     def read(query: sa.Select[Any]) -> list[Execution]:
         return [_from_row(row) for row in connection.execute(query)]
 
     oldest_first = _SELECT.where(condition).order_by(executions.c.id)
     large_columns = [executions.c[name] for name in _LARGE_PAYLOADS]
-    removed = read_batch(connection, oldest_first, large_columns, limit, read)
+    removed = read_batch(connection, oldest_first, large_columns, limit, read, executions.c.row_count)
     execution_ids = [execution.id for execution in removed.items]
     connection.execute(files.delete().where(files.c.execution_id.in_(execution_ids)))
     connection.execute(executions.delete().where(executions.c.id.in_(execution_ids)))

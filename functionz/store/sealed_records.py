@@ -144,7 +144,8 @@ def unsealed_batch(connection: Connection, kind: RecordKind, limit: int) -> Batc
         return list(connection.scalars(query))
 
     large_columns = [_TABLES[kind].c[name] for name in _LARGE_COLUMNS[kind]]
-    return read_batch(connection, _select_ready(kind), large_columns, limit, read)
+    weight = _TABLES[kind].c.get("row_count")
+    return read_batch(connection, _select_ready(kind), large_columns, limit, read, weight)
 
 
 def _select_ready(kind: RecordKind) -> sa.Select[Any]:

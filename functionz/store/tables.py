@@ -222,6 +222,8 @@ executions = sa.Table(
     sa.Column("not_before", UtcDateTime),
     # For one that was queued, how many runs of its function may go on at once.
     sa.Column("concurrency", sa.Integer),
+    # For a pack, how many executions it holds. See `packs`.
+    sa.Column("row_count", sa.Integer),
     _partial_index("fz_executions_queued", "function", "id", where="status = 'queued'"),
     _partial_index("fz_executions_triggered", "function", "id", where='"trigger" IS NOT NULL'),
     _partial_index("fz_executions_by_retry", "retry_of", where="retry_of IS NOT NULL"),

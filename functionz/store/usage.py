@@ -15,6 +15,7 @@ from functionz.records.executions import Execution
 from functionz.records.statuses import ExecutionStatus
 from functionz.store.database import Connection, upsert
 from functionz.store.executions import last_called
+from functionz.store.packs import size_of
 from functionz.store.tables import usage
 
 _KEY_COLUMNS = ("function", "day", "nested", "failed", "bucket")
@@ -47,7 +48,7 @@ def add(connection: Connection, ended: Iterable[Execution]) -> None:
     counts: Counter[tuple[object, ...]] = Counter()
     for execution in ended:
         if execution.kind == "call" and execution.status in _COUNTED_STATUSES:
-            counts[_key_of(execution)] += 1
+            counts[_key_of(execution)] += size_of(execution)
     if not counts:
         return
     insert = upsert(connection, usage)

@@ -23,6 +23,11 @@ def read_lazily(text: str | None, parsed_chars: int = _ALWAYS_PARSED_CHARS) -> J
     return _parse(text)
 
 
+def read_whole(text: str | None) -> Json:
+    """Return the value of stored text, however long it is."""
+    return None if text is None else _parse(text)
+
+
 def parsed(value: Json | Unparsed) -> Json:
     """Return the value that an `Unparsed` stands for, and any other value as it is."""
     if isinstance(value, Unparsed):

@@ -1,12 +1,13 @@
 """The command that calls a function, once or for each row of a file."""
 
+from collections.abc import Generator
 from contextlib import suppress
 from typing import Annotated
 
 import typer
 
 from functionz.cli.arguments import input_schema_of, read_arguments, read_pairs, with_pairs
-from functionz.cli.backend import open_library
+from functionz.cli.backend import open_library, server_url
 from functionz.cli.console import emit, note, result_text, say
 from functionz.cli.options import (
     Arguments,
@@ -20,7 +21,9 @@ from functionz.cli.options import (
 )
 from functionz.cli.render.executions import print_queued
 from functionz.cli.result_files import note_unsaved_files, save_files
+from functionz.engine.row_calls import call_in_turn
 from functionz.errors import FunctionzError, InvalidInput
+from functionz.records.executions import MapItem
 from functionz.values.json_form import Document, Json, Schema, record_to_json
 
 app = typer.Typer()
@@ -89,11 +92,26 @@ def call(
             document: Document = record_to_json(answer)
             return document
 
+        def send_row(row: dict[str, Json], row_key: str | None) -> MapItem:
+            answer = send(row, row_key)
+            # A call answers with its result, and a queued call with its execution's record.
+            return MapItem(answer["result"], None, None, answer.get("execution_id") or answer["id"])
+
+        def call_each(rows: list[dict[str, Json]]) -> Generator[MapItem, None, None]:
+            # A server gets the rows in several requests, and could not number equal rows across those.
+            needs_own_keys = idempotency_key is not None and server_url()
+            if files or preview or no_wait or needs_own_keys:
+                yield from call_in_turn(rows, arguments, idempotency_key, send_row)
+            else:
+                yield from library.imap(
+                    name, rows, arguments, idempotency_key=idempotency_key, on_behalf_of=on_behalf_of
+                )
+
         if each:
             from functionz.cli.batch_calls import BatchCall
 
             rows = read_arguments_by_row(each, schema, [*arguments, *files], encoding=encoding, sheet=sheet)
-            batch = BatchCall(rows, arguments, idempotency_key, send)
+            batch = BatchCall(rows, arguments, call_each)
             batch.run(format=format, as_json=as_json, is_queued=no_wait)
         elif no_wait:
             emit(send(arguments, idempotency_key), as_json, print_queued)

@@ -32,6 +32,11 @@ def run_call(program: LoadedProgram, message: Document, working_folder: str, is_
     return f'{fields},"linked":{_encode_report(recorder)}'
 
 
+def is_bare_result(fields: str) -> bool:
+    """Return whether the fields from `run_call` hold a result, and no linked calls."""
+    return fields.startswith('"result":') and fields.endswith(',"linked":{}')
+
+
 def _remove_log_handlers() -> None:
     logging = sys.modules.get("logging")
     if logging is None:

@@ -5,15 +5,15 @@ import io
 import os
 import socket
 import sys
-from contextlib import suppress
 from types import ModuleType
 from typing import Any, NoReturn
 
+from functionz import limits
 from functionz.sandbox.worker import calls, pools, sockets, wire
 from functionz.sandbox.worker.host import Host
 from functionz.sandbox.worker.loader import LoadedProgram
 from functionz.sandbox.worker.script import Script
-from functionz.values.json_form import dumps
+from functionz.values.json_form import Document, dumps
 
 _STDOUT = 1
 
@@ -31,8 +31,7 @@ def serve(
 
     The first of `scratch_folders` is the working folder.
     """
-    working_folder = scratch_folders[0]
-    output = _open_output()
+    output = _Output()
     host = Host(channel)
     _install_functionz_api(host)
     for extension in extensions:
@@ -51,23 +50,72 @@ def serve(
             continue
         assert program is not None
 
-        # The previous call may have replaced these.
-        sys.stdout = output
-        sys.stderr = output
         host.secrets = message["secrets"]
+        _answer_calls(program, message, host, output, scratch_folders, is_confined)
+
+
+class _OutputFile(io.FileIO):
+    """Standard output, which notes that it has been written to."""
+
+    was_written = False
+
+    def write(self, data: Any) -> int:
+        """Write the bytes, and return how many were written."""
+        self.was_written = True
+        return super().write(data)
+
+
+class _Output:
+    """What functions print to."""
+
+    def __init__(self) -> None:
+        self.file = _OutputFile(_STDOUT, "w", closefd=False)
+        # By line, so that what was printed before a timeout or a crash reaches the record.
+        self.text = io.TextIOWrapper(
+            self.file, encoding="utf-8", errors="backslashreplace", line_buffering=True
+        )
+
+    def flush(self) -> bool:
+        """Pass on what is left. Return False if the function has closed or detached the stream."""
+        try:
+            self.text.flush()
+        except ValueError:
+            return False
+        return True
+
+
+def _answer_calls(
+    program: LoadedProgram,
+    message: Document,
+    host: Host,
+    output: _Output,
+    scratch_folders: list[str],
+    is_confined: bool,
+) -> None:
+    """Make the message's call, and those of its later rows for as long as each leaves nothing but a result."""
+    working_folder = scratch_folders[0]
+    output.file.was_written = False
+    result_bytes = 0
+    for next_arguments in [*message["later_rows"], None]:
+        # The previous call may have replaced these.
+        sys.stdout = output.text
+        sys.stderr = output.text
         fields = calls.run_call(program, message, working_folder, is_confined)
-        # The function may have closed it.
-        with suppress(ValueError):
-            output.flush()
-        is_reusable = not _has_leftovers(scratch_folders, output)
+        is_output_open = output.flush()
         os.chdir(working_folder)
-        host.send_answer(f'{{{fields},"reusable":{dumps(is_reusable)}}}')
 
+        answer = f"{{{fields}}}"
+        result_bytes += len(answer)
+        if next_arguments is None or result_bytes > limits.PACK_BYTES or not calls.is_bare_result(fields):
+            break
+        # A file in the temporary folder is no result, so that folder is looked at only after the last call.
+        if output.file.was_written or not is_output_open or _has_leftovers([working_folder]):
+            break
+        host.send_answer(answer)
+        message["arguments"] = next_arguments
 
-def _open_output() -> io.TextIOWrapper:
-    # By line, so that what was printed before a timeout or a crash reaches the record.
-    file = io.FileIO(_STDOUT, "w", closefd=False)
-    return io.TextIOWrapper(file, encoding="utf-8", errors="backslashreplace", line_buffering=True)
+    is_reusable = is_output_open and not _has_leftovers(scratch_folders)
+    host.send_answer(f'{{{fields},"reusable":{dumps(is_reusable)}}}')
 
 
 def _install_functionz_api(host: Host) -> None:
@@ -94,6 +142,6 @@ def _ignore_metadata_changes() -> None:
     vars(os).update(chmod=ignore, fchmod=ignore, utime=ignore, setxattr=ignore, listxattr=list_no_attributes)
 
 
-def _has_leftovers(scratch_folders: list[str], output: io.TextIOWrapper) -> bool:
-    """Whether the call left threads, files or a closed output, any of which makes it this worker's last."""
-    return _thread._count() > 0 or any(map(os.listdir, scratch_folders)) or output.closed
+def _has_leftovers(folders: list[str]) -> bool:
+    """Whether a call left threads or files, either of which makes it this worker's last."""
+    return _thread._count() > 0 or any(map(os.listdir, folders))
