@@ -1,6 +1,7 @@
 """Names a call's arguments after the function's parameters, and checks them against its schema."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 from jsonschema import Draft202012Validator, ValidationError, validators
@@ -13,10 +14,13 @@ from functionz.values import python_form
 from functionz.values.display import brief, shorten
 from functionz.values.json_form import Json, NoJsonForm, Schema, TooDeep, dict_to_json, dumps, to_json
 from functionz.values.literals import AmbiguousNumber, parse_literal
+from functionz.values.quick_checks import QuickCheck
 from functionz.values.sizes import is_surely_larger
 
 _TOO_LARGE = f"The arguments are larger than {limits.ARGUMENT_BYTES // limits.MIB} MiB as JSON."
 _MAX_PROBLEMS_SHOWN = 5
+# jsonschema takes about as long over this many items or fields as it takes to compile a quick check for them.
+_MANY_MEMBERS = 8
 # How a message speaks of a type. One that is not listed is called "a" and its name.
 _JSON_TYPE_PHRASES = {"integer": "an integer", "array": "a list", "object": "a dictionary", "null": "null"}
 _PYTHON_TYPE_PHRASES = {
@@ -35,7 +39,7 @@ def json_arguments(arguments: object) -> dict[str, Json]:
     """
     if arguments is None:
         return {}
-    if not isinstance(arguments, Mapping):
+    if not isinstance(arguments, (dict, Mapping)):
         raise InvalidArguments(f'Arguments go by name, as in {{"width": 2}}, not as {brief(arguments, 60)}.')
     arguments = dict(arguments)
     if is_surely_larger(arguments, limits.ARGUMENT_BYTES):
@@ -113,38 +117,39 @@ class Validator:
 
     def __init__(self, definition: Definition):
         self._definition = definition
-        self._schema = definition.input_schema
-        self._parameter_validators = {
-            name: _SchemaValidator({} if python_form.UNCHECKED in schema else schema)
-            for name, schema in self._schema["properties"].items()
+        schema = definition.input_schema
+        self._required = schema["required"]
+        self._parameters = {
+            name: _Parameter({} if python_form.UNCHECKED in one else one)
+            for name, one in schema["properties"].items()
         }
-        # Its schema is False for a function without `**kwargs`.
-        self._kwargs_validator = _SchemaValidator(self._schema["additionalProperties"])
+        self._kwargs: _Parameter | None = None
+        if schema["additionalProperties"] is not False:
+            self._kwargs = _Parameter(schema["additionalProperties"])
 
     def accepts(self, parameter: str, value: Json) -> bool:
         """Return whether a value fits one of the named parameters."""
-        return bool(self._parameter_validators[parameter].is_valid(value))
+        return self._parameters[parameter].accepts(value)
 
     def check(self, arguments: dict[str, Json]) -> dict[str, Json]:
         """Return the arguments as the function should get them. Raises InvalidArguments."""
-        problems = [f"{name} is missing" for name in self._schema["required"] if name not in arguments]
+        problems = [f"{name} is missing" for name in self._required if name not in arguments]
         checked = {}
         for name, value in arguments.items():
-            validator = self._parameter_validators.get(name, self._kwargs_validator)
-            schema = validator.schema
-            if schema is False:
+            parameter = self._parameters.get(name, self._kwargs)
+            if parameter is None:
                 problems.append(f"there is no parameter {brief(name, 60)}")
                 continue
-            if isinstance(value, str):
+            if isinstance(value, str) and parameter.takes_json_text:
                 try:
-                    value = _decode_json_text(value, schema)
+                    value = to_json(parse_literal(value))
                 except ValueError as error:
-                    problems.append(
-                        f"{name} must be {describe_expected(schema)}; its text is not JSON ({error})"
-                    )
+                    expected = describe_expected(parameter.schema)
+                    problems.append(f"{name} must be {expected}; its text is not JSON ({error})")
                     continue
-            if not validator.is_valid(value):
-                problems.append(_explain(name, best_match(validator.iter_errors(value))))
+            mismatch = parameter.mismatch(value)
+            if mismatch is not None:
+                problems.append(_explain(name, mismatch))
             checked[name] = value
 
         if problems:
@@ -153,12 +158,30 @@ class Validator:
         return checked
 
 
-def _decode_json_text(text: str, schema: Schema) -> Json:
-    """Parse text where only a list or a dictionary will do. Models and some clients send those as JSON text."""
-    types = python_form.json_types(schema)
-    if types & {"array", "object"} and "string" not in types:
-        return to_json(parse_literal(text))
-    return text
+class _Parameter:
+    """Checks the values of one parameter. jsonschema judges only those that the quick check does not accept."""
+
+    def __init__(self, schema: Schema):
+        self.schema = schema
+        self._quick_check = QuickCheck(schema)
+        self._validator = _SchemaValidator(schema)
+
+    @cached_property
+    def takes_json_text(self) -> bool:
+        """Whether only a list or a dictionary will do. Models and some clients send those as JSON text."""
+        types = python_form.json_types(self.schema)
+        return bool(types & {"array", "object"}) and "string" not in types
+
+    def accepts(self, value: Json) -> bool:
+        """Return whether the value fits."""
+        return self._quick_check.accepts(value) or self._validator.is_valid(value)
+
+    def mismatch(self, value: Json) -> ValidationError | None:
+        """Return the error that best explains why the value does not fit, or None if it fits."""
+        if self._quick_check.accepts(value):
+            return None
+        error: ValidationError | None = best_match(self._validator.iter_errors(value))
+        return error
 
 
 def _explain(name: str, error: Any) -> str:
@@ -199,19 +222,49 @@ def _check_python_keys(
     validator: Any, key_schema: Schema, value: Json, schema: Schema
 ) -> Iterator[ValidationError]:
     """Check our keyword `python_form.KEYS`: each of a dictionary's keys must be of the declared type."""
-    if not isinstance(value, dict):
+    if not key_schema or not isinstance(value, dict):
         return
+    keys = python_form.Restorer(key_schema)
     for key in value:
         try:
-            python_form.restore_key(key, key_schema, {})
+            keys.restore_key(key, {})
         except (*python_form.NOT_RESTORABLE, RecursionError):
             yield ValidationError(
                 f"has the key {brief(key, 60)}, which is not {describe_expected(key_schema)}"
             )
 
 
+def _check_items(
+    validator: Any, item_schema: Schema, value: Json, schema: Schema
+) -> Iterator[ValidationError]:
+    """Check the keyword `items` as jsonschema does, but pass over the items of a long list that are sure to fit."""
+    has_one_schema = isinstance(item_schema, dict) and "prefixItems" not in schema
+    if not has_one_schema or not isinstance(value, list) or len(value) < _MANY_MEMBERS:
+        yield from _STANDARD_KEYWORDS["items"](validator, item_schema, value, schema)
+        return
+    quick_check = QuickCheck(item_schema)
+    for index, item in enumerate(value):
+        if not quick_check.accepts(item):
+            yield from validator.descend(item, item_schema, path=index)
+
+
+def _check_other_fields(
+    validator: Any, field_schema: Schema, value: Json, schema: Schema
+) -> Iterator[ValidationError]:
+    """Check the keyword `additionalProperties`, and pass over fields as `_check_items` does over items."""
+    if isinstance(value, dict) and len(value) >= _MANY_MEMBERS:
+        quick_check = QuickCheck(field_schema)
+        value = {key: item for key, item in value.items() if not quick_check.accepts(item)}
+    yield from _STANDARD_KEYWORDS["additionalProperties"](validator, field_schema, value, schema)
+
+
+_STANDARD_KEYWORDS: Mapping[str, Callable[..., Any]] = Draft202012Validator.VALIDATORS
+_OUR_KEYWORDS = {
+    python_form.TYPE: _check_python_type,
+    python_form.KEYS: _check_python_keys,
+    "items": _check_items,
+    "additionalProperties": _check_other_fields,
+}
 # jsonschema gives this function no types.
 _extend_validator: Callable[..., Any] = validators.extend
-_SchemaValidator = _extend_validator(
-    Draft202012Validator, {python_form.TYPE: _check_python_type, python_form.KEYS: _check_python_keys}
-)
+_SchemaValidator = _extend_validator(Draft202012Validator, _OUR_KEYWORDS)

@@ -7,7 +7,9 @@ import enum
 import json
 import math
 import os
+import weakref
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import compress
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from functionz import limits
@@ -25,7 +27,12 @@ Document = dict[str, Any]
 OMITTED_AT_DEFAULT = {"functionz": "omitted at its default"}
 """The metadata of a dataclass's field that its JSON form holds only where it differs from the default."""
 
-_INTEGER_BOUND = 10**limits.INTEGER_DIGITS
+_LARGEST_INTEGER = 10**limits.INTEGER_DIGITS - 1
+_SMALLEST_INTEGER = -_LARGEST_INTEGER
+# Every value of exactly these types is its own JSON form.
+_ALWAYS_JSON = frozenset({str, bool, type(None)})
+# From this length on, it pays to ask whether a list can be copied whole.
+_LONG_LIST = 16
 # A record puts its own layers around values that were within the limit.
 _RECORD_NESTING = 4 * limits.NESTING
 # Matched by name, so that a worker need not import these modules to find that a value is something else.
@@ -35,8 +42,21 @@ _MISSING_IN_PANDAS = {"NaTType", "NAType"}
 # By NumPy's code for the kind of a dtype.
 _MICROSECOND_DTYPES = {"M": "datetime64[us]", "m": "timedelta64[us]"}
 
-dumps = json.JSONEncoder(allow_nan=False, separators=(",", ":"), check_circular=False).encode
-"""Return ASCII-only JSON text for a value that is already in its JSON form."""
+# The names of the fields of each dataclass that has been converted, if its JSON form always holds them all.
+_FIELD_NAMES: weakref.WeakKeyDictionary[type, list[str]] = weakref.WeakKeyDictionary()
+
+# `JSONEncoder.encode` builds one of these for every value, which takes longer than encoding a small one.
+_encode_in_chunks = json.encoder.c_make_encoder(  # type: ignore[attr-defined]
+    markers=None,
+    default=json.JSONEncoder().default,
+    encoder=json.encoder.encode_basestring_ascii,
+    indent=None,
+    key_separator=":",
+    item_separator=",",
+    sort_keys=False,
+    skipkeys=False,
+    allow_nan=False,
+)
 
 
 class NoJsonForm(ValueError):
@@ -62,6 +82,11 @@ class Unparsed:
         return value
 
 
+def dumps(value: object) -> str:
+    """Return ASCII-only JSON text for a value that is already in its JSON form."""
+    return "".join(_encode_in_chunks(value, 0))
+
+
 def to_json(value: object, room: int = limits.NESTING, finite: bool = False) -> Json:
     """Return the value's JSON form, as the table in docs/reference/functions.md gives it.
 
@@ -72,9 +97,9 @@ def to_json(value: object, room: int = limits.NESTING, finite: bool = False) -> 
     if value is None or type(value) is str or type(value) is bool:
         return value
     if type(value) is int:
-        if abs(value) >= _INTEGER_BOUND:
-            raise NoJsonForm(f"an integer has more than {limits.INTEGER_DIGITS} digits")
-        return value
+        if _SMALLEST_INTEGER <= value <= _LARGEST_INTEGER:
+            return value
+        raise NoJsonForm(f"an integer has more than {limits.INTEGER_DIGITS} digits")
     if type(value) is float:
         if math.isfinite(value):
             return value
@@ -84,12 +109,15 @@ def to_json(value: object, room: int = limits.NESTING, finite: bool = False) -> 
 
     if room < 0:
         raise TooDeep(f"it is nested more than {limits.NESTING} levels deep, or contains itself")
-    if type(value) is list:
-        return [to_json(item, room - 1, finite) for item in value]
     if type(value) is dict:
         return dict_to_json(value, room, finite)
+    if type(value) is list or type(value) is tuple:
+        return _list_to_json(value, room, finite)
     if type(value) is Unparsed:
         return value.as_json()
+    field_names = _FIELD_NAMES.get(type(value))
+    if field_names is not None:
+        return dict_to_json({name: getattr(value, name) for name in field_names}, room, finite)
 
     simpler = _simplify(value)
     if finite and type(value).__module__.startswith("pandas"):
@@ -110,6 +138,30 @@ def dict_to_json(value: dict[Any, Any], room: int = limits.NESTING, finite: bool
     if len(converted) != len(value):
         raise NoJsonForm("two keys of one dictionary become the same text, as 1 and '1' do")
     return converted
+
+
+def _list_to_json(items: Sequence[Any], room: int, finite: bool) -> list[Json]:
+    if len(items) >= _LONG_LIST and _are_json_scalars(items):
+        return list(items)
+    return [to_json(item, room - 1, finite) for item in items]
+
+
+def _are_json_scalars(items: Sequence[Any]) -> bool:
+    """Return True only if no item is a container, and each is its own JSON form. No Python code runs for an item."""
+    types = set(map(type, items))
+    number_types = types - _ALWAYS_JSON
+    if not number_types <= {int, float}:
+        return False
+    if not number_types:
+        return True
+    numbers = items
+    if types != number_types:
+        numbers = list(compress(items, map(number_types.__contains__, map(type, items))))
+    try:
+        return all(map(math.isfinite, numbers))
+    except OverflowError:
+        # An integer is too large for a float, and so may have too many digits.
+        return False
 
 
 def record_to_json(record: object) -> Any:
@@ -193,8 +245,11 @@ def _simplify(value: Any) -> object:
 
 
 def _simplify_dataclass(record: Any) -> dict[str, object]:
+    fields = dataclasses.fields(record)
+    if all(field.metadata != OMITTED_AT_DEFAULT for field in fields):
+        _FIELD_NAMES[type(record)] = [field.name for field in fields]
     values = {}
-    for field in dataclasses.fields(record):
+    for field in fields:
         value = getattr(record, field.name)
         if field.metadata and field.metadata == OMITTED_AT_DEFAULT and value == field.default:
             continue

@@ -1,5 +1,7 @@
 """Refuses what is too large before it is parsed or copied, which is where the time and the memory would go."""
 
+from typing import Any
+
 from functionz import limits
 from functionz.errors import TooLarge
 
@@ -29,23 +31,27 @@ def is_surely_larger(value: object, max_bytes: int) -> bool:
     The value is measured one level of nesting at a time, and only until the answer is known.
     """
     min_bytes = 0
-    level = [value]
+    level: list[Any] = [value]
     for _ in range(limits.NESTING):
         next_level: list[object] = []
         for item in level:
-            if isinstance(item, (str, bytes)):
+            # Most items are of these few types, which are quicker to match exactly.
+            item_type = type(item)
+            if item_type is int or item_type is float or item is None:
+                continue
+            if item_type is str or (item_type is not dict and isinstance(item, (str, bytes))):
                 min_bytes += len(item)
-            elif isinstance(item, (list, tuple, set, dict, range)):
+            elif isinstance(item, (dict, list, tuple, set, range)):
                 # Each member takes at least one character, and a comma.
                 min_bytes += 2 * len(item)
                 if min_bytes > max_bytes:
                     # The members are not copied: a range may have billions.
                     return True
-                next_level.extend(item)
+                next_level += item
                 if isinstance(item, dict):
-                    next_level.extend(item.values())
-            if min_bytes > max_bytes:
-                return True
+                    next_level += item.values()
+        if min_bytes > max_bytes:
+            return True
         if not next_level:
             break
         level = next_level

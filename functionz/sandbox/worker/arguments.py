@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from functionz.errors import InvalidArguments
 from functionz.values.json_form import Json, Schema, dumps
-from functionz.values.python_form import ANNOTATION, NOT_RESTORABLE, TYPE, restore
+from functionz.values.python_form import ANNOTATION, NOT_RESTORABLE, TYPE, Restorer, restore
 
 _MOST_PROBLEMS_SHOWN = 5
 # Pydantic has another JSON form for these than ours, or none.
@@ -17,22 +17,41 @@ class Unfit(InvalidArguments):
     """The arguments of this very call do not fit, as opposed to those of a call that the function has made."""
 
 
+class _Parameters:
+    """What a function's input schema says about how its arguments are made."""
+
+    def __init__(self, schema: Schema):
+        # While it is held here, no other schema can get its `id`.
+        self._schema = schema
+        properties = schema.get("properties", {})
+        self.for_pydantic = {name: one for name, one in properties.items() if ANNOTATION in one}
+        if self.for_pydantic and _pydantic_version() < (2, 0):
+            self.for_pydantic = {}
+        self.restorer = Restorer({**schema, "required": ()} if self.for_pydantic else schema)
+
+
+# By the `id` of the schema. A worker loads one program, so this does not grow.
+_PARAMETERS: dict[int, _Parameters] = {}
+
+
 def python_arguments(
     arguments: dict[str, Json], schema: Schema, function: Callable[..., Any], namespace: dict[str, Any]
 ) -> dict[str, Any]:
     """Return the arguments by name. Pydantic makes those whose annotation or default is pydantic's.
 
-    `namespace` is the function's module. Raises Unfit.
+    `namespace` is the function's module. The schema is read only the first time. Raises Unfit.
     """
-    for_pydantic = {name: one for name, one in schema.get("properties", {}).items() if ANNOTATION in one}
-    if for_pydantic and _pydantic_version() < (2, 0):
-        for_pydantic = {}
-    plain = {name: value for name, value in arguments.items() if name not in for_pydantic}
+    parameters = _PARAMETERS.get(id(schema))
+    if parameters is None:
+        parameters = _Parameters(schema)
+        _PARAMETERS[id(schema)] = parameters
+    # A copy, since the restorer may return what it is given, and the caller changes what it gets.
+    plain = dict(arguments)
+    for name in parameters.for_pydantic:
+        plain.pop(name, None)
     try:
-        values: dict[str, Any] = restore(
-            plain, {**schema, "required": ()} if for_pydantic else schema, namespace
-        )
-        for name, parameter_schema in for_pydantic.items():
+        values: dict[str, Any] = parameters.restorer.restore(plain, namespace)
+        for name, parameter_schema in parameters.for_pydantic.items():
             field = _field_default(function, name)
             if name in arguments:
                 values[name] = _validate(name, arguments[name], parameter_schema, field, namespace)
@@ -112,10 +131,14 @@ def pop_positional(
     `parameters` holds the name and the kind of each parameter.
     """
     variadic_args = []
+    has_positional_only = False
     for name, kind in parameters:
         if kind == "*":
             variadic_args = kwargs.pop(name, [])
-            break
+        elif kind == "positional":
+            has_positional_only = True
+    if not variadic_args and not has_positional_only:
+        return []
 
     # Before values for `*args`, even the parameters that could be named must be filled by position.
     positional_kinds = ("positional", "either") if variadic_args else ("positional",)
