@@ -18,6 +18,7 @@ from functionz.errors import DiskFull, InvalidInput, Unavailable
 from functionz.settings import Settings
 from functionz.store import disk, reserve, tables
 from functionz.store.compiled_statements import CompiledStatement, Row
+from functionz.store.group_commit import FollowUp, GroupCommit, Write
 from functionz.store.sqlite import Connector, check_version
 from functionz.store.working_copy import finish_writing_back
 
@@ -233,6 +234,7 @@ class Database:
         self._pid = os.getpid()
         # SQLite waits for a busy database by sleeping. Threads of one process queue here instead.
         self._write_lock: AbstractContextManager[Any] = threading.RLock() if self.file else nullcontext()
+        self._group_commit = GroupCommit(self._write_lock)
 
     def _reset_if_forked(self) -> None:
         if self._pid != os.getpid():
@@ -312,29 +314,32 @@ class Database:
         rows = cursor.fetchall()
         return int(rows[0][0])
 
-    def execute(
-        self, statement: CompiledStatement, row: Row, *follow_ups: tuple[CompiledStatement, Sequence[Row]]
-    ) -> bool:
+    def execute(self, statement: CompiledStatement, row: Row, *follow_ups: FollowUp) -> bool:
         """Run and commit a write, and return whether it changed a row.
 
-        If it did, the `follow_ups` are written in the same transaction.
+        If it did, the `follow_ups` are written in the same transaction. On SQLite, so may other threads' writes be.
         """
-
-        def write(driver_connection: Any) -> bool:
-            if follow_ups:
-                driver_connection.execute(self._begin_write)
-            cursor = statement.run(driver_connection, self._dialect_name, [row])
-            has_changed = bool(cursor.rowcount)
-            if has_changed:
-                for follow_up, rows in follow_ups:
-                    follow_up.run(driver_connection, self._dialect_name, rows)
-            if follow_ups:
-                driver_connection.execute("COMMIT")
-            return has_changed
-
+        write = Write(statement, row, follow_ups)
         self._prepare_to_write()
-        with self._write_lock:
-            return self._with_driver_connection(write)
+        if self.file:
+            self._group_commit.commit(write, self._commit_all)
+        else:
+            self._commit_all([write])
+        return bool(write.has_changed)
+
+    def _commit_all(self, writes: list[Write]) -> None:
+        needs_transaction = len(writes) > 1 or writes[0].follow_ups
+
+        def run_all(driver_connection: Any) -> list[bool]:
+            if needs_transaction:
+                driver_connection.execute(self._begin_write)
+            changes = [write.run(driver_connection, self._dialect_name) for write in writes]
+            if needs_transaction:
+                driver_connection.execute("COMMIT")
+            return changes
+
+        for write, has_changed in zip(writes, self._with_driver_connection(run_all), strict=True):
+            write.has_changed = has_changed
 
     def _with_driver_connection(self, use: Callable[[Any], T]) -> T:
         """Call `use` with one of the driver's own connections, and translate the driver's errors."""
