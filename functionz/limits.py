@@ -26,8 +26,8 @@ UPLOADED_ROWS = 10_000
 # The rows of one request to the route `map`.
 MAP_ROWS = 100_000
 # How many rows of a batch are started together, and roughly how large their arguments, or their results, may be.
-PACK_ROWS = 500
-PACK_BYTES = 128 * KIB
+BLOCK_ROWS = 500
+BLOCK_BYTES = 128 * KIB
 FILES = 100
 FILE_BYTES = 32 * MIB
 FILE_DEPTH = 8

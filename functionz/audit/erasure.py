@@ -27,8 +27,8 @@ from functionz.store import (
     vacuum,
     versions,
 )
+from functionz.store.blocks import Block
 from functionz.store.database import Connection, Database, lock_function
-from functionz.store.packs import Pack
 from functionz.store.requests import ERASED
 from functionz.store.sealed_records import RecordKind
 from functionz.store.unfinished import JobKind
@@ -150,8 +150,8 @@ class Eraser:
             # A call that was refused is on record under whatever name was asked for.
             function = ERASED
         search_terms.remove(connection, terms_of(connection, [original]))
-        if isinstance(original, Pack):
-            executions.erase_from_pack(connection, original, ids_by_record[stored_id])
+        if isinstance(original, Block):
+            executions.erase_from_block(connection, original, ids_by_record[stored_id])
         else:
             executions.erase(connection, stored_id, function)
         tombstone = executions.get_stored(connection, stored_id)

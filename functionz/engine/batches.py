@@ -19,8 +19,8 @@ from functionz import limits
 from functionz.access.callers import Caller
 from functionz.definitions.arguments import json_arguments
 from functionz.engine import row_calls
+from functionz.engine.block_calls import CheckedRow
 from functionz.engine.engine import Engine
-from functionz.engine.packed_calls import CheckedRow
 from functionz.engine.resumption import Resumption
 from functionz.engine.runs import Checking, Run, RunOptions
 from functionz.errors import FunctionzError, Interrupted, InvalidInput
@@ -127,7 +127,7 @@ class Batch:
                 continue
             chunk.append(self._resumption.take(arguments) or arguments)
             argument_bytes += len(dumps(arguments))
-            if argument_bytes > limits.PACK_BYTES:
+            if argument_bytes > limits.BLOCK_BYTES:
                 break
         return chunk
 
@@ -149,7 +149,7 @@ class Batch:
     def _run_rows(self, run: Run, chunk: list[_Row], add_item: Callable[[MapItem], None]) -> int:
         """Hand each row's item to `add_item`, in order. Return how many rows needed a record of their own."""
         rows = [self._check_row(run, row) for row in chunk]
-        calls = self._engine.packed_calls(run, self._resumption.batch_key)
+        calls = self._engine.block_calls(run, self._resumption.batch_key)
         items = calls.run([row for row in rows if isinstance(row, CheckedRow)])
         try:
             for row in rows:
@@ -201,7 +201,7 @@ def _next_size(size: int, seconds: float, split_count: int) -> int:
     """
     by_time = size * _CHUNK_SECONDS / max(seconds, 1e-6)
     by_splits = 2 * size / (split_count + 1)
-    return max(1, int(min(by_time, by_splits, limits.PACK_ROWS)))
+    return max(1, int(min(by_time, by_splits, limits.BLOCK_ROWS)))
 
 
 def _core_count() -> int:

@@ -15,9 +15,9 @@ from functionz.access import visibility
 from functionz.access.callers import Caller
 from functionz.definitions.names import Reference
 from functionz.engine.admission import Admission
+from functionz.engine.block_calls import BlockCalls
 from functionz.engine.executor import Executor
 from functionz.engine.outcomes import masked_files
-from functionz.engine.packed_calls import PackedCalls
 from functionz.engine.preparation import Preparation
 from functionz.engine.runnable import Runnable
 from functionz.engine.runs import Run, RunOptions, Target
@@ -138,9 +138,9 @@ class Engine:
             raise
         return run
 
-    def packed_calls(self, run: Run, batch_key: str | None) -> PackedCalls:
+    def block_calls(self, run: Run, batch_key: str | None) -> BlockCalls:
         """Return what runs several rows together, for a run from `admit_batch` whose function only computes."""
-        return PackedCalls(self._database, self._executor, self._call_nested, run, batch_key)
+        return BlockCalls(self._database, self._executor, self._call_nested, run, batch_key)
 
     def run_queued(self, execution_id: str) -> None:
         """Run an execution that a server has taken from the queue. A failure goes on its record only."""

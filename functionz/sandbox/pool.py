@@ -352,7 +352,7 @@ def _call(worker: Worker, inputs: Inputs, deadline: Deadline, serve: Serve) -> D
     """Send the arguments, serve whatever the function asks of the host, and return the worker's final answer."""
     worker.send(dumps(call_message(inputs)), deadline)
     rows_left = len(inputs.later_rows)
-    most_bytes = worker.received_bytes + limits.PACK_BYTES
+    most_bytes = worker.received_bytes + limits.BLOCK_BYTES
     while True:
         message = worker.receive(deadline)
         # Only a final answer says whether the worker can be used again.

@@ -64,8 +64,8 @@ class Worker:
         self._scratch_folder = tempfile.mkdtemp(dir=server.scratch_root)
         self.working_folder = Path(self._scratch_folder, "work").resolve()
         temporary_folder = Path(self._scratch_folder, "tmp")
-        self.working_folder.mkdir()
-        temporary_folder.mkdir()
+        scratch.make(self.working_folder)
+        scratch.make(temporary_folder)
 
         self._channel, worker_channel = socket.socketpair()
         self._output, worker_output = socket.socketpair()

@@ -1,7 +1,7 @@
 """Stores executions, the records of what ran, and the files that they handed back.
 
 Identifiers sort by start time, so "newest first" is descending order of identifier. One row may be a
-pack of several executions. Reading unpacks those, except in the functions that say that they give stored records.
+block of several executions. Reading expands those, except in the functions that say that they give stored records.
 """
 
 import datetime as dt
@@ -16,11 +16,11 @@ import sqlalchemy as sa
 from functionz.records.executions import Execution, File
 from functionz.records.pages import Batch
 from functionz.records.statuses import ExecutionStatus
-from functionz.store import packs
+from functionz.store import blocks
 from functionz.store.batches import read_batch
+from functionz.store.blocks import Block
 from functionz.store.compiled_statements import CompiledStatement
 from functionz.store.database import Connection, Database
-from functionz.store.packs import Pack
 from functionz.store.tables import executions, files
 from functionz.values.ids import first_id
 from functionz.values.json_form import Unparsed, dumps, to_json
@@ -168,7 +168,7 @@ def store_rows(
     rows = []
     for record in records:
         control: dict[str, Any] = {"owner": owner}
-        if isinstance(record, Pack):
+        if isinstance(record, Block):
             control["row_count"] = record.row_count
         if batch_key:
             # The column is unique, and its index also finds all the keys that begin alike.
@@ -220,14 +220,14 @@ def get_stored(connection: Connection, stored_id: str) -> Execution:
 
 
 def stored_id_of(connection: Connection, execution_id: str) -> str:
-    """Return the identifier of the stored record that holds an execution: that of its pack, or else its own."""
+    """Return the identifier of the stored record that holds an execution: that of its block, or else its own."""
     stored_id: str | None = connection.scalar(_select_stored_id(execution_id))
     return stored_id or execution_id
 
 
 def _select_stored_id(execution_id: str) -> sa.Select[Any]:
     stored = executions.alias()
-    could_hold_it = stored.c.id.between(packs.lowest_id_of_pack(execution_id), execution_id)
+    could_hold_it = stored.c.id.between(blocks.lowest_id_of_block(execution_id), execution_id)
     return sa.select(stored.c.id).where(could_hold_it).order_by(stored.c.id.desc()).limit(1)
 
 
@@ -252,11 +252,11 @@ def _read_among(
 ) -> list[Execution]:
     wanted_ids = set(execution_ids)
     stored = [_from_row(row) for row in connection.execute(select.where(executions.c.id.in_(wanted_ids)))]
-    found = {execution.id: execution for record in stored for execution in packs.unpack(record, wanted_ids)}
+    found = {execution.id: execution for record in stored for execution in blocks.expand(record, wanted_ids)}
     for execution_id in wanted_ids - found.keys():
         holds_it = executions.c.id == _select_stored_id(execution_id).scalar_subquery()
         for row in connection.execute(select.where(holds_it)):
-            for execution in packs.unpack(_from_row(row), [execution_id]):
+            for execution in blocks.expand(_from_row(row), [execution_id]):
                 found[execution_id] = execution
     return [found[execution_id] for execution_id in sorted(found, reverse=True)]
 
@@ -268,7 +268,7 @@ def of_batch(connection: Connection, batch_key: str, after_id: str) -> list[Exec
     query = _SELECT.where(key > batch_key + after_id, key < batch_key + "g").order_by(key)
     found: list[Execution] = []
     for row in connection.execute(query.limit(_BATCH_PAGE)):
-        found += reversed(packs.unpack(_from_row(row)))
+        found += reversed(blocks.expand(_from_row(row)))
     return found
 
 
@@ -370,7 +370,7 @@ def family(connection: Connection, root_id: str, limit: int) -> list[str]:
 
 def _from_row(row: Any) -> Execution:
     """Return the record for a row whose columns are in the order of the record's fields."""
-    execution = Pack(*row) if row.row_count else Execution(*row[:-1])
+    execution = Block(*row) if row.row_count else Execution(*row[:-1])
     execution.payloads = execution.payloads or "kept"
     execution.notes = execution.notes or []
     execution.background = bool(execution.background)
@@ -399,7 +399,7 @@ def newest_matching(
     before: str | None,
     limit: int,
 ) -> Batch[Execution]:
-    """Return the newest executions before the cursor whose stored records match: `limit`, or up to a pack more.
+    """Return the newest executions before the cursor whose stored records match: `limit`, or up to a block more.
 
     Long arguments and results stay `Unparsed` until `with_payloads`. With the filter's excerpt, only the start
     of long arguments, results and output is read, and nothing is left unparsed.
@@ -415,8 +415,8 @@ def newest_matching(
     only_ids = [str(wanted.equal["id"])] if "id" in wanted.equal else None
     found = []
     for record in stored.items:
-        for execution in packs.unpack(record, only_ids):
-            if wanted.excerpt and isinstance(record, Pack):
+        for execution in blocks.expand(record, only_ids):
+            if wanted.excerpt and isinstance(record, Block):
                 _shorten_payloads(execution, excerpt_length(wanted.excerpt.chars))
             if not before or execution.id < before:
                 found.append(execution)
@@ -479,7 +479,7 @@ def _read_from_text(
     """Run a query from `_select_as_text`, and turn the stored text of its payloads into values."""
     records = [_from_row(row) for row in connection.execute(query).all()]
     for record in records:
-        read: _PayloadReader = read_whole if isinstance(record, Pack) else read_payload
+        read: _PayloadReader = read_whole if isinstance(record, Block) else read_payload
         record.arguments = read(record.arguments)
         record.result = read(record.result)
         output: Any = parsed(read_payload(record.output))
@@ -490,9 +490,9 @@ def _read_from_text(
 # Erasing and pruning
 
 
-def erase_from_pack(connection: Connection, record: Pack, execution_ids: Collection[str]) -> None:
-    """Erase some of a pack's executions. The others keep their payloads."""
-    remaining = packs.with_erased(record, execution_ids) if record.payloads == "kept" else None
+def erase_from_block(connection: Connection, record: Block, execution_ids: Collection[str]) -> None:
+    """Erase some of a block's executions. The others keep their payloads."""
+    remaining = blocks.with_erased(record, execution_ids) if record.payloads == "kept" else None
     if remaining is None:
         erase(connection, record.id, record.function)
         return

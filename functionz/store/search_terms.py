@@ -15,7 +15,7 @@ from functionz import limits
 from functionz.records.executions import Execution
 from functionz.records.pages import Batch
 from functionz.records.statuses import ExecutionStatus
-from functionz.store import executions, packs, tables
+from functionz.store import blocks, executions, tables
 from functionz.store.compiled_statements import CompiledStatement
 from functionz.store.database import Connection, run_compiled
 from functionz.store.executions import Filter
@@ -114,7 +114,7 @@ def _text_terms(execution: Execution) -> set[int]:
     if executions.is_unparsed(execution):
         return {_TOO_LONG_TERM}
     text_words = words(_searchable_text(execution))
-    if len(text_words) > _MAX_INDEXED_WORDS * packs.size_of(execution):
+    if len(text_words) > _MAX_INDEXED_WORDS * blocks.size_of(execution):
         return {_TOO_LONG_TERM}
     return _word_terms(text_words)
 

@@ -222,7 +222,7 @@ executions = sa.Table(
     sa.Column("not_before", UtcDateTime),
     # For one that was queued, how many runs of its function may go on at once.
     sa.Column("concurrency", sa.Integer),
-    # For a pack, how many executions it holds. See `packs`.
+    # For a block, how many executions it holds. See `blocks`.
     sa.Column("row_count", sa.Integer),
     _partial_index("fz_executions_queued", "function", "id", where="status = 'queued'"),
     _partial_index("fz_executions_triggered", "function", "id", where='"trigger" IS NOT NULL'),

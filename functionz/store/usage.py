@@ -13,9 +13,9 @@ import sqlalchemy as sa
 
 from functionz.records.executions import Execution
 from functionz.records.statuses import ExecutionStatus
+from functionz.store.blocks import size_of
 from functionz.store.database import Connection, upsert
 from functionz.store.executions import last_called
-from functionz.store.packs import size_of
 from functionz.store.tables import usage
 
 _KEY_COLUMNS = ("function", "day", "nested", "failed", "bucket")

@@ -56,7 +56,7 @@ RANDOM = "import random\ndef draw(n: int) -> float:\n    return n / n * random.r
 
 @pytest.fixture(autouse=True)
 def large_chunks(monkeypatch):
-    """Rows are packed whatever the machine's speed, from the fifth row on or so."""
+    """Rows form blocks whatever the machine's speed, from the fifth row on or so."""
     monkeypatch.setattr(batches, "_next_size", lambda size, seconds, split_count: 40)
     monkeypatch.setattr(batches, "_core_count", lambda: 2)
 
@@ -115,7 +115,7 @@ def test_what_stops_every_row_is_raised_and_recorded_once(lib):
         acting_as(lib, "auditor").map("lacking", [])
 
 
-def test_an_auditor_finds_reads_and_replays_any_row_of_a_pack(both):
+def test_an_auditor_finds_reads_and_replays_any_row_of_a_block(both):
     both.add(GREET)
     caller = acting_as(both, "caller")
     items = caller.map("greet", [*names(50), {"name": "nobody"}, *names(50)], on_behalf_of="sales")
@@ -153,7 +153,7 @@ def test_pages_of_the_log_hold_each_row_once(lib, size):
     assert [run.id for run in listed] == sorted((item.execution_id for item in items), reverse=True)
 
 
-def test_erasing_a_row_leaves_the_others_of_its_pack_and_pruning_counts_rows(both, home):
+def test_erasing_a_row_leaves_the_others_of_its_block_and_pruning_counts_rows(both, home):
     both.add(GREET)
     items = both.map("greet", names(40))
 
@@ -178,7 +178,7 @@ def test_erasing_whom_a_batch_acted_for_erases_all_of_it(lib, home):
     assert b"Marisol" not in dump_of(home)
 
 
-def test_a_changed_row_of_a_pack_fails_verification(lib):
+def test_a_changed_row_of_a_block_fails_verification(lib):
     lib.add(GREET)
     lib.map("greet", names(40))
     assert lib.verify().ok
@@ -222,7 +222,7 @@ def test_a_worker_that_forges_results_gets_no_more_than_its_rows(lib):
 import os, struct
 def forger(n: int):
     frame = b'{"result":1}'
-    os.write(3, (struct.pack("!I", len(frame)) + frame) * 100)
+    os.write(3, (struct.block("!I", len(frame)) + frame) * 100)
     return n
 """
     lib.add(forger)

@@ -55,6 +55,8 @@ def _encode_result(value: object, working_folder: str) -> str:
         raise InvalidResult(f"its result cannot be returned: {error}") from None
     if len(text) > limits.RESULT_BYTES:
         raise LimitExceeded(f"its result is larger than {limits.RESULT_BYTES // limits.MIB} MiB as JSON")
+    if "/" not in text:
+        return text
     # The working folder is about to go, so a path within it is cut down to the name of the file handed back.
     # For speed, that is done on the JSON text, where such a string starts with a quote and the folder.
     start_of_path = dumps(working_folder + "/").removesuffix('"')
@@ -64,6 +66,8 @@ def _encode_result(value: object, working_folder: str) -> str:
 def _encode_report(recorder: Recorder) -> str:
     """Return the report of linked calls as JSON. If it is too large, only its counts are kept."""
     report = recorder.report()
+    if not report:
+        return "{}"
     text = dumps(report)
     if len(text) > limits.RESULT_BYTES:
         return dumps({**report, "calls": []})

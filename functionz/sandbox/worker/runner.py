@@ -9,7 +9,7 @@ from types import ModuleType
 from typing import Any, NoReturn
 
 from functionz import limits
-from functionz.sandbox.worker import calls, pools, sockets, wire
+from functionz.sandbox.worker import calls, pools, scratch, sockets, wire
 from functionz.sandbox.worker.host import Host
 from functionz.sandbox.worker.loader import LoadedProgram
 from functionz.sandbox.worker.script import Script
@@ -106,7 +106,7 @@ def _answer_calls(
 
         answer = f"{{{fields}}}"
         result_bytes += len(answer)
-        if next_arguments is None or result_bytes > limits.PACK_BYTES or not calls.is_bare_result(fields):
+        if next_arguments is None or result_bytes > limits.BLOCK_BYTES or not calls.is_bare_result(fields):
             break
         # A file in the temporary folder is no result, so that folder is looked at only after the last call.
         if output.file.was_written or not is_output_open or _has_leftovers([working_folder]):
@@ -144,4 +144,4 @@ def _ignore_metadata_changes() -> None:
 
 def _has_leftovers(folders: list[str]) -> bool:
     """Whether a call left threads or files, either of which makes it this worker's last."""
-    return _thread._count() > 0 or any(map(os.listdir, folders))
+    return _thread._count() > 0 or any(map(scratch.holds_anything, folders))

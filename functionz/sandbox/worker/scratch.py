@@ -5,6 +5,9 @@ import os
 from functionz import limits
 from functionz.errors import LimitExceeded
 
+# A time in 2001. Any change to a folder sets its time to the present, and a confined worker cannot set it back.
+_UNTOUCHED_AT = 1_000_000_000
+
 
 def too_many_files() -> LimitExceeded:
     """Return the error for a function that hands back more than it may."""
@@ -12,6 +15,17 @@ def too_many_files() -> LimitExceeded:
         f"it left more than {limits.FILES} files, or {limits.FILE_BYTES // limits.MIB} MiB, in its "
         "working folder. Use `tempfile` for those that are not results"
     )
+
+
+def make(path: str | os.PathLike[str]) -> None:
+    """Make an empty folder for a worker, dated so that `holds_anything` can see that it is untouched."""
+    os.mkdir(path)
+    os.utime(path, (_UNTOUCHED_AT, _UNTOUCHED_AT))
+
+
+def holds_anything(path: str) -> bool:
+    """Return whether a folder from `make` is not empty. Its time is looked at first, as that is much quicker."""
+    return os.stat(path).st_mtime != _UNTOUCHED_AT and bool(os.listdir(path))
 
 
 def remove(path: str) -> None:

@@ -1,7 +1,7 @@
 """Runs several rows of a batch in one worker, with one write before them and one after.
 
 A row is *plain* if it returns a result and leaves nothing else: no error, output, file or call. Plain rows are
-stored together as a pack. Any other row is split off into a record of its own, and ends as every call does.
+stored together as a block. Any other row is split off into a record of its own, and ends as every call does.
 """
 
 import datetime as dt
@@ -20,7 +20,7 @@ from functionz.errors import Cancelled, FunctionzError, Interrupted, Unavailable
 from functionz.jobs import execution_states
 from functionz.records.executions import Execution, MapItem
 from functionz.sandbox.answers import Outcome
-from functionz.store import packs, processes
+from functionz.store import blocks, processes
 from functionz.store.database import Database
 from functionz.values.calls import Call
 from functionz.values.ids import now
@@ -37,7 +37,7 @@ class CheckedRow:
     """As the function gets them."""
 
 
-class PackedCalls:
+class BlockCalls:
     """The calls for some rows of a batch, from their stored start to their stored end."""
 
     def __init__(
@@ -59,7 +59,7 @@ class PackedCalls:
     def run(self, rows: Sequence[CheckedRow]) -> Generator[MapItem, None, None]:
         """Store the rows as started, run them in order, and yield each one's item once its end is stored."""
         self._rows = rows
-        self._ids = packs.consecutive_ids(packs.new_first_id(now()), len(rows))
+        self._ids = blocks.consecutive_ids(blocks.new_first_id(now()), len(rows))
         with self._attending:
             self._store(None, [self._started(0, len(rows))])
             try:
@@ -134,11 +134,11 @@ class PackedCalls:
     def _end_plain_rows(
         self, stored: Execution, results: list[Json], others: list[Execution | None]
     ) -> list[MapItem]:
-        """Replace the stored record with the ended pack of the first rows and with `others`. Return the items."""
+        """Replace the stored record with the ended block of the first rows and with `others`. Return the items."""
         ended = None
         if results:
             arguments = [row.given for row in self._rows[: len(results)]]
-            ended = packs.pack(stored, arguments, results)
+            ended = blocks.build(stored, arguments, results)
             execution_states.mark_succeeded(ended)
             ended.duration_ms = (ended.duration_ms or 0) / len(results)
         self._store(stored.id, [ended, *others])
@@ -170,7 +170,7 @@ class PackedCalls:
         return self._started(count, len(self._rows))
 
     def _started(self, start: int, stop: int) -> Execution:
-        record = packs.pack(self._record_at(start), [row.given for row in self._rows[start:stop]])
+        record = blocks.build(self._record_at(start), [row.given for row in self._rows[start:stop]])
         timeout = self._run.runnable.node.definition.timeout
         record.expires_at = execution_states.deadline_after(timeout * (stop - start))
         return record
@@ -189,5 +189,5 @@ def _report_ended(record: Execution) -> None:
         return
     seconds = (record.duration_ms or 0) / 1000
     fields = telemetry_fields(record)
-    for execution_id in packs.consecutive_ids(record.id, packs.size_of(record)):
+    for execution_id in blocks.consecutive_ids(record.id, blocks.size_of(record)):
         telemetry.ended("execution", seconds, fields | {"id": execution_id})

@@ -1,7 +1,7 @@
-"""Packs: consecutive executions of a batch that differ only in arguments and result, stored as one table row.
+"""Blocks: consecutive executions of a batch that differ only in arguments and result, stored as one table row.
 
-A pack has the identifier of its first execution, and the others count up from that. So no other record sorts
-between them, and a list that is ordered by identifier needs only to unpack each pack where it stands.
+A block has the identifier of its first execution, and the others count up from that. So no other record sorts
+between them, and a list that is ordered by identifier needs only to expand each block where it stands.
 """
 
 import copy
@@ -20,7 +20,7 @@ _SHARED_FIELDS = [field.name for field in fields(Execution)]
 
 
 @dataclass(slots=True)
-class Pack(Execution):
+class Block(Execution):
     """Several executions. `arguments` is a list with an item for each, and so is `result` once they have succeeded.
 
     The arguments of an erased execution are None. `duration_ms` is the mean.
@@ -31,11 +31,11 @@ class Pack(Execution):
 
 def new_first_id(moment: dt.datetime) -> str:
     """Return the identifier for the first of some rows that start together."""
-    return lowest_id_of_pack(new_id(moment))
+    return lowest_id_of_block(new_id(moment))
 
 
-def lowest_id_of_pack(execution_id: str) -> str:
-    """Return the lowest identifier that a pack can have if it holds this execution."""
+def lowest_id_of_block(execution_id: str) -> str:
+    """Return the lowest identifier that a block can have if it holds this execution."""
     return execution_id[:-_NUMBER_DIGITS] + "0" * _NUMBER_DIGITS
 
 
@@ -48,10 +48,10 @@ def consecutive_ids(first_id: str, count: int) -> list[str]:
 
 def size_of(record: Execution) -> int:
     """Return how many executions a stored record stands for."""
-    return record.row_count if isinstance(record, Pack) else 1
+    return record.row_count if isinstance(record, Block) else 1
 
 
-def pack(first: Execution, arguments: Sequence[Json], results: Sequence[Json] | None = None) -> Execution:
+def build(first: Execution, arguments: Sequence[Json], results: Sequence[Json] | None = None) -> Execution:
     """Return the record to store for executions that are like `first`. A single one is stored as usual."""
     shared = {name: getattr(first, name) for name in _SHARED_FIELDS}
     if len(arguments) == 1:
@@ -60,24 +60,24 @@ def pack(first: Execution, arguments: Sequence[Json], results: Sequence[Json] | 
         return Execution(**shared)
     shared["arguments"] = arguments
     shared["result"] = results
-    return Pack(**shared, row_count=len(arguments))
+    return Block(**shared, row_count=len(arguments))
 
 
-def unpack(record: Execution, only_ids: Collection[str] | None = None) -> list[Execution]:
-    """Return the executions that a stored record stands for, newest first. A pack's payloads must be parsed."""
-    if not isinstance(record, Pack):
+def expand(record: Execution, only_ids: Collection[str] | None = None) -> list[Execution]:
+    """Return the executions that a stored record stands for, newest first. A block's payloads must be parsed."""
+    if not isinstance(record, Block):
         is_wanted = only_ids is None or record.id in only_ids
         return [record] if is_wanted else []
     shared = {name: getattr(record, name) for name in _SHARED_FIELDS}
-    unpacked = []
+    expanded = []
     for position, execution_id in enumerate(consecutive_ids(record.id, record.row_count)):
         if only_ids is None or execution_id in only_ids:
-            unpacked.append(_execution_at(record, position, Execution(**shared), execution_id))
-    return unpacked[::-1]
+            expanded.append(_execution_at(record, position, Execution(**shared), execution_id))
+    return expanded[::-1]
 
 
-def _execution_at(record: Pack, position: int, execution: Execution, execution_id: str) -> Execution:
-    """Fill in what one execution does not share with the others of its pack."""
+def _execution_at(record: Block, position: int, execution: Execution, execution_id: str) -> Execution:
+    """Fill in what one execution does not share with the others of its block."""
     execution.id = execution_id
     execution.arguments = _item_at(record.arguments, position)
     execution.result = _item_at(record.result, position)
@@ -90,15 +90,15 @@ def _execution_at(record: Pack, position: int, execution: Execution, execution_i
 
 
 def _item_at(items: Json, position: int) -> Json:
-    """Return a list's item. A pack that was damaged may hold anything, and `verify` reports that."""
+    """Return a list's item. A block that was damaged may hold anything, and `verify` reports that."""
     if isinstance(items, list) and position < len(items):
         item: Json = items[position]
         return item
     return None
 
 
-def with_erased(record: Pack, execution_ids: Collection[str]) -> Pack | None:
-    """Return the pack without the payloads of some executions, or None if no payload is left."""
+def with_erased(record: Block, execution_ids: Collection[str]) -> Block | None:
+    """Return the block without the payloads of some executions, or None if no payload is left."""
     erased: Any = copy.deepcopy(record)
     for position, execution_id in enumerate(consecutive_ids(record.id, record.row_count)):
         if execution_id in execution_ids:
