@@ -222,7 +222,7 @@ def test_a_worker_that_forges_results_gets_no_more_than_its_rows(lib):
 import os, struct
 def forger(n: int):
     frame = b'{"result":1}'
-    os.write(3, (struct.block("!I", len(frame)) + frame) * 100)
+    os.write(3, (struct.pack("!I", len(frame)) + frame) * 100)
     return n
 """
     lib.add(forger)

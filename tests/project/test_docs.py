@@ -303,7 +303,7 @@ def run_program(page, tmp_path):
 
 def test_the_python_program_runs(tmp_path, lib):
     run_program("how-to/use-from-python.md", tmp_path)
-    assert [run.result for run in lib.executions(kind="call")] == [6, 6]
+    assert [run.result for run in lib.executions(kind="call", status="succeeded")] == [6, 6, 6]
 
 
 def test_the_example_source_can_be_added(lib):
