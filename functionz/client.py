@@ -177,6 +177,10 @@ class Client:
         """Reply to a request."""
         return self._start("reply", id=id, **_with_uploads(fields))
 
+    def retry(self, id: str, **fields: Any) -> Any:
+        """Make a request again."""
+        return self._start("retry", id=id, **_with_uploads(fields))
+
     def repair(self, name: str, examples: Sequence[Any] | None, **fields: Any) -> Any:
         """Ask for a repair."""
         return self._start("repair", name=name, examples=examples, **fields)
@@ -189,9 +193,9 @@ class Client:
         """Have the agent do a task."""
         return self._start("agent", task=task, **fields)
 
-    def describe(self, name: str | None, *, on_step: OnStep) -> Any:
+    def describe(self, name: str | None, *, on_step: OnStep, **fields: Any) -> Any:
         """Ask for descriptions. The route answers when all are done, so no step is shown."""
-        return self._perform("describe", name=name)
+        return self._perform("describe", name=name, **fields)
 
     def try_draft(
         self, name: str, arguments: Mapping[str, Any] | None, *, on_step: OnStep, **fields: Any

@@ -39,7 +39,7 @@ from functionz.records.requests import ModelCall, Request, Step
 from functionz.records.reviews import Review, Try
 from functionz.records.statistics import Stats, Usage
 from functionz.records.transfer import Added, Backup, Copy, Export, Move
-from functionz.requests import forms, reply_forms
+from functionz.requests import forms, reply_forms, retry_forms
 from functionz.requests.attachments import Attachments, Files
 from functionz.runtime import Runtime
 from functionz.search import phrasing_edits
@@ -496,6 +496,43 @@ class Library:
         )
 
     @operation
+    def retry(
+        self,
+        id: str,
+        *,
+        files: Files | None = None,
+        docs: Files | None = None,
+        wait: bool = True,
+        idempotency_key: str | None = None,
+        on_behalf_of: str | None = None,
+        on_step: Callable[[Step], None] = _print_notices,
+    ) -> Request:
+        """Ask again for all that a request asked for, even if its failure is remembered.
+
+        Args:
+            id: A request that has failed, was cancelled or has had its draft rejected.
+            files: The request's files once more, since they were not kept.
+            docs: Documents for the writer, in place of what it has read of the earlier ones.
+
+        Returns:
+            A new request. The other arguments are those of `request`.
+
+        Raises:
+            Conflict: The request has not ended in one of those ways, or did not ask for code.
+        """
+        caller = self._caller.acting_for(on_behalf_of)
+        attachments = Attachments.read(files, docs)
+        request = retry_forms.for_retry(caller, self._runtime.history, id, attachments)
+        return self._runtime.intake.submit(
+            caller,
+            request,
+            wait=wait,
+            on_step=on_step,
+            idempotency_key=idempotency_key,
+            attachments=attachments,
+        )
+
+    @operation
     def repair(
         self,
         name: str,
@@ -524,15 +561,19 @@ class Library:
 
     @operation
     def describe(
-        self, name: str | None = None, *, on_step: Callable[[Step], None] = _print_notices
+        self, name: str | None = None, *, wait: bool = True, on_step: Callable[[Step], None] = _print_notices
     ) -> list[Request]:
         """Ask for a draft with a description, and return the requests.
 
         With no name, ask for each active function that has neither a description nor a pending draft.
+        With `wait` false, queue the requests for a server and return at once.
+
+        Raises:
+            Busy: There is no room for another request. Those that were queued before it stay queued.
         """
         requests = forms.for_descriptions(self._caller, self._runtime.functions, name)
         return [
-            self._runtime.intake.submit(self._caller, one, wait=True, on_step=on_step) for one in requests
+            self._runtime.intake.submit(self._caller, one, wait=wait, on_step=on_step) for one in requests
         ]
 
     @operation

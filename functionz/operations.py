@@ -190,6 +190,14 @@ class Reply(Behalf):
     wait: bool = False
 
 
+class Retry(Behalf):
+    """What a request needs in order to be made again."""
+
+    files: list[Upload] = Field([], description="The request's files once more, since they were not kept.")
+    docs: list[Upload] | None = Field(None, description="Texts for the writer, in place of the earlier ones.")
+    wait: bool = False
+
+
 class Repair(Note):
     """A request for a repair."""
 
@@ -317,6 +325,7 @@ class Describe(Fields):
     """Which function to describe."""
 
     name: str | None = Field(None, description="Default: every function that has no description.")
+    wait: StrictBool = Field(True, description="With false, the requests are queued.")
 
 
 class Teach(Fields):
@@ -545,6 +554,7 @@ _TABLE = [
     Operation("search", ANYONE, "GET /search", Search, Page[Hit]),
     Operation("request", REQUESTER, "POST /requests", Ask, Request),
     Operation("reply", REQUESTER, "POST /requests/{id}/reply", Reply, Request),
+    Operation("retry", REQUESTER, "POST /requests/{id}/retry", Retry, Request),
     Operation("repair", AUTHOR, "POST /functions/{name}/repair", Repair, Request),
     Operation("describe", AUTHOR, "POST /describe", Describe, Page[Request]),
     Operation("grow", REQUESTER, "POST /grow", Grow, Request),

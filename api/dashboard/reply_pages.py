@@ -4,17 +4,13 @@ from collections.abc import Callable
 
 from fastapi import APIRouter, Response
 
-from functionz.access.refusals import log_refusal
 from functionz.api.dashboard import known_arguments
 from functionz.api.dashboard.form_files import uploads
 from functionz.api.dashboard.pages import redirect
 from functionz.api.dashboard.request_pages import serving_version, show_request
 from functionz.api.dashboard.visit import CurrentVisit, Visit
-from functionz.errors import Forbidden, FunctionzError, InvalidInput
-from functionz.library import runtime_of
+from functionz.errors import FunctionzError, InvalidInput
 from functionz.records.requests import Request
-from functionz.requests.attachments import Attachments
-from functionz.requests.retry_forms import for_retry
 from functionz.values.examples import Example, read_examples, with_typed_outcome
 from functionz.values.json_form import record_to_json
 
@@ -100,13 +96,7 @@ def _reply_with_arguments(visit: Visit, earlier: Request) -> Request:
 
 
 def _retry(visit: Visit, earlier: Request) -> Request:
-    runtime = runtime_of(visit.library)
-    attachments = Attachments.read(uploads(visit.form, "files"), uploads(visit.form, "docs"))
-    try:
-        request = for_retry(visit.caller, runtime.history, earlier, attachments)
-        return runtime.intake.submit(
-            visit.caller, request, wait=False, on_step=lambda step: None, attachments=attachments
-        )
-    except Forbidden as error:
-        log_refusal(runtime.database, visit.caller, "request", {"id": earlier.id}, error)
-        raise
+    form = visit.form
+    return visit.library.retry(
+        earlier.id, files=uploads(form, "files"), docs=uploads(form, "docs"), wait=False
+    )

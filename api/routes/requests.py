@@ -8,7 +8,7 @@ from functionz.api.authentication import AsToken
 from functionz.api.responses import answer
 from functionz.api.routes.functions import IdempotencyKey
 from functionz.api.routing import OperationRouter, fields_of
-from functionz.operations import Ask, Describe, Grow, Repair, Reply, StatsFilter, Teach, Tidy
+from functionz.operations import Ask, Describe, Grow, Repair, Reply, Retry, StatsFilter, Teach, Tidy
 from functionz.records.pages import Page
 from functionz.records.requests import Request
 
@@ -19,7 +19,7 @@ def _request_response(request: Request, has_waited: bool) -> Response:
     return answer(request, 200 if has_waited else 202)
 
 
-def _with_decoded_files(body: Ask | Reply) -> dict[str, Any]:
+def _with_decoded_files(body: Ask | Reply | Retry) -> dict[str, Any]:
     fields = dict(body)
     fields["files"] = [file.decoded() for file in body.files]
     fields["docs"] = [file.decoded() for file in body.docs or ()]
@@ -37,6 +37,16 @@ def request(library: AsToken, body: Ask, idempotency_key: IdempotencyKey = None)
 def reply(library: AsToken, id: str, body: Reply, idempotency_key: IdempotencyKey = None) -> Response:
     """Answer a request's question, or correct its answer. That makes a new request, which follows the first."""
     new_request = library.reply(id, **_with_decoded_files(body), idempotency_key=idempotency_key)
+    return _request_response(new_request, body.wait)
+
+
+@router.operation("retry")
+def retry(
+    library: AsToken, id: str, body: Retry | None = None, idempotency_key: IdempotencyKey = None
+) -> Response:
+    """Make a request again that has failed, was cancelled or has had its draft rejected."""
+    body = body or Retry.model_validate({})
+    new_request = library.retry(id, **_with_decoded_files(body), idempotency_key=idempotency_key)
     return _request_response(new_request, body.wait)
 
 
@@ -60,7 +70,8 @@ def grow(library: AsToken, body: Grow) -> Response:
 def describe(library: AsToken, body: Describe | None = None) -> Response:
     """Ask for a draft with a description, for one function or for each that has none."""
     requests = library.describe(**fields_of(body))
-    return answer(Page(requests, None))
+    has_waited = body is None or body.wait
+    return answer(Page(requests, None), 200 if has_waited else 202)
 
 
 @router.operation("teach")

@@ -11,8 +11,9 @@ from functionz.requests.reply_forms import carried_arguments, for_reply
 _AFTER_REJECTION = "A reviewer has rejected this version. Write a better one."
 
 
-def for_retry(caller: Caller, history: History, earlier: Request, attachments: Attachments) -> Request:
+def for_retry(caller: Caller, history: History, request_id: str, attachments: Attachments) -> Request:
     """Return a request that asks for all that an earlier one did, and ignores a failure that is remembered."""
+    earlier = history.request(caller, request_id)
     if earlier.token_id != caller.token_id and not caller.can("administer"):
         raise Forbidden(f"{caller.name} may retry only its own requests.")
     if not earlier.can_be_retried:

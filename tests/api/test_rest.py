@@ -49,6 +49,7 @@ ROUTES = {
     "DELETE /tokens/{name}": (None, {"admin"}),
     "GET /requests/{id}/events": (None, EVERYONE),
     "POST /requests/{id}/reply": ({"yes": True}, RUNNERS),
+    "POST /requests/{id}/retry": (None, RUNNERS),
     "POST /requests/{id}/cancel": (None, RUNNERS),
     "POST /executions/{id}/confirm": (None, REVIEWERS),
     "POST /executions/{id}/cancel": (None, EVERYONE),
