@@ -4,22 +4,26 @@ import math
 import platform
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from functionz.access.keys import Keys
 from functionz.audit.audit_log import AuditLog
 from functionz.engine.preparation import Preparation
-from functionz.errors import DiskFull, ModelUnavailable, Unavailable
+from functionz.errors import DiskFull, MissingImport, ModelUnavailable, Unavailable
 from functionz.records.admin import Diagnosis
+from functionz.records.packages import Environment
 from functionz.records.statuses import ExecutionStatus, RequestStatus
 from functionz.sandbox import mounts
+from functionz.sandbox.environments import Environments, Needs, choose
 from functionz.sandbox.policy import confinement
 from functionz.sandbox.pool import Sandbox
 from functionz.sandbox.probe import probe
 from functionz.search import runtimes
 from functionz.settings import Settings
-from functionz.store import processes, unfinished, versions
+from functionz.store import locks, processes, unfinished, versions
 from functionz.store.database import Database
 
 if TYPE_CHECKING:
@@ -148,3 +152,19 @@ class Health:
                 "requests": unfinished.count(connection, "request", [RequestStatus.QUEUED]),
                 "drafts": versions.count_drafts(connection),
             }
+
+
+def list_environments(database: Database, environments: Environments) -> list[Environment]:
+    """Return the library's locks and this machine's, oldest first, each with the versions that run in it here."""
+    built = environments.built()
+    with database.snapshot() as connection:
+        by_digest = {lock.digest: lock for lock in [*locks.all_locks(connection), *built]}
+        live = versions.all_live(connection)
+    users = defaultdict(list)
+    for version in live:
+        label = str(version.reference)
+        with suppress(MissingImport):
+            lock = choose(Needs.of(label, version.definition), built)
+            if lock:
+                users[lock.digest].append(label)
+    return [Environment(lock, lock in built, sorted(users[digest])) for digest, lock in by_digest.items()]

@@ -27,6 +27,7 @@ from functionz.definitions.slicer import define_all
 from functionz.engine.modes import Mode
 from functionz.engine.runs import RunOptions
 from functionz.errors import Forbidden
+from functionz.health import list_environments
 from functionz.operations import OPERATIONS, Permission
 from functionz.records.admin import Diagnosis, RevokedToken, Secret, Token
 from functionz.records.audit import AuditEvent, Erasure, KeyLoss, Provenance, Pruning, Replay, Verification
@@ -34,6 +35,7 @@ from functionz.records.automation import State
 from functionz.records.example_runs import ExampleReport
 from functionz.records.executions import Execution, Result
 from functionz.records.functions import Change, Edge, Function, Hit, Proposal, Schedule, Server, Version
+from functionz.records.packages import Environment
 from functionz.records.pages import Items
 from functionz.records.requests import ModelCall, Request, Step
 from functionz.records.reviews import Review, Try
@@ -1211,6 +1213,11 @@ class Library:
     def doctor(self) -> Diagnosis:
         """Report what the sandbox enforces here, which database and models are in use, and what needs attention."""
         return self._runtime.health.diagnose()
+
+    @operation
+    def environments(self) -> list[Environment]:
+        """List the package environments, with whether each is built here and which versions run in it."""
+        return list_environments(self._runtime.database, self._runtime.environments)
 
 
 # For the surfaces of this package, which need more than a program does. These are not public.

@@ -623,6 +623,7 @@ _TABLE = [
     Operation("forget_key", ADMIN),
     Operation("working", ADMIN),
     Operation("doctor", ANY_ADMIN, "GET /doctor", None, Diagnosis),
+    Operation("environments", ADMIN),
 ]
 
 OPERATIONS = {operation.name: operation for operation in _TABLE}

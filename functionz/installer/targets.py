@@ -1,7 +1,6 @@
-"""Works out which sets of requirements the operator means, and which functions use each environment."""
+"""Works out which sets of requirements the operator means."""
 
 import os
-from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -11,8 +10,7 @@ from functionz.catalog.lookup import look_up
 from functionz.definitions.names import Reference, is_name
 from functionz.definitions.requirements import read_requirements
 from functionz.errors import InvalidInput, MissingImport
-from functionz.records.packages import Environment
-from functionz.sandbox.environments import Environments, Needs, choose
+from functionz.sandbox.environments import Needs, choose
 from functionz.store import locks, versions
 from functionz.store.database import Connection, Database
 from functionz.transfer.folder_tests import read_folder
@@ -74,19 +72,3 @@ def _sets_in_use(connection: Connection) -> list[Requirements]:
                 if lock and not node.definition.requirements:
                     sets.append(tuple(lock.requirements))
     return sets
-
-
-def list_environments(database: Database, environments: Environments) -> list[Environment]:
-    """Return the library's locks and this machine's, oldest first, each with the versions that run in it here."""
-    built = environments.built()
-    with database.snapshot() as connection:
-        by_digest = {lock.digest: lock for lock in [*locks.all_locks(connection), *built]}
-        live = versions.all_live(connection)
-    users = defaultdict(list)
-    for version in live:
-        label = str(version.reference)
-        with suppress(MissingImport):
-            lock = choose(Needs.of(label, version.definition), built)
-            if lock:
-                users[lock.digest].append(label)
-    return [Environment(lock, lock in built, sorted(users[digest])) for digest, lock in by_digest.items()]

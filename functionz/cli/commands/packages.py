@@ -78,12 +78,8 @@ def _packages_text(lock: Document) -> str:
 @packages_group.command("list")
 def list_locks(as_json: AsJson = False) -> None:
     """List the locks, whether each is built on this machine, and which functions run in it."""
-    from functionz.installer.targets import list_environments
-    from functionz.library import runtime_of
-
     with open_local_library("packages list") as library:
-        runtime = runtime_of(library)
-        emit(as_page(list_environments(runtime.database, runtime.environments)), as_json, _print_environments)
+        emit(as_page(library.environments()), as_json, _print_environments)
 
 
 def _print_environments(page: Document) -> None:
