@@ -155,10 +155,7 @@ class Library:
 
     def _check(self, permission: Permission) -> None:
         self._runtime.tokens.confirm(self._caller)
-        if permission.right and permission.whole_library:
-            self._caller.require_whole(permission.right)
-        elif permission.right:
-            self._caller.require(permission.right)
+        permission.check(self._caller)
 
     # Adding
 

@@ -28,7 +28,7 @@ from functionz.records.transfer import Added, Export, Move
 from functionz.values.display import brief
 
 if TYPE_CHECKING:
-    from functionz.access.callers import Right
+    from functionz.access.callers import Caller, Right
 
 # The inputs: the body of a POST or a PUT, or the query of a GET
 
@@ -491,6 +491,13 @@ class Permission:
     right: "Right | None"
     whole_library: bool = False
     """Whether a token that is limited to some names is refused."""
+
+    def check(self, caller: "Caller") -> None:
+        """Raise Forbidden unless the caller has what is needed."""
+        if self.right and self.whole_library:
+            caller.require_whole(self.right)
+        elif self.right:
+            caller.require(self.right)
 
 
 ANYONE = Permission(None)

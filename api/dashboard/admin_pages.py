@@ -4,6 +4,7 @@ from fastapi import APIRouter, Response
 
 from functionz.access.callers import DENIABLE, ROLES
 from functionz.api.dashboard.pages import page, redirect
+from functionz.api.dashboard.template_filters import counted
 from functionz.api.dashboard.visit import CurrentVisit, Visit
 from functionz.errors import Conflict, FunctionzError, InvalidInput, NotFound
 from functionz.library import runtime_of
@@ -43,6 +44,17 @@ def delete_secret(visit: CurrentVisit, name: str) -> Response:
     except (NotFound, Conflict) as error:
         return _secrets_page(visit, error=error)
     return redirect(visit.request, "secrets", notice=f"The secret {name} is deleted.")
+
+
+@router.post("/secrets/rotate")
+def rotate_key(visit: CurrentVisit) -> Response:
+    """Encrypt the secrets again under a new key."""
+    try:
+        count = visit.library.rotate_key()
+    except (InvalidInput, Conflict) as error:
+        return _secrets_page(visit, error=error)
+    notice = f"The key is rotated, and {counted(count, 'value')} encrypted again."
+    return redirect(visit.request, "secrets", notice=notice)
 
 
 def _shown_at(visit: Visit) -> str | None:

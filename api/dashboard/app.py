@@ -12,15 +12,21 @@ from functionz.api.dashboard import (
     automation_pages,
     change_pages,
     chat_pages,
+    curation_pages,
+    erasure_pages,
     execution_pages,
+    export_pages,
     function_pages,
     graph_page,
+    import_pages,
     new_function_page,
     overview_page,
     provider_pages,
     reply_pages,
+    reports,
     request_pages,
     review_pages,
+    server_pages,
     sign_in_pages,
     try_pages,
 )
@@ -42,11 +48,17 @@ _SIGNED_IN_ROUTERS = (
     try_pages.router,
     function_pages.router,
     new_function_page.router,
+    curation_pages.router,
+    import_pages.router,
+    export_pages.router,
+    reports.router,
     automation_pages.router,
     graph_page.router,
     execution_pages.router,
     audit_pages.router,
+    erasure_pages.router,
     admin_pages.router,
+    server_pages.router,
 )
 
 
@@ -55,6 +67,7 @@ def create_dashboard(library: Library) -> FastAPI:
     app = untraced_app(openapi_url=None, redirect_slashes=False)
     app.state.library = library
     app.state.recent_tries = RecentTries()
+    app.state.recent_reports = reports.RecentReports()
     app.add_middleware(Guard, allowed_hosts=runtime_of(library).settings.allowed_hosts)
     app.include_router(sign_in_pages.router, prefix=PREFIX)
     app.include_router(provider_pages.router, prefix=PREFIX)

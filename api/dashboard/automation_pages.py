@@ -1,11 +1,14 @@
 """Pages on which people operate the functions that run by themselves: pause, resume, adopt and reset."""
 
+from dataclasses import replace
+
 from fastapi import APIRouter, Response
 
 from functionz.api.dashboard.pages import page, redirect
 from functionz.api.dashboard.visit import CurrentVisit, Visit
 from functionz.api.forwarding import public_url
 from functionz.automation.overview import list_automations
+from functionz.errors import NotFound
 from functionz.library import runtime_of
 from functionz.records.functions import Automation
 
@@ -13,8 +16,19 @@ router = APIRouter()
 
 
 def automations_of(visit: Visit) -> list[Automation]:
-    """Return the functions with triggers that the visitor sees."""
-    return list_automations(runtime_of(visit.library).database, visit.caller)
+    """Return the functions with triggers that the visitor sees. A last run that they may not read has no identifier."""
+    listed = list_automations(runtime_of(visit.library).database, visit.caller)
+    return [_without_hidden_run(visit, automation) for automation in listed]
+
+
+def _without_hidden_run(visit: Visit, automation: Automation) -> Automation:
+    if automation.last_execution_id is None or visit.caller.reads_all:
+        return automation
+    try:
+        runtime_of(visit.library).history.execution(visit.caller, automation.last_execution_id, excerpt=1)
+    except NotFound:
+        return replace(automation, last_execution_id=None)
+    return automation
 
 
 @router.get("/schedules")

@@ -25,22 +25,22 @@ def read(visit: Visit, known_filters: type[Fields]) -> Filters:
     """Read the query. A time without a zone is in the reader's, and the day that ends the span is part of it."""
     typed = visit.query_filters(known_filters)
     meant = dict(typed)
-    zone = _zone_of(visit)
+    zone = zone_named(visit.request.query_params.get("zone", ""))
     for name in typed.keys() & {"since", "until"}:
-        meant[name] = _in_zone(meant[name], zone, is_end=name == "until")
+        meant[name] = in_zone(meant[name], zone, is_end=name == "until")
         typed["zone"] = str(zone)
     return Filters(typed, meant)
 
 
-def _zone_of(visit: Visit) -> dt.tzinfo:
+def zone_named(name: str) -> dt.tzinfo:
     """Return the zone that the page's script has sent. Without a script, pages give their times in UTC."""
     try:
-        return ZoneInfo(visit.request.query_params["zone"])
+        return ZoneInfo(name)
     except (KeyError, ValueError, OSError):
         return dt.UTC
 
 
-def _in_zone(text: str, zone: dt.tzinfo, is_end: bool) -> dt.datetime | str:
+def in_zone(text: str, zone: dt.tzinfo, is_end: bool = False) -> dt.datetime | str:
     """Return a date or a time as a moment. Anything else, such as `2h`, is left for the library to read."""
     try:
         moment = dt.datetime.fromisoformat(text)

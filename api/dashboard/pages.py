@@ -14,7 +14,7 @@ from functionz._version import __version__
 from functionz.api.dashboard.guard import PREFIX
 from functionz.api.dashboard.remedies import error_text, reworded
 from functionz.api.dashboard.template_filters import FILTERS, SHOWN_CHARS
-from functionz.api.dashboard.visit import Form, Visit, cookie_name, csrf_token
+from functionz.api.dashboard.visit import Form, Visit, cookie_name, csrf_token, may
 from functionz.api.responses import public_message
 from functionz.errors import FunctionzError, Unauthenticated
 from functionz.records.phrases import EVIDENCE, author_text
@@ -71,9 +71,11 @@ def render(
     """Render a template, which needs no signed-in visitor. An error is shown on the page, and gives its status."""
     notice_cookie = cookie_name(request, "notice")
     notice = unquote(request.cookies.get(notice_cookie, ""))
+    caller = getattr(request.state, "caller", None)
     common_values = {
         "link": partial(link, request),
-        "who": getattr(request.state, "caller", None),
+        "who": caller,
+        "may": lambda operation: caller is not None and may(caller, operation),
         "csrf": csrf_token(request),
         "query": dict(request.query_params),
         "notice": notice,

@@ -12,10 +12,11 @@ from starlette.datastructures import UploadFile
 from functionz import limits
 from functionz.access.callers import Caller
 from functionz.api.authentication import bearer_token, read_body
-from functionz.errors import Forbidden, Unauthenticated
+from functionz.errors import Forbidden, InvalidInput, Unauthenticated
 from functionz.library import Library, caller_of, runtime_of, view_as
-from functionz.operations import Fields
+from functionz.operations import OPERATIONS, Fields
 from functionz.values.calls import Upload
+from functionz.values.display import brief
 from functionz.values.sizes import check_json_text
 
 
@@ -38,6 +39,13 @@ class Form:
         """Return the items of a field that are separated by commas or white space."""
         return self[name].replace(",", " ").split()
 
+    def integer(self, name: str) -> int:
+        """Return a field as a whole number. Raises InvalidInput if it is not one."""
+        try:
+            return int(self[name])
+        except ValueError:
+            raise InvalidInput(f"The {name} must be a whole number, not {brief(self[name])}.") from None
+
 
 @dataclass(frozen=True, slots=True)
 class Visit:
@@ -53,6 +61,10 @@ class Visit:
         """Whoever has signed in."""
         return caller_of(self.library)
 
+    def require(self, operation: str) -> None:
+        """Raise Forbidden unless the visitor may begin an operation. It guards a page that has only its form."""
+        _check_permission(self.caller, operation)
+
     def query_filters(self, known_filters: type[Fields]) -> dict[str, Any]:
         """Return the filters that are filled in, from the query string. A form sends its empty fields too."""
         filters = {}
@@ -62,6 +74,21 @@ class Visit:
             if text and name != "version":
                 filters[name] = text
         return filters
+
+
+def may(caller: Caller, operation: str) -> bool:
+    """Return whether a caller may begin an operation, and so whether a page should offer it."""
+    try:
+        _check_permission(caller, operation)
+    except Forbidden:
+        return False
+    return True
+
+
+def _check_permission(caller: Caller, operation: str) -> None:
+    permission = OPERATIONS[operation].permission
+    if permission:
+        permission.check(caller)
 
 
 def cookie_name(request: Request, kind: str = "session") -> str:

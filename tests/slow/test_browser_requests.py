@@ -2,21 +2,18 @@
 
 import re
 import threading
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from playwright.sync_api import expect
 
 from functionz import Library
 from tests.conftest import copy_template
+from tests.support.browser import FASTER_TIMERS, attach, unfold, working
 from tests.support.scripted_model import HANG, Status, calling, fenced
 from tests.support.shop import KEY, client_code, https_shop
 from tests.support.sources import INITIALS, INITIALS_AFTER_HYPHENS, INITIALS_WITH_DOTS, returning
 
 expect.set_options(timeout=60_000)
-
-# A page that waits looks again after a second or two, which would add up to much of the test's time.
-FASTER_TIMERS = "{ const wait = setTimeout; window.setTimeout = (then, ms) => wait(then, ms / 4); }"
 
 
 @pytest.fixture
@@ -29,23 +26,8 @@ def shop(tmp_path):
 def library(model, shop, home, sqlite_template, tmp_path):
     """A library that runs what is queued, and trusts the shop."""
     copy_template(sqlite_template, home)
-    with Library(ca_bundle=tmp_path / "ca.pem") as library, ThreadPoolExecutor(1) as thread:
-        # DBOS does not start in a thread that has an event loop, as Playwright's has.
-        working = library.working()
-        thread.submit(working.__enter__).result()
+    with Library(ca_bundle=tmp_path / "ca.pem") as library, working(library):
         yield library
-        thread.submit(working.__exit__, None, None, None).result()
-
-
-def unfold(someone, summary):
-    someone.main.locator("summary", has_text=summary).focus()
-    someone.page.keyboard.press("Enter")
-
-
-def attach(someone, label, name, data):
-    someone.page.get_by_label(label).first.set_input_files(
-        {"name": name, "mimeType": "text/plain", "buffer": data}
-    )
 
 
 @pytest.mark.long

@@ -6,7 +6,8 @@ With SCREENSHOTS set to a folder, every page on which a person presses something
 import itertools
 import os
 import shutil
-from contextlib import ExitStack
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
@@ -21,6 +22,8 @@ _FLAGS = [
     "--disable-software-rasterizer",
     "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,SpareRendererForSitePerProcess,RenderDocument",
 ]
+# A page that waits looks again after a second or two, which would add up to much of the test's time.
+FASTER_TIMERS = "{ const wait = setTimeout; window.setTimeout = (then, ms) => wait(then, ms / 4); }"
 _numbers = itertools.count()
 
 
@@ -74,6 +77,29 @@ class Person:
         if "SCREENSHOTS" in os.environ:
             file = Path(os.environ["SCREENSHOTS"], f"{os.getpid()}-{next(_numbers):03}-{width}.png")
             self.page.screenshot(path=file, full_page=True)
+
+
+def unfold(someone, summary):
+    someone.main.locator("summary", has_text=summary).focus()
+    someone.page.keyboard.press("Enter")
+
+
+def attach(someone, label, name, data):
+    someone.page.get_by_label(label).first.set_input_files(
+        {"name": name, "mimeType": "text/plain", "buffer": data}
+    )
+
+
+@contextmanager
+def working(library):
+    """Have the library run what is queued. DBOS does not start in a thread with an event loop, as Playwright's is."""
+    context = library.working()
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(context.__enter__).result()
+        try:
+            yield library
+        finally:
+            thread.submit(context.__exit__, None, None, None).result()
 
 
 @pytest.fixture(scope="module")

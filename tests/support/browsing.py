@@ -33,6 +33,13 @@ class Page(HTMLParser):
     def values(self, tag, attribute):
         return [held[attribute] for name, held in self.elements if name == tag and attribute in held]
 
+    def hidden_fields(self):
+        return {held["name"]: held["value"] for _, held in self.elements if held.get("type") == "hidden"}
+
+
+def assert_shows(page, *texts):
+    assert [text for text in texts if text not in page.text] == [], page.text
+
 
 class Visitor(TestClient):
     """It follows no redirect unless told to."""

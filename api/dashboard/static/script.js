@@ -6,6 +6,7 @@ const thisYear = new Intl.DateTimeFormat(undefined, CLOCK);
 const anyYear = new Intl.DateTimeFormat(undefined, { ...CLOCK, year: "numeric" });
 const RETRY_MS = 5000;
 const TYPING_PAUSE_MS = 200;
+let hasTyped = false;
 
 function enhance(root) {
   for (const time of root.querySelectorAll("time[datetime]")) {
@@ -49,6 +50,14 @@ function replaceContents(region, fresh) {
   if (!focused) region.querySelector("[autofocus]")?.focus();
 }
 
+// Reloading would lose what the reader has typed or chosen, so that is left to them.
+function offerReload(region) {
+  const text = "This page has changed. It was not reloaded, so that you keep what you have typed. ";
+  const link = Object.assign(document.createElement("a"), { href: location.pathname + location.search, textContent: "Reload it" });
+  region.replaceChildren(text, link);
+  announce(text);
+}
+
 async function follow(region) {
   let pause = Number(region.dataset.live);
   let shown = null;
@@ -58,7 +67,7 @@ async function follow(region) {
     if (document.hidden || (!selection.isCollapsed && region.contains(selection.anchorNode))) continue;
     try {
       const fresh = await fetchPart(location.href, region.id);
-      if (!fresh) return location.reload();
+      if (!fresh) return hasTyped ? offerReload(region) : location.reload();
       pause = Number(fresh.dataset.live ?? 0);
       if (fresh.innerHTML !== shown) {
         shown = fresh.innerHTML;
@@ -114,17 +123,25 @@ document.addEventListener("click", async ({ target }) => {
   setTimeout(() => (button.textContent = "Copy"), 2000);
 });
 
+document.addEventListener("input", () => (hasTyped = true));
+
 document.addEventListener("submit", (event) => {
   const form = event.target;
   // A second click must not run a function twice.
   const repeated = form.method === "post" && form.getAttribute("aria-busy");
-  if (repeated || (form.dataset.confirm && !confirm(form.dataset.confirm))) event.preventDefault();
+  if (repeated || (form.dataset.confirm && !confirm(form.dataset.confirm))) return event.preventDefault();
   // A download leaves the page as it is.
-  else if (!form.classList.contains("download")) form.setAttribute("aria-busy", "true");
+  if (form.classList.contains("download")) return;
+  form.setAttribute("aria-busy", "true");
+  for (const sign of form.querySelectorAll("[data-waiting]")) {
+    sign.hidden = false;
+    announce(sign.textContent);
+  }
 });
 
 addEventListener("pageshow", () => {
   for (const form of document.querySelectorAll("[aria-busy]")) form.removeAttribute("aria-busy");
+  for (const sign of document.querySelectorAll("[data-waiting]")) sign.hidden = true;
 });
 
 document.addEventListener("keydown", (event) => {

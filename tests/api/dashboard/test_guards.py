@@ -69,6 +69,26 @@ ROUTES = {
     "POST /functions/{name}/state": ("nightly", {"whole": "on"}, REVIEWERS),
     "GET /new": ("", {}, {"author", *REVIEWERS}),
     "POST /new": ("", {"code": returning(1, "new"), "save": "on"}, {"author", *REVIEWERS}),
+    "GET /curate": ("", {}, EVERYONE),
+    "POST /curate/test": ("", {}, RUNNERS),
+    "POST /curate/tidy": ("", {"unused_since": "90d"}, REVIEWERS),
+    "POST /curate/describe": ("", {}, {"author", *REVIEWERS}),
+    "POST /curate/grow": ("", {"person": "A cook", "count": "2"}, RUNNERS),
+    "POST /functions/{name}/test": ("area", {}, RUNNERS),
+    "POST /functions/{name}/describe": ("area", {}, {"author", *REVIEWERS}),
+    "GET /functions/{name}/phrasings": ("area", {}, REVIEWERS),
+    "POST /functions/{name}/phrasings": ("area", {"text": "Size of a room"}, REVIEWERS),
+    "GET /reports/{id}": ("", {}, EVERYONE),
+    "GET /import": ("", {}, {"author", *REVIEWERS}),
+    "POST /import": ("", {}, {"author", *REVIEWERS}),
+    "POST /import/python": ("", {}, {"author", *REVIEWERS}),
+    "POST /import/pack": ("", {"pack": "babyagi"}, {"admin"}),
+    "GET /connect": ("", {}, {"admin"}),
+    "POST /connect": ("", {"namespace": "far", "url": "nowhere"}, {"admin"}),
+    "GET /export": ("", {}, EVERYONE),
+    "GET /export/functions.zip": ("", {}, EVERYONE),
+    "GET /export/skills.zip": ("", {}, EVERYONE),
+    "GET /export/openapi.json": ("", {}, EVERYONE),
     "GET /graph": ("", {}, EVERYONE),
     "GET /executions": ("", {}, EVERYONE),
     "GET /executions/export": ("", {}, EVERYONE),
@@ -83,15 +103,26 @@ ROUTES = {
     "GET /audit": ("", {}, AUDITORS),
     "POST /audit": ("", {}, AUDITORS),
     "GET /audit/export": ("", {}, AUDITORS),
+    "GET /erase": ("", {}, {"admin"}),
+    "POST /erase": ("", {"match": "nobody", "confirmed": "on"}, {"admin"}),
+    "POST /prune": ("", {"before": "30d", "confirmed": "on"}, {"admin"}),
+    "GET /server": ("", {}, {"admin"}),
+    "GET /server/packages": ("", {}, {"admin"}),
     "GET /schedules": ("", {}, EVERYONE),
     "GET /secrets": ("", {}, {"admin"}),
     "POST /secrets": ("", {"name": "key", "value": "a value"}, {"admin"}),
     "POST /secrets/{name}/delete": ("old", {}, {"admin"}),
+    "POST /secrets/rotate": ("", {}, {"admin"}),
     "GET /tokens": ("", {}, {"admin"}),
     "POST /tokens": ("", {"name": "new", "role": "caller"}, {"admin"}),
     "POST /tokens/adopt": ("", {"token_id": "1"}, {"admin"}),
     "POST /tokens/{name}/revoke": ("author-0", {}, {"admin"}),
     "POST /sign-out": ("", {}, EVERYONE),
+}
+UPLOADS = {
+    "/functions/area/table": {"table": ("sizes.csv", b"width,height\n2,3\n")},
+    "/import": {"export": ("one.py", b"import functionz\n@functionz.function\ndef one():\n    return 1\n")},
+    "/import/python": {"python": ("two.py", b"def two():\n    return 2\n")},
 }
 WRITES_A_FILE = (
     "import pathlib\ndef report():\n    (p := pathlib.Path('out.txt')).write_text('x')\n    return p\n"
@@ -152,11 +183,13 @@ def test_every_route_against_every_role(lib, role):
     client = Visitor(lib, token)
     for method, path, form, allowed in tried(records):
         before = state(lib)
-        files = {"table": ("sizes.csv", b"width,height\n2,3\n")} if path.endswith("/table") else None
+        files = UPLOADS.get(path)
         response = (
             client.submit(path, form, files=files) if method == "POST" else client.get(f"/dashboard{path}")
         )
-        assert response.status_code in ((200, 303) if role in allowed else (403,)), (method, path)
+        # There is no server to connect to, so an admin gets as far as the check of its address.
+        accepted = (422,) if (method, path) == ("POST", "/connect") else (200, 303)
+        assert response.status_code in (accepted if role in allowed else (403,)), (method, path)
         assert ("sign-in" in response.headers.get("location", "")) == (path == "/sign-out"), (method, path)
         if method == "GET" or role not in allowed:
             assert state(lib) == before, (method, path)
@@ -332,6 +365,12 @@ def test_markup_stays_text_on_every_page(growing, model):
             "code",
             "examples",
             "head",
+            "match",
+            "before",
+            "person",
+            "unused_since",
+            "namespace",
+            "pack",
         ]
         fields = dict.fromkeys(names, MARKUP) | {"argument.text": MARKUP}
         path = re.sub("area|good", "echo", path)

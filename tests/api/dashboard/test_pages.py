@@ -8,16 +8,12 @@ import pytest
 
 from functionz.errors import ExecutionError
 from functionz.library import caller_of
-from tests.support.browsing import visitor
+from tests.support.browsing import assert_shows, visitor
 from tests.support.libraries import acting_as, last, sql, waiting_call
 from tests.support.scripted_model import fenced
 from tests.support.sources import AREA, INITIALS, INITIALS_AFTER_HYPHENS, returning
 
 SIX = [{"args": [2, 3], "result": 6}]
-
-
-def assert_shows(page, *texts):
-    assert [text for text in texts if text not in page.text] == []
 
 
 def test_one_screen_has_what_a_reviewer_needs(lib):
@@ -205,3 +201,36 @@ def test_a_question_is_answered_and_an_answer_corrected(growing, model):
     assert next(iter(growing.requests())).answers[0].result == "<<K"
     assert_shows(client.then_read(f"{path}/reply", status=422), "A reply needs words")
     assert_shows(client.then_read(f"{path}/reply", {"text": "With dots"}), "With dots")
+
+
+def test_a_failing_automation_links_to_its_run_only_for_those_who_may_read_it(lib):
+    lib.add(AREA)
+    reviewer = visitor(lib, "reviewer")
+    acting_as(lib, "author").add(returning("1 / 0", "broken", "result"), after=["area"])
+    lib.as_token(reviewer.token).approve("broken")
+    lib.call("area", {"width": 1, "height": 1})
+    own_run = f"/dashboard/executions/{last(lib, 'broken').id}"
+    assert own_run in reviewer.read("").values("a", "href")
+
+    # The triggers still run as the reviewer, but the last try is now someone else's.
+    others_run = f"/dashboard/executions/{lib.rerun(last(lib, 'broken').id).id}"
+    assert reviewer.get(others_run).status_code == 404
+    for path in ("", "/schedules"):
+        page = reviewer.read(path)
+        assert ("failed" in page.text, others_run in page.html) == (True, False)
+        assert others_run in visitor(lib, "auditor").read(path).html
+
+
+@pytest.mark.parametrize("role", ["caller", "reviewer", "auditor", "admin"])
+def test_no_page_links_to_one_that_is_refused(lib, role):
+    lib.add(AREA, examples=SIX)
+    lib.add(returning("1 / 0", "alarm", "result"), after=["area"])
+    lib.call("area", {"width": 1, "height": 1})
+    client = visitor(lib, role, allow=["a*"] if role == "admin" else [])
+    paths = [""]
+    for path in paths:
+        links = [
+            url.partition("#")[0] for url in client.read(path).values("a", "href") if "export" not in url
+        ]
+        paths += sorted({url.removeprefix("/dashboard") for url in links} - {*paths})
+    assert "/functions/alarm" in paths
