@@ -103,10 +103,10 @@ def describe_all(visit: CurrentVisit) -> Response:
     except Busy:
         notice = "No more requests can be queued for now. Ask for the rest when those that wait have ended."
         return redirect(visit.request, "curate", notice=notice)
-    notice = "Every function has a description or a draft."
-    if requests:
-        notice = f"Asked for {counted(len(requests), 'description')}."
-    return redirect(visit.request, "curate", notice=notice)
+    if not requests:
+        return redirect(visit.request, "curate", notice="Every function has a description or a draft.")
+    notice = f"Asked for {counted(len(requests), 'description')}."
+    return redirect(visit.request, "curate", notice=notice, anchor="descriptions")
 
 
 @router.post("/functions/{name}/describe")
