@@ -318,3 +318,9 @@ def test_a_token_is_held_to_its_names_and_its_lifetime(lib):
     assert_problem(client.get("/functions"), 401, "unauthenticated")
     brief = client_for(lib, "caller", expires="0.5s")
     eventually(lambda: brief.get("/functions").status_code == 401)
+
+
+def test_descriptions_are_queued_if_the_caller_does_not_wait(lib):
+    lib.add("def one():\n    return 1")
+    response = client_for(lib, "author").post("/describe", json={"wait": False})
+    assert (response.status_code, [item["status"] for item in response.json()["items"]]) == (202, ["queued"])
