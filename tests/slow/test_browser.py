@@ -80,4 +80,4 @@ def test_ask_review_approve_run_and_inspect(model, new_tab):
         for scheme in ("light", "dark"):
             page.emulate_media(color_scheme=scheme)
             colours.add(page.evaluate("getComputedStyle(document.body).backgroundColor"))
-        assert (len(sections), len(colours)) == (11, 2)
+        assert (len(sections), len(colours)) == (12, 2)
