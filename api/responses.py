@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from http import HTTPStatus
 
 from fastapi import FastAPI, Request, Response
@@ -10,6 +11,7 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
 from functionz.errors import FunctionzError, InvalidInput, NotFound
+from functionz.records.executions import Result
 from functionz.store.database import DatabaseAway
 from functionz.values.display import shorten
 from functionz.values.json_form import dumps, record_to_json
@@ -33,8 +35,14 @@ class Problem(BaseModel):
 
 def answer(value: object, status: int = 200) -> Response:
     """Return a record, or any other value with a JSON form, as a JSON response."""
+    if isinstance(value, Result):
+        # What the function returned is in its JSON form already, and may be large.
+        document = record_to_json(replace(value, result=None))
+        document["result"] = value.result
+    else:
+        document = record_to_json(value)
     # Not FastAPI's encoder, which fails on a lone surrogate.
-    return json_response(dumps(record_to_json(value)), status)
+    return json_response(dumps(document), status)
 
 
 def json_response(text: str, status: int = 200) -> Response:

@@ -17,7 +17,7 @@ from functionz.errors import (
     MissingSecret,
 )
 from functionz.sandbox.packages import missing_modules_message
-from functionz.values.json_form import Document, Json, NoJsonForm, dict_to_json, to_json
+from functionz.values.json_form import Document, Json, NoJsonForm, dict_to_json, to_json_uncopied
 
 OUT_OF_PROTOCOL = "its process sent something that is not an answer"
 
@@ -92,7 +92,8 @@ def outcome_of(answer: Document) -> Outcome:
     match answer:
         case {"result": result}:
             try:
-                return Outcome(result=to_json(result), linked=answer.get("linked"), state=_state_in(answer))
+                result = to_json_uncopied(result)
+                return Outcome(result=result, linked=answer.get("linked"), state=_state_in(answer))
             except NoJsonForm:
                 # An honest worker would have reported this as an error.
                 pass

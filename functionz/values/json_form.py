@@ -9,7 +9,7 @@ import math
 import os
 import weakref
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import compress
+from itertools import chain
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from functionz import limits
@@ -29,8 +29,10 @@ OMITTED_AT_DEFAULT = {"functionz": "omitted at its default"}
 
 _LARGEST_INTEGER = 10**limits.INTEGER_DIGITS - 1
 _SMALLEST_INTEGER = -_LARGEST_INTEGER
-# Every value of exactly these types is its own JSON form.
-_ALWAYS_JSON = frozenset({str, bool, type(None)})
+_SCALAR_TYPES = {str, int, float, bool, type(None)}
+_JSON_TYPES = {*_SCALAR_TYPES, list, dict}
+# No result that is within the limit has more. The levels of a value that contains itself may grow without end.
+_MAX_MEMBERS_READ = limits.RESULT_BYTES // 2
 # From this length on, it pays to ask whether a list can be copied whole.
 _LONG_LIST = 16
 # A record puts its own layers around values that were within the limit.
@@ -117,7 +119,10 @@ def to_json(value: object, room: int = limits.NESTING, finite: bool = False) -> 
         return value.as_json()
     field_names = _FIELD_NAMES.get(type(value))
     if field_names is not None:
-        return dict_to_json({name: getattr(value, name) for name in field_names}, room, finite)
+        fields = {}
+        for name in field_names:
+            fields[name] = getattr(value, name)
+        return dict_to_json(fields, room, finite)
 
     simpler = _simplify(value)
     if finite and type(value).__module__.startswith("pandas"):
@@ -131,37 +136,82 @@ def to_json(value: object, room: int = limits.NESTING, finite: bool = False) -> 
 
 def dict_to_json(value: dict[Any, Any], room: int = limits.NESTING, finite: bool = False) -> dict[str, Json]:
     """Return a dictionary's JSON form, as `to_json` does. A key that is not text becomes text."""
-    converted = {}
+    converted: dict[str, Json] = {}
     for key, item in value.items():
         text_key = key if type(key) is str else _key_as_text(key)
-        converted[text_key] = to_json(item, room - 1, finite)
+        # For speed, the most common items take no call.
+        item_type = type(item)
+        if item_type is str or (item_type is int and _SMALLEST_INTEGER <= item <= _LARGEST_INTEGER):
+            converted[text_key] = item
+        else:
+            converted[text_key] = to_json(item, room - 1, finite)
     if len(converted) != len(value):
         raise NoJsonForm("two keys of one dictionary become the same text, as 1 and '1' do")
     return converted
 
 
 def _list_to_json(items: Sequence[Any], room: int, finite: bool) -> list[Json]:
-    if len(items) >= _LONG_LIST and _are_json_scalars(items):
-        return list(items)
+    if len(items) >= _LONG_LIST:
+        types = set(map(type, items))
+        if types <= _SCALAR_TYPES and _are_finite(items, types):
+            return list(items)
     return [to_json(item, room - 1, finite) for item in items]
 
 
-def _are_json_scalars(items: Sequence[Any]) -> bool:
-    """Return True only if no item is a container, and each is its own JSON form. No Python code runs for an item."""
-    types = set(map(type, items))
-    number_types = types - _ALWAYS_JSON
-    if not number_types <= {int, float}:
-        return False
-    if not number_types:
-        return True
-    numbers = items
-    if types != number_types:
-        numbers = list(compress(items, map(number_types.__contains__, map(type, items))))
+def to_json_uncopied(value: Any) -> Json:
+    """Return what `to_json` does, or else the value itself if it is its own JSON form. For large data, that is faster.
+
+    Use it for a value that nobody changes afterwards. Raises NoJsonForm.
+    """
+    is_unchanged = type(value) in (list, dict) and _is_json_form(value)
+    converted: Json = value if is_unchanged else to_json(value)
+    return converted
+
+
+def _is_json_form(value: object) -> bool:
+    """Return True only if `to_json` would give an exact copy of the value.
+
+    The value is read one level of nesting at a time, which takes no function call for each item.
+    """
+    level = [value]
+    member_count = 0
+    for _ in range(limits.NESTING + 1):
+        types = set(map(type, level))
+        if not types <= _JSON_TYPES or not _are_finite(level, types):
+            return False
+        if types <= _SCALAR_TYPES:
+            return True
+        lists = _of_types({list}, level, types)
+        dicts = _of_types({dict}, level, types)
+        member_count += sum(map(len, lists)) + sum(map(len, dicts))
+        if member_count > _MAX_MEMBERS_READ:
+            return False
+        if not set(map(type, chain.from_iterable(dicts))) <= {str}:
+            return False
+        level = [*chain.from_iterable(lists), *chain.from_iterable(map(dict.values, dicts))]
+    return False
+
+
+def _are_finite(items: Sequence[Any], types: set[type]) -> bool:
+    """Return whether a finite float can hold each number among the items. `types` are those of the items."""
+    if types.isdisjoint((str, list, dict)):
+        # This drops None, and zeros too, which do not matter.
+        numbers: Iterable[Any] = filter(None, items)
+    else:
+        numbers = _of_types({int, float}, items, types)
     try:
         return all(map(math.isfinite, numbers))
     except OverflowError:
-        # An integer is too large for a float, and so may have too many digits.
         return False
+
+
+def _of_types(wanted: set[type], items: Sequence[Any], types: set[type]) -> Sequence[Any]:
+    """Return the items that have exactly one of the wanted types. `types` are those of all the items."""
+    if types.isdisjoint(wanted):
+        return ()
+    if types <= wanted:
+        return items
+    return [item for item in items if type(item) in wanted]
 
 
 def record_to_json(record: object) -> Any:

@@ -208,13 +208,17 @@ class Restorer:
 
     def _restore_dict(self, items: dict[str, Json], classes: Classes) -> dict[Any, Any]:
         other_fields = self._other_fields or _ANYTHING
+        if not self._keys:
+            for key, item in items.items():
+                if type(item) not in self._fields.get(key, other_fields)._unchanged_types:
+                    break
+            else:
+                return items
+
         restored = {}
         for key, item in items.items():
             restored_key = self._keys.restore_key(key, classes) if self._keys else key
-            restorer = self._fields.get(key, other_fields)
-            if type(item) not in restorer._unchanged_types:
-                item = restorer.restore(item, classes)
-            restored[restored_key] = item
+            restored[restored_key] = self._fields.get(key, other_fields).restore(item, classes)
         return restored
 
     def _instantiate(self, class_name: str, value: object, classes: Classes) -> object:

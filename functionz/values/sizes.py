@@ -35,21 +35,23 @@ def is_surely_larger(value: object, max_bytes: int) -> bool:
     for _ in range(limits.NESTING):
         next_level: list[object] = []
         for item in level:
-            # Most items are of these few types, which are quicker to match exactly.
+            # Most items are of JSON's own types, which are quicker to match exactly.
             item_type = type(item)
-            if item_type is int or item_type is float or item is None:
-                continue
-            if item_type is str or (item_type is not dict and isinstance(item, (str, bytes))):
+            if item_type is str:
                 min_bytes += len(item)
-            elif isinstance(item, (dict, list, tuple, set, range)):
+            elif item_type is int or item_type is float or item is None:
+                continue
+            elif item_type is dict or isinstance(item, (list, tuple, set, dict, range)):
                 # Each member takes at least one character, and a comma.
                 min_bytes += 2 * len(item)
                 if min_bytes > max_bytes:
                     # The members are not copied: a range may have billions.
                     return True
-                next_level += item
+                next_level.extend(item)
                 if isinstance(item, dict):
-                    next_level += item.values()
+                    next_level.extend(item.values())
+            elif isinstance(item, (str, bytes)):
+                min_bytes += len(item)
         if min_bytes > max_bytes:
             return True
         if not next_level:

@@ -7,7 +7,7 @@ from functionz.errors import InvalidResult, LimitExceeded
 from functionz.sandbox.worker import failures, state
 from functionz.sandbox.worker.linked import Recorder
 from functionz.sandbox.worker.loader import LoadedProgram
-from functionz.values.json_form import Document, NoJsonForm, dumps, to_json
+from functionz.values.json_form import Document, NoJsonForm, dumps, to_json_uncopied
 
 
 def run_call(program: LoadedProgram, message: Document, working_folder: str, is_confined: bool) -> str:
@@ -45,7 +45,7 @@ def _remove_log_handlers() -> None:
 
 def _encode_result(value: object, working_folder: str) -> str:
     try:
-        text = dumps(to_json(value))
+        text = dumps(to_json_uncopied(value))
     except NoJsonForm as error:
         raise InvalidResult(f"its result cannot be returned: {error}") from None
     if len(text) > limits.RESULT_BYTES:
