@@ -17,7 +17,7 @@ from functionz.errors import (
     MissingSecret,
 )
 from functionz.sandbox.packages import missing_modules_message
-from functionz.values.json_form import Document, Json, NoJsonForm, dict_to_json, to_json_uncopied
+from functionz.values.json_form import Document, Json, NoJsonForm, dict_to_json, to_json, to_json_uncopied
 
 OUT_OF_PROTOCOL = "its process sent something that is not an answer"
 
