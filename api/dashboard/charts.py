@@ -13,7 +13,7 @@ DailyValues = Sequence[float | None]
 
 _NO_CALLS = "No function was called in these days. Run one from its page in the library."
 _NO_REQUESTS = "No request was made in these days. Ask for a capability."
-_NO_FUNCTIONS = "The library is empty. Ask for a capability, or add code with functionz add."
+_NO_FUNCTIONS = "The library is empty. Ask for a capability, or write or import one on the page Library."
 # An axis for counts reaches at least this, so that its middle tick is a whole number.
 _MIN_COUNT_AXIS = 2
 _MIN_MILLISECONDS_AXIS = 0.01

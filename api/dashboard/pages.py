@@ -92,7 +92,11 @@ def render(
 
 def page(visit: Visit, template: str, error: FunctionzError | None = None, **values: Any) -> Response:
     """Render a page for a signed-in visitor. A form that was sent is shown again as it was filled in."""
-    return render(visit.request, template, error, form=visit.form, **values)
+    response = render(visit.request, template, error, form=visit.form, **values)
+    if visit.form["code"]:
+        # The page holds code that has not been saved. A browser can go back to it only if it may keep a copy.
+        response.headers["Cache-Control"] = "private, no-cache"
+    return response
 
 
 def error_page(request: Request, error: FunctionzError) -> Response:

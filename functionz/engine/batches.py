@@ -96,6 +96,8 @@ class Batch:
         thread_count = _core_count()
         running: deque[Future[_ChunkResult]] = deque()
         size = 1
+        reading_errors: list[Exception] = []
+        rows = _until_error(rows, reading_errors)
         threads = ThreadPoolExecutor(thread_count, "functionz-batch")
         try:
             while True:
@@ -105,7 +107,7 @@ class Batch:
                         break
                     running.append(threads.submit(contextvars.copy_context().run, self._run_chunk, chunk))
                 if not running:
-                    return
+                    break
                 finished = running.popleft().result()
                 yield from finished.items
                 if finished.stop:
@@ -114,6 +116,8 @@ class Batch:
         finally:
             self._abandoned.set()
             threads.shutdown(cancel_futures=True)
+        if reading_errors:
+            raise reading_errors[0]
 
     def _read_chunk(self, rows: Iterator[Any], size: int) -> list[_Row]:
         """Read up to `size` rows, and fewer if they are large."""
@@ -185,6 +189,14 @@ def checked_rows(rows: Any) -> Iterable[Any]:
             f'The rows must be a list of dictionaries, as in [{{"width": 2}}], not {brief(rows, 60)}.'
         )
     return rows
+
+
+def _until_error(rows: Iterator[Any], errors: list[Exception]) -> Iterator[Any]:
+    """Yield the rows. An exception ends them and is added to `errors`, so that the rows before it are finished."""
+    try:
+        yield from rows
+    except Exception as error:
+        errors.append(error)
 
 
 def _json_form_if_any(arguments: Any) -> dict[str, Json] | None:

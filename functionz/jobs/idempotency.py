@@ -90,6 +90,10 @@ class IdempotencyKey:
             return self.with_quotes.find_earlier(connection, kind) if self.with_quotes else None
         if found.digest == self.digest:
             return found.id
+        if found.digest is None:
+            raise InvalidInput(
+                "That idempotency key was used before, and its record has been erased. Nothing was run again."
+            )
         if found.digest == self.older_digest:
             stored = {name: unfinished.read(connection, kind, found.id, name) for name in self.older_columns}
             if stored == self.older_columns:

@@ -48,6 +48,8 @@ class Rows:
     items: list[Row]
     ignored: list[str] = field(default_factory=list)
     """Columns that no parameter is named after."""
+    ignored_cells: list[Sequence[object]] = field(default_factory=list)
+    """For each of those columns, its cell in each row."""
 
 
 class _ParameterColumn(NamedTuple):
@@ -320,8 +322,12 @@ def _arguments_from_table(table: tables.Table, schema: Schema, given: Sequence[s
         raise InvalidInput(f"{path} has no column for {names}. Its header is {brief(table.titles)}.")
 
     used = {column.position for column in columns.values()}
-    ignored = [title for position, title in enumerate(table.titles) if title and position not in used]
-    return Rows(_read_cells(table, columns, required), ignored)
+    unused = [position for position, title in enumerate(table.titles) if title and position not in used]
+    return Rows(
+        _read_cells(table, columns, required),
+        ignored=[table.titles[position] for position in unused],
+        ignored_cells=[table.columns[position] for position in unused],
+    )
 
 
 def _examples_from_table(

@@ -110,7 +110,7 @@ def test_erasing_neither_hides_tampering_nor_lets_a_call_run_again(lib):
     assert [(problem.id, problem.fault) for problem in lib.verify().problems] == [(run, "changed")]
     with pytest.raises(Conflict, match="erased"):
         lib.replay(run)
-    with pytest.raises(InvalidInput, match="idempotency key was used"):
+    with pytest.raises(InvalidInput, match="its record has been erased"):
         lib.run("greet", {"who": PERSON}, idempotency_key="once")
 
 

@@ -270,6 +270,18 @@ def test_imap_reads_only_a_little_ahead_and_leaves_nothing_running_when_closed(l
     assert not [thread for thread in threading.enumerate() if thread.name.startswith("functionz-batch")]
 
 
+def test_an_exception_from_the_rows_comes_after_the_items_of_those_before_it(lib):
+    def rows():
+        yield from names(30)
+        raise OSError("the share is gone")
+
+    lib.add(GREET)
+    items = lib.imap("greet", rows())
+    assert len(list(itertools.islice(items, 30))) == 30
+    with pytest.raises(OSError, match="share"):
+        next(items)
+
+
 def test_revoking_the_token_stops_its_batch_and_map_keeps_what_was_done(lib):
     lib.add(returning("n", "same", "n: int"))
     caller = lib.as_token(lib.create_token("app", "caller"))

@@ -31,6 +31,9 @@ def test_writing_and_running(lib, person, tmp_path):
     admin.press("Test")
     admin.sees(re.compile(r"not saved yet.*passed area\(2, 3\).*failed", re.S))
     assert list(lib.functions()) == []
+    admin.open("/functions")
+    page.go_back()
+    assert page.get_by_label("Code").input_value().strip() == AREA.strip()
     admin.fill("Examples", "2, 3 -> 6")
     admin.press("Save")
     admin.sees("Saved as area@1")

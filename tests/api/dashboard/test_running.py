@@ -73,6 +73,19 @@ def test_a_table_that_cannot_run_says_why_and_one_that_stops_says_where(lib, mon
     assert ("on the page Secrets" in page.text, "functionz secret set" in page.text) == (True, False)
 
 
+def test_a_column_that_may_be_misnamed_is_not_passed_over_and_other_columns_are_kept(lib):
+    lib.add(returning("price * (1 + vat)", "gross", "price: float, vat: float = 0.25"))
+    client = visitor(lib, "caller")
+    table = {"table": ("t.csv", b"Order,Price,VAT rate\n=A1,100,0.5\n")}
+    page = client.then_read("/functions/gross/table", files=table, status=422)
+    assert "no values for vat, and no parameter is named after its columns Order, VAT rate" in page.text
+    assert history(lib) == []
+
+    titles, row = rows_of(client.submit("/functions/gross/table", {"use_defaults": "on"}, files=table))
+    assert titles[:5] == ["row", "Order", "VAT rate", "price", "result"]
+    assert row[:5] == ["2", "'=A1", "0.5", "100", "125.0"]
+
+
 @pytest.mark.parametrize("text", ["1,000, 2,000", "[1,500, 2,500,]", "1,000"])
 def test_commas_that_may_separate_thousands_are_not_guessed_at(lib, text):
     lib.add(returning("numbers", "f", "numbers: list[int]"))
