@@ -50,7 +50,7 @@ def _read_rows(visit: Visit, version: Version) -> Rows:
 
 
 def _check_no_misnamed_column(rows: Rows, given: list[str], version: Version) -> None:
-    """Raise InvalidInput if a column may be meant for a parameter that would get its default. A download cannot warn."""
+    """Raise InvalidInput if a column may be meant for a parameter that would get its default."""
     defaulted = [name for name in version.input_schema["properties"] if name not in given]
     if rows.ignored and defaulted:
         raise InvalidInput(
