@@ -66,6 +66,8 @@ def by_name(definition: Definition, args: Sequence[Any], kwargs: Mapping[str, An
             )
         named[variadic_name] = list(args[len(names) :])
 
+    if not kwargs:
+        return named
     given_twice = named.keys() & kwargs.keys()
     if given_twice:
         raise InvalidArguments(f"{definition.signature} got two values for {min(given_twice)!r}.")

@@ -5,9 +5,6 @@ only the payloads and times. Identity, version and caller come from the host.
 """
 
 import datetime as dt
-from collections import Counter
-from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 from functionz import limits
@@ -18,8 +15,10 @@ from functionz.errors import ExecutionError, InvalidArguments
 from functionz.records.executions import Execution
 from functionz.records.statuses import ExecutionStatus
 from functionz.values.ids import MICROSECOND, new_id
-from functionz.values.json_form import Json, NoJsonForm, to_json
+from functionz.values.json_form import Document, Json, NoJsonForm, to_json_uncopied
 from functionz.values.masks import Masker
+
+_SUCCEEDED = ExecutionStatus.SUCCEEDED.value
 
 
 def read_report(
@@ -31,105 +30,115 @@ def read_report(
     """
     try:
         # This refuses a report that is nested too deeply.
-        checked: Any = to_json(report)
+        checked: Any = to_json_uncopied(report)
         calls = checked["calls"]
         counts = checked["counts"]
     except (KeyError, TypeError, NoJsonForm):
         return [], None
 
     helpers = dict(enumerate(linked[:-1]))
-    records: dict[int, Execution] = {}
-    listed = Counter[int]()
-    began = root.started_at
+    listed = dict.fromkeys(helpers, 0)
+    records = _Records(root)
     for call in _as_list(calls):
-        match call:
-            case {
-                "number": int(number),
-                "unit": int(unit),
-                "parent": int() | None as parent_number,
-                "start": float(start),
-            }:
-                if unit not in helpers or listed[unit] >= limits.LISTED_CALLS:
-                    continue
-                listed[unit] += 1
-                # Always later than the one before, so that identifiers keep the order of the calls.
-                began = max(began + MICROSECOND, root.started_at + _clamped(start, root))
-                masked = {name: masker.value(value) for name, value in call.items()}
-                parent = root if parent_number is None else records.get(parent_number, root)
-                records[number] = _record_of_call(root, parent.id, helpers[unit], masked, began)
+        if not _is_well_formed(call):
+            continue
+        unit = call["unit"]
+        if unit in helpers and listed[unit] < limits.LISTED_CALLS:
+            listed[unit] += 1
+            records.add(helpers[unit], call, masker)
 
     unlisted = {}
     for count in _as_list(counts):
         match count:
             case [int(unit), int(total)] if unit in helpers and total > listed[unit]:
                 unlisted[helpers[unit].label] = total - listed[unit]
-    return list(records.values()), unlisted or None
+    return list(records.by_number.values()), unlisted or None
 
 
 def _as_list(value: object) -> list[Any]:
     return value if isinstance(value, list) else []
 
 
-def _clamped(seconds: object, root: Execution) -> dt.timedelta:
-    """Return a reported time, kept between zero and the root's duration. Anything else counts as the whole of that."""
-    longest = (root.duration_ms or 0) / 1000
-    if not isinstance(seconds, float):
-        return dt.timedelta(seconds=longest)
-    return dt.timedelta(seconds=min(max(seconds, 0), longest))
+def _is_well_formed(call: object) -> bool:
+    if not isinstance(call, dict) or "parent" not in call:
+        return False
+    return (
+        isinstance(call.get("number"), int)
+        and isinstance(call.get("unit"), int)
+        and isinstance(call.get("start"), float)
+        and (call["parent"] is None or isinstance(call["parent"], int))
+    )
 
 
-def _named_arguments(node: Node, call: dict[str, Json]) -> Json:
+class _Records:
+    """The records of one execution's linked calls. Each has the root's caller, kind and request."""
+
+    def __init__(self, root: Execution):
+        self.by_number: dict[int, Execution] = {}
+        self._root = root
+        self._root_seconds = (root.duration_ms or 0) / 1000
+        self._ancestry = ancestry_below(root)
+        self._last_began = root.started_at
+
+    def add(self, node: Node, call: Document, masker: Masker) -> None:
+        """Make the record of the next well-formed call."""
+        root = self._root
+        number = call["number"]
+        parent = self.by_number.get(call["parent"], root)
+        # Always later than the one before, so that identifiers keep the order of the calls.
+        began = max(self._last_began + MICROSECOND, root.started_at + self._clamped(call["start"]))
+        self._last_began = began
+        if masker.secrets:
+            call = {name: masker.value(value) for name, value in call.items()}
+        duration = self._clamped(call.get("seconds"))
+
+        record = Execution(new_id(began), node.definition.name, root.kind, _SUCCEEDED, root.caller, began)
+        record.version = node.number
+        record.content_hash = node.definition.content_hash
+        record.arguments = _named_arguments(node, call)
+        record.parent_id = parent.id
+        record.finished_at = began + duration
+        record.duration_ms = duration.total_seconds() * 1000
+        record.reported_by_worker = True
+        record.chain_id = root.chain_id or root.id
+        record.ancestry = self._ancestry
+        _inherit(record, root)
+        if "result" in call:
+            record.result = call["result"]
+        else:
+            cause = call.get("error", "it was still running when its caller returned")
+            record.status = ExecutionStatus.FAILED.value
+            record.error = f"{node.label} failed: {cause}"
+            record.error_code = ExecutionError.code
+        self.by_number[number] = record
+
+    def _clamped(self, seconds: object) -> dt.timedelta:
+        """Return a reported time, kept between zero and the root's duration. Anything else counts as all of that."""
+        if not isinstance(seconds, float) or seconds > self._root_seconds:
+            return dt.timedelta(0, self._root_seconds)
+        return dt.timedelta(0, max(seconds, 0))
+
+
+def _inherit(record: Execution, root: Execution) -> None:
+    """Copy the fields that say for whom, and in what process, the root ran."""
+    record.token_id = root.token_id
+    record.on_behalf_of = root.on_behalf_of
+    record.request_id = root.request_id
+    record.attempt = root.attempt
+    record.expires_at = root.expires_at
+    record.confinement = root.confinement
+    record.environment = root.environment
+    record.files_in = root.files_in
+    record.payloads = root.payloads
+
+
+def _named_arguments(node: Node, call: Document) -> Json:
     """Return the arguments by name or, if they do not fit the function, as they were reported."""
     args = call.get("args")
     kwargs = call.get("kwargs")
-    if isinstance(args, list) and isinstance(kwargs, dict):
-        with suppress(InvalidArguments):
-            return by_name(node.definition, args, kwargs)
-    return {"args": args, "kwargs": kwargs}
-
-
-def _record_of_call(
-    root: Execution, parent_id: str, node: Node, call: dict[str, Json], began: dt.datetime
-) -> Execution:
-    """Return the record of one linked call. It has the root's caller, kind and request."""
-    if "result" in call:
-        status = ExecutionStatus.SUCCEEDED.value
-        error = None
-    else:
-        status = ExecutionStatus.FAILED.value
-        cause = call.get("error", "it was still running when its caller returned")
-        error = f"{node.label} failed: {cause}"
-    duration = _clamped(call.get("seconds"), root)
-    return replace(
-        root,
-        id=new_id(began),
-        function=node.definition.name,
-        version=node.number,
-        content_hash=node.definition.content_hash,
-        status=status,
-        arguments=_named_arguments(node, call),
-        result=call.get("result"),
-        error=error,
-        error_code=ExecutionError.code if error else None,
-        traceback=None,
-        output="",
-        parent_id=parent_id,
-        started_at=began,
-        finished_at=began + duration,
-        duration_ms=duration.total_seconds() * 1000,
-        dependencies=None,
-        reported_by_worker=True,
-        chain_id=root.chain_id or root.id,
-        ancestry=ancestry_below(root),
-        trigger=None,
-        triggered_by=None,
-        retry_of=None,
-        background=False,
-        headers=None,
-        not_before=None,
-        replay_of=None,
-        sources=None,
-        confirmed_by=None,
-        files=[],
-        notes=[],
-    )
+    if not isinstance(args, list) or not isinstance(kwargs, dict):
+        return {"args": args, "kwargs": kwargs}
+    try:
+        return by_name(node.definition, args, kwargs)
+    except InvalidArguments:
+        return {"args": args, "kwargs": kwargs}

@@ -3,16 +3,22 @@
 Going through a SQLAlchemy `Connection` would cost several times what the database does.
 """
 
+import datetime as dt
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from operator import itemgetter
 from typing import Any
 
 import sqlalchemy as sa
 
+from functionz.store.tables import JsonText, UtcDateTime
+from functionz.values.json_form import dumps
+
 Row = Mapping[str, Any]
 """A statement's values, by the name of their column or parameter."""
 
-_Parameter = tuple[str, Any, Callable[[Any], Any] | None]
+_Converter = Callable[[Any], Any]
+_Parameter = tuple[str, Any, _Converter | None]
 """A parameter's name, its value if the row gives none, and what converts a value for the driver."""
 
 # A statement is compiled for each set of columns, and a row leaves out the columns that are NULL.
@@ -33,7 +39,7 @@ class CompiledStatement:
         if len(rows) == 1:
             cursor.execute(sql, _driver_values(parameters, rows[0]))
         else:
-            cursor.executemany(sql, [_driver_values(parameters, row) for row in rows])
+            cursor.executemany(sql, _driver_rows(parameters, rows))
         return cursor
 
     def _compile(self, dialect_name: str, column_names: tuple[str, ...]) -> tuple[str, list[_Parameter]]:
@@ -43,8 +49,7 @@ class CompiledStatement:
         parameters = []
         for name in compiled.positiontup or compiled.params:
             bind = compiled.binds[name]
-            convert = bind.type.dialect_impl(dialect).bind_processor(dialect)
-            parameters.append((name, bind.value, convert))
+            parameters.append((name, bind.value, _converter(bind.type, dialect)))
         return str(compiled), parameters
 
 
@@ -56,6 +61,47 @@ def _driver_values(parameters: list[_Parameter], row: Row) -> list[Any]:
             value = convert(value)
         values.append(value)
     return values
+
+
+def _driver_rows(parameters: list[_Parameter], rows: Sequence[Row]) -> Iterator[tuple[Any, ...]]:
+    """Return what `_driver_values` gives for each row. For many rows, it is faster to go column by column."""
+    columns = []
+    for name, default, convert in parameters:
+        column = list(map(itemgetter(name), rows)) if name in rows[0] else [default] * len(rows)
+        if convert:
+            column = _converted(column, convert)
+        columns.append(column)
+    return zip(*columns, strict=True)
+
+
+def _converted(column: list[Any], convert: _Converter) -> list[Any]:
+    """Convert the values other than None. An object that stands in consecutive rows is converted once."""
+    converted = []
+    previous = None
+    driver_value = None
+    for value in column:
+        if value is not previous:
+            driver_value = None if value is None else convert(value)
+            previous = value
+        converted.append(driver_value)
+    return converted
+
+
+def _converter(column_type: Any, dialect: sa.Dialect) -> _Converter | None:
+    """Return what converts a value other than None for the driver.
+
+    Our own types are converted to what SQLAlchemy would give, without its layers of functions.
+    """
+    if isinstance(column_type, JsonText):
+        return dumps
+    if isinstance(column_type, UtcDateTime) and dialect.name == "sqlite":
+        return _sqlite_time
+    convert: _Converter | None = column_type.dialect_impl(dialect).bind_processor(dialect)
+    return convert
+
+
+def _sqlite_time(moment: dt.datetime) -> str:
+    return moment.astimezone(dt.UTC).isoformat(" ", "microseconds").removesuffix("+00:00")
 
 
 @functools.cache

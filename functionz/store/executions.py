@@ -8,7 +8,8 @@ import datetime as dt
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import lru_cache, partial
-from itertools import groupby
+from itertools import chain, groupby
+from operator import attrgetter
 from typing import Any
 
 import sqlalchemy as sa
@@ -43,6 +44,7 @@ PAYLOADS = (
 _LARGE_PAYLOADS = ("arguments", "result", "output")
 _BLANK_PAYLOADS: dict[str, Any] = dict.fromkeys(PAYLOADS) | {"output": ""}
 _FIELDS = [field.name for field in fields(Execution)]
+_field_values = attrgetter(*_FIELDS)
 _COLUMNS = [*_FIELDS, "row_count"]
 # The arguments stay as they were at the start.
 _FIELDS_AT_END = [name for name in _FIELDS if name not in ("id", "arguments")]
@@ -182,22 +184,36 @@ def store_rows(
 
 def _to_row(execution: Execution, field_names: list[str]) -> dict[str, Any]:
     row = {name: getattr(execution, name) for name in field_names}
-    # The usual values are stored as NULL.
-    if row.get("background") is False:
-        row["background"] = None
-    if execution.payloads != "kept":
-        return row | _BLANK_PAYLOADS
-    row["notes"] = execution.notes or None
-    row["files"] = to_json(execution.files) or None
-    row["payloads"] = None
-    return row
+    return row | _stored_forms(execution)
 
 
 def _new_row(execution: Execution, control: Mapping[str, Any]) -> dict[str, Any]:
     """Return the row to insert, without the columns that are NULL."""
-    row = _to_row(execution, _FIELDS)
-    row.update(control)
-    return {name: value for name, value in row.items() if value is not None}
+    # For speed, most of those are left out from the start.
+    row = {
+        name: value
+        for name, value in zip(_FIELDS, _field_values(execution), strict=True)
+        if value is not None
+    }
+    for name, value in chain(_stored_forms(execution).items(), control.items()):
+        if value is None:
+            row.pop(name, None)
+        else:
+            row[name] = value
+    return row
+
+
+def _stored_forms(execution: Execution) -> dict[str, Any]:
+    """Return the columns that do not hold their field as it is. The usual values are stored as NULL."""
+    background = execution.background or None
+    if execution.payloads != "kept":
+        return {**_BLANK_PAYLOADS, "background": background}
+    return {
+        "background": background,
+        "notes": execution.notes or None,
+        "files": to_json(execution.files) if execution.files else None,
+        "payloads": None,
+    }
 
 
 def _finish_row(execution: Execution, field_names: list[str]) -> dict[str, Any]:

@@ -24,8 +24,9 @@ def now() -> dt.datetime:
 def first_id(moment: dt.datetime) -> str:
     """Return the prefix that sorts before every identifier made from this moment on."""
     microsecond = (moment - _EPOCH) // MICROSECOND
-    clamped = min(max(0, microsecond), _LAST_MICROSECOND)
-    return f"{clamped:x}".zfill(_TIME_DIGITS)
+    if not 0 <= microsecond <= _LAST_MICROSECOND:
+        microsecond = min(max(0, microsecond), _LAST_MICROSECOND)
+    return microsecond.to_bytes(_TIME_DIGITS // 2).hex()
 
 
 def new_id(moment: dt.datetime) -> str:

@@ -1,5 +1,6 @@
 """What the database itself guarantees, and the errors of one that cannot be used."""
 
+import datetime as dt
 import json
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
@@ -9,6 +10,9 @@ import sqlalchemy as sa
 
 from functionz import Library
 from functionz.errors import InvalidInput, Unavailable
+from functionz.library import runtime_of
+from functionz.records.executions import Execution
+from functionz.store import executions
 from tests.support.libraries import acting_as, sql
 from tests.support.sources import AREA, returning
 
@@ -85,3 +89,23 @@ def test_a_database_made_under_the_c_locale_works(postgresql):
     with Library(database_url=f"{postgresql.url}/plain") as lib, lib.working():
         lib.add('def f():\n    """Größe."""\n    return "面积"')
         assert (lib.wait(lib.submit("f").id, 30).result, lib.get("f").description) == ("面积", "Größe.")
+
+
+def test_a_compiled_statement_stores_what_sqlalchemy_does(both):
+    whole_second = dt.datetime(2026, 3, 1, 0, 30, tzinfo=dt.timezone(dt.timedelta(hours=2)))
+    records = [
+        Execution(f"{number}", "f", "call", "started", "me", whole_second, arguments={"é\0": [number, 1.5]})
+        for number in range(4)
+    ]
+    database = runtime_of(both).database
+    with database.write() as connection:
+        executions.add(connection, records[0])
+    executions.insert_and_commit(database, records[1])
+    # The linked calls are inserted by one statement.
+    executions.finish_and_commit(database, records[1], records[2:])
+
+    stored = sql("SELECT started_at, output, arguments FROM fz_executions ORDER BY id")
+    started_at, output, arguments = stored[0]
+    for number, row in enumerate(stored):
+        assert tuple(row) == (started_at, output, arguments.replace("[0,", f"[{number},"))
+    assert len(stored) == 4

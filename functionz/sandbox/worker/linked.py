@@ -15,6 +15,9 @@ from functionz.values.json_form import Document, Json, dumps, to_json
 _CURRENT_CALL: contextvars.ContextVar[int | None] = contextvars.ContextVar("parent", default=None)
 # A value with more items than this, counted at every depth, is not recorded.
 _MAX_ITEMS = 500
+_SMALL_INTEGER_BITS = 64
+# In JSON, a character takes up to two escapes of six, and the text takes two quotes.
+_SHORT_TEXT_CHARS = (limits.LISTED_CALL_BYTES - 2) // 12
 
 
 class Recorder:
@@ -52,14 +55,14 @@ class Recorder:
                 return result
 
         wrapper = linked_async if is_async else linked
-        return functools.wraps(target)(wrapper)
+        return functools.update_wrapper(wrapper, target)
 
     def report(self) -> Document:
         """Return the recorded calls, and how often each unit was called. Ask once: it advances the counters."""
         if not self._counters:
             return {}
         counts = [[unit, next(counter)] for unit, counter in self._counters.items()]
-        calls = [call for _, call in sorted(self._calls.items())]
+        calls = [self._calls[number] for number in sorted(self._calls)]
         return {"calls": calls, "counts": counts}
 
     def _record(self, unit: int, args: tuple[Any, ...], kwargs: dict[str, Any]) -> "_RecordedCall":
@@ -68,8 +71,8 @@ class Recorder:
             "number": number,
             "unit": unit,
             "parent": _CURRENT_CALL.get(),
-            "args": [_recorded_value(value) for value in args[:_MAX_ITEMS]],
-            "kwargs": {name: _recorded_value(value) for name, value in kwargs.items()},
+            "args": list(map(_recorded_value, args[:_MAX_ITEMS])),
+            "kwargs": {name: _recorded_value(value) for name, value in kwargs.items()} if kwargs else {},
             "start": time.perf_counter() - self._started_at,
         }
         self._calls[number] = record
@@ -100,6 +103,13 @@ class _RecordedCall:
 
 def _recorded_value(value: object) -> Json:
     """Return the value's JSON form, or a placeholder if it is large or has none."""
+    # Most values are small scalars, which need not be measured.
+    if type(value) is int and value.bit_length() <= _SMALL_INTEGER_BITS:
+        return value
+    if type(value) is str and len(value) <= _SHORT_TEXT_CHARS:
+        return value
+    if value is None or type(value) is bool or type(value) is float:
+        return to_json(value)
     try:
         if _SizeCheck().is_small(value):
             converted = to_json(value, limits.NESTING // 2)

@@ -2,6 +2,7 @@
 
 import __future__
 
+import functools
 import sys
 import warnings
 from collections.abc import AsyncIterator, Callable
@@ -16,6 +17,8 @@ from functionz.sandbox.worker.linked import Recorder
 from functionz.values.json_form import Document, Json, to_json
 
 Function = Callable[..., Any]
+
+_AWAITED_TYPES = (CoroutineType, AsyncIterator)
 
 
 class LoadedProgram:
@@ -46,7 +49,7 @@ class LoadedProgram:
         kwargs = python_arguments(arguments, unit["input_schema"], function, namespace)
         args = pop_positional(function, unit["parameters"], unit["input_schema"], kwargs)
         result = function(*args, **kwargs)
-        if isinstance(result, CoroutineType | AsyncIterator):
+        if isinstance(result, _AWAITED_TYPES):
             import asyncio
 
             return asyncio.run(_awaited(result))
@@ -97,6 +100,7 @@ def _compile(unit: Document) -> CodeType:
     return code
 
 
+@functools.cache
 def _module_name(position: int) -> str:
     return f"stored_function_{position}"
 
