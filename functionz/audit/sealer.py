@@ -27,11 +27,7 @@ _DELAY_SECONDS = 2.0
 def terms_of(connection: Connection, ended: list[Execution]) -> list[TermRow]:
     """Return the rows that put executions into the search index."""
     labels_of = functools.cache(functools.partial(versions.labels_of, connection))
-    rows = []
-    for execution in ended:
-        labels = labels_of(execution.function, execution.version)
-        rows += search_terms.rows_for(execution, labels)
-    return rows
+    return search_terms.rows_for(ended, labels_of)
 
 
 class Sealer:

@@ -4,10 +4,12 @@ A term is a number that stands for a field's value or for a word. Sealing indexe
 so that a call pays for none of this. Those not sealed yet are few, and are read one by one.
 """
 
+import functools
 import hashlib
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from typing import TypedDict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from operator import attrgetter
+from typing import Any, TypedDict
 
 import sqlalchemy as sa
 
@@ -27,6 +29,8 @@ _UNSPACED_SCRIPTS = "\u0e00-\u0eff\u2e80-\u9fff\uf900-\ufaff"
 _WORD = re.compile(rf"[{_UNSPACED_SCRIPTS}]|[^\W_{_UNSPACED_SCRIPTS}]+")
 
 _TERM_FIELDS = ("function", "caller", "token_id", "on_behalf_of", "status", "kind", "request_id")
+_INDEXED_FIELDS = (*_TERM_FIELDS, "version")
+_indexed_values = attrgetter(*_INDEXED_FIELDS)
 # Nearly every execution has these, so they would narrow nothing.
 _USUAL_VALUES = {("status", ExecutionStatus.SUCCEEDED), ("kind", "call")}
 # The table of executions has an index for each of these. Those of the second set leave very few rows.
@@ -88,8 +92,8 @@ def _term(field: str, value: object) -> int:
     return int.from_bytes(digest) + 1
 
 
-def _word_terms(text_words: Iterable[str]) -> set[int]:
-    return {_term("word", word) for word in text_words}
+def _word_term(word: str) -> int:
+    return _term("word", word)
 
 
 def _field_terms(fields: Mapping[str, object], labels: Iterable[str]) -> set[int]:
@@ -110,24 +114,38 @@ def _field_terms(fields: Mapping[str, object], labels: Iterable[str]) -> set[int
     return {_term(name, value) for name, value in pairs}
 
 
-def _text_terms(execution: Execution) -> set[int]:
+def _indexed_words(execution: Execution) -> set[str] | None:
+    """Return the words to index an execution under, or None if it is too long for that."""
     if executions.is_unparsed(execution):
-        return {_TOO_LONG_TERM}
+        return None
     text_words = words(_searchable_text(execution))
     if len(text_words) > _MAX_INDEXED_WORDS * blocks.size_of(execution):
-        return {_TOO_LONG_TERM}
-    return _word_terms(text_words)
+        return None
+    return text_words
 
 
 # Indexing
 
 
-def rows_for(execution: Execution, labels: Iterable[str]) -> list[TermRow]:
-    """Return the rows that index an execution. `labels` are those of the version that ran."""
-    fields = {name: getattr(execution, name) for name in (*_TERM_FIELDS, "version")}
-    execution_terms = _field_terms(fields, labels)
-    execution_terms |= _text_terms(execution)
-    return [{"term": term, "execution_id": execution.id} for term in execution_terms]
+def rows_for(
+    ended: Iterable[Execution], labels_of: Callable[[str, int | None], Iterable[str]]
+) -> list[TermRow]:
+    """Return the rows that index executions. `labels_of` gives the labels of a function's version."""
+
+    # Executions that end together have most of their fields in common, and many of their words.
+    @functools.cache
+    def field_terms(values: tuple[Any, ...]) -> set[int]:
+        fields = dict(zip(_INDEXED_FIELDS, values, strict=True))
+        return _field_terms(fields, labels_of(fields["function"], fields["version"]))
+
+    word_term = functools.cache(_word_term)
+    rows: list[TermRow] = []
+    for execution in ended:
+        text_words = _indexed_words(execution)
+        text_terms = {_TOO_LONG_TERM} if text_words is None else set(map(word_term, text_words))
+        for term in field_terms(_indexed_values(execution)) | text_terms:
+            rows.append({"term": term, "execution_id": execution.id})
+    return rows
 
 
 def add(connection: Connection, rows: Sequence[TermRow]) -> None:
@@ -190,7 +208,8 @@ def _candidate_queries(connection: Connection, wanted: Filter, before: str | Non
     if not wanted.text:
         return [unsealed, _select_with_terms(connection, field_terms, id_range)]
     longest_words = sorted(words(wanted.text), key=len, reverse=True)[:_MAX_WORDS_LOOKED_UP]
-    with_the_words = _select_with_terms(connection, field_terms | _word_terms(longest_words), id_range)
+    word_terms = set(map(_word_term, longest_words))
+    with_the_words = _select_with_terms(connection, field_terms | word_terms, id_range)
     field_terms.add(_TOO_LONG_TERM)
     too_long_to_index = _select_with_terms(connection, field_terms, id_range)
     return [unsealed, with_the_words, too_long_to_index]

@@ -2,7 +2,8 @@
 
 import json
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable
+from itertools import chain
 from urllib.parse import quote, quote_plus
 
 from functionz.values.json_form import Json
@@ -17,23 +18,23 @@ def folded(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold()
 
 
-def texts(value: Json) -> Iterator[str]:
-    """Yield every string, key and number in a JSON value, as text."""
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict):
-        for key, item in value.items():
-            yield from texts(_tuple_as_list(key))
-            yield from texts(_tuple_as_list(item))
-    elif isinstance(value, list):
-        for item in value:
-            yield from texts(_tuple_as_list(item))
-    elif value is not None and not isinstance(value, bool):
-        yield str(value)
+def texts(value: Json) -> list[str]:
+    """Return every string, key and number in a JSON value, as text. A tuple counts as a list."""
+    found: list[str] = []
+    _collect_texts([value], found)
+    return found
 
 
-def _tuple_as_list(value: Json) -> Json:
-    return list(value) if isinstance(value, tuple) else value
+def _collect_texts(values: Iterable[object], found: list[str]) -> None:
+    for value in values:
+        if isinstance(value, str):
+            found.append(value)
+        elif isinstance(value, dict):
+            _collect_texts(chain.from_iterable(value.items()), found)
+        elif isinstance(value, (list, tuple)):
+            _collect_texts(value, found)
+        elif value is not None and not isinstance(value, bool):
+            found.append(str(value))
 
 
 class Finder:
