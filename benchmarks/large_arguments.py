@@ -143,8 +143,9 @@ def measure(way, lib, call):
 
         # Or else the sealing of the previous case's record would be counted.
         runtime_of(lib).audit_log._sealer.seal()
-        baseline = baseline_seconds(items)
+        baseline_before = baseline_seconds(items)
         seconds, outcome = call(items)
+        baseline = (baseline_before + baseline_seconds(items)) / 2
         assert f"items[{middle}]" in outcome if wrong_item else outcome == items
         ratio = seconds / baseline
         verdict = "MISSED" if ratio > TARGET else ""

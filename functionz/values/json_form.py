@@ -141,10 +141,12 @@ def dict_to_json(value: dict[Any, Any], room: int = limits.NESTING, finite: bool
         text_key = key if type(key) is str else _key_as_text(key)
         # For speed, the most common items take no call.
         item_type = type(item)
-        if item_type is str or (item_type is int and _SMALLEST_INTEGER <= item <= _LARGEST_INTEGER):
-            converted[text_key] = item
-        else:
-            converted[text_key] = to_json(item, room - 1, finite)
+        is_json = (
+            item_type is str
+            or (item_type is int and _SMALLEST_INTEGER <= item <= _LARGEST_INTEGER)
+            or (item_type is float and math.isfinite(item))
+        )
+        converted[text_key] = item if is_json else to_json(item, room - 1, finite)
     if len(converted) != len(value):
         raise NoJsonForm("two keys of one dictionary become the same text, as 1 and '1' do")
     return converted

@@ -130,8 +130,8 @@ class Restorer:
         self._number_types: set[str] = set()
         if TYPE not in schema and "enum" not in schema:
             self._number_types = type_names & {"integer", "number"}
-        # The class that was last instantiated, and the function that does it.
-        self._builder: tuple[object, _Constructor] | None = None
+        # The class that was last found to take all of its fields as keyword arguments.
+        self._plain_class: Any = None
 
         self._branches = [Restorer(branch, enclosing) for branch in schema.get("anyOf", ())]
         if self._class_name:
@@ -201,10 +201,11 @@ class Restorer:
         if self._leading_items:
             restorers = chain(self._leading_items, repeat(self._items or _ANYTHING))
             return [restorer.restore(item, classes) for item, restorer in zip(items, restorers, strict=False)]
-        if self._items is None or self._items._unchanged_types.issuperset(map(type, items)):
+        restorer = self._items
+        if restorer is None or restorer._unchanged_types.issuperset(map(type, items)):
             return items
-        restore_item = self._items.restore
-        return [restore_item(item, classes) for item in items]
+        unchanged_types = restorer._unchanged_types
+        return [item if type(item) in unchanged_types else restorer.restore(item, classes) for item in items]
 
     def _restore_dict(self, items: dict[str, Json], classes: Classes) -> dict[Any, Any]:
         other_fields = self._other_fields or _ANYTHING
@@ -230,10 +231,16 @@ class Restorer:
             # The result of a function in another process: its class is not here, so one with its fields stands in.
             stand_in = dataclasses.make_dataclass(class_name, list(value))
             return stand_in(**value)
-        if self._builder is None or self._builder[0] is not cls:
-            self._builder = (cls, _builder_of(cls))
-        _, build = self._builder
-        return build(value)
+        if cls is self._plain_class:
+            return cls(**value)
+        if hasattr(cls, "model_validate"):
+            return cls.model_validate(value, by_name=True)
+        dataclass_fields = getattr(cls, "__dataclass_fields__", {}).values()
+        computed_names = {field.name for field in dataclass_fields if not field.init}
+        if not computed_names:
+            self._plain_class = cls
+        arguments = {name: item for name, item in value.items() if name not in computed_names}
+        return cls(**arguments)
 
     def _fits(self, value: Json) -> bool:
         """Return whether the value has the schema's type, choices and required keys. Its items are not checked."""
@@ -310,17 +317,6 @@ class Restorer:
 def _restorer_or_none(schema: Schema | None, enclosing: Mapping[str, Restorer]) -> Restorer | None:
     """Return None for a schema that is absent, or that says nothing."""
     return Restorer(schema, enclosing) if schema else None
-
-
-def _builder_of(cls: Any) -> _Constructor:
-    """Return a function that makes an instance of the class from a dictionary of its fields."""
-    if hasattr(cls, "model_validate"):
-        return lambda fields: cls.model_validate(fields, by_name=True)
-    dataclass_fields = getattr(cls, "__dataclass_fields__", {}).values()
-    computed_names = {field.name for field in dataclass_fields if not field.init}
-    if not computed_names:
-        return lambda fields: cls(**fields)
-    return lambda fields: cls(**{name: item for name, item in fields.items() if name not in computed_names})
 
 
 _ANYTHING = Restorer({})

@@ -95,6 +95,7 @@ def test_a_value_is_restored_and_left_as_it_was(annotation, value, shown):
 
 
 def test_a_restorer_uses_the_classes_of_each_call():
-    restorer = restorer_for("Point")
+    restorer = restorer_for("list[Pair]")
     for classes in (new_classes(), new_classes()):
-        assert type(restorer.restore({"x": 1}, classes)) is classes["Point"]
+        pairs = restorer.restore([{"x": 1, "y": "a"}] * 2, classes)
+        assert [type(pair) for pair in pairs] == [classes["Pair"]] * 2
