@@ -28,7 +28,7 @@ from functionz.records.transfer import Added, Export, Move
 from functionz.values.display import brief
 
 if TYPE_CHECKING:
-    from functionz.access.callers import Right
+    from functionz.access.callers import Caller, Right
 
 # The inputs: the body of a POST or a PUT, or the query of a GET
 
@@ -202,6 +202,14 @@ class Reply(Behalf):
     wait: bool = False
 
 
+class Retry(Behalf):
+    """What a request needs in order to be made again."""
+
+    files: list[Upload] = Field([], description="The request's files once more, since they were not kept.")
+    docs: list[Upload] | None = Field(None, description="Texts for the writer, in place of the earlier ones.")
+    wait: bool = False
+
+
 class Repair(Note):
     """A request for a repair."""
 
@@ -329,6 +337,7 @@ class Describe(Fields):
     """Which function to describe."""
 
     name: str | None = Field(None, description="Default: every function that has no description.")
+    wait: StrictBool = Field(True, description="With false, the requests are queued.")
 
 
 class Teach(Fields):
@@ -495,6 +504,13 @@ class Permission:
     whole_library: bool = False
     """Whether a token that is limited to some names is refused."""
 
+    def check(self, caller: "Caller") -> None:
+        """Raise Forbidden unless the caller has what is needed."""
+        if self.right and self.whole_library:
+            caller.require_whole(self.right)
+        elif self.right:
+            caller.require(self.right)
+
 
 ANYONE = Permission(None)
 """Any valid token. The operation itself must hide the functions and records that the token may not see."""
@@ -559,6 +575,7 @@ _TABLE = [
     Operation("search", ANYONE, "GET /search", Search, Page[Hit]),
     Operation("request", REQUESTER, "POST /requests", Ask, Request),
     Operation("reply", REQUESTER, "POST /requests/{id}/reply", Reply, Request),
+    Operation("retry", REQUESTER, "POST /requests/{id}/retry", Retry, Request),
     Operation("repair", AUTHOR, "POST /functions/{name}/repair", Repair, Request),
     Operation("describe", AUTHOR, "POST /describe", Describe, Page[Request]),
     Operation("grow", REQUESTER, "POST /grow", Grow, Request),
@@ -627,6 +644,7 @@ _TABLE = [
     Operation("forget_key", ADMIN),
     Operation("working", ADMIN),
     Operation("doctor", ANY_ADMIN, "GET /doctor", None, Diagnosis),
+    Operation("environments", ADMIN),
 ]
 
 OPERATIONS = {operation.name: operation for operation in _TABLE}
