@@ -132,9 +132,9 @@ def measure(way, lib, call):
     misses = 0
     for annotation, make_item, wrong_item in CASES:
         lib.add(SOURCE.format(annotation=annotation), name="echo", force=True)
-        # This starts the worker.
-        call([])
         items = items_of(make_item)
+        # This starts the worker, and has the server set up the route that large bodies take.
+        call(items[:5000])
         middle = len(items) // 2
         label = annotation
         if wrong_item:

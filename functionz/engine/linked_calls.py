@@ -19,6 +19,7 @@ from functionz.values.json_form import Document, Json, NoJsonForm, to_json_uncop
 from functionz.values.masks import Masker
 
 _SUCCEEDED = ExecutionStatus.SUCCEEDED.value
+_FAILED = ExecutionStatus.FAILED.value
 
 
 def read_report(
@@ -91,11 +92,13 @@ class _Records:
         if masker.secrets:
             call = {name: masker.value(value) for name, value in call.items()}
         duration = self._clamped(call.get("seconds"))
+        status = _SUCCEEDED if "result" in call else _FAILED
 
-        record = Execution(new_id(began), node.definition.name, root.kind, _SUCCEEDED, root.caller, began)
+        record = Execution(new_id(began), node.definition.name, root.kind, status, root.caller, began)
         record.version = node.number
         record.content_hash = node.definition.content_hash
         record.arguments = _named_arguments(node, call)
+        record.result = call.get("result")
         record.parent_id = parent.id
         record.finished_at = began + duration
         record.duration_ms = duration.total_seconds() * 1000
@@ -103,11 +106,8 @@ class _Records:
         record.chain_id = root.chain_id or root.id
         record.ancestry = self._ancestry
         _inherit(record, root)
-        if "result" in call:
-            record.result = call["result"]
-        else:
+        if status == _FAILED:
             cause = call.get("error", "it was still running when its caller returned")
-            record.status = ExecutionStatus.FAILED.value
             record.error = f"{node.label} failed: {cause}"
             record.error_code = ExecutionError.code
         self.by_number[number] = record

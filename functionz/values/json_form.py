@@ -195,14 +195,15 @@ def _is_json_form(value: object) -> bool:
 
 
 def _are_finite(items: Sequence[Any], types: set[type]) -> bool:
-    """Return whether a finite float can hold each number among the items. `types` are those of the items."""
+    """Return True only if a finite float can hold each number among the items, whose types are `types`."""
     if types.isdisjoint((str, list, dict)):
         # This drops None, and zeros too, which do not matter.
         numbers: Iterable[Any] = filter(None, items)
     else:
         numbers = _of_types({int, float}, items, types)
     try:
-        return all(map(math.isfinite, numbers))
+        # Starting from a float makes each integer a float, and an infinity or NaN stays in the sum.
+        return math.isfinite(sum(numbers, 0.0))
     except OverflowError:
         return False
 
