@@ -132,9 +132,9 @@ def measure(way, lib, call):
     misses = 0
     for annotation, make_item, wrong_item in CASES:
         lib.add(SOURCE.format(annotation=annotation), name="echo", force=True)
-        # This starts the worker.
-        call([])
         items = items_of(make_item)
+        # This starts the worker, and has the server set up the route that large bodies take.
+        call(items[:5000])
         middle = len(items) // 2
         label = annotation
         if wrong_item:
@@ -143,8 +143,9 @@ def measure(way, lib, call):
 
         # Or else the sealing of the previous case's record would be counted.
         runtime_of(lib).audit_log._sealer.seal()
-        baseline = baseline_seconds(items)
+        baseline_before = baseline_seconds(items)
         seconds, outcome = call(items)
+        baseline = (baseline_before + baseline_seconds(items)) / 2
         assert f"items[{middle}]" in outcome if wrong_item else outcome == items
         ratio = seconds / baseline
         verdict = "MISSED" if ratio > TARGET else ""

@@ -141,10 +141,12 @@ def dict_to_json(value: dict[Any, Any], room: int = limits.NESTING, finite: bool
         text_key = key if type(key) is str else _key_as_text(key)
         # For speed, the most common items take no call.
         item_type = type(item)
-        if item_type is str or (item_type is int and _SMALLEST_INTEGER <= item <= _LARGEST_INTEGER):
-            converted[text_key] = item
-        else:
-            converted[text_key] = to_json(item, room - 1, finite)
+        is_json = (
+            item_type is str
+            or (item_type is int and _SMALLEST_INTEGER <= item <= _LARGEST_INTEGER)
+            or (item_type is float and math.isfinite(item))
+        )
+        converted[text_key] = item if is_json else to_json(item, room - 1, finite)
     if len(converted) != len(value):
         raise NoJsonForm("two keys of one dictionary become the same text, as 1 and '1' do")
     return converted
@@ -193,14 +195,15 @@ def _is_json_form(value: object) -> bool:
 
 
 def _are_finite(items: Sequence[Any], types: set[type]) -> bool:
-    """Return whether a finite float can hold each number among the items. `types` are those of the items."""
+    """Return True only if a finite float can hold each number among the items, whose types are `types`."""
     if types.isdisjoint((str, list, dict)):
         # This drops None, and zeros too, which do not matter.
         numbers: Iterable[Any] = filter(None, items)
     else:
         numbers = _of_types({int, float}, items, types)
     try:
-        return all(map(math.isfinite, numbers))
+        # Starting from a float makes each integer a float, and an infinity or NaN stays in the sum.
+        return math.isfinite(sum(numbers, 0.0))
     except OverflowError:
         return False
 
