@@ -1,7 +1,5 @@
 """Builds the ASGI application."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from importlib import import_module
 from typing import Any
 
@@ -15,7 +13,6 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from functionz._version import __version__
 from functionz.api import metrics, resource_metadata
 from functionz.api.authentication import Authentication, route_path
-from functionz.api.call_threads import CallThreads
 from functionz.api.dashboard.app import create_dashboard
 from functionz.api.dashboard.guard import PREFIX
 from functionz.api.fast_calls import FastCalls
@@ -39,16 +36,8 @@ from functionz.api.traffic import Traffic
 from functionz.library import Library, runtime_of
 
 _API_PREFIX = "/api/v1"
-# A synchronous request holds a thread, and one token may have 32 of those. Calls have threads of their own.
-_THREADS = 128
 _PROBLEM = {"model": Problem, "description": "A problem document, as application/problem+json."}
 _PROBLEMS: dict[int | str, dict[str, Any]] = {"4XX": _PROBLEM, "5XX": _PROBLEM}
-
-
-@asynccontextmanager
-async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
-    anyio.to_thread.current_default_thread_limiter().total_tokens = _THREADS
-    yield
 
 
 class _SubApplications:
@@ -106,7 +95,6 @@ def create_app(library: Library, *, root_path: str = "") -> FastAPI:
     ]
     app = _base_app(library, middleware)
     app.state.prefix = prefix
-    app.state.call_threads = CallThreads(runtime.settings.workers, runtime.sandbox.full)
     # Routes match in order, so `audit` comes before `records`: /executions/export is not an execution.
     for module in (functions, requests, agents, audit, records, automation, transfer, admin):
         app.include_router(module.router, prefix=_API_PREFIX, responses=_PROBLEMS)
@@ -130,7 +118,6 @@ def _base_app(library: Library, middleware: list[Middleware]) -> FastAPI:
         # FastAPI's own documentation pages load their scripts from a CDN.
         docs_url=None,
         redoc_url=None,
-        lifespan=_lifespan,
         middleware=middleware,
     )
     handle_errors(app)

@@ -1,4 +1,4 @@
-"""Checks the token, and then the body's size, before any route or parser sees a request.
+"""Checks the token, its share of the requests and the body's size, before any route or parser sees a request.
 
 Every request to REST, to MCP and to BabyAGI's routes passes through here. The dashboard uses sessions instead.
 """
@@ -18,8 +18,9 @@ from functionz import limits
 from functionz.access.tokens import is_jwt
 from functionz.api.resource_metadata import challenge
 from functionz.api.responses import problem
+from functionz.api.traffic import ticket_of
 from functionz.errors import FunctionzError, TooLarge, Unauthenticated
-from functionz.library import Library, runtime_of
+from functionz.library import Library, caller_of, runtime_of
 from functionz.values.sizes import check_json_text
 
 # The route for metrics checks its own token, because it must answer while the database is away.
@@ -54,6 +55,7 @@ class Authentication:
         request = Request(scope, receive)
         try:
             request.state.library = await self._as_token(bearer_token(request))
+            ticket_of(scope).assign(caller_of(request.state.library))
             body, receive_again = await read_body(request)
             check_json_text(body, "The body")
         except FunctionzError as error:

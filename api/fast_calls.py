@@ -38,7 +38,7 @@ class FastCalls:
         request = Request(scope)
         idempotency_key = request.headers.get("idempotency-key")
         try:
-            response = await functions.call(request, request.state.library, name, body, idempotency_key)
+            response = await functions.call(request.state.library, name, body, idempotency_key)
         except FunctionzError as error:
             response = problem(error)
         await response(scope, receive, send)

@@ -1,16 +1,75 @@
-"""Limits, times and traces every HTTP request, before anything else sees it."""
+"""Limits, times and traces every HTTP request, before anything else sees it.
+
+Every request that is let in can have a thread at once, so no request waits for a thread that another holds. What
+is limited, and shared between tokens, is the number of requests.
+"""
 
 import time
+from collections import Counter
 
+import anyio.to_thread
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from functionz import telemetry
+from functionz.access.callers import Caller
 from functionz.api.responses import problem
 from functionz.errors import Busy
+from functionz.sandbox.sharing import Owner, is_within_share
 
 # A monitor must get its answer from an overloaded server too.
 _UNLIMITED_PATHS = ("/healthz", "/metrics")
+# An open stream is not counted, and takes a thread only for a moment at a time.
+_THREADS_FOR_STREAMS = 64
+_TICKET = "functionz.ticket"
+
+
+class _Counts:
+    """How many more requests may be in progress, and how many each token has."""
+
+    def __init__(self, most: int):
+        self.most = most
+        self.free = most
+        self.held = Counter[Owner]()
+
+
+class Ticket:
+    """Counts one request as in progress. Only the event loop uses it."""
+
+    def __init__(self, counts: _Counts):
+        self.lasts_through_response = False
+        """Set this if the request's work goes on after its response has begun."""
+        self._counts = counts
+        self._caller: Caller | None = None
+        self._is_counted = True
+        counts.free -= 1
+
+    def assign(self, caller: Caller) -> None:
+        """Count the request as a token's. Raises Busy if that token has its share already."""
+        counts = self._counts
+        held = counts.held[caller.token_id]
+        # The request's own place was free until it came.
+        if held and not is_within_share(held, counts.free + 1):
+            raise Busy(
+                f"This token has {held} HTTP requests in progress, which is its share of {counts.most} "
+                "(FUNCTIONZ_HTTP_REQUESTS). Try again."
+            )
+        counts.held[caller.token_id] += 1
+        self._caller = caller
+
+    def end(self) -> None:
+        """Stop counting the request. A second call does nothing."""
+        if not self._is_counted:
+            return
+        self._is_counted = False
+        self._counts.free += 1
+        if self._caller:
+            self._counts.held[self._caller.token_id] -= 1
+
+
+def ticket_of(scope: Scope) -> Ticket:
+    """Return the ticket of a request. One that has not passed `Traffic` gets a ticket that limits nothing."""
+    return scope.get(_TICKET) or Ticket(_Counts(1))
 
 
 class Traffic:
@@ -21,8 +80,7 @@ class Traffic:
 
     def __init__(self, app: ASGIApp, most: int):
         self._app = app
-        self._limit = most
-        self._unanswered = 0
+        self._counts = _Counts(most)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -30,31 +88,40 @@ class Traffic:
             return
 
         started_at = time.perf_counter()
+        counts = self._counts
+        _allow_threads(counts.most + _THREADS_FOR_STREAMS)
         app = self._app
         path = scope["path"].removeprefix(scope.get("root_path", ""))
-        if self._unanswered >= self._limit and path not in _UNLIMITED_PATHS:
-            message = f"{self._limit} HTTP requests are in progress (FUNCTIONZ_HTTP_REQUESTS). Try again."
+        if counts.free <= 0 and path not in _UNLIMITED_PATHS:
+            message = f"{counts.most} HTTP requests are in progress (FUNCTIONZ_HTTP_REQUESTS). Try again."
             app = problem(Busy(message))
-        is_answered = False
+        ticket = Ticket(counts)
+        scope[_TICKET] = ticket
 
         async def send_and_count(message: Message) -> None:
-            nonlocal is_answered
-            if not is_answered and message["type"] == "http.response.start":
-                is_answered = True
-                self._unanswered -= 1
+            if message["type"] == "http.response.start":
+                if not ticket.lasts_through_response:
+                    ticket.end()
                 seconds = time.perf_counter() - started_at
                 telemetry.counted("http_request", seconds, {"status": message["status"]})
+            elif not message.get("more_body"):
+                ticket.end()
             await send(message)
 
-        self._unanswered += 1
         try:
             if telemetry.tracing():
                 await _run_in_callers_trace(app, scope, receive, send_and_count)
             else:
                 await app(scope, receive, send_and_count)
         finally:
-            if not is_answered:
-                self._unanswered -= 1
+            ticket.end()
+
+
+def _allow_threads(count: int) -> None:
+    """Raise the limit on this event loop's threads. An application that is mounted in another has no lifespan."""
+    limiter = anyio.to_thread.current_default_thread_limiter()
+    if limiter.total_tokens < count:
+        limiter.total_tokens = count
 
 
 async def _run_in_callers_trace(app: ASGIApp, scope: Scope, receive: Receive, send: Send) -> None:

@@ -12,6 +12,7 @@ from starlette.datastructures import UploadFile
 from functionz import limits
 from functionz.access.callers import Caller
 from functionz.api.authentication import bearer_token, read_body
+from functionz.api.traffic import ticket_of
 from functionz.errors import Forbidden, Unauthenticated
 from functionz.library import Library, caller_of, runtime_of, view_as
 from functionz.operations import Fields
@@ -103,6 +104,7 @@ async def current_visit(request: Request) -> Visit:
     """Authenticate the visitor, and only then read and check their form."""
     library = await run_in_threadpool(_library_as_visitor, request)
     request.state.caller = caller_of(library)
+    ticket_of(request.scope).assign(request.state.caller)
     if request.method != "POST":
         return Visit(request, library, Form())
 

@@ -5,7 +5,6 @@ HTTP request, which a server without sessions cannot match to the call. For such
 cancellation. So its call is told that the connection has closed when the notification comes, and only then.
 """
 
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -23,11 +22,10 @@ _RUNNING_CALLS: dict[str, anyio.Event] = {}
 
 
 @contextmanager
-def watching_for_cancellation(request: Request, receive: Receive) -> Iterator[Receive]:
+def watching_for_cancellation(request: Request, message: Document, receive: Receive) -> Iterator[Receive]:
     """Give the `receive` with which to serve a POST. If the POST is a cancellation, pass it on to its call."""
     is_older_client = request.headers.get("mcp-protocol-version", "") < _FIRST_VERSION_WITHOUT_SESSIONS
-    message = _message_of(request) if is_older_client else {}
-    match message:
+    match message if is_older_client else {}:
         case {"method": "notifications/cancelled", "params": {"requestId": int() | str() as call_id}}:
             with suppress(KeyError):
                 _RUNNING_CALLS[_key_of(request, call_id)].set()
@@ -42,14 +40,6 @@ def watching_for_cancellation(request: Request, receive: Receive) -> Iterator[Re
                 _RUNNING_CALLS.pop(key, None)
         case _:
             yield receive
-
-
-def _message_of(request: Request) -> Document:
-    try:
-        message = json.loads(request.state.body)
-    except (ValueError, RecursionError):
-        return {}
-    return message if isinstance(message, dict) else {}
 
 
 def _key_of(request: Request, call_id: int | str) -> str:

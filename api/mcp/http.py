@@ -1,5 +1,6 @@
 """Serves MCP over streamable HTTP. Nothing is kept between requests, so any server of a library can answer any."""
 
+import json
 import secrets
 from functools import partial
 
@@ -16,8 +17,9 @@ from functionz.api.dashboard.guard import check_foreign_origin
 from functionz.api.mcp.cancellation import watching_for_cancellation
 from functionz.api.mcp.local import Local
 from functionz.api.mcp.server import ToolServer
+from functionz.api.traffic import ticket_of
 from functionz.library import runtime_of
-from functionz.values.json_form import dumps
+from functionz.values.json_form import Document, dumps
 
 _TOOLS_CHANGED = dumps({"jsonrpc": "2.0", "method": "notifications/tools/list_changed"})
 _SESSION_ID_BYTES = 16
@@ -33,6 +35,9 @@ async def serve_http(scope: Scope, receive: Receive, send: Send) -> None:
         await _stream_changes(backend, scope, receive, send)
         return
 
+    rpc_message = _rpc_message_of(request)
+    # A tool runs, and holds a thread, after the stream that will carry its answer has begun.
+    ticket_of(scope).lasts_through_response = rpc_message.get("method") == "tools/call"
     is_unfinished = False
 
     async def send_with_session_id(message: Message) -> None:
@@ -47,12 +52,20 @@ async def serve_http(scope: Scope, receive: Receive, send: Send) -> None:
     manager = StreamableHTTPSessionManager(
         ToolServer(backend), stateless=True, max_request_body_size=limits.BODY_BYTES
     )
-    with watching_for_cancellation(request, receive) as receive_until_cancelled:
+    with watching_for_cancellation(request, rpc_message, receive) as receive_until_cancelled:
         async with manager.run():
             await manager.handle_request(scope, receive_until_cancelled, send_with_session_id)
     if is_unfinished:
         # The stream of a call that was cancelled ends without an answer.
         await send({"type": "http.response.body"})
+
+
+def _rpc_message_of(request: Request) -> Document:
+    try:
+        message = json.loads(request.state.body)
+    except (ValueError, RecursionError):
+        return {}
+    return message if isinstance(message, dict) else {}
 
 
 async def _stream_changes(backend: Local, scope: Scope, receive: Receive, send: Send) -> None:

@@ -1,13 +1,11 @@
 """Routes that add, read, review and call functions. `{name}` may be `name@2`."""
 
-from functools import partial
 from typing import Annotated
 
 from fastapi import Header, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from functionz.api.authentication import AsToken
-from functionz.api.call_threads import CallThreads
 from functionz.api.responses import answer
 from functionz.api.routing import OperationRouter, fields_of
 from functionz.errors import AwaitingConfirmation
@@ -130,7 +128,6 @@ def accepted(record: Execution) -> Response:
 
 @router.operation("run", responses={202: {"model": Execution}})
 async def call(
-    request: Request,
     library: AsToken,
     name: str,
     body: Call | None = None,
@@ -138,11 +135,8 @@ async def call(
 ) -> Response:
     """Call a function. The answer is 202, with `execution_id`, if the call is queued or awaits a confirmation."""
     body = body or Call()
-    if not body.wait:
-        # Queueing takes no place in the sandbox, so it does not wait for one of the threads for calls.
-        return await run_in_threadpool(_submit, library, name, body, idempotency_key)
-    threads: CallThreads = request.app.state.call_threads
-    return await threads.run(partial(_run, library, name, body, idempotency_key))
+    respond = _run if body.wait else _submit
+    return await run_in_threadpool(respond, library, name, body, idempotency_key)
 
 
 def _submit(library: Library, name: str, body: Call, idempotency_key: str | None) -> Response:

@@ -8,7 +8,9 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from functionz import telemetry
+from functionz.access import tokens
 from functionz.engine import function_state, outcomes
+from functionz.engine.cancellations import Cancellations
 from functionz.engine.clock import Clock
 from functionz.engine.hooks import Hooks
 from functionz.engine.host_services import CallNested, HostServices, ServeFunc
@@ -18,7 +20,6 @@ from functionz.engine.preparation import Preparation
 from functionz.engine.remote_calls import DraftChangedTool, call_remote
 from functionz.engine.runs import Run, current_ancestry
 from functionz.errors import (
-    Cancelled,
     ExecutionError,
     FunctionzError,
     Interrupted,
@@ -29,8 +30,8 @@ from functionz.jobs import execution_states
 from functionz.records.executions import Execution
 from functionz.sandbox.answers import Outcome
 from functionz.sandbox.pool import Sandbox
+from functionz.sandbox.sharing import Applicant
 from functionz.settings import Settings
-from functionz.store import unfinished
 from functionz.store.database import Database
 
 if TYPE_CHECKING:
@@ -62,6 +63,7 @@ class Executor:
         self._ledger = ledger
         self._hooks = hooks
         self._shutdown = shutdown
+        self._cancellations = Cancellations(database)
         self._model = model
         self._serve_func = serve_func
         self._draft_changed_tool = draft_changed_tool
@@ -109,17 +111,25 @@ class Executor:
                 kept_worker = session.worker if session else None
                 # A run that was started by one that holds a place in the sandbox never waits for another.
                 is_nested = bool(run.parent or session or current_ancestry())
-                return self._sandbox.run(program, inputs, run.clock, host.answer, kept_worker, is_nested)
+                applicant = Applicant(
+                    run.caller.token_id, run.clock.check, partial(self._check_may_start, run)
+                )
+                return self._sandbox.run(
+                    program, inputs, run.clock, host.answer, kept_worker, is_nested, applicant
+                )
+
+    def _check_may_start(self, run: Run) -> None:
+        """Raise if a run that had to wait has been stopped meanwhile, or if its token is no longer valid."""
+        self._check_not_stopped(run)
+        tokens.check_unexpired(run.caller)
+        with self._database.connect() as connection:
+            tokens.check_unrevoked(connection, run.caller)
 
     def _check_not_stopped(self, run: Run) -> None:
         """Raise if the server is stopping, or if the execution or its agent has been cancelled."""
         if self._shutdown.is_set():
             raise Interrupted("the server stopped before it had finished")
-        # A database that is briefly away is no reason to stop a function.
-        with suppress(Unavailable), self._database.connect() as connection:
-            who = unfinished.read(connection, "execution", run.record.id, "cancelled_by")
-            if who:
-                raise Cancelled(f"{who} cancelled it")
+        self._cancellations.check(run.record.id)
         watcher = run.options.watcher
         if watcher and not run.parent:
             with suppress(Unavailable):

@@ -25,8 +25,10 @@ from functionz.sandbox import mounts
 from functionz.sandbox.answers import Inputs, Outcome, call_message, outcome_of
 from functionz.sandbox.folders import collect_files
 from functionz.sandbox.forkserver import ForkServer
+from functionz.sandbox.places import Places
 from functionz.sandbox.process import Deadline, Worker
 from functionz.sandbox.program import Program
+from functionz.sandbox.sharing import LOCAL_USER, Applicant
 from functionz.sandbox.wasm.runs import Wasm
 from functionz.values.json_form import Document, Json, dumps
 
@@ -118,7 +120,7 @@ class Sandbox:
         self._extensions = extensions
         self._place_count = places
         self._idle_seconds = idle_seconds
-        self._places = threading.Semaphore(places)
+        self._places = Places(places)
         self._busy: set[Worker] = set()
         # Wakes the thread that starts spare workers. It is None unless that thread runs, as it does in a server.
         self._spare_wanted: threading.Event | None = None
@@ -135,22 +137,28 @@ class Sandbox:
         serve: Serve,
         kept: ReservedWorker | None = None,
         is_nested: bool = False,
+        applicant: Applicant = LOCAL_USER,
     ) -> Outcome:
         """Run a program and return its outcome, which holds the error if the function failed.
 
         `deadline` is first asked when a worker is ready. With `kept`, the run uses that reserved worker.
         `is_nested` says that the run is nested in a call that holds a place, and so takes none itself.
+        `applicant` says whose share the run counts against.
 
         Raises Busy if no place comes free, and Unavailable if no worker can be started.
         """
         if is_nested:
             return self._run(program, inputs, deadline, serve, kept)
-        if not self._places.acquire(timeout=limits.PLACE_SECONDS):
-            raise self.full()
+        give_up_at = time.monotonic() + limits.PLACE_SECONDS
+        if not self._places.take(applicant, give_up_at):
+            raise Busy(
+                f"Too many calls are running, and none of the {self._place_count} places (FUNCTIONZ_WORKERS) "
+                f"came free for this one within {limits.PLACE_SECONDS:.0f} s. Try again later."
+            )
         try:
             return self._run(program, inputs, deadline, serve, kept)
         finally:
-            self._places.release()
+            self._places.give_back(applicant.owner)
 
     def keep_up(self) -> None:
         """End the workers that have been idle for too long. A server calls this every second or so.
@@ -165,12 +173,6 @@ class Sandbox:
             )
             thread.start()
         self._evict()
-
-    def full(self) -> Busy:
-        """Return the error for a call that found no free place."""
-        return Busy(
-            f"{self._place_count} calls are running (FUNCTIONZ_WORKERS), and none has ended. Try again later."
-        )
 
     def worker_counts(self) -> dict[str, int]:
         """Return the numbers of busy and of idle workers."""

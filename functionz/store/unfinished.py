@@ -51,6 +51,14 @@ def read(connection: Connection, kind: JobKind, job_id: str, column: str) -> Any
     return connection.scalar(sa.select(table.c[column]).where(table.c.id == job_id))
 
 
+def cancelled_while_running(connection: Connection) -> dict[str, str]:
+    """Return the started executions that have been asked to stop, each with who asked."""
+    query = sa.select(executions.c.id, executions.c.cancelled_by).where(
+        executions.c.status == ExecutionStatus.STARTED, executions.c.cancelled_by.is_not(None)
+    )
+    return {row.id: row.cancelled_by for row in connection.execute(query)}
+
+
 def by_key(connection: Connection, kind: JobKind, idempotency_key: str) -> IdempotentJob | None:
     """Return the job that was made under an idempotency key, whether or not it has ended."""
     table = _TABLES[kind]

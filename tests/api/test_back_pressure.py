@@ -6,6 +6,7 @@ from fastapi.testclient import TestClient
 
 from functionz import Library, limits
 from functionz.api import create_app
+from functionz.library import runtime_of
 from tests.support.libraries import bearer, history, last
 from tests.support.sources import SLEEP
 from tests.support.waiting import eventually
@@ -40,10 +41,12 @@ def test_a_rest_call_waits_only_so_long_for_a_place(monkeypatch):
         path = "/api/v1/functions/sleep/call"
         with ThreadPoolExecutor() as pool:
             slow = pool.submit(client.post, path, json={"arguments": {"seconds": 25}})
-            eventually(lambda: history(lib))
+            eventually(lambda: runtime_of(lib).sandbox.worker_counts()["busy"])
+            running = last(lib)
             refused = client.post(path, json={"arguments": {"seconds": 0}})
-            lib.cancel(last(lib).id)
-        assert (refused.status_code, slow.result().status_code, len(history(lib))) == (429, 409, 1)
+            lib.cancel(running.id)
+        assert (refused.status_code, slow.result().status_code) == (429, 409)
+        assert history(lib) == [("sleep", "cancelled"), ("sleep", "refused")]
 
 
 def test_a_call_can_be_queued_while_every_place_is_taken(monkeypatch):
