@@ -55,7 +55,7 @@ class Authentication:
         request = Request(scope, receive)
         try:
             request.state.library = await self._as_token(bearer_token(request))
-            ticket_of(scope).assign(caller_of(request.state.library))
+            await ticket_of(scope).admit(caller_of(request.state.library))
             body, receive_again = await read_body(request)
             check_json_text(body, "The body")
         except FunctionzError as error:

@@ -13,6 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from functionz import telemetry
 from functionz.access.callers import Caller
+from functionz.api.pacing import Turn, wait_for_turn
 from functionz.api.responses import problem
 from functionz.errors import Busy
 from functionz.sandbox.sharing import Owner, is_within_share
@@ -41,11 +42,12 @@ class Ticket:
         """Set this if the request's work goes on after its response has begun."""
         self._counts = counts
         self._caller: Caller | None = None
+        self._turn: Turn | None = None
         self._is_counted = True
         counts.free -= 1
 
-    def assign(self, caller: Caller) -> None:
-        """Count the request as a token's. Raises Busy if that token has its share already."""
+    async def admit(self, caller: Caller) -> None:
+        """Count the request as a token's, and wait for its turn. Raises Busy if that token has its share already."""
         counts = self._counts
         held = counts.held[caller.token_id]
         # The request's own place was free until it came.
@@ -56,6 +58,7 @@ class Ticket:
             )
         counts.held[caller.token_id] += 1
         self._caller = caller
+        self._turn = await wait_for_turn(caller.token_id)
 
     def end(self) -> None:
         """Stop counting the request. A second call does nothing."""
@@ -65,6 +68,8 @@ class Ticket:
         self._counts.free += 1
         if self._caller:
             self._counts.held[self._caller.token_id] -= 1
+        if self._turn:
+            self._turn.end()
 
 
 def ticket_of(scope: Scope) -> Ticket:

@@ -104,7 +104,7 @@ async def current_visit(request: Request) -> Visit:
     """Authenticate the visitor, and only then read and check their form."""
     library = await run_in_threadpool(_library_as_visitor, request)
     request.state.caller = caller_of(library)
-    ticket_of(request.scope).assign(request.state.caller)
+    await ticket_of(request.scope).admit(request.state.caller)
     if request.method != "POST":
         return Visit(request, library, Form())
 
