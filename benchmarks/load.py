@@ -21,8 +21,12 @@ class Process:
         }
         self.log = Path(stack.enter_context(tempfile.TemporaryDirectory()), "log")
         with self.log.open("w") as log:
+            # Linux shares the cores between sessions, so a server in the client's session would compete with it.
             self.process = subprocess.Popen(
-                [sys.executable, "-m", "functionz", command, "--port", "0"], stderr=log, env=environment
+                [sys.executable, "-m", "functionz", command, "--port", "0"],
+                stderr=log,
+                env=environment,
+                start_new_session=True,
             )
         stack.enter_context(self.process)
         stack.callback(self.process.terminate)
