@@ -245,6 +245,12 @@ class DiskFull(Unavailable):
     """There is no room to write. The message names the disk and the remedy."""
 
 
+class OutOfMemory(Unavailable):
+    """The function was stopped, because the running calls together had used up the process's memory budget."""
+
+    code = "out_of_memory"
+
+
 class Paused(Unavailable):
     """The function is paused, so its webhook takes no delivery."""
 

@@ -81,6 +81,7 @@ class Health:
             embedding_model=self._settings.embedding_model,
             python=f"{platform.python_version()} ({sys.executable})",
             notes=notes,
+            memory_budget_mb=self._sandbox.memory_budget_mb,
         )
 
     def probe_sandbox(self) -> tuple[dict[str, bool], str | None]:

@@ -49,6 +49,7 @@ TIMEOUT_SECONDS = 30.0
 MAX_TIMEOUT_SECONDS = 3600.0
 # Address space, not resident memory: pandas needs 192 MB of it, and each thread 8 MB more.
 MEMORY_MB = 1024
+LEAST_MEMORY_BUDGET_MB = 32
 SCRATCH_FILE_BYTES = 256 * MIB
 OPEN_FILES = 256
 
@@ -76,7 +77,7 @@ WEBHOOK_UPLOADS = 128
 WEBHOOK_UPLOAD_SECONDS = 10
 
 IDLE_WORKERS = 32
-# How long a call waits for one of a process's places.
+# How long a call waits for one of a process's places, and for memory.
 PLACE_SECONDS = 60.0
 BACKGROUND_REQUESTS = 4
 PROMPT_CHARS = 200_000

@@ -150,7 +150,11 @@ class Runtime:
         hooks = Hooks(self.settings.hooks)
         wasm = Wasm(self.settings.wasm_python)
         self.sandbox = Sandbox(
-            self.settings.workers, self.settings.worker_idle_seconds, _WORKER_EXTENSIONS, wasm
+            self.settings.workers,
+            self.settings.worker_idle_seconds,
+            _WORKER_EXTENSIONS,
+            wasm,
+            self.settings.memory_budget_mb,
         )
         self.triggers = Triggers(self.queue)
         self.environments = Environments(self.settings.environments_folder)

@@ -12,6 +12,7 @@ import platformdirs
 from pydantic import Field, SecretStr, ValidationError, ValidationInfo, field_validator, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from functionz import limits
 from functionz.errors import InvalidInput
 from functionz.proxies import is_private_channel
 
@@ -117,6 +118,11 @@ class Settings(BaseSettings):
         30, ge=0, description="How long a stopping server waits for running work."
     )
     workers: int = Field(128, ge=1, description="Calls that one process runs at once, nested ones aside.")
+    memory_budget_mb: int | None = Field(
+        None,
+        ge=limits.LEAST_MEMORY_BUDGET_MB,
+        description="For one process's workers together. Default: half of what there is.",
+    )
     worker_idle_seconds: float = Field(300, gt=0, description="How long an unused worker is kept warm.")
     http_requests: int = Field(1024, ge=1, description="Unanswered HTTP requests that one server holds.")
     database_connections: int = Field(40, ge=4, description="The most that one process opens, DBOS's aside.")

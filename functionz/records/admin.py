@@ -64,3 +64,5 @@ class Diagnosis:
     notes: list[str]
     drafts_use_wasm: bool = False
     """Whether drafts are confined on WebAssembly, because the kernel cannot confine them."""
+    memory_budget_mb: int | None = None
+    """The megabytes that this process's workers may hold together."""

@@ -11,6 +11,7 @@ import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from functionz.errors import Unavailable
 from functionz.sandbox import policy
@@ -37,6 +38,14 @@ _ENVIRONMENT = {
     "MKL_NUM_THREADS": "1",
 }
 _TIMEOUT_SECONDS = 30
+
+
+class MemoryUse(NamedTuple):
+    """The bytes that a worker holds, together with the programs that it has started."""
+
+    used: int
+    new_peak: int
+    """The most that it has held, if that was since it was last measured. Otherwise it is 0."""
 
 
 class ForkServer:
@@ -83,6 +92,11 @@ class ForkServer:
         """Kill a worker and return its exit code: negative for a signal, None if the fork server is gone."""
         reply = self._exchange({"end": pid}, descriptors=())
         return reply.get("exit")
+
+    def measure_workers(self, pids: list[int] | None = None) -> dict[int, MemoryUse]:
+        """Return the memory of these workers, or of all, by process id."""
+        reply = self._exchange({"measure": pids}, descriptors=())
+        return {pid: MemoryUse(used, new_peak) for pid, used, new_peak in reply.get("uses", ())}
 
     def close(self) -> None:
         """End every worker and remove their scratch folders."""

@@ -4,6 +4,7 @@ Every call passes through `Sandbox.run`. With a warm worker it sends one message
 system call that is added to that path shows in the time of a call.
 """
 
+import math
 import os
 import socket
 import threading
@@ -12,10 +13,12 @@ import weakref
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import replace
+from functools import partial
 
 from functionz import limits
 from functionz.errors import (
     Busy,
+    Crashed,
     ExecutionError,
     FunctionzError,
     LimitExceeded,
@@ -24,7 +27,10 @@ from functionz.errors import (
 from functionz.sandbox import mounts
 from functionz.sandbox.answers import Inputs, Outcome, call_message, outcome_of
 from functionz.sandbox.folders import collect_files
-from functionz.sandbox.forkserver import ForkServer
+from functionz.sandbox.forkserver import ForkServer, MemoryUse
+from functionz.sandbox.machine_memory import default_budget_mb
+from functionz.sandbox.memory_budget import Claim, MemoryBudget
+from functionz.sandbox.memory_watch import MemoryWatch
 from functionz.sandbox.places import Places
 from functionz.sandbox.process import Deadline, Worker
 from functionz.sandbox.program import Program
@@ -52,11 +58,20 @@ class ReservedWorker:
 
     def __init__(self) -> None:
         self.worker: Worker | None = None
+        self._release_memory: Callable[[], None] | None = None
+
+    def keep_memory(self, release: Callable[[], None] | None) -> None:
+        """Release the memory that was claimed for the last run. `release` will do that for the present one."""
+        release_earlier = self._release_memory
+        self._release_memory = release
+        if release_earlier:
+            release_earlier()
 
     def close(self) -> None:
         """End the worker, if there is one. The next run starts another."""
         worker = self.worker
         self.worker = None
+        self.keep_memory(None)
         if worker:
             worker.close()
 
@@ -109,11 +124,17 @@ class _Processes:
 class Sandbox:
     """A pool of confined workers, which several threads may use at once.
 
-    A call waits for one of `places`. The calls that it makes in turn need none, so they cannot deadlock.
+    A call waits for one of `places`, and then for memory. The calls that it makes in turn wait for neither, so
+    they cannot deadlock.
     """
 
     def __init__(
-        self, places: int, idle_seconds: float, extensions: Sequence[str] = (), wasm: Wasm | None = None
+        self,
+        places: int,
+        idle_seconds: float,
+        extensions: Sequence[str] = (),
+        wasm: Wasm | None = None,
+        memory_budget_mb: int | None = None,
     ) -> None:
         """`extensions` name modules whose `install(host)` is called in each worker, before any stored code."""
         self.wasm = wasm or Wasm(None)
@@ -121,6 +142,8 @@ class Sandbox:
         self._place_count = places
         self._idle_seconds = idle_seconds
         self._places = Places(places)
+        self._memory = MemoryBudget(memory_budget_mb or default_budget_mb())
+        self._memory_watch = MemoryWatch(self._memory, self._measure, self._end_idle_worker)
         self._busy: set[Worker] = set()
         # Wakes the thread that starts spare workers. It is None unless that thread runs, as it does in a server.
         self._spare_wanted: threading.Event | None = None
@@ -145,10 +168,11 @@ class Sandbox:
         `is_nested` says that the run is nested in a call that holds a place, and so takes none itself.
         `applicant` says whose share the run counts against.
 
-        Raises Busy if no place comes free, and Unavailable if no worker can be started.
+        Raises Busy if no place or no memory comes free, and Unavailable if no worker can be started.
         """
         if is_nested:
-            return self._run(program, inputs, deadline, serve, kept)
+            claim = self._memory.claim(program, applicant, give_up_at=None)
+            return self._run_claimed(program, inputs, deadline, serve, kept, claim)
         give_up_at = time.monotonic() + limits.PLACE_SECONDS
         if not self._places.take(applicant, give_up_at):
             raise Busy(
@@ -156,7 +180,8 @@ class Sandbox:
                 f"came free for this one within {limits.PLACE_SECONDS:.0f} s. Try again later."
             )
         try:
-            return self._run(program, inputs, deadline, serve, kept)
+            claim = self._memory.claim(program, applicant, give_up_at)
+            return self._run_claimed(program, inputs, deadline, serve, kept, claim)
         finally:
             self._places.give_back(applicant.owner)
 
@@ -179,6 +204,19 @@ class Sandbox:
         idle_count = len(self._processes.idle) if self._processes else 0
         return {"busy": len(self._busy), "idle": idle_count}
 
+    def waiting_counts(self) -> dict[str, int]:
+        """Return the numbers of calls that are waiting for a place, and for memory."""
+        return {"place": self._places.waiting_count, "memory": self._memory.waiting_count}
+
+    @property
+    def memory_budget_mb(self) -> int:
+        """The megabytes that all the workers may hold together."""
+        return self._memory.megabytes
+
+    def memory_used(self) -> int:
+        """Measure the bytes that all the workers hold."""
+        return sum(use.used for use in self._measure().values())
+
     def close(self) -> None:
         """End every worker, the fork server, and the thread that starts spare workers."""
         with self._lock:
@@ -189,13 +227,47 @@ class Sandbox:
         if wanted:
             wanted.set()
 
+    def _run_claimed(
+        self,
+        program: Program,
+        inputs: Inputs,
+        deadline: Deadline,
+        serve: Serve,
+        kept: ReservedWorker | None,
+        claim: Claim,
+    ) -> Outcome:
+        """Run a program whose memory has been claimed. The claim ends with the run, or with a reserved worker."""
+        if kept:
+            kept.keep_memory(None)
+        try:
+            outcome = self._run(
+                program, inputs, self._memory_watch.watching(claim, deadline), serve, kept, claim
+            )
+        finally:
+            self._memory_watch.note_end(claim)
+            if kept and kept.worker:
+                self._memory.attach(claim, kept.worker)
+                kept.keep_memory(partial(self._memory.release, claim))
+            else:
+                self._memory.release(claim)
+        if claim.error and isinstance(outcome.error, Crashed):
+            outcome.error = claim.error
+        return outcome
+
     def _run(
-        self, program: Program, inputs: Inputs, deadline: Deadline, serve: Serve, kept: ReservedWorker | None
+        self,
+        program: Program,
+        inputs: Inputs,
+        deadline: Deadline,
+        serve: Serve,
+        kept: ReservedWorker | None,
+        claim: Claim,
     ) -> Outcome:
         if program.in_wasm:
             return self.wasm.run(program, inputs, deadline)
         processes, worker, is_loaded = self._acquire(program, kept)
         self._busy.add(worker)
+        self._memory.attach(claim, worker)
         outcome = Outcome()
         is_reusable = False
         was_stopped = False
@@ -225,6 +297,10 @@ class Sandbox:
             may_end_mid_write = was_stopped and len(outcome.output) >= _ATOMIC_WRITE_CHARS
             outcome.output_cut = has_overflowed or may_end_mid_write
             self._busy.discard(worker)
+            # A new worker is measured once, so that even a quick program's need becomes known.
+            self._memory.detach(claim, {} if is_loaded else self._measure(worker))
+            if claim.error:
+                is_reusable = False
             if self._spare_wanted and not is_loaded:
                 self._spare_wanted.set()
             if kept:
@@ -291,6 +367,25 @@ class Sandbox:
             if worker is None:
                 return
             worker.close()
+
+    def _end_idle_worker(self) -> int | None:
+        """End the least recently used idle worker, and return its process id, if there is one."""
+        with self._lock:
+            worker = self._processes.pop_surplus(stale_before=math.inf) if self._processes else None
+        if worker is None:
+            return None
+        pid = worker.pid
+        worker.close()
+        return pid
+
+    def _measure(self, worker: Worker | None = None) -> dict[int, MemoryUse]:
+        """Return the memory of one worker, or of all, by process id."""
+        processes = self._processes
+        if processes is None or processes.owner_pid != os.getpid():
+            return {}
+        if worker is None:
+            return processes.server.measure_workers()
+        return processes.server.measure_workers([worker.pid]) if worker.pid else {}
 
     def _take_spare(self, processes: _Processes, program: Program) -> Worker | None:
         """Return the spare worker, if there is one and its confinement is the one that the program needs."""

@@ -4,6 +4,7 @@ Every call goes through `Worker.send` and `Worker.receive`. They use non-blockin
 and not threads or asyncio, to keep a warm call to a few system calls.
 """
 
+import os
 import select
 import signal
 import socket
@@ -82,6 +83,11 @@ class Worker:
             raise
 
     @property
+    def pid(self) -> int | None:
+        """The process's id, until `kill` or `close` is called."""
+        return self._pid
+
+    @property
     def is_quiet(self) -> bool:
         """Whether the process is alive and has sent nothing since its last answer."""
         return not self._received and not self._poll.poll(0)
@@ -150,6 +156,13 @@ class Worker:
         if not pid:
             return None
         return self._server.kill_worker(pid)
+
+    def abort(self) -> None:
+        """Kill the process and its programs, from any thread. The thread that uses the worker sees a crash."""
+        pid = self._pid
+        if pid:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(pid, signal.SIGKILL)
 
     def close(self) -> None:
         """Kill the process, close its sockets and remove its scratch folder."""

@@ -1,6 +1,6 @@
 """The fork server: the process that workers fork from. It never sees a key, a database, a function or an argument.
 
-The host sends two kinds of message: one that starts a worker, with that worker's two descriptors, and `end`.
+The host sends three kinds of message: one that starts a worker, with its two descriptors, `measure` and `end`.
 A worker is not reaped before `end`, so its process id cannot pass to another process while the host still
 uses it. The host's side is `sandbox/forkserver.py`.
 """
@@ -15,7 +15,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import NoReturn
 
-from functionz.sandbox.worker import confine, runner, scratch, wire
+from functionz.sandbox.worker import confine, memory_use, runner, scratch, wire
 from functionz.values.json_form import Document
 
 _STDIN = 0
@@ -53,6 +53,7 @@ def main() -> None:
 
 def _serve_host(control: socket.socket, extensions: list[ModuleType], worker_pids: set[int]) -> None:
     """Start and end workers until the host closes the socket. `worker_pids` is kept up to date."""
+    meter = memory_use.Meter()
     while True:
         # One byte precedes each message, and carries its descriptors.
         marker, descriptors, _, _ = socket.recv_fds(control, bufsize=1, maxfds=2)
@@ -61,7 +62,11 @@ def _serve_host(control: socket.socket, extensions: list[ModuleType], worker_pid
         message = wire.receive(control)
         if "end" in message:
             worker_pids.remove(message["end"])
+            meter.forget(message["end"])
             wire.send(control, {"exit": _kill_and_reap(message["end"])})
+            continue
+        if "measure" in message:
+            wire.send(control, {"uses": meter.measure(message["measure"] or worker_pids)})
             continue
 
         try:
