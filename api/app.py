@@ -124,6 +124,8 @@ def _base_app(library: Library, middleware: list[Middleware]) -> FastAPI:
     app.include_router(monitors.router, responses=_PROBLEMS)
     metrics.process_registry()
     app.state.library = library
+    # The other processes of `serve --processes`, whose metrics this one reports with its own.
+    app.state.siblings = None
     # Streams that would stay open for ever end when this says so.
     app.state.stopping = lambda: False
     return app

@@ -1,14 +1,16 @@
-"""Collects Prometheus metrics. Counts are this process's own, and no label holds a name that a user chose."""
+"""Collects Prometheus metrics. Each process keeps its own counts, and no label holds a name that a user chose."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, generate_latest
-from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from functionz import telemetry
+from functionz import limits, telemetry
+from functionz.api.siblings import Siblings
 from functionz.runtime import Runtime
+from functionz.values.json_form import Document
 
 _BUCKET_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10, 30, 120, 600)
 _LABELS_BY_EVENT = {
@@ -29,9 +31,67 @@ def process_registry() -> CollectorRegistry:
     return registry
 
 
-def exposition(runtime: Runtime, backlog: dict[str, int] | None) -> bytes:
-    """Render the metrics in Prometheus's text format. `backlog` is None while the database is away."""
-    return generate_latest(process_registry()) + generate_latest(_Gauges(runtime, backlog))
+def exposition(runtime: Runtime, backlog: dict[str, int] | None, siblings: Siblings | None) -> bytes:
+    """Render the metrics in Prometheus's text format. `backlog` is None while the database is away.
+
+    With `siblings`, their metrics are included, and each process's have its number as the label `process`.
+    """
+    if siblings:
+        reports = {siblings.number: process_report(runtime), **siblings.reports()}
+        of_processes = _merged(reports)
+    else:
+        of_processes = _process_metrics(runtime)
+    return generate_latest(_Fixed([*of_processes, *_library_gauges(backlog)]))
+
+
+def process_report(runtime: Runtime) -> Document:
+    """Return this process's metrics as JSON, for another process to report."""
+    report: Document = {}
+    for metric in _process_metrics(runtime):
+        samples = [(sample.name, sample.labels, sample.value) for sample in metric.samples]
+        report[metric.name] = {"help": metric.documentation, "type": metric.type, "samples": samples}
+    return report
+
+
+def _merged(reports: dict[int, Document]) -> list[Metric]:
+    metrics: dict[str, Metric] = {}
+    for number, report in sorted(reports.items()):
+        for name, reported in report.items():
+            metric = metrics.setdefault(name, Metric(name, reported["help"], reported["type"]))
+            for sample_name, labels, value in reported["samples"]:
+                metric.add_sample(sample_name, {**labels, "process": str(number)}, value)
+    return list(metrics.values())
+
+
+def _process_metrics(runtime: Runtime) -> list[Metric]:
+    """Return this process's counts, and the state of its sandbox at this moment."""
+    sandbox = runtime.sandbox
+    return [
+        *process_registry().collect(),
+        _gauge("functionz_workers", "This process's sandbox workers.", "state", sandbox.worker_counts()),
+        _gauge("functionz_calls_waiting", "In this process.", "what", sandbox.waiting_counts()),
+        GaugeMetricFamily(
+            "functionz_memory_budget_bytes",
+            "For this process's workers.",
+            sandbox.memory_budget_mb * limits.MIB,
+        ),
+        GaugeMetricFamily("functionz_memory_used_bytes", "By this process's workers.", sandbox.memory_used()),
+    ]
+
+
+def _library_gauges(backlog: dict[str, int] | None) -> Iterator[Metric]:
+    """Yield the state of the database and the queues. The backlog is left out while the database is away."""
+    is_up = backlog is not None
+    yield GaugeMetricFamily("functionz_database_up", "Whether the database answers.", value=int(is_up))
+    if backlog is not None:
+        yield _gauge("functionz_waiting", "In the whole library.", "what", backlog)
+
+
+def _gauge(name: str, documentation: str, label: str, counts: dict[str, int]) -> Metric:
+    gauge = GaugeMetricFamily(name, documentation, labels=[label])
+    for label_value, count in counts.items():
+        gauge.add_metric([label_value], count)
+    return gauge
 
 
 class _EventMetrics:
@@ -64,25 +124,12 @@ class _EventMetrics:
         return self._histograms[event].labels(*label_values)
 
 
-class _Gauges(Collector):
-    """The state of the workers, the database and the queues at the moment of a scrape."""
+class _Fixed(Collector):
+    """Metrics that have been collected already."""
 
-    def __init__(self, runtime: Runtime, backlog: dict[str, int] | None):
-        self._sandbox = runtime.sandbox
-        self._backlog = backlog
+    def __init__(self, metrics: Iterable[Metric]):
+        self._metrics = metrics
 
-    def collect(self) -> Iterator[GaugeMetricFamily]:
-        """Yield each gauge. The backlog is left out while the database is away."""
-        workers = GaugeMetricFamily("functionz_workers", "This process's sandbox workers.", labels=["state"])
-        for state, count in self._sandbox.worker_counts().items():
-            workers.add_metric([state], count)
-        yield workers
-
-        is_up = self._backlog is not None
-        yield GaugeMetricFamily("functionz_database_up", "Whether the database answers.", value=int(is_up))
-
-        if self._backlog is not None:
-            waiting = GaugeMetricFamily("functionz_waiting", "In the whole library.", labels=["what"])
-            for kind, count in self._backlog.items():
-                waiting.add_metric([kind], count)
-            yield waiting
+    def collect(self) -> Iterable[Metric]:
+        """Return the metrics."""
+        return self._metrics

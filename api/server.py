@@ -41,31 +41,24 @@ def _log_note(text: str, style: str) -> None:
 
 def serve(library: Library, app: Any, host: str, port: int, note: Note = _print_note) -> None:
     """Serve an application from `create_app`, and do the library's background work. Port 0 is any free port."""
-    runtime = runtime_of(library)
-    note = _set_up_process(library, runtime.settings, note)
-    if not runtime.settings.oidc_issuer and not library.tokens().page(1).items:
-        note("REST needs a token. Make one with: functionz token create NAME --role caller", "")
-
-    with _listening(library, app, host, port) as server:
-        note(f"Serving {_url(host, server.port)}/api/v1 from {runtime.database.label}", "")
-        # Logs are collected, and read by more people than may sign in as admin.
-        if note is not _log_note:
-            sign_in_code = runtime.sessions.code_for(caller_of(library))
-            _show_sign_in_link(server, app.state.prefix, sign_in_code, note)
+    note = prepare(library, note)
+    with bind(host, port) as listener, serving_on(listener, library, app) as server:
+        announce(library, host, listener, app.state.prefix, note)
         server.run_on_listener()
 
 
 def work(library: Library, host: str, port: int | None, note: Note) -> None:
     """Do the library's background work without serving the API. With a port, serve health and metrics there."""
     runtime = runtime_of(library)
-    note = _set_up_process(library, runtime.settings, note)
+    note = prepare(library, note)
     greeting = f"Working for {runtime.database.label}"
     if port is None:
-        with _until_signalled(), library.working():
+        with until_signalled(), library.working():
             note(greeting, "")
             threading.Event().wait()
     else:
-        with _listening(library, create_operating_app(library), host, port) as server:
+        app = create_operating_app(library)
+        with bind(host, port) as listener, serving_on(listener, library, app) as server:
             note(f"{greeting}, with {_url(host, server.port)}/metrics", "")
             server.run_on_listener()
 
@@ -81,7 +74,7 @@ class _Server(uvicorn.Server):
         super().__init__(config)
         self._listener = listener
         self._queue = queue
-        self.address, self.port = listener.getsockname()[:2]
+        self.port = listener.getsockname()[1]
 
     def run_on_listener(self) -> None:
         """Answer requests until a signal arrives."""
@@ -96,10 +89,16 @@ class _Server(uvicorn.Server):
         await super().shutdown(sockets)
 
 
-def _set_up_process(library: Library, settings: Settings, note: Note) -> Note:
-    """Set up memory and logging, and warn if there is no sandbox. Return where further notes are to go."""
+def set_up_process(settings: Settings) -> None:
+    """Set up this process's memory and logging."""
     _share_one_heap()
     log_setup.set_up(settings)
+
+
+def prepare(library: Library, note: Note) -> Note:
+    """Set up the process, and warn if there is no sandbox. Return where further notes are to go."""
+    settings = runtime_of(library).settings
+    set_up_process(settings)
     if settings.log_format == "json":
         note = _log_note
     # `doctor` would import LiteLLM, which a server may never need.
@@ -117,30 +116,30 @@ def _share_one_heap() -> None:
 
 
 @contextmanager
-def _listening(library: Library, app: Any, host: str, port: int) -> Iterator[_Server]:
-    """Bind the port, start the background work, and yield a server that is ready to run."""
-    with _bind(host, port) as listener:
-        # Without this, a client that keeps its connection waits 40 ms for each answer's second packet.
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        server = _Server(app, listener, runtime_of(library).queue)
-        app.state.stopping = lambda: server.should_exit
-        with _until_signalled(), library.working(port=server.port):
-            # What has been loaded by now stays, so the collector need not look at it again.
-            gc.freeze()
-            yield server
+def serving_on(listener: socket.socket, library: Library, app: Any) -> Iterator[_Server]:
+    """Start the background work, and yield a server that is ready to run on a bound socket."""
+    # Without this, a client that keeps its connection waits 40 ms for each answer's second packet.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    server = _Server(app, listener, runtime_of(library).queue)
+    app.state.stopping = lambda: server.should_exit
+    with until_signalled(), library.working(port=server.port):
+        # What has been loaded by now stays, so the collector need not look at it again.
+        gc.freeze()
+        yield server
 
 
-def _bind(host: str, port: int) -> socket.socket:
+def bind(host: str, port: int, is_shared: bool = False) -> socket.socket:
+    """Return a listening socket. With `is_shared`, other such sockets may have the same port."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        return socket.create_server((host, port), family=family)
+        return socket.create_server((host, port), family=family, reuse_port=is_shared)
     except OSError as error:
         message = f"Cannot listen on {host}:{port}: {error.strerror}. Use --host or --port."
         raise Unavailable(message) from None
 
 
 @contextmanager
-def _until_signalled() -> Iterator[None]:
+def until_signalled() -> Iterator[None]:
     """Let SIGTERM, like Ctrl-C, leave the block in good order. uvicorn passes both on when it has stopped."""
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -148,12 +147,22 @@ def _until_signalled() -> Iterator[None]:
         yield
 
 
-def _show_sign_in_link(server: _Server, prefix: str, code: str, note: Note) -> None:
+def announce(library: Library, host: str, listener: socket.socket, prefix: str, note: Note) -> None:
+    """Tell the operator where the library is served, and how to sign in."""
+    runtime = runtime_of(library)
+    address, port = listener.getsockname()[:2]
+    if not runtime.settings.oidc_issuer and not library.tokens().page(1).items:
+        note("REST needs a token. Make one with: functionz token create NAME --role caller", "")
+    note(f"Serving {_url(host, port)}/api/v1 from {runtime.database.label}", "")
+    # Logs are collected, and read by more people than may sign in as admin.
+    if note is _log_note:
+        return
+    code = runtime.sessions.code_for(caller_of(library))
     # The link holds an address, because the dashboard answers to any address but only to known host names.
-    address = _LOOPBACK_FOR_WILDCARD.get(server.address, server.address)
+    address = _LOOPBACK_FOR_WILDCARD.get(address, address)
     minutes = CODE_LIFETIME.seconds // 60
     note(f"Sign in to the dashboard, once and within {minutes} minutes:", "")
-    note(f"{_url(address, server.port)}{prefix}/dashboard/sign-in?code={code}", "bold")
+    note(f"{_url(address, port)}{prefix}/dashboard/sign-in?code={code}", "bold")
 
 
 def _url(host: str, port: int) -> str:

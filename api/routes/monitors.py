@@ -40,7 +40,8 @@ async def metrics(request: Request) -> Response:
     except (DatabaseAway, TimeoutError):
         runtime.tokens.last_known(token).require_whole("audit")
         backlog = None
-    return Response(exposition(runtime, backlog), media_type=CONTENT_TYPE_LATEST)
+    text = await asyncio.to_thread(exposition, runtime, backlog, request.app.state.siblings)
+    return Response(text, media_type=CONTENT_TYPE_LATEST)
 
 
 def _backlog(library: Library, token: str) -> dict[str, int]:

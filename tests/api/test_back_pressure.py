@@ -1,11 +1,14 @@
-"""A busy server answers 429."""
+"""A busy server answers 429, and one token cannot make it busy for another."""
 
+import asyncio
 from concurrent.futures import ThreadPoolExecutor
 
+import anyio
 from fastapi.testclient import TestClient
 
 from functionz import Library, limits
 from functionz.api import create_app
+from functionz.api.pacing import wait_for_turn
 from functionz.library import runtime_of
 from tests.support.libraries import bearer, history, last
 from tests.support.sources import SLEEP
@@ -60,3 +63,61 @@ def test_a_call_can_be_queued_while_every_place_is_taken(monkeypatch):
             queued = client.post(path, json={"arguments": {"seconds": 0}, "wait": False})
             lib.cancel(slow.id)
         assert queued.status_code == 202
+
+
+def test_one_tokens_waiting_calls_leave_requests_and_threads_for_another():
+    """They are more than the 40 threads that a framework has by default, and come through each kind of route."""
+    arguments = {"seconds": 25}
+    tool_call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call"}
+    ways = [
+        ("/api/v1/functions/sleep/call", {"json": {"arguments": arguments}}),
+        ("/api/v1/tools/sleep/call", {"json": {"arguments": arguments}}),
+        ("/api/execute/sleep", {"json": arguments}),
+        ("/dashboard/functions/sleep", {"data": {"argument.seconds": "25"}}),
+        ("/mcp", {"json": tool_call | {"params": {"name": "sleep", "arguments": arguments}}}),
+    ]
+    share = 45
+    with (
+        Library(workers=9, http_requests=50) as lib,
+        TestClient(create_app(lib), "http://localhost", headers=bearer(lib, "caller")) as client,
+        ThreadPoolExecutor(share) as pool,
+    ):
+        lib.add(SLEEP)
+        client.headers["Accept"] = "application/json, text/event-stream"
+        for path, body in ways * (share // len(ways)):
+            pool.submit(client.post, path, **body)
+        try:
+            eventually(lambda: runtime_of(lib).sandbox.waiting_counts()["place"] == share - 8)
+            refusals = [client.post(path, **body) for path, body in ways]
+            other = bearer(lib, "admin")
+            answers = [
+                client.post("/api/v1/tools/sleep/call", json={"arguments": {"seconds": 0}}, headers=other),
+                *(client.get(path, headers=other) for path in ("/api/v1/functions", "/dashboard/functions")),
+            ]
+            metrics = client.get("/metrics", headers=other).text
+        finally:
+            for running in lib.executions(status="started"):
+                lib.cancel(running.id)
+    assert [refusal.status_code for refusal in refusals] == [429] * len(ways)
+    assert "its share of 50 (FUNCTIONZ_HTTP_REQUESTS)" in refusals[0].json()["detail"]
+    assert [answer.status_code for answer in answers] == [200, 200, 200]
+    assert 'functionz_calls_waiting{what="place"} 37.0' in metrics
+
+
+def test_a_tokens_burst_is_let_in_by_turns_only_while_another_token_is_there():
+    async def order_of_entry(owners):
+        entered = []
+
+        async def enter(owner):
+            await wait_for_turn(owner)
+            entered.append(owner)
+
+        await asyncio.gather(*map(enter, owners))
+        return entered
+
+    async def turns_alone():
+        return [await wait_for_turn(1) for _ in range(5)]
+
+    # No turn is ended here, so the later requests get in only because turns end by themselves.
+    assert anyio.run(order_of_entry, [2, 1, 1, 1, 1, 1, 2]) == [2, 1, 1, 2, 1, 1, 1]
+    assert anyio.run(turns_alone) == [None] * 5

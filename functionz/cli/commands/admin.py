@@ -16,6 +16,7 @@ app = typer.Typer()
 token_group = typer.Typer(help="Manage the tokens that REST clients use.", no_args_is_help=True)
 
 _MAX_PORT = 65535
+_MAX_PROCESSES = 128
 
 
 @token_group.command("create")
@@ -95,11 +96,20 @@ def _print_diagnosis(diagnosis: Document) -> None:
             ("Model", diagnosis["model"]),
             ("Embedding", diagnosis["embedding_model"]),
             ("Python", diagnosis["python"]),
+            ("Memory", _memory_text(diagnosis)),
             ("Background", f"{diagnosis['background_processes']} serve or worker processes are running"),
         ]
     )
     for line in diagnosis["notes"]:
         say(line)
+
+
+def _memory_text(diagnosis: Document) -> str:
+    # A server of an earlier release has no budget.
+    megabytes = diagnosis.get("memory_budget_mb")
+    return (
+        f"{megabytes} MB for one process's workers (FUNCTIONZ_MEMORY_BUDGET_MB)" if megabytes else "no budget"
+    )
 
 
 def _print_confinement(diagnosis: Document) -> None:
@@ -130,13 +140,19 @@ def serve(
     root_path: Annotated[
         str, typer.Option(metavar="/PREFIX", help="The path under which a proxy serves it.")
     ] = "",
+    processes: Annotated[
+        int, typer.Option(min=1, max=_MAX_PROCESSES, metavar="N", help="How many processes share the port.")
+    ] = 1,
 ) -> None:
     """Serve the dashboard, the REST API and MCP, and run background work."""
-    from functionz.api import create_app, server
+    from functionz.api import create_app, server, supervisor
     from functionz.library import Library
 
     with Library() as library:
-        server.serve(library, create_app(library, root_path=root_path), host, port, note)
+        if processes == 1:
+            server.serve(library, create_app(library, root_path=root_path), host, port, note)
+        else:
+            supervisor.serve(library, processes, host, port, root_path, note)
 
 
 @app.command()
