@@ -53,21 +53,17 @@ def loads(token, until):
     mcp = {"jsonrpc": "2.0", "id": 1, "method": "tools/call"}
     mcp["params"] = {"name": "sleep", "arguments": arguments}
 
-    def forms(function):
-        requests = []
-        for number in range(CALLS):
-            form = urlencode({"argument.until": until, "key": number})
-            path = f"/dashboard/functions/{function}"
-            requests.append(http("POST", path, token, form, "application/x-www-form-urlencoded"))
-        return requests
+    def form(key):
+        fields = urlencode({"argument.until": until, "key": key})
+        return http("POST", "/dashboard/functions/sleep", token, fields, "application/x-www-form-urlencoded")
 
     return {
         "call": CALLS * [call],
         "large": CALLS * [posting("/api/v1/functions/sleep/call", padded, token)],
         "tool": CALLS * [posting("/api/v1/tools/sleep/call", {"arguments": arguments}, token)],
-        "babyagi": CALLS * [posting("/api/execute/sleep", arguments, token)],
         "mcp": CALLS * [http("POST", "/mcp", token, json.dumps(mcp))],
-        "form": forms("sleep"),
+        "form": [form(key) for key in range(CALLS)],
+        "repeat": CALLS * [form("the same")],
         "slot": CALLS * [posting("/api/v1/functions/sleep_alone/call", {"arguments": arguments}, token)],
         "flood": FLOOD * [call],
     }
@@ -173,7 +169,7 @@ def main():
     names = list(loads("", 0))
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=names, default=names)
-    parser.add_argument("--seconds", type=float, default=4, help="how long each load is measured")
+    parser.add_argument("--seconds", type=float, default=3, help="how long each load is measured")
     given = parser.parse_args()
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))

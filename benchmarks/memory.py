@@ -24,24 +24,24 @@ import time
 
 def at_once(megabytes: int) -> int:
     data = b"x" * (megabytes << 20)
-    time.sleep(1)
+    time.sleep(0.5)
     return len(data)
 
 def late(megabytes: int) -> int:
-    time.sleep(1)
+    time.sleep(0.5)
     data = b"x" * (megabytes << 20)
-    time.sleep(1)
+    time.sleep(0.5)
     return len(data)
 
 def asleep(megabytes: int) -> int:
-    time.sleep(2)
+    time.sleep(1)
     return 0
 """
 IN_A_PROGRAM = """
 import subprocess, sys
 
 def in_a_program(megabytes: int) -> int:
-    code = f"import time; data = b'x' * ({megabytes} << 20); time.sleep(1)"
+    code = f"import time; data = b'x' * ({megabytes} << 20); time.sleep(0.5)"
     return subprocess.run([sys.executable, "-S", "-c", code], check=True).returncode
 """
 # Each load's name, its function, and how many calls it makes.

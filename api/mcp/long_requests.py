@@ -12,6 +12,7 @@ from mcp.types import CallToolResult
 
 from functionz.api.mcp import results
 from functionz.errors import Cancelled, Conflict, FunctionzError
+from functionz.jobs import polling
 from functionz.library import Library, runtime_of
 from functionz.records.requests import Request, Step
 from functionz.records.statuses import UNFINISHED, RequestStatus
@@ -69,7 +70,7 @@ class LongRequests:
         deadline = time.monotonic() + min(wait_seconds, _MAX_WAIT_SECONDS)
         while request.status in UNFINISHED and time.monotonic() < deadline:
             check_not_cancelled()
-            time.sleep(_POLL_SECONDS)
+            polling.pause(request.token_id, _POLL_SECONDS)
             request = self._library.get_request(request.id)
             for step in request.steps[steps_seen:]:
                 self._on_step(step)

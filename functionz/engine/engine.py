@@ -4,7 +4,6 @@ A call is admitted (`admission`), stored as started or queued (here), run (`exec
 (`ledger`). The functions that it triggers are run last.
 """
 
-import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
@@ -23,7 +22,7 @@ from functionz.engine.runs import Run, RunOptions, Target
 from functionz.engine.slots import Slots, check_not_waiting_for_itself
 from functionz.engine.trigger_dispatch import Triggers
 from functionz.errors import FunctionzError, Unavailable
-from functionz.jobs import execution_states, results
+from functionz.jobs import execution_states, polling, results
 from functionz.jobs.idempotency import IdempotencyKey
 from functionz.jobs.queue import Pending, Queue
 from functionz.records.executions import Execution, Result
@@ -281,7 +280,7 @@ class Engine:
             with watcher.waiting(run.record) if watcher else nullcontext():
                 while self._awaits_confirmation(execution_id):
                     parent.clock.check()
-                    time.sleep(results.POLL_SECONDS)
+                    polling.pause(run.record.token_id, results.POLL_SECONDS)
             claimed = self._slots.claim(execution_id, parent.clock.check)
         except BaseException:
             with self._database.write() as connection:

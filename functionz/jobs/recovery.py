@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from functionz.access.keys import Keys
 from functionz.errors import DiskFull, Interrupted
-from functionz.jobs import execution_states, request_states, results
+from functionz.jobs import execution_states, polling, request_states, results
 from functionz.jobs.queue import Queue
 from functionz.records.executions import Execution
 from functionz.records.statuses import UNFINISHED, ExecutionStatus, RequestStatus
@@ -63,7 +63,7 @@ class Recovery:
             record = results.current_record(self._database, execution_id)
             if record.status not in UNFINISHED or time.monotonic() >= deadline:
                 return record
-            time.sleep(results.POLL_SECONDS)
+            polling.pause(record.token_id, results.POLL_SECONDS)
             self.recover_unless_serving()
 
     def _recover(self) -> None:

@@ -1,9 +1,7 @@
 """Reads the result of an execution from its record, which another thread or process may still be running."""
 
-import time
-
 from functionz.errors import AwaitingConfirmation, Conflict, FunctionzError, Interrupted
-from functionz.jobs import execution_states
+from functionz.jobs import execution_states, polling
 from functionz.records.executions import Execution, Result
 from functionz.records.statuses import ExecutionStatus
 from functionz.store import executions, processes, unfinished
@@ -45,7 +43,7 @@ def wait_while_running(database: Database, execution_id: str) -> Execution:
             owner = unfinished.read(connection, "execution", execution_id, "owner")
         if _is_overdue(record) or (owner and processes.has_ended(owner)):
             return record
-        time.sleep(POLL_SECONDS)
+        polling.pause(record.token_id, POLL_SECONDS)
 
 
 def result_of(record: Execution, approved: bool) -> Result:

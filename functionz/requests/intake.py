@@ -1,6 +1,5 @@
 """Puts a request on record, starts it, and lets others follow or cancel it. Nothing here loads a model."""
 
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -9,7 +8,7 @@ from functionz.access.callers import Caller
 from functionz.access.keys import Keys
 from functionz.catalog.history import History
 from functionz.errors import Busy, Conflict, Forbidden
-from functionz.jobs import request_states
+from functionz.jobs import polling, request_states
 from functionz.jobs.idempotency import IdempotencyKey
 from functionz.jobs.queue import Queue
 from functionz.jobs.recovery import Recovery
@@ -133,7 +132,7 @@ class Intake:
             seen = len(request.steps)
             if request.status not in UNFINISHED:
                 return
-            time.sleep(_POLL_SECONDS)
+            polling.pause(request.token_id, _POLL_SECONDS)
             self._recovery.recover_unless_serving()
 
     def cancel(self, caller: Caller, request_id: str) -> Request:
