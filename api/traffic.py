@@ -37,9 +37,9 @@ class _Counts:
 class Ticket:
     """Counts one request as in progress. Only the event loop uses it."""
 
-    def __init__(self, counts: _Counts):
-        self.lasts_through_response = False
-        """Set this if the request's work goes on after its response has begun."""
+    def __init__(self, counts: _Counts, only_reads: bool):
+        self.only_reads = only_reads
+        """Whether the request stops counting when its response begins, so that an open stream takes no place."""
         self._counts = counts
         self._caller: Caller | None = None
         self._turn: Turn | None = None
@@ -74,14 +74,11 @@ class Ticket:
 
 def ticket_of(scope: Scope) -> Ticket:
     """Return the ticket of a request. One that has not passed `Traffic` gets a ticket that limits nothing."""
-    return scope.get(_TICKET) or Ticket(_Counts(1))
+    return scope.get(_TICKET) or Ticket(_Counts(1), only_reads=True)
 
 
 class Traffic:
-    """Middleware that refuses a request while `most` others are waiting for their responses.
-
-    A request stops counting when its response begins, so an open stream takes no place.
-    """
+    """Middleware that refuses a request while `most` others are in progress."""
 
     def __init__(self, app: ASGIApp, most: int):
         self._app = app
@@ -100,12 +97,12 @@ class Traffic:
         if counts.free <= 0 and path not in _UNLIMITED_PATHS:
             message = f"{counts.most} HTTP requests are in progress (FUNCTIONZ_HTTP_REQUESTS). Try again."
             app = problem(Busy(message))
-        ticket = Ticket(counts)
+        ticket = Ticket(counts, only_reads=scope["method"] == "GET")
         scope[_TICKET] = ticket
 
         async def send_and_count(message: Message) -> None:
             if message["type"] == "http.response.start":
-                if not ticket.lasts_through_response:
+                if ticket.only_reads:
                     ticket.end()
                 seconds = time.perf_counter() - started_at
                 telemetry.counted("http_request", seconds, {"status": message["status"]})

@@ -36,8 +36,8 @@ async def serve_http(scope: Scope, receive: Receive, send: Send) -> None:
         return
 
     rpc_message = _rpc_message_of(request)
-    # A tool runs, and holds a thread, after the stream that will carry its answer has begun.
-    ticket_of(scope).lasts_through_response = rpc_message.get("method") == "tools/call"
+    # A client listens for changes with a POST too.
+    ticket_of(scope).only_reads = rpc_message.get("method") != "tools/call"
     is_unfinished = False
 
     async def send_with_session_id(message: Message) -> None:

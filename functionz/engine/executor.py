@@ -103,7 +103,7 @@ class Executor:
 
         program = self._preparation.place(run.runnable).program
         inputs = Inputs(rows[0], later_rows=rows[1:], on_result=on_result)
-        return self._sandbox.run(program, inputs, run.clock, refuse_to_serve)
+        return self._sandbox.run(program, inputs, run.clock, refuse_to_serve, applicant=self._applicant(run))
 
     def _run_function(self, run: Run, call_nested: CallNested) -> Outcome:
         """Return the outcome, which holds what the function raised. Raises only if it could not be run."""
@@ -135,12 +135,13 @@ class Executor:
                 kept_worker = session.worker if session else None
                 # A run that was started by one that holds a place in the sandbox never waits for another.
                 is_nested = bool(run.parent or session or current_ancestry())
-                applicant = Applicant(
-                    run.caller.token_id, run.clock.check, partial(self._check_may_start, run)
-                )
+                applicant = self._applicant(run)
                 return self._sandbox.run(
                     program, inputs, run.clock, host.answer, kept_worker, is_nested, applicant
                 )
+
+    def _applicant(self, run: Run) -> Applicant:
+        return Applicant(run.caller.token_id, run.clock.check, partial(self._check_may_start, run))
 
     def _check_may_start(self, run: Run) -> None:
         """Raise if a run that had to wait has been stopped meanwhile, or if its token is no longer valid."""
