@@ -53,10 +53,12 @@ class Authentication:
             await self._app(scope, receive, send)
             return
         request = Request(scope, receive)
+        ticket = ticket_of(scope)
         try:
             request.state.library = await self._as_token(bearer_token(request))
-            await ticket_of(scope).admit(caller_of(request.state.library))
+            ticket.assign(caller_of(request.state.library))
             body, receive_again = await read_body(request)
+            await ticket.wait_for_turn()
             check_json_text(body, "The body")
         except FunctionzError as error:
             await self._refusal(request, error)(scope, receive, send)

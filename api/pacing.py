@@ -1,8 +1,8 @@
-"""Lets in a token's requests a few at a time while the process is busy and other tokens are using it too.
+"""Lets a token have only a few requests at work at once, while other tokens are using the server too.
 
 Threads share one interpreter, so 200 requests that begin at once would make every other request 200 times as slow.
-A request that waits here has no thread yet. This costs no throughput, because a turn ends as soon as the process
-has time to spare.
+A request that waits here has no thread yet. Its turn ends when it is answered, or when it begins to wait for
+something, as for a function that takes a while. So any number of calls can still run at once.
 """
 
 import asyncio
@@ -12,46 +12,35 @@ from collections import defaultdict
 
 from anyio.lowlevel import RunVar
 
-from functionz.sandbox.sharing import Owner
+from functionz.sandbox.sharing import Owner, on_wait
 
-_TURNS_PER_TOKEN = 2
+_TURNS_PER_TOKEN = 3
 # A token shares the server for this long after another token's request.
 _SHARED_SECONDS = 10
-_LOOK_EVERY_SECONDS = 0.005
-# A process that uses less of one core than this has time to spare.
-_BUSY_CORES = 0.5
-# A request that is only waiting must not keep its turn for as long as others keep the process busy.
-_LONGEST_TURN_SECONDS = 0.1
+# Not every wait is announced. A much shorter time would let a slow machine's backlog in after all.
+_LONGEST_TURN_SECONDS = 1
 
 
 class Turn:
-    """One of a token's turns. It ends by itself, unless its request is answered first."""
+    """One of a token's turns, for the request in whose context it is made."""
 
     def __init__(self, turns: asyncio.Semaphore):
         self._turns = turns
-        self._ends_at = time.monotonic() + _LONGEST_TURN_SECONDS
-        self._timer: asyncio.TimerHandle | None = None
-        self._look_later()
+        self._loop = asyncio.get_running_loop()
+        self._timer = self._loop.call_later(_LONGEST_TURN_SECONDS, self.end)
+        self._has_ended = False
+        on_wait.set(self._end_from_thread)
 
     def end(self) -> None:
         """Let in the token's next request. A second call does nothing."""
-        if self._timer:
+        if not self._has_ended:
+            self._has_ended = True
             self._timer.cancel()
-            self._timer = None
             self._turns.release()
 
-    def _look_later(self) -> None:
-        loop = asyncio.get_running_loop()
-        self._timer = loop.call_later(_LOOK_EVERY_SECONDS, self._look, time.monotonic(), time.process_time())
-
-    def _look(self, since: float, cpu_seconds_then: float) -> None:
-        moment = time.monotonic()
-        cpu_seconds = time.process_time() - cpu_seconds_then
-        is_busy = cpu_seconds >= _BUSY_CORES * (moment - since)
-        if is_busy and moment < self._ends_at:
-            self._look_later()
-        else:
-            self.end()
+    def _end_from_thread(self) -> None:
+        if not self._has_ended:
+            self._loop.call_soon_threadsafe(self.end)
 
 
 class _Pacer:

@@ -13,7 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from functionz import telemetry
 from functionz.access.callers import Caller
-from functionz.api.pacing import Turn, wait_for_turn
+from functionz.api import pacing
 from functionz.api.responses import problem
 from functionz.errors import Busy
 from functionz.sandbox.sharing import Owner, is_within_share
@@ -42,12 +42,12 @@ class Ticket:
         """Whether the request stops counting when its response begins, so that an open stream takes no place."""
         self._counts = counts
         self._caller: Caller | None = None
-        self._turn: Turn | None = None
+        self._turn: pacing.Turn | None = None
         self._is_counted = True
         counts.free -= 1
 
-    async def admit(self, caller: Caller) -> None:
-        """Count the request as a token's, and wait for its turn. Raises Busy if that token has its share already."""
+    def assign(self, caller: Caller) -> None:
+        """Count the request as a token's. Raises Busy if that token has its share already."""
         counts = self._counts
         held = counts.held[caller.token_id]
         # The request's own place was free until it came.
@@ -58,7 +58,11 @@ class Ticket:
             )
         counts.held[caller.token_id] += 1
         self._caller = caller
-        self._turn = await wait_for_turn(caller.token_id)
+
+    async def wait_for_turn(self) -> None:
+        """Wait until the token may have one more request at work. Call it once the body has been read."""
+        if self._caller:
+            self._turn = await pacing.wait_for_turn(self._caller.token_id)
 
     def end(self) -> None:
         """Stop counting the request. A second call does nothing."""

@@ -22,7 +22,8 @@ CALLS = 200
 # More than FUNCTIONZ_HTTP_REQUESTS.
 FLOOD = 1100
 TARGET = 10
-ARRIVAL_SECONDS = 2
+# In this first time the server takes all the connections and reads the requests. It is reported on its own.
+ARRIVAL_SECONDS = 1
 WORKS = ("call", "job", "list", "page")
 Sample = namedtuple("Sample", "work ended milliseconds")
 SLEEP = """
@@ -91,42 +92,41 @@ def send_all(port, requests, statuses):
 
 
 class Bystander:
-    """The other token. It does one thing at a time."""
+    """The other token. It does one thing at a time, on one connection."""
 
     def __init__(self, port, token):
         self.port = port
         self.token = token
+        self.connection = Connection(port)
 
-    def ask(self, connection, method, path, body=""):
-        connection.time(http(method, path, self.token, body))
-        return connection.received.partition(b"\r\n\r\n")[2]
+    def ask(self, method, path, body=""):
+        self.connection.time(http(method, path, self.token, body))
+        return self.connection.received.partition(b"\r\n\r\n")[2]
 
-    def call(self, connection):
-        self.ask(connection, "POST", "/api/v1/functions/quick/call", "{}")
+    def call(self):
+        self.ask("POST", "/api/v1/functions/quick/call", "{}")
 
-    def job(self, connection):
-        queued = self.ask(connection, "POST", "/api/v1/functions/quick/call", '{"wait": false}')
+    def job(self):
+        queued = self.ask("POST", "/api/v1/functions/quick/call", '{"wait": false}')
         path = f"/api/v1/executions/{json.loads(queued)['execution_id']}"
-        while json.loads(self.ask(connection, "GET", path))["status"] != "succeeded":
+        while json.loads(self.ask("GET", path))["status"] != "succeeded":
             time.sleep(0.005)
 
-    def list(self, connection):
-        self.ask(connection, "GET", "/api/v1/functions")
+    def list(self):
+        self.ask("GET", "/api/v1/functions")
 
-    def page(self, connection):
-        self.ask(connection, "GET", "/dashboard/functions")
+    def page(self):
+        self.ask("GET", "/dashboard/functions")
 
     def measure(self, until):
         """Do each kind of work in turn, again and again, and return the samples."""
         samples = []
-        connection = Connection(self.port)
         while time.time() < until:
             for work in WORKS:
                 began = time.time()
-                getattr(self, work)(connection)
+                getattr(self, work)()
                 ended = time.time()
                 samples.append(Sample(work, ended, 1000 * (ended - began)))
-        connection.socket.close()
         return samples
 
 
@@ -139,16 +139,19 @@ def p99_by_work(samples):
 
 def under_load(bystander, token, name, seconds):
     """Return the bystander's times while the load arrives and while it stands, and the load's statuses."""
-    count = len(loads(token, 0)[name])
-    arrived_at = time.time() + ARRIVAL_SECONDS * max(1, count / CALLS / 2)
-    until = arrived_at + seconds
+    scale = 2 if name == "flood" else 1
+    arrived_at = time.time() + scale * ARRIVAL_SECONDS
+    until = arrived_at + scale * seconds
     statuses = Counter()
     # The calls sleep a little longer, so that the last round of measurements is made under the load too.
     requests = loads(token, until + 0.3)[name]
     sender = threading.Thread(target=send_all, args=[bystander.port, requests, statuses])
     sender.start()
     samples = bystander.measure(until)
-    sender.join()
+    # The server would close a connection that is idle while the load drains.
+    while sender.is_alive():
+        bystander.list()
+        sender.join(1)
     arriving = [sample for sample in samples if sample.ended < arrived_at]
     standing = samples[len(arriving) :]
     return arriving, standing, statuses
@@ -169,7 +172,7 @@ def main():
     names = list(loads("", 0))
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=names, default=names)
-    parser.add_argument("--seconds", type=float, default=3, help="how long each load is measured")
+    parser.add_argument("--seconds", type=float, default=4, help="how long each load is measured")
     given = parser.parse_args()
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
@@ -177,9 +180,9 @@ def main():
     has_missed = False
     with ExitStack() as stack:
         port, heavy_token, bystander_token = start_server(stack)
-        bystander = Bystander(port, bystander_token)
         # The first use of a route imports its modules and compiles its templates.
         send_all(port, [requests[0] for requests in loads(heavy_token, 0).values()], Counter())
+        bystander = Bystander(port, bystander_token)
         bystander.measure(time.time() + 1)
 
         idle = p99_by_work(bystander.measure(time.time() + given.seconds))

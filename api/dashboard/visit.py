@@ -104,13 +104,13 @@ async def current_visit(request: Request) -> Visit:
     """Authenticate the visitor, and only then read and check their form."""
     library = await run_in_threadpool(_library_as_visitor, request)
     request.state.caller = caller_of(library)
-    await ticket_of(request.scope).admit(request.state.caller)
-    if request.method != "POST":
-        return Visit(request, library, Form())
-
-    form = await read_form(request)
+    ticket = ticket_of(request.scope)
+    ticket.assign(request.state.caller)
+    has_form = request.method == "POST"
+    form = await read_form(request) if has_form else Form()
+    await ticket.wait_for_turn()
     # No browser sends a bearer token unasked, so only a session needs the CSRF token.
-    if session_of(request):
+    if has_form and session_of(request):
         _check_csrf_token(request, form)
     return Visit(request, library, form)
 

@@ -30,7 +30,7 @@ from functionz.jobs import execution_states
 from functionz.records.executions import Execution
 from functionz.sandbox.answers import Inputs, Outcome
 from functionz.sandbox.pool import Sandbox
-from functionz.sandbox.sharing import Applicant
+from functionz.sandbox.sharing import Applicant, announce_wait
 from functionz.settings import Settings
 from functionz.store.database import Database
 from functionz.values.json_form import Document, Json
@@ -130,6 +130,7 @@ class Executor:
                 program = host.record_the_network(program, run.options.exchanges)
             with run.masker.before_shortening():
                 if definition.remote:
+                    announce_wait()
                     return call_remote(definition, inputs, run.clock, self._draft_changed_tool)
                 session = run.options.session
                 kept_worker = session.worker if session else None

@@ -20,6 +20,7 @@ from functionz.records.executions import HttpExchange
 from functionz.sandbox import network
 from functionz.sandbox.answers import OUT_OF_PROTOCOL
 from functionz.sandbox.program import Program
+from functionz.sandbox.sharing import announce_wait
 from functionz.sandbox.tunnels import ProxyError
 from functionz.settings import Settings
 from functionz.store import processes
@@ -107,8 +108,10 @@ class HostServices:
         try:
             match message:
                 case {"connect": str(host), "port": int(port), "seconds": seconds}:
+                    announce_wait()
                     return self._connect(host, port, seconds)
                 case {"ask": str(prompt)}:
+                    announce_wait()
                     return {"result": self._ask_model(prompt), "schema": {}}, None
                 case {"dynamic": name, "arguments": arguments}:
                     args = message["args"] if isinstance(message.get("args"), list) else ()

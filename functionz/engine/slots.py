@@ -19,7 +19,7 @@ from functionz.jobs.queue import Queue
 from functionz.jobs.recovery import Recovery
 from functionz.records.executions import Execution
 from functionz.sandbox.places import Places
-from functionz.sandbox.sharing import Applicant
+from functionz.sandbox.sharing import Applicant, announce_wait
 from functionz.store import queued_executions, unfinished
 from functionz.store.database import Database
 
@@ -118,6 +118,7 @@ class Slots:
                 yield
                 if time.monotonic() > give_up_at:
                     return
+                announce_wait()
                 time.sleep(_POLL_SECONDS)
             self._recovery.recover_unless_serving()
 

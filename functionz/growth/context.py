@@ -22,6 +22,7 @@ from functionz.llm.client import ModelClient
 from functionz.llm.endpoints import Endpoint
 from functionz.llm.replies import Message, Reply
 from functionz.records.requests import ModelCall, Request, Step
+from functionz.sandbox.sharing import announce_wait
 from functionz.search.vector_index import Index
 from functionz.settings import Settings
 from functionz.store import requests, unfinished
@@ -275,6 +276,7 @@ class RequestContext:
             except BaseException as error:
                 outcome.set_exception(error)
 
+        announce_wait()
         thread = threading.Thread(target=copy_context().run, args=[run], name="functionz-model", daemon=True)
         thread.start()
         while thread.is_alive():

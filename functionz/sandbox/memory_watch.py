@@ -12,6 +12,7 @@ from functionz import limits
 from functionz.sandbox.forkserver import MemoryUse
 from functionz.sandbox.memory_budget import Claim, MemoryBudget
 from functionz.sandbox.process import Deadline
+from functionz.sandbox.sharing import announce_wait
 
 # About the fastest that one core can fill new pages. It sets how soon the next measurement is due.
 _BYTES_PER_SECOND = 4096 * limits.MIB
@@ -43,11 +44,12 @@ class MemoryWatch:
         self._thread: threading.Thread | None = None
 
     def watching(self, claim: Claim, deadline: Deadline) -> Deadline:
-        """Return a deadline like the one given, which also starts the measurements if the call is not quick."""
+        """Return a deadline like the one given, which announces a slow call and starts the measurements."""
 
         def seconds_left() -> float:
             if time.monotonic() - claim.granted_at < _QUICK_SECONDS:
                 return min(deadline(), _QUICK_SECONDS)
+            announce_wait()
             self._start()
             return deadline()
 

@@ -6,6 +6,7 @@ Places, memory and HTTP requests are all shared by this rule.
 import threading
 import time
 from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import dataclass
 
 Owner = int | None
@@ -25,6 +26,15 @@ def _do_nothing() -> None:
     pass
 
 
+on_wait: ContextVar[Callable[[], None]] = ContextVar("on_wait", default=_do_nothing)
+"""What `announce_wait` calls. A server sets it for a request, in order to let in the token's next one."""
+
+
+def announce_wait() -> None:
+    """Say that the present call has no work for this process for a while."""
+    on_wait.get()()
+
+
 @dataclass(frozen=True, slots=True)
 class Applicant:
     """Whom a call is made for, and what can end its wait. A call that need not wait makes neither check."""
@@ -37,6 +47,7 @@ class Applicant:
 
     def wait(self, turn: threading.Event, give_up_at: float) -> bool:
         """Wait until `turn` is set, and return False if `time.monotonic()` reaches `give_up_at` first."""
+        announce_wait()
         while not turn.wait(min(_CHECK_SECONDS, give_up_at - time.monotonic())):
             if time.monotonic() >= give_up_at:
                 return False

@@ -4,12 +4,13 @@ import asyncio
 from concurrent.futures import ThreadPoolExecutor
 
 import anyio
+import pytest
 from fastapi.testclient import TestClient
 
 from functionz import Library, limits
-from functionz.api import create_app
-from functionz.api.pacing import wait_for_turn
+from functionz.api import create_app, pacing
 from functionz.library import runtime_of
+from functionz.sandbox.sharing import announce_wait
 from tests.support.libraries import bearer, history, last
 from tests.support.sources import SLEEP
 from tests.support.waiting import eventually
@@ -104,20 +105,25 @@ def test_one_tokens_waiting_calls_leave_requests_and_threads_for_another():
     assert 'functionz_calls_waiting{what="place"} 37.0' in metrics
 
 
-def test_a_tokens_burst_is_let_in_by_turns_only_while_another_token_is_there():
-    async def order_of_entry(owners):
-        entered = []
+@pytest.mark.parametrize(
+    ("owners", "waits_at_once", "order"),
+    [("aaaaaab", False, "aaaaaab"), ("baaaaaab", False, "baaabaaa"), ("baaaaaab", True, "baaabaaa")],
+    ids=["alone", "turns_run_out", "waits_are_announced"],
+)
+def test_a_tokens_burst_is_let_in_by_turns_while_another_token_is_there(
+    monkeypatch, owners, waits_at_once, order
+):
+    monkeypatch.setattr(pacing, "_LONGEST_TURN_SECONDS", 3600 if waits_at_once else 0.01)
+    entered = []
 
-        async def enter(owner):
-            await wait_for_turn(owner)
-            entered.append(owner)
+    async def enter(owner):
+        await pacing.wait_for_turn(owner)
+        entered.append(owner)
+        if waits_at_once:
+            await asyncio.to_thread(announce_wait)
 
+    async def enter_all():
         await asyncio.gather(*map(enter, owners))
-        return entered
 
-    async def turns_alone():
-        return [await wait_for_turn(1) for _ in range(5)]
-
-    # No turn is ended here, so the later requests get in only because turns end by themselves.
-    assert anyio.run(order_of_entry, [2, 1, 1, 1, 1, 1, 2]) == [2, 1, 1, 2, 1, 1, 1]
-    assert anyio.run(turns_alone) == [None] * 5
+    anyio.run(enter_all)
+    assert "".join(entered) == order
