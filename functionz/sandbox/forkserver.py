@@ -98,6 +98,10 @@ class ForkServer:
         reply = self._exchange({"measure": pids}, descriptors=())
         return {pid: MemoryUse(used, new_peak) for pid, used, new_peak in reply.get("uses", ())}
 
+    def reset_brake(self, orders: Document | None) -> None:
+        """Let paused workers go on, and give the fork server's `Brake` its next orders, or none."""
+        self._exchange({"brake": orders}, descriptors=())
+
     def close(self) -> None:
         """End every worker and remove their scratch folders."""
         with self._lock:

@@ -8,16 +8,12 @@ import threading
 import time
 from collections.abc import Callable
 
-from functionz import limits
-from functionz.sandbox.forkserver import MemoryUse
+from functionz.sandbox.forkserver import ForkServer
 from functionz.sandbox.memory_budget import Claim, MemoryBudget
 from functionz.sandbox.process import Deadline
 from functionz.sandbox.sharing import announce_wait
+from functionz.sandbox.worker.memory_brake import safe_interval
 
-# About the fastest that one core can fill new pages. It sets how soon the next measurement is due.
-_BYTES_PER_SECOND = 4096 * limits.MIB
-_SHORTEST_PAUSE_SECONDS = 0.005
-_LONGEST_PAUSE_SECONDS = 0.1
 # A call starts the measurements when it has lasted this long.
 _QUICK_SECONDS = 0.01
 # So do quick calls that have lasted this long together, because each may leave something in its worker.
@@ -30,12 +26,12 @@ class MemoryWatch:
     def __init__(
         self,
         budget: MemoryBudget,
-        measure: Callable[[], dict[int, MemoryUse]],
+        fork_server: Callable[[], ForkServer | None],
         end_idle_worker: Callable[[], int | None],
     ):
-        """`measure` gives every worker's use, by process id. `end_idle_worker` returns the id of the one it ended."""
+        """`fork_server` gives the present one. `end_idle_worker` returns the process id of the one that it ended."""
         self._budget = budget
-        self._measure = measure
+        self._fork_server = fork_server
         self._end_idle_worker = end_idle_worker
         self._cores = os.cpu_count() or 1
         self._unwatched_seconds = 0.0
@@ -71,25 +67,30 @@ class MemoryWatch:
     def _run(self) -> None:
         while True:
             self._unwatched_seconds = 0.0
-            used = self._make_room()
-            time.sleep(self._pause_at(used))
+            time.sleep(self._keep_within_budget())
             with self._lock:
-                if not self._budget.granted_count and not self._unwatched_seconds:
-                    self._thread = None
-                    return
+                if self._budget.granted_count or self._unwatched_seconds:
+                    continue
+                server = self._fork_server()
+                if server:
+                    server.reset_brake(None)
+                self._thread = None
+                return
 
-    def _make_room(self) -> int:
-        """Measure the workers, and end some until the rest fit. Return the bytes that those hold."""
-        used_by_pid = self._budget.update(self._measure())
-        while sum(used_by_pid.values()) > self._budget.usable:
-            ended_pid = self._end_idle_worker() or self._budget.stop_a_call()
+    def _keep_within_budget(self) -> float:
+        """Measure the workers, and end some until the rest fit. Return the seconds until that is due again."""
+        budget = self._budget
+        server = self._fork_server()
+        used_by_pid = budget.update(server.measure_workers() if server else {})
+        while sum(used_by_pid.values()) > budget.usable:
+            ended_pid = self._end_idle_worker() or budget.stop_a_call()
             if ended_pid is None:
                 break
             used_by_pid.pop(ended_pid, None)
-        return sum(used_by_pid.values())
 
-    def _pause_at(self, used: int) -> float:
-        """Return the seconds in which the workers could not yet fill the budget, even with one more call."""
-        cores = min(self._budget.granted_count + 1, self._cores)
-        seconds = (self._budget.total - used) / (cores * _BYTES_PER_SECOND)
-        return min(max(seconds, _SHORTEST_PAUSE_SECONDS), _LONGEST_PAUSE_SECONDS)
+        used = sum(used_by_pid.values())
+        # One more call may begin meanwhile.
+        cores = min(budget.granted_count + 1, self._cores)
+        if server:
+            server.reset_brake({"used": used, "usable": budget.usable, "total": budget.total, "cores": cores})
+        return safe_interval(budget.total - used, cores)

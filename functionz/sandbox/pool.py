@@ -34,7 +34,7 @@ from functionz.sandbox.answers import (
     result_of_row,
 )
 from functionz.sandbox.folders import collect_files
-from functionz.sandbox.forkserver import ForkServer, MemoryUse
+from functionz.sandbox.forkserver import ForkServer
 from functionz.sandbox.machine_memory import default_budget_mb
 from functionz.sandbox.memory_budget import Claim, MemoryBudget
 from functionz.sandbox.memory_watch import MemoryWatch
@@ -152,7 +152,7 @@ class Sandbox:
         self._idle_seconds = idle_seconds
         self._places = Places(places)
         self._memory = MemoryBudget(memory_budget_mb or default_budget_mb())
-        self._memory_watch = MemoryWatch(self._memory, self._measure, self._end_idle_worker)
+        self._memory_watch = MemoryWatch(self._memory, self._fork_server, self._end_idle_worker)
         self._busy: set[Worker] = set()
         # Wakes the thread that starts spare workers. It is None unless that thread runs, as it does in a server.
         self._spare_wanted: threading.Event | None = None
@@ -224,7 +224,9 @@ class Sandbox:
 
     def memory_used(self) -> int:
         """Measure the bytes that all the workers hold."""
-        return sum(use.used for use in self._measure().values())
+        server = self._fork_server()
+        uses = server.measure_workers() if server else {}
+        return sum(use.used for use in uses.values())
 
     def close(self) -> None:
         """End every worker, the fork server, and the thread that starts spare workers."""
@@ -307,7 +309,7 @@ class Sandbox:
             outcome.output_cut = has_overflowed or may_end_mid_write
             self._busy.discard(worker)
             # A new worker is measured once, so that even a quick program's need becomes known.
-            self._memory.detach(claim, {} if is_loaded else self._measure(worker))
+            self._memory.detach(claim, {} if is_loaded else worker.measure())
             if claim.error:
                 is_reusable = False
             if self._spare_wanted and not is_loaded:
@@ -387,14 +389,12 @@ class Sandbox:
         worker.close()
         return pid
 
-    def _measure(self, worker: Worker | None = None) -> dict[int, MemoryUse]:
-        """Return the memory of one worker, or of all, by process id."""
+    def _fork_server(self) -> ForkServer | None:
+        """Return this process's fork server, without starting one."""
         processes = self._processes
         if processes is None or processes.owner_pid != os.getpid():
-            return {}
-        if worker is None:
-            return processes.server.measure_workers()
-        return processes.server.measure_workers([worker.pid]) if worker.pid else {}
+            return None
+        return processes.server
 
     def _take_spare(self, processes: _Processes, program: Program) -> Worker | None:
         """Return the spare worker, if there is one and its confinement is the one that the program needs."""

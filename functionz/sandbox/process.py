@@ -17,7 +17,7 @@ from pathlib import Path
 from functionz import limits
 from functionz.errors import Crashed, LimitExceeded, TimedOut, Unavailable
 from functionz.sandbox.answers import decode_answer
-from functionz.sandbox.forkserver import ForkServer
+from functionz.sandbox.forkserver import ForkServer, MemoryUse
 from functionz.sandbox.program import Program
 from functionz.sandbox.worker import scratch, wire
 from functionz.values.json_form import Document
@@ -159,6 +159,10 @@ class Worker:
         if not pid:
             return None
         return self._server.kill_worker(pid)
+
+    def measure(self) -> dict[int, MemoryUse]:
+        """Return the process's memory under its id, or nothing if it has been killed."""
+        return self._server.measure_workers([self._pid]) if self._pid else {}
 
     def abort(self) -> None:
         """Kill the process and its programs, from any thread. The thread that uses the worker sees a crash."""

@@ -4,6 +4,7 @@ import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import psutil
 import pytest
 
 from functionz import Library, limits
@@ -135,6 +136,21 @@ def test_a_nested_call_does_not_wait_for_its_callers_memory(small):
     small.call("inner", {"megabytes": 70})
     small.add(returning("len(b'x' * (30 << 20)) and inner(0)", "outer"))
     assert small.call("outer") == 0
+
+
+def test_the_fork_server_pauses_workers_that_outgrow_the_budget_while_the_host_is_late(small, pool):
+    sandbox = runtime_of(small).sandbox
+    small.add(
+        returning(f"time.sleep(0.5) or time.sleep(len(b'x' * ({BUDGET_MB} << 20)))", before="import time")
+    )
+    growing = pool.submit(small.call, "f")
+    (claim,) = eventually(lambda: [claim for claim in set(sandbox._memory._granted) if claim.peak])
+    worker = psutil.Process(claim.pid)
+    # The host's measuring thread stops at this lock.
+    with sandbox._memory_watch._lock:
+        eventually(lambda: worker.status() == psutil.STATUS_STOPPED)
+    with pytest.raises(LimitExceeded):
+        growing.result()
 
 
 def test_nothing_is_measured_once_the_calls_have_ended(small):

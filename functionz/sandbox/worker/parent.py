@@ -1,12 +1,13 @@
 """The fork server: the process that workers fork from. It never sees a key, a database, a function or an argument.
 
-The host sends three kinds of message: one that starts a worker, with its two descriptors, `measure` and `end`.
+The host sends a message that starts a worker, with that worker's two descriptors, and `measure`, `brake` and `end`.
 A worker is not reaped before `end`, so its process id cannot pass to another process while the host still
 uses it. The host's side is `sandbox/forkserver.py`.
 """
 
 import gc
 import os
+import select
 import signal
 import socket
 import sys
@@ -15,7 +16,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import NoReturn
 
-from functionz.sandbox.worker import confine, memory_use, runner, scratch, wire
+from functionz.sandbox.worker import confine, memory_brake, memory_use, runner, scratch, wire
 from functionz.values.json_form import Document
 
 _STDIN = 0
@@ -54,7 +55,13 @@ def main() -> None:
 def _serve_host(control: socket.socket, extensions: list[ModuleType], worker_pids: set[int]) -> None:
     """Start and end workers until the host closes the socket. `worker_pids` is kept up to date."""
     meter = memory_use.Meter()
+    brake = memory_brake.Brake(worker_pids)
     while True:
+        if brake.seconds_until_check == 0:
+            brake.check()
+        has_message, _, _ = select.select([control], [], [], brake.seconds_until_check)
+        if not has_message:
+            continue
         # One byte precedes each message, and carries its descriptors.
         marker, descriptors, _, _ = socket.recv_fds(control, bufsize=1, maxfds=2)
         if not marker:
@@ -67,6 +74,10 @@ def _serve_host(control: socket.socket, extensions: list[ModuleType], worker_pid
             continue
         if "measure" in message:
             wire.send(control, {"uses": meter.measure(message["measure"] or worker_pids)})
+            continue
+        if "brake" in message:
+            brake.reset(message["brake"])
+            wire.send(control, {})
             continue
 
         try:
