@@ -124,7 +124,7 @@ class Settings(BaseSettings):
         description="For one process's workers together. Default: half of what there is.",
     )
     worker_idle_seconds: float = Field(300, gt=0, description="How long an unused worker is kept warm.")
-    http_requests: int = Field(1024, ge=1, description="Unanswered HTTP requests that one server holds.")
+    http_requests: int = Field(1024, ge=1, description="HTTP requests in progress that one server holds.")
     database_connections: int = Field(40, ge=4, description="The most that one process opens, DBOS's aside.")
     log_format: Literal["text", "json"] = Field("text", description="How a server or a worker logs.")
     log_level: Literal["debug", "info", "warning", "error"] | None = Field(
