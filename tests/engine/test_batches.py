@@ -222,7 +222,7 @@ def test_a_worker_that_forges_results_gets_no_more_than_its_rows(lib):
 import os, struct
 def forger(n: int):
     frame = b'{"result":1}'
-    os.write(3, (struct.block("!I", len(frame)) + frame) * 100)
+    os.write(3, (struct.pack("!I", len(frame)) + frame) * 100)
     return n
 """
     lib.add(forger)
@@ -268,6 +268,18 @@ def test_imap_reads_only_a_little_ahead_and_leaves_nothing_running_when_closed(l
     assert next(counter) < 400
     assert not list(lib.executions(status="started"))
     assert not [thread for thread in threading.enumerate() if thread.name.startswith("functionz-batch")]
+
+
+def test_an_exception_from_the_rows_comes_after_the_items_of_those_before_it(lib):
+    def rows():
+        yield from names(30)
+        raise OSError("the share is gone")
+
+    lib.add(GREET)
+    items = lib.imap("greet", rows())
+    assert len(list(itertools.islice(items, 30))) == 30
+    with pytest.raises(OSError, match="share"):
+        next(items)
 
 
 def test_revoking_the_token_stops_its_batch_and_map_keeps_what_was_done(lib):
