@@ -1,4 +1,4 @@
-"""Checks the token, and then the body's size, before any route or parser sees a request.
+"""Checks the token, its share of the requests and the body's size, before any route or parser sees a request.
 
 Every request to REST, to MCP and to BabyAGI's routes passes through here. The dashboard uses sessions instead.
 """
@@ -18,8 +18,9 @@ from functionz import limits
 from functionz.access.tokens import is_jwt
 from functionz.api.resource_metadata import challenge
 from functionz.api.responses import problem
+from functionz.api.traffic import ticket_of
 from functionz.errors import FunctionzError, TooLarge, Unauthenticated
-from functionz.library import Library, runtime_of
+from functionz.library import Library, caller_of, runtime_of
 from functionz.values.sizes import check_json_text
 
 # The route for metrics checks its own token, because it must answer while the database is away.
@@ -52,9 +53,12 @@ class Authentication:
             await self._app(scope, receive, send)
             return
         request = Request(scope, receive)
+        ticket = ticket_of(scope)
         try:
             request.state.library = await self._as_token(bearer_token(request))
+            ticket.assign(caller_of(request.state.library))
             body, receive_again = await read_body(request)
+            await ticket.wait_for_turn()
             check_json_text(body, "The body")
         except FunctionzError as error:
             await self._refusal(request, error)(scope, receive, send)

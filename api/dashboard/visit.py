@@ -12,6 +12,7 @@ from starlette.datastructures import UploadFile
 from functionz import limits
 from functionz.access.callers import Caller
 from functionz.api.authentication import bearer_token, read_body
+from functionz.api.traffic import ticket_of
 from functionz.errors import Forbidden, InvalidInput, Unauthenticated
 from functionz.library import Library, caller_of, runtime_of, view_as
 from functionz.operations import OPERATIONS, Fields
@@ -130,12 +131,13 @@ async def current_visit(request: Request) -> Visit:
     """Authenticate the visitor, and only then read and check their form."""
     library = await run_in_threadpool(_library_as_visitor, request)
     request.state.caller = caller_of(library)
-    if request.method != "POST":
-        return Visit(request, library, Form())
-
-    form = await read_form(request)
+    ticket = ticket_of(request.scope)
+    ticket.assign(request.state.caller)
+    has_form = request.method == "POST"
+    form = await read_form(request) if has_form else Form()
+    await ticket.wait_for_turn()
     # No browser sends a bearer token unasked, so only a session needs the CSRF token.
-    if session_of(request):
+    if has_form and session_of(request):
         _check_csrf_token(request, form)
     return Visit(request, library, form)
 

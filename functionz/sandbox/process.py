@@ -4,6 +4,7 @@ Every call goes through `Worker.send` and `Worker.receive`. They use non-blockin
 and not threads or asyncio, to keep a warm call to a few system calls.
 """
 
+import os
 import select
 import signal
 import socket
@@ -16,7 +17,7 @@ from pathlib import Path
 from functionz import limits
 from functionz.errors import Crashed, LimitExceeded, TimedOut, Unavailable
 from functionz.sandbox.answers import decode_answer
-from functionz.sandbox.forkserver import ForkServer
+from functionz.sandbox.forkserver import ForkServer, MemoryUse
 from functionz.sandbox.program import Program
 from functionz.sandbox.worker import scratch, wire
 from functionz.values.json_form import Document
@@ -82,6 +83,11 @@ class Worker:
         except BaseException:
             self.close()
             raise
+
+    @property
+    def pid(self) -> int | None:
+        """The process's id, until `kill` or `close` is called."""
+        return self._pid
 
     @property
     def is_quiet(self) -> bool:
@@ -153,6 +159,17 @@ class Worker:
         if not pid:
             return None
         return self._server.kill_worker(pid)
+
+    def measure(self) -> dict[int, MemoryUse]:
+        """Return the process's memory under its id, or nothing if it has been killed."""
+        return self._server.measure_workers([self._pid]) if self._pid else {}
+
+    def abort(self) -> None:
+        """Kill the process and its programs, from any thread. The thread that uses the worker sees a crash."""
+        pid = self._pid
+        if pid:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(pid, signal.SIGKILL)
 
     def close(self) -> None:
         """Kill the process, close its sockets and remove its scratch folder."""
