@@ -30,6 +30,7 @@ ROUTES = {
     "POST /functions/{name}/versions/{version}/activate": (None, REVIEWERS),
     "POST /functions/{name}/retire": (None, REVIEWERS),
     "POST /functions/{name}/call": (None, RUNNERS),
+    "POST /functions/{name}/map": ({"rows": [{}]}, RUNNERS),
     "POST /functions/{name}/preview": (None, RUNNERS),
     "GET /search": (None, EVERYONE),
     "POST /requests": ({"text": "x", "wait": True}, RUNNERS),
