@@ -9,7 +9,10 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
+
+import psutil
 
 
 class Process:
@@ -33,6 +36,15 @@ class Process:
             assert self.process.poll() is None, self.log.read_text()
             time.sleep(0.05)
         return int(found[1])
+
+
+def cpu_seconds(pid):
+    """With its children, the living and the dead."""
+    total, root = 0, psutil.Process(pid)
+    for process in (root, *root.children(recursive=True)):
+        with suppress(psutil.Error):
+            total += sum(process.cpu_times()[:4])
+    return total
 
 
 def posting(path, body, token=""):

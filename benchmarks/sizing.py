@@ -1,26 +1,16 @@
 """The unit costs behind the sizing model of docs/reference/deployment.md, on PostgreSQL."""
 
 import time
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager
 
-import psutil
 from cluster import new_library, unfinished, wait_until
-from load import Connection, Process, posting
+from load import Connection, Process, cpu_seconds, posting
 from postgres import Postgres
 
 from functionz.audit import sealer
 from functionz.library import runtime_of
 
 CALLS, JOBS, IDLE_SECONDS = 2000, 400, 10
-
-
-def cpu_seconds(pid):
-    """With its children, the living and the dead."""
-    total, root = 0, psutil.Process(pid)
-    for process in (root, *root.children(recursive=True)):
-        with suppress(psutil.Error):
-            total += sum(process.cpu_times()[:4])
-    return total
 
 
 @contextmanager
