@@ -313,11 +313,12 @@ class Runtime:
         runner = Runner(
             settings=self.settings,
             database=self.database,
-            keys=self.keys,
             queue=self.queue,
             recovery=self.recovery,
             schedules=Schedules(self.database, self.queue, Timetable(self.database, self.triggers)),
-            run_job={"execution": self.engine.run_queued, "request": self.intake.run_queued},
+            run_execution=self.engine.run_queued,
+            run_request=self.intake.run_queued,
+            seal_soon=self.audit_log.upkeep.soon,
             other_upkeep=self._keep_up,
             shutdown=self._shutdown,
         )
@@ -345,7 +346,6 @@ class Runtime:
         return self.request_runner().run_for_agent(agent, text, examples, arguments)
 
     def _keep_up(self) -> None:
-        self.audit_log.upkeep.soon()
         self.sandbox.keep_up()
         self.tokens.remembered.refresh(self.database.revision())
 

@@ -1,31 +1,34 @@
 """Runs queued jobs on DBOS, for as long as a server or a worker is up.
 
-DBOS carries only identifiers, and the records are the truth. A workflow may be delivered twice. That is
-harmless, because its first act is to claim the record.
+The records are the truth, and a workflow is only a turn at running them (`turns.py`). So it does no harm if a
+workflow is delivered twice, and one that is lost is asked for again.
 """
 
 import datetime as dt
 import logging
+import math
 import secrets
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from typing import Any
 
-from dbos import DBOS, DBOSClient, DBOSConfig, DBOSPortableJSONSerializer, WorkflowStatus
+from dbos import DBOS, DBOSClient, DBOSConfig, DBOSPortableJSONSerializer, _workflow_commands
 
 from functionz import limits
-from functionz.access.keys import Keys
 from functionz.background import heartbeats
-from functionz.background.periodic import TICK_SECONDS, repeating
+from functionz.background.periodic import repeating
 from functionz.background.schedules import Schedules
-from functionz.errors import Conflict
+from functionz.background.turns import RunJob, Turns
+from functionz.errors import Conflict, Unavailable
 from functionz.jobs.queue import Queue
 from functionz.jobs.recovery import Recovery
 from functionz.settings import Settings
-from functionz.store import processes, unfinished
-from functionz.store.database import Connection, Database
+from functionz.store import processes, ready_jobs, unfinished
+from functionz.store.database import Database
+from functionz.store.ready_jobs import Lane
 from functionz.store.unfinished import JobKind
 from functionz.values.ids import now
 
@@ -33,21 +36,28 @@ from functionz.values.ids import now
 _APPLICATION = "functionz"
 _JOB_WORKFLOW = "run"
 _SCHEDULE_WORKFLOW = "due"
-_EXECUTION_QUEUE = "functionz-executions"
-_REQUEST_QUEUE = "functionz-requests"
-_AGENT_QUEUE = "functionz-agents"
+_QUEUE_OF_LANE: dict[Lane, str] = {
+    "execution": "functionz-executions",
+    "request": "functionz-requests",
+    "agent": "functionz-agents",
+}
 # DBOS leaves alone the jobs of any other version. Ours hold only identifiers, so this never changes either.
 _VERSION = "1"
 
-_QUEUES_OF_KIND = {"execution": [_EXECUTION_QUEUE], "request": [_REQUEST_QUEUE, _AGENT_QUEUE]}
+_LANES_OF_KIND: dict[JobKind, list[Lane]] = {"execution": ["execution"], "request": ["request", "agent"]}
 _ENDED_STATUSES = ["SUCCESS", "ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
-_DELETED_AT_ONCE = 500
+_DELETED_AT_ONCE = 5000
 _DBOS_CONNECTIONS = 6
 # After the running jobs have been interrupted, they get this long to store their ends.
 _FINISHING_SECONDS = 5
-# Far longer than DBOS takes to begin a job that it has taken, or to record its end.
-_STALLED_SECONDS = 5
-# Long enough for DBOS to have recorded the end of the job that frees a place.
+_TICK_SECONDS = 1.0
+_SECONDS_BETWEEN_TIDYINGS = 10
+# How long a turn waits for another job. Waiting takes a thread, and no CPU.
+_TURN_WAIT_SECONDS = 60
+# For DBOS's polls that we have no use for. A queue is woken whenever a turn is put into it.
+_SELDOM_SECONDS = 60.0
+_DBOS_SWEEP_SECONDS = 1.0
+# Long enough for DBOS to have recorded the end of the turn that frees a place.
 _WAKE_DELAY_SECONDS = 0.02
 _ONE_RUNNER_IN_A_PROCESS = threading.Lock()
 
@@ -60,31 +70,36 @@ class Runner:
         *,
         settings: Settings,
         database: Database,
-        keys: Keys,
         queue: Queue,
         recovery: Recovery,
         schedules: Schedules,
-        run_job: Mapping[JobKind, Callable[[str], None]],
+        run_execution: RunJob,
+        run_request: Callable[[str], None],
+        seal_soon: Callable[[], None],
         other_upkeep: Callable[[], None],
         shutdown: threading.Event,
     ):
-        """`run_job` runs a job of each kind by its identifier. `other_upkeep` is called every second.
+        """`seal_soon` has the ended records sealed. `other_upkeep` is called every second.
 
         The runner sets `shutdown` when the running jobs have used up their time to finish.
         """
         self._settings = settings
         self._database = database
-        self._keys = keys
         self._queue = queue
         self._recovery = recovery
         self._schedules = schedules
-        self._run_job = run_job
+        self._run_request = run_request
+        self._seal_soon = seal_soon
         self._other_upkeep = other_upkeep
         self._shutdown = shutdown
         self._client: DBOSClient | None = None
         self._closing = threading.Event()
-        self._workflow_of_thread: dict[int, str | None] = {}
-        self._idle_since: dict[str, float] = {}
+        self._turns: dict[Lane, Turns] = {
+            "execution": self._new_turns("execution", settings.concurrency, run_execution),
+            "request": self._new_turns("request", limits.BACKGROUND_REQUESTS, self._run_request_in_turn),
+            "agent": self._new_turns("agent", settings.concurrency, self._run_request_in_turn),
+        }
+        self._tidied_at = -math.inf
         self._stop_deadline: float | None = None
         self._shutdown_timer = threading.Timer(settings.shutdown_seconds, shutdown.set)
         self._shutdown_timer.daemon = True
@@ -107,7 +122,8 @@ class Runner:
             schedule_workflow = self._launch_dbos()
             stack.enter_context(self._queue.served_by(self))
             stack.callback(self._wait_for_running_jobs)
-            stack.enter_context(repeating("upkeep", lambda: self._keep_up(schedule_workflow), self._closing))
+            keep_up = partial(self._keep_up, schedule_workflow)
+            stack.enter_context(repeating("upkeep", keep_up, _TICK_SECONDS, self._closing))
             yield
 
     def _launch_dbos(self) -> Callable[..., None]:
@@ -121,15 +137,17 @@ class Runner:
             "serializer": serializer,
             "log_level": "ERROR",
             "sys_db_pool_size": _DBOS_CONNECTIONS,
-            "scheduler_polling_interval_sec": TICK_SECONDS,
+            "scheduler_polling_interval_sec": _TICK_SECONDS,
         }
         if self._database.is_pooled():
             _keep_nothing_in_sessions(config)
+        _set_sweep_interval(is_sqlite=self._database.file is not None)
         DBOS(config=config)
 
         @DBOS.workflow(name=_JOB_WORKFLOW)
-        def run(kind: JobKind, job_id: str) -> None:
-            DBOS.run_step(None, self._work_on, kind, job_id)
+        def run(lane: Lane, job_id: str) -> None:
+            # Earlier releases named one job in each workflow. Such a workflow is now a turn like any other.
+            DBOS.run_step(None, self._take_turn, lane)
 
         @DBOS.workflow(name=_SCHEDULE_WORKFLOW)
         def due(moment: dt.datetime, name: Any) -> None:
@@ -141,16 +159,16 @@ class Runner:
             system_database_url=self._database.url,
             serializer=serializer,
         )
-        concurrency = {
-            _EXECUTION_QUEUE: self._settings.concurrency,
-            _REQUEST_QUEUE: limits.BACKGROUND_REQUESTS,
-            _AGENT_QUEUE: self._settings.concurrency,
-        }
         # DBOS's own migrations are not safe for two processes at once on SQLite, or behind a pooler.
         with self._database.startup_lock(), self._database.translating_errors():
             DBOS.launch()
-            for name, at_once in concurrency.items():
-                DBOS.register_queue(name, worker_concurrency=at_once, on_conflict="always_update")
+            for lane, turns in self._turns.items():
+                DBOS.register_queue(
+                    _QUEUE_OF_LANE[lane],
+                    worker_concurrency=turns.places,
+                    polling_interval_sec=_SELDOM_SECONDS,
+                    on_conflict="always_update",
+                )
         return due
 
     def begin_to_stop(self) -> float:
@@ -158,12 +176,14 @@ class Runner:
         if self._stop_deadline is None:
             self._stop_deadline = time.monotonic() + self._settings.shutdown_seconds + _FINISHING_SECONDS
             self._closing.set()
+            for turns in self._turns.values():
+                turns.close()
             self._shutdown_timer.start()
         return self._stop_deadline - time.monotonic()
 
     def _wait_for_running_jobs(self) -> None:
-        while self.begin_to_stop() > 0 and self._workflow_of_thread:
-            time.sleep(TICK_SECONDS / 4)
+        while self.begin_to_stop() > 0 and any(turns.are_running for turns in self._turns.values()):
+            time.sleep(_TICK_SECONDS / 20)
         self._shutdown_timer.cancel()
         self._shutdown_timer.join()
         # The library may be used further, without a server.
@@ -184,64 +204,81 @@ class Runner:
                 record.exc_info = None
         return True
 
-    # Jobs
-
-    def enqueue(self, connection: Connection, kind: JobKind, job_id: str) -> None:
-        """Hand a job to DBOS, within the connection's transaction."""
-        assert self._client is not None
-        options: Any = {
-            "workflow_name": _JOB_WORKFLOW,
-            "queue_name": _queue_for(connection, kind, job_id),
-            "workflow_id": f"{kind}:{job_id}:{secrets.token_hex(4)}",
-            "app_version": _VERSION,
-        }
-        if kind == "execution":
-            not_before = unfinished.read(connection, kind, job_id, "not_before")
-            if not_before and not_before > now():
-                options["delay_seconds"] = max(0, (not_before - now()).total_seconds())
-        self._client.enqueue_in_transaction(connection, options, kind, job_id)
+    # Turns
 
     def wake(self, kind: JobKind) -> None:
-        """Have DBOS look for new jobs now, and not at its next poll."""
-        if self._closing.is_set():
-            return
-        for name in _QUEUES_OF_KIND[kind]:
-            DBOS.wake_queue(name)
+        """Look for new jobs now, and not at the next upkeep."""
+        for lane in _LANES_OF_KIND[kind]:
+            self._turns[lane].wake()
 
-    def _work_on(self, kind: JobKind, job_id: str) -> None:
-        self._workflow_of_thread[threading.get_ident()] = DBOS.workflow_id
-        try:
-            if self._closing.is_set() or self._keys.fault():
-                self._queue.give_back(kind, job_id)
-            else:
-                self._run_job[kind](job_id)
-        finally:
-            del self._workflow_of_thread[threading.get_ident()]
+    def _new_turns(self, lane: Lane, places: int, run_job: RunJob) -> Turns:
+        return Turns(places, partial(self._queue.next_job, lane), run_job, partial(self._ask_for_turn, lane))
+
+    def _ask_for_turn(self, lane: Lane) -> None:
+        """Have DBOS start a turn. After an outage, the upkeep finds the jobs still ready and asks again."""
+        assert self._client is not None
+        queue_name = _QUEUE_OF_LANE[lane]
+        options: Any = {
+            "workflow_name": _JOB_WORKFLOW,
+            "queue_name": queue_name,
+            # A server of an earlier release expects three parts.
+            "workflow_id": f"{lane}:turn:{secrets.token_hex(8)}",
+            "app_version": _VERSION,
+        }
+        with suppress(Unavailable), self._database.write() as connection:
+            self._client.enqueue_in_transaction(connection, options, lane, "")
+        self._wake_queue(lane)
+
+    def _wake_queue(self, lane: Lane) -> None:
+        if not self._closing.is_set():
+            DBOS.wake_queue(_QUEUE_OF_LANE[lane])
+
+    def _take_turn(self, lane: Lane) -> None:
+        # After an outage, the upkeep recovers the job that was running and asks for another turn.
+        with suppress(Unavailable):
+            self._turns[lane].take_turn(_TURN_WAIT_SECONDS)
         # DBOS would otherwise notice the free place only at its next poll.
-        threading.Timer(_WAKE_DELAY_SECONDS, self.wake, [kind]).start()
+        threading.Timer(_WAKE_DELAY_SECONDS, self._wake_queue, [lane]).start()
 
-    def _give_back_job_of(self, workflow_id: str) -> None:
-        kind, job_id, _ = workflow_id.split(":")
-        self._queue.give_back("request" if kind == "request" else "execution", job_id)
+    def _run_request_in_turn(self, request_id: str, after_claim: Callable[[], None]) -> None:
+        # Two turns may so choose the same request. One of them claims it, and the other looks again.
+        after_claim()
+        self._run_request(request_id)
 
     # Upkeep
 
     def _keep_up(self, schedule_workflow: Callable[..., None]) -> None:
-        # First, because retention may be what makes room for the rest.
+        """Do what is due. While every record is sealed there is no job, and this costs next to nothing."""
         self._other_upkeep()
-        self._recovery.recover()
-        self._queue.release_held()
+        with self._database.connect() as connection:
+            has_jobs = unfinished.any_unsealed(connection)
+        is_tidying_due = time.monotonic() - self._tidied_at >= _SECONDS_BETWEEN_TIDYINGS
+        if has_jobs or is_tidying_due:
+            # First, because retention may be what makes room for the rest.
+            self._seal_soon()
+        if has_jobs:
+            self._recovery.recover()
+            self._queue.release_held()
+            self._wake_for_ready_jobs()
         self._schedules.catch_up()
         with self._database.translating_errors():
-            self._recover_workflows()
             self._schedules.apply(schedule_workflow)
-            self._delete_ended_workflows()
+            if is_tidying_due:
+                self._tidied_at = time.monotonic()
+                self._recover_workflows()
+                _delete_needless_workflows()
+
+    def _wake_for_ready_jobs(self) -> None:
+        """Notice the jobs that no call has announced, such as those that another process has queued."""
+        for lane, turns in self._turns.items():
+            with self._database.connect() as connection:
+                ready = ready_jobs.oldest_of_each_token(connection, lane)
+            if ready:
+                turns.wake()
 
     def _recover_workflows(self) -> None:
         """Requeue the workflows of dead processes, which DBOS does not notice by itself."""
         taken = DBOS.list_workflows(status="PENDING", load_input=False, load_output=False)
-        if self._database.has_been_full():
-            self._release_stalled(taken)
         with self._database.connect() as connection:
             servers = processes.servers(connection)
         executors = {workflow.executor_id for workflow in taken if workflow.executor_id}
@@ -250,31 +287,24 @@ class Runner:
             DBOS.recover_workflows(dead)
         heartbeats.forget_dead(self._database, servers)
 
-    def _release_stalled(self, taken: list[WorkflowStatus]) -> None:
-        """Give back this process's jobs whose end found no room on the disk. Each would keep its place for ever."""
-        running = set(self._workflow_of_thread.copy().values())
-        own = {
-            workflow.workflow_id
-            for workflow in taken
-            if workflow.name == _JOB_WORKFLOW and workflow.executor_id == processes.me()
-        }
-        moment = time.monotonic()
-        self._idle_since = {idle: self._idle_since.get(idle, moment) for idle in own - running}
-        for workflow_id, since in self._idle_since.items():
-            if moment - since > _STALLED_SECONDS:
-                self._give_back_job_of(workflow_id)
-                DBOS.delete_workflows([workflow_id])
 
-    def _delete_ended_workflows(self) -> None:
-        """Keep DBOS's tables small. The job of a workflow that failed is given back, in case it is still queued."""
-        ended = DBOS.list_workflows(
-            status=_ENDED_STATUSES, limit=_DELETED_AT_ONCE, load_input=False, load_output=False
-        )
-        for workflow in ended:
-            if workflow.status != "SUCCESS" and workflow.name == _JOB_WORKFLOW:
-                self._give_back_job_of(workflow.workflow_id)
-        if ended:
-            DBOS.delete_workflows([workflow.workflow_id for workflow in ended])
+def _delete_needless_workflows() -> None:
+    """Keep DBOS's tables small: delete the workflows that have ended, and the turns that no process has taken."""
+    find = partial(DBOS.list_workflows, limit=_DELETED_AT_ONCE, load_input=False, load_output=False)
+    long_ago = now() - dt.timedelta(seconds=_TURN_WAIT_SECONDS)
+    needless = find(status=_ENDED_STATUSES)
+    needless += find(status="ENQUEUED", name=_JOB_WORKFLOW, end_time=long_ago.isoformat())
+    if needless:
+        DBOS.delete_workflows([workflow.workflow_id for workflow in needless])
+
+
+def _set_sweep_interval(is_sqlite: bool) -> None:
+    """Set how often DBOS looks for delayed and overdue workflows, of which we have none. It has no option for it.
+
+    On SQLite each look takes the write lock twice. On PostgreSQL the interval stays, because the same loop
+    decides which server fires the schedules when another has died.
+    """
+    _workflow_commands._BACKGROUND_JOBS_INTERVAL_SEC = _SELDOM_SECONDS if is_sqlite else _DBOS_SWEEP_SECONDS
 
 
 def _keep_nothing_in_sessions(config: DBOSConfig) -> None:
@@ -284,12 +314,3 @@ def _keep_nothing_in_sessions(config: DBOSConfig) -> None:
     # DBOS would set this for the session, and so for the pooler's other clients.
     config["sys_db_idle_transaction_timeout_sec"] = 0
     config["db_engine_kwargs"] = {"connect_args": {"prepare_threshold": None}}
-
-
-def _queue_for(connection: Connection, kind: JobKind, job_id: str) -> str:
-    if kind == "execution":
-        return _EXECUTION_QUEUE
-    # An agent may wait an hour for a person, and must not keep a request's place meanwhile.
-    if unfinished.read(connection, kind, job_id, "kind") == "agent":
-        return _AGENT_QUEUE
-    return _REQUEST_QUEUE

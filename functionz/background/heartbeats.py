@@ -9,10 +9,13 @@ from functionz.errors import Unavailable
 from functionz.store import processes, unfinished
 from functionz.store.database import Connection, Database
 
+# Far less than the silence after which a server counts as dead.
+_REPORT_SECONDS = 3.0
+
 
 @contextmanager
 def reporting_alive(database: Database, port: int | None) -> Iterator[None]:
-    """Report every second while the block lasts. `port` is where this process serves HTTP, if it does.
+    """Report every few seconds while the block lasts. `port` is where this process serves HTTP, if it does.
 
     The reports have a thread of their own: however long other upkeep takes, nobody takes this process for dead.
     """
@@ -23,7 +26,7 @@ def reporting_alive(database: Database, port: int | None) -> Iterator[None]:
 
     report()
     try:
-        with repeating("heartbeat", report, threading.Event()):
+        with repeating("heartbeat", report, _REPORT_SECONDS, threading.Event()):
             yield
     finally:
         with suppress(Unavailable), database.write() as connection:
@@ -44,5 +47,6 @@ def forget_dead(database: Database, servers: dict[str, bool]) -> None:
 
 
 def _owns_jobs(connection: Connection, server: str) -> bool:
-    jobs = [*unfinished.unattended(connection, "execution"), *unfinished.unattended(connection, "request")]
+    jobs = unfinished.outside_the_queue(connection, "execution")
+    jobs += unfinished.outside_the_queue(connection, "request")
     return any(job.owner == server for job in jobs)

@@ -1,4 +1,4 @@
-"""Repeats a task every second, on a thread of its own."""
+"""Repeats a task at an interval, on a thread of its own."""
 
 import logging
 import threading
@@ -7,15 +7,15 @@ from contextlib import contextmanager
 
 from functionz.errors import Unavailable
 
-TICK_SECONDS = 1.0
-
 _LOG = logging.getLogger("functionz.jobs")
 
 
 @contextmanager
-def repeating(name: str, task: Callable[[], None], stop: threading.Event) -> Iterator[None]:
+def repeating(name: str, task: Callable[[], None], seconds: float, stop: threading.Event) -> Iterator[None]:
     """Repeat the task until `stop` is set, which happens at the latest when the block ends."""
-    thread = threading.Thread(target=_repeat, args=(name, task, stop), name=f"functionz-{name}", daemon=True)
+    thread = threading.Thread(
+        target=_repeat, args=(name, task, seconds, stop), name=f"functionz-{name}", daemon=True
+    )
     thread.start()
     try:
         yield
@@ -24,7 +24,7 @@ def repeating(name: str, task: Callable[[], None], stop: threading.Event) -> Ite
         thread.join()
 
 
-def _repeat(name: str, task: Callable[[], None], stop: threading.Event) -> None:
+def _repeat(name: str, task: Callable[[], None], seconds: float, stop: threading.Event) -> None:
     last_outage = None
     while not stop.is_set():
         try:
@@ -38,4 +38,4 @@ def _repeat(name: str, task: Callable[[], None], stop: threading.Event) -> None:
         except Exception:
             # Nothing else would do the task, so the thread must outlive any fault.
             _LOG.exception("%s_failed", name)
-        stop.wait(TICK_SECONDS)
+        stop.wait(seconds)

@@ -40,10 +40,10 @@ class Schedules:
 
     def apply(self, workflow: Callable[..., None]) -> None:
         """Add, change and delete schedules, if the catalog has changed. DBOS starts `workflow` at each due time."""
+        if self._database.revision() == self._applied_revision:
+            return
         with self._database.snapshot() as connection:
             current_revision = revision(connection)
-            if current_revision == self._applied_revision:
-                return
             scheduled = running_schedules(connection)
 
         wanted: dict[str, tuple[str, str | None]] = {}

@@ -7,8 +7,8 @@ A call is admitted (`admission`), stored as started or queued (here), run (`exec
 import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, nullcontext, suppress
+from copy import copy
 from dataclasses import replace
-from functools import partial
 
 from functionz import limits
 from functionz.access import visibility
@@ -35,8 +35,6 @@ from functionz.store.database import Connection, Database
 from functionz.values.calls import Call
 from functionz.values.json_form import Json
 
-_AssignProcess = Callable[[Connection, str], object]
-"""Decides which process runs a queued execution, given its identifier."""
 _Claim = Callable[[str], tuple[Execution, str] | None]
 """Starts a queued execution, given its identifier, and returns its record and its inputs."""
 
@@ -107,26 +105,31 @@ class Engine:
         retry_of: str | None = None,
     ) -> Execution:
         """Queue a call for a server or a worker, and return its record. What is wrong with it is refused now."""
-
-        def dispatch(connection: Connection, execution_id: str) -> None:
-            self._queue.dispatch(connection, "execution", execution_id)
-
         record = None
         try:
             run = self._admission.admit(caller, target, call, RunOptions(retry_of=retry_of), [])
             record = run.record
             record.background = True
-            queued = self._enqueue(run, self._key_of(run, target, idempotency_key), dispatch)
+            queued = self._enqueue(run, self._key_of(run, target, idempotency_key))
         except FunctionzError as error:
             visibility.hide_in_error(caller, error, record)
             raise
         self._queue.wake()
         return visibility.shown_execution(caller, queued)
 
-    def run_queued(self, execution_id: str) -> None:
-        """Run an execution that a server has taken from the queue. A failure goes on its record only."""
+    def run_queued(self, execution_id: str, after_claim: Callable[[], None] = lambda: None) -> None:
+        """Run an execution that a server has chosen from the queue. A failure goes on its record only.
+
+        `after_claim` is called before the run, also if the execution could not be claimed.
+        """
+
+        def claim(execution_id: str) -> tuple[Execution, str] | None:
+            claimed = self._queue.claim_execution(execution_id, in_turn=True)
+            after_claim()
+            return claimed
+
         pending: Pending = []
-        self._claim_and_run(execution_id, pending, partial(self._queue.claim_execution, in_turn=True))
+        self._claim_and_run(execution_id, pending, claim)
         self.run_pending(pending)
 
     def run_pending(self, pending: Pending) -> None:
@@ -188,7 +191,7 @@ class Engine:
 
     def _run_through_queue(self, run: Run, key: IdempotencyKey | None) -> Result:
         """Queue a synchronous call, and run it unless it must be confirmed first or is a repeat."""
-        queued = self._enqueue(run, key, self._queue.reserve)
+        queued = self._enqueue(run, key)
         finished = self._claim_and_run(queued.id, run.pending, self._slots.claim)
         if finished and finished.payloads == "withheld":
             # The stored record has no result, so this is the only copy.
@@ -207,27 +210,33 @@ class Engine:
                 run.caller, idempotency_key, reference, run.options.mode.kind, run.call
             )
 
-    def _enqueue(self, run: Run, key: IdempotencyKey | None, assign_process: _AssignProcess) -> Execution:
+    def _enqueue(self, run: Run, key: IdempotencyKey | None) -> Execution:
         """Store the run as waiting and return its record. For a key that was used before, return that record."""
         record = run.record
         with self._admission.recording_refusal(record, run.masker):
-            with self._database.connect() as connection:
-                earlier = _earlier_record(connection, key)
+            if key:
+                with self._database.connect() as connection:
+                    earlier = _earlier_record(connection, key)
                 if earlier:
                     return earlier
-                self._queue.check_room(connection, "execution")
             check_not_waiting_for_itself(run)
             # Bad arguments and missing secrets are refused now, while the caller is there to be told.
             self._preparation.prepare(run)
             inputs = self._queue.encrypt_inputs(run.call, run.caller)
+            definition = run.runnable.node.definition
+            if record.background and key is None:
+                self._queue.add_and_commit(record, inputs, definition)
+                return record
             # Changes take turns, so of two calls with one key, the second finds the first one's record.
             transaction = self._database.change() if key else self._database.write()
             with transaction as connection:
                 earlier = _earlier_record(connection, key)
                 if earlier:
                     return earlier
-                self._queue.add_execution(connection, record, inputs, run.runnable.node.definition, key)
-                assign_process(connection, record.id)
+                self._queue.check_room(connection, "execution")
+                self._queue.add_execution(connection, record, inputs, definition, key)
+                if not record.background:
+                    self._queue.reserve(connection, record.id)
         return record
 
     def _claim_and_run(self, execution_id: str, pending: Pending, claim: _Claim) -> Execution | None:
@@ -237,8 +246,11 @@ class Engine:
             if claimed is None:
                 return None
             record, inputs = claimed
+            as_stored = copy(record)
             run = self._admission.admit_queued(record, inputs, pending)
             if run:
+                # The whole record need be stored again only if its admission has added to it, as for a trigger.
+                run.was_queued = record != as_stored
                 with suppress(FunctionzError):
                     self._execute(run)
             return record
@@ -253,7 +265,7 @@ class Engine:
         run = self._admission.admit(parent.caller, target, call, options, parent.pending, parent)
         with processes.Attending(run.record.id):
             if _needs_confirmation(run):
-                self._enqueue(run, None, self._queue.reserve)
+                self._enqueue(run, None)
                 with parent.clock.paused():
                     run.record = self._wait_for_confirmation(run, parent)
             else:

@@ -11,6 +11,7 @@ Each stored change is one conditional update, so of several processes that try i
 
 import datetime as dt
 from collections.abc import Collection
+from typing import Any
 
 from functionz import limits
 from functionz.errors import Cancelled, FunctionzError, Interrupted, Skipped, TimedOut
@@ -18,7 +19,7 @@ from functionz.jobs import concurrency
 from functionz.jobs.idempotency import IdempotencyKey, key_columns
 from functionz.records.executions import Execution, ExecutionKind
 from functionz.records.statuses import ExecutionStatus
-from functionz.store import executions, processes, unfinished
+from functionz.store import executions, processes, queued_executions, unfinished
 from functionz.store.database import Connection, Database
 from functionz.values.ids import new_id, now
 
@@ -85,23 +86,13 @@ def start_in_free_slot(
     return True
 
 
-def store_waiting(
-    connection: Connection,
-    record: Execution,
-    inputs: str,
-    slots: int | None,
-    confirmation_seconds: float | None,
-    key: IdempotencyKey | None,
-) -> None:
-    """Store an execution as queued or, with `confirmation_seconds`, as awaiting confirmation for that long."""
+def mark_waiting(record: Execution, confirmation_seconds: float | None) -> None:
+    """Make a new record queued or, with `confirmation_seconds`, await confirmation for that long. Nothing is stored."""
     if confirmation_seconds is None:
         record.status = ExecutionStatus.QUEUED.value
     else:
         record.status = ExecutionStatus.AWAITING_CONFIRMATION.value
         record.expires_at = now() + dt.timedelta(seconds=confirmation_seconds)
-    # A nested call can run only in the process of the function that called it.
-    owner = processes.me() if record.parent_id else None
-    executions.add(connection, record, inputs=inputs, owner=owner, concurrency=slots, **key_columns(key))
 
 
 def store_skipped(
@@ -133,16 +124,21 @@ def confirm(connection: Connection, execution_id: str, reviewer: str) -> bool:
 
 def claim(connection: Connection, execution_id: str) -> bool:
     """Start a queued execution as this process's own. Return False if it is no longer queued."""
-    return unfinished.update_if(
-        connection,
-        "execution",
-        execution_id,
-        [ExecutionStatus.QUEUED],
-        status=ExecutionStatus.STARTED,
-        owner=processes.me(),
-        started_at=now(),
-        expires_at=deadline_after(limits.MAX_TIMEOUT_SECONDS),
-    )
+    return unfinished.update_if(connection, "execution", execution_id, [ExecutionStatus.QUEUED], **_claimed())
+
+
+def claim_if_unrestricted(database: Database, execution_id: str) -> bool:
+    """Do as `claim` does and commit, with one statement, if the execution needs no slot and cannot be paused."""
+    return queued_executions.update_if_unrestricted(database, execution_id, **_claimed())
+
+
+def _claimed() -> dict[str, Any]:
+    return {
+        "status": ExecutionStatus.STARTED.value,
+        "owner": processes.me(),
+        "started_at": now(),
+        "expires_at": deadline_after(limits.MAX_TIMEOUT_SECONDS),
+    }
 
 
 def extend_deadline(connection: Connection, execution_id: str, seconds: float) -> None:

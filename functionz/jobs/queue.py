@@ -1,21 +1,22 @@
 """The queue in which executions and requests wait for a process to run them.
 
-The record itself is the job. A server hands the record's identifier to DBOS in the transaction that stores
-it. Without a server, the process that queued an execution may reserve it and run it. Whoever runs a job must
+The record itself is the job. A server chooses among the queued records, whichever process has stored them.
+Without a server, the process that queued an execution may reserve it and run it. Whoever runs a job must
 first claim it, which succeeds once.
 
-An execution that a server may not start yet, for want of a slot or because of a pause, is *held*. It stays
-queued, outside DBOS, and is dispatched again when its turn has come.
+An execution that a server may not start yet, for want of a slot or because of a pause or a backoff, is *held*.
+It stays queued, and servers pass over it until it is dispatched again.
 """
 
 import datetime as dt
 import json
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from itertools import takewhile
-from typing import Protocol
+from typing import Protocol, get_args
 
 from functionz.access import tokens
 from functionz.access.callers import Caller
@@ -23,13 +24,16 @@ from functionz.access.keys import Keys
 from functionz.definitions.definition import Definition
 from functionz.errors import Busy
 from functionz.jobs import concurrency, execution_states
-from functionz.jobs.idempotency import IdempotencyKey
+from functionz.jobs.fairness import FairChoice
+from functionz.jobs.idempotency import IdempotencyKey, key_columns
+from functionz.jobs.room import Room
 from functionz.records.executions import Execution
 from functionz.records.requests import Request
 from functionz.records.statuses import ExecutionStatus
 from functionz.settings import Settings
 from functionz.store import automation, executions, processes, queued_executions, unfinished
-from functionz.store.database import Connection, Database
+from functionz.store.database import Connection, Database, retry_during_outage
+from functionz.store.ready_jobs import Lane, ReadyJob
 from functionz.store.unfinished import JobKind
 from functionz.values.calls import Call
 from functionz.values.ids import now
@@ -46,13 +50,12 @@ _QUEUED = [ExecutionStatus.QUEUED]
 _NARROWED = {"as_caller": True}
 # Calls wait while held executions are dispatched. The rest follow as these end, or a second later.
 _RELEASED_AT_ONCE = 100
+# All tokens together may have this many times as many executions waiting as one may.
+_FULL_SHARES = 10
 
 
 class BackgroundServer(Protocol):
     """What runs the jobs in a process that does background work."""
-
-    def enqueue(self, connection: Connection, kind: JobKind, job_id: str) -> None:
-        """Hand a job to DBOS, within the connection's transaction."""
 
     def wake(self, kind: JobKind) -> None:
         """Look for new jobs now, and not at the next poll."""
@@ -69,6 +72,10 @@ class Queue:
         self._keys = keys
         self._settings = settings
         self._server: BackgroundServer | None = None
+        self._choices = {lane: FairChoice(lane) for lane in get_args(Lane)}
+        length = settings.queue_length
+        self._room_for_all = {"execution": Room(_FULL_SHARES * length), "request": Room(length)}
+        self._room_of_token: defaultdict[int | None, Room] = defaultdict(partial(Room, length))
 
     @property
     def server(self) -> BackgroundServer | None:
@@ -113,10 +120,20 @@ class Queue:
     # Adding
 
     def check_room(self, connection: Connection, kind: JobKind) -> None:
-        """Raise Busy if the queue is full."""
-        most = self._settings.queue_length
-        if unfinished.count(connection, kind, execution_states.WAITING) >= most:
-            raise Busy(f"{most} {kind}s are waiting already (FUNCTIONZ_QUEUE_LENGTH). Try again later.")
+        """Raise Busy if the queue that all tokens share is full."""
+        room = self._room_for_all[kind]
+        if not room.take(partial(unfinished.count, connection, kind, execution_states.WAITING)):
+            raise Busy(
+                f"{room.length} {kind}s are waiting already (FUNCTIONZ_QUEUE_LENGTH). Try again later."
+            )
+
+    def _check_share(self, connection: Connection, record: Execution) -> None:
+        room = self._room_of_token[record.token_id]
+        if not room.take(partial(queued_executions.count_waiting, connection, record.token_id)):
+            raise Busy(
+                f"{room.length} executions of {record.caller} are waiting already (FUNCTIONZ_QUEUE_LENGTH). "
+                "Try again later."
+            )
 
     def add_execution(
         self,
@@ -128,29 +145,43 @@ class Queue:
     ) -> None:
         """Store an execution as queued or, if its risk is high, as awaiting confirmation.
 
-        Follow this with `dispatch`, `reserve` or `dispatch_or_reserve`, which pass over one that is not queued.
+        Any server may take it, unless `reserve` follows. Raises Busy if its token has too many waiting.
         """
+        control = self._make_waiting(connection, record, inputs, definition)
+        executions.add(connection, record, **control, **key_columns(key))
+
+    def add_and_commit(self, record: Execution, inputs: str, definition: Definition) -> None:
+        """Do as `check_room` and `add_execution` do, and commit. This is their fast form, with no transaction."""
+        with self._database.connect() as connection:
+            self.check_room(connection, "execution")
+            control = self._make_waiting(connection, record, inputs, definition)
+        executions.insert_and_commit(self._database, record, **control)
+
+    def _make_waiting(
+        self, connection: Connection, record: Execution, inputs: str, definition: Definition
+    ) -> dict[str, object]:
+        """Take a place for a new record and give it its status. Return the other columns to store with it."""
+        # A retry takes the place of the try before it.
+        if record.attempt == 1:
+            self._check_share(connection, record)
         confirmation_seconds = self._settings.confirmation_seconds if definition.risk == "high" else None
-        execution_states.store_waiting(
-            connection, record, inputs, definition.slots, confirmation_seconds, key
-        )
+        execution_states.mark_waiting(record, confirmation_seconds)
+        # A nested call can run only in the process of the function that called it.
+        owner = processes.me() if record.parent_id else None
+        return {"inputs": inputs, "owner": owner, "concurrency": definition.slots}
 
     # Choosing the process
 
     def dispatch(self, connection: Connection, kind: JobKind, job_id: str) -> bool:
-        """Hand a queued job to this process's server, and return whether that was done.
+        """Offer a queued job to the servers, even if it was held or reserved, and return whether that was done.
 
-        If this process has no server, the job stays in the table, where another's server finds it.
+        Only a process that has a server does it.
         """
-        server = self._server
-        if server is None:
+        if self._server is None:
             return False
-        if not unfinished.update_if(
+        return unfinished.update_if(
             connection, kind, job_id, _QUEUED, dispatched=True, owner=None, expires_at=None
-        ):
-            return False
-        server.enqueue(connection, kind, job_id)
-        return True
+        )
 
     def reserve(self, connection: Connection, execution_id: str) -> bool:
         """Keep servers off a queued execution that this process is about to run. Return whether it is queued."""
@@ -164,11 +195,6 @@ class Queue:
         if self.dispatch(connection, "execution", execution_id) or self.reserve(connection, execution_id):
             pending.append(execution_id)
 
-    def give_back(self, kind: JobKind, job_id: str) -> None:
-        """Undo the dispatch of a job that this server will not run, so that a server dispatches it again."""
-        with self._database.write() as connection:
-            unfinished.update_if(connection, kind, job_id, _QUEUED, dispatched=None)
-
     def wake(self, kind: JobKind = "execution") -> None:
         """Tell the server, if there is one, that jobs have been committed."""
         server = self._server
@@ -177,6 +203,20 @@ class Queue:
 
     # Starting
 
+    def next_job(self, lane: Lane) -> ReadyJob | None:
+        """Return the job that a server should claim next, or None if there is none to run."""
+        if self._keys.fault():
+            return None
+        while True:
+            with self._database.connect() as connection:
+                job = self._choices[lane].choose(connection)
+            if job is None:
+                return None
+            if job.not_before is None or job.not_before <= now():
+                return job
+            with self._database.write() as connection:
+                _hold(connection, job.id)
+
     def claim_execution(self, execution_id: str, in_turn: bool = False) -> tuple[Execution, str] | None:
         """Start a queued execution, and return its record and its encrypted inputs.
 
@@ -184,17 +224,25 @@ class Queue:
         next of its function's and not be paused, and it is held if it may not start.
         """
         self._keys.check()
+        is_claimed = execution_states.claim_if_unrestricted(self._database, execution_id)
+        if not is_claimed and not self._claim_restricted(execution_id, in_turn):
+            return None
+        return retry_during_outage(partial(self._read_claimed, execution_id))
+
+    def _claim_restricted(self, execution_id: str, in_turn: bool) -> bool:
         may_start = concurrency.is_next if in_turn else concurrency.has_slot
         with self._database.write() as connection:
             queued = queued_executions.find(connection, execution_id)
             if queued is None:
-                return None
-            if not may_start(connection, queued):
-                if in_turn:
-                    unfinished.update_if(connection, "execution", execution_id, _QUEUED, dispatched=False)
-                return None
-            if not execution_states.claim(connection, execution_id):
-                return None
+                return False
+            if may_start(connection, queued):
+                return execution_states.claim(connection, execution_id)
+            if in_turn:
+                _hold(connection, execution_id)
+            return False
+
+    def _read_claimed(self, execution_id: str) -> tuple[Execution, str]:
+        with self._database.connect() as connection:
             record = executions.get(connection, execution_id)
             return record, unfinished.read(connection, "execution", execution_id, "inputs")
 
@@ -220,3 +268,7 @@ class Queue:
             for queued in ready:
                 self.dispatch(connection, "execution", queued.id)
         return True
+
+
+def _hold(connection: Connection, execution_id: str) -> None:
+    unfinished.update_if(connection, "execution", execution_id, _QUEUED, dispatched=False)

@@ -20,9 +20,6 @@ from functionz.store.unfinished import Unfinished
 from functionz.values.ids import now
 
 _DIED = "The process that ran it ended first."
-# Calls wait while a batch is written, and the rest of a server's upkeep waits for all of the batches.
-_BATCH_SIZE = 50
-_BATCHES = 10
 
 
 class Recovery:
@@ -68,8 +65,8 @@ class Recovery:
 
     def _recover(self) -> None:
         with self._database.connect() as connection:
-            open_executions = unfinished.unattended(connection, "execution")
-            open_requests = unfinished.unattended(connection, "request")
+            open_executions = unfinished.outside_the_queue(connection, "execution")
+            open_requests = unfinished.outside_the_queue(connection, "request")
             if not open_executions and not open_requests:
                 return
             servers = processes.servers(connection)
@@ -80,16 +77,9 @@ class Recovery:
         for job in open_executions:
             if _is_abandoned(job, servers, attended):
                 self._recover_execution(job)
-        if self._queue.server and any(job.status == ExecutionStatus.QUEUED for job in open_executions):
-            self._dispatch_queued_executions()
         for job in open_requests:
-            if job.status == RequestStatus.QUEUED or _is_abandoned(job, servers, attended):
+            if _is_abandoned(job, servers, attended):
                 self._recover_request(job)
-
-        if open_executions:
-            self._queue.wake("execution")
-        if open_requests:
-            self._queue.wake("request")
 
     def _recover_execution(self, job: Unfinished) -> None:
         record = results.current_record(self._database, job.id)
@@ -113,25 +103,12 @@ class Recovery:
             with self._database.write() as connection:
                 self._queue.dispatch(connection, "execution", record.id)
 
-    def _dispatch_queued_executions(self) -> None:
-        """Take over what processes without a server have queued. Of several servers, one dispatches each job."""
-        for _ in range(_BATCHES):
-            with self._database.write() as connection:
-                batch = unfinished.lock_undispatched(connection, _BATCH_SIZE)
-                for execution_id in batch:
-                    self._queue.dispatch(connection, "execution", execution_id)
-            if len(batch) < _BATCH_SIZE:
-                return
-
     def _recover_request(self, job: Unfinished) -> None:
-        if job.status == RequestStatus.QUEUED and not self._queue.server:
-            return
         with self._database.change() as connection:
             request = requests.get(connection, job.id)
             owner = unfinished.read(connection, "request", job.id, "owner")
             if request.status == RequestStatus.RUNNING and owner == job.owner:
                 request_states.retry_or_abandon(connection, request, _DIED)
-            self._queue.dispatch(connection, "request", job.id)
 
 
 def _is_abandoned(job: Unfinished, servers: dict[str, bool], attended: set[str]) -> bool:

@@ -101,7 +101,6 @@ class Intake:
                 return requests.get(connection, earlier_id)
             self._check_room(connection, caller)
             request_states.store_new(connection, request, digest, inputs, key)
-            self._queue.dispatch(connection, "request", request.id)
         self._queue.wake("request")
         return None
 

@@ -8,7 +8,7 @@ from functionz.errors import Conflict
 from functionz.store import reserve
 from functionz.store.database import Connection, Database
 
-HEAD = "0006"
+HEAD = "0007"
 """The newest migration. Knowing it here spares every start the import of Alembic."""
 
 VERSION_TABLE = "fz_alembic_version"

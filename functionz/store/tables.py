@@ -10,6 +10,10 @@ from functionz.values.json_form import dumps
 
 PREFIX = "fz_"
 
+# A database uses a partial index only if a query repeats the index's condition word for word.
+IS_WAITING = "status IN ('queued', 'awaiting_confirmation')"
+IS_READY = "status = 'queued' AND owner IS NULL AND dispatched IS NOT FALSE"
+
 
 class JsonText(sa.TypeDecorator[Any]):
     """A text column that holds ASCII-escaped JSON. None is NULL.
@@ -223,6 +227,9 @@ executions = sa.Table(
     # For one that was queued, how many runs of its function may go on at once.
     sa.Column("concurrency", sa.Integer),
     _partial_index("fz_executions_queued", "function", "id", where="status = 'queued'"),
+    # These two begin with the status so that SQLite prefers them to the index of a token's whole history.
+    _partial_index("fz_executions_waiting", "status", "token_id", where=IS_WAITING),
+    _partial_index("fz_executions_ready", "status", "token_id", "id", where=IS_READY),
     _partial_index("fz_executions_triggered", "function", "id", where='"trigger" IS NOT NULL'),
     _partial_index("fz_executions_by_retry", "retry_of", where="retry_of IS NOT NULL"),
     _partial_index("fz_executions_unsealed", "id", where="seal IS NULL"),

@@ -15,6 +15,7 @@ _FIELDS = [field.name for field in fields(Token)]
 _SELECT = sa.select(*(tokens.c[name] for name in _FIELDS))
 _SELECT_UNREVOKED = _SELECT.where(tokens.c.revoked_at.is_(None))
 _SELECT_BY_DIGEST = _SELECT_UNREVOKED.where(tokens.c.digest == sa.bindparam("digest"))
+_SELECT_BY_ID = _SELECT_UNREVOKED.where(tokens.c.id == sa.bindparam("id"))
 
 
 def by_digest(connection: Connection, digest: str) -> Token | None:
@@ -29,7 +30,7 @@ def by_name(connection: Connection, name: str) -> Token | None:
 
 def by_id(connection: Connection, token_id: int) -> Token | None:
     """Return the token with this identifier, unless it has been revoked. It may have expired."""
-    return _first_token(connection.execute(_SELECT_UNREVOKED.where(tokens.c.id == token_id)))
+    return _first_token(connection.execute(_SELECT_BY_ID, {"id": token_id}))
 
 
 def of_person(connection: Connection, issuer: str, subject: str) -> Token | None:

@@ -1,13 +1,14 @@
 """Reads and changes what executions and requests share as jobs: a status, an owner and an idempotency key."""
 
 import datetime as dt
+import functools
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import sqlalchemy as sa
 
-from functionz.records.statuses import UNFINISHED, ExecutionStatus
+from functionz.records.statuses import UNFINISHED, ExecutionStatus, RequestStatus
 from functionz.store.database import Connection
 from functionz.store.tables import executions, requests
 
@@ -15,6 +16,16 @@ JobKind = Literal["execution", "request"]
 _TABLES = {"execution": executions, "request": requests}
 # A queued request's status has the same value.
 _QUEUED = ExecutionStatus.QUEUED
+# Without the order, PostgreSQL would at times read the whole table.
+_UNSEALED_EXECUTIONS = sa.select(executions.c.id).where(executions.c.seal.is_(None)).order_by(executions.c.id)
+_UNSEALED_REQUESTS = (
+    sa.select(requests.c.id)
+    .where(requests.c.seal.is_(None), requests.c.status != RequestStatus.AWAITING_APPROVAL)
+    .order_by(requests.c.id)
+)
+_FIRST_UNSEALED = sa.select(
+    _UNSEALED_EXECUTIONS.limit(1).scalar_subquery(), _UNSEALED_REQUESTS.limit(1).scalar_subquery()
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,8 +58,13 @@ def update_if(
 
 def read(connection: Connection, kind: JobKind, job_id: str, column: str) -> Any:
     """Return one column of a job, or None if there is no such job."""
+    return connection.scalar(_select_column(kind, column), {"id": job_id})
+
+
+@functools.cache
+def _select_column(kind: JobKind, column: str) -> sa.Select[Any]:
     table = _TABLES[kind]
-    return connection.scalar(sa.select(table.c[column]).where(table.c.id == job_id))
+    return sa.select(table.c[column]).where(table.c.id == sa.bindparam("id"))
 
 
 def by_key(connection: Connection, kind: JobKind, idempotency_key: str) -> IdempotentJob | None:
@@ -72,28 +88,8 @@ def count(
     return connection.scalar(query) or 0
 
 
-def lock_undispatched(connection: Connection, limit: int) -> list[str]:
-    """Lock the oldest queued executions that nobody has, and return their identifiers.
-
-    Until the write ends, other processes pass over them.
-    """
-    query = (
-        sa.select(executions.c.id)
-        .where(
-            executions.c.status == _QUEUED, executions.c.owner.is_(None), executions.c.dispatched.is_(None)
-        )
-        .order_by(executions.c.id)
-        .limit(limit)
-        .with_for_update(skip_locked=True)
-    )
-    return list(connection.scalars(query))
-
-
 def undispatch(connection: Connection) -> None:
-    """Mark every queued job as not dispatched, so that a server dispatches it again.
-
-    Use it for a database whose DBOS knows nothing of the queued work.
-    """
+    """Release every held job, so that a server decides anew whether it may start."""
     for table in _TABLES.values():
         connection.execute(table.update().where(table.c.status == _QUEUED).values(dispatched=None))
 
@@ -104,11 +100,16 @@ def all_ids(connection: Connection, kind: JobKind) -> list[str]:
     return list(connection.scalars(sa.select(table.c.id).where(table.c.status.in_(UNFINISHED))))
 
 
-def unattended(connection: Connection, kind: JobKind) -> list[Unfinished]:
-    """Return the unfinished jobs of one kind, except those that wait in DBOS's queue or are held."""
+def outside_the_queue(connection: Connection, kind: JobKind) -> list[Unfinished]:
+    """Return the unfinished jobs of one kind, except the queued ones that no process has reserved."""
     table = _TABLES[kind]
-    is_outside_the_queue = (table.c.status != _QUEUED) | table.c.dispatched.is_(None)
+    is_outside = (table.c.status != _QUEUED) | table.c.owner.is_not(None)
     query = sa.select(table.c.id, table.c.status, table.c.owner, table.c.expires_at).where(
-        table.c.status.in_(UNFINISHED), is_outside_the_queue
+        table.c.status.in_(UNFINISHED), is_outside
     )
     return [Unfinished(**row) for row in connection.execute(query).mappings()]
+
+
+def any_unsealed(connection: Connection) -> bool:
+    """Return whether any job is unfinished, or has ended and is not sealed yet."""
+    return any(connection.execute(_FIRST_UNSEALED).one())

@@ -20,7 +20,6 @@ from tests.support.commands import cli, cli_json
 from tests.support.libraries import acting_as, sql
 from tests.support.paths import ROOT
 from tests.support.sources import AREA, returning
-from tests.support.waiting import eventually
 
 # An earlier release wrote this backup after it had made a second key. Both keys were made for this test.
 STRAY = ROOT / "tests" / "data" / "stray_key"
@@ -131,11 +130,9 @@ def test_a_server_whose_key_vanishes_holds_its_jobs_until_the_key_is_back(lib, h
     right_key = read_key(home)
     with lib.working(), TestClient(create_app(lib), headers=headers) as client:
         write_key(home, None)
-        sql("UPDATE fz_executions SET status = 'queued', expires_at = NULL, dispatched = TRUE")
-        with runtime_of(lib).database.write() as connection:
-            runtime_of(lib).queue.dispatch(connection, "execution", queued)
+        sql("UPDATE fz_executions SET status = 'queued', expires_at = NULL")
         runtime_of(lib).queue.wake()
-        eventually(lambda: sql("SELECT status, dispatched FROM fz_executions") == [("queued", None)])
+        assert runtime_of(lib).queue.next_job("execution") is None
         refused = client.post("/api/v1/functions/area/call", json={"arguments": {"width": 1, "height": 2}})
         assert (refused.status_code, refused.json()["code"]) == (503, "wrong_key")
         ready = client.get("/healthz?ready=true")

@@ -11,6 +11,7 @@ from croniter import croniter
 from dbos import DBOS
 
 from functionz.automation.timetable import Timetable
+from functionz.background import dbos_runner
 from functionz.definitions.triggers import next_time, schedule
 from functionz.errors import ExecutionError
 from functionz.library import runtime_of
@@ -23,14 +24,16 @@ from tests.support.web_server import web_server
 
 
 @pytest.mark.slow
-def test_a_daily_schedule_fires_once_a_day_across_a_change_of_clocks(lib):
+def test_a_daily_schedule_fires_once_a_day_across_a_change_of_clocks(lib, monkeypatch):
+    monkeypatch.setattr(dbos_runner, "_SECONDS_BETWEEN_TIDYINGS", 0)
     lib.add(returning(1, "daily"), cron="0 9 * * *", timezone="Europe/Berlin")
     with lib.working():
         eventually(DBOS.list_schedules)
         for _ in range(2):
             days = (dt.datetime(2027, 3, day, tzinfo=dt.UTC) for day in (27, 29))
             DBOS.backfill_schedule("daily", *days)
-            eventually(lambda: len(history(lib, status="succeeded")) >= 2 and not DBOS.list_workflows())
+            eventually(lambda: len(history(lib, status="succeeded")) >= 2)
+            eventually(lambda: not DBOS.list_workflows(name="due"))
         lib.retire("daily")
         eventually(lambda: not DBOS.list_schedules())
     fired = sorted(run.trigger for run in lib.executions() if "2027-03-2" in run.trigger)

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 import httpx
 import pytest
 
+from functionz.background import heartbeats
 from functionz.library import runtime_of
 from tests.support.commands import serving
 from tests.support.libraries import history, last, sql
@@ -73,6 +74,7 @@ def test_a_request_in_the_background_streams_its_steps(growing, model):
 
 @pytest.mark.slow
 def test_a_server_whose_upkeep_is_slow_still_reports_that_it_lives(lib, monkeypatch):
+    monkeypatch.setattr(heartbeats, "_REPORT_SECONDS", 0.05)
     release = threading.Event()
     monkeypatch.setattr(runtime_of(lib), "_keep_up", release.wait)
     with lib.working():

@@ -1,9 +1,7 @@
 """Work that an outage or a stopped server left unfinished."""
 
-from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
-from functionz import Library
 from functionz.library import runtime_of
 from functionz.store import processes
 from tests.support.libraries import sql
@@ -17,15 +15,15 @@ def test_an_end_that_an_outage_lost_is_made_good(both):
     assert both.wait(lost, 10).status == "interrupted"
 
 
-def test_a_backlog_is_handed_to_the_queue_once_by_several_servers(both):
+def test_a_reservation_keeps_servers_off_until_it_is_overdue(both):
     both.add(returning(1))
-    keys, handed = [both.submit("f").id for _ in range(120)], []
-    server = SimpleNamespace(enqueue=lambda connection, kind, key: handed.append(key), wake=lambda kind: None)
-
-    def take_up(_):
-        with Library() as lib, runtime_of(lib).queue.served_by(server):
-            runtime_of(lib).recovery.recover()
-
-    with ThreadPoolExecutor() as pool:
-        list(pool.map(take_up, range(3)))
-    assert sorted(handed) == keys
+    reserved = both.submit("f").id
+    runtime = runtime_of(both)
+    with runtime.database.write() as connection:
+        runtime.queue.reserve(connection, reserved)
+    with runtime.queue.served_by(SimpleNamespace(wake=lambda kind: None)):
+        runtime.recovery.recover()
+        assert runtime.queue.next_job("execution") is None
+        sql("UPDATE fz_executions SET expires_at = started_at")
+        runtime.recovery.recover()
+        assert runtime.queue.next_job("execution").id == reserved

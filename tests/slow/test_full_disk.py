@@ -12,7 +12,6 @@ from fastapi.testclient import TestClient
 
 from functionz import Library
 from functionz.api import create_app
-from functionz.background import dbos_runner
 from functionz.errors import DiskFull, InvalidInput, Unavailable
 from functionz.library import runtime_of
 from functionz.store import database, working_copy
@@ -105,7 +104,6 @@ def test_a_cold_start_on_a_full_disk(home, tmp_path, is_earlier):
 def running_server(disk):
     # A call whose end finds no room is not waited for.
     database._FULL_DISK_SECONDS = 0
-    dbos_runner._STALLED_SECONDS = 0.5
     with Library(concurrency=1) as lib, lib.working(), TestClient(create_app(lib)) as client:
         head = fill_log(lib)
         lib.add(returning("time.sleep(0.1)", "job", before="import time"))
