@@ -10,8 +10,8 @@ from load import Connection, Process, cpu_seconds, posting
 
 from functionz import Library
 
-ROUNDS = 4
-CALLS_IN_A_ROUND = 500
+ROUNDS = 3
+CALLS_IN_A_ROUND = 400
 BACKLOG = 80
 SLEEP_SECONDS = 2
 IDLE_SECONDS = 20

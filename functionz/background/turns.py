@@ -34,8 +34,8 @@ class Turns:
         self._run_job = run_job
         self._ask_for_turn = ask_for_turn
         self._changed = threading.Condition()
-        self._running = 0
-        self._waiting = 0
+        self._turn_count = 0
+        self._waiting_count = 0
         self._looking_thread: int | None = None
         self._may_have_jobs = False
         self._asked_at = -math.inf
@@ -44,7 +44,7 @@ class Turns:
     @property
     def are_running(self) -> bool:
         """Whether any turn has not ended."""
-        return self._running > 0
+        return self._turn_count > 0
 
     def wake(self) -> None:
         """Have a turn look for a job. If all are busy and a place is free, ask for another."""
@@ -62,9 +62,9 @@ class Turns:
         """Run jobs until none has come for `wait_seconds`."""
         with self._changed:
             # DBOS's own limit is shared by all processes, and the last one to start has set it.
-            if self._running >= self.places:
+            if self._turn_count >= self.places:
                 return
-            self._running += 1
+            self._turn_count += 1
             self._asked_at = -math.inf
             self._may_have_jobs = True
         try:
@@ -72,14 +72,14 @@ class Turns:
                 self._run_next_job()
         finally:
             with self._changed:
-                self._running -= 1
+                self._turn_count -= 1
 
     def _wait_to_look(self, seconds: float) -> bool:
         """Return True once this turn is the one to look for a job, and False if it is to end."""
         with self._changed:
-            self._waiting += 1
+            self._waiting_count += 1
             self._changed.wait_for(lambda: self._is_closed or self._is_look_due(), seconds)
-            self._waiting -= 1
+            self._waiting_count -= 1
             if self._is_closed or not self._is_look_due():
                 return False
             self._may_have_jobs = False
@@ -113,11 +113,11 @@ class Turns:
         with self._changed:
             if self._is_closed or not self._is_look_due():
                 return
-            if self._waiting:
+            if self._waiting_count:
                 self._changed.notify()
                 return
             has_just_asked = time.monotonic() - self._asked_at < _ASK_AGAIN_SECONDS
-            if has_just_asked or self._running >= self.places:
+            if has_just_asked or self._turn_count >= self.places:
                 return
             self._asked_at = time.monotonic()
         self._ask_for_turn()

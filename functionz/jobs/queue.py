@@ -58,7 +58,7 @@ class BackgroundServer(Protocol):
     """What runs the jobs in a process that does background work."""
 
     def wake(self, kind: JobKind) -> None:
-        """Look for new jobs now, and not at the next poll."""
+        """Look for new jobs now, and not at the next upkeep."""
 
     def begin_to_stop(self) -> float:
         """Take no more jobs. Return the seconds until the running ones are given up."""
@@ -84,7 +84,7 @@ class Queue:
 
     @contextmanager
     def served_by(self, server: BackgroundServer) -> Iterator[None]:
-        """Hand jobs to a server for as long as the block lasts."""
+        """Leave jobs to a server for as long as the block lasts."""
         self._server = server
         try:
             yield
@@ -127,11 +127,11 @@ class Queue:
                 f"{room.length} {kind}s are waiting already (FUNCTIONZ_QUEUE_LENGTH). Try again later."
             )
 
-    def _check_share(self, connection: Connection, record: Execution) -> None:
-        room = self._room_of_token[record.token_id]
-        if not room.take(partial(queued_executions.count_waiting, connection, record.token_id)):
+    def _check_share(self, connection: Connection, token_id: int | None) -> None:
+        room = self._room_of_token[token_id]
+        if not room.take(partial(queued_executions.count_waiting, connection, token_id)):
             raise Busy(
-                f"{room.length} executions of {record.caller} are waiting already (FUNCTIONZ_QUEUE_LENGTH). "
+                f"{room.length} executions of this caller are waiting already (FUNCTIONZ_QUEUE_LENGTH). "
                 "Try again later."
             )
 
@@ -163,7 +163,7 @@ class Queue:
         """Take a place for a new record and give it its status. Return the other columns to store with it."""
         # A retry takes the place of the try before it.
         if record.attempt == 1:
-            self._check_share(connection, record)
+            self._check_share(connection, record.token_id)
         confirmation_seconds = self._settings.confirmation_seconds if definition.risk == "high" else None
         execution_states.mark_waiting(record, confirmation_seconds)
         # A nested call can run only in the process of the function that called it.

@@ -84,7 +84,7 @@ def test_a_token_that_fills_its_share_gets_no_other_refused(database):
         library.add(returning(1, "listener"), after=["f"])
         busy = acting_as(library, "caller")
         busy.submit("f")
-        with pytest.raises(Busy, match="1 executions of caller-0 are waiting"):
+        with pytest.raises(Busy, match="1 executions of this caller are waiting"):
             busy.submit("f")
         busy.call("f")
         assert [run.status for run in library.executions("listener")] == ["succeeded"]
