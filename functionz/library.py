@@ -8,7 +8,7 @@ import functools
 import inspect
 import os
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Self, TypeVar, cast, overload
 
@@ -24,22 +24,26 @@ from functionz.catalog import figures, graph
 from functionz.definitions.names import Reference
 from functionz.definitions.reader import define
 from functionz.definitions.slicer import define_all
+from functionz.engine.batches import Batch, checked_rows
 from functionz.engine.modes import Mode
+from functionz.engine.row_calls import one_for_each_row
 from functionz.engine.runs import RunOptions
 from functionz.errors import Forbidden
+from functionz.health import list_environments
 from functionz.operations import OPERATIONS, Permission
 from functionz.records.admin import Diagnosis, RevokedToken, Secret, Token
 from functionz.records.audit import AuditEvent, Erasure, KeyLoss, Provenance, Pruning, Replay, Verification
 from functionz.records.automation import State
 from functionz.records.example_runs import ExampleReport
-from functionz.records.executions import Execution, Result
+from functionz.records.executions import Execution, MapItem, Result
 from functionz.records.functions import Change, Edge, Function, Hit, Proposal, Schedule, Server, Version
+from functionz.records.packages import Environment
 from functionz.records.pages import Items
 from functionz.records.requests import ModelCall, Request, Step
 from functionz.records.reviews import Review, Try
 from functionz.records.statistics import Stats, Usage
 from functionz.records.transfer import Added, Backup, Copy, Export, Move
-from functionz.requests import forms, reply_forms
+from functionz.requests import forms, reply_forms, retry_forms
 from functionz.requests.attachments import Attachments, Files
 from functionz.runtime import Runtime
 from functionz.search import phrasing_edits
@@ -153,10 +157,7 @@ class Library:
 
     def _check(self, permission: Permission) -> None:
         self._runtime.tokens.confirm(self._caller)
-        if permission.right and permission.whole_library:
-            self._caller.require_whole(permission.right)
-        elif permission.right:
-            self._caller.require(permission.right)
+        permission.check(self._caller)
 
     # Adding
 
@@ -319,6 +320,56 @@ class Library:
         caller = self._caller.acting_for(on_behalf_of)
         call = Call(arguments, files=read_files(files))
         return self._runtime.engine.submit(caller, name, call, idempotency_key)
+
+    @operation
+    def map(
+        self,
+        name: str,
+        rows: Iterable[Mapping[str, Any]],
+        arguments: Mapping[str, Any] | None = None,
+        *,
+        idempotency_key: str | None = None,
+        on_behalf_of: str | None = None,
+    ) -> list[MapItem]:
+        """Call a function for each row, and return an item for each, in order, with its `result` or its `error`.
+
+        A row that fails does not stop the others. A function that only computes runs on all cores. If something
+        stops the whole batch after its first row, each row that is left gets that as its error.
+
+        Args:
+            name: A function, whose active version is run, or an approved version.
+            rows: A dictionary of arguments for each call, or a DataFrame.
+            arguments: Arguments for every call. A row's own take their place.
+            idempotency_key: A repeat with the same key runs only the rows that have not been finished.
+            on_behalf_of: Whom the caller acts for. It goes on record and is not checked.
+
+        Raises:
+            NotApproved: The version is a draft or was rejected, or the function is retired.
+            ExecutionError: The function lacks a dependency, a package or a secret.
+        """
+        all_rows = list(checked_rows(rows))
+        items = self.imap(
+            name, all_rows, arguments, idempotency_key=idempotency_key, on_behalf_of=on_behalf_of
+        )
+        return list(one_for_each_row(items, len(all_rows)))
+
+    @operation
+    def imap(
+        self,
+        name: str,
+        rows: Iterable[Mapping[str, Any]],
+        arguments: Mapping[str, Any] | None = None,
+        *,
+        idempotency_key: str | None = None,
+        on_behalf_of: str | None = None,
+    ) -> Iterator[MapItem]:
+        """Do as `map` does, but read the rows and yield the items bit by bit, so that any number fit in memory.
+
+        An error that stops the whole batch is raised by the iterator. Closing the iterator stops the batch.
+        """
+        caller = self._caller.acting_for(on_behalf_of)
+        runtime = self._runtime
+        return Batch(runtime.database, runtime.engine, caller, name, arguments, idempotency_key).run(rows)
 
     @operation
     def wait(self, id: str, timeout: float | None = None) -> Execution:
@@ -496,6 +547,43 @@ class Library:
         )
 
     @operation
+    def retry(
+        self,
+        id: str,
+        *,
+        files: Files | None = None,
+        docs: Files | None = None,
+        wait: bool = True,
+        idempotency_key: str | None = None,
+        on_behalf_of: str | None = None,
+        on_step: Callable[[Step], None] = _print_notices,
+    ) -> Request:
+        """Ask again for all that a request asked for, even if its failure is remembered.
+
+        Args:
+            id: A request that has failed, was cancelled or has had its draft rejected.
+            files: The request's files once more, since they were not kept.
+            docs: Documents for the writer, in place of what it has read of the earlier ones.
+
+        Returns:
+            A new request. The other arguments are those of `request`.
+
+        Raises:
+            Conflict: The request has not ended in one of those ways, or did not ask for code.
+        """
+        caller = self._caller.acting_for(on_behalf_of)
+        attachments = Attachments.read(files, docs)
+        request = retry_forms.for_retry(caller, self._runtime.history, id, attachments)
+        return self._runtime.intake.submit(
+            caller,
+            request,
+            wait=wait,
+            on_step=on_step,
+            idempotency_key=idempotency_key,
+            attachments=attachments,
+        )
+
+    @operation
     def repair(
         self,
         name: str,
@@ -524,15 +612,19 @@ class Library:
 
     @operation
     def describe(
-        self, name: str | None = None, *, on_step: Callable[[Step], None] = _print_notices
+        self, name: str | None = None, *, wait: bool = True, on_step: Callable[[Step], None] = _print_notices
     ) -> list[Request]:
         """Ask for a draft with a description, and return the requests.
 
         With no name, ask for each active function that has neither a description nor a pending draft.
+        With `wait` false, queue the requests for a server and return at once.
+
+        Raises:
+            Busy: There is no room for another request. Those that were queued before it stay queued.
         """
         requests = forms.for_descriptions(self._caller, self._runtime.functions, name)
         return [
-            self._runtime.intake.submit(self._caller, one, wait=True, on_step=on_step) for one in requests
+            self._runtime.intake.submit(self._caller, one, wait=wait, on_step=on_step) for one in requests
         ]
 
     @operation
@@ -1170,6 +1262,11 @@ class Library:
     def doctor(self) -> Diagnosis:
         """Report what the sandbox enforces here, which database and models are in use, and what needs attention."""
         return self._runtime.health.diagnose()
+
+    @operation
+    def environments(self) -> list[Environment]:
+        """List the package environments, with whether each is built here and which versions run in it."""
+        return list_environments(self._runtime.database, self._runtime.environments)
 
 
 # For the surfaces of this package, which need more than a program does. These are not public.

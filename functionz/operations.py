@@ -18,7 +18,7 @@ from functionz.records.admin import Diagnosis, RevokedToken, Secret, Token
 from functionz.records.audit import AuditEvent, Erasure, Provenance, Pruning, Replay, Verification
 from functionz.records.automation import State
 from functionz.records.example_runs import ExampleReport
-from functionz.records.executions import Execution, Result
+from functionz.records.executions import Execution, MapItem, Result
 from functionz.records.functions import Change, Edge, Function, Hit, Proposal, Schedule, Server, Version
 from functionz.records.pages import Page
 from functionz.records.requests import ModelCall, Request
@@ -28,7 +28,7 @@ from functionz.records.transfer import Added, Export, Move
 from functionz.values.display import brief
 
 if TYPE_CHECKING:
-    from functionz.access.callers import Right
+    from functionz.access.callers import Caller, Right
 
 # The inputs: the body of a POST or a PUT, or the query of a GET
 
@@ -136,6 +136,18 @@ class Call(Preview):
     wait: bool = True
 
 
+class Map(Fields):
+    """The rows of a batch."""
+
+    most_items = limits.MAP_ROWS
+
+    rows: list[Any] = Field(description="An object of arguments for each call. Anything else fails as a row.")
+    arguments: dict[str, Any] | None = Field(None, description="Arguments for every call.")
+    on_behalf_of: str | None = Field(
+        None, description="Whom the caller acts for. It goes on record, unchecked."
+    )
+
+
 class TryOptions(Fields):
     """The arguments of a draft's try, and what is to follow it."""
 
@@ -185,6 +197,14 @@ class Reply(Behalf):
     examples: list[Any] | None = Field(None, description="Calls with their true results.")
     arguments: dict[str, Any] | None = Field(None, description="Values for the parameters that were missing.")
     yes: bool = Field(False, description="The results that the request showed are right.")
+    files: list[Upload] = Field([], description="The request's files once more, since they were not kept.")
+    docs: list[Upload] | None = Field(None, description="Texts for the writer, in place of the earlier ones.")
+    wait: bool = False
+
+
+class Retry(Behalf):
+    """What a request needs in order to be made again."""
+
     files: list[Upload] = Field([], description="The request's files once more, since they were not kept.")
     docs: list[Upload] | None = Field(None, description="Texts for the writer, in place of the earlier ones.")
     wait: bool = False
@@ -317,6 +337,7 @@ class Describe(Fields):
     """Which function to describe."""
 
     name: str | None = Field(None, description="Default: every function that has no description.")
+    wait: StrictBool = Field(True, description="With false, the requests are queued.")
 
 
 class Teach(Fields):
@@ -483,6 +504,13 @@ class Permission:
     whole_library: bool = False
     """Whether a token that is limited to some names is refused."""
 
+    def check(self, caller: "Caller") -> None:
+        """Raise Forbidden unless the caller has what is needed."""
+        if self.right and self.whole_library:
+            caller.require_whole(self.right)
+        elif self.right:
+            caller.require(self.right)
+
 
 ANYONE = Permission(None)
 """Any valid token. The operation itself must hide the functions and records that the token may not see."""
@@ -537,6 +565,8 @@ _TABLE = [
     Operation("run", IN_ENGINE, "POST /functions/{name}/call", Call, Result),
     Operation("submit", IN_ENGINE),
     Operation("preview", IN_METHOD, "POST /functions/{name}/preview", Preview, Result),
+    Operation("map", IN_ENGINE, "POST /functions/{name}/map", Map, Page[MapItem]),
+    Operation("imap", IN_ENGINE),
     Operation("wait", ANYONE),
     Operation("confirm", REVIEWER, "POST /executions/{id}/confirm", None, Execution),
     Operation("cancel", ANYONE, "POST /executions/{id}/cancel", None, Execution),
@@ -545,6 +575,7 @@ _TABLE = [
     Operation("search", ANYONE, "GET /search", Search, Page[Hit]),
     Operation("request", REQUESTER, "POST /requests", Ask, Request),
     Operation("reply", REQUESTER, "POST /requests/{id}/reply", Reply, Request),
+    Operation("retry", REQUESTER, "POST /requests/{id}/retry", Retry, Request),
     Operation("repair", AUTHOR, "POST /functions/{name}/repair", Repair, Request),
     Operation("describe", AUTHOR, "POST /describe", Describe, Page[Request]),
     Operation("grow", REQUESTER, "POST /grow", Grow, Request),
@@ -613,6 +644,7 @@ _TABLE = [
     Operation("forget_key", ADMIN),
     Operation("working", ADMIN),
     Operation("doctor", ANY_ADMIN, "GET /doctor", None, Diagnosis),
+    Operation("environments", ADMIN),
 ]
 
 OPERATIONS = {operation.name: operation for operation in _TABLE}

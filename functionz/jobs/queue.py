@@ -243,7 +243,7 @@ class Queue:
 
     def _read_claimed(self, execution_id: str) -> tuple[Execution, str]:
         with self._database.connect() as connection:
-            record = executions.get(connection, execution_id)
+            record = executions.get_stored(connection, execution_id)
             return record, unfinished.read(connection, "execution", execution_id, "inputs")
 
     def release_held(self, function: str | None = None) -> None:

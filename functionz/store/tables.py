@@ -226,6 +226,8 @@ executions = sa.Table(
     sa.Column("not_before", UtcDateTime),
     # For one that was queued, how many runs of its function may go on at once.
     sa.Column("concurrency", sa.Integer),
+    # For a block, how many executions it holds. See `blocks`.
+    sa.Column("row_count", sa.Integer),
     _partial_index("fz_executions_queued", "function", "id", where="status = 'queued'"),
     # These two begin with the status so that SQLite prefers them to the index of a token's whole history.
     _partial_index("fz_executions_waiting", "status", "token_id", where=IS_WAITING),

@@ -7,7 +7,9 @@ import enum
 import json
 import math
 import os
+import weakref
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from functionz import limits
@@ -25,7 +27,14 @@ Document = dict[str, Any]
 OMITTED_AT_DEFAULT = {"functionz": "omitted at its default"}
 """The metadata of a dataclass's field that its JSON form holds only where it differs from the default."""
 
-_INTEGER_BOUND = 10**limits.INTEGER_DIGITS
+_LARGEST_INTEGER = 10**limits.INTEGER_DIGITS - 1
+_SMALLEST_INTEGER = -_LARGEST_INTEGER
+_SCALAR_TYPES = {str, int, float, bool, type(None)}
+_JSON_TYPES = {*_SCALAR_TYPES, list, dict}
+# No result that is within the limit has more. The levels of a value that contains itself may grow without end.
+_MAX_MEMBERS_READ = limits.RESULT_BYTES // 2
+# From this length on, it pays to ask whether a list can be copied whole.
+_LONG_LIST = 16
 # A record puts its own layers around values that were within the limit.
 _RECORD_NESTING = 4 * limits.NESTING
 # Matched by name, so that a worker need not import these modules to find that a value is something else.
@@ -35,8 +44,21 @@ _MISSING_IN_PANDAS = {"NaTType", "NAType"}
 # By NumPy's code for the kind of a dtype.
 _MICROSECOND_DTYPES = {"M": "datetime64[us]", "m": "timedelta64[us]"}
 
-dumps = json.JSONEncoder(allow_nan=False, separators=(",", ":"), check_circular=False).encode
-"""Return ASCII-only JSON text for a value that is already in its JSON form."""
+# The names of the fields of each dataclass that has been converted, if its JSON form always holds them all.
+_FIELD_NAMES: weakref.WeakKeyDictionary[type, list[str]] = weakref.WeakKeyDictionary()
+
+# `JSONEncoder.encode` builds one of these for every value, which takes longer than encoding a small one.
+_encode_in_chunks = json.encoder.c_make_encoder(  # type: ignore[attr-defined]
+    markers=None,
+    default=json.JSONEncoder().default,
+    encoder=json.encoder.encode_basestring_ascii,
+    indent=None,
+    key_separator=":",
+    item_separator=",",
+    sort_keys=False,
+    skipkeys=False,
+    allow_nan=False,
+)
 
 
 class NoJsonForm(ValueError):
@@ -62,6 +84,11 @@ class Unparsed:
         return value
 
 
+def dumps(value: object) -> str:
+    """Return ASCII-only JSON text for a value that is already in its JSON form."""
+    return "".join(_encode_in_chunks(value, 0))
+
+
 def to_json(value: object, room: int = limits.NESTING, finite: bool = False) -> Json:
     """Return the value's JSON form, as the table in docs/reference/functions.md gives it.
 
@@ -72,9 +99,9 @@ def to_json(value: object, room: int = limits.NESTING, finite: bool = False) -> 
     if value is None or type(value) is str or type(value) is bool:
         return value
     if type(value) is int:
-        if abs(value) >= _INTEGER_BOUND:
-            raise NoJsonForm(f"an integer has more than {limits.INTEGER_DIGITS} digits")
-        return value
+        if _SMALLEST_INTEGER <= value <= _LARGEST_INTEGER:
+            return value
+        raise NoJsonForm(f"an integer has more than {limits.INTEGER_DIGITS} digits")
     if type(value) is float:
         if math.isfinite(value):
             return value
@@ -84,12 +111,18 @@ def to_json(value: object, room: int = limits.NESTING, finite: bool = False) -> 
 
     if room < 0:
         raise TooDeep(f"it is nested more than {limits.NESTING} levels deep, or contains itself")
-    if type(value) is list:
-        return [to_json(item, room - 1, finite) for item in value]
     if type(value) is dict:
         return dict_to_json(value, room, finite)
+    if type(value) is list or type(value) is tuple:
+        return _list_to_json(value, room, finite)
     if type(value) is Unparsed:
         return value.as_json()
+    field_names = _FIELD_NAMES.get(type(value))
+    if field_names is not None:
+        fields = {}
+        for name in field_names:
+            fields[name] = getattr(value, name)
+        return dict_to_json(fields, room, finite)
 
     simpler = _simplify(value)
     if finite and type(value).__module__.startswith("pandas"):
@@ -103,13 +136,82 @@ def to_json(value: object, room: int = limits.NESTING, finite: bool = False) -> 
 
 def dict_to_json(value: dict[Any, Any], room: int = limits.NESTING, finite: bool = False) -> dict[str, Json]:
     """Return a dictionary's JSON form, as `to_json` does. A key that is not text becomes text."""
-    converted = {}
+    converted: dict[str, Json] = {}
     for key, item in value.items():
         text_key = key if type(key) is str else _key_as_text(key)
-        converted[text_key] = to_json(item, room - 1, finite)
+        # For speed, the most common items take no call.
+        item_type = type(item)
+        if item_type is str or (item_type is int and _SMALLEST_INTEGER <= item <= _LARGEST_INTEGER):
+            converted[text_key] = item
+        else:
+            converted[text_key] = to_json(item, room - 1, finite)
     if len(converted) != len(value):
         raise NoJsonForm("two keys of one dictionary become the same text, as 1 and '1' do")
     return converted
+
+
+def _list_to_json(items: Sequence[Any], room: int, finite: bool) -> list[Json]:
+    if len(items) >= _LONG_LIST:
+        types = set(map(type, items))
+        if types <= _SCALAR_TYPES and _are_finite(items, types):
+            return list(items)
+    return [to_json(item, room - 1, finite) for item in items]
+
+
+def to_json_uncopied(value: Any) -> Json:
+    """Return what `to_json` does, or else the value itself if it is its own JSON form. For large data, that is faster.
+
+    Use it for a value that nobody changes afterwards. Raises NoJsonForm.
+    """
+    is_unchanged = type(value) in (list, dict) and _is_json_form(value)
+    converted: Json = value if is_unchanged else to_json(value)
+    return converted
+
+
+def _is_json_form(value: object) -> bool:
+    """Return True only if `to_json` would give an exact copy of the value.
+
+    The value is read one level of nesting at a time, which takes no function call for each item.
+    """
+    level = [value]
+    member_count = 0
+    for _ in range(limits.NESTING + 1):
+        types = set(map(type, level))
+        if not types <= _JSON_TYPES or not _are_finite(level, types):
+            return False
+        if types <= _SCALAR_TYPES:
+            return True
+        lists = _of_types({list}, level, types)
+        dicts = _of_types({dict}, level, types)
+        member_count += sum(map(len, lists)) + sum(map(len, dicts))
+        if member_count > _MAX_MEMBERS_READ:
+            return False
+        if not set(map(type, chain.from_iterable(dicts))) <= {str}:
+            return False
+        level = [*chain.from_iterable(lists), *chain.from_iterable(map(dict.values, dicts))]
+    return False
+
+
+def _are_finite(items: Sequence[Any], types: set[type]) -> bool:
+    """Return whether a finite float can hold each number among the items. `types` are those of the items."""
+    if types.isdisjoint((str, list, dict)):
+        # This drops None, and zeros too, which do not matter.
+        numbers: Iterable[Any] = filter(None, items)
+    else:
+        numbers = _of_types({int, float}, items, types)
+    try:
+        return all(map(math.isfinite, numbers))
+    except OverflowError:
+        return False
+
+
+def _of_types(wanted: set[type], items: Sequence[Any], types: set[type]) -> Sequence[Any]:
+    """Return the items that have exactly one of the wanted types. `types` are those of all the items."""
+    if types.isdisjoint(wanted):
+        return ()
+    if types <= wanted:
+        return items
+    return [item for item in items if type(item) in wanted]
 
 
 def record_to_json(record: object) -> Any:
@@ -193,8 +295,11 @@ def _simplify(value: Any) -> object:
 
 
 def _simplify_dataclass(record: Any) -> dict[str, object]:
+    fields = dataclasses.fields(record)
+    if all(field.metadata != OMITTED_AT_DEFAULT for field in fields):
+        _FIELD_NAMES[type(record)] = [field.name for field in fields]
     values = {}
-    for field in dataclasses.fields(record):
+    for field in fields:
         value = getattr(record, field.name)
         if field.metadata and field.metadata == OMITTED_AT_DEFAULT and value == field.default:
             continue
