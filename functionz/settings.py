@@ -133,7 +133,7 @@ class Settings(BaseSettings):
     embedding_runtime: Literal["torch", "onnx"] | None = Field(
         None, description="For the default model. Default: torch if installed, but onnx in one-shot commands."
     )
-    queue_length: int = Field(10_000, ge=1, description="Executions that may be waiting.")
+    queue_length: int = Field(10_000, ge=1, description="Executions that one token may have waiting.")
     token_rate: int = Field(120_000, ge=1, description="HTTP requests a minute, for one token on one server.")
     webhook_rate: int = Field(6000, ge=1, description="Deliveries a minute, for one webhook on one server.")
     token_requests: int = Field(32, ge=1, description="Unfinished requests that one token may have.")

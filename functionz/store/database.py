@@ -408,10 +408,6 @@ class Database:
         self._refused_write_at = time.monotonic()
         return disk_full
 
-    def has_been_full(self) -> bool:
-        """Return whether a full disk has ever refused one of this process's writes."""
-        return self._refused_write_at > -math.inf
-
     def _was_recently_full(self) -> bool:
         return time.monotonic() - self._refused_write_at < _RECENTLY_FULL_SECONDS
 

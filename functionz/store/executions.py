@@ -61,6 +61,7 @@ _SUCCESS_FIELDS = [
 ]
 
 _SELECT = sa.select(*(executions.c[name] for name in _COLUMNS))
+_SELECT_ONE = _SELECT.where(executions.c.id == sa.bindparam("key"))
 _INSERT = executions.insert()
 _FINISH = executions.update().where(
     executions.c.id == sa.bindparam("key"), executions.c.status == ExecutionStatus.STARTED
@@ -232,7 +233,7 @@ def get(connection: Connection, execution_id: str) -> Execution:
 
 def get_stored(connection: Connection, stored_id: str) -> Execution:
     """Return a stored record that is known to exist."""
-    return _from_row(connection.execute(_SELECT.where(executions.c.id == stored_id)).one())
+    return _from_row(connection.execute(_SELECT_ONE, {"key": stored_id}).one())
 
 
 def stored_id_of(connection: Connection, execution_id: str) -> str:
