@@ -52,6 +52,8 @@ _DECISION_COLUMNS = {"status", "active", "decided_by", "decided_token_id", "deci
 _DIGEST_DIGITS = 32
 _SALT_BYTES = 16
 _BATCH_SIZE = 100
+# This many rows of a block cost about as much to seal as one record of its own.
+_BLOCK_ROWS_PER_RECORD = 10
 # A value of one of these types is digested as it is.
 _CANONICAL_TYPES = {str, int, float}
 
@@ -163,7 +165,9 @@ def unsealed_batch(connection: Connection, kind: RecordKind, limit: int) -> Batc
         return list(connection.scalars(query))
 
     large_columns = [_TABLES[kind].c[name] for name in _LARGE_COLUMNS[kind]]
-    weight = _TABLES[kind].c.get("row_count")
+    weight = None
+    if kind == "execution":
+        weight = tables.executions.c.row_count // _BLOCK_ROWS_PER_RECORD
     return read_batch(connection, _select_ready(kind), large_columns, limit, read, weight)
 
 

@@ -153,7 +153,8 @@ def add(connection: Connection, rows: Sequence[TermRow]) -> None:
 
     One may be there already, if a record's seal was tampered with. That must not stop the sealing.
     """
-    run_compiled(connection, _INSERT, rows)
+    # In the index's own order, each of its pages is visited once.
+    run_compiled(connection, _INSERT, sorted(rows, key=lambda row: row["term"]))
 
 
 def remove(connection: Connection, rows: Sequence[TermRow]) -> None:
