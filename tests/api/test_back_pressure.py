@@ -66,7 +66,10 @@ def test_a_call_can_be_queued_while_every_place_is_taken(monkeypatch):
         assert queued.status_code == 202
 
 
-def test_one_tokens_waiting_calls_leave_requests_and_threads_for_another():
+@pytest.mark.parametrize(
+    "way_count", [3, pytest.param(5, marks=pytest.mark.long)], ids=["rest", "with_forms_and_mcp"]
+)
+def test_one_tokens_waiting_calls_leave_requests_and_threads_for_another(way_count):
     """They are more than the 40 threads that a framework has by default, and come through each kind of route."""
     arguments = {"seconds": 25}
     tool_call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call"}
@@ -76,7 +79,7 @@ def test_one_tokens_waiting_calls_leave_requests_and_threads_for_another():
         ("/api/execute/sleep", {"json": arguments}),
         ("/dashboard/functions/sleep", {"data": {"argument.seconds": "25"}}),
         ("/mcp", {"json": tool_call | {"params": {"name": "sleep", "arguments": arguments}}}),
-    ]
+    ][:way_count]
     share = 45
     with (
         Library(workers=9, http_requests=50) as lib,
