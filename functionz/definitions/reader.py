@@ -56,17 +56,18 @@ def redefine(base: Definition, source: str | bytes, options: Mapping[str, Any]) 
 
 def stated_options(definition: Definition) -> dict[str, Any]:
     """Return a definition's options, without those that the source implies or that are at their defaults."""
-    # The grants are passed because a source that uses one cannot be defined without it.
-    implied = define(
-        definition.source, {"name": definition.name, **record_to_json(definition.grants)}, definition.entry
-    )
     options = definition.options()
-    options["depends"] = [
-        str(dependency) for dependency in definition.dependencies if dependency not in implied.dependencies
-    ]
-    options["requirements"] = [one for one in definition.requirements if one not in implied.requirements]
+    runtime_code = scope.runtime_code(definition.source)
+    used_names = _used_functions(runtime_code, definition.grants)
+    implied_dependencies = _dependencies(definition.name, used_names, declared=[])
+    options["depends"] = [str(one) for one in definition.dependencies if one not in implied_dependencies]
+    implied_requirements = inline_requirements(definition.source)
+    options["requirements"] = [one for one in definition.requirements if one not in implied_requirements]
+
+    function = top_functions(runtime_code.tree)[definition.entry]
     defaults = read_options({}).model_dump()
-    defaults.update(description=implied.description, examples=(), responses={})
+    defaults.update(description=read_docstring(ast.get_docstring(function)).description)
+    defaults.update(examples=(), responses={})
     return {name: value for name, value in options.items() if value != defaults[name]}
 
 
@@ -93,9 +94,14 @@ def offered_functions(tree: ast.Module) -> list[scope.Function]:
     return decorated or public or functions
 
 
+def called_names(node: ast.AST) -> set[str]:
+    """Return the dotted name of everything that the code calls."""
+    return {scope.dotted(part.func) for part in ast.walk(node) if isinstance(part, ast.Call)}
+
+
 def calls_function(node: ast.AST, name: str) -> bool:
     """Return whether the code calls the function of this name anywhere."""
-    return any(isinstance(part, ast.Call) and scope.dotted(part.func) == name for part in ast.walk(node))
+    return name in called_names(node)
 
 
 def _define(
@@ -115,14 +121,14 @@ def _define(
         source = source_text.without_lines(source, source_text.line_range(decorator))
     source = source_text.trim(source)
 
-    runtime_tree = scope.runtime_tree(source)
+    runtime_code = scope.runtime_code(source)
     documentation = read_docstring(ast.get_docstring(function))
     description = documentation.description if options.description is None else options.description
     annotations = Annotations(tree)
     parameters = called_parameters(function, tree)
     grants = options.grants()
     _check_grants_declared(tree, aliases, grants)
-    dependencies = _dependencies(name, _used_functions(runtime_tree, grants), options.depends)
+    dependencies = _dependencies(name, _used_functions(runtime_code, grants), options.depends)
     examples = read_examples(options.examples)
     responses = read_responses(options.responses)
 
@@ -136,7 +142,7 @@ def _define(
         parameters=tuple(Parameter(parameter.name, parameter.kind) for parameter in parameters),
         input_schema=_input_schema(parameters, annotations, documentation),
         output_schema=_with_description(annotations.result(function), documentation.returns),
-        imports=_imported_packages(runtime_tree),
+        imports=_imported_packages(runtime_code.tree),
         dependencies=dependencies,
         examples=examples,
         timeout=float(options.timeout),
@@ -164,7 +170,7 @@ def _define(
         concurrency=options.concurrency,
         overlap=options.overlap,
         requirements=read_requirements([*inline_requirements(source), *options.requirements]),
-        uses_state=_uses_state(runtime_tree, aliases),
+        uses_state=_uses_state(runtime_code, aliases),
     )
     _check_triggers(definition)
     return definition
@@ -231,7 +237,7 @@ def _check_not_called_on_loading(tree: ast.Module, function: scope.Function) -> 
 
 
 def _check_imports(tree: ast.Module) -> None:
-    for node in ast.walk(tree):
+    for node in scope.walk_statements(tree):
         if isinstance(node, ast.ImportFrom) and (node.level or node.names[0].name == "*"):
             raise InvalidSource(
                 f"Line {node.lineno}: relative imports and `import *` hide what a function depends on. "
@@ -284,14 +290,13 @@ def _imported_packages(runtime_tree: ast.Module) -> tuple[str, ...]:
     return tuple(sorted(modules - {"functionz", "__future__"}))
 
 
-def _uses_state(runtime_tree: ast.Module, aliases: dict[str, str]) -> bool:
-    references = (node for node in ast.walk(runtime_tree) if isinstance(node, ast.Name | ast.Attribute))
-    return any(scope.full_name(node, aliases) == "functionz.state" for node in references)
+def _uses_state(runtime_code: scope.RuntimeCode, aliases: dict[str, str]) -> bool:
+    return any(scope.full_name(node, aliases) == "functionz.state" for node in runtime_code.references)
 
 
-def _used_functions(runtime_tree: ast.Module, grants: Grants) -> set[str]:
+def _used_functions(runtime_code: scope.RuntimeCode, grants: Grants) -> set[str]:
     """Return the names that the code needs from the library. A secret is a global too, but no function."""
-    names = scope.outside_functions(runtime_tree)
+    names = runtime_code.outside_functions()
     return {name for name in names if scope.first_part(name) not in grants.secrets}
 
 

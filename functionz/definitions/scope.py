@@ -2,10 +2,13 @@
 
 import ast
 import builtins
+import functools
 import re
 import symtable
+from collections import deque
 from collections.abc import Iterator
 
+from functionz.definitions import source_text
 from functionz.values.literals import FILENAME
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
@@ -17,6 +20,8 @@ BUILTINS = (frozenset(vars(builtins)) - _NOT_IN_WORKERS) | _MODULE_ATTRIBUTES
 """The names that code in a worker can use without defining them."""
 
 _IMPORT_ERRORS = {"ImportError", "ModuleNotFoundError"}
+# The fields of a node that may hold statements, or `except` and `case` blocks, in the order of the source.
+_BLOCK_FIELDS = ("body", "handlers", "orelse", "finalbody", "cases")
 _IDENTIFIER = re.compile(r"[^\W\d]\w*")
 
 
@@ -47,7 +52,7 @@ def last_part(dotted_name: str) -> str:
 def import_aliases(tree: ast.AST) -> dict[str, str]:
     """Return what each imported name stands for: `import datetime as dt` gives `{"dt": "datetime"}`."""
     aliases = {}
-    for node in ast.walk(tree):
+    for node in walk_statements(tree):
         if isinstance(node, ast.Import):
             for alias in node.names:
                 if alias.asname:
@@ -74,9 +79,31 @@ def decorator_name(decorator: ast.expr, aliases: dict[str, str]) -> str:
 # Statements
 
 
+def walk_statements(tree: ast.AST) -> Iterator[ast.AST]:
+    """Do as `ast.walk` does, but enter no expression. That is much quicker, and finds every statement."""
+    to_visit = deque([tree])
+    while to_visit:
+        node = to_visit.popleft()
+        yield node
+        to_visit.extend(_blocks_of(node))
+
+
+def _blocks_of(node: ast.AST) -> list[ast.AST]:
+    children = []
+    for field in _BLOCK_FIELDS:
+        block = getattr(node, field, None)
+        # The body of a lambda is an expression.
+        if isinstance(block, list):
+            children += block
+    return children
+
+
 def is_main_guard(node: ast.AST) -> bool:
     """Return whether the node is an `if __name__ == "__main__":` block."""
-    return isinstance(node, ast.If) and ast.unparse(node.test) == "__name__ == '__main__'"
+    match node:
+        case ast.If(ast.Compare(ast.Name("__name__"), [ast.Eq()], [ast.Constant("__main__", kind=None)])):
+            return True
+    return False
 
 
 def is_generator(function: Function) -> bool:
@@ -108,32 +135,40 @@ def simple_assignment(statement: ast.stmt) -> tuple[str, ast.expr] | None:
 
 def runtime_tree(source: str) -> ast.Module:
     """Parse source without what a worker never evaluates: annotations, and blocks for type checkers or scripts."""
-    tree = ast.parse(source, FILENAME)
-    _UnevaluatedCodeRemover().visit(tree)
-    return tree
-
-
-class _UnevaluatedCodeRemover(ast.NodeTransformer):
-    def visit_If(self, node: ast.If) -> ast.AST:
-        if is_main_guard(node) or dotted(node.test).endswith("TYPE_CHECKING"):
+    tree = source_text.parse_unchecked(source)
+    for node in walk_statements(tree):
+        if isinstance(node, Function):
+            _remove_annotations(node)
+        elif isinstance(node, ast.AnnAssign):
+            node.annotation = ast.Constant(None)
+        elif isinstance(node, ast.If) and _is_never_true(node):
             # The statement itself stays, because its `else` does run.
             node.test = ast.Constant(False)
             node.body = [ast.Pass()]
-        return self.generic_visit(node)
+    return tree
 
-    def generic_visit(self, node: ast.AST) -> ast.AST:
-        for field in ("annotation", "returns"):
-            if getattr(node, field, None) is not None:
-                setattr(node, field, ast.Constant(None))
-        return super().generic_visit(node)
+
+def _is_never_true(statement: ast.If) -> bool:
+    return is_main_guard(statement) or dotted(statement.test).endswith("TYPE_CHECKING")
+
+
+def _remove_annotations(function: Function) -> None:
+    function.returns = None
+    for parameter in _parameters_of(function):
+        parameter.annotation = None
+
+
+def _parameters_of(function: Function) -> list[ast.arg]:
+    return [node for node in ast.iter_child_nodes(function.args) if isinstance(node, ast.arg)]
 
 
 # The names that code binds and uses
 
 
-def global_names(node: ast.AST) -> tuple[set[str], set[str]]:
-    """Return the global names that the code binds, and those that it reads."""
-    module_table = symtable.symtable(ast.unparse(node), FILENAME, "exec")
+def global_names(code: ast.AST | str) -> tuple[set[str], set[str]]:
+    """Return the global names that the code binds, and those that it reads. Source text is quicker than a tree."""
+    source = code if isinstance(code, str) else ast.unparse(code)
+    module_table = symtable.symtable(source, FILENAME, "exec")
     symbols = list(module_table.get_symbols())
     for table in _nested_tables(module_table):
         symbols += [symbol for symbol in table.get_symbols() if symbol.is_global() and not symbol.is_local()]
@@ -148,19 +183,24 @@ def _nested_tables(table: symtable.SymbolTable) -> Iterator[symtable.SymbolTable
         yield from _nested_tables(child)
 
 
-def free_names(node: ast.AST) -> set[str]:
+def free_names(code: ast.AST | str) -> set[str]:
     """Return the global names that the code reads and does not bind, builtins included."""
-    bound, read = global_names(node)
+    bound, read = global_names(code)
     return read - bound
 
 
-def annotation_names(node: ast.AST) -> set[str]:
+def annotation_names(tree: ast.AST) -> set[str]:
     """Return the names that the code's annotations use, those inside quotes included."""
+    annotations: list[ast.expr | None] = []
+    for node in walk_statements(tree):
+        if isinstance(node, ast.AnnAssign):
+            annotations.append(node.annotation)
+        elif isinstance(node, Function):
+            annotations += [owner.annotation for owner in _parameters_of(node)]
+            annotations.append(node.returns)
     names: set[str] = set()
-    for owner in ast.walk(node):
-        annotation = getattr(owner, "annotation", None) or getattr(owner, "returns", None)
-        if annotation:
-            names.update(_names_in_annotation(annotation))
+    for annotation in filter(None, annotations):
+        names.update(_names_in_annotation(annotation))
     return names
 
 
@@ -178,22 +218,35 @@ def _names_in_annotation(annotation: ast.expr) -> Iterator[str]:
             yield from _IDENTIFIER.findall(node.value)
 
 
-def outside_functions(tree: ast.Module) -> set[str]:
-    """Return the functions that the code needs from the library. `crm.search(...)` needs `crm.search`."""
-    undefined = free_names(tree) - BUILTINS
-    qualified = set()
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Attribute):
-            name = dotted(node)
+class RuntimeCode:
+    """What a worker evaluates of a source, and the names that this uses. It is shared, so change no part of it."""
+
+    def __init__(self, source: str):
+        self.tree = runtime_tree(source)
+        self.free_names = free_names(self.tree)
+        self.references = [node for node in ast.walk(self.tree) if isinstance(node, ast.Name | ast.Attribute)]
+        """Every name and attribute in the tree."""
+
+    def outside_functions(self) -> set[str]:
+        """Return the functions that the code needs from the library. `crm.search(...)` needs `crm.search`."""
+        undefined = self.free_names - BUILTINS
+        qualified = set()
+        for name in map(dotted, self.references):
             if name.count(".") == 1 and first_part(name) in undefined:
                 qualified.add(name)
-    namespaces = {first_part(name) for name in qualified}
-    return qualified | (undefined - namespaces)
+        namespaces = {first_part(name) for name in qualified}
+        return qualified | (undefined - namespaces)
+
+
+@functools.lru_cache(maxsize=1)
+def runtime_code(source: str) -> RuntimeCode:
+    """Return what a worker evaluates of a source. The steps that read one function share the answer."""
+    return RuntimeCode(source)
 
 
 def required_modules(node: ast.AST) -> Iterator[str]:
     """Yield the top-level modules that the code imports, except where it catches the failure to."""
-    children = list(ast.iter_child_nodes(node))
+    children = _blocks_of(node)
     if isinstance(node, ast.Import):
         for alias in node.names:
             yield first_part(alias.name)

@@ -1,13 +1,14 @@
 """Cuts one function out of a longer source, with the imports, constants and helpers that it uses."""
 
 import ast
+from collections import defaultdict
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 from functionz.definitions import scope, source_text
 from functionz.definitions.definition import Definition
 from functionz.definitions.options import declared_options, function_decorator, read_options, without_none
-from functionz.definitions.reader import calls_function, define, offered_functions, unreadable
+from functionz.definitions.reader import called_names, calls_function, define, offered_functions, unreadable
 from functionz.definitions.renamer import rename
 from functionz.definitions.requirements import inline_requirements
 from functionz.errors import InvalidInput, InvalidSource
@@ -49,7 +50,7 @@ def define_all(source: str | bytes, options: Mapping[str, Any]) -> list[Definiti
     definitions = []
     for function in offered:
         own_source = slices[function.name]
-        free_names = scope.free_names(ast.parse(own_source)) - {function.name}
+        free_names = scope.free_names(own_source) - {function.name}
         called = {name: stored_name for name, stored_name in stored_names.items() if name in free_names}
         own_source = rename(own_source, called)
 
@@ -127,14 +128,21 @@ class Slicer:
     """Reads a source once, for many cuts. `bound` holds the global names that the source defines."""
 
     def __init__(self, source: str):
-        self._source = source
+        self._lines = source.split("\n")
         self._usages: dict[ast.stmt, _Usage] = {}
+        self._top_level_calls: defaultdict[str, set[ast.stmt]] = defaultdict(set)
+        """The statements, other than definitions, that call each name."""
         self.bound: set[str] = set()
         for statement in source_text.parse(source).body:
-            if not scope.is_main_guard(statement):
-                usage = _usage_of(statement)
-                self._usages[statement] = usage
-                self.bound |= usage.binds
+            if scope.is_main_guard(statement):
+                continue
+            usage = _usage_of(statement)
+            self._usages[statement] = usage
+            self.bound |= usage.binds
+            if not isinstance(statement, _DEF_OR_CLASS):
+                for name in called_names(statement):
+                    self._top_level_calls[name].add(statement)
+        self._graph = _StatementGraph(self._usages)
 
     def function(self, entry: str, outside: Collection[str] = ()) -> str:
         """Return the source of the function `entry` and of what it needs, without top-level calls of it.
@@ -142,17 +150,16 @@ class Slicer:
         Definitions named in `outside` are left as dependencies, unless they change the source's own variables,
         which a dependency could not share.
         """
-        usages = {}
-        for statement, usage in self._usages.items():
-            if isinstance(statement, _DEF_OR_CLASS) or not calls_function(statement, entry):
-                usages[statement] = usage
-        statements = _StatementGraph(usages).needed_for({entry}, outside)
-        return _join_statements(self._source, statements)
+        graph = self._graph
+        calls = self._top_level_calls.get(entry)
+        if calls:
+            usages = {statement: usage for statement, usage in self._usages.items() if statement not in calls}
+            graph = _StatementGraph(usages)
+        return _join_statements(self._lines, graph.needed_for({entry}, outside))
 
     def names(self, wanted: Collection[str], outside: Collection[str] = ()) -> str:
         """Return the source that defines these global names, and what that needs. `outside` is as in `function`."""
-        statements = _StatementGraph(self._usages).needed_for(wanted, outside)
-        return _join_statements(self._source, statements)
+        return _join_statements(self._lines, self._graph.needed_for(wanted, outside))
 
 
 class _StatementGraph:
@@ -174,23 +181,37 @@ class _StatementGraph:
                 if not isinstance(statement.value, ast.Constant):
                     self._mutable_variables |= usage.binds
 
+        self._providers: defaultdict[str, list[ast.stmt]] = defaultdict(list)
+        """For each name, the statements that assign to it or may change it."""
+        self._defining_statements: defaultdict[str, list[ast.stmt]] = defaultdict(list)
+        """For each name, the `def` and `class` statements that have it."""
+        for statement in usages:
+            for name in self._provided_by(statement):
+                self._providers[name].append(statement)
+            if isinstance(statement, _DEF_OR_CLASS):
+                self._defining_statements[statement.name].append(statement)
+
     def needed_for(self, names: Collection[str], outside: Collection[str]) -> list[ast.stmt]:
         """Return the statements that these names need, directly or not, in the order of the source."""
-        provided = {statement: self._provided_by(statement, outside) for statement in self._usages}
         needed_names = set(names)
+        to_visit = list(needed_names)
         kept: set[ast.stmt] = set()
-        while added := [
-            statement
-            for statement in provided
-            if statement not in kept and provided[statement] & needed_names
-        ]:
-            kept.update(added)
-            for statement in added:
-                needed_names |= self._usages[statement].uses
-        return [statement for statement in self._usages if statement in kept]
+        while to_visit:
+            for statement in self._statements_for(to_visit.pop(), outside):
+                kept.add(statement)
+                new_names = self._usages[statement].uses - needed_names
+                needed_names |= new_names
+                to_visit += new_names
+        return sorted(kept, key=lambda statement: (statement.lineno, statement.col_offset))
 
-    def _provided_by(self, statement: ast.stmt, outside: Collection[str]) -> set[str]:
-        """Return the names that the statement defines or may change. Whatever needs one of them needs it."""
+    def _statements_for(self, name: str, outside: Collection[str]) -> list[ast.stmt]:
+        """Return the statements that whatever uses a name needs."""
+        if name in outside and not self._variables_changed_by({name}, visited=set()):
+            return self._providers[name]
+        return self._providers[name] + self._defining_statements[name]
+
+    def _provided_by(self, statement: ast.stmt) -> set[str]:
+        """Return the names that the statement assigns to or may change. A definition's own name does not count."""
         usage = self._usages[statement]
         provided = self._variables_changed_by(usage.runs_on_loading, visited=set())
         provided |= _aliased_names(statement, helpers=self._definitions.keys()) & self._mutable_variables
@@ -202,8 +223,6 @@ class _StatementGraph:
             owner, dot, _ = scope.decorator_name(decorator, {}).partition(".")
             if dot and (owner in self._definitions or owner in self._variables):
                 provided.add(owner)
-        if statement.name not in outside or self._variables_changed_by({statement.name}, visited=set()):
-            provided.add(statement.name)
         return provided
 
     def _variables_changed_by(self, called: set[str], visited: set[str]) -> set[str]:
@@ -285,9 +304,8 @@ def _names_in(trees: Collection[ast.AST]) -> set[str]:
     return names
 
 
-def _join_statements(source: str, statements: list[ast.stmt]) -> str:
+def _join_statements(source_lines: list[str], statements: list[ast.stmt]) -> str:
     """Return the source lines of these statements, with the usual blank lines between them."""
-    source_lines = source.split("\n")
     lines = []
     previous = None
     last_number = 0

@@ -80,11 +80,8 @@ def trim(text: str) -> str:
 
 def parse(text: str) -> ast.Module:
     """Return the syntax tree of valid source, or raise InvalidSource."""
-    # Python's remarks on stored code are not the host program's warnings. `catch_warnings` is not thread-safe.
-    for category in (SyntaxWarning, DeprecationWarning):
-        warnings.filterwarnings("ignore", category=category, module=f"{FILENAME}|<unknown>")
     try:
-        tree = ast.parse(text, FILENAME)
+        tree = parse_unchecked(text)
         # Compiling finds what parsing lets through, and runs nothing.
         compile(tree, FILENAME, "exec", dont_inherit=True)
     except SyntaxError as error:
@@ -96,6 +93,14 @@ def parse(text: str) -> ast.Module:
     except (RecursionError, MemoryError):
         raise InvalidSource("The source is nested too deeply to be read.") from None
     return tree
+
+
+def parse_unchecked(text: str) -> ast.Module:
+    """Return the syntax tree of source that is known to be valid. Unlike `parse`, it does not compile it."""
+    # Python's remarks on stored code are not the host program's warnings. `catch_warnings` is not thread-safe.
+    for category in (SyntaxWarning, DeprecationWarning):
+        warnings.filterwarnings("ignore", category=category, module=f"{FILENAME}|<unknown>")
+    return ast.parse(text, FILENAME)
 
 
 def line_range(node: ast.stmt | ast.expr) -> range:

@@ -140,7 +140,7 @@ def _without_redefined(base_source: str, new_source: str) -> str:
 
 def _with_missing_imports(source: str, existing: Collection[str]) -> str:
     """Add the imports that the code lacks. Small models often use `math` or `re` without importing it."""
-    unbound_names = scope.outside_functions(scope.runtime_tree(source)) - set(existing)
+    unbound_names = scope.runtime_code(source).outside_functions() - set(existing)
     first_parts = {name.partition(".")[0] for name in unbound_names}
     modules = first_parts & {*sys.stdlib_module_names, "functionz"}
     if not modules:

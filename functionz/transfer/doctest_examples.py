@@ -14,10 +14,10 @@ from functionz.values.literals import call_arguments, evaluate, parse_expression
 
 def examples_from_doctests(definition: Definition) -> list[Example]:
     """Return an example for each doctest that calls the function on literals, and shows a literal or nothing."""
+    if ">>>" not in definition.source:
+        return []
     function = top_functions(source_text.parse(definition.source))[definition.entry]
     docstring = ast.get_docstring(function) or ""
-    if ">>>" not in docstring:
-        return []
     # It is slow to import, and most functions have no doctest.
     import doctest
 

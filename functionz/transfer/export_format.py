@@ -222,8 +222,10 @@ def _read_settings(outside_source: str) -> dict[str, Any]:
 
 def _rewrite_imports(source: str, replacements: Sequence[tuple[str, str]]) -> str:
     """Return the source with the beginning of each import statement replaced by the first pair that fits it."""
+    if "functionz" not in source and "__future__" not in source:
+        return source
     edits = []
-    for node in ast.walk(source_text.parse(source)):
+    for node in scope.walk_statements(source_text.parse(source)):
         if not isinstance(node, ast.Import | ast.ImportFrom):
             continue
         statement = ast.get_source_segment(source, node) or ""

@@ -98,6 +98,8 @@ def _find_pinned(connection: Connection, caller: Caller, dependency: Reference) 
 def _reason_to_skip(definition: Definition, masker: Masker) -> str | None:
     if definition.remote:
         return "It is a tool of an MCP server. `functionz connect` adds it to a library."
+    if not masker.secrets:
+        return None
     text = render_file(ExportedFunction(definition))
     if masker.text(text) != text:
         return "Its source or its examples hold the value of a secret."

@@ -4,6 +4,7 @@ An imported function that is to be stored becomes a dependency. Anything else is
 """
 
 import ast
+import functools
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -12,7 +13,7 @@ from functionz.definitions.renamer import rename
 from functionz.definitions.slicer import Slicer
 
 
-@dataclass(slots=True)
+@dataclass
 class LinkedModule:
     """A module whose source no longer imports any other module of the folder."""
 
@@ -21,6 +22,11 @@ class LinkedModule:
     """The library's name for each function that the module offers or imports, by the name that it has there."""
     unresolved: dict[str, str] = field(default_factory=dict)
     """The imported names that could not be brought in, each with the reason."""
+
+    @functools.cached_property
+    def slicer(self) -> Slicer:
+        """The slicer of its source, which every module that imports from it shares."""
+        return Slicer(self.source)
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,7 +94,7 @@ class _ImportResolver:
         self._linker = linker
         self._module = module
         self._source = source
-        self._tree = source_text.parse(source)
+        self._tree = source_text.parse_unchecked(source)
         self._result = LinkedModule(source, dict(stored_names))
 
         self._edits: list[tuple[ast.stmt | ast.expr, str]] = []
@@ -97,8 +103,16 @@ class _ImportResolver:
         """The modules whose variables this one assigns to. A copy of such a module would not see that."""
 
         self._copies: list[str] = []
-        self._bindings: dict[str, str] = {}
+
+    @functools.cached_property
+    def _own_source(self) -> str:
+        """The module's own code without its imports from the folder. Read it only when all edits are noted."""
+        return source_text.replaced(self._source, self._edits)
+
+    @functools.cached_property
+    def _bindings(self) -> dict[str, str]:
         """What each global name is bound to, in this module's own code and in the copies so far."""
+        return _global_bindings(self._own_source)
 
     def resolve(self) -> LinkedModule:
         self._take_out_imports()
@@ -109,8 +123,6 @@ class _ImportResolver:
         for statement in self._tree.body:
             if isinstance(statement, ast.ImportFrom) and statement.module == "__future__":
                 self._edits.append((statement, "pass"))
-        own_source = source_text.replaced(self._source, self._edits)
-        self._bindings = _global_bindings(own_source)
 
         dependency_names = {}
         for imported in dict.fromkeys(self._imported_names):
@@ -124,13 +136,14 @@ class _ImportResolver:
                 self._copy_in(imported, origin)
 
         self._result.stored_names.update(dependency_names)
-        self._result.source = "\n\n".join([*self._copies, rename_free_names(own_source, dependency_names)])
+        own_source = rename_free_names(self._own_source, dependency_names)
+        self._result.source = "\n\n".join([*self._copies, own_source])
         return self._result
 
     # Taking imports out
 
     def _take_out_imports(self) -> None:
-        for node in ast.walk(self._tree):
+        for node in scope.walk_statements(self._tree):
             if not isinstance(node, ast.Import | ast.ImportFrom):
                 continue
             external = []
@@ -177,7 +190,7 @@ class _ImportResolver:
 
     def _note_star_import(self, module: str) -> None:
         origin = self._linker.link(module)
-        offered = {*origin.stored_names, *Slicer(origin.source).bound}
+        offered = {*origin.stored_names, *origin.slicer.bound}
         for name in sorted(offered & scope.free_names(self._tree)):
             if not name.startswith("_"):
                 self._imported_names.append(_ImportedName(module, name, name))
@@ -186,7 +199,7 @@ class _ImportResolver:
 
     def _copy_in(self, imported: _ImportedName, origin: LinkedModule) -> None:
         """Copy the statements that define a name in its own module, or note why that cannot be done."""
-        copy = Slicer(origin.source).names([imported.name], origin.stored_names)
+        copy = origin.slicer.names([imported.name], origin.stored_names)
         copy = rename_free_names(copy, origin.stored_names)
         if imported.local_name != imported.name:
             copy += f"{imported.local_name} = {imported.name}\n"
@@ -199,7 +212,7 @@ class _ImportResolver:
             self._result.unresolved[imported.local_name] = reason
             return
 
-        for name in origin.unresolved.keys() & scope.free_names(ast.parse(copy)):
+        for name in origin.unresolved.keys() & scope.free_names(copy):
             self._result.unresolved[name] = origin.unresolved[name]
         self._copies.append(self._without_statements_already_copied(copy))
         self._bindings.update(bindings)
@@ -225,15 +238,16 @@ class _ImportResolver:
 
 def rename_free_names(source: str, new_names: Mapping[str, str]) -> str:
     """Return the source with new names for those of the given ones that it uses and does not define."""
-    tree = ast.parse(source)
-    variables = _variable_names(tree)
-    defined, _ = scope.global_names(tree)
+    defined, read = scope.global_names(source)
+    old_names = [name for name in sorted(read - defined) if new_names.get(name, name) != name]
+    if not old_names:
+        return source
+
+    variables = _variable_names(ast.parse(source))
     alias_lines = []
     renames = {}
-    for old in sorted(scope.free_names(tree) & new_names.keys()):
+    for old in old_names:
         new = new_names[old]
-        if new == old:
-            continue
         if old in variables or new.partition(".")[0] in variables | defined:
             # Renaming would confuse the function with another thing, so the old name stays and stands for the new.
             alias_lines.append(f"{old} = {new}\n")
