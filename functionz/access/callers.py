@@ -12,6 +12,7 @@ from functionz.store import audit_events
 from functionz.store.database import Connection
 from functionz.values import inputs
 from functionz.values.display import printable
+from functionz.values.ids import now
 from functionz.values.json_form import Json
 
 Right = Literal["call", "request", "preview", "add", "review", "audit", "administer"]
@@ -114,6 +115,17 @@ class Caller:
             raise Forbidden(f"{self.name} is limited to some names, and so may not {_IN_WORDS[right]}.")
 
     def record(self, connection: Connection, action: str, subject: object, **details: Json) -> None:
-        """Add an audit event with this caller as its actor. Details that are empty or false are left out."""
+        """Add an audit event with this caller as its actor."""
+        audit_events.add(connection, [self.event(action, subject, **details)])
+
+    def event(self, action: str, subject: object, **details: Json) -> audit_events.NewEvent:
+        """Return an audit event with this caller as its actor. Details that are empty or false are left out."""
         kept = {name: value for name, value in details.items() if value}
-        audit_events.add(connection, self.name, self.token_id, action, str(subject), kept)
+        return audit_events.NewEvent(
+            at=now(),
+            actor=self.name,
+            token_id=self.token_id,
+            action=action,
+            subject=str(subject),
+            details=kept,
+        )

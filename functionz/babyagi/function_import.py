@@ -219,19 +219,19 @@ class FunctionImport:
                 self._add(definition, Origin(), Past(), approve=self._settings.self_approval)
 
     def _add(self, definition: Definition, origin: Origin, past: Past, approve: bool) -> int:
-        number = lifecycle.draft(self._connection, self._caller, definition, origin, past)
-        if approve:
-            lifecycle.approve(self._connection, self._caller, definition, number, _APPROVAL_NOTE, forced=True)
-        elif definition.grants.files and not self._report.dry_run:
+        with lifecycle.changing(self._connection, self._caller) as changeset:
+            draft = changeset.draft(definition, origin, past)
+            if approve:
+                changeset.approve(draft.reference, _APPROVAL_NOTE, forced=True)
+        if not approve and definition.grants.files and not self._report.dry_run:
             packs.ensure_workspace(self._settings.home)
-        return number
+        return draft.number
 
     def _activate(self, name: str, number: int) -> None:
         active = versions.find(self._connection, Reference(name))
         if active is None or active.number != number:
-            lifecycle.activate(
-                self._connection, self._caller, Reference(name, number), _APPROVAL_NOTE, forced=True
-            )
+            with lifecycle.changing(self._connection, self._caller) as changeset:
+                changeset.activate(Reference(name, number), _APPROVAL_NOTE, forced=True)
 
     # Reporting
 

@@ -9,8 +9,7 @@ from functionz.definitions.definition import Definition
 from functionz.definitions.names import Reference
 from functionz.errors import Conflict
 from functionz.records.statuses import VersionStatus
-from functionz.store import versions
-from functionz.store.database import Connection
+from functionz.store.version_cache import Catalog, cached
 from functionz.store.versions import StoredVersion
 
 
@@ -87,8 +86,8 @@ class Resolver:
     Its methods raise Conflict if the dependencies form a cycle, or go too deep.
     """
 
-    def __init__(self, connection: Connection):
-        self._connection = connection
+    def __init__(self, catalog: Catalog):
+        self._cache = cached(catalog)
         self._trial: Trial | None = None
         self._recorded: dict[str, list[StoredVersion]] = {}
         self._resolved: dict[Reference, Node] = {}
@@ -109,7 +108,7 @@ class Resolver:
         """Resolve a version with the dependency versions that an execution of it recorded."""
         found = []
         for reference in recorded:
-            dependency = versions.find(self._connection, reference)
+            dependency = self._cache.find(reference)
             if dependency:
                 found.append(dependency)
         pins = set(version.definition.dependencies)
@@ -124,7 +123,7 @@ class Resolver:
     def _as_recorded(self, version: StoredVersion) -> Node:
         """Resolve a version that once ran. If it has since been rejected or retired, it runs as a draft does."""
         node = self.stored(version)
-        if node.approved and versions.is_withdrawn(self._connection, version):
+        if node.approved and self._cache.is_withdrawn(version):
             node.approved = False
         return node
 
@@ -149,7 +148,7 @@ class Resolver:
             else:
                 node.unresolved.append(needed)
         self._path.pop()
-        node.has_listeners = bool(versions.listeners(self._connection, None, reference.name))
+        node.has_listeners = self._cache.has_listeners(reference.name)
         self._resolved[reference] = node
         return node
 
@@ -169,38 +168,39 @@ class Resolver:
         if not is_pinned and self._trial and name in self._trial.replacing:
             return self._unstored(self._trial.replacing[name], self._trial)
         if not is_pinned and name in drafts:
-            draft = versions.find(self._connection, Reference(name, drafts[name]))
+            draft = self._cache.find(Reference(name, drafts[name]))
             if draft and draft.status == VersionStatus.DRAFT:
                 return self.stored(draft)
 
-        version = versions.find(self._connection, needed)
+        version = self._cache.find(needed)
         if version is None or version.status != VersionStatus.APPROVED:
             return None
-        if versions.is_withdrawn(self._connection, version):
+        if self._cache.is_withdrawn(version):
             return None
         return self.stored(version)
 
 
 def transitive_dependents(
-    connection: Connection, name: str, *, pinned_too: bool = False
+    catalog: Catalog, name: str, *, pinned_too: bool = False
 ) -> Iterator[StoredVersion]:
     """Yield the active versions that call a function, directly or through others.
 
     One that pins a numbered version of the function is not affected by a change of the active version, so it is
     left out unless `pinned_too` is given.
     """
-    waiting = deque(
-        user for user, pin in versions.approved_dependents(connection, name) if pin is None or pinned_too
-    )
+    cache = cached(catalog)
+    cache.load_dependents([name])
+    waiting = deque(user for user, pin in cache.approved_dependents(name) if pin is None or pinned_too)
     seen = set()
     while waiting:
-        version = waiting.popleft()
-        if version.id in seen or version.name == name:
+        reference = waiting.popleft()
+        if reference in seen or reference.name == name:
             continue
-        seen.add(version.id)
+        seen.add(reference)
+        version = cache.get(reference)
         if version.active:
             yield version
         # A version is reached by a pin of its number and, while it is active, by its bare name.
-        for user, pin in versions.approved_dependents(connection, version.name):
+        for user, pin in cache.approved_dependents(version.name):
             if pin == version.number or (pin is None and version.active):
                 waiting.append(user)

@@ -1,9 +1,9 @@
 """Looks functions and versions up, and shows them as far as the caller may see them."""
 
 import difflib
+from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from functionz.access.callers import Caller
 from functionz.access.visibility import shown_by_label
@@ -16,10 +16,15 @@ from functionz.records.functions import Function, Version
 from functionz.records.pages import Batch, Items, bad_cursor, number_cursor
 from functionz.store import answers, automation, versions
 from functionz.store.database import Connection, Database
+from functionz.store.version_cache import Catalog, VersionCache, cached
 from functionz.store.versions import StoredVersion
+
+T = TypeVar("T")
 
 # Comparing a misspelt name with more than this many would make a refusal slow.
 _NAMES_COMPARED = 1000
+# A list keeps the versions that it has read, because later pages share dependencies, but no more than this many.
+_MAX_CACHED_VERSIONS = 10_000
 
 
 class Functions:
@@ -37,12 +42,18 @@ class Functions:
 
     def all(self, caller: Caller, include_retired: bool) -> Items[Function]:
         """List by name the functions that are active or have a draft, and optionally the others too."""
+        cache: VersionCache | None = None
 
         def fetch(cursor: str | None, size: int) -> Batch[Function]:
+            nonlocal cache
             with self._database.snapshot() as connection:
                 after = reference_cursor(cursor).name
                 batch = versions.page_of_functions(connection, after, size, include_retired)
-                return batch.map(partial(function_view, connection, caller))
+                if cache and cache.size() < _MAX_CACHED_VERSIONS:
+                    cache = cache.continued_in(connection)
+                else:
+                    cache = VersionCache(connection)
+                return _view_all(cache, caller, batch, function_view)
 
         return Items(
             fetch,
@@ -55,9 +66,9 @@ class Functions:
         name = self.get(caller, Reference.parse(name)).name
 
         def fetch(cursor: str | None, size: int) -> Batch[Version]:
-            with self._database.connect() as connection:
+            with self._database.snapshot() as connection:
                 batch = versions.page_of_versions(connection, name, number_cursor(cursor), size)
-                return batch.map(partial(version_view, connection, caller))
+                return _view_all(VersionCache(connection), caller, batch, version_view)
 
         return Items(fetch, cursor_of=lambda version: str(version.version))
 
@@ -65,15 +76,28 @@ class Functions:
         """List the drafts of all functions."""
 
         def fetch(cursor: str | None, size: int) -> Batch[Version]:
-            with self._database.connect() as connection:
+            with self._database.snapshot() as connection:
                 batch = versions.page_of_drafts(connection, reference_cursor(cursor), size)
-                return batch.map(partial(version_view, connection, caller))
+                return _view_all(VersionCache(connection), caller, batch, version_view)
 
         return Items(
             fetch,
             cursor_of=lambda draft: f"{draft.name}@{draft.version}",
             visible=lambda draft: caller.sees(draft.name),
         )
+
+
+def _view_all(
+    cache: VersionCache,
+    caller: Caller,
+    batch: Batch[StoredVersion],
+    view: Callable[[Catalog, Caller, StoredVersion], T],
+) -> Batch[T]:
+    """Return a view of each version in a batch, after reading together all that those need."""
+    cache.remember(batch.items)
+    cache.load_functions([version.name for version in batch.items])
+    cache.load_dependencies(version.definition for version in batch.items)
+    return batch.map(lambda version: view(cache, caller, version))
 
 
 def reference_cursor(cursor: str | None) -> Reference:
@@ -123,28 +147,30 @@ def look_up_draft(connection: Connection, caller: Caller, reference: Reference) 
     return look_up(connection, caller, reference)
 
 
-def version_view(connection: Connection, caller: Caller, stored: StoredVersion) -> Version:
+def version_view(catalog: Catalog, caller: Caller, stored: StoredVersion) -> Version:
     """Return a stored version as users see it."""
-    return Version(**version_fields(connection, caller, stored))
+    return Version(**version_fields(catalog, caller, stored))
 
 
-def function_view(connection: Connection, caller: Caller, stored: StoredVersion) -> Function:
+def function_view(catalog: Catalog, caller: Caller, stored: StoredVersion) -> Function:
     """Return a stored version as users see it, with the state of its function."""
-    active = stored if stored.active else versions.find(connection, Reference(stored.name))
+    cache = cached(catalog)
+    state = cache.function(stored.name)
+    active = stored if stored.active else cache.find(Reference(stored.name))
     runs_as = None
     if active and active.definition.triggers:
-        runs_as = automation.sponsor_of(connection, active).name
+        runs_as = automation.sponsor_of(cache.connection, active).name
     return Function(
-        **version_fields(connection, caller, stored),
+        **version_fields(cache, caller, stored),
         active_version=active.number if active else None,
-        drafts=versions.draft_numbers(connection, stored.name),
-        retired=active is None and versions.is_retired(connection, stored.name),
-        paused=automation.pause_of(connection, stored.name),
+        drafts=list(state.drafts),
+        retired=active is None and state.retired,
+        paused=state.pause,
         runs_as=runs_as,
     )
 
 
-def version_fields(connection: Connection, caller: Caller, stored: StoredVersion) -> dict[str, Any]:
+def version_fields(catalog: Catalog, caller: Caller, stored: StoredVersion) -> dict[str, Any]:
     """Return the fields of a `Version`, for making one or a subclass of it."""
     definition = stored.definition
     origin = stored.origin
@@ -170,7 +196,7 @@ def version_fields(connection: Connection, caller: Caller, stored: StoredVersion
         "keep_payloads": definition.keep_payloads,
         "remote": definition.remote,
         "grants": definition.grants,
-        "dependency_grants": shown_by_label(caller, _dependency_grants(connection, stored)),
+        "dependency_grants": shown_by_label(caller, _dependency_grants(catalog, stored)),
         "responses": definition.responses,
         "triggers": list(definition.triggers),
         "content_hash": definition.content_hash,
@@ -194,11 +220,11 @@ def version_fields(connection: Connection, caller: Caller, stored: StoredVersion
     }
 
 
-def _dependency_grants(connection: Connection, stored: StoredVersion) -> dict[str, Grants]:
+def _dependency_grants(catalog: Catalog, stored: StoredVersion) -> dict[str, Grants]:
     if not stored.definition.dependencies:
         return {}
     try:
-        dependencies = Resolver(connection).stored(stored).closure()[:-1]
+        dependencies = Resolver(catalog).stored(stored).closure()[:-1]
     except Conflict:
         # An old version or a draft that would now close a cycle. It cannot run, but can still be read.
         return {}

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from functionz import limits
 from functionz.store.database import Connection
 from functionz.store.tables import answers
-from functionz.store.versions import StoredVersion
+from functionz.store.versions import StoredVersion, publish_change
 from functionz.values.examples import Example
 from functionz.values.ids import now
 from functionz.values.json_form import dumps, record_to_json
@@ -28,6 +28,7 @@ def add(connection: Connection, version: StoredVersion, examples: Sequence[Examp
         kept.append(example)
         row = {"call_hash": _hash(example), "example": record_to_json(example), "created_at": now()}
         connection.execute(answers.insert().values(version_id=version.id, **row))
+        publish_change(connection, version.name)
 
 
 def with_own_examples(connection: Connection, version: StoredVersion) -> list[Example]:

@@ -1,15 +1,15 @@
 """Stores the audit events, which say who changed what. An event commits with the change that it describes."""
 
 import datetime as dt
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
+from typing import TypedDict
 
 import sqlalchemy as sa
 
 from functionz.records.audit import AuditEvent
 from functionz.store.database import Connection, seal_at_commit
 from functionz.store.tables import audit
-from functionz.values.ids import now
 from functionz.values.json_form import Json
 
 _ACTIVATION_ACTIONS = ("approved", "activated", "retired")
@@ -28,20 +28,23 @@ class Filter:
     until: dt.datetime | None = None
 
 
-def add(
-    connection: Connection, actor: str, token_id: int | None, action: str, subject: str, details: Json
-) -> None:
-    """Store an event, to be sealed when the transaction commits. Call it within `Database.write`."""
-    row = {
-        "at": now(),
-        "actor": actor,
-        "token_id": token_id,
-        "action": action,
-        "subject": subject,
-        "details": details,
-    }
-    event_id = connection.execute(audit.insert().returning(audit.c.id), row).scalar_one()
-    seal_at_commit(connection, "event", event_id)
+class NewEvent(TypedDict):
+    """An event that is about to be stored."""
+
+    at: dt.datetime
+    actor: str
+    token_id: int | None
+    action: str
+    subject: str
+    details: Json
+
+
+def add(connection: Connection, events: Sequence[NewEvent]) -> None:
+    """Store events in this order, to be sealed when the transaction commits. Call it within `Database.write`."""
+    if not events:
+        return
+    for event_id in connection.scalars(audit.insert().returning(audit.c.id), events).all():
+        seal_at_commit(connection, "event", event_id)
 
 
 def set_details(connection: Connection, event_id: int, details: Json) -> None:

@@ -4,6 +4,7 @@ Writes belong inside `Database.change`.
 """
 
 import hashlib
+from collections.abc import Collection
 
 import sqlalchemy as sa
 
@@ -39,9 +40,11 @@ def remove(connection: Connection, name: str, text: str) -> bool:
     return bool(connection.execute(delete).rowcount)
 
 
-def clear(connection: Connection, name: str) -> None:
-    """Delete all of a function's phrasings. This does not raise the catalog's revision."""
-    connection.execute(phrasings.delete().where(phrasings.c.name == name))
+def clear(connection: Connection, names: Collection[str]) -> None:
+    """Delete all the phrasings of these functions. This does not raise the catalog's revision."""
+    if names:
+        delete = phrasings.delete().where(phrasings.c.name == sa.bindparam("function"))
+        connection.execute(delete, [{"function": name} for name in names])
 
 
 def of(connection: Connection, name: str) -> list[str]:

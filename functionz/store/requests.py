@@ -92,6 +92,11 @@ def update(connection: Connection, request: Request, **control: Any) -> None:
     connection.execute(update_unsealed, _to_row(request) | control)
 
 
+def functions_with_status(connection: Connection, status: RequestStatus) -> set[str]:
+    """Return the functions that serve a request which has this status."""
+    return set(connection.scalars(sa.select(requests.c.function).where(requests.c.status == status)))
+
+
 def update_by_version(
     connection: Connection,
     function: str,

@@ -106,7 +106,7 @@ functions = sa.Table(
     _required("retired", sa.Boolean),
     # Versions up to this one were retired. A new version under the name does not bring them back.
     _required("withdrawn", sa.Integer),
-    # The version that stands for the function in lists and in search; see versions.publish_change.
+    # The version that stands for the function in lists and in search; see versions.FunctionState.
     _required("shown", sa.Integer),
     _required("revision", sa.BigInteger),
     sa.Column("paused_by", sa.Text),

@@ -1,26 +1,27 @@
-"""Stores functions and their versions. Writes belong inside `Database.change`.
+"""Reads functions and their versions. `version_writes` stores them.
 
 A function's *shown* version stands for it in lists and in search: its active version, else its newest draft,
 else its newest version. A version is *live* if it is active or is a draft.
 """
 
 import datetime as dt
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
 from functionz.definitions.definition import Definition
 from functionz.definitions.names import Reference
+from functionz.records.automation import Pause
 from functionz.records.pages import Batch
 from functionz.records.statuses import VersionStatus
 from functionz.store.batches import read_batch
-from functionz.store.database import Connection, next_revision, seal_at_commit
+from functionz.store.database import Connection, next_revision
 from functionz.store.tables import dependencies, functions, triggers, versions
-from functionz.values.ids import now
-from functionz.values.json_form import record_to_json
 
 _SHOWN_VERSIONS = versions.join(
     functions, (functions.c.name == versions.c.name) & (functions.c.shown == versions.c.number)
@@ -57,6 +58,7 @@ class StoredVersion:
     """A version of a function, as its row holds it."""
 
     id: int
+    """0 for a version that is about to be stored."""
     number: int
     definition: Definition
     origin: Origin
@@ -64,10 +66,10 @@ class StoredVersion:
     active: bool
     created_by: str
     created_at: dt.datetime
-    decided_by: str | None
-    decided_token_id: int | None
-    decided_at: dt.datetime | None
-    note: str | None
+    decided_by: str | None = None
+    decided_token_id: int | None = None
+    decided_at: dt.datetime | None = None
+    note: str | None = None
 
     @property
     def name(self) -> str:
@@ -83,6 +85,33 @@ class StoredVersion:
     def live(self) -> bool:
         """Whether it is in use or waits for review."""
         return self.active or self.status == VersionStatus.DRAFT
+
+
+@dataclass(frozen=True, slots=True)
+class FunctionState:
+    """What holds for a function as a whole. Its versions are given by their numbers."""
+
+    name: str
+    newest: int = 0
+    active: int | None = None
+    drafts: tuple[int, ...] = ()
+    """Oldest first."""
+    retired: bool = False
+    withdrawn: int = 0
+    """The versions up to this one were retired."""
+    pause: Pause | None = None
+
+    @property
+    def shown(self) -> int:
+        """The version that stands for the function in lists and in search."""
+        return self.active or max(self.drafts, default=self.newest)
+
+
+class Dependent(NamedTuple):
+    """A version that depends on some function, and the version of that which it pins, if any."""
+
+    reference: Reference
+    pin: int | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -152,17 +181,99 @@ def withholds_payloads(connection: Connection, name: str) -> bool:
     return any(version is not None and not version.definition.keep_payloads for version in candidates)
 
 
-def is_retired(connection: Connection, name: str) -> bool:
-    """Return whether a function was retired, and has had no version made active since."""
-    return bool(connection.scalar(sa.select(functions.c.retired).where(functions.c.name == name)))
-
-
 def is_withdrawn(connection: Connection, version: StoredVersion) -> bool:
     """Return whether a version was retired with its function. A new version does not bring it back."""
     if version.active:
         return False
     query = sa.select(functions.c.withdrawn >= version.number).where(functions.c.name == version.name)
     return bool(connection.scalar(query))
+
+
+# Reading for several functions at once. `VersionCache` is the way to use these.
+
+_NAMES: sa.BindParameter[Any] = sa.bindparam("names", expanding=True)
+_OWN_VERSIONS = sa.select(sa.func.max(versions.c.number)).where(versions.c.name == functions.c.name)
+_SELECT_STATES = sa.select(
+    functions.c.name,
+    _OWN_VERSIONS.scalar_subquery(),
+    _OWN_VERSIONS.where(versions.c.active).scalar_subquery(),
+    functions.c.retired,
+    functions.c.withdrawn,
+    functions.c.paused_by,
+    functions.c.paused_at,
+).where(functions.c.name.in_(_NAMES))
+_SELECT_DRAFTS = sa.select(versions.c.name, versions.c.number).where(_IS_DRAFT, versions.c.name.in_(_NAMES))
+_SELECT_ACTIVE = _SELECT.where(versions.c.name.in_(_NAMES), versions.c.active)
+_COUNT_LISTENERS = (
+    sa.select(triggers.c.source, sa.func.count())
+    .join(versions, versions.c.id == triggers.c.version_id)
+    .where(_FOLLOWS_A_FUNCTION, triggers.c.source.in_(_NAMES), versions.c.active)
+    .group_by(triggers.c.source)
+)
+
+
+def function_states(connection: Connection, names: Sequence[str]) -> dict[str, FunctionState]:
+    """Return the state of each of the functions that exists."""
+    drafts = defaultdict(list)
+    for name, number in connection.execute(_SELECT_DRAFTS, {"names": names}):
+        drafts[name].append(number)
+    states = {}
+    rows = connection.execute(_SELECT_STATES, {"names": names}).all()
+    for name, newest, active, retired, withdrawn, paused_by, paused_at in rows:
+        pause = Pause(paused_by, paused_at) if paused_at else None
+        states[name] = FunctionState(
+            name, newest, active, tuple(sorted(drafts[name])), retired, withdrawn, pause
+        )
+    return states
+
+
+def active_by_name(connection: Connection, names: Sequence[str]) -> dict[str, StoredVersion]:
+    """Return the active version of each of the functions that has one."""
+    found = map(_from_row, connection.execute(_SELECT_ACTIVE, {"names": names}).all())
+    return {version.name: version for version in found}
+
+
+def by_reference(connection: Connection, references: Sequence[Reference]) -> dict[Reference, StoredVersion]:
+    """Return those of the numbered versions that exist."""
+    names_by_number = defaultdict(list)
+    for reference in references:
+        names_by_number[reference.version].append(reference.name)
+    found = []
+    for number, names in names_by_number.items():
+        found += _read_all(connection, _SELECT.where(versions.c.name.in_(names), versions.c.number == number))
+    return {version.reference: version for version in found}
+
+
+def all_by_name(connection: Connection, names: Sequence[str]) -> dict[str, list[StoredVersion]]:
+    """Return every version of each of the functions that exists, oldest first."""
+    query = _SELECT.where(versions.c.name.in_(names)).order_by(versions.c.name, versions.c.number)
+    found = defaultdict(list)
+    for version in _read_all(connection, query):
+        found[version.name].append(version)
+    return found
+
+
+def approved_dependents(connection: Connection, names: Sequence[str]) -> dict[str, list[Dependent]]:
+    """Return the approved versions that depend directly on each of the functions, oldest first."""
+    query = (
+        sa.select(
+            dependencies.c.name, versions.c.name, versions.c.number, versions.c.status, dependencies.c.pin
+        )
+        .join(versions, versions.c.id == dependencies.c.version_id)
+        .where(dependencies.c.name.in_(names))
+        .order_by(dependencies.c.version_id)
+    )
+    dependents = defaultdict(list)
+    for needed_name, name, number, status, pin in connection.execute(query):
+        # In the query, this condition could make the database go through every approved version.
+        if status == VersionStatus.APPROVED:
+            dependents[needed_name].append(Dependent(Reference(name, number), pin))
+    return dependents
+
+
+def listener_counts(connection: Connection, names: Sequence[str]) -> dict[str, int]:
+    """Return how many `after` and `after_failure` triggers of active versions name each function, if any do."""
+    return dict(connection.execute(_COUNT_LISTENERS, {"names": names}).all())
 
 
 # Listing
@@ -227,7 +338,7 @@ def all_active(connection: Connection) -> list[StoredVersion]:
 
 def all_of(connection: Connection, name: str) -> list[StoredVersion]:
     """Return every version of a function, oldest first."""
-    return _read_all(connection, _SELECT.where(versions.c.name == name).order_by(versions.c.number))
+    return all_by_name(connection, [name]).get(name, [])
 
 
 def count_drafts(connection: Connection) -> int:
@@ -294,22 +405,6 @@ def edges(connection: Connection) -> list[tuple[str, str, str]]:
     return [(source, target, kind) for source, target, kind in rows]
 
 
-def approved_dependents(connection: Connection, name: str) -> list[tuple[StoredVersion, int | None]]:
-    """Return the approved versions that depend on the function directly, each with the number that it pins."""
-    dependent_ids = sa.select(dependencies.c.version_id).where(dependencies.c.name == name)
-    query = _SELECT.where(versions.c.id.in_(dependent_ids)).order_by(versions.c.id)
-    return [
-        (dependent, _pin_of(dependent, name))
-        for dependent in _read_all(connection, query)
-        if dependent.status == VersionStatus.APPROVED
-    ]
-
-
-def _pin_of(dependent: StoredVersion, name: str) -> int | None:
-    references = dependent.definition.dependencies
-    return next(reference.version for reference in references if reference.name == name)
-
-
 def listeners(connection: Connection, kind: str | None, source: str | None) -> list[StoredVersion]:
     """Return the active versions that have such a trigger.
 
@@ -346,133 +441,39 @@ def all_listeners(connection: Connection) -> list[StoredVersion]:
 # Writing
 
 
-def insert_draft(
-    connection: Connection, definition: Definition, origin: Origin, author: str, past: Past | None = None
-) -> int:
-    """Store a definition as its function's next version, a draft, and return its number."""
-    name = definition.name
-    past = past or Past()
-    newest_number = connection.scalar(_select_newest_number(name)) or 0
-    number = max(newest_number + 1, past.number)
-    if not newest_number:
-        connection.execute(
-            functions.insert().values(name=name, retired=False, withdrawn=0, shown=number, revision=0)
-        )
-    row = {
-        "name": name,
-        "number": number,
-        "content_hash": definition.content_hash,
-        "definition": record_to_json(definition),
-        "summary": definition.summary,
-        "origin": record_to_json(origin),
-        "created_by": author,
-        "created_at": past.created_at or now(),
-        "status": VersionStatus.DRAFT,
-        "active": False,
-    }
-    version_id = connection.execute(versions.insert().returning(versions.c.id), row).scalar_one()
-    seal_at_commit(connection, "version", version_id)
-    _insert_dependencies_and_triggers(connection, version_id, definition)
-    publish_change(connection, name)
-    return number
-
-
-def _insert_dependencies_and_triggers(
-    connection: Connection, version_id: int, definition: Definition
-) -> None:
-    dependency_rows = [
-        {"version_id": version_id, "name": dependency.name, "pin": dependency.version}
-        for dependency in definition.dependencies
-    ]
-    if dependency_rows:
-        connection.execute(dependencies.insert(), dependency_rows)
-    trigger_rows = [
-        {"version_id": version_id, "kind": trigger.kind, "source": trigger.source}
-        for trigger in definition.triggers
-    ]
-    if trigger_rows:
-        connection.execute(triggers.insert(), trigger_rows)
-
-
-def decide(
-    connection: Connection,
-    draft: Reference,
-    status: VersionStatus,
-    actor: str,
-    token_id: int | None,
-    note: str | None,
-) -> None:
-    """Store a reviewer's decision on a draft. An approval does not make it active: `set_active` does."""
-    update = (
-        versions.update()
-        .where(versions.c.name == draft.name, versions.c.number == draft.version)
-        .values(status=status, decided_by=actor, decided_token_id=token_id, decided_at=now(), note=note)
-    )
-    connection.execute(update)
-    publish_change(connection, draft.name)
-
-
 def clear_note(connection: Connection, version_id: int) -> None:
     """Erase the reviewer's note on a version."""
     connection.execute(versions.update().where(versions.c.id == version_id).values(note=None))
 
 
-def set_active(connection: Connection, name: str, number: int | None) -> None:
-    """Make one version active or, with None, retire the function."""
-    update_versions = versions.update().where(versions.c.name == name)
-    update_function = functions.update().where(functions.c.name == name)
-    connection.execute(update_versions.where(versions.c.active).values(active=False))
-    if number is None:
-        newest_number = _select_newest_number(name).scalar_subquery()
-        connection.execute(update_function.values(retired=True, withdrawn=newest_number))
-    else:
-        connection.execute(update_versions.where(versions.c.number == number).values(active=True))
-        # Activating a withdrawn version brings all of the withdrawn versions back.
-        withdrawn = sa.case((functions.c.withdrawn >= number, 0), else_=functions.c.withdrawn)
-        connection.execute(update_function.values(retired=False, withdrawn=withdrawn))
-    publish_change(connection, name)
-
-
 def publish_change(connection: Connection, name: str) -> None:
-    """Choose a function's shown version again, and give the function a new revision so that caches see the change."""
-    shown_number = (
-        sa.select(versions.c.number)
-        .where(versions.c.name == name)
-        .order_by(versions.c.active.desc(), _IS_DRAFT.desc(), versions.c.number.desc())
-        .limit(1)
-        .scalar_subquery()
-    )
+    """Give a function a new revision, so that caches see a change to it. Call it within `Database.change`."""
     revision = next_revision(connection)
-    update = functions.update().where(functions.c.name == name)
-    connection.execute(update.values(shown=shown_number, revision=revision))
-
-
-def _select_newest_number(name: str) -> sa.Select[int]:
-    return sa.select(sa.func.max(versions.c.number)).where(versions.c.name == name)
+    connection.execute(functions.update().where(functions.c.name == name).values(revision=revision))
 
 
 # Rows
 
 
-def _from_row(row: sa.RowMapping) -> StoredVersion:
+def _from_row(row: sa.Row[Any]) -> StoredVersion:
     return StoredVersion(
-        id=row["id"],
-        number=row["number"],
-        definition=Definition.from_json(row["definition"]),
-        origin=Origin(**row["origin"]),
-        status=VersionStatus(row["status"]),
-        active=row["active"],
-        created_by=row["created_by"],
-        created_at=row["created_at"],
-        decided_by=row["decided_by"],
-        decided_token_id=row["decided_token_id"],
-        decided_at=row["decided_at"],
-        note=row["note"],
+        id=row.id,
+        number=row.number,
+        definition=Definition.from_json(row.definition),
+        origin=Origin(**row.origin),
+        status=VersionStatus(row.status),
+        active=row.active,
+        created_by=row.created_by,
+        created_at=row.created_at,
+        decided_by=row.decided_by,
+        decided_token_id=row.decided_token_id,
+        decided_at=row.decided_at,
+        note=row.note,
     )
 
 
 def _read_all(connection: Connection, query: sa.Select[Any]) -> list[StoredVersion]:
-    return [_from_row(row) for row in connection.execute(query).mappings()]
+    return [_from_row(row) for row in connection.execute(query).all()]
 
 
 def _read_first(connection: Connection, query: sa.Select[Any]) -> StoredVersion | None:

@@ -3,7 +3,6 @@
 Nothing is checked on the way in and no trigger fires, so that every fault of the folder reaches the report.
 """
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 from functionz.access.callers import Caller
@@ -11,8 +10,8 @@ from functionz.definitions.names import Reference
 from functionz.errors import InvalidInput
 from functionz.records.example_runs import ExampleReport, ExampleRun
 from functionz.records.transfer import Remark
-from functionz.store import versions
 from functionz.store.database import Connection, Database
+from functionz.store.version_cache import VersionCache
 from functionz.store.versions import Origin, Past, StoredVersion
 from functionz.transfer.doctest_examples import examples_from_doctests
 from functionz.transfer.export_format import ExportedFunction
@@ -20,6 +19,7 @@ from functionz.transfer.import_reader import Files, faults_of, read_exported, re
 from functionz.transfer.module_reader import read_modules
 from functionz.versions import lifecycle
 from functionz.versions.example_runner import ExampleRunner
+from functionz.versions.lifecycle import Changeset
 
 
 def run_folder(database: Database, runner: ExampleRunner, caller: Caller, files: Files) -> ExampleReport:
@@ -62,35 +62,41 @@ def read_folder(files: Files) -> tuple[list[ExportedFunction], list[Remark]]:
 
 def _store(
     connection: Connection, caller: Caller, functions: list[ExportedFunction]
-) -> Iterator[tuple[str, StoredVersion]]:
-    """Store each version, and yield it after its name in the report. Pinned versions keep their numbers."""
+) -> list[tuple[str, StoredVersion]]:
+    """Store the versions, and return each after its name in the report."""
+    with lifecycle.changing(connection, caller) as changeset:
+        subjects = _add_approved(changeset, functions) | _add_drafts(changeset, functions)
+    cache = VersionCache(connection)
+    cache.load_versions(subjects)
+    return [(subject, cache.get(reference)) for reference, subject in subjects.items()]
+
+
+def _add_approved(changeset: Changeset, functions: list[ExportedFunction]) -> dict[Reference, str]:
+    """Add the active and the pinned versions, and return their names in the report. Pinned ones keep their numbers."""
     approved = [function for function in functions if not function.is_draft]
     approved.sort(key=lambda function: (function.pinned_number is None, function.pinned_number))
+    subjects = {}
     active = []
     for function in approved:
-        definition = function.definition
-        number = lifecycle.draft(connection, caller, definition, Origin(), Past(function.pinned_number or 0))
-        lifecycle.approve(connection, caller, definition, number, note=None, forced=True)
-        reference = Reference(definition.name, number)
+        reference = changeset.draft(
+            function.definition, Origin(), Past(function.pinned_number or 0)
+        ).reference
+        changeset.approve(reference, note=None, forced=True)
         if function.is_active:
             active.append(reference)
-        yield (definition.name if function.is_active else str(reference)), _stored(connection, reference)
+        subjects[reference] = reference.name if function.is_active else str(reference)
     for reference in active:
         # A pinned version may be newer than the active one.
-        lifecycle.activate(connection, caller, reference, note=None, forced=True)
+        changeset.activate(reference, note=None, forced=True)
+    return subjects
 
+
+def _add_drafts(changeset: Changeset, functions: list[ExportedFunction]) -> dict[Reference, str]:
+    """Add the drafts, and return their names in the report."""
     drafts = [function.definition for function in functions if function.is_draft]
-    draft_numbers: dict[str, int] = {}
+    first_numbers = {draft.name: changeset.cache.function(draft.name).newest + 1 for draft in drafts}
+    subjects = {}
     for definition in drafts:
-        newest = versions.latest(connection, definition.name)
-        draft_numbers.setdefault(definition.name, newest.number + 1 if newest else 1)
-    for definition in drafts:
-        origin = Origin(tested_with=lifecycle.tested_with(definition, draft_numbers))
-        number = lifecycle.draft(connection, caller, definition, origin)
-        yield f"{definition.name} (draft)", _stored(connection, Reference(definition.name, number))
-
-
-def _stored(connection: Connection, reference: Reference) -> StoredVersion:
-    version = versions.find(connection, reference)
-    assert version is not None
-    return version
+        origin = Origin(tested_with=lifecycle.tested_with(definition, first_numbers))
+        subjects[changeset.draft(definition, origin).reference] = f"{definition.name} (draft)"
+    return subjects

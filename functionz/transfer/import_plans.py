@@ -10,20 +10,21 @@ from functionz.records.statuses import VersionStatus
 from functionz.records.transfer import PlanStep
 from functionz.store import versions
 from functionz.store.database import Connection
+from functionz.store.version_cache import VersionCache
 from functionz.store.versions import StoredVersion
 from functionz.transfer.export_format import ExportedFunction, render_file
 from functionz.versions import lifecycle
 from functionz.versions.diffs import unified
 
 
-def step_for_active(connection: Connection, definition: Definition, approves: bool) -> PlanStep:
+def step_for_active(cache: VersionCache, definition: Definition, approves: bool) -> PlanStep:
     """Return what becomes of the folder's active version. Unless the importer `approves`, it is a draft."""
-    stored = lifecycle.unchanged(connection, definition)
+    stored = lifecycle.unchanged(cache, definition)
     if stored and not (approves and stored.status == VersionStatus.DRAFT):
         return PlanStep("unchanged", definition.name, warning=_why_inactive(stored))
     if not approves:
-        return step_for_draft(connection, definition)
-    active = versions.find(connection, Reference(definition.name))
+        return step_for_draft(cache, definition)
+    active = cache.find(Reference(definition.name))
     return PlanStep("update" if active else "add", definition.name, _diff(active, definition))
 
 
@@ -35,9 +36,9 @@ def _why_inactive(stored: StoredVersion) -> str | None:
     return f"The folder has a version that was rolled back. To run it: functionz activate {stored.reference}"
 
 
-def step_for_draft(connection: Connection, definition: Definition) -> PlanStep:
+def step_for_draft(cache: VersionCache, definition: Definition) -> PlanStep:
     """Return the step that adds a draft."""
-    active = versions.find(connection, Reference(definition.name))
+    active = cache.find(Reference(definition.name))
     return PlanStep("draft", definition.name, _diff(active, definition))
 
 

@@ -14,8 +14,8 @@ from functionz.engine.modes import Mode
 from functionz.engine.runs import RunOptions
 from functionz.errors import InvalidSource, Unconfined
 from functionz.records.transfer import Added
-from functionz.store import versions
-from functionz.store.database import Connection, Database
+from functionz.store.database import Database
+from functionz.store.version_cache import VersionCache
 from functionz.transfer.doctest_examples import examples_from_doctests
 from functionz.transfer.imports import Importer
 from functionz.transfer.module_reader import read_modules
@@ -58,10 +58,14 @@ class PythonFiles:
             with_examples.append(tested)
             warnings[definition.name] += doctest_warnings
         with self._database.snapshot() as connection:
-            for definition in with_examples:
-                warnings[definition.name] += _replacement_warnings(
-                    connection, caller, definition, batch.keys()
-                )
+            cache = VersionCache(connection)
+            cache.load_functions(batch)
+            replacements = [
+                definition.name for definition in with_examples if _is_replacement(cache, definition)
+            ]
+            cache.load_dependents(replacements)
+            for name in replacements:
+                warnings[name] += _replacement_warnings(cache, caller, name, batch.keys())
 
         changes = []
         for change in self._release.add(caller, with_examples, force):
@@ -97,15 +101,17 @@ class PythonFiles:
         return define(definition.source, options, definition.entry), warnings
 
 
+def _is_replacement(cache: VersionCache, definition: Definition) -> bool:
+    """Return whether the definition would take the place of an active version."""
+    return cache.find(Reference(definition.name)) is not None and not unchanged(cache, definition)
+
+
 def _replacement_warnings(
-    connection: Connection, caller: Caller, definition: Definition, batch_names: Collection[str]
+    cache: VersionCache, caller: Caller, name: str, batch_names: Collection[str]
 ) -> list[str]:
-    """Return a warning if the definition replaces a function that others, outside these files, call."""
-    name = definition.name
-    if unchanged(connection, definition) or not versions.find(connection, Reference(name)):
-        return []
-    visible_users = {user.name for user in transitive_dependents(connection, name) if caller.sees(user.name)}
-    outside_users = sorted(visible_users.difference(batch_names))
+    """Return a warning if functions outside these files call the one that is replaced."""
+    users = [user.name for user in transitive_dependents(cache, name)]
+    outside_users = sorted(user for user in users if user not in batch_names and caller.sees(user))
     if not outside_users:
         return []
     listed = ", ".join(outside_users[:_MAX_ITEMS_IN_MESSAGE])

@@ -13,10 +13,11 @@ from functionz.engine.runs import RunOptions
 from functionz.errors import ExampleFailed, NeedsGrants, PolicyRefused, Unconfined
 from functionz.records.functions import Change
 from functionz.records.statuses import VersionStatus
-from functionz.store.database import Connection
+from functionz.store.version_cache import VersionCache
 from functionz.store.versions import Origin, Past, StoredVersion
 from functionz.versions import lifecycle
-from functionz.versions.change_reports import change_of
+from functionz.versions.change_reports import ChangeReports
+from functionz.versions.lifecycle import Changeset
 
 _NOT_RUN = "Its examples were not run."
 
@@ -47,22 +48,24 @@ class Addition:
         if base and base.status == VersionStatus.DRAFT:
             self._helper_drafts = base.origin.tested_with
 
-    def _stored_already(self, connection: Connection, definition: Definition) -> StoredVersion | None:
+    def _stored_already(self, cache: VersionCache, definition: Definition) -> StoredVersion | None:
         if self._number:
             return None
-        return lifecycle.unchanged(connection, definition)
+        return lifecycle.unchanged(cache, definition)
 
-    def changed_definitions(self, connection: Connection) -> list[Definition]:
+    def changed_definitions(self, cache: VersionCache) -> list[Definition]:
         """Return the definitions that will make a new version."""
-        return [new for new in self._definitions if not self._stored_already(connection, new)]
+        cache.load_functions(self._by_name)
+        return [new for new in self._definitions if not self._stored_already(cache, new)]
 
-    def to_activate(self, connection: Connection) -> list[Definition]:
+    def to_activate(self, cache: VersionCache) -> list[Definition]:
         """Return the definitions that will become active."""
         if not self._approve:
             return []
+        cache.load_functions(self._by_name)
         incoming = []
         for definition in self._definitions:
-            stored = self._stored_already(connection, definition)
+            stored = self._stored_already(cache, definition)
             if stored is None or stored.status == VersionStatus.DRAFT:
                 incoming.append(definition)
         return incoming
@@ -99,46 +102,48 @@ class Addition:
                 )
         return None
 
-    def write(self, connection: Connection, warnings: list[str]) -> list[Change]:
-        """Store the versions, and report each with the given warnings and its own."""
+    def plan(self, changeset: Changeset, warnings: list[str]) -> list[Change]:
+        """Add the versions to a changeset, and report each with the given warnings and its own."""
+        cache = changeset.cache
+        cache.load_functions(self._by_name)
         numbers: dict[str, int] = {}
         changed: set[str] = set()
         pending_drafts = dict(self._helper_drafts)
         for definition in _in_dependency_order(self._definitions):
             name = definition.name
-            stored = self._stored_already(connection, definition)
+            stored = self._stored_already(cache, definition)
             if stored:
                 numbers[name] = stored.number
             else:
-                numbers[name] = self._store_draft(connection, definition, pending_drafts)
+                numbers[name] = self._add_draft(changeset, definition, pending_drafts)
                 changed.add(name)
             if stored and stored.status != VersionStatus.DRAFT:
                 continue
             if self._approve:
-                lifecycle.approve(connection, self._caller, definition, numbers[name], None, self._force)
+                changeset.approve(Reference(name, numbers[name]), note=None, forced=self._force)
                 changed.add(name)
             else:
                 pending_drafts[name] = numbers[name]
 
+        cache.load_dependencies(self._definitions)
+        reports = ChangeReports(cache, self._caller)
         changes = []
         for name in self._by_name:
             own_warnings = list(warnings)
             if name in self._why_untested:
                 own_warnings.append(self._why_untested[name])
             reference = Reference(name, numbers[name])
-            changes.append(change_of(connection, self._caller, reference, name in changed, own_warnings))
+            changes.append(reports.of(reference, name in changed, own_warnings))
         return changes
 
-    def _store_draft(
-        self, connection: Connection, definition: Definition, pending_drafts: dict[str, int]
-    ) -> int:
+    def _add_draft(self, changeset: Changeset, definition: Definition, pending_drafts: dict[str, int]) -> int:
         is_tested = bool(definition.examples) and definition.name not in self._why_untested
         origin = Origin(
             evidence="examples" if is_tested else "none",
             tested_with=lifecycle.tested_with(definition, pending_drafts),
             based_on=self._base.number if self._base else None,
         )
-        return lifecycle.draft(connection, self._caller, definition, origin, Past(self._number))
+        return changeset.draft(definition, origin, Past(self._number)).number
 
 
 def _in_dependency_order(definitions: Iterable[Definition]) -> list[Definition]:

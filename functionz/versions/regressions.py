@@ -12,8 +12,8 @@ from functionz.engine.engine import Engine
 from functionz.engine.modes import Mode
 from functionz.engine.runs import RunOptions
 from functionz.errors import NeedsGrants, Regression
-from functionz.store import answers, requests, versions
-from functionz.store.database import Connection
+from functionz.store import answers, requests
+from functionz.store.version_cache import Catalog, VersionCache, cached
 from functionz.values.examples import Example
 from functionz.values.json_form import Schema
 from functionz.values.python_form import json_types
@@ -48,7 +48,7 @@ class Impact:
 
 
 def assess(
-    connection: Connection,
+    catalog: Catalog,
     incoming: Mapping[str, Definition],
     just_tested: bool,
     retiring: Collection[str] = (),
@@ -58,32 +58,34 @@ def assess(
     `just_tested` says that their own examples have been run a moment ago. `retiring` names the functions that go
     with the same change. Raises Conflict if the definitions would close a cycle of dependencies.
     """
+    cache = cached(catalog)
+    cache.load_functions(incoming)
+    cache.load_dependencies(incoming.values())
+    cache.load_dependents(incoming)
+    replaced_or_retired = {*incoming, *retiring}
+
     replays: dict[str, ExampleReplay] = {}
     incompatible = []
     warnings = []
     for name, new in incoming.items():
         # Resolving it is what finds a cycle.
-        Resolver(connection).trial(Trial(new, incoming))
+        Resolver(cache).trial(Trial(new, incoming))
 
-        users = [
-            user
-            for user in transitive_dependents(connection, name)
-            if user.name not in incoming and user.name not in retiring
-        ]
+        users = [user for user in transitive_dependents(cache, name) if user.name not in replaced_or_retired]
         for user in users:
             replays[user.name] = ExampleReplay(user.definition.examples, user.definition, user.definition)
         if new.dependencies and not just_tested:
             # Its dependencies may have changed since it was tested.
             replays[f"{name}@own"] = ExampleReplay(new.examples, after=new, before=None)
 
-        active = versions.find(connection, Reference(name))
+        active = cache.find(Reference(name))
         if active is None:
             continue
         old = active.definition
-        overruled = _overruled_guesses(connection, new)
+        overruled = _overruled_guesses(cache, new)
         dropped_examples = tuple(
             example
-            for example in answers.with_own_examples(connection, active)
+            for example in answers.with_own_examples(cache.connection, active)
             if example not in new.examples and example not in overruled
         )
         replays[name] = ExampleReplay(dropped_examples, after=new, before=old)
@@ -97,13 +99,13 @@ def assess(
     return Impact(incoming, with_examples, incompatible, warnings)
 
 
-def _overruled_guesses(connection: Connection, new: Definition) -> list[Example]:
+def _overruled_guesses(cache: VersionCache, new: Definition) -> list[Example]:
     """Return the model's older examples that were overruled when this draft was written. They hold nothing up."""
     guesses = []
-    for number in versions.draft_numbers(connection, new.name):
-        draft = versions.find(connection, Reference(new.name, number))
+    for number in cache.function(new.name).drafts:
+        draft = cache.find(Reference(new.name, number))
         if draft and draft.definition.content_hash == new.content_hash:
-            for request in requests.with_those_it_follows(connection, draft.origin.request_id):
+            for request in requests.with_those_it_follows(cache.connection, draft.origin.request_id):
                 guesses += [example for example in request.overruled if example.is_guess]
     return guesses
 

@@ -1,6 +1,6 @@
 """Adds, approves, rejects, activates and retires versions: everything that decides which code is active."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -17,12 +17,14 @@ from functionz.errors import Conflict, InvalidInput, NotApproved
 from functionz.records.functions import Change, Function
 from functionz.records.statuses import VersionStatus
 from functionz.store import answers
-from functionz.store.database import Connection, Database
+from functionz.store.database import Connection, Database, revision
+from functionz.store.version_cache import VersionCache
 from functionz.store.versions import StoredVersion
 from functionz.values import inputs
 from functionz.versions import approval_rules, lifecycle, regressions
 from functionz.versions.additions import Addition
-from functionz.versions.change_reports import change_of
+from functionz.versions.change_reports import ChangeReports
+from functionz.versions.lifecycle import Changeset
 
 T = TypeVar("T")
 
@@ -77,24 +79,24 @@ class Release:
         approve = self.approves_at_once(caller) and base is None and not as_drafts
         for definition in definitions:
             caller.require_name(definition.name)
-            if approve:
-                self._check_may_approve(caller, definition)
+        if approve:
+            self._check_may_approve(caller, definitions)
 
         addition = Addition(caller, definitions, approve=approve, force=force, base=base, number=number)
         with self._database.snapshot() as connection:
-            changed = addition.changed_definitions(connection)
+            changed = addition.changed_definitions(VersionCache(connection))
         if run_examples:
             addition.run_examples(self._engine, changed)
         else:
             addition.skip_examples(changed)
 
-        def write(connection: Connection, warnings: list[str]) -> list[Change]:
-            changes = addition.write(connection, warnings)
-            lifecycle.retire(connection, caller, retiring, _PRUNED_NOTE)
+        def plan(changeset: Changeset, warnings: list[str]) -> list[Change]:
+            changes = addition.plan(changeset, warnings)
+            changeset.retire(retiring, _PRUNED_NOTE)
             return changes
 
         changes = self._check_and_write(
-            caller, force, addition.to_activate, write, just_tested=True, retiring=retiring, silenced=silenced
+            caller, force, addition.to_activate, plan, just_tested=True, retiring=retiring, silenced=silenced
         )
         if retiring:
             self._on_decided()
@@ -111,10 +113,10 @@ class Release:
         approve = self.approves_at_once(caller)
         addition = Addition(caller, definitions, approve=approve, force=force, base=None, number=0)
         with self._database.snapshot() as connection:
-            incoming = {definition.name: definition for definition in addition.to_activate(connection)}
-            impact = regressions.assess(connection, incoming, just_tested=True, retiring=retiring)
-        for definition in incoming.values():
-            self._check_may_approve(caller, definition)
+            cache = VersionCache(connection)
+            incoming = {definition.name: definition for definition in addition.to_activate(cache)}
+            impact = regressions.assess(cache, incoming, just_tested=True, retiring=retiring)
+        self._check_may_approve(caller, incoming.values())
         if not force:
             regressions.check(self._engine, caller, replace(impact, replays=[]))
 
@@ -136,25 +138,26 @@ class Release:
         """Approve a draft, with the drafts that it was tested with and still needs, and make them active."""
         note = inputs.note(note)
 
-        def to_activate(connection: Connection) -> list[Definition]:
-            return [
-                draft.definition for draft in self._drafts_to_approve(connection, caller, reference, force)
-            ]
+        def to_activate(cache: VersionCache) -> list[Definition]:
+            version = look_up_draft(cache.connection, caller, reference)
+            return [draft.definition for draft in self._drafts_to_approve(cache, caller, version, force)]
 
-        def write(connection: Connection, warnings: list[str]) -> Change:
-            drafts = self._drafts_to_approve(connection, caller, reference, force)
+        def plan(changeset: Changeset, warnings: list[str]) -> Change:
+            cache = changeset.cache
+            version = look_up_draft(cache.connection, caller, reference)
+            drafts = self._drafts_to_approve(cache, caller, version, force)
             for draft in drafts:
-                lifecycle.approve(connection, caller, draft.definition, draft.number, note, force)
+                changeset.approve(draft.reference, note, force)
             also_approved = [str(draft.reference) for draft in drafts[:-1]]
-            return change_of(connection, caller, reference, bool(drafts), warnings, also_approved)
+            return ChangeReports(cache, caller).of(version.reference, bool(drafts), warnings, also_approved)
 
-        return self._check_and_write(caller, force, to_activate, write)
+        return self._check_and_write(caller, force, to_activate, plan)
 
     def _drafts_to_approve(
-        self, connection: Connection, caller: Caller, reference: Reference, force: bool
+        self, cache: VersionCache, caller: Caller, version: StoredVersion, force: bool
     ) -> list[StoredVersion]:
         """Return the drafts that a draft needs, and then itself. The list is empty if it is active already."""
-        version = look_up_draft(connection, caller, reference)
+        connection = cache.connection
         if version.active:
             return []
         if version.status != VersionStatus.DRAFT:
@@ -162,7 +165,7 @@ class Release:
         if not force:
             approval_rules.check_base_is_current(connection, version)
 
-        root = Resolver(connection).stored(version)
+        root = Resolver(cache).stored(version)
         drafts = [look_up(connection, caller, node.reference) for node in root.closure() if not node.approved]
         if not self._self_approval:
             for draft in drafts:
@@ -177,38 +180,38 @@ class Release:
         note = inputs.note(note)
         reference = reference.numbered()
 
-        def to_activate(connection: Connection) -> list[Definition]:
-            version = look_up(connection, caller, reference)
+        def to_activate(cache: VersionCache) -> list[Definition]:
+            version = look_up(cache.connection, caller, reference)
             if version.status != VersionStatus.APPROVED:
                 raise NotApproved(
                     f"Only an approved version can be made active, and {reference} is {version.status}."
                 )
             return [] if version.active else [version.definition]
 
-        def write(connection: Connection, warnings: list[str]) -> Change:
-            is_change = bool(to_activate(connection))
+        def plan(changeset: Changeset, warnings: list[str]) -> Change:
+            is_change = bool(to_activate(changeset.cache))
             if is_change:
-                lifecycle.activate(connection, caller, reference, note, force)
-            return change_of(connection, caller, reference, is_change, warnings)
+                changeset.activate(reference, note, force)
+            return ChangeReports(changeset.cache, caller).of(reference, is_change, warnings)
 
-        return self._check_and_write(caller, force, to_activate, write)
+        return self._check_and_write(caller, force, to_activate, plan)
 
     def reject(self, caller: Caller, reference: Reference, note: str | None) -> Change:
         """Reject a draft. Rejecting it again changes nothing, and warns if a new note is not stored."""
         note = inputs.note(note)
-        with self._database.change() as connection:
+        with self._database.change() as connection, lifecycle.changing(connection, caller) as changeset:
             version = look_up_draft(connection, caller, reference)
             if version.status == VersionStatus.APPROVED:
                 raise _already_decided(version)
             is_change = version.status == VersionStatus.DRAFT
             warnings = []
             if is_change:
-                lifecycle.reject(connection, caller, version.reference, note)
+                changeset.reject(version.reference, note)
             elif note and note != version.note:
                 warnings.append(
                     f"{version.decided_by} had rejected {version.reference} already, so your note was not stored."
                 )
-            change = change_of(connection, caller, version.reference, is_change, warnings)
+            change = ChangeReports(changeset.cache, caller).of(version.reference, is_change, warnings)
         self._on_decided()
         return change
 
@@ -219,24 +222,27 @@ class Release:
             raise InvalidInput(f"A function is retired whole. Leave the version out: {reference.name}.")
         with self._database.change() as connection:
             name = look_up(connection, caller, reference).name
-            lifecycle.retire(connection, caller, [name], note)
+            with lifecycle.changing(connection, caller) as changeset:
+                changeset.retire([name], note)
             retired = function_view(connection, caller, look_up(connection, caller, reference))
         self._on_decided()
         return retired
 
-    def _check_may_approve(self, caller: Caller, definition: Definition) -> None:
-        approval_rules.check_within_rights(caller, definition)
+    def _check_may_approve(self, caller: Caller, definitions: Iterable[Definition]) -> None:
         with self._database.connect() as connection:
-            SecretLimits(connection).check_definition(definition)
-        # This raises for a folder that may never be granted, such as the library's own.
-        self._preparation.granted_folders(definition.grants.files)
+            secret_limits = SecretLimits(connection)
+        for definition in definitions:
+            approval_rules.check_within_rights(caller, definition)
+            secret_limits.check_definition(definition)
+            # This raises for a folder that may never be granted, such as the library's own.
+            self._preparation.granted_folders(definition.grants.files)
 
     def _check_and_write(
         self,
         caller: Caller,
         force: bool,
-        to_activate: Callable[[Connection], list[Definition]],
-        write: Callable[[Connection, list[str]], T],
+        to_activate: Callable[[VersionCache], list[Definition]],
+        plan: Callable[[Changeset, list[str]], T],
         just_tested: bool = False,
         retiring: Collection[str] = (),
         silenced: Collection[str] = (),
@@ -245,26 +251,44 @@ class Release:
 
         The check runs functions, so no transaction is open meanwhile. The change is written only if what it
         affects is still the same, and is otherwise checked again. `to_activate` reads the definitions that the
-        change makes active. `write` makes the change, and is given the warnings of the check.
+        change makes active. `plan` puts the change into a changeset, and is given the warnings of the check.
         """
 
-        def assess(connection: Connection) -> regressions.Impact:
-            incoming = {definition.name: definition for definition in to_activate(connection)}
-            return regressions.assess(connection, incoming, just_tested, retiring)
+        def assess(cache: VersionCache) -> regressions.Impact:
+            incoming = {definition.name: definition for definition in to_activate(cache)}
+            return regressions.assess(cache, incoming, just_tested, retiring)
+
+        def prepare(cache: VersionCache, warnings: list[str]) -> tuple[T, Callable[[Connection], None]]:
+            changeset = Changeset(cache, caller)
+            report = plan(changeset, warnings)
+            return report, changeset.finish()
 
         for _ in range(_TRIES):
             with self._database.snapshot() as connection:
-                impact = assess(connection)
-            for definition in impact.incoming.values():
-                self._check_may_approve(caller, definition)
+                cache = VersionCache(connection)
+                impact = assess(cache)
+            checked_revision = cache.revision
+            self._check_may_approve(caller, impact.incoming.values())
             warnings = [] if force else regressions.check(self._engine, caller, impact)
-            with self._engine.catalog_change(silenced) as connection:
-                if assess(connection) != impact:
+
+            # On SQLite, calls wait while the catalog is locked. So the change is worked out before that.
+            with self._database.snapshot() as connection:
+                cache = cache.continued_in(connection)
+                if cache.revision != checked_revision and assess(cache) != impact:
                     continue
-                written = write(connection, warnings)
+                report, store = prepare(cache, warnings)
+
+            with self._engine.catalog_change(silenced) as connection:
+                if revision(connection) != cache.revision:
+                    # It is worked out again under the lock, so that changes to other functions cannot hold it off.
+                    cache = VersionCache(connection)
+                    if assess(cache) != impact:
+                        continue
+                    report, store = prepare(cache, warnings)
+                store(connection)
             if impact.incoming:
                 self._on_decided()
-            return written
+            return report
         raise Conflict(
             "Others kept changing the same functions while this change was being tested. Try again."
         )
