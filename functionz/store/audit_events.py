@@ -60,7 +60,7 @@ def last_id(connection: Connection) -> int:
 def since(connection: Connection, after: int) -> list[AuditEvent]:
     """Return the events that follow the one with the identifier `after`, oldest first."""
     query = _SELECT.where(audit.c.id > after).order_by(audit.c.id)
-    return [AuditEvent(**row) for row in connection.execute(query).mappings()]
+    return [AuditEvent(*row) for row in connection.execute(query).all()]
 
 
 def newest(connection: Connection, action: str, subject: str) -> AuditEvent | None:

@@ -7,6 +7,7 @@ A record's identifier is text here, also for the kinds that have a number.
 """
 
 import datetime as dt
+import functools
 import hashlib
 import json
 import os
@@ -19,7 +20,8 @@ import sqlalchemy as sa
 from functionz.records.pages import Batch
 from functionz.store import tables
 from functionz.store.batches import read_batch
-from functionz.store.database import Connection
+from functionz.store.compiled_statements import CompiledStatement
+from functionz.store.database import Connection, run_compiled
 
 RecordKind = Literal["event", "version", "execution", "request"]
 
@@ -47,7 +49,16 @@ _DIGEST_DIGITS = 32
 _SALT_BYTES = 16
 _BATCH_SIZE = 100
 
-_canonical_json = json.JSONEncoder(sort_keys=True, separators=(",", ":"), default=repr).encode
+_UPDATES = {
+    kind: CompiledStatement(table.update().where(table.c.id == sa.bindparam("key")))
+    for kind, table in _TABLES.items()
+}
+# Nearly every value has one of these types, and is digested as it is.
+_CANONICAL_TYPES = {str, int, float}
+
+_canonical_json = json.JSONEncoder(
+    sort_keys=True, separators=(",", ":"), default=repr, check_circular=False
+).encode
 
 
 class Digested(NamedTuple):
@@ -80,10 +91,12 @@ def digests(
         for row in _canonical_rows(connection, _TABLES[kind].c.id, stored_ids):
             record_id = str(row["id"])
             salt = salts[record_id] if salts else row.get("salt")
-            covered = {name: value for name, value in row.items() if name not in uncovered}
-            text = _canonical_json([salt, covered, sorted(children[record_id])])
+            link_number = row.get("seal")
+            for name in uncovered.intersection(row):
+                del row[name]
+            text = _canonical_json([salt, row, sorted(children.get(record_id, ()))])
             digest = hashlib.sha256(text.encode()).hexdigest()[:_DIGEST_DIGITS]
-            digested[record_id] = Digested(digest, row.get("seal"))
+            digested[record_id] = Digested(digest, link_number)
     return digested
 
 
@@ -103,13 +116,21 @@ def _canonical_rows(
     connection: Connection, id_column: sa.Column[Any], stored_ids: Sequence[str | int]
 ) -> Iterator[dict[str, Any]]:
     """Yield the rows that have one of the identifiers in `id_column`, in the form that is digested."""
-    table = id_column.table
-    query = sa.select(*map(undecoded, table.c)).where(id_column.in_(stored_ids)).order_by(*table.primary_key)
-    result = connection.execute(query)
+    result = connection.execute(_select_undecoded(id_column), {"ids": stored_ids})
     names = list(result.keys())
     for row in result:
-        columns = zip(names, row, strict=True)
-        yield {name: _canonical_value(value) for name, value in columns if value is not None}
+        yield {
+            name: value if type(value) in _CANONICAL_TYPES else _canonical_value(value)
+            for name, value in zip(names, row, strict=True)
+            if value is not None
+        }
+
+
+@functools.cache
+def _select_undecoded(id_column: sa.Column[Any]) -> sa.Select[Any]:
+    table = id_column.table
+    is_wanted = id_column.in_(sa.bindparam("ids", expanding=True))
+    return sa.select(*map(undecoded, table.c)).where(is_wanted).order_by(*table.primary_key)
 
 
 def _canonical_value(value: object) -> object:
@@ -172,8 +193,7 @@ def mark(
         if link_number:
             row["seal"] = link_number
         rows.append(row)
-    table = _TABLES[kind]
-    connection.execute(table.update().where(table.c.id == sa.bindparam("key")), rows)
+    run_compiled(connection, _UPDATES[kind], rows)
 
 
 def counts_by_link(connection: Connection, kind: RecordKind) -> dict[int, int]:

@@ -5,18 +5,20 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from functionz.definitions.names import Reference
 from functionz.records.statuses import VersionStatus
 from functionz.store.compiled_statements import CompiledStatement
 from functionz.store.database import Connection, next_revision, run_compiled, seal_at_commit, upsert
 from functionz.store.tables import dependencies, functions, triggers, versions
 from functionz.store.versions import FunctionState, StoredVersion
-from functionz.values.json_form import record_to_json
+from functionz.values.json_form import dumps, record_to_json
 
 _IS_THE_VERSION = (versions.c.name == sa.bindparam("function")) & (
     versions.c.number == sa.bindparam("version")
 )
 _UPDATE_VERSION = CompiledStatement(versions.update().where(_IS_THE_VERSION))
+# These columns are given as JSON text, which is made before the transaction.
+_JSON_COLUMNS = {name: sa.bindparam(name, type_=sa.Text) for name in ("definition", "summary", "origin")}
+_INSERT_VERSION = CompiledStatement(versions.insert().values(_JSON_COLUMNS).inline())
 _INSERT_DEPENDENCY = CompiledStatement(dependencies.insert())
 _INSERT_TRIGGER = CompiledStatement(triggers.insert())
 
@@ -33,7 +35,7 @@ class VersionWrites:
         """`changed` holds each version that is stored already, as it is and as it will be."""
         self._function_rows = [_function_row(state) for state in states]
         self._new_rows = [_version_row(version) for version in new]
-        self._new_definitions = {version.reference: version.definition for version in new}
+        self._new = new
         self._decision_rows = []
         self._activity_rows = []
         for before, after in changed:
@@ -62,12 +64,17 @@ class VersionWrites:
         connection.execute(statement, self._function_rows)
 
     def _insert_versions(self, connection: Connection) -> None:
-        insert = versions.insert().returning(versions.c.id, versions.c.name, versions.c.number)
+        last_id = connection.scalar(sa.select(sa.func.max(versions.c.id))) or 0
+        run_compiled(connection, _INSERT_VERSION, self._new_rows)
+        inserted = sa.select(versions.c.id, versions.c.name, versions.c.number).where(versions.c.id > last_id)
+        ids = {(name, number): version_id for version_id, name, number in connection.execute(inserted).all()}
+
         dependency_rows = []
         trigger_rows = []
-        for version_id, name, number in connection.execute(insert, self._new_rows).all():
+        for version in self._new:
+            version_id = ids[version.name, version.number]
             seal_at_commit(connection, "version", version_id)
-            definition = self._new_definitions[Reference(name, number)]
+            definition = version.definition
             for needed in definition.dependencies:
                 dependency_rows.append({"version_id": version_id, "name": needed.name, "pin": needed.version})
             for trigger in definition.triggers:
@@ -88,9 +95,9 @@ def _version_row(version: StoredVersion) -> dict[str, Any]:
         "name": version.name,
         "number": version.number,
         "content_hash": definition.content_hash,
-        "definition": record_to_json(definition),
-        "summary": definition.summary,
-        "origin": record_to_json(version.origin),
+        "definition": dumps(record_to_json(definition)),
+        "summary": dumps(definition.summary),
+        "origin": dumps(record_to_json(version.origin)),
         "created_by": version.created_by,
         "created_at": version.created_at,
         "active": version.active,

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -410,12 +410,18 @@ def listeners(connection: Connection, kind: str | None, source: str | None) -> l
 
     Without `kind`, `after` and `after_failure` both match. Without `source`, any source does.
     """
+    query = _select_listeners(kind, by_source=bool(source))
+    return [_from_row(row) for row in connection.execute(query, {"source": source}).all()]
+
+
+@cache
+def _select_listeners(kind: str | None, by_source: bool) -> sa.Select[Any]:
+    """Return the query for `listeners`, which runs for every event. To build it takes longer than to run it."""
     has_kind = triggers.c.kind == kind if kind else _FOLLOWS_A_FUNCTION
     listener_ids = sa.select(triggers.c.version_id).where(has_kind)
-    if source:
-        listener_ids = listener_ids.where(triggers.c.source == source)
-    query = _SELECT.where(versions.c.id.in_(listener_ids), versions.c.active).order_by(versions.c.name)
-    return _read_all(connection, query)
+    if by_source:
+        listener_ids = listener_ids.where(triggers.c.source == sa.bindparam("source"))
+    return _SELECT.where(versions.c.id.in_(listener_ids), versions.c.active).order_by(versions.c.name)
 
 
 def failure_listeners_by_pattern(connection: Connection, name: str) -> list[StoredVersion]:
