@@ -114,42 +114,53 @@ def print_table(headings: Sequence[str], rows: Iterable[TableRow], if_empty: str
 
     Only the last column wraps. The others stay whole, so that a name or an identifier can be copied.
     """
-    from rich.table import Table
-    from rich.text import Text
+    from rich.cells import cell_len
 
     text_rows = [_cell_texts(row) for row in rows]
     if not text_rows:
         note(if_empty)
         return
 
-    table = Table(box=None, pad_edge=False, header_style="bold")
-    for heading in headings[:-1]:
-        table.add_column(heading, no_wrap=True, overflow="fold")
-    table.add_column(headings[-1], overflow="fold", min_width=_LAST_COLUMN_MIN_WIDTH)
-    for row in text_rows:
-        table.add_row(*(Text(cell, _CELL_STYLES.get(cell, "")) for cell in row))
-
+    # Rich's own tables take half a millisecond a row, so it is asked only to colour and to wrap.
     console = _console()
-    if _min_table_width(headings, text_rows) > console.width:
-        console.width = _UNWRAPPED_WIDTH
+    columns = list(zip(headings, *text_rows, strict=True))
+    widths = [max(map(cell_len, column)) + _COLUMN_GAP for column in columns[:-1]]
+    indent = sum(widths)
+    last_width = console.width - indent
+    if last_width < _LAST_COLUMN_MIN_WIDTH:
+        last_width = _UNWRAPPED_WIDTH
+    styled = functools.cache(functools.partial(_styled, console))
+
+    for number, row in enumerate([headings, *text_rows]):
+        styles = [_CELL_STYLES.get(cell, "") if number else "bold" for cell in row]
+        start = ""
+        for cell, style, width in zip(row, styles, widths, strict=False):
+            start += styled(cell, style) + " " * (width - cell_len(cell))
+        for line in _wrapped(console, row[-1], last_width):
+            print((start + styled(line, styles[-1])).rstrip())
+            start = " " * indent
+
+
+def _styled(console: "Console", text: str, style: str) -> str:
+    """Return the text with the terminal's codes for a style, if it takes any."""
+    if not style:
+        return text
     with console.capture() as capture:
-        console.print(table)
-    # Rich pads each line to the table's width.
-    lines = capture.get().rstrip("\n").split("\n")
-    print("\n".join(line.rstrip() for line in lines))
+        console.print(text, style=style, end="", soft_wrap=True)
+    return capture.get()
+
+
+def _wrapped(console: "Console", text: str, width: int) -> list[str]:
+    from rich.cells import cell_len
+    from rich.text import Text
+
+    if cell_len(text) <= width:
+        return [text]
+    return [line.plain for line in Text(text).wrap(console, width, overflow="fold")]
 
 
 def _cell_texts(row: TableRow) -> list[str]:
-    return [printable(str(cell).replace("\n", " ")) for cell in row]
-
-
-def _min_table_width(headings: Sequence[str], rows: list[list[str]]) -> int:
-    """Return the width that a table needs for all but its last column to stay whole."""
-    columns = list(zip(headings, *rows, strict=True))
-    width = _LAST_COLUMN_MIN_WIDTH
-    for column in columns[:-1]:
-        width += max(len(cell) for cell in column) + _COLUMN_GAP
-    return width
+    return [printable(str(cell).replace("\n", " ")).expandtabs() for cell in row]
 
 
 def _console(stderr: bool = False) -> "Console":

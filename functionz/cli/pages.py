@@ -1,6 +1,7 @@
 """Lists in the form that REST gives them: a page of `items`, and the cursor of the `next` page."""
 
 import sys
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from functionz import limits
@@ -29,6 +30,15 @@ def read_all_pages(items: _PagedList) -> Document:
         page = record_to_json(items.page(limits.PAGE_ITEMS, page["next"]))
         all_items += page["items"]
     return as_page(all_items)
+
+
+def read_fields(items: _PagedList, names: Sequence[str]) -> Document:
+    """Do as `read_all_pages` does, for a reader of only these fields. It spares converting the others to JSON."""
+    from functionz.records.pages import Items
+
+    if not isinstance(items, Items):
+        return read_all_pages(items)
+    return as_page([{name: getattr(item, name) for name in names} for item in items])
 
 
 def emit_page(

@@ -11,7 +11,7 @@ from functionz.cli.arguments import read_examples
 from functionz.cli.backend import open_library
 from functionz.cli.console import emit, print_json, print_table
 from functionz.cli.options import AsJson, Encoding, ExampleFiles, Examples, Force, NameOrVersion, Sheet
-from functionz.cli.pages import as_page, read_all_pages
+from functionz.cli.pages import as_page, read_all_pages, read_fields
 from functionz.cli.render.functions import (
     print_added,
     print_change,
@@ -26,6 +26,8 @@ from functionz.values.json_form import Document, record_to_json
 app = typer.Typer()
 
 _EDGE_VERBS = {"calls": "calls", "after": "triggers", "after_failure": "on failure, triggers"}
+# What the table of functions is made from.
+_LISTED_FIELDS = ("name", "version", "status", "active", "retired", "paused", "description")
 
 _STANDARD_INPUT = "-"
 
@@ -162,7 +164,11 @@ def list_functions(
 ) -> None:
     """List the functions."""
     with open_library() as library:
-        emit(read_all_pages(library.functions(all=include_all)), as_json, _print_functions)
+        functions = library.functions(all=include_all)
+        if as_json:
+            print_json(read_all_pages(functions))
+        else:
+            emit(read_fields(functions, _LISTED_FIELDS), as_json, _print_functions)
 
 
 def _print_functions(page: Document) -> None:
