@@ -15,6 +15,7 @@ from functionz.records.audit import Pruning
 from functionz.store import chain_links, executions, reserve, search_terms, vacuum
 from functionz.store.chain_links import Link
 from functionz.store.database import Database, lock_chain
+from functionz.store.pacer import Pacer
 from functionz.store.working_copy import working_copy
 from functionz.values.ids import first_id, now
 
@@ -34,6 +35,7 @@ class Pruner:
         self._before = min(before, now())
         # Identifiers sort by start time, so the executions to remove are those that sort before this.
         self._bound = first_id(self._before)
+        self._pacer = Pacer(database)
 
     def dry_run(self) -> Pruning:
         """Return how many executions would be removed."""
@@ -131,6 +133,7 @@ class Pruner:
         has_more = True
         while has_more and should_continue():
             has_more = self._remove_batch(link, batch_size)
+            self._pacer.pause_if_due()
 
     def _record_pruning(self, count: int) -> Link:
         """Store the link that allows the executions to be missing, and the event that says who pruned them."""

@@ -51,6 +51,11 @@ _INSERT = CompiledStatement(
         f"INSERT INTO {terms.name} (term, execution_id) VALUES (:term, :execution_id) ON CONFLICT DO NOTHING"
     )
 )
+_DELETE = CompiledStatement(
+    terms.delete().where(
+        terms.c.term == sa.bindparam("term"), terms.c.execution_id == sa.bindparam("execution_id")
+    )
+)
 
 
 class TermRow(TypedDict):
@@ -147,10 +152,7 @@ def remove(connection: Connection, rows: Sequence[TermRow]) -> None:
     too_long_rows = [
         TermRow(term=_TOO_LONG_TERM, execution_id=execution_id) for execution_id in execution_ids
     ]
-    delete = terms.delete().where(
-        terms.c.term == sa.bindparam("term"), terms.c.execution_id == sa.bindparam("execution_id")
-    )
-    connection.execute(delete, [*rows, *too_long_rows])
+    run_compiled(connection, _DELETE, [*rows, *too_long_rows])
 
 
 # Searching

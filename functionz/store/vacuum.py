@@ -6,6 +6,7 @@ from contextlib import suppress
 from functionz.errors import DiskFull
 from functionz.store import disk
 from functionz.store.database import Connection, Database
+from functionz.store.pacer import Pacer
 
 # What `PRAGMA auto_vacuum` answers for a file that can shrink in steps.
 _AUTO_VACUUM_INCREMENTAL = 2
@@ -33,6 +34,8 @@ def _checkpoint(database: Database) -> bool:
     if database.file is None:
         return True
     with database.maintenance() as connection:
+        # This one lets others write meanwhile, and leaves little for the next, which does not.
+        _pragma(connection, "wal_checkpoint(PASSIVE)")
         usual_timeout = _pragma(connection, "busy_timeout")
         connection.exec_driver_sql(f"PRAGMA busy_timeout={_WAIT_FOR_READERS_MS}")
         try:
@@ -79,9 +82,11 @@ def shrink(database: Database) -> bool:
 
 def _shrink_in_steps(database: Database) -> None:
     pages = _PAGES_PER_STEP
+    pacer = Pacer(database)
     while has_unused_pages(database):
         try:
             _free_pages(database, pages)
+            pacer.pause_if_due()
         except DiskFull:
             free_log(database)
             if pages == 1:
