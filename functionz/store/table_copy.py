@@ -7,6 +7,7 @@ it had, and are then migrated.
 import base64
 import datetime as dt
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from itertools import islice
 from typing import Any
 
@@ -17,10 +18,15 @@ from functionz.store.database import EPOCH, Connection, is_postgresql, revision
 from functionz.values.json_form import Json
 
 BAD_ROW = sa.exc.StatementError
-"""What `replace_all` raises for a row that its table does not take."""
+"""What `build` raises for a row that its table does not take."""
 
 JsonRow = dict[str, Json]
 """A row's values by column name, without those that are NULL."""
+RowsOf = Callable[[str], Iterable[JsonRow]]
+"""Gives a table's rows by its name."""
+
+GUARD_FUNCTION = "fz_refuse"
+"""On PostgreSQL, the migrations make this function for the triggers that keep versions immutable."""
 
 # Processes and sessions belong to one moment, and the migrations write the schema's revision.
 _UNCOPIED_TABLES = (tables.processes.name, tables.sessions.name, schema.VERSION_TABLE)
@@ -48,27 +54,39 @@ def rows_by_table(connection: Connection) -> Iterator[tuple[str, Iterator[JsonRo
     return ((table.name, _read_rows(connection, table)) for table in _copied_tables(connection))
 
 
-def replace_all(
-    connection: Connection, schema_revision: str, rows_of: Callable[[str], Iterable[JsonRow]], label: str
-) -> dict[str, int]:
-    """Replace the library with rows that have the schema `schema_revision`, and return each table's row count.
+def table_names(connection: Connection) -> list[str]:
+    """Return the name of each of the library's tables, after those that it refers to."""
+    return [table.name for table in _reflect(connection).sorted_tables]
 
-    `rows_of` gives a table's rows by its name, and `label` says in an error where they are from.
-    Call it within `Database.change`.
+
+def replace_all(connection: Connection, schema_revision: str, rows_of: RowsOf, label: str) -> dict[str, int]:
+    """Replace the library in place, as `build` makes one. Call it within `Database.change`.
+
+    `label` says in an error where the rows are from.
     """
     schema.check_known(schema_revision, label)
+    with replacing(connection):
+        return build(connection, schema_revision, rows_of)
+
+
+@contextmanager
+def replacing(connection: Connection) -> Iterator[None]:
+    """Drop the library's tables, for the block to put others in their place. Every cache is then stale."""
     next_epoch = revision(connection) // EPOCH + 1
     _drop_library(connection)
-    schema.migrate(connection, schema_revision)
+    yield
+    connection.execute(tables.catalog.update().values(revision=next_epoch * EPOCH))
+    connection.execute(tables.functions.update().values(revision=next_epoch * EPOCH))
 
+
+def build(connection: Connection, schema_revision: str, rows_of: RowsOf) -> dict[str, int]:
+    """Make a library's tables from rows that have the schema `schema_revision`, and return each table's row count."""
+    schema.migrate(connection, schema_revision)
     counts = {}
     for table in _copied_tables(connection):
         counts[table.name] = _fill_table(connection, table, rows_of(table.name))
         _reset_sequence(connection, table)
-
     schema.migrate(connection, schema.HEAD)
-    connection.execute(tables.catalog.update().values(revision=next_epoch * EPOCH))
-    connection.execute(tables.functions.update().values(revision=next_epoch * EPOCH))
     return counts
 
 
@@ -105,8 +123,7 @@ def _encode(value: Any) -> Json:
 def _drop_library(connection: Connection) -> None:
     _reflect(connection).drop_all(connection)
     if is_postgresql(connection):
-        # The migrations make this function for the triggers that keep versions immutable.
-        connection.exec_driver_sql("DROP FUNCTION IF EXISTS fz_refuse")
+        connection.exec_driver_sql(f"DROP FUNCTION IF EXISTS {GUARD_FUNCTION}")
 
 
 def _fill_table(connection: Connection, table: sa.Table, rows: Iterable[JsonRow]) -> int:

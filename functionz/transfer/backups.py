@@ -15,7 +15,7 @@ from functionz.errors import Conflict, InvalidInput, Unavailable
 from functionz.jobs.recovery import abandon_all
 from functionz.records.transfer import Backup
 from functionz.settings import Settings
-from functionz.store import disk, schema, table_copy
+from functionz.store import disk, schema, staging, table_copy
 from functionz.store.database import Database
 from functionz.transfer.backup_format import DAMAGE_ERRORS, FORMAT, Manifest, Reader, Writer
 from functionz.values.ids import now
@@ -86,7 +86,8 @@ class Backups:
     def restore(self, caller: Caller, file: str | os.PathLike[str], replace: bool) -> Backup:
         """Restore a backup. A library that is not empty needs `replace`, and is itself backed up first.
 
-        The tables are swapped in one transaction, so a running server sees the old library and then the new.
+        The tables are built first, and then swapped in by one transaction. So a running server sees the old library
+        and then the new.
         """
         path = Path(file).absolute()
         try:
@@ -116,16 +117,17 @@ class Backups:
         if key_source.is_file and archive.has_key:
             new_keys = key_source.append(archive.keys())
         summary = _summary(path, archive)
-        if not was_empty:
-            summary.warnings.extend(self._back_up_replaced_library())
-
-        with self._database.change() as connection:
-            if was_empty and not table_copy.is_empty(connection):
-                raise Conflict("The library came into use while it was being restored. Try again.")
-            table_copy.replace_all(connection, archive.manifest["schema"], archive.rows, str(path))
-            abandoned_count = abandon_all(connection)
-            if has_library_key:
-                caller.record(connection, "restored", "library", made_at=archive.manifest["made_at"])
+        with staging.staged(self._database, archive.manifest["schema"], archive.rows) as swap:
+            # This comes last, because what is recorded between it and the swap is in neither library.
+            if not was_empty:
+                summary.warnings.extend(self._back_up_replaced_library())
+            with self._database.change() as connection:
+                if was_empty and not table_copy.is_empty(connection):
+                    raise Conflict("The library came into use while it was being restored. Try again.")
+                swap(connection)
+                abandoned_count = abandon_all(connection)
+                if has_library_key:
+                    caller.record(connection, "restored", "library", made_at=archive.manifest["made_at"])
         if new_keys:
             key_source.put_first(new_keys)
 

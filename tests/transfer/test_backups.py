@@ -1,6 +1,7 @@
 """Backing up and restoring, on both databases and under a running server."""
 
 import json
+import os
 import sqlite3
 import threading
 import zipfile
@@ -12,11 +13,12 @@ import sqlalchemy as sa
 
 from functionz import Library
 from functionz.errors import Conflict, Forbidden, InvalidInput, Unavailable
-from functionz.store import table_copy
+from functionz.library import runtime_of
+from functionz.store import schema, staging, table_copy
 from functionz.store.database import Database
 from functionz.transfer.backup_format import Writer
 from tests.support.commands import cli, cli_json, serving
-from tests.support.libraries import acting_as, history
+from tests.support.libraries import acting_as, history, sql
 from tests.support.paths import FIRST_SCHEMA, ROOT
 from tests.support.sources import AREA, returning
 from tests.support.waiting import eventually
@@ -153,3 +155,43 @@ def test_a_backup_that_does_not_read_back_leaves_no_file(lib, tmp_path, monkeypa
         lib.backup(tmp_path / "backups")
     assert list((tmp_path / "backups").iterdir()) == []
     assert list(lib.audit(action="backed_up")) == []
+
+
+def staging_areas(home):
+    """The folders or schemas in which a restore builds its tables."""
+    if os.environ["FUNCTIONZ_DATABASE_URL"].startswith("sqlite"):
+        return list(home.glob(".functionz.db-restore-*"))
+    return sql("SELECT nspname FROM pg_namespace WHERE starts_with(nspname, 'fz_restore_')")
+
+
+def test_calls_go_on_while_a_restore_is_staged_and_the_swap_keeps_what_is_not_ours(both, home):
+    both.add(returning(1))
+    sql("CREATE TABLE orders (id INTEGER)")
+    runtime = runtime_of(both)
+    with runtime.database.snapshot() as connection:
+        tables = {table: list(rows) for table, rows in table_copy.rows_by_table(connection)}
+    both.add(returning(2))
+    results = []
+
+    def call_and_give_rows(table):
+        if table == "fz_versions":
+            results.append(both.call("f"))
+        return tables[table]
+
+    with staging.staged(runtime.database, schema.HEAD, call_and_give_rows) as swap:
+        assert len(staging_areas(home)) == 1
+        with runtime.database.change() as connection:
+            swap(connection)
+    assert (results, both.call("f")) == ([2], 1)
+    assert (staging_areas(home), sql("SELECT * FROM orders")) == ([], [])
+    with pytest.raises(sa.exc.IntegrityError, match="immutable"):
+        sql("DELETE FROM fz_versions")
+
+
+def test_a_restore_removes_what_a_killed_one_has_left(both, home):
+    (home / ".functionz.db-restore-killed").mkdir(parents=True)
+    if not runtime_of(both).database.file:
+        sql("CREATE SCHEMA fz_restore_killed")
+    assert len(staging_areas(home)) == 1
+    both.restore(ROOT / "tests" / "data" / "backup_1.zip")
+    assert staging_areas(home) == []
