@@ -196,7 +196,7 @@ def version_fields(catalog: Catalog, caller: Caller, stored: StoredVersion) -> d
         "keep_payloads": definition.keep_payloads,
         "remote": definition.remote,
         "grants": definition.grants,
-        "dependency_grants": shown_by_label(caller, _dependency_grants(catalog, stored)),
+        "dependency_grants": shown_by_label(caller, _dependency_grants(cached(catalog), stored)),
         "responses": definition.responses,
         "triggers": list(definition.triggers),
         "content_hash": definition.content_hash,
@@ -220,12 +220,23 @@ def version_fields(catalog: Catalog, caller: Caller, stored: StoredVersion) -> d
     }
 
 
-def _dependency_grants(catalog: Catalog, stored: StoredVersion) -> dict[str, Grants]:
-    if not stored.definition.dependencies:
-        return {}
-    try:
-        dependencies = Resolver(catalog).stored(stored).closure()[:-1]
-    except Conflict:
-        # An old version or a draft that would now close a cycle. It cannot run, but can still be read.
-        return {}
-    return {node.label: node.definition.grants for node in dependencies if node.definition.grants}
+def _dependency_grants(cache: VersionCache, stored: StoredVersion) -> dict[str, Grants]:
+    """Return the grants of each version that this one reaches, by label.
+
+    Most functions reach none. Noting that spares a list from resolving the same dependencies again and again.
+    """
+    definition = stored.definition
+    grants = {}
+    if not (stored.active and cache.without_grants.issuperset(definition.dependencies)):
+        try:
+            dependencies = Resolver(cache).stored(stored).closure()[:-1]
+        except Conflict:
+            # An old version or a draft that would now close a cycle. It cannot run, but can still be read.
+            return {}
+        grants = {node.label: node.definition.grants for node in dependencies if node.definition.grants}
+    # A draft's dependencies may be other drafts, so only an active version says anything about the others.
+    if stored.active and not grants:
+        cache.without_grants.update(definition.dependencies)
+        if not definition.grants:
+            cache.without_grants.add(Reference(stored.name))
+    return grants

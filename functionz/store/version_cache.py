@@ -49,6 +49,8 @@ class VersionCache:
     def __init__(self, connection: Connection):
         self.connection = connection
         self.revision = revision(connection)
+        self.without_grants: set[Reference] = set()
+        """The dependencies that a reader has found to reach no grant, neither their own nor a deeper one."""
         self._functions = self._memo(versions.function_states)
         self._active = self._memo(versions.active_by_name)
         self._numbered = self._memo(versions.by_reference)
@@ -173,6 +175,7 @@ class VersionCache:
     def assume_version(self, version: StoredVersion, is_newly_approved: bool) -> None:
         """Answer from now on as if a version were stored so. `has_listeners` takes no account of it."""
         self._has_unsaved_changes = True
+        self.without_grants = set()
         active = self._active.get(version.name)
         if active and active.number == version.number:
             self._active.known[version.name] = None
