@@ -86,7 +86,7 @@ with Library() as library:
 """
 # It calls until its input is closed, and then prints the longest time from a first try to a success.
 KEEP_CALLING = """
-import select, sys, time
+import logging, select, sys, time
 from functionz import Library
 from functionz.errors import Unavailable
 
@@ -99,6 +99,8 @@ def wait_for_a_call(library):
         except Unavailable:
             time.sleep(0.01)
 
+# A long wait would fill the table with warnings.
+logging.disable(logging.WARNING)
 with Library() as library:
     wait_for_a_call(library)
     print("ready", flush=True)
