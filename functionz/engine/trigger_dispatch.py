@@ -1,6 +1,7 @@
 """Queues the executions of triggers, in the same transaction that records what triggered them."""
 
 import datetime as dt
+import functools
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
@@ -87,8 +88,12 @@ class Triggers:
         """
         last_event = audit_events.last_id(connection)
         yield
+        # One change may have thousands of events, and calls wait while they are read.
+        if not versions.listeners(connection, "on", None):
+            return
+        listeners_of = functools.cache(functools.partial(versions.listeners, connection, "on"))
         for event in audit_events.since(connection, last_event):
-            for listener in versions.listeners(connection, "on", event.action):
+            for listener in listeners_of(event.action):
                 if listener.name not in silenced:
                     self._fire_event(connection, listener, event, pending)
 

@@ -44,8 +44,7 @@ def count_statements(work):
     statements = []
     with before_each_statement(statements.append):
         work()
-    # The listeners of `on` triggers are looked up for each event.
-    return sum("fz_triggers.kind = ?" not in statement for statement in statements)
+    return len(statements)
 
 
 def test_more_functions_take_no_more_statements(tmp_path):
