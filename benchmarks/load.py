@@ -18,7 +18,7 @@ import psutil
 class Process:
     """`functionz serve`, or `worker`, on a free port."""
 
-    def __init__(self, stack, command, **settings):
+    def __init__(self, stack, command, *flags, **settings):
         environment = os.environ | {
             f"FUNCTIONZ_{name.upper()}": str(value) for name, value in settings.items()
         }
@@ -26,7 +26,7 @@ class Process:
         with self.log.open("w") as log:
             # Linux shares the cores between sessions, so a server in the client's session would compete with it.
             self.process = subprocess.Popen(
-                [sys.executable, "-m", "functionz", command, "--port", "0"],
+                [sys.executable, "-m", "functionz", command, "--port", "0", *flags],
                 stderr=log,
                 env=environment,
                 start_new_session=True,

@@ -97,7 +97,7 @@ def environment_of(settings):
 
 def calls(table, stack):
     (lib, _), peer = new_library(stack), Peer(stack)
-    for work, name, times, target in (("warm call", "link0", 30, 40), ("chain of 10", "link10", 3, 200)):
+    for work, name, times, target in (("warm call", "link0", 30, 70), ("chain of 10", "link10", 3, 300)):
         ours = partial(timed, partial(lib.call, name, {"n": 1}), 100)
         # Sealing is done before the peer's turn, so that it takes nothing from the peer.
         sides = ours, lambda: runtime_of(lib).audit_log._sealer.seal() or [], partial(peer.time, name, times)
@@ -164,38 +164,41 @@ def first(table, stack):
 def rest(table, stack):
     lib, settings = new_library(stack)
     call = posting("/api/v1/functions/link0/call", {"arguments": {"n": 1}}, lib.create_token("app", "caller"))
-    sides = {
-        "ours": (Process(stack, "serve", **settings).port, call, 5),
+    # An idle server seals for the others too, so each of ours runs only for its own rounds.
+    our_flags = {"REST, 32 connections": [], "the same, with two processes": ["--processes", "2"]}
+    others = {
+        "BabyAGI": (Peer(stack).port, posting("/api/execute/link0", {"n": 1}), 2),
         "an empty route": (
             int(floor(stack, "route").stdout.readline()),
             posting("/", {"arguments": {"n": 1}}),
             2,
         ),
-        "BabyAGI": (Peer(stack).port, posting("/api/execute/link0", {"n": 1}), 1),
     }
-    rates, took, answered = {side: [] for side in sides}, [], 0
-    for warm in (False, True, True, True):
-        for side, given in sides.items():
-            seconds, failed, elapsed = hammer(*given)
-            if side == "ours":
+    answered = 0
+    for work, flags in our_flags.items():
+        rates = {side: [] for side in ("ours", *others)}
+        took = []
+        with ExitStack() as serving:
+            port = Process(serving, "serve", *flags, **settings).port
+            answered += len(hammer(port, call, 2)[0])
+            for _ in range(3):
+                runtime_of(lib).audit_log._sealer.seal()
+                seconds, failed, elapsed = hammer(port, call, 5)
+                assert not failed
                 # What the server has left to seal is part of the cost.
                 elapsed += timed(runtime_of(lib).audit_log._sealer.seal)[0]
-                took, answered = took + seconds * warm, answered + len(seconds)
-                assert not failed
-            rates[side] += [len(seconds) / elapsed] * warm
+                rates["ours"].append(len(seconds) / elapsed)
+                took += seconds
+                answered += len(seconds)
+                for side, given in others.items():
+                    seconds, _, elapsed = hammer(*given)
+                    rates[side].append(len(seconds) / elapsed)
+        mine = statistics.median(rates["ours"])
+        latency = f"median {1000 * np.median(took):.0f} ms, p99 {1000 * np.percentile(took, 99):.0f}"
+        for side, target in (("BabyAGI", 40), ("an empty route", 0.4)):
+            theirs = statistics.median(rates[side])
+            table.judge(work, f"{mine:9.0f} /s ({latency}) | {side} {theirs:.0f} /s", mine / theirs, target)
     assert sum(day.calls for day in lib.usage("link0").days) == answered
-    mine, latency = (
-        statistics.median(rates["ours"]),
-        f"median {1000 * np.median(took):.0f} ms, p99 {1000 * np.percentile(took, 99):.0f}",
-    )
-    for side, target in (("BabyAGI", 25), ("an empty route", 0.4)):
-        theirs = statistics.median(rates[side])
-        table.judge(
-            "REST, 32 connections",
-            f"{mine:9.0f} /s ({latency}) | {side} {theirs:.0f} /s",
-            mine / theirs,
-            target,
-        )
 
 
 def fill(lib, count):
