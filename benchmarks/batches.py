@@ -46,7 +46,10 @@ def seconds_a_row(library, work, count):
     """The time includes sealing every record that the work has made."""
     began = time.perf_counter()
     results = work(rows(count))
-    runtime_of(library).audit_log._sealer.seal()
+    audit_log = runtime_of(library).audit_log
+    # The library's own thread goes first, or both would seal the same records.
+    audit_log.upkeep.close()
+    audit_log._sealer.seal()
     seconds = time.perf_counter() - began
     assert len(results) == count
     return seconds / count

@@ -37,8 +37,14 @@ def json_arguments(arguments: object) -> dict[str, Json]:
 
     Raises InvalidArguments if they have none or are not given by name, and TooLarge beyond the limits.
     """
+    converted, _ = json_arguments_and_size(arguments)
+    return converted
+
+
+def json_arguments_and_size(arguments: object) -> tuple[dict[str, Json], int]:
+    """Do as `json_arguments` does, and also return the length of their JSON text."""
     if arguments is None:
-        return {}
+        arguments = {}
     if not isinstance(arguments, (dict, Mapping)):
         raise InvalidArguments(f'Arguments go by name, as in {{"width": 2}}, not as {brief(arguments, 60)}.')
     arguments = dict(arguments)
@@ -49,9 +55,10 @@ def json_arguments(arguments: object) -> dict[str, Json]:
     except NoJsonForm as error:
         error_type = TooLarge if isinstance(error, TooDeep) else InvalidArguments
         raise error_type(f"The arguments cannot be passed: {error}.") from None
-    if len(dumps(converted)) > limits.ARGUMENT_BYTES:
+    size = len(dumps(converted))
+    if size > limits.ARGUMENT_BYTES:
         raise TooLarge(_TOO_LARGE)
-    return converted
+    return converted, size
 
 
 def by_name(definition: Definition, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from typing import Any
 
 from functionz import limits
 from functionz.access.callers import Caller
-from functionz.definitions.arguments import json_arguments
+from functionz.definitions.arguments import json_arguments, json_arguments_and_size
 from functionz.engine import row_calls
 from functionz.engine.block_calls import CheckedRow
 from functionz.engine.engine import Engine
@@ -28,7 +28,7 @@ from functionz.records.executions import MapItem
 from functionz.store.database import Database
 from functionz.values.calls import Call
 from functionz.values.display import brief
-from functionz.values.json_form import Json, NoJsonForm, dumps, to_json
+from functionz.values.json_form import Json, NoJsonForm, to_json
 
 # A chunk is sized to take about this long. That is how much work a crash can lose, and how often progress shows.
 _CHUNK_SECONDS = 0.1
@@ -125,12 +125,13 @@ class Batch:
         argument_bytes = 0
         for row in islice(rows, size):
             given = row_calls.with_common(row, self._common)
-            arguments = _json_form_if_any(given)
-            if arguments is None:
+            try:
+                arguments, row_bytes = json_arguments_and_size(given)
+            except InvalidInput:
                 chunk.append(row_calls.call_row(given, None, self._call_singly))
                 continue
             chunk.append(self._resumption.take(arguments) or arguments)
-            argument_bytes += len(dumps(arguments))
+            argument_bytes += row_bytes
             if argument_bytes > limits.BLOCK_BYTES:
                 break
         return chunk
@@ -197,13 +198,6 @@ def _until_error(rows: Iterator[Any], errors: list[Exception]) -> Iterator[Any]:
         yield from rows
     except Exception as error:
         errors.append(error)
-
-
-def _json_form_if_any(arguments: Any) -> dict[str, Json] | None:
-    try:
-        return json_arguments(arguments)
-    except InvalidInput:
-        return None
 
 
 def _next_size(size: int, seconds: float, split_count: int) -> int:

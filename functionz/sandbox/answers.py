@@ -3,7 +3,6 @@
 import json
 import math
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 from functionz.errors import (
@@ -80,16 +79,20 @@ def _parse_finite_float(text: str) -> float:
 
 
 # Python's own decoder would accept NaN, Infinity and 1e999, which have no JSON form.
-_decode_json = json.JSONDecoder(parse_float=_parse_finite_float, parse_constant=_parse_finite_float).decode
+_decode_json = json.JSONDecoder(
+    parse_float=_parse_finite_float, parse_constant=_parse_finite_float
+).raw_decode
 
 
 def decode_answer(body: bytes | bytearray) -> Document:
     """Return a worker's message. Raises Crashed for anything but a JSON object."""
-    with suppress(ValueError, RecursionError):
-        message = _decode_json(body.decode("ascii"))
-        if isinstance(message, dict):
-            return message
-    raise Crashed(OUT_OF_PROTOCOL)
+    try:
+        message, end = _decode_json(body.decode("ascii"))
+    except (ValueError, RecursionError):
+        raise Crashed(OUT_OF_PROTOCOL) from None
+    if not isinstance(message, dict) or body[end:].strip():
+        raise Crashed(OUT_OF_PROTOCOL)
+    return message
 
 
 def outcome_of(answer: Document) -> Outcome:

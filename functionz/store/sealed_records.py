@@ -52,8 +52,8 @@ _DECISION_COLUMNS = {"status", "active", "decided_by", "decided_token_id", "deci
 _DIGEST_DIGITS = 32
 _SALT_BYTES = 16
 _BATCH_SIZE = 100
-# This many rows of a block cost about as much to seal as one record of its own.
-_BLOCK_ROWS_PER_RECORD = 10
+# In a batch to seal, this many rows of a block count as one record. A larger batch writes fewer pages of the index.
+_BLOCK_ROWS_PER_RECORD = 40
 # A value of one of these types is digested as it is.
 _CANONICAL_TYPES = {str, int, float}
 
