@@ -7,7 +7,7 @@ import time
 import weakref
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar
@@ -350,6 +350,10 @@ class Database:
             try:
                 result = use(pooled.dbapi_connection)
             except BaseException as error:
+                if self.file:
+                    # Closing would keep the write lock for as long as the error's traceback holds a cursor.
+                    with suppress(driver_error):
+                        pooled.dbapi_connection.rollback()
                 pooled.invalidate()
                 if isinstance(error, driver_error) and not self.file:
                     # After a restart, the other connections are as dead as this one.
