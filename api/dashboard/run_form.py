@@ -14,7 +14,8 @@ from functionz.api.dashboard.form_files import all_uploads
 from functionz.api.dashboard.sample_values import choices_of, sample_arguments
 from functionz.api.dashboard.template_filters import version_label
 from functionz.api.dashboard.visit import Form, Visit
-from functionz.definitions.arguments import describe_expected, from_text
+from functionz.definitions.arguments import from_text
+from functionz.definitions.type_phrases import describe_expected
 from functionz.errors import Forbidden, FunctionzError, InvalidArguments, NotFound
 from functionz.library import Library
 from functionz.records.executions import Execution, Result

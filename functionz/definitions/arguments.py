@@ -1,35 +1,25 @@
 """Names a call's arguments after the function's parameters, and checks them against its schema."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any
-
-from jsonschema import Draft202012Validator, ValidationError, validators
-from jsonschema.exceptions import best_match
+from typing import TYPE_CHECKING, Any
 
 from functionz import limits
 from functionz.definitions.definition import POSITIONAL_KINDS, Definition
+from functionz.definitions.type_phrases import describe_expected
 from functionz.errors import InvalidArguments, TooLarge
 from functionz.values import python_form
-from functionz.values.display import brief, shorten
+from functionz.values.display import brief
 from functionz.values.json_form import Json, NoJsonForm, Schema, TooDeep, dict_to_json, dumps, to_json
 from functionz.values.literals import AmbiguousNumber, parse_literal
 from functionz.values.quick_checks import QuickCheck
 from functionz.values.sizes import is_surely_larger
 
+if TYPE_CHECKING:
+    from functionz.definitions.schema_judge import SchemaJudge
+
 _TOO_LARGE = f"The arguments are larger than {limits.ARGUMENT_BYTES // limits.MIB} MiB as JSON."
 _MAX_PROBLEMS_SHOWN = 5
-# jsonschema takes about as long over this many items or fields as it takes to compile a quick check for them.
-_MANY_MEMBERS = 8
-# How a message speaks of a type. One that is not listed is called "a" and its name.
-_JSON_TYPE_PHRASES = {"integer": "an integer", "array": "a list", "object": "a dictionary", "null": "null"}
-_PYTHON_TYPE_PHRASES = {
-    "datetime": "a date and time such as 2026-03-01T08:30:00Z",
-    "date": "a date such as 2026-03-01",
-    "time": "a time such as 08:30:00",
-    "timedelta": "a number of seconds",
-    "bytes": "base64 text",
-}
 
 
 def json_arguments(arguments: object) -> dict[str, Json]:
@@ -107,20 +97,6 @@ def from_text(text: str, schema: Schema) -> Json:
         return text
 
 
-def describe_expected(schema: Schema) -> str:
-    """Say in words what a schema takes, as in "an integer or null"."""
-    if "anyOf" in schema:
-        return " or ".join(map(describe_expected, schema["anyOf"]))
-    if "enum" in schema:
-        choices = ", ".join(map(repr, schema["enum"]))
-        return f"one of {shorten(choices, 200)}"
-    python_type = schema.get(python_form.TYPE)
-    if python_type in _PYTHON_TYPE_PHRASES:
-        return _PYTHON_TYPE_PHRASES[python_type]
-    json_types = sorted(python_form.json_types(schema))
-    return " or ".join(_JSON_TYPE_PHRASES.get(name, f"a {name}") for name in json_types)
-
-
 class Validator:
     """Checks arguments for one definition. It is built once, and serves every call."""
 
@@ -156,9 +132,9 @@ class Validator:
                     expected = describe_expected(parameter.schema)
                     problems.append(f"{name} must be {expected}; its text is not JSON ({error})")
                     continue
-            mismatch = parameter.mismatch(value)
-            if mismatch is not None:
-                problems.append(_explain(name, mismatch))
+            problem = parameter.problem_with(name, value)
+            if problem:
+                problems.append(problem)
             checked[name] = value
 
         if problems:
@@ -173,7 +149,12 @@ class _Parameter:
     def __init__(self, schema: Schema):
         self.schema = schema
         self._quick_check = QuickCheck(schema)
-        self._validator = _SchemaValidator(schema)
+
+    @cached_property
+    def _judge(self) -> "SchemaJudge":
+        from functionz.definitions.schema_judge import SchemaJudge
+
+        return SchemaJudge(self.schema)
 
     @cached_property
     def takes_json_text(self) -> bool:
@@ -183,97 +164,10 @@ class _Parameter:
 
     def accepts(self, value: Json) -> bool:
         """Return whether the value fits."""
-        return self._quick_check.accepts(value) or self._validator.is_valid(value)
+        return self._quick_check.accepts(value) or self._judge.accepts(value)
 
-    def mismatch(self, value: Json) -> ValidationError | None:
-        """Return the error that best explains why the value does not fit, or None if it fits."""
+    def problem_with(self, name: str, value: Json) -> str | None:
+        """Return why the value does not fit, or None if it does."""
         if self._quick_check.accepts(value):
             return None
-        error: ValidationError | None = best_match(self._validator.iter_errors(value))
-        return error
-
-
-def _explain(name: str, error: Any) -> str:
-    """Put one of jsonschema's errors about the named argument into words."""
-    # For a value that fits no branch of a union, say what all of them would take.
-    while error.parent is not None and not error.relative_path:
-        error = error.parent
-    path = name + "".join(f"[{brief(step, 40)}]" for step in error.absolute_path)
-    missing_field_errors = [cause for cause in error.context if cause.validator == "required"]
-
-    if error.validator in ("type", "enum", "anyOf") and not missing_field_errors:
-        return f"{path} must be {describe_expected(error.schema)}, not {brief(error.instance, 60)}"
-    if error.validator in (python_form.TYPE, python_form.KEYS):
-        return f"{path} {error.message}"
-    if missing_field_errors:
-        error = missing_field_errors[0]
-    return f"{path}: {shorten(error.message, 160)}"
-
-
-def _check_python_type(
-    validator: Any, type_name: str, value: Json, schema: Schema
-) -> Iterator[ValidationError]:
-    """Check our keyword `python_form.TYPE`: the named type must be able to take the value."""
-    if type_name not in python_form.SCALARS:
-        return
-    # A value that fails the schema's other keywords is reported by those.
-    other_keywords = validator.evolve(schema={**schema, python_form.TYPE: ""})
-    if not other_keywords.is_valid(value):
-        return
-    try:
-        python_form.SCALARS[type_name](value)
-    except python_form.NOT_RESTORABLE:
-        phrase = _PYTHON_TYPE_PHRASES.get(type_name, f"a {type_name}")
-        yield ValidationError(f"must be {phrase}, not {brief(value, 60)}")
-
-
-def _check_python_keys(
-    validator: Any, key_schema: Schema, value: Json, schema: Schema
-) -> Iterator[ValidationError]:
-    """Check our keyword `python_form.KEYS`: each of a dictionary's keys must be of the declared type."""
-    if not key_schema or not isinstance(value, dict):
-        return
-    keys = python_form.Restorer(key_schema)
-    for key in value:
-        try:
-            keys.restore_key(key, {})
-        except (*python_form.NOT_RESTORABLE, RecursionError):
-            yield ValidationError(
-                f"has the key {brief(key, 60)}, which is not {describe_expected(key_schema)}"
-            )
-
-
-def _check_items(
-    validator: Any, item_schema: Schema, value: Json, schema: Schema
-) -> Iterator[ValidationError]:
-    """Check the keyword `items` as jsonschema does, but pass over the items of a long list that are sure to fit."""
-    has_one_schema = isinstance(item_schema, dict) and "prefixItems" not in schema
-    if not has_one_schema or not isinstance(value, list) or len(value) < _MANY_MEMBERS:
-        yield from _STANDARD_KEYWORDS["items"](validator, item_schema, value, schema)
-        return
-    quick_check = QuickCheck(item_schema)
-    for index, item in enumerate(value):
-        if not quick_check.accepts(item):
-            yield from validator.descend(item, item_schema, path=index)
-
-
-def _check_other_fields(
-    validator: Any, field_schema: Schema, value: Json, schema: Schema
-) -> Iterator[ValidationError]:
-    """Check the keyword `additionalProperties`, and pass over fields as `_check_items` does over items."""
-    if isinstance(value, dict) and len(value) >= _MANY_MEMBERS:
-        quick_check = QuickCheck(field_schema)
-        value = {key: item for key, item in value.items() if not quick_check.accepts(item)}
-    yield from _STANDARD_KEYWORDS["additionalProperties"](validator, field_schema, value, schema)
-
-
-_STANDARD_KEYWORDS: Mapping[str, Callable[..., Any]] = Draft202012Validator.VALIDATORS
-_OUR_KEYWORDS = {
-    python_form.TYPE: _check_python_type,
-    python_form.KEYS: _check_python_keys,
-    "items": _check_items,
-    "additionalProperties": _check_other_fields,
-}
-# jsonschema gives this function no types.
-_extend_validator: Callable[..., Any] = validators.extend
-_SchemaValidator = _extend_validator(Draft202012Validator, _OUR_KEYWORDS)
+        return self._judge.problem_with(name, value)

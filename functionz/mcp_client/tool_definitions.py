@@ -11,8 +11,6 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import urlsplit
 
-from jsonschema import Draft202012Validator, SchemaError
-
 from functionz import limits
 from functionz.definitions.definition import Definition, Parameter, RemoteTool
 from functionz.definitions.names import local_name
@@ -129,6 +127,9 @@ def define_remote(
 
 def _input_schema(fields: Document) -> Schema:
     """Return the tool's schema as that of an object, with a property for each required name."""
+    # It is slow to import, and every command imports this module.
+    from jsonschema import Draft202012Validator, SchemaError
+
     try:
         declared = portable(fields["inputSchema"])
         Draft202012Validator.check_schema(declared)

@@ -7,7 +7,7 @@ import pytest
 from jsonschema import Draft202012Validator, validators
 from jsonschema.exceptions import best_match
 
-from functionz.definitions import arguments
+from functionz.definitions import arguments, schema_judge
 from functionz.definitions.reader import define
 from functionz.errors import InvalidArguments
 from functionz.values.python_form import KEYS, TYPE, Restorer
@@ -16,7 +16,7 @@ from tests.support import random_values
 
 # jsonschema with our two keywords, and with none of the short cuts.
 Oracle = validators.extend(
-    Draft202012Validator, {TYPE: arguments._check_python_type, KEYS: arguments._check_python_keys}
+    Draft202012Validator, {TYPE: schema_judge._check_python_type, KEYS: schema_judge._check_python_keys}
 )
 DEFINITION = define("def f(x):\n    return x", {})
 
@@ -53,7 +53,7 @@ def test_verdicts_and_messages_are_those_of_jsonschema():
             if error is not None and not isinstance(value, str):
                 with pytest.raises(InvalidArguments) as refusal:
                     validator.check({"x": value})
-                assert str(refusal.value).endswith(f": {arguments._explain('x', error)}.")
+                assert str(refusal.value).endswith(f": {schema_judge._explain('x', error)}.")
     assert 0.2 < sum(verdicts) / len(verdicts) < 0.8
 
 
