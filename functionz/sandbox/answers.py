@@ -79,18 +79,16 @@ def _parse_finite_float(text: str) -> float:
 
 
 # Python's own decoder would accept NaN, Infinity and 1e999, which have no JSON form.
-_decode_json = json.JSONDecoder(
-    parse_float=_parse_finite_float, parse_constant=_parse_finite_float
-).raw_decode
+_decode_json = json.JSONDecoder(parse_float=_parse_finite_float, parse_constant=_parse_finite_float).decode
 
 
 def decode_answer(body: bytes | bytearray) -> Document:
     """Return a worker's message. Raises Crashed for anything but a JSON object."""
     try:
-        message, end = _decode_json(body.decode("ascii"))
+        message = _decode_json(body.decode("ascii"))
     except (ValueError, RecursionError):
         raise Crashed(OUT_OF_PROTOCOL) from None
-    if not isinstance(message, dict) or body[end:].strip():
+    if not isinstance(message, dict):
         raise Crashed(OUT_OF_PROTOCOL)
     return message
 
