@@ -62,6 +62,8 @@ _SUCCESS_FIELDS = [
 
 _SELECT = sa.select(*(executions.c[name] for name in _COLUMNS))
 _SELECT_ONE = _SELECT.where(executions.c.id == sa.bindparam("key"))
+# For subqueries on this same table.
+_STORED_ID = executions.alias().c.id
 _INSERT = executions.insert()
 _FINISH = executions.update().where(
     executions.c.id == sa.bindparam("key"), executions.c.status == ExecutionStatus.STARTED
@@ -243,9 +245,8 @@ def stored_id_of(connection: Connection, execution_id: str) -> str:
 
 
 def _select_stored_id(execution_id: str) -> sa.Select[Any]:
-    stored = executions.alias()
-    could_hold_it = stored.c.id.between(blocks.lowest_id_of_block(execution_id), execution_id)
-    return sa.select(stored.c.id).where(could_hold_it).order_by(stored.c.id.desc()).limit(1)
+    could_hold_it = _STORED_ID.between(blocks.lowest_id_of_block(execution_id), execution_id)
+    return sa.select(_STORED_ID).where(could_hold_it).order_by(_STORED_ID.desc()).limit(1)
 
 
 def among(connection: Connection, execution_ids: Sequence[str]) -> list[Execution]:
