@@ -76,16 +76,16 @@ class BlockCalls:
         try:
             outcome = self._executor.run_rows(run, [row.checked for row in self._rows], results)
         except FunctionzError:
-            yield from self._end_plain_rows(run.record, results, [self._rest_after(len(results))])
+            yield from self._end_plain_rows(run.record, results)
             raise
         if isinstance(outcome.error, Cancelled | Interrupted):
-            yield from self._end_plain_rows(run.record, results, [self._rest_after(len(results))])
+            yield from self._end_plain_rows(run.record, results)
             stopped = type(outcome.error)(f"{run.runnable.node.label} failed: {outcome.error}")
             for execution_id in self._end_unfinished(stopped):
                 yield replace(failed_item(stopped), execution_id=execution_id)
         elif _is_plain(outcome):
             results.append(outcome.result)
-            yield from self._end_plain_rows(run.record, results, [self._rest_after(len(results))])
+            yield from self._end_plain_rows(run.record, results)
         else:
             yield from self._split(run, results, outcome)
 
@@ -97,7 +97,7 @@ class BlockCalls:
         single = self._started(position, position + 1)
         single.started_at -= dt.timedelta(seconds=run.clock.seconds_used)
         if len(self._rows) > 1:
-            yield from self._end_plain_rows(run.record, results, [single, self._rest_after(position + 1)])
+            yield from self._end_plain_rows(run.record, results, single)
         self._drop(1)
         yield self._finish_single(replace(self._run, record=single, call=Call(row.given)), outcome)
 
@@ -132,16 +132,20 @@ class BlockCalls:
         return stopped_ids
 
     def _end_plain_rows(
-        self, stored: Execution, results: list[Json], others: list[Execution | None]
+        self, stored: Execution, results: list[Json], single: Execution | None = None
     ) -> list[MapItem]:
-        """Replace the stored record with the ended block of the first rows and with `others`. Return the items."""
+        """Replace the stored record with the first rows, ended, and the rest, still started. Return the items.
+
+        `single` is the record of the row after the ended ones, if that is split off from the rest.
+        """
         ended = None
         if results:
             arguments = [row.given for row in self._rows[: len(results)]]
             ended = blocks.build(stored, arguments, results)
             execution_states.mark_succeeded(ended)
             ended.duration_ms = (ended.duration_ms or 0) / len(results)
-        self._store(stored.id, [ended, *others])
+        rest_start = len(results) + 1 if single else len(results)
+        self._store(stored.id, [ended, single, self._rest_after(rest_start)])
         if ended:
             _report_ended(ended)
         ended_ids = self._drop(len(results))
