@@ -142,7 +142,6 @@ class Admission:
                 options=RunOptions(mode),
                 mode=mode,
                 pending=pending,
-                was_queued=True,
             )
 
         try:

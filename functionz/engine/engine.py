@@ -268,7 +268,7 @@ class Engine:
             run = self._admission.admit_queued(record, inputs, pending)
             if run:
                 # The whole record need be stored again only if its admission has added to it, as for a trigger.
-                run.was_queued = record != as_stored
+                run.is_stored_in_part = record != as_stored
                 with suppress(FunctionzError):
                     self._execute(run)
             return record

@@ -212,7 +212,7 @@ class Executor:
         record = run.record
         state = function_state.change_of(run, outcome.state)
         # `has_listeners` was noted when the function was resolved, so the usual call need not look for triggers.
-        if not (state or files or run.runnable.node.has_listeners or run.was_queued):
+        if not (state or files or run.runnable.node.has_listeners or run.is_stored_in_part):
             self._ledger.finish_plain_success(record, linked_calls)
             return
         try:

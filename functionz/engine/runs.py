@@ -90,7 +90,7 @@ class Run:
     parent: "Run | None" = None
     masker: Masker = NO_SECRETS
     """Masks the secrets that it holds: its callers' from the start, and its own once they are handed to it."""
-    was_queued: bool = False
+    is_stored_in_part: bool = False
     """If so, its stored record does not yet say which dependencies and packages it runs with."""
     state: dict[str, Json] | None = None
     """The state that it was given, if its function uses any."""
