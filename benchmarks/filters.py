@@ -15,7 +15,7 @@ from functionz import Library
 from functionz.audit.sealer import terms_of
 from functionz.library import runtime_of
 from functionz.records.executions import Execution
-from functionz.store import executions, search_terms
+from functionz.store import execution_writes, search_terms
 from functionz.values.ids import new_id
 
 TARGET = 3
@@ -108,7 +108,7 @@ def build(home, size):
             ended = runs[: size - UNSEALED - start]
             with runtime_of(library).database.write() as connection:
                 for place, run in enumerate(runs):
-                    executions.add(connection, run, seal=1 if place < len(ended) else None)
+                    execution_writes.add(connection, run, seal=1 if place < len(ended) else None)
                 search_terms.add(connection, sorted(terms_of(connection, ended), key=lambda row: row["term"]))
     print(file=sys.stderr)
     (home / "ready").touch()

@@ -76,7 +76,7 @@ class Caller:
 
     def can(self, right: Right) -> bool:
         """Whether its role has the right, and its token does not deny it."""
-        return right in ROLES[self.role] and not any(DENIABLE[denied] == right for denied in self.deny)
+        return right in ROLES[self.role] and right not in map(DENIABLE.__getitem__, self.deny)
 
     @property
     def reads_all(self) -> bool:

@@ -4,7 +4,7 @@ import hashlib
 import hmac
 import json
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import cast
 
@@ -12,6 +12,7 @@ from functionz.access.keys import Keys
 from functionz.errors import WrongKey
 from functionz.store import chain_links, sealed_records
 from functionz.store.chain_links import Link, LinkKind
+from functionz.store.compiled_statements import Row
 from functionz.store.database import Connection, lock_chain
 from functionz.store.sealed_records import RecordKind
 from functionz.values.ids import now
@@ -114,10 +115,18 @@ class Chain:
         return key_id, key
 
 
-def salt_and_digest(connection: Connection, kind: RecordKind, record_ids: list[str]) -> SaltedDigests:
-    """Make new salts for some records, and digest the records with those. Nothing is stored."""
+def salt_and_digest(
+    connection: Connection,
+    kind: RecordKind,
+    record_ids: list[str],
+    on_row: Callable[[Row], None] | None = None,
+) -> SaltedDigests:
+    """Make new salts for some records, and digest the records with those. Nothing is stored.
+
+    `on_row` is given each record's columns, as they are digested.
+    """
     salts = {record_id: sealed_records.new_salt() for record_id in record_ids}
-    records = sealed_records.digests(connection, kind, record_ids, salts)
+    records = sealed_records.digests(connection, kind, record_ids, salts, on_row)
     digests = {record_id: record.digest for record_id, record in records.items()}
     return SaltedDigests(salts=salts, digests=digests)
 

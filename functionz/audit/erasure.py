@@ -17,6 +17,7 @@ from functionz.store import (
     answers,
     audit_events,
     embeddings,
+    execution_removal,
     executions,
     phrasings,
     requests,
@@ -151,9 +152,9 @@ class Eraser:
             function = ERASED
         search_terms.remove(connection, terms_of(connection, [original]))
         if isinstance(original, Block):
-            executions.erase_from_block(connection, original, ids_by_record[stored_id])
+            execution_removal.erase_from_block(connection, original, ids_by_record[stored_id])
         else:
-            executions.erase(connection, stored_id, function)
+            execution_removal.erase(connection, stored_id, function)
         tombstone = executions.get_stored(connection, stored_id)
         search_terms.add(connection, terms_of(connection, [tombstone]))
 

@@ -13,6 +13,7 @@ from functionz.records.requests import ModelCall, Request
 from functionz.store import (
     answers,
     audit_events,
+    execution_rows,
     executions,
     phrasings,
     requests,
@@ -136,7 +137,7 @@ class ErasureSearch:
         return execution_ids
 
     def _is_in_execution(self, execution: Execution) -> bool:
-        values: list[Json] = [getattr(execution, name) for name in executions.PAYLOADS if name != "files"]
+        values: list[Json] = [getattr(execution, name) for name in execution_rows.PAYLOADS if name != "files"]
         values.append(execution.on_behalf_of)
         if not execution.content_hash:
             # A call that was refused is on record under whatever name was asked for.

@@ -12,7 +12,7 @@ from functionz.audit.chain import Chain
 from functionz.audit.sealer import Sealer, terms_of
 from functionz.errors import Conflict, DiskFull
 from functionz.records.audit import Pruning
-from functionz.store import chain_links, executions, reserve, search_terms, vacuum
+from functionz.store import chain_links, execution_removal, reserve, search_terms, vacuum
 from functionz.store.chain_links import Link
 from functionz.store.database import Database, lock_chain
 from functionz.store.pacer import Pacer
@@ -62,7 +62,7 @@ class Pruner:
 
     def _count_remaining(self) -> int:
         with self._database.connect() as connection:
-            return executions.count(connection, executions.ended_before(self._bound))
+            return execution_removal.count(connection, execution_removal.ended_before(self._bound))
 
     def _remove_and_shrink(self) -> list[str]:
         """Work in place if there is room, and otherwise on a copy. Return the warnings."""
@@ -125,7 +125,7 @@ class Pruner:
 
     def _remove_sealed(self, batch_size: int, should_continue: Callable[[], bool]) -> None:
         with self._database.connect() as connection:
-            count = executions.count(connection, executions.sealed_before(self._bound))
+            count = execution_removal.count(connection, execution_removal.sealed_before(self._bound))
         if not count:
             return
         # The link comes first, so that stopping half way does no harm.
@@ -151,8 +151,8 @@ class Pruner:
             vacuum.free_log(self._database)
         with self._database.write() as connection:
             lock_chain(connection)
-            is_covered = executions.sealed_before(self._bound, link.number)
-            removed = executions.remove(connection, is_covered, batch_size)
+            is_covered = execution_removal.sealed_before(self._bound, link.number)
+            removed = execution_removal.remove(connection, is_covered, batch_size)
             search_terms.remove(connection, terms_of(connection, removed.items))
             if not removed.more:
                 chain_links.drop_entries(connection, link)

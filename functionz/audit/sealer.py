@@ -11,8 +11,9 @@ from collections.abc import Callable
 from functionz.audit.chain import Chain, salt_and_digest
 from functionz.errors import FunctionzError
 from functionz.records.executions import Execution
-from functionz.store import executions, sealed_records, search_terms, usage, versions
+from functionz.store import execution_rows, sealed_records, search_terms, usage, versions
 from functionz.store.chain_links import LinkKind
+from functionz.store.compiled_statements import Row
 from functionz.store.database import Connection, Database
 from functionz.store.sealed_records import RecordKind
 from functionz.store.search_terms import TermRow
@@ -28,6 +29,17 @@ def terms_of(connection: Connection, ended: list[Execution]) -> list[TermRow]:
     """Return the rows that put executions into the search index."""
     labels_of = functools.cache(functools.partial(versions.labels_of, connection))
     return search_terms.rows_for(ended, labels_of)
+
+
+def _undamaged_executions(rows: list[Row]) -> list[Execution]:
+    """Return the records of those rows that can be decoded. A damaged one is sealed as it is, and not indexed."""
+    decoded = []
+    for row in rows:
+        try:
+            decoded.append(execution_rows.outline(row, search_terms.MAX_INDEXED_CHARS))
+        except (ValueError, TypeError):
+            continue
+    return decoded
 
 
 class Sealer:
@@ -55,10 +67,9 @@ class Sealer:
             record_ids = batch.items
             if not record_ids:
                 return False
-            salted = salt_and_digest(connection, kind, record_ids)
-            ended = []
-            if kind == "execution":
-                ended = executions.undamaged_among(connection, record_ids, search_terms.MAX_INDEXED_CHARS)
+            rows: list[Row] = []
+            salted = salt_and_digest(connection, kind, record_ids, rows.append)
+            ended = _undamaged_executions(rows) if kind == "execution" else []
             term_rows = terms_of(connection, ended)
 
         link_kind: LinkKind = "executions" if kind == "execution" else "records"

@@ -9,7 +9,7 @@ from functionz.babyagi.database_reader import OldDatabase, OldLog
 from functionz.errors import ExecutionError, Interrupted
 from functionz.records.executions import Execution
 from functionz.records.statuses import ExecutionStatus
-from functionz.store import executions, unfinished
+from functionz.store import execution_writes, unfinished
 from functionz.store.database import Connection, Database
 from functionz.values.display import printable, shorten
 from functionz.values.ids import MICROSECOND, first_id
@@ -60,7 +60,9 @@ class LogImport:
                     # Another import may have stored it since.
                     if not unfinished.by_key(connection, "execution", log.digest):
                         record = self._execution_of(log, masker)
-                        executions.add(connection, record, idempotency_key=log.digest, idempotency_digest="")
+                        execution_writes.add(
+                            connection, record, idempotency_key=log.digest, idempotency_digest=""
+                        )
 
     def _assign_execution_ids(self, connection: Connection) -> None:
         taken_prefixes: set[str] = set()

@@ -1,6 +1,7 @@
 """Names a call's arguments after the function's parameters, and checks them against its schema."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +21,18 @@ if TYPE_CHECKING:
 
 _TOO_LARGE = f"The arguments are larger than {limits.ARGUMENT_BYTES // limits.MIB} MiB as JSON."
 _MAX_PROBLEMS_SHOWN = 5
+# Arguments within these bounds are far within every limit.
+_FEW_ARGUMENTS = 100
+_SHORT_TEXT_CHARS = 10_000
+_SHORT_NUMBER = 1e100
+
+
+@dataclass(slots=True)
+class EncodedArguments:
+    """Arguments in their JSON form, with their JSON text. The record and the worker get that same text."""
+
+    values: dict[str, Json]
+    text: str
 
 
 def json_arguments(arguments: object) -> dict[str, Json]:
@@ -27,28 +40,50 @@ def json_arguments(arguments: object) -> dict[str, Json]:
 
     Raises InvalidArguments if they have none or are not given by name, and TooLarge beyond the limits.
     """
-    converted, _ = json_arguments_and_size(arguments)
-    return converted
+    return encode_arguments(arguments).values
 
 
-def json_arguments_and_size(arguments: object) -> tuple[dict[str, Json], int]:
-    """Do as `json_arguments` does, and also return the length of their JSON text."""
+def encode_arguments(arguments: object) -> EncodedArguments:
+    """Do as `json_arguments` does, and also return the JSON text by which they were measured."""
     if arguments is None:
         arguments = {}
     if not isinstance(arguments, (dict, Mapping)):
         raise InvalidArguments(f'Arguments go by name, as in {{"width": 2}}, not as {brief(arguments, 60)}.')
-    arguments = dict(arguments)
+    converted = dict(arguments)
+    if not _are_short_scalars(converted):
+        converted = _json_form(converted)
+    text = dumps(converted)
+    if len(text) > limits.ARGUMENT_BYTES:
+        raise TooLarge(_TOO_LARGE)
+    return EncodedArguments(converted, text)
+
+
+def _are_short_scalars(arguments: dict[Any, Any]) -> bool:
+    """Return True only if the arguments are their own JSON form, and small. Most are, and this is quick to see."""
+    if len(arguments) > _FEW_ARGUMENTS:
+        return False
+    for name, value in arguments.items():
+        value_type = type(value)
+        if value_type is str:
+            is_short = len(value) < _SHORT_TEXT_CHARS
+        elif value_type is int or value_type is float:
+            # NaN fails this too.
+            is_short = abs(value) < _SHORT_NUMBER
+        else:
+            is_short = value is None or value_type is bool
+        if not is_short or type(name) is not str:
+            return False
+    return True
+
+
+def _json_form(arguments: dict[Any, Any]) -> dict[str, Json]:
     if is_surely_larger(arguments, limits.ARGUMENT_BYTES):
         raise TooLarge(_TOO_LARGE)
     try:
-        converted = dict_to_json(arguments, finite=True)
+        return dict_to_json(arguments, finite=True)
     except NoJsonForm as error:
         error_type = TooLarge if isinstance(error, TooDeep) else InvalidArguments
         raise error_type(f"The arguments cannot be passed: {error}.") from None
-    size = len(dumps(converted))
-    if size > limits.ARGUMENT_BYTES:
-        raise TooLarge(_TOO_LARGE)
-    return converted, size
 
 
 def by_name(definition: Definition, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
@@ -117,9 +152,15 @@ class Validator:
         return self._parameters[parameter].accepts(value)
 
     def check(self, arguments: dict[str, Json]) -> dict[str, Json]:
-        """Return the arguments as the function should get them. Raises InvalidArguments."""
-        problems = [f"{name} is missing" for name in self._required if name not in arguments]
-        checked = {}
+        """Return the arguments as the function should get them: the very same object, unless one had to be parsed.
+
+        Raises InvalidArguments.
+        """
+        problems = []
+        for name in self._required:
+            if name not in arguments:
+                problems.append(f"{name} is missing")
+        parsed = {}
         for name, value in arguments.items():
             parameter = self._parameters.get(name, self._kwargs)
             if parameter is None:
@@ -132,15 +173,15 @@ class Validator:
                     expected = describe_expected(parameter.schema)
                     problems.append(f"{name} must be {expected}; its text is not JSON ({error})")
                     continue
+                parsed[name] = value
             problem = parameter.problem_with(name, value)
             if problem:
                 problems.append(problem)
-            checked[name] = value
 
         if problems:
             shown = "; ".join(problems[:_MAX_PROBLEMS_SHOWN])
             raise InvalidArguments(f"Wrong arguments for {self._definition.signature}: {shown}.")
-        return checked
+        return arguments | parsed if parsed else arguments
 
 
 class _Parameter:

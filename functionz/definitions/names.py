@@ -1,5 +1,6 @@
 """Function names, and references such as `crm.search@2`."""
 
+import functools
 import keyword
 import re
 import unicodedata
@@ -15,12 +16,15 @@ _MAX_VERSION_DIGITS = 11
 _PATTERN = re.compile(rf"[\w.*?]{{1,{limits.NAME_CHARS}}}")
 
 
+@functools.lru_cache(maxsize=1024)
+def _is_dotted_identifier(name: str) -> bool:
+    parts = name.split(".")
+    return len(parts) <= 2 and all(part.isidentifier() and not keyword.iskeyword(part) for part in parts)
+
+
 def is_name(name: str) -> bool:
     """Return whether a function can have this name: an identifier, optionally under one namespace."""
-    parts = name.split(".")
-    if len(name) > limits.NAME_CHARS or len(parts) > 2:
-        return False
-    return all(part.isidentifier() and not keyword.iskeyword(part) for part in parts)
+    return len(name) <= limits.NAME_CHARS and _is_dotted_identifier(name)
 
 
 def check_name(name: object) -> str:

@@ -7,11 +7,11 @@ from functionz import limits
 from functionz.access.callers import Caller
 from functionz.access.keys import Keys
 from functionz.catalog.dependencies import Rerun, Trial
-from functionz.definitions.arguments import by_name, json_arguments
+from functionz.definitions.arguments import by_name, encode_arguments, json_arguments
 from functionz.definitions.names import Reference
 from functionz.engine.ledger import Ledger
 from functionz.engine.modes import Mode
-from functionz.engine.preparation import Preparation, arguments_with_file_names
+from functionz.engine.preparation import Preparation, with_file_names
 from functionz.engine.resolution import CatalogState, Resolution
 from functionz.engine.runnable import Runnable
 from functionz.engine.runs import Run, RunOptions, Target, ancestry_below, current_ancestry
@@ -73,10 +73,13 @@ class Admission:
         # Only a function can have put a secret into a call. What a caller sends is kept as it was sent.
         masker = parent.masker if parent else NO_SECRETS
         record = _new_record(caller, masker.text(_name_of(target)), options, parent)
-        with self.recording_refusal(record, masker):
-            arguments = arguments_with_file_names(call)
+        # This is `recording_refusal` without its cost.
+        try:
+            encoded = encode_arguments(call.arguments)
+            arguments = with_file_names(encoded.values, call)
             record.arguments = masker.value(arguments)
-            record.files_in = [masker.text(name) for name, _ in call.files.values()] or None
+            if call.files:
+                record.files_in = [masker.text(name) for name, _ in call.files.values()]
             if call.headers and not parent:
                 record.headers = dict(call.headers)
             _check_depth(record, parent)
@@ -104,6 +107,9 @@ class Admission:
             named_call = _with_named_arguments(call, arguments, runnable)
             if call.args:
                 record.arguments = masker.value(named_call.arguments)
+        except FunctionzError as error:
+            self._record_refusal(record, error, masker)
+            raise
         self._check_key(catalog, runnable)
         return Run(
             record=record,
@@ -116,6 +122,7 @@ class Admission:
             pending=pending,
             parent=parent,
             masker=masker,
+            encoded=encoded,
         )
 
     def admit_queued(self, record: Execution, inputs: str, pending: Pending) -> Run | None:
@@ -152,15 +159,18 @@ class Admission:
 
     @contextmanager
     def recording_refusal(self, record: Execution, masker: Masker) -> Iterator[None]:
-        """Store a new record as refused if the block raises. An outage is not a refusal, and leaves no record."""
+        """Store a new record as refused if the block raises."""
         try:
             yield
-        except Unavailable:
-            raise
         except FunctionzError as error:
+            self._record_refusal(record, error, masker)
+            raise
+
+    def _record_refusal(self, record: Execution, error: FunctionzError, masker: Masker) -> None:
+        """Store a new record as refused. An outage is not a refusal, and leaves no record."""
+        if not isinstance(error, Unavailable):
             self._keys.check()
             self._ledger.refuse_new(record, error, masker)
-            raise
 
     def _check_mode_allows(self, record: Execution, runnable: Runnable, mode: Mode) -> None:
         """Describe in the record what is about to run, and raise if it needs more than the mode gives."""
@@ -270,5 +280,6 @@ def _with_named_arguments(call: Call, arguments: dict[str, Json], runnable: Runn
     """Return the call with every argument under its parameter's name, and none yet for its files."""
     if call.args:
         arguments = json_arguments(by_name(runnable.node.definition, call.args, arguments))
-    values = {name: value for name, value in arguments.items() if name not in call.files}
-    return Call(values, (), call.files, call.headers)
+    if call.files:
+        arguments = {name: value for name, value in arguments.items() if name not in call.files}
+    return Call(arguments, (), call.files, call.headers)

@@ -17,7 +17,7 @@ from typing import Any
 
 from functionz import limits
 from functionz.access.callers import Caller
-from functionz.definitions.arguments import json_arguments, json_arguments_and_size
+from functionz.definitions.arguments import EncodedArguments, encode_arguments, json_arguments
 from functionz.engine import row_calls
 from functionz.engine.block_calls import CheckedRow
 from functionz.engine.engine import Engine
@@ -28,15 +28,15 @@ from functionz.records.executions import MapItem
 from functionz.store.database import Database
 from functionz.values.calls import Call
 from functionz.values.display import brief
-from functionz.values.json_form import Json, NoJsonForm, to_json
+from functionz.values.json_form import NoJsonForm, dumps, to_json
 
 # A chunk is sized to take about this long. That is how much work a crash can lose, and how often progress shows.
 _CHUNK_SECONDS = 0.1
 # With two chunks for each thread, a thread need not wait for the rows' reader.
 _CHUNKS_PER_THREAD = 2
 
-_Row = dict[str, Json] | MapItem
-"""A row's arguments in their JSON form or, if it needs no run, its item."""
+_Row = EncodedArguments | MapItem
+"""A row's arguments or, if it needs no run, its item."""
 
 
 @dataclass(slots=True)
@@ -126,12 +126,12 @@ class Batch:
         for row in islice(rows, size):
             given = row_calls.with_common(row, self._common)
             try:
-                arguments, row_bytes = json_arguments_and_size(given)
+                arguments = encode_arguments(given)
             except InvalidInput:
                 chunk.append(row_calls.call_row(given, None, self._call_singly))
                 continue
-            chunk.append(self._resumption.take(arguments) or arguments)
-            argument_bytes += row_bytes
+            chunk.append(self._resumption.take(arguments.values) or arguments)
+            argument_bytes += len(arguments.text)
             if argument_bytes > limits.BLOCK_BYTES:
                 break
         return chunk
@@ -171,10 +171,14 @@ class Batch:
         # Another version may have become active since the batch began.
         if run.runnable.only_computes:
             try:
-                return CheckedRow(row, run.runnable.validator.check(row))
+                checked = run.runnable.validator.check(row.values)
             except InvalidInput:
                 pass
-        return row_calls.call_row(row, None, self._call_singly)
+            else:
+                if checked is row.values:
+                    return CheckedRow(row, row)
+                return CheckedRow(row, EncodedArguments(checked, dumps(checked)))
+        return row_calls.call_row(row.values, None, self._call_singly)
 
 
 def checked_rows(rows: Any) -> Iterable[Any]:

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 
 from functionz import telemetry
 from functionz.access import visibility
+from functionz.definitions.arguments import EncodedArguments
 from functionz.engine.executor import Executor, NeedsHost
 from functionz.engine.host_services import CallNested
 from functionz.engine.ledger import telemetry_fields
@@ -31,9 +32,9 @@ from functionz.values.json_form import Json
 class CheckedRow:
     """The arguments of one row, which fit the function."""
 
-    given: dict[str, Json]
+    given: EncodedArguments
     """As they go on record."""
-    checked: dict[str, Json]
+    checked: EncodedArguments
     """As the function gets them."""
 
 
@@ -99,7 +100,7 @@ class BlockCalls:
         if len(self._rows) > 1:
             yield from self._end_plain_rows(run.record, results, single)
         self._drop(1)
-        yield self._finish_single(replace(self._run, record=single, call=Call(row.given)), outcome)
+        yield self._finish_single(replace(self._run, record=single, call=Call(row.given.values)), outcome)
 
     def _finish_single(self, run: Run, outcome: Outcome) -> MapItem:
         try:
@@ -140,8 +141,7 @@ class BlockCalls:
         """
         ended = None
         if results:
-            arguments = [row.given for row in self._rows[: len(results)]]
-            ended = blocks.build(stored, arguments, results)
+            ended = _record_of(stored, self._rows[: len(results)], results)
             execution_states.mark_succeeded(ended)
             ended.duration_ms = (ended.duration_ms or 0) / len(results)
         rest_start = len(results) + 1 if single else len(results)
@@ -174,13 +174,21 @@ class BlockCalls:
         return self._started(count, len(self._rows))
 
     def _started(self, start: int, stop: int) -> Execution:
-        record = blocks.build(self._record_at(start), [row.given for row in self._rows[start:stop]])
+        record = _record_of(self._record_at(start), self._rows[start:stop])
         timeout = self._run.runnable.node.definition.timeout
         record.expires_at = execution_states.deadline_after(timeout * (stop - start))
         return record
 
     def _record_at(self, position: int) -> Execution:
         return replace(self._run.record, id=self._ids[position], started_at=now())
+
+
+def _record_of(first: Execution, rows: Sequence[CheckedRow], results: list[Json] | None = None) -> Execution:
+    """Return the record to store for rows whose executions are like `first`. A single one is stored as usual."""
+    if len(rows) > 1:
+        return blocks.build(first, [row.given.text for row in rows], results)
+    result = results[0] if results else None
+    return replace(first, arguments=rows[0].given.values, result=result)
 
 
 def _is_plain(outcome: Outcome) -> bool:

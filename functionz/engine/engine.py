@@ -203,7 +203,10 @@ class Engine:
             with self._admission.recording_refusal(run.record, run.masker):
                 self._slots.start(run, definition.slots, seconds, inputs_for_retry)
         else:
-            execution_states.store_started(self._database, run.record, seconds, inputs_for_retry)
+            arguments_text = run.text_of(run.record.arguments)
+            execution_states.store_started(
+                self._database, run.record, seconds, inputs_for_retry, arguments_text
+            )
 
     # A call that passes through the queue
 
@@ -243,7 +246,7 @@ class Engine:
             inputs = self._queue.encrypt_inputs(run.call, run.caller)
             definition = run.runnable.node.definition
             if record.background and key is None:
-                self._queue.add_and_commit(record, inputs, definition)
+                self._queue.add_and_commit(record, inputs, definition, run.text_of(record.arguments))
                 return record
             # Changes take turns, so of two calls with one key, the second finds the first one's record.
             transaction = self._database.change() if key else self._database.write()

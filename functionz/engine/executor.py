@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 from functionz import telemetry
 from functionz.access import tokens
+from functionz.definitions.arguments import EncodedArguments
 from functionz.engine import function_state, outcomes
 from functionz.engine.cancellations import Cancellations
 from functionz.engine.clock import Clock
@@ -86,7 +87,7 @@ class Executor:
                 raise
             return self.finish(run, outcome)
 
-    def run_rows(self, run: Run, rows: list[dict[str, Json]], results: list[Json]) -> Outcome:
+    def run_rows(self, run: Run, rows: list[EncodedArguments], results: list[Json]) -> Outcome:
         """Run a function that only computes for each of the checked rows, until one leaves more than a result.
 
         Returns the outcome of the last row that was run. The results of those before it are added to `results`.
@@ -102,7 +103,8 @@ class Executor:
             raise NeedsHost("it asked the host for something")
 
         program = self._preparation.place(run.runnable).program
-        inputs = Inputs(rows[0], later_rows=rows[1:], on_result=on_result)
+        later_rows = [row.text for row in rows[1:]]
+        inputs = Inputs(rows[0].values, later_rows=later_rows, on_result=on_result)
         return self._sandbox.run(program, inputs, run.clock, refuse_to_serve, applicant=self._applicant(run))
 
     def _run_function(self, run: Run, call_nested: CallNested) -> Outcome:
@@ -115,8 +117,7 @@ class Executor:
         program, inputs = self._preparation.prepare(run)
         self._hooks.before(run.record, inputs.arguments)
         run.state = function_state.initial_state(self._database, run)
-        if run.state is not None:
-            inputs = replace(inputs, state=run.state)
+        inputs.state = run.state
         if run.mode.has_grants and inputs.secrets:
             run.masker = run.catalog.vault.masker(run.masker.secrets.union(inputs.secrets.items()))
         if run.masker.secrets:

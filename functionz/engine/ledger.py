@@ -13,7 +13,7 @@ from functionz.jobs import execution_states, retries
 from functionz.jobs.queue import Pending, Queue
 from functionz.records.executions import Execution
 from functionz.records.statuses import FAILURES
-from functionz.store import executions, unfinished, versions
+from functionz.store import execution_writes, executions, unfinished, versions
 from functionz.store.database import Connection, Database, lock_function, retry_during_outage
 from functionz.values.masks import Masker
 
@@ -60,7 +60,7 @@ class Ledger:
                 if may_retry and record.status in FAILURES:
                     # Finishing drops the inputs.
                     inputs = unfinished.read(connection, "execution", record.id, "inputs")
-                if not executions.finish(connection, record, linked_calls, files or {}):
+                if not execution_writes.finish(connection, record, linked_calls, files or {}):
                     return
                 if state:
                     function_state.commit(connection, record, state)
@@ -72,7 +72,7 @@ class Ledger:
 
     def finish_plain_success(self, record: Execution, linked_calls: Sequence[Execution]) -> None:
         """Do the same as `finish`, faster, for a call that succeeded, made no files and triggers nothing."""
-        retry_during_outage(lambda: executions.finish_and_commit(self._database, record, linked_calls))
+        retry_during_outage(lambda: execution_writes.finish_and_commit(self._database, record, linked_calls))
 
     def finish_abandoned(self, record: Execution) -> None:
         """Store the end of an execution whose process has died."""
@@ -107,7 +107,7 @@ class Ledger:
             with self._database.connect() as connection:
                 if versions.withholds_payloads(connection, record.function):
                     record.payloads = "withheld"
-        executions.insert_and_commit(self._database, record)
+        execution_writes.insert_and_commit(self._database, record)
         telemetry.ended("execution", 0, telemetry_fields(record))
 
     def refuse_queued(self, record: Execution, error: FunctionzError, pending: Pending) -> None:

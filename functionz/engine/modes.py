@@ -1,6 +1,7 @@
 """The mode of a run, which says why a function runs and so what it may do."""
 
 from enum import Enum
+from functools import cached_property
 
 from functionz.records.executions import ExecutionKind
 
@@ -23,7 +24,7 @@ class Mode(Enum):
     TRY = "try"
     """A reviewer runs a draft once with its grants."""
 
-    @property
+    @cached_property
     def kind(self) -> ExecutionKind:
         """The kind under which the run is recorded."""
         if self is Mode.REPLAY_WITH_GRANTS:
@@ -31,12 +32,12 @@ class Mode(Enum):
         kind: ExecutionKind = self.value
         return kind
 
-    @property
+    @cached_property
     def has_grants(self) -> bool:
         """Whether the function gets its secrets, hosts and folders, and may be high risk."""
         return self is Mode.CALL or self is Mode.REPLAY_WITH_GRANTS or self is Mode.TRY
 
-    @property
+    @cached_property
     def may_run_drafts(self) -> bool:
         """Whether a draft may be named, and a bare name means the function's pending draft."""
         return self is not Mode.CALL

@@ -21,6 +21,8 @@ def record_outcome(record: Execution, outcome: Outcome, masker: Masker) -> dict[
         record.output = masker.head(outcome.output)
     else:
         record.output = masker.text(outcome.output)
+    if not outcome.files:
+        return {}
     files = masked_files(outcome.files, masker)
     record.files = [File(name, len(data)) for name, data in files.items()]
     return files

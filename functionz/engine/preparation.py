@@ -4,7 +4,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from functionz.definitions.advice import calls_by_name
-from functionz.definitions.arguments import json_arguments
 from functionz.definitions.grants import Access
 from functionz.definitions.mock_responses import placeholder_for
 from functionz.engine.runnable import Placement, Runnable
@@ -21,9 +20,8 @@ from functionz.values.calls import Call
 from functionz.values.json_form import Json
 
 
-def arguments_with_file_names(call: Call) -> dict[str, Json]:
-    """Return a call's arguments in their JSON form, with the name of each file under its parameter."""
-    arguments = json_arguments(call.arguments)
+def with_file_names(arguments: dict[str, Json], call: Call) -> dict[str, Json]:
+    """Return a call's arguments, given in their JSON form, with the name of each file under its parameter."""
     if not call.files:
         return arguments
     given_twice = arguments.keys() & call.files.keys()
@@ -115,28 +113,30 @@ class Preparation:
         Raises if the arguments do not fit, or if a dependency, an import or a secret is missing.
         """
         runnable = run.runnable
-        files = dict(run.call.files.values())
-        given = arguments_with_file_names(run.call) if files else run.call.arguments
-        arguments = runnable.validator.check(given)
+        call = run.call
+        arguments = runnable.validator.check(with_file_names(call.arguments, call))
+        inputs = Inputs(arguments, files=dict(call.files.values()), headers=call.headers)
+        inputs.arguments_text = run.text_of(arguments)
         program = self.place(runnable).program
         if run.record.confinement == wasm_runs.LABEL:
             program = replace(program, in_wasm=True)
         grants = runnable.node.definition.grants
         if not run.mode.has_grants:
-            placeholders = {name: placeholder_for(name) for name in grants.secrets}
-            return program, Inputs(arguments, placeholders, files, headers=run.call.headers)
+            inputs.secrets = {name: placeholder_for(name) for name in grants.secrets}
+            return program, inputs
+        if not runnable.first_with_grants_or_risk:
+            return program, inputs
 
         vault = run.catalog.vault
-        if runnable.first_with_grants_or_risk:
-            # A dependency's missing secret refuses the call now, and not halfway through it.
-            for node in runnable.closure:
-                vault.granted_to(node.label, node.definition.name, node.definition.grants.secrets)
+        # A dependency's missing secret refuses the call now, and not halfway through it.
+        for node in runnable.closure:
+            vault.granted_to(node.label, node.definition.name, node.definition.grants.secrets)
         if grants.files:
             program = replace(program, folders=self.granted_folders(grants.files))
         if grants.network:
             program = replace(program, certificates=self._certificates())
-        secrets = vault.granted_to(runnable.node.label, runnable.node.definition.name, grants.secrets)
-        return program, Inputs(arguments, secrets, files, headers=run.call.headers)
+        inputs.secrets = vault.granted_to(runnable.node.label, runnable.node.definition.name, grants.secrets)
+        return program, inputs
 
     def _certificates(self) -> str | None:
         bundle = policy.trusted_certificates(self._settings.ca_bundle)

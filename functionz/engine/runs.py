@@ -9,6 +9,7 @@ from typing import Protocol
 from functionz import limits
 from functionz.access.callers import Caller
 from functionz.catalog.dependencies import Rerun, Trial
+from functionz.definitions.arguments import EncodedArguments
 from functionz.definitions.names import Reference
 from functionz.engine.clock import Clock
 from functionz.engine.modes import Mode
@@ -90,11 +91,19 @@ class Run:
     parent: "Run | None" = None
     masker: Masker = NO_SECRETS
     """Masks the secrets that it holds: its callers' from the start, and its own once they are handed to it."""
+    encoded: EncodedArguments | None = None
+    """The arguments that it was admitted with, before any was masked, named or parsed."""
     is_stored_in_part: bool = False
     """If so, its stored record does not yet say which dependencies and packages it runs with."""
     state: dict[str, Json] | None = None
     """The state that it was given, if its function uses any."""
     clock: Clock = field(init=False)
+
+    def text_of(self, arguments: Json) -> str | None:
+        """Return the JSON text of arguments that are still the admitted ones, and None for any others."""
+        if self.encoded and arguments is self.encoded.values:
+            return self.encoded.text
+        return None
 
     def call_stack(self) -> list["Run"]:
         """Return the runs that called it, outermost first, and then itself."""

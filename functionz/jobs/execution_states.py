@@ -20,7 +20,7 @@ from functionz.jobs import concurrency
 from functionz.jobs.idempotency import IdempotencyKey, key_columns
 from functionz.records.executions import Execution, ExecutionKind
 from functionz.records.statuses import ExecutionStatus
-from functionz.store import executions, processes, queued_executions, unfinished
+from functionz.store import execution_writes, executions, processes, queued_executions, unfinished
 from functionz.store.database import Connection, Database, retry_during_outage
 from functionz.values.ids import new_id, now
 
@@ -65,13 +65,20 @@ def new_retry(failed: Execution, delay: dt.timedelta) -> Execution:
     return retry
 
 
-def store_started(database: Database, record: Execution, seconds: float, inputs: str | None) -> None:
+def store_started(
+    database: Database,
+    record: Execution,
+    seconds: float,
+    inputs: str | None,
+    arguments_text: str | None = None,
+) -> None:
     """Commit an execution that this process is about to run, for at most `seconds`.
 
     `inputs` are its encrypted arguments, which are kept only if it may be retried after a crash.
+    `arguments_text` spares encoding the record's arguments.
     """
     record.expires_at = deadline_after(seconds)
-    executions.insert_and_commit(database, record, owner=processes.me(), inputs=inputs)
+    execution_writes.insert_and_commit(database, record, arguments_text, owner=processes.me(), inputs=inputs)
 
 
 def store_rows(
@@ -81,7 +88,7 @@ def store_rows(
 
     Raises Unavailable, with nothing written, if that record has been ended by recovery.
     """
-    write = partial(executions.store_rows, database, replaced_id, records, processes.me(), batch_key)
+    write = partial(execution_writes.store_rows, database, replaced_id, records, processes.me(), batch_key)
     if replaced_id is None:
         write()
     elif not retry_during_outage(write):
@@ -97,7 +104,7 @@ def start_in_free_slot(
             return False
         record.started_at = now()
         record.expires_at = deadline_after(seconds)
-        executions.add(connection, record, owner=processes.me(), inputs=inputs)
+        execution_writes.add(connection, record, owner=processes.me(), inputs=inputs)
     return True
 
 
@@ -118,7 +125,7 @@ def store_skipped(
     record.finished_at = record.started_at
     record.error = str(reason)
     record.error_code = reason.code
-    executions.add(connection, record, **key_columns(key))
+    execution_writes.add(connection, record, **key_columns(key))
 
 
 # While it is unfinished

@@ -31,7 +31,7 @@ from functionz.records.executions import Execution
 from functionz.records.requests import Request
 from functionz.records.statuses import ExecutionStatus
 from functionz.settings import Settings
-from functionz.store import automation, executions, processes, queued_executions, unfinished
+from functionz.store import automation, execution_writes, executions, processes, queued_executions, unfinished
 from functionz.store.database import Connection, Database, retry_during_outage
 from functionz.store.ready_jobs import Lane, ReadyJob
 from functionz.store.unfinished import JobKind
@@ -148,14 +148,16 @@ class Queue:
         Any server may take it, unless `reserve` follows. Raises Busy if its token has too many waiting.
         """
         control = self._make_waiting(connection, record, inputs, definition)
-        executions.add(connection, record, **control, **key_columns(key))
+        execution_writes.add(connection, record, **control, **key_columns(key))
 
-    def add_and_commit(self, record: Execution, inputs: str, definition: Definition) -> None:
+    def add_and_commit(
+        self, record: Execution, inputs: str, definition: Definition, arguments_text: str | None
+    ) -> None:
         """Do as `check_room` and `add_execution` do, and commit. This is their fast form, with no transaction."""
         with self._database.connect() as connection:
             self.check_room(connection, "execution")
             control = self._make_waiting(connection, record, inputs, definition)
-        executions.insert_and_commit(self._database, record, **control)
+        execution_writes.insert_and_commit(self._database, record, arguments_text, **control)
 
     def _make_waiting(
         self, connection: Connection, record: Execution, inputs: str, definition: Definition

@@ -16,7 +16,15 @@ from functionz.errors import (
     MissingSecret,
 )
 from functionz.sandbox.packages import missing_modules_message
-from functionz.values.json_form import Document, Json, NoJsonForm, dict_to_json, to_json, to_json_uncopied
+from functionz.values.json_form import (
+    Document,
+    Json,
+    NoJsonForm,
+    dict_to_json,
+    dumps,
+    to_json,
+    to_json_uncopied,
+)
 
 OUT_OF_PROTOCOL = "its process sent something that is not an answer"
 
@@ -27,7 +35,7 @@ _REPORTABLE_ERRORS: dict[str, type[FunctionzError]] = {
 }
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Inputs:
     """What one run of a program is given. The files are written to its working folder."""
 
@@ -37,8 +45,10 @@ class Inputs:
     state: dict[str, Json] | None = None
     """None for a function that uses no state."""
     headers: Mapping[str, str] = field(default_factory=dict)
-    later_rows: Sequence[dict[str, Json]] = ()
-    """The arguments of further calls. The worker goes on to the next while a call leaves nothing but a result."""
+    arguments_text: str | None = None
+    """The arguments as JSON text, if that is at hand."""
+    later_rows: Sequence[str] = ()
+    """Further calls' arguments, as JSON text. The worker goes on while a call leaves nothing but a result."""
     on_result: Callable[[Json], None] | None = None
     """Is given the result of each call that another follows."""
 
@@ -60,15 +70,19 @@ class Outcome:
     """The state that the function has left, if it was given any and has returned."""
 
 
-def call_message(inputs: Inputs) -> Document:
-    """Return the message that has a worker make the call."""
-    return {
-        "arguments": inputs.arguments,
-        "secrets": inputs.secrets,
-        "state": inputs.state,
-        "headers": inputs.headers,
-        "later_rows": inputs.later_rows,
-    }
+def call_message(inputs: Inputs) -> str:
+    """Return the JSON text that has a worker make the call. What the call does not have is left out."""
+    arguments_text = inputs.arguments_text or dumps(inputs.arguments)
+    fields = [f'"arguments":{arguments_text}']
+    if inputs.secrets:
+        fields.append(f'"secrets":{dumps(inputs.secrets)}')
+    if inputs.state is not None:
+        fields.append(f'"state":{dumps(inputs.state)}')
+    if inputs.headers:
+        fields.append(f'"headers":{dumps(inputs.headers)}')
+    if inputs.later_rows:
+        fields.append(f'"later_rows":[{",".join(inputs.later_rows)}]')
+    return "{" + ",".join(fields) + "}"
 
 
 def _parse_finite_float(text: str) -> float:

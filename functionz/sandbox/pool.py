@@ -283,7 +283,8 @@ class Sandbox:
         is_reusable = False
         was_stopped = False
         try:
-            _write_input_files(worker, inputs.files)
+            if inputs.files:
+                _write_input_files(worker, inputs.files)
             if not is_loaded:
                 worker.send(program.units, deadline)
             answer = _call(worker, inputs, deadline, serve)
@@ -298,11 +299,13 @@ class Sandbox:
                 is_reusable = kept is not None or (program.warm and is_clean)
             if not is_clean and not kept and outcome.error is None:
                 worker.kill()
+                _read_last_output(worker)
                 outcome.files = collect_files(worker.working_folder, inputs.files)
         except ExecutionError as error:
             outcome.result = None
             outcome.error = error
             was_stopped = True
+            _read_last_output(worker)
         finally:
             outcome.output, has_overflowed = worker.take_output()
             may_end_mid_write = was_stopped and len(outcome.output) >= _ATOMIC_WRITE_CHARS
@@ -444,9 +447,15 @@ def _write_input_files(worker: Worker, files: Mapping[str, bytes]) -> None:
         raise Unavailable(f"A file cannot be written to the scratch folder: {error.strerror}.") from error
 
 
+def _read_last_output(worker: Worker) -> None:
+    """Collect what a worker printed before it was stopped, as far as that can be done."""
+    with suppress(LimitExceeded, OSError):
+        worker.read_output()
+
+
 def _call(worker: Worker, inputs: Inputs, deadline: Deadline, serve: Serve) -> Document:
     """Send the arguments, serve whatever the function asks of the host, and return the worker's final answer."""
-    worker.send(dumps(call_message(inputs)), deadline)
+    worker.send(call_message(inputs), deadline)
     rows_left = len(inputs.later_rows)
     most_bytes = worker.received_bytes + limits.BLOCK_BYTES
     while True:

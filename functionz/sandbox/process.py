@@ -79,6 +79,8 @@ class Worker:
             for stream in (self._channel, self._output):
                 stream.setblocking(False)
                 self._poll.register(stream, select.POLLIN)
+            self._output_poll = select.poll()
+            self._output_poll.register(self._output, select.POLLIN)
             self._wait_until_confined()
         except BaseException:
             self.close()
@@ -132,22 +134,24 @@ class Worker:
 
     def read_output(self) -> None:
         """Collect what has been printed so far. Raises LimitExceeded past the limit."""
-        with suppress(BlockingIOError):
-            while len(self._printed) <= limits.OUTPUT_BYTES:
-                data = self._output.recv(_CHUNK_BYTES)
-                if not data:
-                    # A closed socket is always ready, and would keep `poll` from waiting.
-                    with suppress(KeyError):
-                        self._poll.unregister(self._output)
-                    return
-                self._printed += data
-            raise LimitExceeded(f"it printed more than {limits.OUTPUT_BYTES // limits.MIB} MiB of output")
+        while len(self._printed) <= limits.OUTPUT_BYTES:
+            # Asking first is much quicker than the error that an empty socket would raise.
+            if not self._output_poll.poll(0):
+                return
+            data = self._output.recv(_CHUNK_BYTES)
+            if not data:
+                # A closed socket is always ready, and would keep `poll` from waiting.
+                self._poll.unregister(self._output)
+                self._output_poll.unregister(self._output)
+                return
+            self._printed += data
+        raise LimitExceeded(f"it printed more than {limits.OUTPUT_BYTES // limits.MIB} MiB of output")
 
     def take_output(self) -> tuple[str, bool]:
-        """Return what has been printed since the last time, and whether it was cut off at the limit."""
-        with suppress(LimitExceeded, OSError):
-            self.read_output()
+        """Return what `read_output` has collected since the last time, and whether it was cut off at the limit."""
         printed = self._printed
+        if not printed:
+            return "", False
         self._printed = bytearray()
         text = printed[: limits.OUTPUT_BYTES].decode(errors="replace")
         return text, len(printed) > limits.OUTPUT_BYTES

@@ -12,7 +12,7 @@ from typing import Any
 
 from functionz.records.executions import Execution
 from functionz.values.ids import new_id
-from functionz.values.json_form import Json
+from functionz.values.json_form import Json, Unparsed
 
 # The last digits of an identifier number the rows that were started together.
 _NUMBER_DIGITS = 3
@@ -51,16 +51,12 @@ def size_of(record: Execution) -> int:
     return record.row_count if isinstance(record, Block) else 1
 
 
-def build(first: Execution, arguments: Sequence[Json], results: Sequence[Json] | None = None) -> Execution:
-    """Return the record to store for executions that are like `first`. A single one is stored as usual."""
+def build(first: Execution, arguments_texts: Sequence[str], results: Sequence[Json] | None) -> Block:
+    """Return the block to store for executions that are like `first`, from their arguments as JSON text."""
     shared = {name: getattr(first, name) for name in _SHARED_FIELDS}
-    if len(arguments) == 1:
-        shared["arguments"] = arguments[0]
-        shared["result"] = results[0] if results else None
-        return Execution(**shared)
-    shared["arguments"] = arguments
+    shared["arguments"] = Unparsed("[" + ",".join(arguments_texts) + "]")
     shared["result"] = results
-    return Block(**shared, row_count=len(arguments))
+    return Block(**shared, row_count=len(arguments_texts))
 
 
 def expand(record: Execution, only_ids: Collection[str] | None = None) -> list[Execution]:

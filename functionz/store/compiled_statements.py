@@ -6,23 +6,58 @@ Going through a SQLAlchemy `Connection` would cost several times what the databa
 import datetime as dt
 import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from operator import itemgetter
 from typing import Any
 
 import sqlalchemy as sa
 
 from functionz.store.tables import JsonText, UtcDateTime
-from functionz.values.json_form import dumps
+from functionz.values.json_form import text_of
 
 Row = Mapping[str, Any]
 """A statement's values, by the name of their column or parameter."""
 
 _Converter = Callable[[Any], Any]
-_Parameter = tuple[str, Any, _Converter | None]
-"""A parameter's name, its value if the row gives none, and what converts a value for the driver."""
 
 # A statement is compiled for each set of columns, and a row leaves out the columns that are NULL.
 _CACHE_SIZE = 512
+
+
+@dataclass(frozen=True, slots=True)
+class _Compiled:
+    """A statement's SQL text, and how a row becomes its parameters."""
+
+    sql: str
+    names: list[str]
+    """The parameters, in the order in which the SQL takes them."""
+    constants: dict[str, Any]
+    """The values of those parameters that are in no row."""
+    converters: list[tuple[int, _Converter]]
+    """What converts a value for the driver, by the position of its parameter."""
+
+    def driver_values(self, row: Row) -> list[Any]:
+        """Return one row's parameters."""
+        if self.constants:
+            row = {**self.constants, **row}
+        values = list(map(row.__getitem__, self.names))
+        for position, convert in self.converters:
+            value = values[position]
+            if value is not None:
+                values[position] = convert(value)
+        return values
+
+    def driver_rows(self, rows: Sequence[Row]) -> Iterator[tuple[Any, ...]]:
+        """Return what `driver_values` gives for each row. For many rows, it is faster to go column by column."""
+        columns = []
+        for name in self.names:
+            if name in self.constants:
+                columns.append([self.constants[name]] * len(rows))
+            else:
+                columns.append(list(map(itemgetter(name), rows)))
+        for position, convert in self.converters:
+            columns[position] = _converted(columns[position], convert)
+        return zip(*columns, strict=True)
 
 
 class CompiledStatement:
@@ -34,44 +69,27 @@ class CompiledStatement:
 
     def run(self, driver_connection: Any, dialect_name: str, rows: Sequence[Row]) -> Any:
         """Run the statement for each row, and return the cursor. Every row must have the names that the first has."""
-        sql, parameters = self._compile_cached(dialect_name, tuple(rows[0]))
-        cursor = driver_connection.cursor()
+        compiled = self._compile_cached(dialect_name, *rows[0])
         if len(rows) == 1:
-            cursor.execute(sql, _driver_values(parameters, rows[0]))
-        else:
-            cursor.executemany(sql, _driver_rows(parameters, rows))
+            return driver_connection.execute(compiled.sql, compiled.driver_values(rows[0]))
+        cursor = driver_connection.cursor()
+        cursor.executemany(compiled.sql, compiled.driver_rows(rows))
         return cursor
 
-    def _compile(self, dialect_name: str, column_names: tuple[str, ...]) -> tuple[str, list[_Parameter]]:
-        """Return the SQL text, and its parameters in the order in which it takes them."""
+    def _compile(self, dialect_name: str, *row_names: str) -> _Compiled:
         dialect = _positional_dialect(dialect_name)
-        compiled = self._statement.compile(dialect=dialect, column_keys=list(column_names))
-        parameters = []
-        for name in compiled.positiontup or compiled.params:
+        compiled = self._statement.compile(dialect=dialect, column_keys=list(row_names))
+        names = list(compiled.positiontup or compiled.params)
+        constants = {}
+        converters = []
+        for position, name in enumerate(names):
             bind = compiled.binds[name]
-            parameters.append((name, bind.value, _converter(bind.type, dialect)))
-        return str(compiled), parameters
-
-
-def _driver_values(parameters: list[_Parameter], row: Row) -> list[Any]:
-    values = []
-    for name, default, convert in parameters:
-        value = row.get(name, default)
-        if convert and value is not None:
-            value = convert(value)
-        values.append(value)
-    return values
-
-
-def _driver_rows(parameters: list[_Parameter], rows: Sequence[Row]) -> Iterator[tuple[Any, ...]]:
-    """Return what `_driver_values` gives for each row. For many rows, it is faster to go column by column."""
-    columns = []
-    for name, default, convert in parameters:
-        column = list(map(itemgetter(name), rows)) if name in rows[0] else [default] * len(rows)
-        if convert:
-            column = _converted(column, convert)
-        columns.append(column)
-    return zip(*columns, strict=True)
+            if name not in row_names:
+                constants[name] = bind.value
+            convert = _converter(bind.type, dialect)
+            if convert:
+                converters.append((position, convert))
+        return _Compiled(str(compiled), names, constants, converters)
 
 
 def _converted(column: list[Any], convert: _Converter) -> list[Any]:
@@ -93,9 +111,11 @@ def _converter(column_type: Any, dialect: sa.Dialect) -> _Converter | None:
     Our own types are converted to what SQLAlchemy would give, without its layers of functions.
     """
     if isinstance(column_type, JsonText):
-        return dumps
+        return text_of
     if isinstance(column_type, UtcDateTime) and dialect.name == "sqlite":
         return _sqlite_time
+    if isinstance(column_type, sa.Boolean) and dialect.name == "sqlite":
+        return int
     convert: _Converter | None = column_type.dialect_impl(dialect).bind_processor(dialect)
     return convert
 

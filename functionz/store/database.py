@@ -161,6 +161,7 @@ class Database:
         self._refused_write_at = -math.inf
         self._seal = seal
         self._dialect_name = self._engine.dialect.name
+        self._driver_error = self._engine.dialect.loaded_dbapi.Error
         # SQLite connections for compiled statements. They bypass the pool, which is slower than a query.
         self._idle_connections: list[Any] = []
         self._bind_to_this_process()
@@ -304,6 +305,7 @@ class Database:
 
     def revision(self) -> int:
         """Return the catalog's revision. It tries twice, so that a connection from before a restart fails no call."""
+        self._reset_if_forked()
         try:
             return self._with_driver_connection(self._read_revision)
         except Unavailable:
@@ -328,27 +330,27 @@ class Database:
         return bool(write.has_changed)
 
     def _commit_all(self, writes: list[Write]) -> None:
-        needs_transaction = len(writes) > 1 or writes[0].follow_ups
+        self._with_driver_connection(self._write_all, writes)
 
-        def run_all(driver_connection: Any) -> list[bool]:
-            if needs_transaction:
-                driver_connection.execute(self._begin_write)
-            changes = [write.run(driver_connection, self._dialect_name) for write in writes]
-            if needs_transaction:
-                driver_connection.execute("COMMIT")
-            return changes
-
-        for write, has_changed in zip(writes, self._with_driver_connection(run_all), strict=True):
+    def _write_all(self, driver_connection: Any, writes: list[Write]) -> None:
+        first = writes[0]
+        if len(writes) == 1 and not first.follow_ups:
+            # One statement commits by itself.
+            first.has_changed = first.run(driver_connection, self._dialect_name)
+            return
+        driver_connection.execute(self._begin_write)
+        changes = [write.run(driver_connection, self._dialect_name) for write in writes]
+        driver_connection.execute("COMMIT")
+        for write, has_changed in zip(writes, changes, strict=True):
             write.has_changed = has_changed
 
-    def _with_driver_connection(self, use: Callable[[Any], T]) -> T:
-        """Call `use` with one of the driver's own connections, and translate the driver's errors."""
-        self._reset_if_forked()
-        driver_error = self._engine.dialect.loaded_dbapi.Error
+    def _with_driver_connection(self, use: Callable[..., T], *arguments: object) -> T:
+        """Call `use` with one of the driver's own connections and the `arguments`. Translate the driver's errors."""
+        driver_error = self._driver_error
         try:
             pooled = self._take_connection()
             try:
-                result = use(pooled.dbapi_connection)
+                result = use(pooled.dbapi_connection, *arguments)
             except BaseException as error:
                 if self.file:
                     # Closing would keep the write lock for as long as the error's traceback holds a cursor.

@@ -1,80 +1,39 @@
-"""Stores executions, the records of what ran, and the files that they handed back.
+"""Reads executions, the records of what ran, and the files that they handed back.
 
 Identifiers sort by start time, so "newest first" is descending order of identifier. One row may be a
 block of several executions. Reading expands those, except in the functions that say that they give stored records.
 """
 
 import datetime as dt
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
-from itertools import chain, groupby
-from operator import attrgetter
 from typing import Any
 
 import sqlalchemy as sa
 
-from functionz.records.executions import Execution, File
+from functionz.records.executions import Execution
 from functionz.records.pages import Batch
 from functionz.records.statuses import ExecutionStatus
 from functionz.store import blocks
 from functionz.store.batches import read_batch
 from functionz.store.blocks import Block
-from functionz.store.compiled_statements import CompiledStatement
-from functionz.store.database import Connection, Database
+from functionz.store.database import Connection
+from functionz.store.execution_rows import (
+    BLANK_PAYLOADS,
+    COLUMNS,
+    LARGE_PAYLOADS,
+    SELECT,
+    from_row,
+)
 from functionz.store.tables import executions, files
 from functionz.values.ids import first_id
-from functionz.values.json_form import Unparsed, dumps, to_json
+from functionz.values.json_form import Unparsed, dumps
 from functionz.values.stored_json import excerpt_length, parsed, read_excerpt, read_lazily, read_whole
 
-PAYLOADS = (
-    "arguments",
-    "result",
-    "error",
-    "traceback",
-    "output",
-    "notes",
-    "files",
-    "files_in",
-    "sources",
-    "headers",
-)
-"""The fields that hold users' data. They are blank in a record whose payloads are withheld or erased."""
-
-_LARGE_PAYLOADS = ("arguments", "result", "output")
-_BLANK_PAYLOADS: dict[str, Any] = dict.fromkeys(PAYLOADS) | {"output": ""}
-_FIELDS = [field.name for field in fields(Execution)]
-_field_values = attrgetter(*_FIELDS)
-_COLUMNS = [*_FIELDS, "row_count"]
-# The arguments stay as they were at the start.
-_FIELDS_AT_END = [name for name in _FIELDS if name not in ("id", "arguments")]
-# The fields that change when an execution succeeds.
-_SUCCESS_FIELDS = [
-    "status",
-    "result",
-    "output",
-    "finished_at",
-    "duration_ms",
-    "expires_at",
-    "notes",
-    "unlisted_calls",
-]
-
-_SELECT = sa.select(*(executions.c[name] for name in _COLUMNS))
-_SELECT_ONE = _SELECT.where(executions.c.id == sa.bindparam("key"))
+_SELECT_ONE = SELECT.where(executions.c.id == sa.bindparam("key"))
 # For subqueries on this same table.
 _STORED_ID = executions.alias().c.id
-_INSERT = executions.insert()
-_FINISH = executions.update().where(
-    executions.c.id == sa.bindparam("key"), executions.c.status == ExecutionStatus.STARTED
-)
-_COMPILED_INSERT = CompiledStatement(_INSERT)
-_COMPILED_FINISH = CompiledStatement(_FINISH)
-_COMPILED_DELETE_STARTED = CompiledStatement(
-    executions.delete().where(
-        executions.c.id == sa.bindparam("key"), executions.c.status == ExecutionStatus.STARTED
-    )
-)
 # How many stored records of a batch are read at once.
 _BATCH_PAGE = 100
 
@@ -119,111 +78,6 @@ class Filter:
         return conditions
 
 
-# Writing
-
-
-def add(connection: Connection, execution: Execution, **control: Any) -> None:
-    """Store a new execution. `control` holds the columns that users never see, such as the owner."""
-    connection.execute(_INSERT, _new_row(execution, control))
-
-
-def insert_and_commit(database: Database, execution: Execution, **control: Any) -> None:
-    """Store a new execution and commit it. This is the fast form of `add`, for the path of a call."""
-    database.execute(_COMPILED_INSERT, _new_row(execution, control))
-
-
-def finish(
-    connection: Connection, execution: Execution, children: Sequence[Execution], contents: Mapping[str, bytes]
-) -> bool:
-    """Store the end of an execution, with its linked calls and the contents of its files.
-
-    Return False, with nothing written, if the execution is no longer `started`.
-    """
-    updated = connection.execute(_FINISH, _finish_row(execution, _FIELDS_AT_END))
-    if not updated.rowcount:
-        return False
-    if children:
-        connection.execute(_INSERT, [_to_row(child, _FIELDS) for child in children])
-    if execution.payloads == "kept":
-        for name, content in contents.items():
-            connection.execute(files.insert().values(execution_id=execution.id, name=name, content=content))
-    return True
-
-
-def finish_and_commit(database: Database, execution: Execution, children: Sequence[Execution]) -> None:
-    """Store and commit the end of an execution that has succeeded without files. This is `finish`'s fast form."""
-    row = _finish_row(execution, _SUCCESS_FIELDS)
-    child_rows = [_new_row(child, {}) for child in children]
-    # One statement can insert only rows that have the same columns, and `tuple` gives a row's column names.
-    inserts = [(_COMPILED_INSERT, list(rows)) for _, rows in groupby(child_rows, key=tuple)]
-    database.execute(_COMPILED_FINISH, row, *inserts)
-
-
-def store_rows(
-    database: Database,
-    replaced_id: str | None,
-    records: Sequence[Execution],
-    owner: str,
-    batch_key: str | None,
-) -> bool:
-    """Commit records for rows of a batch: one new one, or several in place of the started record `replaced_id`.
-
-    Return False, with nothing written, if that record is no longer `started`.
-    """
-    rows = []
-    for record in records:
-        control: dict[str, Any] = {"owner": owner}
-        if isinstance(record, Block):
-            control["row_count"] = record.row_count
-        if batch_key:
-            # The column is unique, and its index also finds all the keys that begin alike.
-            control["idempotency_key"] = batch_key + record.id
-        rows.append(_new_row(record, control))
-    if replaced_id is None:
-        return database.execute(_COMPILED_INSERT, rows[0])
-    inserts = [(_COMPILED_INSERT, [row]) for row in rows]
-    return database.execute(_COMPILED_DELETE_STARTED, {"key": replaced_id}, *inserts)
-
-
-def _to_row(execution: Execution, field_names: list[str]) -> dict[str, Any]:
-    row = {name: getattr(execution, name) for name in field_names}
-    return row | _stored_forms(execution)
-
-
-def _new_row(execution: Execution, control: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the row to insert, without the columns that are NULL."""
-    # For speed, most of those are left out from the start.
-    row = {
-        name: value
-        for name, value in zip(_FIELDS, _field_values(execution), strict=True)
-        if value is not None
-    }
-    for name, value in chain(_stored_forms(execution).items(), control.items()):
-        if value is None:
-            row.pop(name, None)
-        else:
-            row[name] = value
-    return row
-
-
-def _stored_forms(execution: Execution) -> dict[str, Any]:
-    """Return the columns that do not hold their field as it is. The usual values are stored as NULL."""
-    background = execution.background or None
-    if execution.payloads != "kept":
-        return {**_BLANK_PAYLOADS, "background": background}
-    return {
-        "background": background,
-        "notes": execution.notes or None,
-        "files": to_json(execution.files) if execution.files else None,
-        "payloads": None,
-    }
-
-
-def _finish_row(execution: Execution, field_names: list[str]) -> dict[str, Any]:
-    """Return the values for `_FINISH`, which also clears the encrypted inputs."""
-    return {"key": execution.id, "inputs": None, **_to_row(execution, field_names)}
-
-
 # Reading
 
 
@@ -235,7 +89,7 @@ def get(connection: Connection, execution_id: str) -> Execution:
 
 def get_stored(connection: Connection, stored_id: str) -> Execution:
     """Return a stored record that is known to exist."""
-    return _from_row(connection.execute(_SELECT_ONE, {"key": stored_id}).one())
+    return from_row(connection.execute(_SELECT_ONE, {"key": stored_id}).one())
 
 
 def stored_id_of(connection: Connection, execution_id: str) -> str:
@@ -251,15 +105,15 @@ def _select_stored_id(execution_id: str) -> sa.Select[Any]:
 
 def among(connection: Connection, execution_ids: Sequence[str]) -> list[Execution]:
     """Return those of the executions that exist, newest first."""
-    return _read_among(connection, _SELECT, execution_ids)
+    return _read_among(connection, SELECT, execution_ids)
 
 
 def without_payloads(connection: Connection, execution_ids: Sequence[str]) -> list[Execution]:
     """Return those of the executions that exist, newest first, with their payloads left blank."""
     columns: list[sa.ColumnElement[Any]] = []
-    for name in _COLUMNS:
-        if name in _BLANK_PAYLOADS:
-            columns.append(sa.literal(_BLANK_PAYLOADS[name], sa.Text).label(name))
+    for name in COLUMNS:
+        if name in BLANK_PAYLOADS:
+            columns.append(sa.literal(BLANK_PAYLOADS[name], sa.Text).label(name))
         else:
             columns.append(executions.c[name])
     return _read_among(connection, sa.select(*columns), execution_ids)
@@ -269,12 +123,12 @@ def _read_among(
     connection: Connection, select: sa.Select[Any], execution_ids: Sequence[str]
 ) -> list[Execution]:
     wanted_ids = set(execution_ids)
-    stored = [_from_row(row) for row in connection.execute(select.where(executions.c.id.in_(wanted_ids)))]
+    stored = [from_row(row) for row in connection.execute(select.where(executions.c.id.in_(wanted_ids)))]
     found = {execution.id: execution for record in stored for execution in blocks.expand(record, wanted_ids)}
     for execution_id in wanted_ids - found.keys():
         holds_it = executions.c.id == _select_stored_id(execution_id).scalar_subquery()
         for row in connection.execute(select.where(holds_it)):
-            for execution in blocks.expand(_from_row(row), [execution_id]):
+            for execution in blocks.expand(from_row(row), [execution_id]):
                 found[execution_id] = execution
     return [found[execution_id] for execution_id in sorted(found, reverse=True)]
 
@@ -283,10 +137,10 @@ def of_batch(connection: Connection, batch_key: str, after_id: str) -> list[Exec
     """Return the next few executions that were stored under a batch's key, oldest first."""
     key = executions.c.idempotency_key
     # An identifier is hexadecimal, so each sorts before "g".
-    query = _SELECT.where(key > batch_key + after_id, key < batch_key + "g").order_by(key)
+    query = SELECT.where(key > batch_key + after_id, key < batch_key + "g").order_by(key)
     found: list[Execution] = []
     for row in connection.execute(query.limit(_BATCH_PAGE)):
-        found += reversed(blocks.expand(_from_row(row)))
+        found += reversed(blocks.expand(from_row(row)))
     return found
 
 
@@ -386,16 +240,6 @@ def family(connection: Connection, root_id: str, limit: int) -> list[str]:
     return family_ids
 
 
-def _from_row(row: Any) -> Execution:
-    """Return the record for a row whose columns are in the order of the record's fields."""
-    execution = Block(*row) if row.row_count else Execution(*row[:-1])
-    execution.payloads = execution.payloads or "kept"
-    execution.notes = execution.notes or []
-    execution.background = bool(execution.background)
-    execution.files = [File(**file) for file in row.files or ()]
-    return execution
-
-
 # Listing, which leaves long payloads unparsed
 
 
@@ -446,23 +290,6 @@ def _shorten_payloads(execution: Execution, length: int) -> None:
     execution.result = read_excerpt(dumps(execution.result)[:length], length)
 
 
-def undamaged_among(
-    connection: Connection, execution_ids: Sequence[str], parsed_chars: int
-) -> list[Execution]:
-    """Return those of the stored records that can be decoded. A payload of over `parsed_chars` is left `Unparsed`."""
-    select, _ = _select_as_text(None)
-    query = select.where(executions.c.id.in_(execution_ids))
-    try:
-        return _read_from_text(connection, partial(read_lazily, parsed_chars=parsed_chars), query)
-    except (ValueError, TypeError):
-        if len(execution_ids) == 1:
-            return []
-        undamaged = []
-        for execution_id in execution_ids:
-            undamaged += undamaged_among(connection, [execution_id], parsed_chars)
-        return undamaged
-
-
 def is_unparsed(execution: Execution) -> bool:
     """Return whether the execution's arguments or result are still stored text."""
     return isinstance(execution.arguments, Unparsed) or isinstance(execution.result, Unparsed)
@@ -479,14 +306,14 @@ def with_payloads(execution: Execution) -> Execution:
 def _select_as_text(excerpt: Excerpt | None) -> tuple[sa.Select[Any], list[sa.ColumnElement[Any]]]:
     """Return a query that reads the large payloads as stored text, and the columns that make its rows large."""
     text_columns: dict[str, sa.ColumnElement[Any]] = {
-        name: sa.type_coerce(executions.c[name], sa.Text) for name in _LARGE_PAYLOADS
+        name: sa.type_coerce(executions.c[name], sa.Text) for name in LARGE_PAYLOADS
     }
     if excerpt:
-        shortened = ("arguments", "result") if excerpt.whole_output else _LARGE_PAYLOADS
+        shortened = ("arguments", "result") if excerpt.whole_output else LARGE_PAYLOADS
         for name in shortened:
             start = sa.func.substr(text_columns[name], 1, excerpt_length(excerpt.chars))
             text_columns[name] = sa.case((executions.c.row_count.is_(None), start), else_=text_columns[name])
-    columns = [text_columns.get(name, executions.c[name]).label(name) for name in _COLUMNS]
+    columns = [text_columns.get(name, executions.c[name]).label(name) for name in COLUMNS]
     large_columns = [*text_columns.values(), executions.c.traceback, executions.c.sources]
     return sa.select(*columns), large_columns
 
@@ -495,7 +322,7 @@ def _read_from_text(
     connection: Connection, read_payload: _PayloadReader, query: sa.Select[Any]
 ) -> list[Execution]:
     """Run a query from `_select_as_text`, and turn the stored text of its payloads into values."""
-    records = [_from_row(row) for row in connection.execute(query).all()]
+    records = [from_row(row) for row in connection.execute(query).all()]
     for record in records:
         read: _PayloadReader = read_whole if isinstance(record, Block) else read_payload
         record.arguments = read(record.arguments)
@@ -503,71 +330,3 @@ def _read_from_text(
         output: Any = parsed(read_payload(record.output))
         record.output = output
     return records
-
-
-# Erasing and pruning
-
-
-def erase_from_block(connection: Connection, record: Block, execution_ids: Collection[str]) -> None:
-    """Erase some of a block's executions. The others keep their payloads."""
-    remaining = blocks.with_erased(record, execution_ids) if record.payloads == "kept" else None
-    if remaining is None:
-        erase(connection, record.id, record.function)
-        return
-    update = executions.update().where(executions.c.id == record.id)
-    connection.execute(update.values(arguments=remaining.arguments, result=remaining.result))
-
-
-def erase(connection: Connection, execution_id: str, function: str) -> None:
-    """Replace a stored record with a tombstone under the name `function`.
-
-    A repeat under its idempotency key is refused from then on, and runs nothing.
-    """
-    connection.execute(files.delete().where(files.c.execution_id == execution_id))
-    tombstone = {
-        **_BLANK_PAYLOADS,
-        "on_behalf_of": None,
-        "idempotency_digest": None,
-        "payloads": "erased",
-        "function": function,
-    }
-    connection.execute(executions.update().where(executions.c.id == execution_id).values(tombstone))
-
-
-def ended_before(bound: str) -> sa.ColumnElement[bool]:
-    """Return the condition that an execution's identifier sorts before `bound`, and that it has ended."""
-    return (executions.c.id < bound) & executions.c.finished_at.is_not(None)
-
-
-def sealed_before(bound: str, link_number: int | None = None) -> sa.ColumnElement[bool]:
-    """Return the condition that an execution's identifier sorts before `bound`, and that it is sealed.
-
-    With `link_number`, it must be sealed in an earlier link than that.
-    """
-    is_sealed = executions.c.seal < link_number if link_number else executions.c.seal.is_not(None)
-    return (executions.c.id < bound) & is_sealed
-
-
-def count(connection: Connection, condition: sa.ColumnElement[bool]) -> int:
-    """Return how many executions meet a condition."""
-    return int(
-        connection.scalar(
-            sa.select(sa.func.sum(sa.func.coalesce(executions.c.row_count, 1))).where(condition)
-        )
-        or 0
-    )
-
-
-def remove(connection: Connection, condition: sa.ColumnElement[bool], limit: int) -> Batch[Execution]:
-    """Delete a batch of the oldest stored records that meet a condition, and return them."""
-
-    def read(query: sa.Select[Any]) -> list[Execution]:
-        return [_from_row(row) for row in connection.execute(query)]
-
-    oldest_first = _SELECT.where(condition).order_by(executions.c.id)
-    large_columns = [executions.c[name] for name in _LARGE_PAYLOADS]
-    removed = read_batch(connection, oldest_first, large_columns, limit, read, executions.c.row_count)
-    execution_ids = [execution.id for execution in removed.items]
-    connection.execute(files.delete().where(files.c.execution_id.in_(execution_ids)))
-    connection.execute(executions.delete().where(executions.c.id.in_(execution_ids)))
-    return removed

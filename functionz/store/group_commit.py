@@ -56,11 +56,14 @@ class GroupCommit:
 
     def _commit_waiting(self, own: Write, commit_all: Callable[[list[Write]], None]) -> None:
         group = [own]
-        with suppress(IndexError):
-            while True:
+        while self._waiting:
+            try:
                 other = self._waiting.popleft()
-                if other is not own:
-                    group.append(other)
+            except IndexError:
+                # Its thread has just given up waiting.
+                break
+            if other is not own:
+                group.append(other)
         try:
             commit_all(group)
         except Exception:

@@ -12,7 +12,7 @@ import hashlib
 import json
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 import sqlalchemy as sa
@@ -20,7 +20,7 @@ import sqlalchemy as sa
 from functionz.records.pages import Batch
 from functionz.store import tables
 from functionz.store.batches import read_batch
-from functionz.store.compiled_statements import CompiledStatement
+from functionz.store.compiled_statements import CompiledStatement, Row
 from functionz.store.database import Connection, run_compiled
 
 RecordKind = Literal["event", "version", "execution", "request"]
@@ -79,8 +79,12 @@ def digests(
     kind: RecordKind,
     record_ids: Sequence[str],
     salts: Mapping[str, str] | None = None,
+    on_row: Callable[[Row], None] | None = None,
 ) -> dict[str, Digested]:
-    """Return the digest of each of the records that exists. `salts` are used in place of the stored ones."""
+    """Return the digest of each of the records that exists. `salts` are used in place of the stored ones.
+
+    `on_row` is given the columns that each digest covers, so that its caller need not read the record again.
+    """
     uncovered = _UNCOVERED_COLUMNS
     if kind == "version":
         uncovered = _UNCOVERED_COLUMNS | _DECISION_COLUMNS
@@ -98,6 +102,8 @@ def digests(
             text = _canonical_json([salt, row, sorted(children.get(record_id, ()))])
             digest = hashlib.sha256(text.encode()).hexdigest()[:_DIGEST_DIGITS]
             digested[record_id] = Digested(digest, link_number)
+            if on_row:
+                on_row(row)
     return digested
 
 
@@ -182,8 +188,10 @@ def are_unsealed(connection: Connection, kind: RecordKind, record_ids: Sequence[
     """Return whether all of the records exist, and none has been sealed."""
     table = _TABLES[kind]
     stored_ids = [_stored_id(kind, record_id) for record_id in record_ids]
-    link_numbers = connection.scalars(sa.select(table.c.seal).where(table.c.id.in_(stored_ids))).all()
-    return len(link_numbers) == len(record_ids) and all(number is None for number in link_numbers)
+    # Within `coalesce`, the index of all unsealed records cannot be preferred to the primary key.
+    is_unsealed = sa.func.coalesce(table.c.seal, None).is_(None)
+    query = sa.select(sa.func.count()).where(table.c.id.in_(stored_ids), is_unsealed)
+    return connection.scalar(query) == len(record_ids)
 
 
 def mark(

@@ -8,7 +8,7 @@ import functools
 import hashlib
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import Any, TypedDict
 
 import sqlalchemy as sa
@@ -84,10 +84,13 @@ def holds(execution: Execution, text: str) -> bool:
 
 
 def _searchable_text(execution: Execution) -> str:
+    return folded("\n".join(_pieces_of_text(execution)))
+
+
+def _pieces_of_text(execution: Execution) -> list[str]:
     file_names = list(execution.files_in or ())
     file_names += [file.name for file in execution.files]
-    pieces = texts([execution.arguments, execution.result, execution.error, execution.output, file_names])
-    return folded("\n".join(pieces))
+    return texts([execution.arguments, execution.result, execution.error, execution.output, file_names])
 
 
 def _term(field: str, value: object) -> int:
@@ -123,7 +126,9 @@ def _indexed_words(execution: Execution) -> set[str] | None:
     """Return the words to index an execution under, or None if it is too long for that."""
     if executions.is_unparsed(execution):
         return None
-    text_words = words(_searchable_text(execution))
+    # The rows of a block repeat much, and splitting at spaces is far quicker than finding words.
+    text = folded("\n".join(set(_pieces_of_text(execution))))
+    text_words = words(" ".join(set(text.split())))
     if len(text_words) > _MAX_INDEXED_WORDS * blocks.size_of(execution):
         return None
     return text_words
@@ -159,7 +164,7 @@ def add(connection: Connection, rows: Sequence[TermRow]) -> None:
     One may be there already, if a record's seal was tampered with. That must not stop the sealing.
     """
     # In the index's own order, each of its pages is visited once.
-    run_compiled(connection, _INSERT, sorted(rows, key=lambda row: row["term"]))
+    run_compiled(connection, _INSERT, sorted(rows, key=itemgetter("term")))
 
 
 def remove(connection: Connection, rows: Sequence[TermRow]) -> None:

@@ -11,8 +11,8 @@ from functionz.store.reserve import largest_reserve
 # The first that has RETURNING.
 _OLDEST_VERSION = (3, 35)
 _PAGE_BYTES = 4096
-# SQLite's own default.
-_MAX_LOG_PAGES = 1000
+# Each checkpoint syncs the disk twice. At SQLite's default of 1,000 pages, that takes a tenth of a quick call's time.
+_MAX_LOG_PAGES = 4000
 # An extended result code has its primary code in the lowest byte.
 _PRIMARY_CODE_MASK = 0xFF
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from functionz.values.json_form import dumps
+from functionz.values.json_form import text_of
 
 PREFIX = "fz_"
 
@@ -27,7 +27,7 @@ class JsonText(sa.TypeDecorator[Any]):
 
     def process_bind_param(self, value: Any, dialect: sa.Dialect) -> str | None:
         """Return the text to store for a value."""
-        return None if value is None else dumps(value)
+        return None if value is None else text_of(value)
 
     def process_result_value(self, value: str | None, dialect: sa.Dialect) -> Any:
         """Return the value of stored text."""

@@ -22,7 +22,7 @@ GivenFiles = Mapping[str, str | os.PathLike[str] | Upload]
 _MAX_FILE_NAME_BYTES = 200
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Call:
     """The inputs of one call: arguments by name, arguments by position, and files."""
 

@@ -70,7 +70,7 @@ class TooDeep(NoJsonForm):
 
 
 class Unparsed:
-    """Stored JSON text, standing in for its value. `stored_json` makes and writes these."""
+    """JSON text as it is stored, standing in for its value, so that a large one is not parsed or encoded again."""
 
     __slots__ = ("text",)
 
@@ -87,6 +87,13 @@ class Unparsed:
 def dumps(value: object) -> str:
     """Return ASCII-only JSON text for a value that is already in its JSON form."""
     return "".join(_encode_in_chunks(value, 0))
+
+
+def text_of(value: object) -> str:
+    """Do as `dumps` does, but take an `Unparsed` for the text that it holds."""
+    if type(value) is Unparsed:
+        return value.text
+    return dumps(value)
 
 
 def to_json(value: object, room: int = limits.NESTING, finite: bool = False) -> Json:

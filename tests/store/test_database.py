@@ -12,7 +12,7 @@ from functionz import Library
 from functionz.errors import InvalidInput, Unavailable
 from functionz.library import runtime_of
 from functionz.records.executions import Execution
-from functionz.store import executions
+from functionz.store import execution_writes
 from tests.support.libraries import acting_as, sql
 from tests.support.sources import AREA, returning
 
@@ -99,10 +99,10 @@ def test_a_compiled_statement_stores_what_sqlalchemy_does(both):
     ]
     database = runtime_of(both).database
     with database.write() as connection:
-        executions.add(connection, records[0])
-    executions.insert_and_commit(database, records[1])
+        execution_writes.add(connection, records[0])
+    execution_writes.insert_and_commit(database, records[1])
     # The linked calls are inserted by one statement.
-    executions.finish_and_commit(database, records[1], records[2:])
+    execution_writes.finish_and_commit(database, records[1], records[2:])
 
     stored = sql("SELECT started_at, output, arguments FROM fz_executions ORDER BY id")
     started_at, output, arguments = stored[0]

@@ -7,14 +7,14 @@ import pytest
 from functionz.errors import Unavailable
 from functionz.jobs.execution_states import new_execution
 from functionz.library import runtime_of
-from functionz.store import executions
+from functionz.store import execution_writes
 from tests.support.waiting import eventually
 
 
 def insert_together(database, records):
     """Hold the lock until every insert waits for it. Return their futures."""
     with ThreadPoolExecutor(len(records)) as threads, database.maintenance():
-        futures = [threads.submit(executions.insert_and_commit, database, record) for record in records]
+        futures = [threads.submit(execution_writes.insert_and_commit, database, record) for record in records]
         eventually(lambda: len(database._group_commit._waiting) == len(records))
     return futures
 

@@ -128,7 +128,7 @@ class Wasm:
 
 def _job(program: Program, inputs: Inputs) -> Document:
     files = {name: base64.b64encode(data).decode() for name, data in inputs.files.items()}
-    message = {**json.loads(program.units), **call_message(inputs), "files": files}
+    message = {**json.loads(program.units), **json.loads(call_message(inputs)), "files": files}
     return {
         "code": _BOOTSTRAP.format(sources=_guest_sources(), message=dumps(message)),
         "host_pid": os.getpid(),

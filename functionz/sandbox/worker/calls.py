@@ -16,13 +16,13 @@ def run_call(program: LoadedProgram, message: Document, working_folder: str, is_
     They are `linked`, and either `error` or `result`, perhaps with `state`. For speed they are put together as
     text, since the large ones have already been encoded in order to be measured.
     """
-    state.install(message["state"], message["headers"])
+    state.install(message.get("state"), message.get("headers", {}))
     recorder = Recorder()
     module_paths = list(sys.path)
     try:
         result = program.call(message["arguments"], recorder, working_folder)
         fields = f'"result":{_encode_result(result, working_folder)}'
-        if message["state"] is not None:
+        if "state" in message:
             fields += f',"state":{state.encode_state()}'
     except BaseException as error:
         fields = f'"error":{dumps(failures.describe(error, is_confined))}'

@@ -13,7 +13,7 @@ from functionz.sandbox.worker import calls, pools, scratch, sockets, wire
 from functionz.sandbox.worker.host import Host
 from functionz.sandbox.worker.loader import LoadedProgram
 from functionz.sandbox.worker.script import Script
-from functionz.values.json_form import Document, dumps
+from functionz.values.json_form import Document
 
 _STDOUT = 1
 
@@ -29,7 +29,7 @@ def serve(
 ) -> NoReturn:
     """Load the program that the host sends, and answer its calls until the process is killed.
 
-    The first of `scratch_folders` is the working folder.
+    `scratch_folders` are the working folder and the temporary one.
     """
     output = _Output()
     host = Host(channel)
@@ -42,6 +42,8 @@ def serve(
         _ignore_metadata_changes()
         pools.install(may_fork)
 
+    working_path, temporary_folder = scratch_folders
+    working_folder = scratch.WorkingFolder(working_path)
     program = None
     while True:
         message = wire.receive(channel)
@@ -50,8 +52,8 @@ def serve(
             continue
         assert program is not None
 
-        host.secrets = message["secrets"]
-        _answer_calls(program, message, host, output, scratch_folders, is_confined)
+        host.secrets = message.get("secrets", {})
+        _answer_calls(program, message, host, output, working_folder, temporary_folder, is_confined)
 
 
 class _OutputFile(io.FileIO):
@@ -89,33 +91,36 @@ def _answer_calls(
     message: Document,
     host: Host,
     output: _Output,
-    scratch_folders: list[str],
+    working_folder: scratch.WorkingFolder,
+    temporary_folder: str,
     is_confined: bool,
 ) -> None:
     """Make the message's call, and those of its later rows for as long as each leaves nothing but a result."""
-    working_folder = scratch_folders[0]
     output.file.was_written = False
     result_bytes = 0
-    for next_arguments in [*message["later_rows"], None]:
+    for next_arguments in [*message.get("later_rows", ()), None]:
         # The previous call may have replaced these.
         sys.stdout = output.text
         sys.stderr = output.text
-        fields = calls.run_call(program, message, working_folder, is_confined)
+        fields = calls.run_call(program, message, working_folder.path, is_confined)
         is_output_open = output.flush()
-        os.chdir(working_folder)
+        is_folder_empty = working_folder.reenter()
+        # A call that leaves threads or files is this worker's last.
+        is_clean = is_output_open and is_folder_empty and not _thread._count()
 
         answer = f"{{{fields}}}"
         result_bytes += len(answer)
         if next_arguments is None or result_bytes > limits.BLOCK_BYTES or not calls.is_bare_result(fields):
             break
-        # A file in the temporary folder is no result, so that folder is looked at only after the last call.
-        if output.file.was_written or not is_output_open or _has_leftovers([working_folder]):
+        if output.file.was_written or not is_clean:
             break
         host.send_answer(answer)
         message["arguments"] = next_arguments
 
-    is_reusable = is_output_open and not _has_leftovers(scratch_folders)
-    host.send_answer(f'{{{fields},"reusable":{dumps(is_reusable)}}}')
+    # A file in the temporary folder is no result, so that folder is looked at only after the last call.
+    is_reusable = is_clean and not scratch.holds_anything(temporary_folder)
+    reusable_text = "true" if is_reusable else "false"
+    host.send_answer(f'{{{fields},"reusable":{reusable_text}}}')
 
 
 def _install_functionz_api(host: Host) -> None:
@@ -140,8 +145,3 @@ def _ignore_metadata_changes() -> None:
         return []
 
     vars(os).update(chmod=ignore, fchmod=ignore, utime=ignore, setxattr=ignore, listxattr=list_no_attributes)
-
-
-def _has_leftovers(folders: list[str]) -> bool:
-    """Whether a call left threads or files, either of which makes it this worker's last."""
-    return _thread._count() > 0 or any(map(scratch.holds_anything, folders))

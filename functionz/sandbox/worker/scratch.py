@@ -28,6 +28,25 @@ def holds_anything(path: str) -> bool:
     return os.stat(path).st_mtime != _UNTOUCHED_AT and bool(os.listdir(path))
 
 
+class WorkingFolder:
+    """The folder from `make` that a worker is in, and goes back to after each call."""
+
+    def __init__(self, path: str):
+        self.path = path
+        self._status = os.stat(path)
+
+    def reenter(self) -> bool:
+        """Make it the current folder again, and return whether it is empty. That usually takes one system call."""
+        try:
+            current = os.stat(".")
+            if current.st_mtime == _UNTOUCHED_AT and os.path.samestat(current, self._status):
+                return True
+        except OSError:
+            pass
+        os.chdir(self.path)
+        return not holds_anything(self.path)
+
+
 def remove(path: str) -> None:
     """Remove a folder with all that it holds, if it exists."""
     try:

@@ -37,7 +37,7 @@ def receive_with_descriptors(channel: socket.socket) -> tuple[Document, list[int
 
 def _read_body(channel: socket.socket, header: bytes) -> Document:
     (size,) = HEADER.unpack(header)
-    message: Document = json.loads(_read_exactly(channel, size))
+    message: Document = json.loads(_read_exactly(channel, size).decode("ascii"))
     return message
 
 
