@@ -6,11 +6,10 @@ something, as for a function that takes a while. So any number of calls can stil
 """
 
 import asyncio
+import functools
 import math
 import time
 from collections import defaultdict
-
-from anyio.lowlevel import RunVar
 
 from functionz.sandbox.sharing import Owner, on_wait
 
@@ -65,13 +64,11 @@ class _Pacer:
         return Turn(turns)
 
 
-_PACER = RunVar[_Pacer]("pacer")
+@functools.lru_cache(maxsize=8)
+def _pacer_of(loop: asyncio.AbstractEventLoop) -> _Pacer:
+    return _Pacer()
 
 
 async def wait_for_turn(owner: Owner) -> Turn | None:
     """Wait until a token's request may begin. Return its turn, or None if the token has the server to itself."""
-    pacer = _PACER.get(None)
-    if pacer is None:
-        pacer = _Pacer()
-        _PACER.set(pacer)
-    return await pacer.wait_for_turn(owner)
+    return await _pacer_of(asyncio.get_running_loop()).wait_for_turn(owner)

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Mapping
-from dataclasses import replace
+from dataclasses import fields
 from http import HTTPStatus
 
 from fastapi import FastAPI, Request, Response
@@ -18,6 +18,7 @@ from functionz.values.json_form import dumps, record_to_json
 
 _MAX_VALIDATION_FAULTS = 5
 _MAX_FIELD_PATH_CHARS = 100
+_RESULT_FIELDS = [field.name for field in fields(Result)]
 
 
 class Problem(BaseModel):
@@ -36,9 +37,9 @@ class Problem(BaseModel):
 def answer(value: object, status: int = 200) -> Response:
     """Return a record, or any other value with a JSON form, as a JSON response."""
     if isinstance(value, Result):
-        # What the function returned is in its JSON form already, and may be large.
-        document = record_to_json(replace(value, result=None))
-        document["result"] = value.result
+        # Only the files need converting. What the function returned is in its JSON form already, and may be large.
+        document = {name: getattr(value, name) for name in _RESULT_FIELDS}
+        document["files"] = record_to_json(value.files)
     else:
         document = record_to_json(value)
     # Not FastAPI's encoder, which fails on a lone surrogate.

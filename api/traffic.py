@@ -4,6 +4,8 @@ Every request that is let in can have a thread at once, so no request waits for 
 is limited, and shared between tokens, is the number of requests.
 """
 
+import asyncio
+import functools
 import time
 from collections import Counter
 
@@ -95,7 +97,7 @@ class Traffic:
 
         started_at = time.perf_counter()
         counts = self._counts
-        _allow_threads(counts.most + _THREADS_FOR_STREAMS)
+        _allow_threads(asyncio.get_running_loop(), counts.most + _THREADS_FOR_STREAMS)
         app = self._app
         path = scope["path"].removeprefix(scope.get("root_path", ""))
         if counts.free <= 0 and path not in _UNLIMITED_PATHS:
@@ -123,8 +125,9 @@ class Traffic:
             ticket.end()
 
 
-def _allow_threads(count: int) -> None:
-    """Raise the limit on this event loop's threads. An application that is mounted in another has no lifespan."""
+@functools.lru_cache(maxsize=8)
+def _allow_threads(loop: asyncio.AbstractEventLoop, count: int) -> None:
+    """Raise the limit on the running loop's threads, once. A mounted application has no lifespan to do that in."""
     limiter = anyio.to_thread.current_default_thread_limiter()
     if limiter.total_tokens < count:
         limiter.total_tokens = count

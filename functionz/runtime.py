@@ -107,6 +107,7 @@ class Runtime:
         self.importer = Lazy(self._build_importer)
         self.python_files = Lazy(self._build_python_files)
 
+        self._build_sandbox()
         self._build_storage()
         self._build_access()
         self._build_engine()
@@ -123,6 +124,15 @@ class Runtime:
 
     # The parts that every library has
 
+    def _build_sandbox(self) -> None:
+        self.sandbox = Sandbox(
+            self.settings.workers,
+            self.settings.worker_idle_seconds,
+            _WORKER_EXTENSIONS,
+            Wasm(self.settings.wasm_python),
+            self.settings.memory_budget_mb,
+        )
+
     def _build_storage(self) -> None:
         settings = self.settings
         self.database = Database(
@@ -132,7 +142,7 @@ class Runtime:
         self.keys = Keys(settings, self.database)
         self._chain = Chain(self.keys)
         schema.opened(self.database)
-        self.queue = Queue(self.database, self.keys, settings)
+        self.queue = Queue(self.database, self.keys, settings, self.sandbox.has_waiting_calls)
         self.audit_log = AuditLog(settings, self.database, self.keys, self._chain, self.queue)
         self.functions = Functions(self.database)
         self.history = History(self.database)
@@ -148,17 +158,11 @@ class Runtime:
 
     def _build_engine(self) -> None:
         hooks = Hooks(self.settings.hooks)
-        wasm = Wasm(self.settings.wasm_python)
-        self.sandbox = Sandbox(
-            self.settings.workers,
-            self.settings.worker_idle_seconds,
-            _WORKER_EXTENSIONS,
-            wasm,
-            self.settings.memory_budget_mb,
-        )
         self.triggers = Triggers(self.queue)
         self.environments = Environments(self.settings.environments_folder)
-        self.preparation = Preparation(self.settings, self.database.file, self.environments, wasm)
+        self.preparation = Preparation(
+            self.settings, self.database.file, self.environments, self.sandbox.wasm
+        )
         ledger = Ledger(self.database, self.queue, self.triggers)
         resolution = Resolution(self.database, self.keys, hooks.present)
         executor = Executor(

@@ -1,11 +1,12 @@
 """Routes that add, read, review and call functions. `{name}` may be `name@2`."""
 
+from functools import partial
 from typing import Annotated
 
 from fastapi import Header, Query, Request, Response
-from starlette.concurrency import run_in_threadpool
 
 from functionz.api.authentication import AsToken
+from functionz.api.call_line import run_in_line
 from functionz.api.responses import answer, public_message
 from functionz.api.routing import OperationRouter, fields_of
 from functionz.api.streamed_pages import streamed_page
@@ -139,7 +140,7 @@ async def call(
     """Call a function. The answer is 202, with `execution_id`, if the call is queued or awaits a confirmation."""
     body = body or Call()
     respond = _run if body.wait else _submit
-    return await run_in_threadpool(respond, library, name, body, idempotency_key)
+    return await run_in_line(partial(respond, library, name, body, idempotency_key))
 
 
 def _submit(library: Library, name: str, body: Call, idempotency_key: str | None) -> Response:

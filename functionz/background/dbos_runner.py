@@ -57,6 +57,8 @@ _TURN_WAIT_SECONDS = 60
 # For DBOS's polls that we have no use for. A queue is woken whenever a turn is put into it.
 _SELDOM_SECONDS = 60.0
 _DBOS_SWEEP_SECONDS = 1.0
+# How soon DBOS notices a new or a changed schedule. It fires those that it knows on time.
+_SCHEDULE_POLL_SECONDS = 2.0
 # Long enough for DBOS to have recorded the end of the turn that frees a place.
 _WAKE_DELAY_SECONDS = 0.02
 _ONE_RUNNER_IN_A_PROCESS = threading.Lock()
@@ -137,7 +139,7 @@ class Runner:
             "serializer": serializer,
             "log_level": "ERROR",
             "sys_db_pool_size": _DBOS_CONNECTIONS,
-            "scheduler_polling_interval_sec": _TICK_SECONDS,
+            "scheduler_polling_interval_sec": _SCHEDULE_POLL_SECONDS,
         }
         if self._database.is_pooled():
             _keep_nothing_in_sessions(config)

@@ -2,6 +2,7 @@
 
 import itertools
 from collections import Counter
+from collections.abc import Callable
 
 from functionz.store import ready_jobs
 from functionz.store.database import Connection
@@ -15,7 +16,9 @@ class FairChoice:
     ago. Without that second rule, a backlog would take each place back whenever tokens outnumber the places.
     """
 
-    def __init__(self, lane: Lane):
+    def __init__(self, lane: Lane, has_waiting_calls: Callable[[int | None], bool]):
+        """`has_waiting_calls` says whether a token's calls are waiting for this process's sandbox."""
+        self._has_waiting_calls = has_waiting_calls
         self._lane = lane
         self._choices = itertools.count(1)
         self._last_choice_of: dict[int | None, int] = {}
@@ -23,11 +26,14 @@ class FairChoice:
     def choose(self, connection: Connection) -> ReadyJob | None:
         """Return the oldest ready job of the token that comes first, or None if no job is ready."""
         candidates = ready_jobs.oldest_of_each_token(connection, self._lane)
+        held_up = {job.token_id for job in candidates if self._has_waiting_calls(job.token_id)}
+        running: Counter[int | None] = Counter()
+        if len(candidates) > 1 or held_up:
+            running = ready_jobs.count_running(connection, self._lane)
+        # Such a token's job would only wait, in a place that another token could use. It may have one of those.
+        candidates = [job for job in candidates if not (job.token_id in held_up and running[job.token_id])]
         if not candidates:
             return None
-        running: Counter[int | None] = Counter()
-        if len(candidates) > 1:
-            running = ready_jobs.count_running(connection, self._lane)
 
         def rank(job: ReadyJob) -> tuple[int, int, str]:
             return running[job.token_id], self._last_choice_of.get(job.token_id, 0), job.id

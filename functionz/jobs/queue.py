@@ -11,7 +11,7 @@ It stays queued, and servers pass over it until it is dispatched again.
 import datetime as dt
 import json
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -67,12 +67,19 @@ class BackgroundServer(Protocol):
 class Queue:
     """Stores waiting jobs with their encrypted inputs, and decides which process runs each."""
 
-    def __init__(self, database: Database, keys: Keys, settings: Settings):
+    def __init__(
+        self,
+        database: Database,
+        keys: Keys,
+        settings: Settings,
+        has_waiting_calls: Callable[[int | None], bool],
+    ):
+        """`has_waiting_calls` says whether a token's calls are waiting for this process's sandbox."""
         self._database = database
         self._keys = keys
         self._settings = settings
         self._server: BackgroundServer | None = None
-        self._choices = {lane: FairChoice(lane) for lane in get_args(Lane)}
+        self._choices = {lane: FairChoice(lane, has_waiting_calls) for lane in get_args(Lane)}
         length = settings.queue_length
         self._room_for_all = {"execution": Room(_FULL_SHARES * length), "request": Room(length)}
         self._room_of_token: defaultdict[int | None, Room] = defaultdict(partial(Room, length))

@@ -101,6 +101,11 @@ class MemoryBudget:
         with self._lock:
             return sum(map(len, self._waiting.values()))
 
+    def is_waiting(self, owner: Owner) -> bool:
+        """Return whether any of a token's calls is waiting for memory."""
+        with self._lock:
+            return any(waiting_owner == owner for waiting_owner, _ in self._waiting)
+
     # A call's claim, from first to last
 
     def claim(self, program: Program, applicant: Applicant, give_up_at: float | None) -> Claim:

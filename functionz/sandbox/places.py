@@ -26,6 +26,10 @@ class Places:
         with self._lock:
             return sum(map(len, self._waiting.values()))
 
+    def is_waiting(self, owner: Owner) -> bool:
+        """Return whether any of a token's calls is waiting for a place."""
+        return owner in self._waiting
+
     def take(self, applicant: Applicant, give_up_at: float) -> bool:
         """Take a place, and return False if there is none by the time `give_up_at`."""
         owner = applicant.owner

@@ -41,7 +41,7 @@ from functionz.sandbox.memory_watch import MemoryWatch
 from functionz.sandbox.places import Places
 from functionz.sandbox.process import Deadline, Worker
 from functionz.sandbox.program import Program
-from functionz.sandbox.sharing import LOCAL_USER, Applicant
+from functionz.sandbox.sharing import LOCAL_USER, Applicant, Owner
 from functionz.sandbox.wasm.runs import Wasm
 from functionz.values.json_form import Document, Json, dumps
 
@@ -100,7 +100,7 @@ class _Processes:
         """Remove and return the program's most recently used idle worker, if it has one."""
         for position in reversed(range(len(self.idle))):
             idle_program, worker = self.idle[position]
-            if idle_program == program:
+            if idle_program is program or idle_program == program:
                 del self.idle[position]
                 return worker
         return None
@@ -216,6 +216,10 @@ class Sandbox:
     def waiting_counts(self) -> dict[str, int]:
         """Return the numbers of calls that are waiting for a place, and for memory."""
         return {"place": self._places.waiting_count, "memory": self._memory.waiting_count}
+
+    def has_waiting_calls(self, owner: Owner) -> bool:
+        """Return whether any of a token's calls is waiting for a place, or for memory."""
+        return self._places.is_waiting(owner) or self._memory.is_waiting(owner)
 
     @property
     def memory_budget_mb(self) -> int:

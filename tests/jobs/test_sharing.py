@@ -10,7 +10,8 @@ from functionz.jobs.room import Room
 from functionz.library import runtime_of
 from functionz.store import queued_executions, ready_jobs
 from tests.support.libraries import acting_as, sql
-from tests.support.sources import returning
+from tests.support.sources import SLEEP, returning
+from tests.support.waiting import eventually
 
 
 def start_next(library):
@@ -34,6 +35,23 @@ def test_the_token_with_the_fewest_running_jobs_goes_next(both):
     local = submit(both, 1)
     started = [start_next(both) for _ in range(7)]
     assert started == [other[0], local[0], other[1], busy[2], other[2], busy[3], None]
+
+
+def test_a_token_whose_calls_wait_for_a_worker_gets_only_one_job_started():
+    with Library(workers=1) as lib, ThreadPoolExecutor() as threads:
+        lib.add(returning(1))
+        lib.add(SLEEP)
+        busy = acting_as(lib, "caller")
+        backlog = submit(busy, 2)
+        for _ in range(2):
+            threads.submit(busy.call, "sleep", {"seconds": 25})
+        eventually(lambda: runtime_of(lib).sandbox.waiting_counts()["place"])
+        while_waiting = [start_next(lib), start_next(lib)]
+        for sleeping in lib.executions("sleep"):
+            lib.cancel(sleeping.id)
+        eventually(lambda: not runtime_of(lib).sandbox.waiting_counts()["place"])
+        assert while_waiting == [backlog[0], None]
+        assert start_next(lib) == backlog[1]
 
 
 def test_tokens_alternate_on_a_single_place(lib):

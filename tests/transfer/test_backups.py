@@ -188,6 +188,21 @@ def test_calls_go_on_while_a_restore_is_staged_and_the_swap_keeps_what_is_not_ou
         sql("DELETE FROM fz_versions")
 
 
+def test_a_restore_brings_the_search_index_and_leaves_no_copy_of_it(lib, tmp_path):
+    lib.add(returning("text", "echo", "text"))
+    kept = lib.run("echo", {"text": "walnut"})
+    assert lib.verify().ok
+    lib.backup(tmp_path / "backup.zip")
+    sql("CREATE TABLE functionz_restored_terms_killed (term INTEGER)")
+    sql("CREATE VIEW of_another_program AS SELECT * FROM a_dropped_table")
+
+    lib.restore(tmp_path / "backup.zip", replace=True)
+
+    assert sql("SELECT name FROM sqlite_master WHERE name LIKE '%terms%'") == [("fz_terms",)]
+    assert sql("SELECT count(*) FROM fz_executions WHERE seal IS NULL") == [(0,)]
+    assert [run.id for run in lib.executions(text="walnut")] == [kept.execution_id]
+
+
 def test_a_restore_removes_what_a_killed_one_has_left(both, home):
     (home / ".functionz.db-restore-killed").mkdir(parents=True)
     if not runtime_of(both).database.file:
