@@ -15,7 +15,8 @@ from functionz.api.authentication import route_path
 from functionz.api.responses import problem
 from functionz.api.routes import functions
 from functionz.errors import FunctionzError, TooLarge
-from functionz.operations import OPERATIONS, Call
+from functionz.operation_inputs import Call
+from functionz.operations import OPERATIONS
 
 _OPERATION = OPERATIONS["run"]
 # A large body is not parsed here, because a wrong one would then be parsed twice.

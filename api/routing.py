@@ -5,7 +5,8 @@ from typing import Any, TypeVar
 
 from fastapi import APIRouter
 
-from functionz.operations import OPERATIONS, Fields
+from functionz.operation_inputs import Fields
+from functionz.operations import OPERATIONS
 
 Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
 

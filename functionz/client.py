@@ -22,7 +22,8 @@ from functionz import limits
 from functionz.definitions import source_text
 from functionz.definitions.names import Reference, sole_draft
 from functionz.errors import AwaitingConfirmation, FunctionzError, InvalidInput, Unavailable
-from functionz.operations import OPERATIONS, Operation, Paging
+from functionz.operation_inputs import Paging
+from functionz.operations import OPERATIONS, Operation
 from functionz.records.executions import MapItem
 from functionz.records.pages import Page
 from functionz.transfer.skill_folders import write_skills

@@ -24,7 +24,7 @@ from functionz.catalog import figures, graph
 from functionz.definitions.names import Reference
 from functionz.definitions.reader import define
 from functionz.definitions.slicer import define_all
-from functionz.engine.batches import Batch, checked_rows
+from functionz.engine.batches import BatchRun, checked_rows
 from functionz.engine.modes import Mode
 from functionz.engine.row_calls import one_for_each_row
 from functionz.engine.runs import RunOptions
@@ -369,7 +369,7 @@ class Library:
         """
         caller = self._caller.acting_for(on_behalf_of)
         runtime = self._runtime
-        return Batch(runtime.database, runtime.engine, caller, name, arguments, idempotency_key).run(rows)
+        return BatchRun(runtime.database, runtime.engine, caller, name, arguments, idempotency_key).run(rows)
 
     @operation
     def wait(self, id: str, timeout: float | None = None) -> Execution:

@@ -49,7 +49,8 @@ from functionz.sandbox.pool import Sandbox
 from functionz.sandbox.wasm.runs import Wasm
 from functionz.settings import Settings
 from functionz.store import schema
-from functionz.store.database import Connection, Database, database_url
+from functionz.store.database import Connection, Database
+from functionz.store.urls import database_url
 from functionz.telemetry import report_loading
 from functionz.values.json_form import Json
 from functionz.versions.example_runner import ExampleRunner

@@ -7,8 +7,9 @@ from alembic import context
 
 from functionz.settings import Settings
 from functionz.store import tables
-from functionz.store.database import Connection, Database, database_url
+from functionz.store.database import Connection, Database
 from functionz.store.schema import VERSION_TABLE
+from functionz.store.urls import database_url
 
 for table in tables.metadata.tables.values():
     for index in table.indexes:

@@ -7,7 +7,7 @@ from functionz.api.dashboard.pages import page
 from functionz.api.dashboard.visit import CurrentVisit, Visit
 from functionz.api.routes.audit import export_response
 from functionz.errors import FunctionzError, InvalidInput
-from functionz.operations import AuditFields
+from functionz.operation_inputs import AuditFields
 from functionz.records.audit import Verification
 from functionz.records.pages import Page
 

@@ -18,7 +18,7 @@ from functionz.audit.replays import recorded_replay
 from functionz.definitions.advice import calls_by_name
 from functionz.errors import FunctionzError, InvalidInput, NotFound
 from functionz.library import runtime_of
-from functionz.operations import ExecutionFields
+from functionz.operation_inputs import ExecutionFields
 from functionz.records.audit import Replay
 from functionz.records.executions import Execution, ExecutionKind
 from functionz.records.functions import Version

@@ -6,7 +6,7 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from functionz.api.dashboard.visit import Visit
-from functionz.operations import Fields
+from functionz.operation_inputs import Fields
 
 _DATE_CHARS = len("2026-03-01")
 

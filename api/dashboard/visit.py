@@ -15,7 +15,8 @@ from functionz.api.authentication import bearer_token, read_body
 from functionz.api.traffic import ticket_of
 from functionz.errors import Forbidden, InvalidInput, Unauthenticated
 from functionz.library import Library, caller_of, runtime_of, view_as
-from functionz.operations import OPERATIONS, Fields
+from functionz.operation_inputs import Fields
+from functionz.operations import OPERATIONS
 from functionz.values.calls import Upload
 from functionz.values.display import brief
 from functionz.values.sizes import check_json_text

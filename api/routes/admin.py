@@ -7,7 +7,7 @@ from fastapi import Query, Response
 from functionz.api.authentication import AsToken
 from functionz.api.responses import answer
 from functionz.api.routing import OperationRouter
-from functionz.operations import NewToken, Paging, Revocation, SecretDeletion, SecretValue
+from functionz.operation_inputs import NewToken, Paging, Revocation, SecretDeletion, SecretValue
 
 router = OperationRouter(tags=["administration"])
 

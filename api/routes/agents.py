@@ -9,7 +9,7 @@ from functionz.api.responses import answer
 from functionz.api.routes.functions import IdempotencyKey, accepted
 from functionz.api.routing import OperationRouter, fields_of
 from functionz.errors import AwaitingConfirmation
-from functionz.operations import Agent, Connect, Pack, ToolArguments, ToolFilter
+from functionz.operation_inputs import Agent, Connect, Pack, ToolArguments, ToolFilter
 from functionz.records.executions import Execution
 from functionz.records.pages import Page
 

@@ -11,7 +11,7 @@ from functionz import limits
 from functionz.api.authentication import AsToken
 from functionz.api.responses import answer
 from functionz.api.routing import OperationRouter, fields_of
-from functionz.operations import (
+from functionz.operation_inputs import (
     AuditExport,
     AuditFilter,
     Erase,

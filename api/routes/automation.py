@@ -5,7 +5,7 @@ from fastapi import Response
 from functionz.api.authentication import AsToken
 from functionz.api.responses import answer
 from functionz.api.routing import OperationRouter, fields_of
-from functionz.operations import Adopt, Note, Rerun, ResetState
+from functionz.operation_inputs import Adopt, Note, Rerun, ResetState
 from functionz.records.pages import Page
 
 router = OperationRouter(tags=["automation"])

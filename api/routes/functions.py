@@ -13,7 +13,7 @@ from functionz.api.streamed_pages import streamed_page
 from functionz.engine.row_calls import one_for_each_row
 from functionz.errors import AwaitingConfirmation
 from functionz.library import Library
-from functionz.operations import (
+from functionz.operation_inputs import (
     Call,
     Code,
     Decision,

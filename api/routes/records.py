@@ -14,7 +14,7 @@ from functionz.api.responses import answer, json_response
 from functionz.api.routing import OperationRouter
 from functionz.errors import FunctionzError
 from functionz.library import Library
-from functionz.operations import ExecutionFilter, RequestFilter
+from functionz.operation_inputs import ExecutionFilter, RequestFilter
 from functionz.records.pages import Page, without_parsing
 from functionz.records.statuses import UNFINISHED
 from functionz.values.json_form import dumps, record_to_json

@@ -8,7 +8,7 @@ from functionz.api.authentication import AsToken
 from functionz.api.responses import answer
 from functionz.api.routes.functions import IdempotencyKey
 from functionz.api.routing import OperationRouter, fields_of
-from functionz.operations import Ask, Describe, Grow, Repair, Reply, Retry, StatsFilter, Teach, Tidy
+from functionz.operation_inputs import Ask, Describe, Grow, Repair, Reply, Retry, StatsFilter, Teach, Tidy
 from functionz.records.pages import Page
 from functionz.records.requests import Request
 

@@ -7,7 +7,7 @@ from fastapi import Query, Response
 from functionz.api.authentication import AsToken
 from functionz.api.responses import answer
 from functionz.api.routing import OperationRouter
-from functionz.operations import BabyAgi, ExportOptions, Files, Import
+from functionz.operation_inputs import BabyAgi, ExportOptions, Files, Import
 from functionz.records.transfer import Added
 
 router = OperationRouter(tags=["moving"])

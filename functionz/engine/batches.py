@@ -49,7 +49,7 @@ class _ChunkResult:
     next_size: int = 1
 
 
-class Batch:
+class BatchRun:
     """One batch of one caller. Its rows are read only as they are needed, so its memory does not grow with them."""
 
     def __init__(

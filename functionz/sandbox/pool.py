@@ -6,12 +6,11 @@ system call that is added to that path shows in the time of a call.
 
 import math
 import os
-import socket
 import threading
 import time
 import weakref
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -26,15 +25,13 @@ from functionz.errors import (
 )
 from functionz.sandbox import mounts
 from functionz.sandbox.answers import (
-    OUT_OF_PROTOCOL,
     Inputs,
     Outcome,
-    call_message,
     outcome_of,
-    result_of_row,
 )
 from functionz.sandbox.folders import collect_files
 from functionz.sandbox.forkserver import ForkServer
+from functionz.sandbox.idle_workers import IdleWorkers
 from functionz.sandbox.machine_memory import default_budget_mb
 from functionz.sandbox.memory_budget import Claim, MemoryBudget
 from functionz.sandbox.memory_watch import MemoryWatch
@@ -43,7 +40,7 @@ from functionz.sandbox.process import Deadline, Worker
 from functionz.sandbox.program import Program
 from functionz.sandbox.sharing import LOCAL_USER, Applicant, Owner
 from functionz.sandbox.wasm.runs import Wasm
-from functionz.values.json_form import Document, Json, dumps
+from functionz.sandbox.worker_calls import Serve, make_call, read_last_output, write_input_files
 
 # A spare worker is confined for a function that has no grants and the usual limits.
 _SPARE_PROGRAM = Program(units="", memory_mb=limits.MEMORY_MB, warm=False)
@@ -52,11 +49,6 @@ _SPARE_DELAY_SECONDS = 0.001
 _EVICTION_BACKLOG = 4
 # A socket passes a shorter write on in one piece, so stopping its worker cannot cut it.
 _ATOMIC_WRITE_CHARS = 8 * limits.KIB
-# The results of a batch gather for this long. Waking the host for each would cost more than a quick row does.
-_ROWS_PAUSE_SECONDS = 0.001
-
-Serve = Callable[[Document], tuple[Json, socket.socket | None]]
-"""Answers what a running function asks of the host, perhaps with a connection to pass to it."""
 
 
 class ReservedWorker:
@@ -83,51 +75,6 @@ class ReservedWorker:
         self.keep_memory(None)
         if worker:
             worker.close()
-
-
-class _Processes:
-    """One fork server, and those of its workers that are not in use."""
-
-    def __init__(self, extensions: Sequence[str]) -> None:
-        self.owner_pid = os.getpid()
-        self.server = ForkServer(extensions)
-        self.idle: list[tuple[Program, Worker]] = []
-        """The warm workers, least recently used first."""
-        self.spare: Worker | None = None
-        """A worker that is confined, and has not been given any code."""
-
-    def pop_idle(self, program: Program) -> Worker | None:
-        """Remove and return the program's most recently used idle worker, if it has one."""
-        for position in reversed(range(len(self.idle))):
-            idle_program, worker = self.idle[position]
-            if idle_program is program or idle_program == program:
-                del self.idle[position]
-                return worker
-        return None
-
-    def pop_surplus(self, stale_before: float) -> Worker | None:
-        """Remove and return the least recently used idle worker, if it is stale or there are too many."""
-        if not self.idle:
-            return None
-        _, oldest = self.idle[0]
-        if len(self.idle) <= limits.IDLE_WORKERS and oldest.idle_since > stale_before:
-            return None
-        del self.idle[0]
-        return oldest
-
-    def close(self) -> None:
-        """End the fork server and all of its workers."""
-        # A forked copy of the host must leave its parent's processes alone.
-        if self.owner_pid != os.getpid():
-            return
-        self.server.close()
-        while self.idle:
-            _, worker = self.idle.pop()
-            worker.close()
-        spare = self.spare
-        if spare:
-            self.spare = None
-            spare.close()
 
 
 class Sandbox:
@@ -158,7 +105,7 @@ class Sandbox:
         self._spare_wanted: threading.Event | None = None
         # Guards `_processes`, with its idle workers and its spare.
         self._lock = threading.Lock()
-        self._processes: _Processes | None = None
+        self._processes: IdleWorkers | None = None
         self._close_processes: Callable[[], object] = lambda: None
 
     def run(
@@ -288,10 +235,10 @@ class Sandbox:
         was_stopped = False
         try:
             if inputs.files:
-                _write_input_files(worker, inputs.files)
+                write_input_files(worker, inputs.files)
             if not is_loaded:
                 worker.send(program.units, deadline)
-            answer = _call(worker, inputs, deadline, serve)
+            answer = make_call(worker, inputs, deadline, serve)
             worker.read_output()
             outcome = outcome_of(answer)
             if outcome.error:
@@ -303,13 +250,13 @@ class Sandbox:
                 is_reusable = kept is not None or (program.warm and is_clean)
             if not is_clean and not kept and outcome.error is None:
                 worker.kill()
-                _read_last_output(worker)
+                read_last_output(worker)
                 outcome.files = collect_files(worker.working_folder, inputs.files)
         except ExecutionError as error:
             outcome.result = None
             outcome.error = error
             was_stopped = True
-            _read_last_output(worker)
+            read_last_output(worker)
         finally:
             outcome.output, has_overflowed = worker.take_output()
             may_end_mid_write = was_stopped and len(outcome.output) >= _ATOMIC_WRITE_CHARS
@@ -329,8 +276,8 @@ class Sandbox:
                 self._make_idle(processes, program, worker)
         return outcome
 
-    def _acquire(self, program: Program, kept: ReservedWorker | None) -> tuple[_Processes, Worker, bool]:
-        """Return a worker for the program, after its `_Processes`, and whether it has the program loaded."""
+    def _acquire(self, program: Program, kept: ReservedWorker | None) -> tuple[IdleWorkers, Worker, bool]:
+        """Return a worker for the program, after its `IdleWorkers`, and whether it has the program loaded."""
         if kept:
             if kept.worker and kept.worker.is_quiet and self._processes:
                 return self._processes, kept.worker, True
@@ -353,18 +300,18 @@ class Sandbox:
         except (OSError, ExecutionError) as error:
             raise Unavailable(f"A worker cannot be started: {error}.") from error
 
-    def _current_processes(self) -> _Processes:
-        """Return the running fork server's `_Processes`, and start one if need be. The lock must be held."""
+    def _current_processes(self) -> IdleWorkers:
+        """Return the running fork server's `IdleWorkers`, and start one if need be. The lock must be held."""
         processes = self._processes
         if processes is None or processes.owner_pid != os.getpid() or not processes.server.is_alive:
             self._close_processes()
-            processes = _Processes(self._extensions)
+            processes = IdleWorkers(self._extensions)
             self._processes = processes
             # As a finalizer, it also runs for a sandbox that is never closed.
             self._close_processes = weakref.finalize(self, processes.close)
         return processes
 
-    def _make_idle(self, processes: _Processes, program: Program, worker: Worker) -> None:
+    def _make_idle(self, processes: IdleWorkers, program: Program, worker: Worker) -> None:
         """Keep a worker for the program's next call, unless its fork server has been closed or replaced."""
         with self._lock:
             is_current = processes is self._processes
@@ -403,7 +350,7 @@ class Sandbox:
             return None
         return processes.server
 
-    def _take_spare(self, processes: _Processes, program: Program) -> Worker | None:
+    def _take_spare(self, processes: IdleWorkers, program: Program) -> Worker | None:
         """Return the spare worker, if there is one and its confinement is the one that the program needs."""
         if not processes.spare:
             return None
@@ -433,7 +380,7 @@ class Sandbox:
             if self._spare_wanted is not wanted:
                 return
 
-    def _start_spare(self, processes: _Processes) -> None:
+    def _start_spare(self, processes: IdleWorkers) -> None:
         worker = Worker(processes.server, _SPARE_PROGRAM)
         with self._lock:
             is_current = processes is self._processes
@@ -441,40 +388,3 @@ class Sandbox:
                 processes.spare = worker
         if not is_current:
             worker.close()
-
-
-def _write_input_files(worker: Worker, files: Mapping[str, bytes]) -> None:
-    try:
-        for name, data in files.items():
-            (worker.working_folder / name).write_bytes(data)
-    except OSError as error:
-        raise Unavailable(f"A file cannot be written to the scratch folder: {error.strerror}.") from error
-
-
-def _read_last_output(worker: Worker) -> None:
-    """Collect what a worker printed before it was stopped, as far as that can be done."""
-    with suppress(LimitExceeded, OSError):
-        worker.read_output()
-
-
-def _call(worker: Worker, inputs: Inputs, deadline: Deadline, serve: Serve) -> Document:
-    """Send the arguments, serve whatever the function asks of the host, and return the worker's final answer."""
-    worker.send(call_message(inputs), deadline)
-    rows_left = len(inputs.later_rows)
-    most_bytes = worker.received_bytes + limits.BLOCK_BYTES
-    while True:
-        message = worker.receive(deadline)
-        # Only a final answer says whether the worker can be used again.
-        if "reusable" in message:
-            return message
-        if "result" in message and inputs.on_result:
-            if not rows_left or worker.received_bytes > most_bytes:
-                raise Crashed(OUT_OF_PROTOCOL)
-            rows_left -= 1
-            inputs.on_result(result_of_row(message))
-            if worker.is_quiet:
-                time.sleep(_ROWS_PAUSE_SECONDS)
-            continue
-        reply, connection = serve(message)
-        with connection or nullcontext():
-            worker.send(dumps(reply), deadline, connection)

@@ -14,12 +14,12 @@ from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
-from functionz.errors import DiskFull, InvalidInput, Unavailable
-from functionz.settings import Settings
+from functionz.errors import DiskFull, Unavailable
 from functionz.store import disk, reserve, tables
 from functionz.store.compiled_statements import CompiledStatement, Row
 from functionz.store.group_commit import FollowUp, GroupCommit, Write
 from functionz.store.sqlite import Connector, check_version
+from functionz.store.urls import postgresql_port
 from functionz.store.working_copy import finish_writing_back
 
 T = TypeVar("T")
@@ -42,15 +42,6 @@ _FULL_DISK_SECONDS = 5
 # For this long after a full disk has refused a write, the next one is expected to fail too.
 _RECENTLY_FULL_SECONDS = 10
 
-_POSTGRESQL_PORT = 5432
-# libpq's parameters, unless the URL has them. A peer that acknowledges nothing is given up after 30 seconds.
-_POSTGRESQL_TIMEOUTS = {
-    "connect_timeout": "10",
-    "keepalives_idle": "15",
-    "keepalives_interval": "5",
-    "keepalives_count": "3",
-    "tcp_user_timeout": "30000",
-}
 _POSTGRESQL_DISK_FULL_STATE = "53100"
 _POSTGRESQL_DISK_FULL_MESSAGE = (
     "The disk of the PostgreSQL server is full. Free some space on it, "
@@ -75,42 +66,6 @@ class DatabaseAway(Unavailable):
     """The database cannot be used. The message names the database, which only an operator should see."""
 
 
-def database_url(settings: Settings) -> sa.URL:
-    """Return the URL of the library's database. Raises InvalidInput unless it is SQLite's or PostgreSQL's."""
-    if not settings.database_url:
-        return sa.URL.create("sqlite", database=str(settings.home / "functionz.db"))
-    try:
-        url = sa.make_url(settings.database_url)
-    except (sa.exc.ArgumentError, ValueError):
-        # It is refused below, with the message for an unknown kind of database.
-        url = sa.URL.create("unreadable")
-    if url.drivername in ("postgres", "postgresql", "postgresql+psycopg"):
-        return _postgresql_url(url)
-    if url.drivername == "sqlite" and url.database and url.database != ":memory:":
-        return url.set(database=str(Path(url.database).expanduser().absolute()))
-    raise InvalidInput(
-        "A database URL, such as FUNCTIONZ_DATABASE_URL, must be sqlite:///<file> or postgresql://<user>@<host>/<name>."
-    )
-
-
-def _postgresql_url(url: sa.URL) -> sa.URL:
-    if "@" in f"{url.host}{url.database}":
-        raise InvalidInput("The database URL has a second @. In a password, write it as %40.")
-    if not str(url.query.get("port", 0)).isdecimal():
-        raise InvalidInput("The port in the database URL must be one number.")
-    timeouts = {name: value for name, value in _POSTGRESQL_TIMEOUTS.items() if name not in url.query}
-    url = url.update_query_dict(timeouts)
-    # Without an encoding, a database that was made under the C locale gives bytes for text.
-    return url.set(drivername="postgresql+psycopg").update_query_dict({"client_encoding": "utf8"})
-
-
-def _postgresql_port(url: sa.URL) -> int:
-    if url.port:
-        return int(url.port)
-    default_port = os.environ.get("PGPORT", _POSTGRESQL_PORT)
-    return int(str(url.query.get("port", default_port)))
-
-
 class Database:
     """A library's database: a SQLite file if `file` is set, and otherwise a PostgreSQL server.
 
@@ -132,7 +87,7 @@ class Database:
             connect_args = {"timeout": _BUSY_SECONDS}
         else:
             self.label = str(url.set(drivername="postgresql", query={}))
-            self.port = _postgresql_port(url)
+            self.port = postgresql_port(url)
             self._begin_write = "BEGIN"
             self._begin_snapshot = "BEGIN ISOLATION LEVEL REPEATABLE READ"
             connect_args = {}

@@ -8,7 +8,8 @@ from functionz.errors import Conflict
 from functionz.records.transfer import Copy
 from functionz.settings import Settings
 from functionz.store import processes, schema, table_copy, unfinished
-from functionz.store.database import Database, database_url
+from functionz.store.database import Database
+from functionz.store.urls import database_url
 
 
 def copy_to(database: Database, keys: Keys, audit_log: AuditLog, url: str) -> Copy:

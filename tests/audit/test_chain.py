@@ -9,6 +9,7 @@ from cryptography.fernet import Fernet
 from functionz import Library
 from functionz.audit import audit_log
 from functionz.errors import Forbidden, InvalidInput, WrongKey
+from functionz.library import runtime_of
 from tests.support.commands import cli, cli_json, serving
 from tests.support.libraries import acting_as, last, sql
 from tests.support.sources import AREA, returning
@@ -235,3 +236,21 @@ def test_a_record_with_an_unknown_status_is_reported_and_can_still_be_read_and_p
     assert lib.get_execution(execution_id).status == "ok"
     assert lib.get_request(request_id).status == "ok"
     assert lib.prune("2099-01-01").executions == 1
+
+
+@pytest.mark.parametrize(
+    "damage", ["result = '{'", "duration_ms = 'soon'", "started_at = 'once'", "files = '[1]'"]
+)
+def test_a_record_that_was_damaged_before_its_sealing_holds_up_no_other(lib, monkeypatch, damage):
+    monkeypatch.setattr(runtime_of(lib).engine, "_on_recorded", lambda: None)
+    lib.add(returning("text", "echo", "text"))
+    runtime_of(lib).audit_log.upkeep.close()
+    damaged = lib.run("echo", {"text": "chestnut"})
+    sound = lib.run("echo", {"text": "walnut"})
+    sql(f"UPDATE fz_executions SET {damage} WHERE id = :id", id=damaged.execution_id)
+
+    lib.verify()
+
+    assert sql("SELECT count(*) FROM fz_executions WHERE seal IS NULL") == [(0,)]
+    assert [run.id for run in lib.executions(text="walnut")] == [sound.execution_id]
+    assert sum(day.calls for day in lib.usage("echo").days) == 1

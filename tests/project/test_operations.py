@@ -8,7 +8,8 @@ import pytest
 from functionz import Library
 from functionz.api.routes import admin, agents, audit, automation, functions, records, requests, transfer
 from functionz.errors import Forbidden, Unauthenticated
-from functionz.operations import OPERATIONS, Fields
+from functionz.operation_inputs import Fields
+from functionz.operations import OPERATIONS
 
 ROUTES = {
     f"{method} {route.path}": route

@@ -35,6 +35,14 @@ def test_scratch_files_do_not_outlive_a_call(lib):
     assert not os.path.exists(folder)
 
 
+@pytest.mark.parametrize("elsewhere", ["'../tmp'", "'/'"])
+def test_a_warm_worker_goes_back_to_its_working_folder(lib, elsewhere):
+    lib.add(returning(f"os.getpid(), os.getcwd(), os.chdir({elsewhere})", before="import os"))
+    first = lib.call("f")
+    assert first[1].endswith("/work")
+    assert lib.call("f") == first
+
+
 def test_approved_versions_stay_warm_with_a_new_namespace_and_drafts_never_do(lib):
     source = "import os\nSEEN = []\ndef {}():\n    SEEN.append(1)\n    return os.getpid(), len(SEEN)"
     lib.add(source.format("warm"))

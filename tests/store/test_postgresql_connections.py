@@ -13,7 +13,8 @@ from functionz import Library
 from functionz.errors import Unavailable
 from functionz.settings import Settings
 from functionz.store import postgresql as connections
-from functionz.store.database import Database, database_url
+from functionz.store.database import Database
+from functionz.store.urls import database_url
 from tests.support.pgbouncer import PGBOUNCER, pgbouncer
 from tests.support.sources import AREA
 

@@ -10,7 +10,8 @@ import pytest
 from functionz import Library
 from functionz.settings import Settings
 from functionz.store import schema, table_copy
-from functionz.store.database import Database, database_url
+from functionz.store.database import Database
+from functionz.store.urls import database_url
 from functionz.transfer.backup_format import Reader
 from tests.support.libraries import last, sql
 from tests.support.paths import FIRST_SCHEMA, SECOND_SCHEMA

@@ -8,7 +8,8 @@ import sqlalchemy as sa
 
 from functionz.errors import AwaitingConfirmation
 from functionz.settings import Settings
-from functionz.store.database import Database, database_url
+from functionz.store.database import Database
+from functionz.store.urls import database_url
 
 
 def acting_as(library, role, **rights):

@@ -1,9 +1,11 @@
 """Arguments and results, through the real sandbox."""
 
 import datetime as dt
+import json
 
 import pytest
 
+from functionz.definitions.arguments import encode_arguments
 from functionz.errors import InvalidArguments, InvalidResult, LimitExceeded, TooLarge
 from tests.support.libraries import last
 from tests.support.sources import AREA, returning
@@ -187,3 +189,34 @@ def test_arguments_pass_up_to_the_limits_and_are_refused_past_them(lib):
         with pytest.raises(TooLarge, match=said):
             lib.call("f", {"x": too_much})
         assert (last(lib).status, last(lib).arguments) == ("refused", None)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "text"),
+    [
+        (
+            {"a": "é", "b": -2, "c": 0.5, "d": None, "e": True},
+            '{"a":"\\u00e9","b":-2,"c":0.5,"d":null,"e":true}',
+        ),
+        ({1: "a"}, '{"1":"a"}'),
+        ({"a": (1, b"hi")}, '{"a":[1,"aGk="]}'),
+        ({"a": 10**200}, f'{{"a":{10**200}}}'),
+    ],
+)
+def test_arguments_are_encoded_as_the_text_of_their_json_form(arguments, text):
+    encoded = encode_arguments(arguments)
+    assert (encoded.text, encoded.values) == (text, json.loads(text))
+    assert encoded.values is not arguments
+
+
+@pytest.mark.parametrize("number", [float("nan"), float("-inf"), 10**5000], ids=["nan", "infinity", "long"])
+def test_a_number_without_a_json_form_is_refused_as_an_argument(number):
+    with pytest.raises(InvalidArguments, match="cannot be passed"):
+        encode_arguments({"a": number})
+
+
+def test_a_list_given_as_text_goes_on_record_as_given_and_to_the_function_as_a_list(lib):
+    lib.add("def total(numbers: list[int]) -> int:\n    return sum(numbers)")
+    row = {"numbers": "[1, 2]"}
+    assert [lib.call("total", row), *(item.result for item in lib.map("total", [row] * 12))] == [3] * 13
+    assert [run.arguments for run in lib.executions("total")] == [row] * 13
