@@ -22,8 +22,7 @@ class Fields(BaseModel):
     """The base of every input."""
 
     # A field that is not known is refused, and never ignored.
-    # A validator is built at its first use, since most commands use none.
-    model_config = ConfigDict(extra="forbid", defer_build=True)
+    model_config = ConfigDict(extra="forbid")
     most_items: ClassVar[int] = limits.FIELD_ITEMS
 
     @model_validator(mode="before")

@@ -31,7 +31,6 @@ from functionz.sandbox.answers import (
 )
 from functionz.sandbox.folders import collect_files
 from functionz.sandbox.forkserver import ForkServer
-from functionz.sandbox.idle_workers import IdleWorkers
 from functionz.sandbox.machine_memory import default_budget_mb
 from functionz.sandbox.memory_budget import Claim, MemoryBudget
 from functionz.sandbox.memory_watch import MemoryWatch
@@ -41,6 +40,7 @@ from functionz.sandbox.program import Program
 from functionz.sandbox.sharing import LOCAL_USER, Applicant, Owner
 from functionz.sandbox.wasm.runs import Wasm
 from functionz.sandbox.worker_calls import Serve, make_call, read_last_output, write_input_files
+from functionz.sandbox.worker_processes import WorkerProcesses
 
 # A spare worker is confined for a function that has no grants and the usual limits.
 _SPARE_PROGRAM = Program(units="", memory_mb=limits.MEMORY_MB, warm=False)
@@ -105,7 +105,7 @@ class Sandbox:
         self._spare_wanted: threading.Event | None = None
         # Guards `_processes`, with its idle workers and its spare.
         self._lock = threading.Lock()
-        self._processes: IdleWorkers | None = None
+        self._processes: WorkerProcesses | None = None
         self._close_processes: Callable[[], object] = lambda: None
 
     def run(
@@ -276,8 +276,8 @@ class Sandbox:
                 self._make_idle(processes, program, worker)
         return outcome
 
-    def _acquire(self, program: Program, kept: ReservedWorker | None) -> tuple[IdleWorkers, Worker, bool]:
-        """Return a worker for the program, after its `IdleWorkers`, and whether it has the program loaded."""
+    def _acquire(self, program: Program, kept: ReservedWorker | None) -> tuple[WorkerProcesses, Worker, bool]:
+        """Return a worker for the program, after its `WorkerProcesses`, and whether it has the program loaded."""
         if kept:
             if kept.worker and kept.worker.is_quiet and self._processes:
                 return self._processes, kept.worker, True
@@ -300,18 +300,18 @@ class Sandbox:
         except (OSError, ExecutionError) as error:
             raise Unavailable(f"A worker cannot be started: {error}.") from error
 
-    def _current_processes(self) -> IdleWorkers:
-        """Return the running fork server's `IdleWorkers`, and start one if need be. The lock must be held."""
+    def _current_processes(self) -> WorkerProcesses:
+        """Return the running fork server's `WorkerProcesses`, and start one if need be. The lock must be held."""
         processes = self._processes
         if processes is None or processes.owner_pid != os.getpid() or not processes.server.is_alive:
             self._close_processes()
-            processes = IdleWorkers(self._extensions)
+            processes = WorkerProcesses(self._extensions)
             self._processes = processes
             # As a finalizer, it also runs for a sandbox that is never closed.
             self._close_processes = weakref.finalize(self, processes.close)
         return processes
 
-    def _make_idle(self, processes: IdleWorkers, program: Program, worker: Worker) -> None:
+    def _make_idle(self, processes: WorkerProcesses, program: Program, worker: Worker) -> None:
         """Keep a worker for the program's next call, unless its fork server has been closed or replaced."""
         with self._lock:
             is_current = processes is self._processes
@@ -350,7 +350,7 @@ class Sandbox:
             return None
         return processes.server
 
-    def _take_spare(self, processes: IdleWorkers, program: Program) -> Worker | None:
+    def _take_spare(self, processes: WorkerProcesses, program: Program) -> Worker | None:
         """Return the spare worker, if there is one and its confinement is the one that the program needs."""
         if not processes.spare:
             return None
@@ -380,7 +380,7 @@ class Sandbox:
             if self._spare_wanted is not wanted:
                 return
 
-    def _start_spare(self, processes: IdleWorkers) -> None:
+    def _start_spare(self, processes: WorkerProcesses) -> None:
         worker = Worker(processes.server, _SPARE_PROGRAM)
         with self._lock:
             is_current = processes is self._processes

@@ -9,7 +9,7 @@ from functionz.sandbox.process import Worker
 from functionz.sandbox.program import Program
 
 
-class IdleWorkers:
+class WorkerProcesses:
     """One fork server, and those of its workers that are not in use."""
 
     def __init__(self, extensions: Sequence[str]) -> None:
