@@ -1,9 +1,9 @@
-"""Runs the calls that arrive together one after another, on as few threads as keep the interpreter busy.
+"""Runs a token's calls one after another, on as few threads as keep the interpreter busy.
 
-Threads that all have work hand the interpreter to each other at every system call, which nearly doubles what a
-quick call costs. So calls stand in a line, and one thread works through it for a short shift. When calls turn out
-to wait, as for a slow function or for PostgreSQL, the next shift gets twice the threads, and otherwise half. A call
-keeps its thread until it ends, so any number of slow calls still run at once.
+Threads that all have work hand the interpreter to each other at every system call, which adds about half to what a
+quick call costs. So each token's calls stand in a line, and one thread works through it for a short shift. If the
+calls turn out to wait, as for a slow function or for PostgreSQL, the next shift gets twice the threads, and
+otherwise half. A call keeps its thread until it ends, so any number of slow calls still run at once.
 """
 
 import asyncio
@@ -17,14 +17,18 @@ from typing import Any, TypeVar
 
 from starlette.concurrency import run_in_threadpool
 
+from functionz.sandbox.sharing import Owner
+
 T = TypeVar("T")
 
 # This often, the event loop looks whether the process has been busy.
 _CHECK_SECONDS = 0.003
 # A process that has used less than this share of a core has time for more calls.
 _BUSY_SHARE = 0.4
-# A call that lasts longer is left to itself, and the line goes on without it, even if the process is busy.
-_QUICK_SECONDS = 0.01
+# If no call begins for this long, the line goes on without the running ones, even if the process is busy.
+_HELD_UP_SECONDS = 0.008
+# Each thread adds this, because quick calls that share the interpreter take longer.
+_HELD_UP_SECONDS_PER_THREAD = 0.002
 # Answers are sent when a shift ends, so this is the longest that one is held.
 _SHIFT_SECONDS = 0.05
 
@@ -66,6 +70,11 @@ class _Shift:
     checked_at: float = field(default_factory=time.monotonic)
     cpu_seconds: float = field(default_factory=time.process_time)
 
+    def is_held_up(self) -> bool:
+        """Return whether the running calls have lasted longer than quick ones would."""
+        patience = _HELD_UP_SECONDS + _HELD_UP_SECONDS_PER_THREAD * self.thread_count
+        return time.monotonic() - self.last_call_began_at > patience
+
     def was_idle(self) -> bool:
         """Return whether the process has had time to spare since this was last asked."""
         moment = time.monotonic()
@@ -77,7 +86,7 @@ class _Shift:
 
 
 class _Line:
-    """The calls of one event loop. Only `_take_calls` runs on other threads."""
+    """One token's calls on one event loop. Only `_take_calls` runs on other threads."""
 
     def __init__(self, loop: asyncio.AbstractEventLoop):
         self._loop = loop
@@ -133,9 +142,9 @@ class _Line:
         """Replace the shift with a larger one if its calls are waiting for something."""
         if shift is not self._shift:
             return
-        is_held_up = time.monotonic() - shift.last_call_began_at > _QUICK_SECONDS
-        if is_held_up or shift.was_idle():
-            self._threads_per_shift = max(self._threads_per_shift, 2 * shift.thread_count)
+        if shift.is_held_up() or shift.was_idle():
+            if self._waiting:
+                self._threads_per_shift = max(self._threads_per_shift, 2 * shift.thread_count)
             self._end_shift()
         else:
             self._loop.call_later(_CHECK_SECONDS, self._check, shift)
@@ -152,11 +161,12 @@ class _Line:
             self._ended.popleft().send_answer()
 
 
-@functools.lru_cache(maxsize=8)
-def _line_of(loop: asyncio.AbstractEventLoop) -> _Line:
+# A line that is dropped from here still finishes its calls.
+@functools.lru_cache(maxsize=256)
+def _line_of(loop: asyncio.AbstractEventLoop, owner: Owner) -> _Line:
     return _Line(loop)
 
 
-async def run_in_line(work: Callable[[], T]) -> T:
-    """Do what `run_in_threadpool` does, for work that is often very quick."""
-    return await _line_of(asyncio.get_running_loop()).add(work)
+async def run_in_line(owner: Owner, work: Callable[[], T]) -> T:
+    """Do what `run_in_threadpool` does, for a token's work that is often very quick."""
+    return await _line_of(asyncio.get_running_loop(), owner).add(work)

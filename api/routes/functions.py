@@ -12,7 +12,7 @@ from functionz.api.routing import OperationRouter, fields_of
 from functionz.api.streamed_pages import streamed_page
 from functionz.engine.row_calls import one_for_each_row
 from functionz.errors import AwaitingConfirmation
-from functionz.library import Library
+from functionz.library import Library, caller_of
 from functionz.operation_inputs import (
     Call,
     Code,
@@ -140,7 +140,8 @@ async def call(
     """Call a function. The answer is 202, with `execution_id`, if the call is queued or awaits a confirmation."""
     body = body or Call()
     respond = _run if body.wait else _submit
-    return await run_in_line(partial(respond, library, name, body, idempotency_key))
+    work = partial(respond, library, name, body, idempotency_key)
+    return await run_in_line(caller_of(library).token_id, work)
 
 
 def _submit(library: Library, name: str, body: Call, idempotency_key: str | None) -> Response:

@@ -8,7 +8,8 @@ from functools import partial
 import pytest
 
 from functionz.api import call_line
-from functionz.api.call_line import run_in_line
+
+run_in_line = partial(call_line.run_in_line, 1)
 
 
 def run_together(works):
@@ -60,6 +61,16 @@ def test_a_call_that_keeps_the_process_busy_holds_up_neither_earlier_nor_later_o
 
     asyncio.run(ask_all())
     assert answered == ["earlier", "later", "slow"]
+
+
+def test_a_token_never_waits_in_the_line_of_another(long_shifts):
+    other_has_run = threading.Event()
+
+    async def ask_both():
+        waiting = call_line.run_in_line(1, partial(other_has_run.wait, 20))
+        return await asyncio.gather(waiting, call_line.run_in_line(2, other_has_run.set))
+
+    assert asyncio.run(ask_both()) == [True, None]
 
 
 def test_each_call_has_its_own_context_and_its_own_error(long_shifts):
