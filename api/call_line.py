@@ -65,6 +65,8 @@ class _Shift:
     """A stretch of time in which some threads take calls from the line."""
 
     thread_count: int = 0
+    has_quick_calls: bool = False
+    """Whether a call has begun and ended within it."""
     began_at: float = field(default_factory=time.monotonic)
     last_call_began_at: float = field(default_factory=time.monotonic)
     checked_at: float = field(default_factory=time.monotonic)
@@ -120,9 +122,11 @@ class _Line:
     async def _work(self, shift: _Shift) -> None:
         await run_in_threadpool(self._take_calls, shift)
         self._send_answers()
-        if shift is self._shift:
+        if shift is not self._shift:
+            return
+        if shift.has_quick_calls:
             self._threads_per_shift = max(1, self._threads_per_shift // 2)
-            self._end_shift()
+        self._end_shift()
 
     def _take_calls(self, shift: _Shift) -> None:
         """Run the calls that stand in the line now, for as long as the shift lasts."""
@@ -135,6 +139,7 @@ class _Line:
                 shift.last_call_began_at = time.monotonic()
                 call.run()
                 self._ended.append(call)
+                shift.has_quick_calls = True
             if shift is not self._shift or time.monotonic() - shift.began_at > _SHIFT_SECONDS:
                 return
 
