@@ -13,7 +13,7 @@ from collections import defaultdict
 
 from functionz.sandbox.sharing import Owner, on_wait
 
-_TURNS_PER_TOKEN = 3
+_TURNS_PER_TOKEN = 2
 # A token shares the server for this long after another token's request.
 _SHARED_SECONDS = 10
 # Not every wait is announced. A much shorter time would let a slow machine's backlog in after all.

@@ -1,5 +1,6 @@
 """Runs a server or a worker, with the library's background work, until it is told to stop."""
 
+import asyncio
 import ctypes
 import gc
 import logging
@@ -24,6 +25,10 @@ from functionz.settings import Settings
 
 # The parameter of glibc's `mallopt` that limits the number of heaps.
 _M_ARENA_MAX = -8
+# A signal to stop is noticed this soon.
+_TICK_SECONDS = 0.5
+# A busy thread lets a waiting one go on this soon. Python's default of 5 ms adds up over a request's reads.
+_SWITCH_SECONDS = 0.001
 _LOOPBACK_FOR_WILDCARD = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 Note = Callable[[str, str], None]
@@ -80,6 +85,11 @@ class _Server(uvicorn.Server):
         """Answer requests until a signal arrives."""
         self.run([self._listener])
 
+    async def main_loop(self) -> None:
+        """Keep the Date header current until told to stop. uvicorn's own loop is a quarter of an idle server's work."""
+        while not await self.on_tick(0):
+            await asyncio.sleep(_TICK_SECONDS)
+
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         """Stop the server. Calls are interrupted before uvicorn gives up on them, so their callers are told."""
         background = self._queue.server
@@ -90,8 +100,9 @@ class _Server(uvicorn.Server):
 
 
 def set_up_process(settings: Settings) -> None:
-    """Set up this process's memory and logging."""
+    """Set up this process's memory, threads and logging."""
     _share_one_heap()
+    sys.setswitchinterval(_SWITCH_SECONDS)
     log_setup.set_up(settings)
 
 

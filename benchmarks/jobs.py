@@ -14,6 +14,8 @@ ROUNDS = 3
 CALLS_IN_A_ROUND = 400
 BACKLOG = 80
 SLEEP_SECONDS = 2
+# For this long after its start, DBOS polls its schedules more often.
+STARTUP_SECONDS = 60
 IDLE_SECONDS = 20
 # The sealer begins two seconds after a record has ended.
 SEALING_SECONDS = 3
@@ -32,6 +34,7 @@ class Server:
         process = Process(stack, "serve", **settings)
         self._pid = process.process.pid
         self._port = process.port
+        self.started_at = time.monotonic()
 
     def send(self, token, function, times, **body):
         request = posting(f"/api/v1/functions/{function}/call", body, self._tokens[token])
@@ -81,6 +84,7 @@ def cost(server):
 
 
 def idle(server):
+    time.sleep(max(0, server.started_at + STARTUP_SECONDS - time.monotonic()))
     before = server.cpu_seconds()
     time.sleep(IDLE_SECONDS)
     used = server.cpu_seconds() - before

@@ -252,8 +252,7 @@ class Queue:
 
     def _read_claimed(self, execution_id: str) -> tuple[Execution, str]:
         with self._database.connect() as connection:
-            record = executions.get_stored(connection, execution_id)
-            return record, unfinished.read(connection, "execution", execution_id, "inputs")
+            return executions.get_with_inputs(connection, execution_id)
 
     def release_held(self, function: str | None = None) -> None:
         """Dispatch the held executions whose turn has come: one function's, or all. Only a server does that."""

@@ -2,7 +2,7 @@
 
 import datetime as dt
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from operator import attrgetter
 from typing import Any
@@ -70,13 +70,15 @@ def _stored_forms(execution: Execution) -> dict[str, Any]:
     }
 
 
-def from_row(row: Any) -> Execution:
+def from_row(row: Sequence[Any]) -> Execution:
     """Return the record for a row whose columns are in the order of the record's fields."""
-    execution = Block(*row) if row.row_count else Execution(*row[:-1])
+    row_count = row[-1]
+    execution = Block(*row) if row_count else Execution(*row[:-1])
     execution.payloads = execution.payloads or "kept"
     execution.notes = execution.notes or []
     execution.background = bool(execution.background)
-    execution.files = [File(**file) for file in row.files or ()]
+    stored_files: Any = execution.files
+    execution.files = [File(**file) for file in stored_files or ()]
     return execution
 
 

@@ -32,6 +32,7 @@ from functionz.values.json_form import Unparsed, dumps
 from functionz.values.stored_json import excerpt_length, parsed, read_excerpt, read_lazily, read_whole
 
 _SELECT_ONE = SELECT.where(executions.c.id == sa.bindparam("key"))
+_SELECT_ONE_WITH_INPUTS = _SELECT_ONE.add_columns(executions.c.inputs)
 # For subqueries on this same table.
 _STORED_ID = executions.alias().c.id
 # How many stored records of a batch are read at once.
@@ -90,6 +91,12 @@ def get(connection: Connection, execution_id: str) -> Execution:
 def get_stored(connection: Connection, stored_id: str) -> Execution:
     """Return a stored record that is known to exist."""
     return from_row(connection.execute(_SELECT_ONE, {"key": stored_id}).one())
+
+
+def get_with_inputs(connection: Connection, execution_id: str) -> tuple[Execution, str]:
+    """Return an unfinished execution that was queued, and its encrypted inputs."""
+    *columns, inputs = connection.execute(_SELECT_ONE_WITH_INPUTS, {"key": execution_id}).one()
+    return from_row(columns), inputs
 
 
 def stored_id_of(connection: Connection, execution_id: str) -> str:
