@@ -110,7 +110,7 @@ def test_one_tokens_waiting_calls_leave_requests_and_threads_for_another(way_cou
 
 @pytest.mark.parametrize(
     ("owners", "waits_at_once", "order"),
-    [("aaaaaab", False, "aaaaaab"), ("baaaaaab", False, "baaabaaa"), ("baaaaaab", True, "baaabaaa")],
+    [("aaaaaab", False, "aaaaaab"), ("baaaaaab", False, "baabaaaa"), ("baaaaaab", True, "baabaaaa")],
     ids=["alone", "turns_run_out", "waits_are_announced"],
 )
 def test_a_tokens_burst_is_let_in_by_turns_while_another_token_is_there(
