@@ -103,8 +103,9 @@ class Executor:
             raise NeedsHost("it asked the host for something")
 
         program = self._preparation.place(run.runnable).program
+        first = rows[0]
         later_rows = [row.text for row in rows[1:]]
-        inputs = Inputs(rows[0].values, later_rows=later_rows, on_result=on_result)
+        inputs = Inputs(first.values, arguments_text=first.text, later_rows=later_rows, on_result=on_result)
         return self._sandbox.run(program, inputs, run.clock, refuse_to_serve, applicant=self._applicant(run))
 
     def _run_function(self, run: Run, call_nested: CallNested) -> Outcome:

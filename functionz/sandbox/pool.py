@@ -15,20 +15,9 @@ from dataclasses import replace
 from functools import partial
 
 from functionz import limits
-from functionz.errors import (
-    Busy,
-    Crashed,
-    ExecutionError,
-    FunctionzError,
-    LimitExceeded,
-    Unavailable,
-)
+from functionz.errors import Busy, Crashed, ExecutionError, FunctionzError, LimitExceeded, Unavailable
 from functionz.sandbox import mounts
-from functionz.sandbox.answers import (
-    Inputs,
-    Outcome,
-    outcome_of,
-)
+from functionz.sandbox.answers import Inputs, Outcome, outcome_of
 from functionz.sandbox.folders import collect_files
 from functionz.sandbox.forkserver import ForkServer
 from functionz.sandbox.machine_memory import default_budget_mb

@@ -6,17 +6,8 @@ from collections.abc import Callable, Mapping
 from contextlib import nullcontext, suppress
 
 from functionz import limits
-from functionz.errors import (
-    Crashed,
-    LimitExceeded,
-    Unavailable,
-)
-from functionz.sandbox.answers import (
-    OUT_OF_PROTOCOL,
-    Inputs,
-    call_message,
-    result_of_row,
-)
+from functionz.errors import Crashed, LimitExceeded, Unavailable
+from functionz.sandbox.answers import OUT_OF_PROTOCOL, Inputs, call_message, result_of_row
 from functionz.sandbox.process import Deadline, Worker
 from functionz.values.json_form import Document, Json, dumps
 

@@ -11,12 +11,7 @@ from functionz.store import blocks
 from functionz.store.batches import read_batch
 from functionz.store.blocks import Block
 from functionz.store.database import Connection
-from functionz.store.execution_rows import (
-    BLANK_PAYLOADS,
-    LARGE_PAYLOADS,
-    SELECT,
-    from_row,
-)
+from functionz.store.execution_rows import BLANK_PAYLOADS, LARGE_PAYLOADS, SELECT, from_row
 from functionz.store.tables import executions, files
 
 

@@ -11,11 +11,7 @@ from functionz.records.statuses import ExecutionStatus
 from functionz.store.blocks import Block
 from functionz.store.compiled_statements import CompiledStatement
 from functionz.store.database import Connection, Database
-from functionz.store.execution_rows import (
-    FIELDS,
-    new_row,
-    to_row,
-)
+from functionz.store.execution_rows import FIELDS, new_row, to_row
 from functionz.store.tables import executions, files
 from functionz.values.json_form import Unparsed
 
